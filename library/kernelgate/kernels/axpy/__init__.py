@@ -1,0 +1,1 @@
+"""y += alpha * x on many vectors at once."""

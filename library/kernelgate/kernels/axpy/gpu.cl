@@ -1,0 +1,40 @@
+// axpy for GPUs. GROUP_SIZE / block neighbouring work-items share a piece, and each moves
+// PACKETS_PER_ITEM packets of 16 bytes, or as many single elements where x and y do not line up.
+
+INLINE int lane_count(const Geometry* g) { return (int)g->piece_length / (PACKETS_PER_ITEM * PACKET_LENGTH); }
+
+INLINE long2 vector_range(const Geometry* g) {
+    const long vector = block_start(g) + ((uint)get_local_id(0) >> (31 - clz(lane_count(g))));
+    return (long2)(vector, min(vector + 1, g->vectors));
+}
+
+INLINE void update_packets(global const uint4* x, global uint4* y, WIDE alpha, int count, int lane, int lanes) {
+    Packet xs[PACKETS_PER_ITEM], ys[PACKETS_PER_ITEM];
+#pragma unroll
+    for (int i = 0; i < PACKETS_PER_ITEM; i++) {
+        if (lane + i * lanes >= count) break;
+        xs[i].bits = x[lane + i * lanes];
+        ys[i].bits = y[lane + i * lanes];
+    }
+#pragma unroll
+    for (int i = 0; i < PACKETS_PER_ITEM; i++) {
+        if (lane + i * lanes >= count) break;
+#pragma unroll
+        for (int e = 0; e < PACKET_LENGTH; e++) ys[i].elements[e] = updated(alpha, xs[i].elements[e], ys[i].elements[e]);
+        y[lane + i * lanes] = ys[i].bits;
+    }
+}
+
+INLINE void update_piece(global const ELEMENT* x, global ELEMENT* y, WIDE alpha, long length, const Geometry* g) {
+    const int lanes = lane_count(g), lane = get_local_id(0) & (lanes - 1), count = length;
+    if (g->x_inc != 1 || g->y_inc != 1 || elements_to_packet(x) != elements_to_packet(y)) {
+        for (int i = lane; i < count; i += lanes) y[i * g->y_inc] = updated(alpha, x[i * g->x_inc], y[i * g->y_inc]);
+        return;
+    }
+    const int head = min(elements_to_packet(y), count), packets = (count - head) / PACKET_LENGTH;
+    update_packets((global const uint4*)(x + head), (global uint4*)(y + head), alpha, packets, lane, lanes);
+    for (int i = lane; i < count - packets * PACKET_LENGTH; i += lanes) {
+        const int loose = i < head ? i : i + packets * PACKET_LENGTH;
+        y[loose] = updated(alpha, x[loose], y[loose]);
+    }
+}

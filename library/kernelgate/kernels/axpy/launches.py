@@ -1,0 +1,53 @@
+"""Shares a batch of vector updates out over a CPU's cores or a GPU's work-items."""
+
+import struct
+
+from kernelgate.kernels.axpy.problem import Batch
+from kernelgate.kernels.elements import (
+    CPU_VECTORS,
+    ELEMENTS,
+    PACKET_BYTES,
+    arithmetic_dtype,
+    element_defines,
+    gpu_group_size,
+)
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
+from kernelgate.runtime.launcher import Launch
+from kernelgate.runtime.programs import KernelSpec, Source, define_options
+
+# Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
+_CPU_TASK_BYTES = 1 << 18
+_CPU_LINE_ELEMENTS = 64
+_GPU_PACKETS_PER_ITEM = 2
+
+
+def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
+    """One launch for the whole batch: by its strides if it has them, else by a table of offsets."""
+    is_complex = batch.dtype.kind == "c"
+    if device.kind == "gpu":
+        group_size = gpu_group_size(device)
+        per_item = PACKET_BYTES // batch.dtype.itemsize * _GPU_PACKETS_PER_ITEM
+        lanes = min(power_of_two_at_least(ceil_div(batch.n, per_item)), group_size)
+        piece_length, block = lanes * per_item, group_size // lanes
+    else:
+        group_size = 1
+        task = _CPU_TASK_BYTES // batch.dtype.itemsize
+        piece_length = round_up(ceil_div(batch.n, ceil_div(batch.n, task)), _CPU_LINE_ELEMENTS)
+        block = max(task // piece_length, 1)
+    defines = {
+        **element_defines(batch.dtype, arithmetic_dtype(batch.dtype), batch.dtype, device),
+        "IS_COMPLEX": int(is_complex),
+        "GROUP_SIZE": group_size,
+        "PACKETS_PER_ITEM": _GPU_PACKETS_PER_ITEM,
+    }
+    vectors = (CPU_VECTORS,) if device.kind == "cpu" and not is_complex else ()
+    sources = (ELEMENTS, *vectors, Source(__package__, "common.cl"), Source(__package__, f"{device.kind}.cl"))
+    name, signature = ("axpy_offsets", "plplpb") if batch.strides is None else ("axpy_strided", "plplbb")
+    pieces = ceil_div(batch.n, piece_length)
+    geometry = struct.pack(
+        "9q", batch.n, batch.vectors, batch.x_inc, batch.y_inc, *(batch.strides or (0, 0)),
+        pieces, piece_length, block,
+    )  # fmt: skip
+    spec = KernelSpec(sources, define_options(defines), name, signature)
+    return Launch(spec, pieces * ceil_div(batch.vectors, block), group_size, geometry)

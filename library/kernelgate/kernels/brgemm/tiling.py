@@ -1,0 +1,79 @@
+"""Chooses the blocks of C that work-groups compute."""
+
+from typing import NamedTuple
+
+from kernelgate.kernels.brgemm.packing import panel_width
+from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning.integers import ceil_div, round_up
+
+CPU_BLOCK_DEPTH = 192
+"""Rows of one panel that stay in the first-level cache while every row tile uses them."""
+
+CPU_BLOCK_ROWS = 128
+CPU_BLOCK_PANELS = 8
+"""With CPU_BLOCK_ROWS, the most of C that a work-item holds: it and a block of A fit the second level."""
+
+# Tasks for each core, so that one that starts late or is interrupted leaves little to wait for.
+_CPU_TASKS_PER_UNIT = 4
+
+
+class CpuBlock(NamedTuple):
+    rows: int
+    panels: int
+
+
+class GpuTile(NamedTuple):
+    """A group computes rows x columns of C. Each of its `slices` sums a share of K."""
+
+    rows: int
+    columns: int
+    item_rows: int
+    item_columns: int
+    slices: int
+    slice_depth: int
+
+    @property
+    def group_size(self) -> int:
+        return self.rows // self.item_rows * self.columns // self.item_columns * self.slices
+
+    @property
+    def local_bytes(self) -> int:
+        depth = self.slices * self.slice_depth
+        return 2 * 4 * (self.rows * (depth + 4) + depth * self.columns)
+
+
+GPU_TILES = (
+    GpuTile(64, 64, 8, 8, 4, 8),
+    GpuTile(32, 32, 4, 8, 8, 8),
+    GpuTile(16, 16, 4, 4, 16, 8),
+    GpuTile(16, 16, 4, 4, 4, 8),
+)
+
+
+def cpu_tile_rows(device: DeviceTraits) -> int:
+    return device.vector_floats // 2
+
+
+def cpu_block(m: int, n: int, device: DeviceTraits) -> CpuBlock:
+    panels, tile_rows = ceil_div(n, panel_width(device)), cpu_tile_rows(device)
+    tasks = device.compute_units * _CPU_TASKS_PER_UNIT
+    # Cutting M makes every block read the weights again, so N is cut first.
+    row_blocks = max(ceil_div(m, CPU_BLOCK_ROWS), ceil_div(tasks, panels))
+    rows = round_up(ceil_div(m, row_blocks), tile_rows)
+    return CpuBlock(rows, min(max(panels * ceil_div(m, rows) // tasks, 1), CPU_BLOCK_PANELS))
+
+
+def gpu_tile(m: int, n: int, device: DeviceTraits) -> GpuTile:
+    """The largest tile that is mostly filled and leaves few compute units idle."""
+    fitting = [
+        tile
+        for tile in GPU_TILES
+        if tile.group_size <= device.max_group_size and tile.local_bytes <= device.local_bytes
+    ]
+    if not fitting:
+        raise UnsupportedError(f"the matrix product needs work-groups of {GPU_TILES[-1].group_size} items")
+    for tile in fitting:
+        groups = ceil_div(m, tile.rows) * ceil_div(n, tile.columns)
+        if 2 * m > tile.rows and 4 * groups >= 3 * device.compute_units:
+            return tile
+    return next(tile for tile in fitting if tile[:2] == fitting[-1][:2])

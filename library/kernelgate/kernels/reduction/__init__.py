@@ -1,0 +1,1 @@
+"""max, min, sum, prod and mean over any axes."""

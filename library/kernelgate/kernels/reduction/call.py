@@ -1,0 +1,82 @@
+"""The public reduction: validate, plan once for each shape, launch."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import pyopencl as cl
+from numpy.lib.array_utils import normalize_axis_tuple
+from pyopencl.array import Array
+
+from kernelgate.kernels.elements import FLOATS, INTEGERS, DType, require_dtype
+from kernelgate.kernels.reduction.problem import OPS, Reduction
+from kernelgate.kernels.reduction.variants import REDUCE, Plan
+from kernelgate.planning import DeviceTraits
+from kernelgate.runtime import arrays
+
+_PLANS_KEPT = 4096
+
+
+def reduce(
+    x: Array,
+    op: str,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+    *,
+    out: Array | None = None,
+    variant: str = "auto",
+    wait_for: Sequence[cl.Event] | None = None,
+) -> Array:
+    """Reduces `x` over `axis` with "max", "min", "sum", "prod" or "mean", as numpy does, on x's queue."""
+    launcher = arrays.launcher_of(x, "x")
+    offset = arrays.element_offset(x, "x", launcher)
+    if op not in OPS:
+        raise ValueError(f"op must be one of {', '.join(OPS)}, not {op!r}")
+    axes = None if axis is None else _integer_axes(axis)
+    layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, bool(keepdims), variant, launcher.traits)
+    result = arrays.result_array(launcher, layout, out, x)
+    waited = arrays.dependencies(wait_for, x, result)
+    if not passes:
+        arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
+        return result
+
+    scratch = [launcher.allocate(step.scratch_bytes, "the partial results") for step in passes[:-1]]
+    source, pending = (x.base_data, offset), waited
+    for step, buffer in zip(passes, scratch, strict=False):
+        launcher.launch(step.launch, (*source, buffer, 0), pending)
+        source, pending = (buffer, 0), []
+    target = (result.base_data, result.offset // layout.dtype.itemsize)
+    arrays.mark_written(result, launcher.launch(passes[-1].launch, (*source, *target), pending), waited)
+    return result
+
+
+def _integer_axes(axis: int | Sequence[int]) -> tuple[int, ...]:
+    listed = axis if isinstance(axis, Sequence) else (axis,)
+    if any(isinstance(entry, bool) or not hasattr(entry, "__index__") for entry in listed):
+        raise TypeError(f"axis must be None, an integer or a tuple of integers, not {axis!r}")
+    return tuple(map(operator.index, listed))
+
+
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _plan(
+    op: str,
+    dtype: DType,
+    shape: tuple[int, ...],
+    byte_strides: tuple[int, ...],
+    axis: tuple[int, ...] | None,
+    keepdims: bool,
+    variant: str,
+    device: DeviceTraits,
+) -> tuple[arrays.DenseLayout, Plan]:
+    REDUCE.check(variant)
+    require_dtype(dtype, FLOATS + INTEGERS, "x")
+    shape = tuple(map(int, shape))
+    axes = tuple(range(len(shape))) if axis is None else normalize_axis_tuple(axis, len(shape), "axis")
+    problem = Reduction(op, dtype, shape, arrays.element_strides(byte_strides, dtype, "x"), axes)
+    if problem.count == 0 and op in ("max", "min"):
+        raise ValueError(f"x of shape {shape} is empty along axis {axes}, and {op} has no identity")
+    out_shape = tuple(
+        1 if index in axes else size for index, size in enumerate(shape) if keepdims or index not in axes
+    )
+    layout = arrays.dense_layout(out_shape, problem.result_dtype)
+    return layout, REDUCE.plan(variant, problem, device) if layout.size else ()

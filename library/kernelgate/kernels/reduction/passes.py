@@ -1,0 +1,89 @@
+"""Turns a layout and a way to share out its work into a launch."""
+
+import struct
+from typing import NamedTuple
+
+from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, element_defines, gpu_group_size
+from kernelgate.kernels.reduction.layout import MAX_AXES, Axis, Layout
+from kernelgate.kernels.reduction.problem import Reduction
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div, round_up
+from kernelgate.runtime.launcher import Launch
+from kernelgate.runtime.programs import KernelSpec, Source, define_options
+
+CPU_COLUMNS = 2048
+"""Columns that one CPU work-item accumulates: 8 KiB of floats, which stay in the first-level cache."""
+
+_COMMON = Source(__package__, "common.cl")
+_SOURCES = {
+    "serial": (ELEMENTS, _COMMON, Source(__package__, "serial.cl")),
+    "cpu": (ELEMENTS, CPU_VECTORS, _COMMON, Source(__package__, "tree_cpu.cl")),
+    "gpu": (ELEMENTS, _COMMON, Source(__package__, "tree_gpu.cl")),
+}
+
+
+class Split(NamedTuple):
+    """Cuts each output's elements into parts: one piece of the run, in each of a range of runs."""
+
+    pieces: int
+    piece_length: int
+    run_ranges: int
+    runs_per_part: int
+
+    @property
+    def parts(self) -> int:
+        return self.pieces * self.run_ranges
+
+
+class Work(NamedTuple):
+    """How one pass is shared out. `block` and `fold` mean what the kernel's file says."""
+
+    source: str
+    kernel: str
+    groups: int
+    group_size: int
+    split: Split
+    block: int = 1
+    fold: int = 1
+
+
+class Pass(NamedTuple):
+    launch: Launch
+    scratch_bytes: int
+    """The size of the partial results that it writes; 0 for the last pass, which writes the result."""
+
+
+def split_into(layout: Layout, parts: int, granule: int = 1) -> Split:
+    """At most `parts` parts, whose pieces start at multiples of `granule`."""
+    length, runs = max(layout.run.size, 1), layout.runs
+    runs_per_part = ceil_div(runs, max(parts, 1))
+    piece_length = round_up(ceil_div(length, max(parts // runs, 1)), granule)
+    return Split(ceil_div(length, piece_length), piece_length, ceil_div(runs, runs_per_part), runs_per_part)
+
+
+def make_pass(
+    problem: Reduction, device: DeviceTraits, layout: Layout, work: Work, *, first: bool, last: bool
+) -> Pass:
+    defines = {
+        **element_defines(problem.dtype, problem.wide_dtype, problem.result_dtype, device),
+        f"OP_{problem.op.upper()}": 1,
+        "IDENTITY": problem.identity,
+        "MAX_AXES": MAX_AXES,
+        "COLUMNS": CPU_COLUMNS,
+        "GROUP_SIZE": gpu_group_size(device),
+    }
+    name = f"{work.kernel}_of_{'input' if first else 'partials'}"
+    spec = KernelSpec(_SOURCES[work.source], define_options(defines), name, "plplb")
+    fields = (
+        layout.outputs, layout.start, layout.out_start, len(layout.kept), len(layout.reduced) - 1,
+        layout.run.size, layout.run.stride, layout.runs,
+        work.split.parts, work.split.pieces, work.split.piece_length, work.split.runs_per_part,
+        work.block, work.fold, last, problem.count,
+        *_padded(layout.kept), *_padded(layout.reduced[1:]),
+    )  # fmt: skip
+    launch = Launch(spec, work.groups, work.group_size, struct.pack(f"{len(fields)}q", *fields))
+    return Pass(launch, 0 if last else work.split.parts * layout.outputs * problem.wide_dtype.itemsize)
+
+
+def _padded(axes: tuple[Axis, ...]) -> list[int]:
+    return [field for axis in (*axes, *[Axis(1, 0, 0)] * (MAX_AXES - len(axes))) for field in axis]

@@ -1,0 +1,73 @@
+"""Shares a reduction out over all of a CPU's cores or a GPU's work-items."""
+
+from kernelgate.kernels.elements import PACKET_BYTES, gpu_group_size
+from kernelgate.kernels.reduction.layout import Layout
+from kernelgate.kernels.reduction.passes import CPU_COLUMNS, Work, split_into
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least
+
+# A partial result is at most 8 times as wide as an element, so scratch stays under a tenth of the input.
+_MIN_PART_LENGTH = 192
+
+# Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
+_CPU_TASK_ELEMENTS = 1 << 17
+_CPU_VECTOR = 8
+# A narrow matrix is read as rows of about this many elements, so that vectors are full.
+_CPU_FOLDED_WIDTH = 256
+
+# 2048 resident work-items for each compute unit, in groups of 256.
+_GPU_GROUPS_PER_UNIT = 8
+# Loads that a work-item has in flight, as unrolled in tree_gpu.cl.
+_GPU_PACKETS_IN_FLIGHT = 4
+_GPU_ELEMENTS_IN_FLIGHT = 8
+# Work-items side by side that read a whole 128-byte line with packets, and with floats.
+_GPU_LINE_PACKETS = 8
+_GPU_LINE_COLUMNS = 32
+# A second launch takes as long as about this many dependent trips to memory.
+_GPU_TRIPS_WITHOUT_SPLIT = 8
+
+
+def tree_work(layout: Layout, itemsize: int, device: DeviceTraits, *, may_split: bool) -> Work:
+    most_parts = max(layout.run.size * layout.runs // _MIN_PART_LENGTH, 1) if may_split else 1
+    if device.kind == "gpu":
+        return _gpu_work(layout, itemsize, device, most_parts)
+    if layout.is_columnar and layout.kept[0].stride == 1:
+        return _cpu_columns(layout, most_parts)
+    return _cpu_rows(layout, most_parts)
+
+
+def _cpu_rows(layout: Layout, most_parts: int) -> Work:
+    count = layout.run.size * layout.runs
+    split = split_into(layout, min(ceil_div(count, _CPU_TASK_ELEMENTS), most_parts), 4 * _CPU_VECTOR)
+    block = max(_CPU_TASK_ELEMENTS // max(count, 4 * _CPU_VECTOR), 1)
+    return Work("cpu", "rows", ceil_div(layout.outputs, block) * split.parts, 1, split, block)
+
+
+def _cpu_columns(layout: Layout, most_parts: int) -> Work:
+    width, count = layout.kept[0].size, layout.run.size * layout.runs
+    block = min(width, CPU_COLUMNS)
+    fold = 1
+    if layout.run.stride == width and width < _CPU_FOLDED_WIDTH // 4 and layout.run.size >= _CPU_FOLDED_WIDTH:
+        fold = ceil_div(_CPU_FOLDED_WIDTH, width * _CPU_VECTOR) * _CPU_VECTOR
+    split = split_into(layout, min(ceil_div(count * block, _CPU_TASK_ELEMENTS), most_parts), fold)
+    strips = layout.outputs // width * ceil_div(width, block)
+    return Work("cpu", "columns", strips * split.parts, 1, split, block, fold)
+
+
+def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, most_parts: int) -> Work:
+    group_size, length = gpu_group_size(device), layout.run.size
+    full_device = device.compute_units * _GPU_GROUPS_PER_UNIT
+    packet = PACKET_BYTES // itemsize if layout.run.stride == 1 and not layout.is_columnar else 1
+    per_trip = packet * _GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
+    lanes = power_of_two_at_least(ceil_div(length, per_trip))
+    if layout.is_columnar:
+        side_by_side = min(power_of_two_at_least(layout.kept[0].size), _GPU_LINE_COLUMNS)
+        lanes = min(lanes, max(group_size // side_by_side, 1))
+    else:
+        lanes = min(max(lanes, min(power_of_two_at_least(length // packet), _GPU_LINE_PACKETS)), group_size)
+    blocks = ceil_div(layout.outputs, group_size // lanes)
+    trips = layout.runs * ceil_div(length, lanes * per_trip)
+    parts = min(full_device // blocks, trips, most_parts) if trips > _GPU_TRIPS_WITHOUT_SPLIT else 1
+    split = split_into(layout, parts, lanes * packet)
+    kernel = "columns" if layout.is_columnar else "rows"
+    return Work("gpu", kernel, blocks * split.parts, group_size, split, lanes.bit_length() - 1)

@@ -1,0 +1,112 @@
+// The reduction for CPUs. A work-group is one work-item, which streams through memory with vectors.
+//
+// rows:    it reduces one part of each of `block` outputs, along the run.
+// columns: it reduces one part of `block` outputs that are neighbours in memory (at most COLUMNS),
+//          row by row. Where rows touch, it reads `fold` of them as one, to fill its vectors.
+
+INLINE Wide8 combine8(Wide8 total, Wide8 next) { return COMBINE(total, next); }
+
+INLINE Wide8 load_vector(global const void* x, long index, bool from_partials) {
+    return from_partials ? *(global const LooseWide8*)((global const WIDE*)x + index)
+                         : load8((global const ELEMENT*)x + index);
+}
+
+INLINE WIDE combine_lanes(Wide8 lanes) {
+    lanes = combine8(lanes, lanes.s45670123);
+    lanes = combine8(lanes, lanes.s23016745);
+    return combine(lanes.s0, lanes.s1);
+}
+
+INLINE WIDE reduce_run(global const void* x, long start, long length, long stride, bool from_partials) {
+    WIDE total = NEUTRAL;
+    long done = 0;
+    if (stride == 1 && length >= 8) {
+        // Four chains hide the operator's latency.
+        Wide8 a = NEUTRAL, b = NEUTRAL, c = NEUTRAL, d = NEUTRAL;
+        for (; done + 32 <= length; done += 32) {
+            a = combine8(a, load_vector(x, start + done, from_partials));
+            b = combine8(b, load_vector(x, start + done + 8, from_partials));
+            c = combine8(c, load_vector(x, start + done + 16, from_partials));
+            d = combine8(d, load_vector(x, start + done + 24, from_partials));
+        }
+        for (; done + 8 <= length; done += 8) a = combine8(a, load_vector(x, start + done, from_partials));
+        total = combine_lanes(combine8(combine8(a, b), combine8(c, d)));
+    }
+    for (; done < length; done++) total = combine(total, load(x, start + done * stride, from_partials));
+    return total;
+}
+
+INLINE void rows(PARAMETERS, const Geometry* g, bool from_partials) {
+    const long part_index = get_global_id(0) % g->parts;
+    const long first = get_global_id(0) / g->parts * g->block, end = min(first + g->block, g->outputs);
+    const Part part = locate_part(g, part_index);
+    for (long output = first; output < end; output++) {
+        const Place place = locate_output(g, output);
+        const long start = x_offset + place.in + part.first * g->run_stride;
+        WIDE total = NEUTRAL;
+        for (long run = part.first_run; run < part.end_run; run++) {
+            total = combine(total, reduce_run(x, start + locate_run(g, run), part.length, g->run_stride, from_partials));
+        }
+        store(out, g, part_index, out_offset + place.out, total);
+    }
+}
+
+// Combines `count` rows, `stride` apart, into `totals`. Four rows at once save three in four stores.
+INLINE void add_rows(WIDE* totals, long width, global const void* x, long start, long count, long stride,
+                     bool from_partials) {
+    const long vectors_end = width & ~7L;
+    long row = 0;
+    for (; row + 4 <= count; row += 4) {
+        for (long column = 0; column < vectors_end; column += 8) {
+            const long at = start + row * stride + column;
+            const Wide8 upper = combine8(load_vector(x, at, from_partials), load_vector(x, at + stride, from_partials));
+            const Wide8 lower = combine8(load_vector(x, at + 2 * stride, from_partials),
+                                         load_vector(x, at + 3 * stride, from_partials));
+            Wide8* total = (Wide8*)(totals + column);
+            *total = combine8(*total, combine8(upper, lower));
+        }
+        for (long column = vectors_end; column < width; column++) {
+            totals[column] = combine(totals[column], reduce_run(x, start + row * stride + column, 4, stride, from_partials));
+        }
+    }
+    for (; row < count; row++) {
+        for (long column = 0; column < vectors_end; column += 8) {
+            Wide8* total = (Wide8*)(totals + column);
+            *total = combine8(*total, load_vector(x, start + row * stride + column, from_partials));
+        }
+        for (long column = vectors_end; column < width; column++) {
+            totals[column] = combine(totals[column], load(x, start + row * stride + column, from_partials));
+        }
+    }
+}
+
+INLINE void columns(PARAMETERS, const Geometry* g, bool from_partials) {
+    const long part_index = get_global_id(0) % g->parts, strip = get_global_id(0) / g->parts;
+    const long line = g->kept[0].size, strips_per_line = (line + g->block - 1) / g->block;
+    const long first = strip % strips_per_line * g->block, width = min(g->block, line - first);
+    const Place place = locate_output(g, strip / strips_per_line * line + first);
+    const Part part = locate_part(g, part_index);
+
+    Wide8 storage[COLUMNS / 8];
+    WIDE* totals = (WIDE*)storage;
+    for (long vector = 0; vector * 8 < width * g->fold; vector++) storage[vector] = NEUTRAL;
+    const long folded_rows = part.length / g->fold, folded_stride = g->fold * g->run_stride;
+    const long rest = part.length % g->fold * width;
+    for (long run = part.first_run; run < part.end_run; run++) {
+        const long start = x_offset + place.in + locate_run(g, run) + part.first * g->run_stride;
+        add_rows(totals, width * g->fold, x, start, folded_rows, folded_stride, from_partials);
+        for (long column = 0; column < rest; column++) {
+            totals[column] = combine(totals[column], load(x, start + folded_rows * folded_stride + column, from_partials));
+        }
+    }
+    for (long column = 0; column < width; column++) {
+        WIDE total = totals[column];
+        for (long copy = 1; copy < g->fold; copy++) total = combine(total, totals[copy * width + column]);
+        store(out, g, part_index, out_offset + place.out + column * g->kept[0].out_stride, total);
+    }
+}
+
+kernel void rows_of_input(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, false); }
+kernel void rows_of_partials(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, true); }
+kernel void columns_of_input(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, false); }
+kernel void columns_of_partials(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, true); }

@@ -1,0 +1,72 @@
+"""The ways to run a reduction. A plan is a chain of passes, each reading what the last one wrote."""
+
+from collections.abc import Sequence
+
+from kernelgate.kernels.elements import gpu_group_size
+from kernelgate.kernels.reduction.layout import merge_layout
+from kernelgate.kernels.reduction.passes import Pass, Work, make_pass, split_into
+from kernelgate.kernels.reduction.problem import Reduction
+from kernelgate.kernels.reduction.tree import tree_work
+from kernelgate.planning import DeviceTraits, Operation, preliminary_axes
+from kernelgate.planning.integers import ceil_div
+from kernelgate.runtime.arrays import dense_strides
+
+Plan = tuple[Pass, ...]
+
+REDUCE: Operation[Reduction, Plan] = Operation("reduce", baseline="single_item")
+
+# Neighbouring outputs share a 64-byte line, so they stay on one core.
+_CPU_SERIAL_GROUP = 16
+
+
+@REDUCE.variant
+def single_item(problem: Reduction, device: DeviceTraits) -> Plan:
+    """One work-item for each output, as in OpenVINO's generic kernel."""
+    return _serial_chain(problem, device, ())
+
+
+@REDUCE.variant
+def cascade_static(problem: Reduction, device: DeviceTraits) -> Plan:
+    """OpenVINO's workaround for a known shape: the longest axis first."""
+    return _serial_chain(problem, device, preliminary_axes(problem.op, problem.shape, problem.axes))
+
+
+@REDUCE.variant
+def cascade_dynamic(problem: Reduction, device: DeviceTraits) -> Plan:
+    """OpenVINO's workaround when no dimension is known in advance: axis by axis, from the last."""
+    unknown_shape = [None] * len(problem.shape)
+    return _serial_chain(problem, device, preliminary_axes(problem.op, unknown_shape, problem.axes))
+
+
+@REDUCE.variant
+def tree(problem: Reduction, device: DeviceTraits) -> Plan:
+    """Many work-items for each output; a second pass joins their parts when one group is too few."""
+    layout = merge_layout(problem.shape, problem.strides, problem.axes)
+    work = tree_work(layout, problem.dtype.itemsize, device, may_split=True)
+    parts = work.split.parts
+    first = make_pass(problem, device, layout, work, first=True, last=parts == 1)
+    if parts == 1:
+        return (first,)
+    partials = merge_layout((parts, layout.outputs), (layout.outputs, 1), (0,))
+    joining = tree_work(partials, problem.wide_dtype.itemsize, device, may_split=False)
+    return first, make_pass(problem, device, partials, joining, first=False, last=True)
+
+
+@REDUCE.variant
+def auto(problem: Reduction, device: DeviceTraits) -> Plan:
+    """The tree, which shrinks to one launch of one work-item or group when the input is small."""
+    return tree(problem, device)
+
+
+def _serial_chain(problem: Reduction, device: DeviceTraits, first_axes: Sequence[int]) -> Plan:
+    group_size = gpu_group_size(device) if device.kind == "gpu" else _CPU_SERIAL_GROUP
+    steps = [*((axis,) for axis in first_axes if problem.count), problem.axes]
+    shape, strides = problem.shape, problem.strides
+    passes = []
+    for index, axes in enumerate(steps):
+        layout = merge_layout(shape, strides, axes)
+        work = Work("serial", "serial", ceil_div(layout.outputs, group_size), group_size, split_into(layout, 1))
+        passes.append(make_pass(problem, device, layout, work, first=index == 0, last=index == len(steps) - 1))
+        shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+        strides = dense_strides(shape)
+    return tuple(passes)

@@ -1,0 +1,43 @@
+"""An operation, and the named ways to run it."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from kernelgate.planning.traits import DeviceTraits
+
+Problem = TypeVar("Problem")
+Plan = TypeVar("Plan")
+
+
+class UnsupportedError(ValueError):
+    """The request is well formed, but this variant or device cannot run it."""
+
+
+class Operation(Generic[Problem, Plan]):
+    """Holds an operation's variants: pure functions from a problem and a device to a frozen plan."""
+
+    def __init__(self, name: str, *, baseline: str) -> None:
+        self.name = name
+        self.baseline = baseline
+        self._planners: dict[str, Callable[[Problem, DeviceTraits], Plan]] = {}
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return tuple(self._planners)
+
+    def variant(
+        self, planner: Callable[[Problem, DeviceTraits], Plan]
+    ) -> Callable[[Problem, DeviceTraits], Plan]:
+        """Decorator: declares a variant under the function's name."""
+        if planner.__name__ in self._planners:
+            raise ValueError(f"{self.name} already has a variant named {planner.__name__!r}")
+        self._planners[planner.__name__] = planner
+        return planner
+
+    def check(self, variant: str) -> None:
+        if variant not in self._planners:
+            raise ValueError(f"variant must be one of {', '.join(self._planners)}, not {variant!r}")
+
+    def plan(self, variant: str, problem: Problem, device: DeviceTraits) -> Plan:
+        self.check(variant)
+        return self._planners[variant](problem, device)

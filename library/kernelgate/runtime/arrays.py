@@ -1,0 +1,109 @@
+"""Checks the arrays that callers pass, and makes the ones they get back."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from kernelgate.runtime.launcher import Launcher, launcher_for
+
+
+class DenseLayout(NamedTuple):
+    """A C-ordered array's description, worked out once for each plan."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    strides: tuple[int, ...]
+    size: int
+
+
+def dense_strides(shape: Sequence[int], unit: int = 1) -> tuple[int, ...]:
+    return tuple(unit * math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def dense_layout(shape: tuple[int, ...], dtype: np.dtype[Any]) -> DenseLayout:
+    return DenseLayout(shape, dtype, dense_strides(shape, dtype.itemsize), math.prod(shape))
+
+
+def launcher_of(array: Array, name: str) -> Launcher:
+    """The launcher of the queue that `array` carries."""
+    if not isinstance(array, Array):
+        raise _not_an_array(array, name)
+    if array.queue is None:
+        raise ValueError(f"{name} has no queue: pass {name}.with_queue(queue)")
+    return launcher_for(array.queue)
+
+
+def element_offset(array: Array, name: str, launcher: Launcher) -> int:
+    """Where `array` starts in its buffer, once it is known to be usable on the launcher's queue."""
+    if not isinstance(array, Array):
+        raise _not_an_array(array, name)
+    if array.context != launcher.context:
+        raise ValueError(f"{name} belongs to another OpenCL context than the queue")
+    offset, remainder = divmod(int(array.offset), array.dtype.itemsize)
+    if remainder:
+        raise ValueError(f"{name} starts at byte {array.offset}, which is not a whole number of elements")
+    return offset
+
+
+def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> tuple[int, ...]:
+    if any(stride % dtype.itemsize for stride in strides):
+        raise ValueError(f"{name} has strides {tuple(strides)}, which are not whole numbers of elements")
+    return tuple(int(stride) // dtype.itemsize for stride in strides)
+
+
+def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, source: Array) -> Array:
+    """A new array from the queue's pool, or the caller's `out` once it is checked."""
+    shape, dtype, strides, size = layout
+    if out is None:
+        data = launcher.allocate(size * dtype.itemsize, "the result") if size else None
+        # pyopencl's checking constructor takes longer than a launch.
+        return Array(
+            None, shape, dtype, data=data, strides=strides,
+            _fast=True, _size=size, _context=launcher.context, _queue=launcher.queue,
+        )  # fmt: skip
+    element_offset(out, "out", launcher)
+    if out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
+    if size and not out.flags.c_contiguous:
+        raise ValueError("out must be C-contiguous")
+    if size and source.size and share_buffer(out, source):
+        (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
+        if out_first < end and first < out_end:
+            raise ValueError("out overlaps the input")
+    return out
+
+
+def share_buffer(first: Array, second: Array) -> bool:
+    return first.base_data is second.base_data or first.base_data == second.base_data
+
+
+def dependencies(wait_for: Sequence[cl.Event] | None, *arrays: Array) -> list[cl.Event]:
+    events: list[cl.Event] = []
+    if wait_for is not None:
+        if not isinstance(wait_for, list | tuple) or not all(isinstance(e, cl.Event) for e in wait_for):
+            raise TypeError("wait_for must be a list of pyopencl events")
+        events += wait_for
+    for array in arrays:
+        events += array.events
+    return events
+
+
+def mark_written(array: Array, event: cl.Event, waited: Sequence[cl.Event]) -> None:
+    """Attaches `event` in place of the events that it waited for, so wait lists stay short."""
+    array.events[:] = [*(other for other in array.events if other not in waited), event]
+
+
+def _byte_span(array: Array) -> tuple[int, int]:
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    first = array.offset + sum(reach for reach in reaches if reach < 0)
+    return first, first + sum(map(abs, reaches)) + array.dtype.itemsize
+
+
+def _not_an_array(value: object, name: str) -> TypeError:
+    return TypeError(
+        f"{name} must be a pyopencl array, not {type(value).__name__}: see pyopencl.array.to_device"
+    )

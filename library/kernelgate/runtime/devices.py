@@ -1,0 +1,101 @@
+"""Finds OpenCL devices and chooses one."""
+
+import os
+import re
+import shutil
+import threading
+
+import pyopencl as cl
+
+# The driver version of the pinned pocl-binary-distribution, which no distribution ships.
+_EMBEDDED_DRIVER = "3.0-rc2"
+
+_queues: dict[cl.Device, cl.CommandQueue] = {}
+_queues_lock = threading.Lock()
+
+
+class DeviceError(RuntimeError):
+    """No usable OpenCL device. The message gives the remedy."""
+
+
+def device_kind(device: cl.Device) -> str:
+    """One of "gpu", "cpu" and "simulator"."""
+    if "oclgrind" in device.platform.name.lower():
+        return "simulator"
+    return "cpu" if device.type & cl.device_type.CPU else "gpu"
+
+
+def runtime_name(device: cl.Device) -> str:
+    if not _is_pocl(device):
+        return device.platform.name.strip()
+    return "embedded PoCL" if _is_embedded(device) else "system PoCL"
+
+
+def ranked_devices() -> list[cl.Device]:
+    """Every device, best first: GPUs, a system CPU runtime, the embedded PoCL, simulators."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.LogicError:  # The loader reports "no platform" as an error.
+        return []
+    devices = [device for platform in platforms for device in platform.get_devices()]
+    return sorted(devices, key=_preference)
+
+
+def choose_device(text: str | None = None) -> cl.Device:
+    """The best device that `text`, or else $KERNELGATE_DEVICE, describes."""
+    wanted = (text or os.environ.get("KERNELGATE_DEVICE", "")).strip()
+    devices = ranked_devices()
+    if wanted and devices:
+        matches = _matching(devices, wanted.lower())
+        if not matches:
+            known = "; ".join(f"{number}: {_label(device)}" for number, device in enumerate(devices))
+            raise DeviceError(f"no OpenCL device matches {wanted!r}: give a number or a part of {known}")
+    else:
+        matches = [device for device in devices if device_kind(device) != "simulator"]
+    if not matches:
+        raise DeviceError(
+            "no OpenCL device found: install your GPU's driver, or a CPU runtime "
+            "(pip install pocl-binary-distribution, or apt install pocl-opencl-icd)"
+        )
+    return matches[0]
+
+
+def default_queue(device: str | None = None) -> cl.CommandQueue:
+    """The process's in-order queue on the chosen device."""
+    chosen = choose_device(device)
+    require_linker(chosen)
+    with _queues_lock:
+        if chosen not in _queues:
+            _queues[chosen] = cl.CommandQueue(cl.Context([chosen]))
+        return _queues[chosen]
+
+
+def require_linker(device: cl.Device) -> None:
+    """The embedded PoCL links each kernel with `ld`, and aborts the process when there is none."""
+    if _is_embedded(device) and shutil.which("ld") is None:
+        raise DeviceError("the embedded PoCL needs the linker `ld` on PATH: install the binutils package")
+
+
+def _is_pocl(device: cl.Device) -> bool:
+    return device.platform.name == "Portable Computing Language"
+
+
+def _is_embedded(device: cl.Device) -> bool:
+    return _is_pocl(device) and device.driver_version == _EMBEDDED_DRIVER
+
+
+def _preference(device: cl.Device) -> tuple[int, bool, int]:
+    kind_order = ("gpu", "cpu", "simulator").index(device_kind(device))
+    return kind_order, _is_embedded(device), -device.max_compute_units
+
+
+def _label(device: cl.Device) -> str:
+    return f"{device.name.strip()} ({device_kind(device)}, {runtime_name(device)} {device.driver_version})"
+
+
+def _matching(devices: list[cl.Device], wanted: str) -> list[cl.Device]:
+    if re.fullmatch("[0-9]{1,2}", wanted):
+        return devices[int(wanted) :][:1]
+    if wanted in ("cpu", "gpu"):
+        return [device for device in devices if device_kind(device) == wanted]
+    return [device for device in devices if wanted in f"{_label(device)} {device.platform.name}".lower()]

@@ -1,0 +1,108 @@
+"""The state that makes a warm call cheap: one queue's kernel objects and memory pool."""
+
+import functools
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+from pyopencl.tools import ImmediateAllocator, MemoryPool, PooledBuffer
+
+from kernelgate.planning import UnsupportedError
+from kernelgate.runtime.programs import KernelSpec, create_kernel
+from kernelgate.runtime.traits import read_traits
+
+_QUEUES_KEPT = 64
+
+
+class Launch(NamedTuple):
+    """One kernel launch, less the buffers."""
+
+    kernel: KernelSpec
+    groups: int
+    group_size: int
+    geometry: bytes
+    """The kernel's last argument: a struct of longs."""
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.kernels: dict[KernelSpec, cl.Kernel] = {}
+        self.recorded: list[cl.Event] | None = None
+        self.uploads: list[cl.Event] = []
+
+
+class Launcher:
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+            # Scratch memory is reused as soon as its last launch is enqueued.
+            raise ValueError("queue must be an in-order queue")
+        self.queue = queue
+        self.context = queue.context
+        self.traits = read_traits(queue)
+        self.pool = MemoryPool(ImmediateAllocator(queue))
+        self.thread = _ThreadState()
+        self._largest_allocation = queue.device.max_mem_alloc_size
+
+    def launch(
+        self, launch: Launch, arguments: Sequence[Any], wait_for: Sequence[cl.Event] | None = None
+    ) -> cl.Event:
+        spec, groups, group_size, geometry = launch
+        thread = self.thread
+        kernel = thread.kernels.get(spec)
+        if kernel is None:
+            kernel = thread.kernels[spec] = create_kernel(self.queue, spec)
+        event = kernel(
+            self.queue, (groups * group_size,), (group_size,), *arguments, geometry, wait_for=wait_for
+        )
+        if thread.recorded is not None:
+            thread.recorded.append(event)
+        return event
+
+    def check_allocation(self, size: int, what: str) -> None:
+        if size > self._largest_allocation:
+            raise UnsupportedError(
+                f"{what} needs {size} bytes; the device's largest allocation is {self._largest_allocation}"
+            )
+
+    def allocate(self, size: int, what: str) -> PooledBuffer:
+        self.check_allocation(size, what)
+        return self.pool.allocate(size)
+
+    def upload(self, host: bytes, what: str) -> PooledBuffer:
+        """Copies `host` to the device without waiting."""
+        buffer = self.allocate(len(host), what)
+        # Dropping a copy's event blocks until the copy is done, so only finished ones are dropped.
+        uploads = self.thread.uploads
+        while uploads and uploads[0].command_execution_status <= cl.command_execution_status.COMPLETE:
+            del uploads[0]
+        uploads.append(cl.enqueue_copy(self.queue, buffer, host, is_blocking=False))
+        return buffer
+
+
+@functools.lru_cache(maxsize=_QUEUES_KEPT)
+def launcher_for(queue: cl.CommandQueue) -> Launcher:
+    if not isinstance(queue, cl.CommandQueue):
+        raise TypeError(f"queue must be a pyopencl.CommandQueue, not {type(queue).__name__}")
+    return Launcher(queue)
+
+
+@contextmanager
+def record_launches(queue: cl.CommandQueue) -> Iterator[list[cl.Event]]:
+    """Collects the event of every kernel that this thread's calls launch on `queue`."""
+    thread = launcher_for(queue).thread
+    outer = thread.recorded
+    events: list[cl.Event] = []
+    thread.recorded = events
+    try:
+        yield events
+    finally:
+        thread.recorded = outer
+        if outer is not None:
+            outer.extend(events)
+
+
+def release_memory(queue: cl.CommandQueue) -> None:
+    """Gives the driver back the idle buffers that calls on `queue` keep for reuse."""
+    launcher_for(queue).pool.free_held()

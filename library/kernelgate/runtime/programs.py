@@ -1,0 +1,60 @@
+"""Builds `.cl` files into programs, once for each context and set of defines."""
+
+import functools
+import threading
+import warnings
+from collections.abc import Mapping
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from kernelgate.runtime.devices import require_linker
+
+_PROGRAMS_KEPT = 512
+_ARGUMENT_TYPES = {"p": None, "l": np.dtype(np.int64), "b": np.dtype("V1")}
+_build_lock = threading.Lock()
+
+
+class Source(NamedTuple):
+    """A `.cl` file that lies beside a package's Python."""
+
+    package: str
+    name: str
+
+
+class KernelSpec(NamedTuple):
+    sources: tuple[Source, ...]
+    """Joined in order, in place of #include, which drivers resolve and cache unreliably."""
+    options: str
+    name: str
+    signature: str
+    """A letter for each argument: p a buffer, l a long, b a value given as bytes."""
+
+
+def define_options(defines: Mapping[str, object]) -> str:
+    return " ".join(f"-D{name}={value}" for name, value in defines.items())
+
+
+def create_kernel(queue: cl.CommandQueue, spec: KernelSpec) -> cl.Kernel:
+    """A new kernel object. It holds argument state, so threads must not share it."""
+    with _build_lock:
+        kernel = cl.Kernel(build_program(queue.context, queue.device, spec.sources, spec.options), spec.name)
+        kernel.set_scalar_arg_dtypes([_ARGUMENT_TYPES[letter] for letter in spec.signature])
+    return kernel
+
+
+@functools.lru_cache(maxsize=_PROGRAMS_KEPT)
+def build_program(
+    context: cl.Context, device: cl.Device, sources: tuple[Source, ...], options: str
+) -> cl.Program:
+    require_linker(device)
+    text = "\n".join(
+        f'#line 1 "{name}"\n{resources.files(package).joinpath(name).read_text(encoding="utf-8")}'
+        for package, name in sources
+    )
+    with warnings.catch_warnings():
+        # NVIDIA's compiler logs a remark for every kernel, which pyopencl turns into a warning.
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        return cl.Program(context, text).build(f"-w {options}", devices=[device])

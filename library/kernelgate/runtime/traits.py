@@ -1,0 +1,34 @@
+"""Reads off a device what heuristics may know about it."""
+
+import numpy as np
+import pyopencl as cl
+
+from kernelgate.planning import DeviceTraits
+from kernelgate.runtime.devices import device_kind
+from kernelgate.runtime.programs import KernelSpec, Source, create_kernel
+
+_WIDTH_PROBE = KernelSpec((Source(__package__, "vector_width.cl"),), "", "vector_floats", "p")
+
+
+def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
+    device = queue.device
+    is_cpu = device_kind(device) == "cpu"
+    claims_avx512 = is_cpu and device.native_vector_width_float >= 16
+    return DeviceTraits(
+        kind="cpu" if is_cpu else "gpu",
+        compute_units=device.max_compute_units,
+        max_group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
+        local_bytes=device.local_mem_size,
+        has_float64="cl_khr_fp64" in device.extensions,
+        vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
+    )
+
+
+def compiled_vector_floats(queue: cl.CommandQueue) -> int:
+    """Asks the compiler: on a CPU newer than its LLVM, PoCL reports 16 floats and compiles for 8."""
+    idle_queue = cl.CommandQueue(queue.context, queue.device)  # The caller's may be waiting on an event.
+    width = np.zeros(1, np.int32)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY, width.nbytes)
+    create_kernel(idle_queue, _WIDTH_PROBE)(idle_queue, (1,), (1,), buffer)
+    cl.enqueue_copy(idle_queue, width, buffer)
+    return int(width[0])

@@ -1,0 +1,144 @@
+import numpy as np
+import pyopencl.array as cla
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernelgate.kernels import OPERATIONS, Mlp
+from kernelgate.kernels.brgemm import tiling
+from kernelgate.runtime import record_launches
+from tests.support.checks import check_mlp, mlp_reference, random_layers, random_values
+from tests.support.devices import FORMS, queue_for
+from tests.support.guarded import Guarded
+
+VARIANTS = OPERATIONS["mlp"].variants
+every_variant = pytest.mark.parametrize("variant", VARIANTS)
+
+
+@every_variant
+@pytest.mark.parametrize("activation", ["relu", "sigmoid", "none"])
+def test_awkward_sizes(queue, activation, variant):
+    for batch, widths in [(1, (1, 1)), (7, (93, 7)), (33, (16, 50, 97, 5)), (131, (401, 203, 64))]:
+        check_mlp(queue, variant, (batch, widths[0]), widths, activation)
+
+
+@settings(max_examples=40)
+@given(
+    st.integers(1, 150),
+    st.lists(st.integers(1, 420), min_size=2, max_size=4),
+    st.sampled_from(VARIANTS),
+    st.sampled_from([0, 1, 64]),
+)
+def test_any_sizes_and_alignment(queue, batch, widths, variant, guard):
+    check_mlp(queue, variant, (batch, widths[0]), widths, guard=guard)
+
+
+def test_a_layer_wider_than_a_cpu_block(form_queue):
+    check_mlp(form_queue, "unfused", (5, 20), (20, 5003))
+
+
+@pytest.mark.parametrize("tile", tiling.GPU_TILES, ids=str)
+def test_every_gpu_tile(tile):
+    queue = queue_for(FORMS[-1], max_group_size=tile.group_size, compute_units=1000 + tiling.GPU_TILES.index(tile))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiling, "GPU_TILES", (tile,))
+        check_mlp(queue, "fused", (131, 260), (260, 203, 70), guard=64)
+
+
+@pytest.mark.skipif(len(FORMS) == 1, reason="there is no CPU runtime")
+@pytest.mark.parametrize("vector_floats", [8, 16])
+def test_both_cpu_vector_widths(vector_floats):
+    queue = queue_for("system:cpu", vector_floats=vector_floats)
+    for variant in VARIANTS:
+        check_mlp(queue, variant, (131, 401), (401, 203, 64), "sigmoid")
+
+
+@pytest.mark.parametrize(
+    ("shape", "view"),
+    [
+        ((20, 30), lambda x: x[3:17, 5:17]),
+        ((20, 12), lambda x: x[::-3]),
+        ((1, 12), lambda x: np.broadcast_to(x, (9, 12))),
+        ((12,), lambda x: x),
+        ((2, 5, 12), lambda x: x),
+        ((0, 12), lambda x: x),
+    ],
+)
+def test_views_and_ranks(form_queue, shape, view):
+    check_mlp(form_queue, "auto", shape, (12, 40, 3), view=view)
+
+
+@every_variant
+def test_layers_without_a_bias(form_queue, variant):
+    weights, biases = random_layers((9, 30, 4))
+    x = random_values((5, 9), np.float32)
+    for given_biases, meant in (([None, biases[1]], [None, biases[1]]), (None, [None, None])):
+        result = Mlp(form_queue, weights, given_biases, None, variant=variant)(cla.to_device(form_queue, x))
+        np.testing.assert_allclose(result.get(), mlp_reference(x, weights, meant, "none"), atol=1e-5)
+
+
+@every_variant
+def test_a_nan_spoils_its_own_row_only(form_queue, variant):
+    weights, biases = random_layers((9, 30, 4))
+    x = random_values((5, 9), np.float32)
+    x[4, 0] = np.nan
+    result = Mlp(form_queue, weights, biases)(cla.to_device(form_queue, x), variant=variant).get()
+    assert np.isnan(result).sum(axis=1).tolist() == [0, 0, 0, 0, 4]
+
+
+def test_sigmoid_saturates(form_queue):
+    mlp = Mlp(form_queue, [np.eye(4, dtype=np.float32)], None, "sigmoid")
+    result = mlp(cla.to_device(form_queue, np.array([-1e30, -200, 200, 1e30], np.float32)))
+    assert result.get().tolist() == [0, 0, 1, 1]
+
+
+def test_weights_are_copied_whatever_their_order(one_queue):
+    weights = np.asfortranarray(random_values((9, 50), np.float32))
+    x = random_values((3, 9), np.float32, 1)
+    mlp, expected = Mlp(one_queue, [weights], None, "none"), x.astype(float) @ weights
+    weights[:] = 0
+    np.testing.assert_allclose(mlp(cla.to_device(one_queue, x)).get(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("variant", "launches"), [("unfused", 6), ("fused", 2), ("auto", 2)])
+def test_launch_counts(one_queue, variant, launches):
+    with record_launches(one_queue) as events:
+        check_mlp(one_queue, variant, (4, 5), (5, 6, 7))
+    assert len(events) == launches
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"weights": []}, ValueError, "at least one layer"),
+        ({"weights": ones(3, 4)}, TypeError, "weights must be a list"),
+        ({"weights": [ones(3, 4), ones(5, 2)]}, ValueError, r"weights\[1\] takes 5 inputs"),
+        ({"weights": [np.ones((3, 4))]}, TypeError, r"weights\[0\] has dtype float64"),
+        ({"weights": [ones(3)]}, ValueError, r"weights\[0\] must be a matrix"),
+        ({"biases": [ones(3)]}, ValueError, r"biases\[0\] must have shape \(4,\)"),
+        ({"biases": []}, ValueError, "biases has 0 entries"),
+        ({"activation": "gelu"}, ValueError, "activation must be one of"),
+        ({"variant": "fast"}, ValueError, "variant must be one of"),
+    ],
+)
+def test_bad_layers_are_named(one_queue, change, error, message):
+    with pytest.raises(error, match=message):
+        Mlp(one_queue, **{"weights": [ones(3, 4)], "biases": [ones(4)], **change})
+
+
+def test_bad_inputs_are_named_and_nothing_is_written(one_queue):
+    mlp, out = Mlp(one_queue, [ones(3, 4)], None), Guarded(one_queue, ones(3, 4))
+    for x, error, message in [
+        (cla.to_device(one_queue, ones(3, 4)), ValueError, r"x must have shape \[..., 3\]"),
+        (cla.to_device(one_queue, ones(3, 3)).T, ValueError, "contiguous, evenly spaced rows"),
+        (cla.to_device(one_queue, np.ones((3, 3))), TypeError, "x has dtype float64"),
+        (ones(3, 3), TypeError, "x must be a pyopencl array"),
+        (out.array[:, :3], ValueError, "out overlaps"),
+    ]:
+        with pytest.raises(error, match=message):
+            mlp(x, out=out.array)
+    assert out.is_untouched()

@@ -1,0 +1,47 @@
+"""Queues that run a chosen form of the kernels on a chosen runtime."""
+
+import dataclasses
+import functools
+
+import pyopencl as cl
+import pytest
+
+from kernelgate.runtime.devices import device_kind, ranked_devices, runtime_name
+from kernelgate.runtime.launcher import launcher_for
+from tests.support.programs import missing
+
+_KINDS = {device_kind(device) for device in ranked_devices()}
+
+if _KINDS == {"simulator"}:  # Under the oclgrind command.
+    TARGETS = FORMS = ["any:cpu", "any:gpu"]
+elif "gpu" in _KINDS and "cpu" not in _KINDS:
+    TARGETS = FORMS = ["any:gpu"]
+else:
+    FORMS = ["cpu:cpu", "any:gpu"]
+    TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["any:gpu"] * ("gpu" in _KINDS)
+
+
+def find_device(runtime):
+    for device in ranked_devices():
+        if runtime in ("any", device_kind(device)) or runtime_name(device) == f"{runtime} PoCL":
+            return device
+    if runtime == "embedded":
+        pytest.skip("pocl-binary-distribution is built for Linux on x86-64 only")
+    return missing("a system PoCL (pocl-opencl-icd)")
+
+
+@functools.cache
+def _context(device):
+    return cl.Context([device])
+
+
+def queue_for(target, **traits):
+    """A new queue. GPU forms are planned for a few compute units, so small inputs split as large ones do."""
+    runtime, form = target.split(":")
+    device = find_device(runtime)
+    queue = cl.CommandQueue(_context(device))
+    if device_kind(device) != "gpu":
+        traits = {"kind": form, "compute_units": 3, **traits}
+    launcher = launcher_for(queue)
+    launcher.traits = dataclasses.replace(launcher.traits, **traits)
+    return queue
