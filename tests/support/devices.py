@@ -41,7 +41,9 @@ def queue_for(target, **traits):
     device = find_device(runtime)
     queue = cl.CommandQueue(_context(device))
     if device_kind(device) != "gpu":
-        traits = {"kind": form, "compute_units": 3, **traits}
+        # PoCL's atomics order memory between groups, so one of the two runtimes stands in for NVIDIA's.
+        fenced = runtime_name(device) == "system PoCL"
+        traits = {"kind": form, "compute_units": 3, "has_device_fence": fenced, **traits}
     launcher = launcher_for(queue)
     launcher.traits = dataclasses.replace(launcher.traits, **traits)
     return queue

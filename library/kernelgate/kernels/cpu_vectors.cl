@@ -7,8 +7,29 @@ typedef WIDE LooseWide8 __attribute__((ext_vector_type(8), aligned(sizeof(WIDE))
 typedef ELEMENT LooseElement8 __attribute__((ext_vector_type(8), aligned(sizeof(ELEMENT))));
 typedef RESULT LooseResult8 __attribute__((ext_vector_type(8), aligned(sizeof(RESULT))));
 
+// One core has more loads in flight, and so more bandwidth, along several streams than along one.
+#define STREAMS 4
+#define PREFETCH_BYTES 512
+
+// An odd number of steps, so that the streams fall in different cache sets. Short lengths get none.
+INLINE long stream_length(long length, int step) {
+    return length < STREAMS * 1024 ? 0 : ((length / (STREAMS * step) - 1) | 1) * step;
+}
+
+INLINE void prefetch_ahead(global const void* address) {
+#ifdef __x86_64__
+    __builtin_prefetch((const void*)((size_t)address + PREFETCH_BYTES));
+#endif
+}
+
 INLINE Wide8 load8(global const ELEMENT* address) {
-#if defined(ENCODING_HALF)
+#if defined(ENCODING_HALF) && defined(__F16C__)
+    // Given the built-in, LLVM compares the halves themselves, one lane at a time: 10 times slower.
+    const ushort8 bits = *(global const LooseElement8*)address;
+    float8 values;
+    __asm__("vcvtph2ps %1, %0" : "=x"(values) : "x"(bits));
+    return values;
+#elif defined(ENCODING_HALF)
     // Through an aligned copy: PoCL's vload_half8 and vstore_half8 fault off a 16-byte boundary.
     const ushort8 bits = *(global const LooseElement8*)address;
     return vload_half8(0, (const half*)&bits);
@@ -20,7 +41,9 @@ INLINE Wide8 load8(global const ELEMENT* address) {
 }
 
 INLINE void store8(global RESULT* address, Wide8 values) {
-#if defined(ENCODING_HALF)
+#if defined(ENCODING_HALF) && defined(__F16C__)
+    *(global LooseResult8*)address = as_ushort8(__builtin_ia32_vcvtps2ph256(values, 0));
+#elif defined(ENCODING_HALF)
     ushort8 bits;
     vstore_half8_rte(values, 0, (half*)&bits);
     *(global LooseResult8*)address = bits;

@@ -11,5 +11,7 @@ class DeviceTraits:
     max_group_size: int
     local_bytes: int
     has_float64: bool
+    has_device_fence: bool
+    """Whether a kernel can order memory between the work-groups of one launch."""
     vector_floats: int
     """Floats in the widest register that the CPU compiler really uses."""

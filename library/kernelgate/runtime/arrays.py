@@ -94,7 +94,11 @@ def dependencies(wait_for: Sequence[cl.Event] | None, *arrays: Array) -> list[cl
 
 def mark_written(array: Array, event: cl.Event, waited: Sequence[cl.Event]) -> None:
     """Attaches `event` in place of the events that it waited for, so wait lists stay short."""
-    array.events[:] = [*(other for other in array.events if other not in waited), event]
+    events = array.events
+    for earlier in waited:
+        if earlier in events:
+            events.remove(earlier)
+    events.append(event)
 
 
 def _byte_span(array: Array) -> tuple[int, int]:

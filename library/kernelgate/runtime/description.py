@@ -4,7 +4,7 @@ import ctypes
 
 import pyopencl as cl
 
-from kernelgate.runtime.devices import device_kind, runtime_name
+from kernelgate.runtime.devices import device_kind, is_nvidia, runtime_name
 
 _CUDA_L2_CACHE_SIZE = 38  # CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE in cuda.h
 
@@ -22,7 +22,7 @@ def describe_device(device: cl.Device) -> dict[str, str | int]:
 
 
 def _last_level_cache_bytes(device: cl.Device) -> int:
-    if device.platform.name != "NVIDIA CUDA":
+    if not is_nvidia(device):
         return device.global_mem_cache_size
     # NVIDIA's OpenCL reports the first-level caches; the same driver's CUDA side knows the L2.
     cuda = ctypes.CDLL("libcuda.so.1")

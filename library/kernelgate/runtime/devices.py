@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import threading
 
 import pyopencl as cl
@@ -33,6 +34,7 @@ def runtime_name(device: cl.Device) -> str:
 
 def ranked_devices() -> list[cl.Device]:
     """Every device, best first: GPUs, a system CPU runtime, the embedded PoCL, simulators."""
+    _pin_pocl_threads()
     try:
         platforms = cl.get_platforms()
     except cl.LogicError:  # The loader reports "no platform" as an error.
@@ -74,6 +76,17 @@ def require_linker(device: cl.Device) -> None:
     """The embedded PoCL links each kernel with `ld`, and aborts the process when there is none."""
     if _is_embedded(device) and shutil.which("ld") is None:
         raise DeviceError("the embedded PoCL needs the linker `ld` on PATH: install the binutils package")
+
+
+def is_nvidia(device: cl.Device) -> bool:
+    return device.platform.name == "NVIDIA CUDA"
+
+
+def _pin_pocl_threads() -> None:
+    """Left alone, Linux wakes PoCL's threads on one core, and a short kernel takes up to twice as long."""
+    # PoCL pins thread i to core i, which is right only for a process that may use every core.
+    if sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count():
+        os.environ.setdefault("POCL_AFFINITY", "1")
 
 
 def _is_pocl(device: cl.Device) -> bool:

@@ -14,6 +14,7 @@ from kernelgate.runtime.programs import KernelSpec, create_kernel
 from kernelgate.runtime.traits import read_traits
 
 _QUEUES_KEPT = 64
+TICKET_COUNTERS = 1024
 
 
 class Launch(NamedTuple):
@@ -59,6 +60,12 @@ class Launcher:
         if thread.recorded is not None:
             thread.recorded.append(event)
         return event
+
+    @functools.cached_property
+    def tickets(self) -> cl.Buffer:
+        """TICKET_COUNTERS 32-bit counters, which every kernel that uses them leaves at zero."""
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.context, flags, hostbuf=bytes(4 * TICKET_COUNTERS))
 
     def check_allocation(self, size: int, what: str) -> None:
         if size > self._largest_allocation:

@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 
 from kernelgate.planning import DeviceTraits
-from kernelgate.runtime.devices import device_kind
+from kernelgate.runtime.devices import device_kind, is_nvidia
 from kernelgate.runtime.programs import KernelSpec, Source, create_kernel
 
 _WIDTH_PROBE = KernelSpec((Source(__package__, "vector_width.cl"),), "", "vector_floats", "p")
@@ -20,6 +20,7 @@ def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
         max_group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size,
         has_float64="cl_khr_fp64" in device.extensions,
+        has_device_fence=is_nvidia(device),
         vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
     )
 

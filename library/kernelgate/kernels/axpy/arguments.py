@@ -47,18 +47,18 @@ def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
     return starts
 
 
-def require_room(array: Array, name: str, last_offset: int, n: int, inc: int) -> None:
+def require_room(size: int, name: str, last_offset: int, n: int, inc: int) -> None:
     needed = last_offset + (n - 1) * inc + 1
-    if needed > array.size:
+    if needed > size:
         raise ValueError(
-            f"{name} has {array.size} elements, but the vector at offset {last_offset} "
+            f"{name} has {size} elements, but the vector at offset {last_offset} "
             f"with n={n} and {name}_inc={inc} needs {needed}"
         )
 
 
 def scalar(alpha: complex, dtype: DType) -> NDArray[Any]:
     wanted = numbers.Complex if dtype.kind == "c" else numbers.Real
-    if not isinstance(alpha, float | wanted | BFLOAT16.type):
+    if not isinstance(alpha, (float, wanted, BFLOAT16.type)):
         raise TypeError(f"alpha must be a {wanted.__name__.lower()} number, not {alpha!r}")
     return np.array(alpha, arithmetic_dtype(dtype))
 

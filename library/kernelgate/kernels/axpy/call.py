@@ -13,10 +13,13 @@ from kernelgate.kernels.axpy import arguments, overlap
 from kernelgate.kernels.axpy.overlap import Offsets
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.axpy.variants import AXPY, Plan
+from kernelgate.kernels.elements import DType
+from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
-_plan = functools.lru_cache(maxsize=4096)(AXPY.plan)
+_PLANS_KEPT = 4096
+_plan_listed = functools.lru_cache(maxsize=_PLANS_KEPT)(AXPY.plan)
 
 _OVERLAPPING_Y = "vectors of y overlap, so their updates would race: check {}, n and y_inc"
 
@@ -25,6 +28,21 @@ class _Lists(NamedTuple):
     x_offsets: Offsets
     y_offsets: Offsets
     alphas: NDArray[Any]
+
+
+class _Strided(NamedTuple):
+    n: int
+    batch_count: int
+    x_stride: int
+    y_stride: int
+    x_offset: int
+    y_offset: int
+    x_inc: int
+    y_inc: int
+
+    def listed(self, alpha: NDArray[Any]) -> _Lists:
+        steps = np.arange(self.batch_count)
+        return _Lists(steps * self.x_stride, steps * self.y_stride, np.full(self.batch_count, alpha))
 
 
 def axpy_batched(
@@ -51,8 +69,8 @@ def axpy_batched(
     waited = arrays.dependencies(wait_for, x, y)
     if n == 0 or len(scalars) == 0:
         return _nothing_to_do(launcher, variant, waited)
-    arguments.require_room(x, "x", x_last, n, x_inc)
-    arguments.require_room(y, "y", y_last, n, y_inc)
+    arguments.require_room(x.size, "x", x_last, n, x_inc)
+    arguments.require_room(y.size, "y", y_last, n, y_inc)
     if overlap.listed_overlap(n, y_list, y_inc):
         raise ValueError(_OVERLAPPING_Y.format("y_offsets"))
     lists = _Lists(x_list, y_list, scalars)
@@ -61,7 +79,7 @@ def axpy_batched(
 
     # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
     strides = _even_strides(lists) if variant == "strided" else None
-    plan = _plan(variant, Batch(x.dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
+    plan = _plan_listed(variant, Batch(x.dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
     event = _launch_listed(launcher, plan, (x.base_data, x_start, y.base_data, y_start), lists, waited)
     arrays.mark_written(y, event, waited)
     return event
@@ -87,38 +105,46 @@ def axpy_strided_batched(
     """`axpy_batched` with one alpha, and vector b at offset + b * stride. An x_stride of 0 shares one x."""
     launcher = launcher_for(queue)
     x_start, y_start = arguments.operand_starts(launcher, x, y)
-    n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
-    vectors = arguments.count(batch_count, "batch_count")
-    x_stride, y_stride = arguments.count(x_stride, "x_stride"), arguments.count(y_stride, "y_stride")
-    x_offset, y_offset = arguments.count(x_offset, "x_offset"), arguments.count(y_offset, "y_offset")
+    sizes = _Strided(n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc)
+    if set(map(type, sizes)) != {int}:
+        sizes = _Strided(*map(arguments.count, sizes, sizes._fields))
+    plan = _plan_strided(sizes, x.dtype, x.size, y.size, variant, launcher.traits)
     scalar = arguments.scalar(alpha, x.dtype)
     waited = arrays.dependencies(wait_for, x, y)
-    if n == 0 or vectors == 0:
+    if plan is None:
         return _nothing_to_do(launcher, variant, waited)
-    arguments.require_room(x, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
-    arguments.require_room(y, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
-    if overlap.evenly_spaced_overlap(n, vectors, y_stride, y_inc):
-        raise ValueError(_OVERLAPPING_Y.format("y_stride"))
-    x_start, y_start = x_start + x_offset, y_start + y_offset
+    x_start, y_start = x_start + sizes.x_offset, y_start + sizes.y_offset
     if arrays.share_buffer(x, y):
-        steps = np.arange(vectors)
-        _refuse_aliasing(n, x_start + steps * x_stride, x_inc, y_start + steps * y_stride, y_inc)
+        x_list, y_list, _ = sizes.listed(scalar)
+        _refuse_aliasing(sizes.n, x_list + x_start, sizes.x_inc, y_list + y_start, sizes.y_inc)
 
-    plan = _plan(variant, Batch(x.dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), launcher.traits)
     operands = (x.base_data, x_start, y.base_data, y_start)
     if plan.feed == "strides":
         event = launcher.launch(plan.launch, (*operands, scalar.tobytes()), waited)
     else:
-        steps = np.arange(vectors)
-        lists = _Lists(steps * x_stride, steps * y_stride, np.full(vectors, scalar))
-        event = _launch_listed(launcher, plan, operands, lists, waited)
+        event = _launch_listed(launcher, plan, operands, sizes.listed(scalar), waited)
     arrays.mark_written(y, event, waited)
     return event
 
 
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _plan_strided(
+    sizes: _Strided, dtype: DType, x_size: int, y_size: int, variant: str, device: DeviceTraits
+) -> Plan | None:
+    """None when there is nothing to update."""
+    n, x_inc, y_inc = _vector_shape(sizes.n, sizes.x_inc, sizes.y_inc)
+    _, vectors, x_stride, y_stride, x_offset, y_offset, _, _ = map(arguments.count, sizes, sizes._fields)
+    if n == 0 or vectors == 0:
+        return None
+    arguments.require_room(x_size, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
+    arguments.require_room(y_size, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
+    if overlap.evenly_spaced_overlap(n, vectors, y_stride, y_inc):
+        raise ValueError(_OVERLAPPING_Y.format("y_stride"))
+    return AXPY.plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device)
+
+
 def _vector_shape(n: int, x_inc: int, y_inc: int) -> tuple[int, int, int]:
-    shape = arguments.count(n, "n"), arguments.count(x_inc, "x_inc", 1), arguments.count(y_inc, "y_inc", 1)
-    return (1, 1, 1) if shape[0] == 1 else shape  # One element has no increment.
+    return arguments.count(n, "n"), arguments.count(x_inc, "x_inc", 1), arguments.count(y_inc, "y_inc", 1)
 
 
 def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> cl.Event:
@@ -127,6 +153,8 @@ def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> 
 
 
 def _refuse_aliasing(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets, y_inc: int) -> None:
+    if n == 1:
+        x_inc = y_inc = 1  # A single element has no increment, and may be its own y.
     if overlap.reads_other_writes(n, x_offsets, x_inc, y_offsets, y_inc):
         raise ValueError("x overlaps y, so it would change while it is read: copy x first")
 

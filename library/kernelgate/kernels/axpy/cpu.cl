@@ -4,16 +4,28 @@ INLINE long2 vector_range(const Geometry* g) {
     return (long2)(block_start(g), min(block_start(g) + g->block, g->vectors));
 }
 
+#if !IS_COMPLEX
+INLINE void update16(global const ELEMENT* x, global ELEMENT* y, WIDE alpha) {
+    const Wide8 low = alpha * load8(x) + load8(y), high = alpha * load8(x + 8) + load8(y + 8);
+    store8(y, low);
+    store8(y + 8, high);
+}
+#endif
+
 INLINE void update_piece(global const ELEMENT* x, global ELEMENT* y, WIDE alpha, long length, const Geometry* g) {
     long done = 0;
 #if !IS_COMPLEX
     if (g->x_inc == 1 && g->y_inc == 1) {
-        for (; done + 16 <= length; done += 16) {
-            const Wide8 low = alpha * load8(x + done) + load8(y + done);
-            const Wide8 high = alpha * load8(x + done + 8) + load8(y + done + 8);
-            store8(y + done, low);
-            store8(y + done + 8, high);
+        const long stream = stream_length(length, 16);
+        for (long i = 0; i < stream; i += 16) {
+#pragma unroll
+            for (int s = 0; s < STREAMS; s++) {
+                prefetch_ahead(x + s * stream + i);
+                prefetch_ahead(y + s * stream + i);
+                update16(x + s * stream + i, y + s * stream + i, alpha);
+            }
         }
+        for (done = STREAMS * stream; done + 16 <= length; done += 16) update16(x + done, y + done, alpha);
     }
 #endif
     for (; done < length; done++) y[done * g->y_inc] = updated(alpha, x[done * g->x_inc], y[done * g->y_inc]);

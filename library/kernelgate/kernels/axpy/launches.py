@@ -16,9 +16,11 @@ from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
-# Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
-_CPU_TASK_BYTES = 1 << 18
+# A task is long enough for its streams to get going, and short enough to give each core a few.
+_CPU_SHORTEST_TASK_BYTES, _CPU_LONGEST_TASK_BYTES = 1 << 16, 1 << 20
+_CPU_TASKS_PER_UNIT = 4
 _CPU_LINE_ELEMENTS = 64
+# On an H200, 1 reaches 83% of the copy bandwidth, and 2 or 4 reach 95%.
 _GPU_PACKETS_PER_ITEM = 2
 
 
@@ -32,7 +34,8 @@ def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
         piece_length, block = lanes * per_item, group_size // lanes
     else:
         group_size = 1
-        task = _CPU_TASK_BYTES // batch.dtype.itemsize
+        share = batch.n * batch.vectors * batch.dtype.itemsize // (device.compute_units * _CPU_TASKS_PER_UNIT)
+        task = min(max(share, _CPU_SHORTEST_TASK_BYTES), _CPU_LONGEST_TASK_BYTES) // batch.dtype.itemsize + 1
         piece_length = round_up(ceil_div(batch.n, ceil_div(batch.n, task)), _CPU_LINE_ELEMENTS)
         block = max(task // piece_length, 1)
     defines = {

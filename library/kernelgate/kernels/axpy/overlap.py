@@ -15,7 +15,7 @@ def evenly_spaced_overlap(n: int, vectors: int, stride: int, inc: int) -> bool:
 
 
 def listed_overlap(n: int, offsets: Offsets, inc: int) -> bool:
-    keys = offsets if inc == 1 else _lattice_keys(offsets, inc, int(offsets.max()) // inc + n)
+    keys = offsets if inc == 1 or n == 1 else _lattice_keys(offsets, inc, int(offsets.max()) // inc + n)
     ordered = np.sort(keys)
     return bool((ordered[1:] - ordered[:-1] < n).any())
 

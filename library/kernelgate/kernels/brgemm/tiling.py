@@ -44,10 +44,12 @@ class GpuTile(NamedTuple):
 
 GPU_TILES = (
     GpuTile(64, 64, 8, 8, 4, 8),
-    GpuTile(32, 32, 4, 8, 8, 8),
+    GpuTile(32, 32, 8, 8, 16, 4),
+    GpuTile(32, 16, 8, 4, 16, 4),
     GpuTile(16, 16, 4, 4, 16, 8),
     GpuTile(16, 16, 4, 4, 4, 8),
 )
+"""Largest first. Each was the fastest of its size on an H200; the last is for devices with small groups."""
 
 
 def cpu_tile_rows(device: DeviceTraits) -> int:

@@ -40,13 +40,15 @@ def reduce(
         arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
         return result
 
-    scratch = [launcher.allocate(step.scratch_bytes, "the partial results") for step in passes[:-1]]
+    scratch = [launcher.allocate(size, "the partial results") for _, size in passes if size]
     source, pending = (x.base_data, offset), waited
-    for step, buffer in zip(passes, scratch, strict=False):
+    for step, buffer in zip(passes[:-1], scratch, strict=False):
         launcher.launch(step.launch, (*source, buffer, 0), pending)
         source, pending = (buffer, 0), []
     target = (result.base_data, result.offset // layout.dtype.itemsize)
-    arrays.mark_written(result, launcher.launch(passes[-1].launch, (*source, *target), pending), waited)
+    joining = (scratch[-1], launcher.tickets) if passes[-1].scratch_bytes else ()
+    event = launcher.launch(passes[-1].launch, (*source, *target, *joining), pending)
+    arrays.mark_written(result, event, waited)
     return result
 
 

@@ -14,6 +14,9 @@ from kernelgate.runtime.programs import KernelSpec, Source, define_options
 CPU_COLUMNS = 2048
 """Columns that one CPU work-item accumulates: 8 KiB of floats, which stay in the first-level cache."""
 
+GPU_PACKETS_IN_FLIGHT = 4
+"""16-byte loads that a GPU work-item issues before it uses the first."""
+
 _COMMON = Source(__package__, "common.cl")
 _SOURCES = {
     "serial": (ELEMENTS, _COMMON, Source(__package__, "serial.cl")),
@@ -50,7 +53,7 @@ class Work(NamedTuple):
 class Pass(NamedTuple):
     launch: Launch
     scratch_bytes: int
-    """The size of the partial results that it writes; 0 for the last pass, which writes the result."""
+    """The size of the partial results that it writes. A last pass that has any joins them itself."""
 
 
 def split_into(layout: Layout, parts: int, granule: int = 1) -> Split:
@@ -70,10 +73,13 @@ def make_pass(
         "IDENTITY": problem.identity,
         "MAX_AXES": MAX_AXES,
         "COLUMNS": CPU_COLUMNS,
+        "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
         "GROUP_SIZE": gpu_group_size(device),
     }
-    name = f"{work.kernel}_of_{'input' if first else 'partials'}"
-    spec = KernelSpec(_SOURCES[work.source], define_options(defines), name, "plplb")
+    joins_parts = last and work.split.parts > 1
+    entry = "joined" if joins_parts else "of_input" if first else "of_partials"
+    signature = "plplppb" if joins_parts else "plplb"
+    spec = KernelSpec(_SOURCES[work.source], define_options(defines), f"{work.kernel}_{entry}", signature)
     fields = (
         layout.outputs, layout.start, layout.out_start, len(layout.kept), len(layout.reduced) - 1,
         layout.run.size, layout.run.stride, layout.runs,
@@ -82,7 +88,8 @@ def make_pass(
         *_padded(layout.kept), *_padded(layout.reduced[1:]),
     )  # fmt: skip
     launch = Launch(spec, work.groups, work.group_size, struct.pack(f"{len(fields)}q", *fields))
-    return Pass(launch, 0 if last else work.split.parts * layout.outputs * problem.wide_dtype.itemsize)
+    partial_results = work.split.parts * layout.outputs if joins_parts or not last else 0
+    return Pass(launch, partial_results * problem.wide_dtype.itemsize)
 
 
 def _padded(axes: tuple[Axis, ...]) -> list[int]:

@@ -1,6 +1,7 @@
 """Shares a reduction out over all of a CPU's cores or a GPU's work-items."""
 
 from kernelgate.kernels.elements import PACKET_BYTES, gpu_group_size
+from kernelgate.kernels.reduction import passes
 from kernelgate.kernels.reduction.layout import Layout
 from kernelgate.kernels.reduction.passes import CPU_COLUMNS, Work, split_into
 from kernelgate.planning import DeviceTraits
@@ -15,16 +16,17 @@ _CPU_VECTOR = 8
 # A narrow matrix is read as rows of about this many elements, so that vectors are full.
 _CPU_FOLDED_WIDTH = 256
 
-# 2048 resident work-items for each compute unit, in groups of 256.
-_GPU_GROUPS_PER_UNIT = 8
+# One resident wave: at 64 registers each, 4 groups of 256 fit. On an H200, 3 to 16 were no faster.
+_GPU_GROUPS_PER_UNIT = 4
 # Loads that a work-item has in flight, as unrolled in tree_gpu.cl.
-_GPU_PACKETS_IN_FLIGHT = 4
 _GPU_ELEMENTS_IN_FLIGHT = 8
 # Work-items side by side that read a whole 128-byte line with packets, and with floats.
 _GPU_LINE_PACKETS = 8
 _GPU_LINE_COLUMNS = 32
-# A second launch takes as long as about this many dependent trips to memory.
+# Joining parts takes as long as about this many dependent trips to memory.
 _GPU_TRIPS_WITHOUT_SPLIT = 8
+# Positions within a piece are 32-bit, which saves registers.
+_GPU_LONGEST_PIECE = 1 << 29
 
 
 def tree_work(layout: Layout, itemsize: int, device: DeviceTraits, *, may_split: bool) -> Work:
@@ -56,18 +58,27 @@ def _cpu_columns(layout: Layout, most_parts: int) -> Work:
 
 def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, most_parts: int) -> Work:
     group_size, length = gpu_group_size(device), layout.run.size
-    full_device = device.compute_units * _GPU_GROUPS_PER_UNIT
     packet = PACKET_BYTES // itemsize if layout.run.stride == 1 and not layout.is_columnar else 1
-    per_trip = packet * _GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
-    lanes = power_of_two_at_least(ceil_div(length, per_trip))
+    per_trip = packet * passes.GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
+    full_device = device.compute_units * _GPU_GROUPS_PER_UNIT
+    # Lanes beyond those that fill the device only add set-up and joining.
+    useful_lanes = power_of_two_at_least(full_device * group_size // layout.outputs)
+    run_lanes = min(power_of_two_at_least(ceil_div(length, per_trip)), useful_lanes)
     if layout.is_columnar:
-        side_by_side = min(power_of_two_at_least(layout.kept[0].size), _GPU_LINE_COLUMNS)
-        lanes = min(lanes, max(group_size // side_by_side, 1))
+        side_by_side = min(power_of_two_at_least(layout.kept[0].size), _GPU_LINE_COLUMNS, group_size)
     else:
-        lanes = min(max(lanes, min(power_of_two_at_least(length // packet), _GPU_LINE_PACKETS)), group_size)
+        side_by_side = 1
+        run_lanes = max(run_lanes, min(power_of_two_at_least(length // packet), _GPU_LINE_PACKETS))
+    most_lanes = group_size // side_by_side
+    run_lanes = min(run_lanes, most_lanes)
+    lanes = min(run_lanes * power_of_two_at_least(layout.runs), max(useful_lanes, run_lanes), most_lanes)
+
     blocks = ceil_div(layout.outputs, group_size // lanes)
-    trips = layout.runs * ceil_div(length, lanes * per_trip)
+    trips = ceil_div(layout.runs, lanes // run_lanes) * ceil_div(length, run_lanes * per_trip)
     parts = min(full_device // blocks, trips, most_parts) if trips > _GPU_TRIPS_WITHOUT_SPLIT else 1
-    split = split_into(layout, parts, lanes * packet)
+    if length > _GPU_LONGEST_PIECE:
+        parts = max(parts, layout.runs * ceil_div(length, _GPU_LONGEST_PIECE))
+    split = split_into(layout, parts, run_lanes * packet)
     kernel = "columns" if layout.is_columnar else "rows"
-    return Work("gpu", kernel, blocks * split.parts, group_size, split, lanes.bit_length() - 1)
+    lane_bits, run_bits = lanes.bit_length() - 1, run_lanes.bit_length() - 1
+    return Work("gpu", kernel, blocks * split.parts, group_size, split, lane_bits, run_bits)

@@ -17,13 +17,26 @@ INLINE WIDE combine_lanes(Wide8 lanes) {
     return combine(lanes.s0, lanes.s1);
 }
 
+INLINE Wide8 reduce16(global const ELEMENT* address) {
+    prefetch_ahead(address);
+    return combine8(load8(address), load8(address + 8));
+}
+
 INLINE WIDE reduce_run(global const void* x, long start, long length, long stride, bool from_partials) {
     WIDE total = NEUTRAL;
     long done = 0;
     if (stride == 1 && length >= 8) {
         // Four chains hide the operator's latency.
         Wide8 a = NEUTRAL, b = NEUTRAL, c = NEUTRAL, d = NEUTRAL;
-        for (; done + 32 <= length; done += 32) {
+        const long stream = from_partials ? 0 : stream_length(length, 16);
+        for (long i = 0; i < stream; i += 16) {
+            global const ELEMENT* first = (global const ELEMENT*)x + start + i;
+            a = combine8(a, reduce16(first));
+            b = combine8(b, reduce16(first + stream));
+            c = combine8(c, reduce16(first + 2 * stream));
+            d = combine8(d, reduce16(first + 3 * stream));
+        }
+        for (done = STREAMS * stream; done + 32 <= length; done += 32) {
             a = combine8(a, load_vector(x, start + done, from_partials));
             b = combine8(b, load_vector(x, start + done + 8, from_partials));
             c = combine8(c, load_vector(x, start + done + 16, from_partials));

@@ -10,6 +10,7 @@ from kernelgate.kernels.reduction.tree import tree_work
 from kernelgate.planning import DeviceTraits, Operation, preliminary_axes
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.arrays import dense_strides
+from kernelgate.runtime.launcher import TICKET_COUNTERS
 
 Plan = tuple[Pass, ...]
 
@@ -40,12 +41,14 @@ def cascade_dynamic(problem: Reduction, device: DeviceTraits) -> Plan:
 
 @REDUCE.variant
 def tree(problem: Reduction, device: DeviceTraits) -> Plan:
-    """Many work-items for each output; a second pass joins their parts when one group is too few."""
+    """Many work-items for each output, over many groups when there are few outputs."""
     layout = merge_layout(problem.shape, problem.strides, problem.axes)
     work = tree_work(layout, problem.dtype.itemsize, device, may_split=True)
     parts = work.split.parts
-    first = make_pass(problem, device, layout, work, first=True, last=parts == 1)
-    if parts == 1:
+    joins_itself = device.kind == "gpu" and device.has_device_fence and work.groups // parts <= TICKET_COUNTERS
+    is_only_pass = parts == 1 or joins_itself
+    first = make_pass(problem, device, layout, work, first=True, last=is_only_pass)
+    if is_only_pass:
         return (first,)
     partials = merge_layout((parts, layout.outputs), (layout.outputs, 1), (0,))
     joining = tree_work(partials, problem.wide_dtype.itemsize, device, may_split=False)
