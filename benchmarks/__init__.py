@@ -1,0 +1,1 @@
+"""The asv suites. Each module beside this file is one suite."""

@@ -22,7 +22,9 @@ every_variant = pytest.mark.parametrize("variant", VARIANTS)
 @every_variant
 def test_clblast_grid(queue, variant):
     """The lengths, increments, batch counts and offsets of CLBlast's own tests."""
-    for n, x_inc, y_inc, count, offset in itertools.product([7, 93, 144, 4096], [1, 2, 7], [1, 2, 7], [1, 3], [0, 10]):
+    for n, x_inc, y_inc, count, offset in itertools.product(
+        [7, 93, 144, 4096], [1, 2, 7], [1, 2, 7], [1, 3], [0, 10]
+    ):
         strides = (n * x_inc, n * y_inc + offset)
         check_strided_axpy(queue, variant, np.float32, n, count, strides, (offset, 0), (x_inc, y_inc))
 
@@ -51,7 +53,9 @@ def test_dtypes(form_queue, dtype):
 
 
 @settings(max_examples=60)
-@given(st.data(), st.sampled_from(LISTED_VARIANTS), st.integers(1, 3000), st.integers(1, 3), st.integers(1, 2))
+@given(
+    st.data(), st.sampled_from(LISTED_VARIANTS), st.integers(1, 3000), st.integers(1, 3), st.integers(1, 2)
+)
 def test_any_offsets_and_alphas(queue, data, variant, n, x_inc, y_inc):
     gaps = data.draw(st.lists(st.integers(0, 9), min_size=1, max_size=12))
     y_offsets = data.draw(st.permutations([sum(gaps[: b + 1]) + b * n * y_inc for b in range(len(gaps))]))

@@ -39,7 +39,9 @@ def test_a_layer_wider_than_a_cpu_block(form_queue):
 
 @pytest.mark.parametrize("tile", tiling.GPU_TILES, ids=str)
 def test_every_gpu_tile(tile):
-    queue = queue_for(FORMS[-1], max_group_size=tile.group_size, compute_units=1000 + tiling.GPU_TILES.index(tile))
+    queue = queue_for(
+        FORMS[-1], max_group_size=tile.group_size, compute_units=1000 + tiling.GPU_TILES.index(tile)
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tiling, "GPU_TILES", (tile,))
         check_mlp(queue, "fused", (131, 260), (260, 203, 70), guard=64)

@@ -218,7 +218,9 @@ def test_unusable_arrays_are_refused(one_queue):
 
 
 def test_the_limit_on_axes_is_stated(one_queue):
-    check_reduce(one_queue, reducible_values((2,) * 16, np.float32, "sum"), "sum", tuple(range(0, 16, 2)), "auto")
+    check_reduce(
+        one_queue, reducible_values((2,) * 16, np.float32, "sum"), "sum", tuple(range(0, 16, 2)), "auto"
+    )
     with pytest.raises(UnsupportedError, match=r"9 reduced axes .* the limit is 8"):
         run(one_queue, np.ones((2,) * 17), "sum", tuple(range(0, 17, 2)))
 

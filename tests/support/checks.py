@@ -35,7 +35,9 @@ def check_reduce(queue, values, op, axis, variant, view=lambda array: array, kee
     source = Guarded(queue, values, guard)
     host = view(source.host)
     is_integer = values.dtype.kind in "iu"
-    expected = np.asarray(getattr(np, op)(host if is_integer else host.astype(float), axis, keepdims=keepdims))
+    expected = np.asarray(
+        getattr(np, op)(host if is_integer else host.astype(float), axis, keepdims=keepdims)
+    )
     dtype = expected.dtype if is_integer else values.dtype
     out = Guarded(queue, np.full(expected.shape, 99, dtype))
     result = reduce(source.view(host), op, axis, keepdims, out=out.array, variant=variant)
@@ -80,7 +82,9 @@ def check_strided_axpy(queue, variant, dtype, n, count, strides, offsets=(0, 0),
     def call(x, y):
         return axpy_strided_batched(queue, n, count, x, y, alpha, *strides, *offsets, *incs, variant=variant)
 
-    starts = [[offset + b * stride for b in range(count)] for offset, stride in zip(offsets, strides, strict=True)]
+    starts = [
+        [offset + b * stride for b in range(count)] for offset, stride in zip(offsets, strides, strict=True)
+    ]
     check_axpy(queue, dtype, n, *starts, [alpha] * count, *incs, call, guard)
 
 

@@ -1,0 +1,1 @@
+"""The measuring engine: asv benchmarks in live workers that take turns."""

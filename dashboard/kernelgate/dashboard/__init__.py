@@ -1,0 +1,1 @@
+"""The Streamlit dashboard. `kernelgate dashboard` serves it."""

@@ -1,0 +1,1 @@
+"""Ratios, intervals and rankings. Pure functions, shared by the terminal and the dashboard."""

@@ -12,8 +12,6 @@ from kernelgate.kernels.reduction.call import reduce
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import Operation
 
-OPERATIONS: Mapping[str, Operation[Any, Any]] = MappingProxyType(
-    {"reduce": REDUCE, "axpy": AXPY, "mlp": MLP}
-)
+OPERATIONS: Mapping[str, Operation[Any, Any]] = MappingProxyType({"reduce": REDUCE, "axpy": AXPY, "mlp": MLP})
 
 __all__ = ["OPERATIONS", "Mlp", "axpy_batched", "axpy_strided_batched", "reduce"]

@@ -67,7 +67,9 @@ def _layer_by_layer(
         k, n = network.widths[index : index + 2]
         c_ld = n if index == len(network.biased) - 1 else _hidden_ld(n, device)
         product = Product(network.batch, n, k, a_ld, c_ld)
-        layers.append(LayerPlan(launches(product, Epilogue(has_bias, network.activation)), 4 * network.batch * c_ld))
+        layers.append(
+            LayerPlan(launches(product, Epilogue(has_bias, network.activation)), 4 * network.batch * c_ld)
+        )
         a_ld = c_ld
     return tuple(layers)
 

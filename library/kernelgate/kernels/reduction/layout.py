@@ -42,7 +42,9 @@ class Layout(NamedTuple):
     @property
     def is_columnar(self) -> bool:
         """Whether neighbours in memory belong to different outputs."""
-        return self.kept[0].size > 1 and (self.run.size == 1 or _inner_first(self.kept[0]) < _inner_first(self.run))
+        return self.kept[0].size > 1 and (
+            self.run.size == 1 or _inner_first(self.kept[0]) < _inner_first(self.run)
+        )
 
 
 def merge_layout(shape: Sequence[int], strides: Sequence[int], axes: Collection[int]) -> Layout:

@@ -45,7 +45,9 @@ def tree(problem: Reduction, device: DeviceTraits) -> Plan:
     layout = merge_layout(problem.shape, problem.strides, problem.axes)
     work = tree_work(layout, problem.dtype.itemsize, device, may_split=True)
     parts = work.split.parts
-    joins_itself = device.kind == "gpu" and device.has_device_fence and work.groups // parts <= TICKET_COUNTERS
+    joins_itself = (
+        device.kind == "gpu" and device.has_device_fence and work.groups // parts <= TICKET_COUNTERS
+    )
     is_only_pass = parts == 1 or joins_itself
     first = make_pass(problem, device, layout, work, first=True, last=is_only_pass)
     if is_only_pass:
@@ -68,8 +70,12 @@ def _serial_chain(problem: Reduction, device: DeviceTraits, first_axes: Sequence
     passes = []
     for index, axes in enumerate(steps):
         layout = merge_layout(shape, strides, axes)
-        work = Work("serial", "serial", ceil_div(layout.outputs, group_size), group_size, split_into(layout, 1))
-        passes.append(make_pass(problem, device, layout, work, first=index == 0, last=index == len(steps) - 1))
+        work = Work(
+            "serial", "serial", ceil_div(layout.outputs, group_size), group_size, split_into(layout, 1)
+        )
+        passes.append(
+            make_pass(problem, device, layout, work, first=index == 0, last=index == len(steps) - 1)
+        )
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
         strides = dense_strides(shape)
     return tuple(passes)

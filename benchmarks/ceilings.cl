@@ -1,0 +1,22 @@
+// The simplest kernels that saturate a device's memory and its float32 units.
+// Each work-item has its own SPAN float4s to copy, or its own CHAINS sums of type VECTOR to keep up.
+
+kernel void copy(global const float4* restrict source, global float4* restrict target) {
+    const size_t first = get_global_id(0) * SPAN;
+    for (int i = 0; i < SPAN; i++) target[first + i] = source[first + i];
+}
+
+// With a factor of 1, every lane of every sum ends at `steps` above where it began.
+kernel __attribute__((min_vector_width(sizeof(VECTOR) * 8))) void multiply_add(global float* out, float factor, int steps) {
+    VECTOR sums[CHAINS];
+#pragma unroll
+    for (int chain = 0; chain < CHAINS; chain++) sums[chain] = ((global const VECTOR*)out)[chain];
+#pragma unroll 16
+    for (int step = 0; step < steps; step++) {
+#pragma unroll
+        for (int chain = 0; chain < CHAINS; chain++) sums[chain] = sums[chain] * factor + factor;
+    }
+#pragma unroll
+    for (int chain = 1; chain < CHAINS; chain++) sums[0] += sums[chain];
+    ((global VECTOR*)out)[CHAINS + get_global_id(0)] = sums[0];
+}

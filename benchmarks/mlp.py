@@ -1,0 +1,109 @@
+"""Multilayer perceptrons: the cases of Intel's graph-compiler, pull request 353."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelgate import kernels
+
+from .peers import host, pytorch
+from .support import inputs
+from .support.backends import Backend, Call, Host, OpenCl
+from .support.cases import Case
+from .support.suite import Peer, Suite, Workload, require_close
+
+
+@dataclass(frozen=True, kw_only=True)
+class MlpCase(Case):
+    """`shape` is the input's width, then each layer's. Every layer has a bias and a relu."""
+
+    batch: int
+
+    @property
+    def weight_count(self) -> int:
+        return sum(k * n for k, n in itertools.pairwise(self.shape))
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.batch * self.weight_count
+
+    @property
+    def bytes(self) -> int:
+        elements = self.weight_count + sum(self.shape[1:]) + self.batch * (self.shape[0] + self.shape[-1])
+        return elements * self.numpy_dtype.itemsize
+
+
+class MlpWorkload(Workload):
+    def __init__(self, case: MlpCase) -> None:
+        super().__init__()
+        if case.dtype != "float32":
+            raise ValueError(f"case {case.name!r}: this suite measures float32 only")
+        layers = list(enumerate(itertools.pairwise(case.shape)))
+        self.x = inputs.normal((case.batch, case.shape[0]), seed=1)
+        # Weights of size 1 / sqrt(fan-in) keep the sums near 1, so a missing bias shows.
+        self.weights = [inputs.normal((k, n), seed=10 + index, scale=k**-0.5) for index, (k, n) in layers]
+        self.biases = [inputs.normal((n,), seed=100 + index) for index, (_, n) in layers]
+        self.rows = inputs.sampled_rows(case.batch)
+        self.expected = inputs.cached(("mlp", Mlp.version, case.batch, case.shape), self._reference)
+        self._packed: dict[OpenCl, kernels.Mlp] = {}
+
+    def _reference(self) -> NDArray[np.float64]:
+        values = self.x[self.rows].astype(np.float64)
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            values = np.maximum(values @ weights.astype(np.float64) + bias, 0)
+        return values
+
+    def library_call(self, backend: OpenCl, variant: str) -> Call:
+        if backend not in self._packed:
+            self._packed[backend] = kernels.Mlp(backend.queue, self.weights, self.biases)
+        mlp, x = self._packed[backend], self.on(backend, "x", self.x)
+        return lambda: mlp(x, variant=variant)
+
+    def _operands(self, backend: Backend) -> tuple[Any, list[tuple[Any, Any]]]:
+        layers = zip(map(backend.put, self.weights), map(backend.put, self.biases), strict=True)
+        return backend.put(self.x), list(layers)
+
+    def numpy_call(self, backend: Host) -> Call:
+        x, layers = self._operands(backend)
+
+        def call() -> Any:
+            values = x
+            for weights, bias in layers:
+                values = values @ weights
+                values += bias
+                np.maximum(values, 0, out=values)
+            return values
+
+        return call
+
+    def torch_call(self, backend: pytorch.Torch) -> Call:
+        (x, layers), addmm = self._operands(backend), backend.torch.addmm
+
+        def call() -> Any:
+            values = x
+            for weights, bias in layers:
+                values = addmm(bias, values, weights).relu_()
+            return values
+
+        return call
+
+    def verify(self, backend: Backend, call: Call) -> None:
+        # float32 sums land near 1e-6 here, and TF32 near 1e-3.
+        require_close(backend.get(call())[self.rows], self.expected, 1e-4)
+
+
+class Mlp(Suite):
+    operation = "mlp"
+    version = "1"
+    cases = MlpCase.load("mlp")
+    peers = {
+        "numpy": Peer(("cpu",), host.backend, MlpWorkload.numpy_call),
+        "torch": Peer(("gpu",), pytorch.backend, MlpWorkload.torch_call),
+    }
+
+    @classmethod
+    def workload(cls, case: MlpCase) -> Workload:
+        return MlpWorkload(case)

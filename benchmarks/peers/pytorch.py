@@ -1,0 +1,55 @@
+"""PyTorch eager on CUDA, with TF32 off."""
+
+import functools
+import importlib
+import importlib.util
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..support.backends import Call, opencl
+
+_HOLD_CYCLES = 2_000_000  # About a millisecond, as for OpenCL.
+
+
+class Torch:
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.finish = torch.cuda.synchronize
+
+    def put(self, values: NDArray[Any]) -> Any:
+        if values.dtype.name == "bfloat16":
+            return self.put(values.view(np.int16)).view(self.torch.bfloat16)
+        return self.torch.from_numpy(np.array(values)).cuda()
+
+    def get(self, values: Any) -> NDArray[Any]:
+        return np.asarray(values.double().cpu())
+
+    def device_seconds(self, call: Call) -> float:
+        start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
+        self.torch.cuda._sleep(_HOLD_CYCLES)
+        start.record()
+        call()
+        end.record()
+        self.finish()
+        return float(start.elapsed_time(end)) * 1e-3
+
+
+def backend(*, profiled: bool) -> Torch:
+    return _backend()
+
+
+@functools.cache
+def _backend() -> Torch:
+    if importlib.util.find_spec("torch") is None:
+        raise NotImplementedError("PyTorch is not installed (pip install torch)")
+    torch = importlib.import_module("torch")
+    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    name = opencl(profiled=False).queue.device.name
+    if name not in names:
+        raise NotImplementedError(f"PyTorch cannot use {name}")
+    torch.cuda.set_device(names.index(name))
+    torch.set_grad_enabled(False)
+    torch.set_float32_matmul_precision("highest")
+    return Torch(torch)

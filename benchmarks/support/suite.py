@@ -1,0 +1,163 @@
+"""The asv side of every suite: a case, a variant, a checked output, and two clocks."""
+
+import functools
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from numpy.typing import NDArray
+
+from kernelgate import kernels, planning
+
+from . import backends, listing
+from .backends import Backend, Call, OpenCl
+from .cases import Case
+
+_DEVICE_SAMPLES = 15
+_DEVICE_SECONDS = 0.02
+
+
+class WrongResultError(Exception):
+    """A variant's output differs from the reference, so it gets no time."""
+
+
+class Workload(ABC):
+    """One case's inputs and reference. It lives while that case's variants take their turns."""
+
+    def __init__(self) -> None:
+        self._copies: dict[tuple[str, Backend], Any] = {}
+
+    def on(self, backend: Backend, name: str, values: NDArray[Any]) -> Any:
+        """One copy of an input for each backend, which its variants share."""
+        if (name, backend) not in self._copies:
+            self._copies[name, backend] = backend.put(values)
+        return self._copies[name, backend]
+
+    @abstractmethod
+    def library_call(self, backend: OpenCl, variant: str) -> Call: ...
+
+    @abstractmethod
+    def verify(self, backend: Backend, call: Call) -> None:
+        """Makes the call once, and raises WrongResultError unless it is right."""
+
+
+class Peer(NamedTuple):
+    device_kinds: tuple[str, ...]
+    backend: Callable[..., Backend]
+    """Takes `profiled`. Raises NotImplementedError when the peer is not installed."""
+    make_call: Callable[[Any, Any], Call]
+    """Takes the workload and the backend."""
+
+
+class Suite(ABC):
+    """A subclass sets `operation`, `cases`, `peers` and `version`, and builds a case's workload."""
+
+    operation: ClassVar[str]
+    cases: ClassVar[Mapping[str, Case]]
+    peers: ClassVar[Mapping[str, Peer]] = {}
+    version: ClassVar[str]
+    """Raise it when a change to the suite makes old times incomparable."""
+
+    param_names = ("case", "variant")
+    timeout = 120  # A first setup generates the inputs and compiles.
+
+    @classmethod
+    @abstractmethod
+    def workload(cls, case: Any) -> Workload: ...
+
+    @classmethod
+    def variants(cls) -> list[str]:
+        return listing.variants(cls.operation)
+
+    @classmethod
+    def listed_peers(cls) -> list[str]:
+        return [name for name, peer in cls.peers.items() if listing.PEER_DEVICE_KIND in peer.device_kinds]
+
+    @property
+    def params(self) -> list[list[str]]:
+        return [list(self.cases), self.variants() + self.listed_peers()]
+
+    @property
+    def kernelgate(self) -> dict[str, Any]:
+        """What the measuring engine and the reports need beyond asv's own attributes."""
+        return {
+            "baseline": listing.baseline(self.operation) if self.variants() else None,
+            "peers": self.listed_peers(),
+            "cases": {
+                name: {**asdict(case), "flops": case.flops, "bytes": case.bytes, "footprint": case.footprint}
+                for name, case in self.cases.items()
+            },
+        }
+
+    def setup(self, case: str, variant: str) -> None:
+        # asv runs this before every sample, so all but the first find the work done.
+        self._call, self._backend = _contest(type(self), case).checked_call(variant, profiled=False)
+
+    def teardown(self, case: str, variant: str) -> None:
+        vars(self).clear()
+
+    def time_call(self, case: str, variant: str) -> None:
+        self._call()
+        self._backend.finish()
+
+    def track_device_time(self, case: str, variant: str) -> dict[str, Any]:
+        call, backend = _contest(type(self), case).checked_call(variant, profiled=True)
+        deadline = time.perf_counter() + _DEVICE_SECONDS
+        try:
+            samples = [backend.device_seconds(call)]
+        except NotImplementedError as error:
+            raise SkipNotImplemented(str(error)) from error
+        while len(samples) <= _DEVICE_SAMPLES and time.perf_counter() < deadline:
+            samples.append(backend.device_seconds(call))
+        return {"samples": samples[1:] or samples, "number": 1}  # The first call warms the caches.
+
+    track_device_time.unit = "seconds"  # type: ignore[attr-defined]
+    track_device_time.beside = "time_call"  # type: ignore[attr-defined]
+
+
+class _Contest:
+    def __init__(self, suite: type[Suite], case: str) -> None:
+        self._suite, self._case = suite, case
+        self._calls: dict[tuple[str, Backend], Call] = {}
+
+    @functools.cached_property
+    def _workload(self) -> Workload:
+        return self._suite.workload(self._suite.cases[self._case])
+
+    def checked_call(self, variant: str, *, profiled: bool) -> tuple[Call, Backend]:
+        peer = self._suite.peers.get(variant)
+        backend = peer.backend(profiled=profiled) if peer else backends.opencl(profiled=profiled)
+        if (variant, backend) not in self._calls:
+            try:
+                call = (
+                    peer.make_call(self._workload, backend) if peer else self._library_call(variant, profiled)
+                )
+                self._workload.verify(backend, call)
+            except planning.UnsupportedError as error:
+                raise NotImplementedError(str(error)) from error
+            self._calls[variant, backend] = call
+        return self._calls[variant, backend], backend
+
+    def _library_call(self, variant: str, profiled: bool) -> Call:
+        operation = kernels.OPERATIONS.get(self._suite.operation)
+        if operation is None or variant not in operation.variants:
+            raise NotImplementedError(f"this version of the library has no variant {variant!r}")
+        return self._workload.library_call(backends.opencl(profiled=profiled), variant)
+
+
+_contest = functools.lru_cache(maxsize=1)(_Contest)
+
+
+def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any] | float) -> None:
+    if actual.shape != expected.shape:
+        raise WrongResultError(f"the output has shape {actual.shape}, not {expected.shape}")
+    wrong = ~(np.abs(actual.astype(np.float64) - expected) <= tolerance)
+    if wrong.any():
+        raise WrongResultError(
+            f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "
+            f"the first is {actual[wrong][0]}, not {expected[wrong][0]:.8g}"
+        )

@@ -1,0 +1,3 @@
+from kernelgate.cli.main import main
+
+main()

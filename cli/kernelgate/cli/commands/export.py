@@ -1,0 +1,34 @@
+"""`kernelgate export`."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import reporting
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+
+
+def export(
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.CSV,
+    samples: Annotated[bool, typer.Option("--samples", help="Add each round's raw samples.")] = False,
+    project: options.ProjectFilter = None,
+    db: options.Db = options.DEFAULT_DB,
+) -> None:
+    """Write one row for each measurement to standard output, oldest first."""
+    from kernelgate.store.database import Database, StoreError
+    from kernelgate.store.export import export_rows, write_csv, write_json
+    from kernelgate.store.selection import project_runs
+
+    with reporting(StoreError), Database(db) as database:
+        rows = export_rows(database, project_runs(database, project)[::-1], with_samples=samples)
+        if form is Format.JSON:
+            write_json(rows, sys.stdout)
+        else:
+            write_csv(rows, sys.stdout, with_samples=samples)

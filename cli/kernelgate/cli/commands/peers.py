@@ -1,0 +1,33 @@
+"""`kernelgate peers`."""
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import reporting
+
+
+def peers(
+    quick: options.Quick = False,
+    bench: options.Bench = None,
+    variant: options.Variants = None,
+    device: options.Device = None,
+    rounds: options.Rounds = None,
+    timeout: options.Timeout = None,
+    commit: options.Commit = None,
+    machine: options.Machine = None,
+    project: options.Project = options.DEFAULT_PROJECT,
+    db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
+) -> None:
+    """Measure the library beside numpy, scipy, CLBlast, PyTorch and the device's ceilings."""
+    from kernelgate.cli import measuring
+    from kernelgate.cli.reports.peers import report_peers
+    from kernelgate.harness import catalog, lineup, provenance
+
+    chosen = measuring.choose_device(device)
+    entries = measuring.find_entries(chosen, timeout, with_peers=True)
+    targets = lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
+    with reporting(catalog.HarnessError):
+        entries = lineup.with_peers(entries, targets, bench, variant or (), chosen.form if quick else None)
+    started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
+    ended, measurements = measuring.measure(db, started, entries, rounds)
+    report_peers(ended, measurements, targets, json_file)
+    measuring.conclude(db, ended, measurements)

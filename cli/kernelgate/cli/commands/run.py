@@ -1,0 +1,36 @@
+"""`kernelgate run`."""
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import reporting
+
+
+def run(
+    quick: options.Quick = False,
+    bench: options.Bench = None,
+    variant: options.Variants = None,
+    device: options.Device = None,
+    rounds: options.Rounds = None,
+    timeout: options.Timeout = None,
+    commit: options.Commit = None,
+    machine: options.Machine = None,
+    project: options.Project = options.DEFAULT_PROJECT,
+    db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
+) -> None:
+    """Measure every variant, store the results, and print which wins each case."""
+    from kernelgate.analysis.ranking import rank
+    from kernelgate.cli import measuring
+    from kernelgate.cli.reports.rankings import report_rankings
+    from kernelgate.harness import catalog
+    from kernelgate.store.selection import group_by_benchmark
+
+    chosen = measuring.choose_device(device)
+    entries = measuring.find_entries(chosen, timeout, with_peers=False)
+    with reporting(catalog.HarnessError):
+        entries = catalog.choose(entries, bench, variant or (), chosen.form if quick else None)
+    started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine), quick=quick)
+    ended, measurements = measuring.measure(db, started, entries, rounds)
+    report_rankings(
+        [(each, rank(each.measurements)) for each in group_by_benchmark(ended, measurements)], json_file
+    )
+    measuring.conclude(db, ended, measurements)

@@ -1,0 +1,130 @@
+"""What `run` and `peers` share: the device, the suites, the progress bar and the stored run."""
+
+import dataclasses
+import json
+import secrets
+import shlex
+import shutil
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import reporting
+from kernelgate.cli.terminal import progress, say
+from kernelgate.harness import catalog, provenance, recording
+from kernelgate.harness.worker import Side
+from kernelgate.kernels import OPERATIONS
+from kernelgate.runtime import DeviceError, devices
+from kernelgate.runtime.description import describe_device
+from kernelgate.store import selection
+from kernelgate.store.database import Database, StoreError
+from kernelgate.store.records import Described, Measurement, Run
+
+_EXIT_FAILED, _EXIT_INTERRUPTED = 1, 130
+
+
+class ChosenDevice(NamedTuple):
+    number: int
+    described: Described
+
+    @property
+    def form(self) -> str:
+        """Which cases, peers and targets apply: "cpu" or "gpu"."""
+        return "cpu" if self.described.details["kind"] == "cpu" else "gpu"
+
+
+class Labels(NamedTuple):
+    project: str
+    commit: str | None
+    machine: str | None
+
+
+def choose_device(text: str | None) -> ChosenDevice:
+    with reporting(DeviceError):
+        device = devices.choose_device(text)
+        devices.require_linker(device)
+    details = describe_device(device)
+    return ChosenDevice(devices.ranked_devices().index(device), Described(str(details.pop("name")), details))
+
+
+def library_listing() -> dict[str, Any]:
+    """The form of benchmarks/variants.json."""
+    operations = {
+        name: {"baseline": each.baseline, "variants": list(each.variants)}
+        for name, each in OPERATIONS.items()
+    }
+    return {"operations": operations}
+
+
+def find_entries(device: ChosenDevice, timeout: float | None, *, with_peers: bool) -> list[catalog.Entry]:
+    listing: Mapping[str, Any] = {**library_listing(), "peers": device.form if with_peers else None}
+    environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
+    with reporting(catalog.HarnessError):
+        return catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
+
+
+def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:
+    commit, dirty = provenance.measured_commit()
+    return Run(
+        uid=uuid.uuid4().hex,
+        project=labels.project,
+        commit=labels.commit or commit,
+        dirty=dirty,
+        machine=provenance.this_machine(labels.machine),
+        device=device.described,
+        environment=provenance.this_environment(),
+        kind=kind,
+        tier="quick" if quick else "full",
+        seed=secrets.randbits(32),
+        started_at=recording.now(),
+    )
+
+
+def measure(
+    db: str, run: Run, entries: Sequence[catalog.Entry], rounds: int | None
+) -> tuple[Run, list[Measurement]]:
+    """Measures and stores. After a Ctrl-C, it returns what had ended, with the run unfinished."""
+    effort = recording.EFFORTS[run.tier]
+    # Only a peer's threads keep spinning after a call.
+    effort = dataclasses.replace(effort, rounds=rounds or effort.rounds, settles=run.kind == "peers")
+    cases = catalog.group_by_case(entries)
+    measurements: list[Measurement] = []
+    with reporting(StoreError), Database(db, writable=True) as database:
+        recording.begin_run(database, run)
+        say(f"Measuring {len(cases)} cases in {effort.rounds} rounds on {selection.describe_device(run)}")
+        try:
+            with progress(len(cases) * effort.rounds) as step:
+                ended = recording.record_cases(
+                    database, run, cases, effort, lambda entry: step(" ".join((entry.suite, *entry.case[1:])))
+                )
+                with closing(ended):
+                    for case in ended:
+                        measurements += case
+        except KeyboardInterrupt:
+            return run, measurements
+        return recording.finish_run(database, run), measurements
+
+
+def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
+    """Says where the results are, and exits with the code that they call for."""
+    if run.finished_at is None:
+        say(f"Interrupted. The cases that had ended are stored in {db}.")
+        raise typer.Exit(_EXIT_INTERRUPTED)
+    say(f"Stored in {db}.")
+    if run.kind == "run":
+        # `make run` does not put its environment on PATH, so the command is given as it was called.
+        command = [_own_command(), "dashboard", *(["--db", db] if db != options.DEFAULT_DB else [])]
+        say(f"To see the charts: {shlex.join(command)}")
+    if any(each.status == "failed" for each in measurements):
+        raise typer.Exit(_EXIT_FAILED)
+
+
+def _own_command() -> str:
+    is_script = Path(sys.argv[0]).name == "kernelgate"
+    return sys.argv[0] if is_script and shutil.which("kernelgate") != sys.argv[0] else "kernelgate"

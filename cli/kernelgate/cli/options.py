@@ -1,0 +1,86 @@
+"""Options that several commands share."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_DB = ".kernelgate/results.sqlite"
+DEFAULT_PROJECT = "kernelgate"
+
+
+def _regex(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError) as error:
+        raise typer.BadParameter(f"{text!r} is not a regular expression ({error})") from error
+
+
+def _label(text: str | None) -> str | None:
+    if text is not None and not (text.strip() and text.isprintable()):
+        raise typer.BadParameter(f"{text!r} is blank or holds characters that do not print")
+    return text
+
+
+def _writable(path: Path | None) -> Path | None:
+    """Checked before the work, so that a long run does not end without its report."""
+    if path is None:
+        return None
+    if os.path.isdir(path) or not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir may raise.
+        raise typer.BadParameter(f"cannot write {path}: name a file in a folder that exists")
+    if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):  # noqa: PTH110
+        raise typer.BadParameter(f"cannot write {path}: permission denied")
+    if path.suffix in (".sqlite", ".sqlite3", ".db"):
+        raise typer.BadParameter(f"{path} is named as a database, which the report would replace")
+    return path
+
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not value > 0:
+        raise typer.BadParameter("give a number of seconds above 0")
+    return value
+
+
+Db = Annotated[
+    str, typer.Option("--db", envvar="KERNELGATE_DB", metavar="PATH", help="The results database.")
+]
+Project = Annotated[str, typer.Option(metavar="NAME", callback=_label, help="The project to store under.")]
+ProjectFilter = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=_label, help="Only this project.")
+]
+Bench = Annotated[
+    re.Pattern[str] | None,
+    typer.Option(
+        parser=_regex, metavar="REGEX", help="Only matches of suite.Class.method('case', 'variant')."
+    ),
+]
+Variants = Annotated[
+    list[str] | None, typer.Option("--variant", metavar="NAME", help="Only this variant. Repeat it for more.")
+]
+Device = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="cpu, gpu, a number from `kernelgate devices`, or a part of a name."),
+]
+Quick = Annotated[bool, typer.Option("--quick", help="Fewer cases and rounds.")]
+Rounds = Annotated[
+    int | None,
+    typer.Option(min=3, max=1000, help="More rounds narrow the intervals. Default: 10, or 5 if quick."),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS", callback=_seconds, help="Fail a variant whose setup or turn takes longer."
+    ),
+]
+Commit = Annotated[
+    str | None, typer.Option(metavar="HASH", callback=_label, help="Labels a tree that has no git.")
+]
+Machine = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=_label, help="In place of the host's name.")
+]
+Json = Annotated[
+    Path | None,
+    typer.Option("--json", metavar="FILE", callback=_writable, help="Also write the report as JSON."),
+]

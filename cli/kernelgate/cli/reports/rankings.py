@@ -1,0 +1,100 @@
+"""The report of `run` and `variants`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kernelgate.analysis import phrases
+from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
+from kernelgate.analysis.ratios import CONFIDENCE
+from kernelgate.cli.reports.common import print_absences, ratio_json, run_json
+from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.store.selection import BenchmarkResults, describe_device, describe_run
+
+
+def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_file: Path | None) -> None:
+    shown_run = None
+    for results, ranking in ranked:
+        if results.run != shown_run:
+            shown_run = results.run
+            say()
+            say(f"{describe_device(shown_run)} on {shown_run.machine.name}: {describe_run(shown_run)}")
+            say()
+        say(f"{results.benchmark}: {phrases.headline(ranking)}")
+        say()
+        print_table(
+            ("case", "winner", "time", f"over {ranking.baseline}", "over the next", "on the device"),
+            (_case_row(results, case) for case in ranking.cases),
+        )
+        print_table(
+            phrases.standing_headers(ranking),
+            (phrases.standing_row(each, ranking) for each in ranking.standings),
+        )
+        print_absences(
+            [*results.measurements, *(each for each in results.device_times if each.status == "failed")]
+        )
+    if ranked:
+        say(f"Brackets hold {CONFIDENCE:.0%} intervals. Variants that cannot be told apart tie.")
+    write_json(json_file, {"benchmarks": [_benchmark_json(*pair) for pair in ranked]})
+
+
+def _case_row(results: BenchmarkResults, case: CaseRanking) -> list[str]:
+    if not case.winners:
+        return [case.case, "none", "-", "-", "-", "-"]
+    fastest = case.results[case.winners[0]]
+    return [
+        case.case,
+        phrases.winners(case),
+        phrases.quantity(fastest.value or 0, results.unit),
+        phrases.ratio(case.speedups.get(case.winners[0])),
+        f"{phrases.ratio(case.lead)} {case.runner_up}" if case.lead else "-",
+        phrases.rate(results.device_time(fastest.params), results.run.cache_bytes),
+    ]
+
+
+def _benchmark_json(results: BenchmarkResults, ranking: Ranking) -> dict[str, Any]:
+    return {
+        "benchmark": results.benchmark,
+        "unit": results.unit,
+        "run": run_json(results.run),
+        "axis": ranking.axis,
+        "baseline": ranking.baseline,
+        "leaders": ranking.leaders,
+        "ranking": [_standing_json(standing) for standing in ranking.standings],
+        "cases": [_case_json(results, case) for case in ranking.cases],
+    }
+
+
+def _standing_json(standing: Standing) -> dict[str, Any]:
+    return {
+        "name": standing.variant,
+        "speedup": ratio_json(standing.speedup),
+        "cases": standing.cases,
+        "wins": standing.wins,
+        "ties": standing.ties,
+        "losses": standing.losses,
+        "regret": standing.regret,
+        "worst_regret": standing.worst_regret,
+        "worst_case": standing.worst_case,
+    }
+
+
+def _case_json(results: BenchmarkResults, case: CaseRanking) -> dict[str, Any]:
+    entries = [
+        {
+            "name": name,
+            "status": result.status,
+            "reason": result.reason,
+            "value": result.value,
+            "device_value": (device_time := results.device_time(result.params)) and device_time.value,
+            "speedup": ratio_json(case.speedups.get(name)),
+        }
+        for name, result in case.results.items()
+    ]
+    return {
+        "case": case.case,
+        "winners": case.winners,
+        "runner_up": case.runner_up,
+        "lead": ratio_json(case.lead),
+        "results": entries,
+    }

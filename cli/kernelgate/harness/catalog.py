@@ -1,0 +1,149 @@
+"""Finds a folder's benchmarks, and makes a contest of each chosen case."""
+
+import ast
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelgate.harness.engine import Contender, Outcome
+from kernelgate.harness.worker import Side, Worker, WorkerLostError
+from kernelgate.store.records import Measurement
+
+_ASV_TIMEOUT = 60.0
+_DISCOVERY_TIMEOUT = 120.0
+_PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
+
+
+class HarnessError(Exception):
+    """Nothing can be measured. The message gives the remedy."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One benchmark with one value for each parameter."""
+
+    contender: Contender
+    version: str
+    unit: str
+    params: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    tiers: Mapping[str, str]
+    """The case's tier on each kind of device."""
+
+    @property
+    def suite(self) -> str:
+        return self.contender.benchmark.split(".")[0]
+
+    @property
+    def variant(self) -> str | None:
+        return self.params.get("variant")
+
+    @property
+    def case(self) -> tuple[str, ...]:
+        others = (str(value) for name, value in self.params.items() if name != "variant")
+        return (self.facts.get("beside", self.contender.benchmark), *others)
+
+    def measurement(self, outcome: Outcome) -> Measurement:
+        return Measurement(
+            benchmark=self.contender.benchmark,
+            version=self.version,
+            unit=self.unit,
+            params=self.params,
+            facts=self.facts,
+            status=outcome.status,
+            reason=outcome.reason,
+            rounds=outcome.rounds,
+        )
+
+
+def discover(side: Side, timeout: float | None = None) -> list[Entry]:
+    """`timeout` replaces each benchmark's own."""
+    with closing(Worker(side)) as worker:
+        try:
+            reply = worker.ask("discover", _DISCOVERY_TIMEOUT)
+        except WorkerLostError as error:
+            reply = {"status": "failed", "reason": str(error)}
+    if reply["status"] != "ok":
+        raise HarnessError(
+            f"the suites in {side.root} do not load ({reply['reason']}): mend them and run again"
+        )
+    entries = [entry for benchmark in reply["benchmarks"] for entry in _entries(side, benchmark)]
+    if timeout is None:
+        return entries
+    return [replace(entry, contender=replace(entry.contender, timeout=timeout)) for entry in entries]
+
+
+def matches(pattern: re.Pattern[str], benchmark: str, params: Mapping[str, Any], beside: str | None) -> bool:
+    """As in asv: the name, or the name with its parameters. What is recorded beside a match goes with it."""
+    values = ", ".join(map(repr, params.values()))
+    names = filter(None, (benchmark, beside))
+    return any(pattern.search(text) for name in names for text in (name, f"{name}({values})"))
+
+
+def choose(
+    entries: Sequence[Entry], pattern: re.Pattern[str] | None, variants: Collection[str], quick_on: str | None
+) -> list[Entry]:
+    """`quick_on` is the kind of device whose quick cases are wanted, or None for all cases."""
+    chosen = list(entries)
+    if pattern:
+        chosen = [
+            e for e in chosen if matches(pattern, e.contender.benchmark, e.params, e.facts.get("beside"))
+        ]
+        if not chosen:
+            suites = ", ".join(dict.fromkeys(entry.suite for entry in entries))
+            raise HarnessError(
+                f"--bench {pattern.pattern!r} matches nothing: name a case, or one of {suites}"
+            )
+    known = dict.fromkeys(entry.variant for entry in chosen if entry.variant)
+    for variant in variants:
+        if variant not in known:
+            raise HarnessError(
+                f"--variant {variant!r} is not among the chosen cases' variants: use {', '.join(known)}"
+            )
+    chosen = [entry for entry in chosen if not variants or entry.variant in variants]
+    if quick_on:
+        chosen = [entry for entry in chosen if entry.tiers.get(quick_on, "quick") == "quick"]
+        if not chosen:
+            raise HarnessError("none of the chosen cases is a quick one: drop --quick, or widen --bench")
+    return chosen
+
+
+def group_by_case(entries: Sequence[Entry]) -> list[list[Entry]]:
+    groups: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.case, []).append(entry)
+    return list(groups.values())
+
+
+def _entries(side: Side, benchmark: Mapping[str, Any]) -> Iterator[Entry]:
+    name, extras = benchmark["name"], benchmark["extras"]
+    beside = benchmark["beside"] and f"{name.rpartition('.')[0]}.{benchmark['beside']}"
+    for texts in itertools.product(*benchmark["params"]):
+        params = dict(zip(benchmark["param_names"], map(_plain, texts), strict=True))
+        case = extras.get("cases", {}).get(params.get("case"), {})
+        facts = {
+            **{key: value for key, value in case.items() if key not in _PRESENTATION_FACTS},
+            "baseline": extras.get("baseline"),
+            "beside": beside,
+            "peer": params.get("variant") in extras.get("peers", ()) or None,
+        }
+        yield Entry(
+            contender=Contender(side, name, texts, benchmark["timeout"] or _ASV_TIMEOUT, bool(beside)),
+            version=benchmark["version"],
+            unit=benchmark["unit"],
+            params=params,
+            facts={key: value for key, value in facts.items() if value is not None},
+            tiers={kind: case[kind] for kind in ("cpu", "gpu") if kind in case},
+        )
+
+
+def _plain(text: str) -> str | int:
+    """The string or integer that a repr stands for; any other value keeps its repr."""
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+    return value if isinstance(value, str) or type(value) is int else text

@@ -1,0 +1,149 @@
+"""Measures things side by side: in turns, in random order, in fresh processes each round."""
+
+import random
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from kernelgate.harness.worker import Side, Worker, WorkerLostError
+
+# Contests that share each round's processes. More would save start-ups, and leave more unfinished at a Ctrl-C.
+_CONTESTS_PER_BATCH = 5
+# One call this long is its own average, so more turns would add time and little else.
+_LONG_TURN_SECONDS = 0.25
+_PAGE_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: int
+    turns: int
+    turn_seconds: float
+    settles: bool = False
+    """Whether to wait after each turn for spinning threads to go idle."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    side: Side
+    benchmark: str
+    params: tuple[str, ...]
+    """As asv prints them: the repr of each value."""
+    timeout: float
+    takes_one_turn: bool = False
+
+
+Contest = Sequence[Contender]
+"""The contenders that take turns with each other: a case's variants, or its base and head."""
+
+
+@dataclass
+class Outcome:
+    status: Literal["ok", "failed", "skipped"] = "ok"
+    reason: str | None = None
+    rounds: list[list[float]] = field(default_factory=list)
+    """Every round's samples, or none: a contender that fails in any round has no time."""
+
+
+Outcomes = dict[Contender, Outcome]
+
+
+def measure(
+    contests: Sequence[Contest], effort: Effort, seed: int, on_round: Callable[[Contest], None]
+) -> Generator[Outcomes, None, None]:
+    """Yields each contest's outcomes as it ends. `on_round` is called after each of a contest's rounds."""
+    rng = random.Random(seed)
+    for first in range(0, len(contests), _CONTESTS_PER_BATCH):
+        batch = contests[first : first + _CONTESTS_PER_BATCH]
+        standings = [{contender: Outcome() for contender in contest} for contest in batch]
+        for rounds_left in reversed(range(effort.rounds)):
+            with closing(Round(effort, rng)) as current:
+                for contest, outcomes in zip(batch, standings, strict=True):
+                    current.play(outcomes)
+                    on_round(contest)
+                    if not rounds_left:
+                        yield outcomes
+
+
+class Round:
+    """One set of fresh processes."""
+
+    def __init__(self, effort: Effort, rng: random.Random) -> None:
+        self._effort, self._rng = effort, rng
+        self._workers: dict[Side, Worker] = {}
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+        self._workers.clear()
+
+    def play(self, outcomes: Outcomes) -> None:
+        """Adds a round to each contender that is still in."""
+        while playing := [contender for contender, outcome in outcomes.items() if outcome.status == "ok"]:
+            try:
+                samples = self._take_turns(playing, outcomes)
+            except _SpoiledError:
+                # A failure may have corrupted the process, so the others start the round again in a new one.
+                self.close()
+                continue
+            for contender, taken in samples.items():
+                if outcomes[contender].status == "ok":
+                    outcomes[contender].rounds.append(taken)
+            return
+
+    def _take_turns(self, playing: list[Contender], outcomes: Outcomes) -> dict[Contender, list[float]]:
+        slots = {contender: slot for slot, contender in enumerate(playing)}
+
+        def ask(contender: Contender, do: str, **arguments: Any) -> dict[str, Any] | None:
+            """The reply, or None when the contender has dropped out."""
+            try:
+                reply = self._worker(contender.side).ask(do, contender.timeout, **arguments)
+            except WorkerLostError as error:
+                reply = {"status": "failed", "reason": str(error)}
+            if reply["status"] == "ok":
+                return reply
+            outcomes[contender] = Outcome(reply["status"], reply["reason"])
+            if reply["status"] == "failed":
+                raise _SpoiledError
+            return None
+
+        loaded = []
+        for each in self._shuffled(playing):
+            setting = {
+                "name": each.benchmark,
+                "params": each.params,
+                "turn_seconds": self._effort.turn_seconds,
+            }
+            if ask(each, "load", slot=slots[each], **setting):
+                loaded.append(each)
+        for each in {each.side: each for each in loaded}.values():
+            ask(each, "settle")  # A setup's reference computation may have left threads spinning.
+
+        samples: dict[Contender, list[float]] = {each: [] for each in loaded}
+        active = list(loaded)
+        for _ in range(self._effort.turns):
+            for each in self._shuffled(active):
+                started = time.monotonic()
+                reply = ask(each, "turn", slot=slots[each])
+                samples[each] += reply["samples"] if reply else []
+                if not reply or each.takes_one_turn or time.monotonic() - started > _LONG_TURN_SECONDS:
+                    active.remove(each)
+                if self._effort.settles:
+                    ask(each, "settle")
+        for each in loaded:
+            ask(each, "unload", slot=slots[each])
+        return samples
+
+    def _shuffled(self, contenders: list[Contender]) -> list[Contender]:
+        return self._rng.sample(contenders, len(contenders))
+
+    def _worker(self, side: Side) -> Worker:
+        if side not in self._workers:
+            self._workers[side] = Worker(side, padding=self._rng.randrange(_PAGE_BYTES))
+        return self._workers[side]
+
+
+class _SpoiledError(Exception):
+    """A contender failed, and is already marked so."""

@@ -1,0 +1,35 @@
+"""Chooses what `peers` measures: some of our variants, every peer of their cases, and the ceilings."""
+
+import re
+import tomllib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from kernelgate.analysis.peers import CEILINGS_SUITE, Target
+from kernelgate.harness import catalog
+
+
+def load_targets(root: Path, device_kind: str) -> list[Target]:
+    listed = tomllib.loads((root / "targets.toml").read_text(encoding="utf-8"))["target"]
+    return [Target(**entry) for entry in listed if entry["device_kind"] == device_kind]
+
+
+def with_peers(
+    entries: Sequence[catalog.Entry],
+    targets: Sequence[Target],
+    pattern: re.Pattern[str] | None,
+    variants: Collection[str],
+    quick_on: str | None,
+) -> list[catalog.Entry]:
+    """With no `variants`, ours are `auto` and those that a target names."""
+    ours = catalog.choose(
+        [entry for entry in entries if not entry.facts.get("peer")], pattern, variants, quick_on
+    )
+    if not variants:
+        named = {(target.suite, target.variant) for target in targets}
+        ours = [
+            entry for entry in ours if entry.variant == "auto" or (entry.suite, entry.variant) in named
+        ] or ours
+    cases = {entry.case for entry in ours}
+    peers = [entry for entry in entries if entry.facts.get("peer") and entry.case in cases]
+    return [entry for entry in entries if entry.suite == CEILINGS_SUITE] + ours + peers

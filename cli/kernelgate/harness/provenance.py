@@ -1,0 +1,69 @@
+"""Says what code was measured, on which machine, with which libraries."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+from kernelgate.store.records import Described
+
+_NAMESPACE = Path(__file__).resolve().parents[1]
+_RECORDED_PACKAGES = ("kernelgate", "pyopencl", "numpy", "scipy", "ml_dtypes", "asv-runner", "torch")
+
+
+def benchmarks_folder() -> Path:
+    """A wheel carries the suites inside the package; a checkout has them at its root."""
+    return checkout / "benchmarks" if (checkout := _checkout()) else _NAMESPACE / "benchmarks"
+
+
+def measured_commit() -> tuple[str, bool | None]:
+    """The library's commit, and whether its tree has edits. The current folder plays no part."""
+    checkout = _checkout()
+    if checkout and (checkout / ".git").exists() and (commit := _git(checkout, "rev-parse", "HEAD")):
+        return commit, bool(_git(checkout, "status", "--porcelain"))
+    installed = next(iter(metadata.distributions(name="kernelgate")), None)
+    if checkout or installed is None:
+        return "unknown", None
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return origin["vcs_info"]["commit_id"], False
+    return f"v{installed.version}", None
+
+
+def this_machine(name: str | None) -> Described:
+    cpu_info = Path("/proc/cpuinfo")
+    model = (
+        re.search(r"model name\s*: (.*)", cpu_info.read_text(encoding="utf-8")) if cpu_info.exists() else None
+    )
+    details = {
+        "cpu": model[1] if model else platform.processor(),
+        "cores": os.cpu_count(),
+        "arch": platform.machine(),
+    }
+    return Described(name or platform.node(), details)
+
+
+def this_environment() -> Described:
+    versions = {
+        name: package.version
+        for name in _RECORDED_PACKAGES
+        for package in list(metadata.distributions(name=name))[:1]
+    }
+    details = {"python": platform.python_version(), "os": platform.platform(), **versions}
+    return Described("py" + ".".join(platform.python_version_tuple()[:2]), details)
+
+
+def _checkout() -> Path | None:
+    return None if (_NAMESPACE / "benchmarks").is_dir() else _NAMESPACE.parents[1]
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    if shutil.which("git") is None:
+        return ""
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    return done.stdout.strip() if done.returncode == 0 else ""

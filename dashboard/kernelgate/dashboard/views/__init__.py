@@ -1,0 +1,1 @@
+"""The pages. The folder is not called `pages`, which Streamlit would scan for scripts."""

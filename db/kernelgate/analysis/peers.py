@@ -1,0 +1,84 @@
+"""Holds the library's times against its peers, the device's ceilings and its targets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgate.analysis.ranking import Result, timed
+from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio
+
+Table = Mapping[str, Mapping[str, Result]]
+"""One benchmark's results by case, then by variant or peer."""
+
+CEILINGS_SUITE = "ceilings"
+COPY_CEILING = "copy"
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    """The best rates seen on the device, round by round. Empty when not measured."""
+
+    bytes_per_second: Rounds
+    flops_per_second: Rounds
+
+    def share(self, result: Result) -> tuple[float, str] | None:
+        """The least time that the ceilings allow over the time taken, and which ceiling binds."""
+        if not (result.value and self.bytes_per_second and self.flops_per_second):
+            return None
+        return max(
+            (result.facts["bytes"] / geomean(self.bytes_per_second) / result.value, "copy"),
+            (result.facts["flops"] / geomean(self.flops_per_second) / result.value, "compute"),
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    device_kind: str
+    suite: str
+    cases: Sequence[str]
+    variant: str
+    peers: Sequence[str]
+    clock: str
+    goal: float
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    target: Target
+    measured: Ratio | None
+    """The peer's time over ours. None unless every case and peer of the target has a time."""
+
+    @property
+    def verdict(self) -> str:
+        if self.measured is None:
+            return "not measured"
+        if self.measured.low >= self.target.goal:
+            return "met"
+        return "missed" if self.measured.high < self.target.goal else "too close to call"
+
+
+def find_ceilings(results: Iterable[Result]) -> Ceilings:
+    usable = [result for result in results if result.value]
+
+    def best(work: str) -> Rounds:
+        rates = [
+            [result.facts[work] / time for time in result.round_values]
+            for result in usable
+            if result.facts[work]
+        ]
+        return max(rates, key=geomean, default=[])
+
+    return Ceilings(best("bytes"), best("flops"))
+
+
+def judge(target: Target, table: Table, ceilings: Ceilings) -> TargetResult:
+    pairs = []
+    for case in target.cases:
+        row = table.get(case, {})
+        times = timed(row)
+        if target.variant in times and ceilings.bytes_per_second:
+            size = row[target.variant].facts["bytes"]
+            times[COPY_CEILING] = [size / rate for rate in ceilings.bytes_per_second]
+        if not {target.variant, *target.peers} <= times.keys():
+            return TargetResult(target, None)
+        pairs.append((min((times[peer] for peer in target.peers), key=geomean), times[target.variant]))
+    return TargetResult(target, geomean_ratio(pairs))

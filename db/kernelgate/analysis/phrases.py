@@ -1,0 +1,86 @@
+"""How numbers and verdicts read, so that the terminal and the dashboard say the same."""
+
+import math
+from collections.abc import Sequence
+
+from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
+from kernelgate.analysis.ratios import Ratio
+
+_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    rounded = float(f"{value:.3g}")
+    if not math.isfinite(rounded) or rounded == 0:
+        return f"{rounded:g}"
+    return f"{rounded:,.{max(2 - math.floor(math.log10(abs(rounded))), 0)}f}"
+
+
+def quantity(value: float, unit: str = "seconds") -> str:
+    if unit != "seconds":
+        return f"{number(value)} {unit}"
+    scale, name = next((entry for entry in _TIME_UNITS if float(f"{value:.3g}") >= entry[0]), _TIME_UNITS[-1])
+    return f"{number(value / scale)} {name}"
+
+
+def ratio(value: Ratio | None) -> str:
+    return "-" if value is None else f"{number(value.ratio)}x [{number(value.low)}, {number(value.high)}]"
+
+
+def rate(device_time: Result | None, cache_bytes: int) -> str:
+    """GB/s, or GFLOP/s for a case with more arithmetic than traffic, and whether its data fits the cache."""
+    if device_time is None or not device_time.value or "bytes" not in device_time.facts:
+        return "-"
+    facts = device_time.facts
+    work, unit = max((facts["bytes"], "GB/s"), (facts["flops"], "GFLOP/s"))
+    return f"{number(work / device_time.value / 1e9)} {unit}" + " (in cache)" * (
+        facts["footprint"] <= cache_bytes
+    )
+
+
+def winners(case: CaseRanking) -> str:
+    if len(case.winners) > 1:
+        return f"tie: {', '.join(case.winners)}"
+    return case.winners[0] if case.winners else "none"
+
+
+def standing_headers(ranking: Ranking) -> list[str]:
+    return [
+        ranking.axis,
+        f"geomean over {ranking.baseline}",
+        "wins",
+        "ties",
+        "losses",
+        "regret",
+        "worst regret",
+    ]
+
+
+def standing_row(standing: Standing, ranking: Ranking) -> list[str]:
+    total = len(ranking.cases)
+    return [
+        standing.variant,
+        ratio(standing.speedup) + f" on {standing.cases} of {total}" * (0 < standing.cases < total),
+        *map(str, (standing.wins, standing.ties, standing.losses)),
+        f"{number(standing.regret)}x" if standing.regret else "-",
+        f"{number(standing.worst_regret)}x {standing.worst_case}" if standing.worst_regret else "-",
+    ]
+
+
+def headline(ranking: Ranking) -> str:
+    if not ranking.leaders:
+        return f"The baseline, {ranking.baseline}, has no time, so there are no speed-ups."
+    if len(ranking.variants) == 1:
+        return f"Only {ranking.baseline} was measured, so there is nothing to rank."
+    best = ranking.standings[0]
+    scope = f"in geomean over {best.cases} case{'s' * (best.cases != 1)}"
+    verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
+    gain = (
+        "" if best.variant == ranking.baseline else f": {ratio(best.speedup)} the speed of {ranking.baseline}"
+    )
+    return f"{_listed(ranking.leaders)} {verdict} {scope}{gain}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,171 @@
+"""Ranks the values of one parameter, usually the variants, over a benchmark's cases."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, paired_ratio
+
+
+class Result(Protocol):
+    """What the analysis reads of a stored measurement."""
+
+    @property
+    def params(self) -> Mapping[str, Any]: ...
+    @property
+    def facts(self) -> Mapping[str, Any]: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def value(self) -> float | None: ...
+    @property
+    def round_values(self) -> Rounds: ...
+
+
+@dataclass(frozen=True)
+class CaseRanking:
+    case: str
+    results: Mapping[str, Result]
+    speedups: Mapping[str, Ratio]
+    """Over the baseline, for those that have a time. Empty when the baseline has none."""
+    winners: tuple[str, ...]
+    """The fastest, then all that cannot be told from it."""
+    runner_up: str | None
+    """The fastest that is surely slower."""
+    lead: Ratio | None
+    """The runner-up's time over the fastest's."""
+
+    def outcome(self, variant: str) -> str:
+        """One of "win", "tie", "loss", "alone", "skipped" and "failed"."""
+        if self.results[variant].status != "ok":
+            return self.results[variant].status
+        if variant not in self.winners:
+            return "loss"
+        return "tie" if len(self.winners) > 1 else "win" if self.runner_up else "alone"
+
+
+@dataclass(frozen=True)
+class Standing:
+    variant: str
+    cases: int
+    """How many cases it and the baseline both have a time for: those in `speedup`."""
+    speedup: Ratio | None
+    wins: int
+    ties: int
+    losses: int
+    regret: float | None
+    worst_regret: float | None
+    worst_case: str | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    axis: str
+    baseline: str
+    variants: tuple[str, ...]
+    cases: tuple[CaseRanking, ...]
+    standings: tuple[Standing, ...]
+    """Best first; one that lacks cases comes after those that have them all."""
+    leaders: tuple[str, ...]
+    """The first of the standings, then all that cannot be told from it in geomean."""
+
+
+def axis_values(results: Iterable[Result], axis: str) -> list[str]:
+    return list(dict.fromkeys(str(result.params[axis]) for result in results))
+
+
+def by_case(results: Iterable[Result], axis: str) -> dict[str, dict[str, Result]]:
+    """A case is named by the values of all the other parameters."""
+    table: dict[str, dict[str, Result]] = {}
+    for result in results:
+        case = ", ".join(str(value) for name, value in result.params.items() if name != axis)
+        table.setdefault(case, {})[str(result.params[axis])] = result
+    return table
+
+
+def rank(results: Sequence[Result], axis: str = "variant", baseline: str | None = None) -> Ranking:
+    """Ranks one benchmark's results from one run. Lower is better.
+
+    The baseline defaults to the suite's own if that was measured, and else to the first value.
+    """
+    variants = axis_values(results, axis)
+    if baseline is None:
+        declared = results[0].facts.get("baseline")
+        baseline = declared if declared in variants else variants[0]
+    cases = tuple(_rank_case(case, row, baseline) for case, row in by_case(results, axis).items())
+    standings = sorted(
+        (_standing(variant, baseline, cases) for variant in variants),
+        key=lambda standing: (-standing.cases, -standing.speedup.ratio if standing.speedup else 0),
+    )
+    return Ranking(axis, baseline, tuple(variants), cases, tuple(standings), _leaders(standings, cases))
+
+
+def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:
+    """The rounds of those that can stand in a ratio."""
+    return {
+        name: result.round_values for name, result in row.items() if min(result.round_values, default=0) > 0
+    }
+
+
+def _rank_case(case: str, row: Mapping[str, Result], baseline: str) -> CaseRanking:
+    times = timed(row)
+    order = sorted(times, key=lambda name: geomean(times[name]))
+    behind = {name: paired_ratio(times[name], times[order[0]]) for name in order}
+    beaten = [name for name in order if behind[name].is_surely_above_one]
+    return CaseRanking(
+        case=case,
+        results=row,
+        speedups={name: paired_ratio(times[baseline], times[name]) for name in times if baseline in times},
+        winners=tuple(name for name in order if name not in beaten),
+        runner_up=beaten[0] if beaten else None,
+        lead=behind[beaten[0]] if beaten else None,
+    )
+
+
+def _head_to_head(slower: str, faster: str, cases: Sequence[CaseRanking]) -> tuple[Ratio | None, int]:
+    rows = (timed(case.results) for case in cases)
+    pairs = [(row[slower], row[faster]) for row in rows if slower in row and faster in row]
+    return geomean_ratio(pairs) if pairs else None, len(pairs)
+
+
+def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking]) -> Standing:
+    speedup, shared_cases = _head_to_head(baseline, variant, cases)
+    outcomes = [case.outcome(variant) for case in cases if variant in case.results]
+    regrets = {
+        case.case: _regret(variant, times) for case in cases if variant in (times := timed(case.results))
+    }
+    worst_case = max(regrets, key=regrets.__getitem__, default=None)
+    return Standing(
+        variant=variant,
+        cases=shared_cases,
+        speedup=speedup,
+        wins=outcomes.count("win"),
+        ties=outcomes.count("tie"),
+        losses=outcomes.count("loss"),
+        regret=geomean(list(regrets.values())) if regrets else None,
+        worst_regret=max(regrets.values(), default=None),
+        worst_case=worst_case,
+    )
+
+
+def _regret(variant: str, times: Mapping[str, Rounds]) -> float:
+    """Its time over the best's. Each half of the rounds picks the best for the other half to score,
+    since the luckiest of several equals would otherwise look like regret for the rest."""
+    rounds = len(times[variant])
+    halves = [slice(0, None, 2), slice(1, None, 2)] if rounds > 1 else [slice(None)] * 2
+    scores: list[float] = []
+    for picking, scoring in (halves, halves[::-1]):
+        picked = {name: geomean(values[picking]) for name, values in times.items()}
+        best = min(picked, key=picked.__getitem__)
+        scores += [
+            own / other for own, other in zip(times[variant][scoring], times[best][scoring], strict=True)
+        ]
+    return geomean(scores)
+
+
+def _leaders(standings: Sequence[Standing], cases: Sequence[CaseRanking]) -> tuple[str, ...]:
+    complete = [standing.variant for standing in standings if standing.cases == standings[0].cases > 0]
+    behind = {variant: _head_to_head(variant, complete[0], cases)[0] for variant in complete}
+    return tuple(variant for variant, ratio in behind.items() if ratio and not ratio.is_surely_above_one)

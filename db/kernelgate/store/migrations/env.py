@@ -1,0 +1,14 @@
+"""Alembic's entry point. It runs inside the transaction of the connection that it is handed."""
+
+from alembic import context
+
+from kernelgate.store.database import VERSION_TABLE
+from kernelgate.store.schema import metadata
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    version_table=VERSION_TABLE,
+    render_as_batch=True,
+)
+context.run_migrations()

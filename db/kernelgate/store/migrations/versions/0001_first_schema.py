@@ -1,0 +1,67 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    _lookup("projects", "name")
+    _lookup("commits", "hash", parent="project")
+    for table in ("machines", "devices", "environments"):
+        _lookup(table, "name", "details")
+    _lookup("benchmarks", "name", "version", "unit", parent="project")
+    _lookup("series", "params", "facts", parent="benchmark")
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("uid", sa.String(64), nullable=False, unique=True),
+        sa.Column("commit_id", sa.Integer, sa.ForeignKey("commits.id"), nullable=False),
+        sa.Column("machine_id", sa.Integer, sa.ForeignKey("machines.id"), nullable=False),
+        sa.Column("device_id", sa.Integer, sa.ForeignKey("devices.id")),
+        sa.Column("environment_id", sa.Integer, sa.ForeignKey("environments.id"), nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("tier", sa.Text, nullable=False),
+        sa.Column("dirty", sa.Boolean),
+        sa.Column("seed", sa.BigInteger),
+        sa.Column("started_at", sa.DateTime, nullable=False),
+        sa.Column("finished_at", sa.DateTime),
+    )
+    op.create_table(
+        "measurements",
+        sa.Column("run_id", sa.Integer, sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("series_id", sa.Integer, sa.ForeignKey("series.id"), primary_key=True),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("status", sa.String(7), nullable=False),
+        sa.Column("value", sa.Double),
+        sa.Column("reason", sa.Text),
+        sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "samples",
+        sa.Column("run_id", sa.Integer, primary_key=True),
+        sa.Column("series_id", sa.Integer, primary_key=True),
+        sa.Column("round_sizes", sa.LargeBinary, nullable=False),
+        sa.Column("doubles", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(["run_id", "series_id"], ["measurements.run_id", "measurements.series_id"]),
+    )
+    for table, column in (("series", "benchmark_id"), ("runs", "commit_id"), ("measurements", "series_id")):
+        op.create_index(f"ix_{table}_{column}", table, [column])
+
+
+def _lookup(table: str, *texts: str, parent: str | None = None) -> None:
+    parents = (
+        [sa.Column(f"{parent}_id", sa.Integer, sa.ForeignKey(f"{parent}s.id"), nullable=False)]
+        if parent
+        else []
+    )
+    op.create_table(
+        table,
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("digest", sa.String(64), nullable=False, unique=True),
+        *parents,
+        *(sa.Column(name, sa.Text, nullable=False) for name in texts),
+    )

@@ -1,0 +1,92 @@
+"""Reads runs and measurements."""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from kernelgate.store import schema
+from kernelgate.store.database import Database
+from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.samples import decode_rounds
+from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
+
+# Every run repeats the same few thousand texts. Callers only read what comes back.
+_parsed = functools.lru_cache(maxsize=1 << 14)(json.loads)
+
+
+def list_runs(database: Database) -> list[Run]:
+    """Newest first."""
+    described = {"machine": schema.machines, "device": schema.devices, "environment": schema.environments}
+    query = (
+        sa.select(runs, schema.projects.c.name.label("project"), schema.commits.c.hash)
+        .select_from(runs.join(schema.commits).join(schema.projects))
+        .order_by(runs.c.started_at.desc(), runs.c.uid)
+    )
+    for role, table in described.items():
+        query = query.outerjoin(table).add_columns(
+            table.c.name.label(role), table.c.details.label(f"{role}_details")
+        )
+    with database.reading() as connection:
+        return [_run(row) for row in connection.execute(query)]
+
+
+def benchmark_names(database: Database, run: Run) -> list[str]:
+    """In the order that they were measured."""
+    query = (
+        sa.select(benchmarks.c.name)
+        .select_from(measurements.join(runs).join(series).join(benchmarks))
+        .where(runs.c.uid == run.uid)
+        .group_by(benchmarks.c.name)
+        .order_by(sa.func.min(measurements.c.position))
+    )
+    with database.reading() as connection:
+        return list(connection.scalars(query))
+
+
+def read_measurements(database: Database, run: Run, names: Sequence[str] | None = None) -> list[Measurement]:
+    """In the order that they were measured; all of the run's, or those of the named benchmarks."""
+    query = (
+        sa.select(
+            benchmarks.c.name, benchmarks.c.version, benchmarks.c.unit, series.c.params, series.c.facts,
+            measurements.c.status, measurements.c.reason, samples.c.round_sizes, samples.c.doubles,
+        )
+        .select_from(measurements.join(runs).join(series).join(benchmarks).outerjoin(samples))
+        .where(runs.c.uid == run.uid)
+        .order_by(measurements.c.position)
+    )  # fmt: skip
+    if names is not None:
+        query = query.where(benchmarks.c.name.in_(names))
+    with database.reading() as connection:
+        return [
+            Measurement(
+                benchmark=row.name,
+                version=row.version,
+                unit=row.unit,
+                params=_parsed(row.params),
+                facts=_parsed(row.facts),
+                status=row.status,
+                reason=row.reason,
+                rounds=decode_rounds(row.round_sizes, row.doubles),
+            )
+            for row in connection.execute(query)
+        ]
+
+
+def _run(row: Any) -> Run:
+    return Run(
+        uid=row.uid,
+        project=row.project,
+        commit=row.hash,
+        dirty=row.dirty,
+        machine=Described(row.machine, _parsed(row.machine_details)),
+        device=None if row.device is None else Described(row.device, _parsed(row.device_details)),
+        environment=Described(row.environment, _parsed(row.environment_details)),
+        kind=row.kind,
+        tier=row.tier,
+        seed=row.seed,
+        started_at=row.started_at,
+        finished_at=row.finished_at,
+    )

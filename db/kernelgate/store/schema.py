@@ -1,0 +1,89 @@
+"""The tables. A change here needs a migration; a test compares the two.
+
+Rows of the lookup tables are named by a `digest` of their content, which keeps long texts out of the indexes.
+`measurements` is thin, since histories are scanned by the million; raw samples lie beside it.
+"""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+    }
+)
+
+
+def _lookup(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("digest", sa.String(64), nullable=False, unique=True),
+        *columns,
+    )
+
+
+def _text(name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, nullable=False)
+
+
+def _reference(name: str, table: str, *, nullable: bool = False, index: bool = False) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, sa.ForeignKey(f"{table}.id"), nullable=nullable, index=index)
+
+
+projects = _lookup("projects", _text("name"))
+commits = _lookup("commits", _reference("project_id", "projects"), _text("hash"))
+machines = _lookup("machines", _text("name"), _text("details"))
+devices = _lookup("devices", _text("name"), _text("details"))
+environments = _lookup("environments", _text("name"), _text("details"))
+benchmarks = _lookup(
+    "benchmarks", _reference("project_id", "projects"), _text("name"), _text("version"), _text("unit")
+)
+series = _lookup(
+    "series", _reference("benchmark_id", "benchmarks", index=True), _text("params"), _text("facts")
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("uid", sa.String(64), nullable=False, unique=True),
+    _reference("commit_id", "commits", index=True),
+    _reference("machine_id", "machines"),
+    _reference("device_id", "devices", nullable=True),
+    _reference("environment_id", "environments"),
+    _text("kind"),
+    _text("tier"),
+    sa.Column("dirty", sa.Boolean),
+    sa.Column("seed", sa.BigInteger),
+    sa.Column("started_at", sa.DateTime, nullable=False),
+    sa.Column("finished_at", sa.DateTime),
+)
+
+measurements = sa.Table(
+    "measurements",
+    metadata,
+    _reference("run_id", "runs"),
+    _reference("series_id", "series", index=True),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("status", sa.String(7), nullable=False),
+    sa.Column("value", sa.Double),
+    sa.Column("reason", sa.Text),
+    sa.PrimaryKeyConstraint("run_id", "series_id"),
+    sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
+    sqlite_with_rowid=False,
+)
+
+samples = sa.Table(
+    "samples",
+    metadata,
+    sa.Column("run_id", sa.Integer, primary_key=True),
+    sa.Column("series_id", sa.Integer, primary_key=True),
+    sa.Column("round_sizes", sa.LargeBinary, nullable=False),
+    sa.Column("doubles", sa.LargeBinary, nullable=False),
+    sa.ForeignKeyConstraint(["run_id", "series_id"], [measurements.c.run_id, measurements.c.series_id]),
+)

@@ -1,0 +1,126 @@
+"""Chooses what a report shows, without ever mixing machines, devices, or quick and full runs."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from kernelgate.store.database import Database, StoreError
+from kernelgate.store.queries import benchmark_names, list_runs, read_measurements
+from kernelgate.store.records import Measurement, Run
+
+
+@dataclass(frozen=True)
+class BenchmarkResults:
+    """One benchmark from one run: only there did the variants take turns."""
+
+    run: Run
+    benchmark: str
+    measurements: Sequence[Measurement]
+    device_times: Sequence[Measurement]
+    """Those recorded beside it, if any."""
+
+    @property
+    def unit(self) -> str:
+        return self.measurements[0].unit
+
+    def device_time(self, params: object) -> Measurement | None:
+        return next((each for each in self.device_times if each.params == params), None)
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    project: str | None = None
+    machine: str | None = None
+    device: str | None = None
+    tier: str | None = None
+    uid_start: str | None = None
+
+    def admits(self, run: Run) -> bool:
+        device = (self.device or "").strip().lower()
+        if device in ("cpu", "gpu"):
+            is_device = run.device is not None and run.device.details.get("kind") == device
+        else:
+            is_device = device in describe_device(run).lower()
+        # A run of `peers` has other contenders, so it is ranked only when it is asked for.
+        is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind == "run"
+        return (
+            is_device
+            and is_run
+            and self.machine in (None, run.machine.name)
+            and self.tier in (None, run.tier)
+        )
+
+
+def project_runs(database: Database, project: str | None) -> list[Run]:
+    """Newest first: one project's, or all."""
+    runs = list_runs(database)
+    chosen = [run for run in runs if project in (None, run.project)]
+    if project is not None and not chosen:
+        known = ", ".join(dict.fromkeys(run.project for run in runs)) or "none"
+        raise StoreError(f"{database.path} has no project {project!r}: its projects are {known}")
+    return chosen
+
+
+def matching_runs(database: Database, wanted: RunFilter) -> list[Run]:
+    """Newest first."""
+    runs = project_runs(database, wanted.project)
+    if matching := [run for run in runs if wanted.admits(run)]:
+        return matching
+    if settings := dict.fromkeys(describe_setting(run) for run in runs if run.kind == "run"):
+        raise StoreError(f"no stored run matches those options: there are {'; '.join(settings)}")
+    raise StoreError(f"{database.path} holds no run of the variants: make one with `kernelgate run --quick`")
+
+
+def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[BenchmarkResults]:
+    """A benchmark recorded beside another goes with that one, if it is among the measurements."""
+    groups: dict[str, list[Measurement]] = {}
+    for each in measurements:
+        groups.setdefault(each.benchmark, []).append(each)
+    companions = {group[0].facts.get("beside"): group for group in groups.values()}
+    return [
+        BenchmarkResults(run, name, group, companions.get(name, []))
+        for name, group in groups.items()
+        if group[0].facts.get("beside") not in groups
+    ]
+
+
+def setting_id(run: Run) -> str:
+    """Equal for runs whose results may stand side by side."""
+    setting = (run.project, run.machine, run.device, run.kind, run.tier)
+    return hashlib.sha256(json.dumps(setting, default=asdict, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def latest_results(
+    database: Database, runs: Sequence[Run], is_wanted: Callable[[Measurement], bool] | None = None
+) -> list[BenchmarkResults]:
+    """Each benchmark's latest results, in the setting of the first of `runs` that has any."""
+    found: list[BenchmarkResults] = []
+    seen: set[str] = set()
+    for run in runs:
+        if found and setting_id(run) != setting_id(found[0].run):
+            continue
+        if names := [name for name in benchmark_names(database, run) if name not in seen]:
+            wanted = list(filter(is_wanted, read_measurements(database, run, names)))
+            seen.update(each.benchmark for each in wanted)
+            found += group_by_benchmark(run, wanted)
+    return found
+
+
+def describe_device(run: Run) -> str:
+    if run.device is None:
+        return run.machine.name
+    details = run.device.details
+    return f"{run.device.name} ({details.get('runtime')} {details.get('driver')})"
+
+
+def describe_setting(run: Run) -> str:
+    return f"{run.tier} runs on {describe_device(run)}, {run.machine.name}"
+
+
+def describe_run(run: Run) -> str:
+    commit = run.commit[:10] if len(run.commit) == 40 else run.commit
+    return (
+        f"{run.tier} run {run.uid[:8]} of {commit}{' with uncommitted edits' * bool(run.dirty)}, "
+        f"{run.started_at:%Y-%m-%d %H:%M} UTC{', unfinished' * (run.finished_at is None)}"
+    )
