@@ -32,7 +32,7 @@ class AxpyCase(Case):
 
     @property
     def footprint(self) -> int:
-        return self.flops * self.numpy_dtype.itemsize
+        return self.flops * self.itemsize
 
     @property
     def bytes(self) -> int:
@@ -56,7 +56,7 @@ class AxpyWorkload(Workload):
         self.lists = (
             alphas.astype(np.float32),
             self.x_rows * self.stride,
-            np.arange(self.vectors) * self.stride,
+            np.arange(self.vectors, dtype=np.int64) * self.stride,
         )
 
     def operands(self, backend: Backend) -> tuple[Any, Any]:
@@ -77,7 +77,8 @@ class AxpyWorkload(Workload):
         )
 
     def clblast_call(self, backend: OpenCl) -> Call:
-        return clblast.saxpy_batched(backend.queue, self.n, *self.operands(backend), *self.lists)
+        x, y = self.operands(backend)
+        return clblast.saxpy_batched(backend.queue, self.n, x, y, *self.lists)
 
     def numpy_call(self, backend: Host) -> Call:
         x, y = (operand[:, : self.n] for operand in self.operands(backend))

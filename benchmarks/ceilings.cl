@@ -3,7 +3,18 @@
 
 kernel void copy(global const float4* restrict source, global float4* restrict target) {
     const size_t first = get_global_id(0) * SPAN;
+#ifdef __x86_64__
+    // Four streams, and stores that do not first read the line that they replace.
+    for (int line = 0; line < SPAN / 4; line += 4) {
+#pragma unroll
+        for (int i = 0; i < 16; i++) {
+            const size_t at = first + i / 4 * (SPAN / 4) + line + i % 4;
+            __builtin_nontemporal_store(source[at], target + at);
+        }
+    }
+#else
     for (int i = 0; i < SPAN; i++) target[first + i] = source[first + i];
+#endif
 }
 
 // With a factor of 1, every lane of every sum ends at `steps` above where it began.

@@ -10,7 +10,7 @@ import pyopencl as cl
 from kernelgate.runtime.traits import read_traits
 
 from .support import backends, listing
-from .support.backends import Backend, Call, OpenCl
+from .support.backends import Backend, Call, OpenCl, buffer_of
 from .support.cases import Case
 from .support.suite import Peer, Suite, Workload, require_close
 
@@ -58,7 +58,7 @@ class CeilingWorkload(Workload):
             return lambda: copy(queue, (size // 4 // span,), (group,), *buffers)
         self.output = backend.put(np.zeros(_CHAINS * self.lanes + size, np.float32))
         kernel = cl.Kernel(program, "multiply_add")
-        arguments = (self.output.data, np.float32(1), np.int32(self.case.shape[1]))
+        arguments = (buffer_of(self.output), np.float32(1), np.int32(self.case.shape[1]))
         return lambda: kernel(queue, (size // self.lanes,), (group,), *arguments)
 
     def driver_call(self, backend: OpenCl) -> Call:
@@ -71,11 +71,9 @@ class CeilingWorkload(Workload):
         # One block of random values, repeated: a GPU runs faster on zeros.
         self.block = np.random.default_rng(1).standard_normal(4099, np.float32)
         size = self.case.shape[0]
-        source = backend.put(np.resize(self.block, size)).data
+        source = backend.put(np.resize(self.block, size))
         self.output = backend.put(np.zeros(size, np.float32))
-        assert isinstance(source, cl.Buffer)
-        assert isinstance(self.output.data, cl.Buffer)
-        return source, self.output.data
+        return buffer_of(source), buffer_of(self.output)
 
     def verify(self, backend: Backend, call: Call) -> None:
         call()
@@ -95,7 +93,7 @@ if listing.PEER_DEVICE_KIND:
         cases = {
             name: case
             for name, case in CeilingCase.load("ceilings").items()
-            if name.startswith(listing.PEER_DEVICE_KIND)
+            if name.startswith(f"{listing.PEER_DEVICE_KIND}-")
         }
         peers = {
             "kernel": Peer(("cpu", "gpu"), backends.opencl, CeilingWorkload.kernel_call),

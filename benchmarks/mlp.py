@@ -33,7 +33,7 @@ class MlpCase(Case):
     @property
     def bytes(self) -> int:
         elements = self.weight_count + sum(self.shape[1:]) + self.batch * (self.shape[0] + self.shape[-1])
-        return elements * self.numpy_dtype.itemsize
+        return elements * self.itemsize
 
 
 class MlpWorkload(Workload):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from kernelgate import kernels
@@ -13,6 +12,8 @@ from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
 from .support.cases import Case
 from .support.suite import Peer, Suite, Workload, require_close
+
+_EPSILON = {"float64": 2**-52, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class ReduceCase(Case):
 
     @property
     def bytes(self) -> int:
-        return (self.flops + self.flops // self.count) * self.numpy_dtype.itemsize
+        return (self.flops + self.flops // self.count) * self.itemsize
 
 
 class ReduceWorkload(Workload):
@@ -38,7 +39,10 @@ class ReduceWorkload(Workload):
         super().__init__()
         self.case = case
         self.x = inputs.normal(case.shape, seed=1).astype(case.numpy_dtype, copy=False)
-        self.expected = np.asarray(getattr(np, case.op)(self.x.astype(np.float64), case.axes))
+        self.expected = inputs.cached(
+            ("reduce", Reduce.version, case.op, case.dtype, case.shape, case.axes),
+            lambda: np.asarray(getattr(np, case.op)(self.x.astype(np.float64), case.axes)),
+        )
 
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         x, op, axes = self.on(backend, "x", self.x), self.case.op, self.case.axes
@@ -61,7 +65,7 @@ class ReduceWorkload(Workload):
         if case.op not in ("max", "min"):
             # The result's own rounding, and float32 sums of `count` terms of size 1.
             summing = 1e-4 * math.sqrt(case.count) / (case.count if case.op == "mean" else 1)
-            tolerance = float(ml_dtypes.finfo(case.numpy_dtype).eps) * np.abs(self.expected) + summing
+            tolerance = _EPSILON[case.dtype] * np.abs(self.expected) + summing
         require_close(backend.get(call()), self.expected, tolerance)
 
 

@@ -8,7 +8,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-from ..support.backends import Call, OpenCl, opencl
+from ..support.backends import Call, OpenCl, buffer_of, opencl
 
 
 def backend(*, profiled: bool) -> OpenCl:
@@ -31,8 +31,8 @@ def saxpy_batched(
     queue_handle, event = pointer(queue.int_ptr), pointer()
     # data_as keeps each array alive for as long as its pointer.
     arguments = (
-        n, alphas.ctypes.data_as(pointer), _handle(x), x_offsets.ctypes.data_as(pointer), 1,
-        _handle(y), y_offsets.ctypes.data_as(pointer), 1, len(alphas),
+        n, alphas.ctypes.data_as(pointer), buffer_of(x).int_ptr, x_offsets.ctypes.data_as(pointer), 1,
+        buffer_of(y).int_ptr, y_offsets.ctypes.data_as(pointer), 1, len(alphas),
         ctypes.byref(queue_handle), ctypes.byref(event),
     )  # fmt: skip
 
@@ -42,11 +42,6 @@ def saxpy_batched(
         return cl.Event.from_int_ptr(event.value or 0, retain=False)
 
     return call
-
-
-def _handle(array: Array) -> int:
-    assert isinstance(array.data, cl.Buffer)
-    return array.data.int_ptr
 
 
 @functools.cache

@@ -14,7 +14,11 @@ from kernelgate import runtime
 Call = Callable[[], Any]
 
 # About a millisecond of dependent arithmetic.
-_HOLD_SOURCE = "kernel void hold(global float* v) { float x = *v; for (int i = 0; i < 400000; i++) x = x * 0.5f + 1; *v = x; }"
+_HOLD_SOURCE = """kernel void hold(global float* value) {
+    float x = *value;
+    for (int i = 0; i < 400000; i++) x = x * 0.5f + 1;
+    *value = x;
+}"""
 
 
 class Backend(Protocol):
@@ -65,7 +69,7 @@ class OpenCl:
         if not self.is_cpu:
             # Behind a busy kernel, the launches are all queued before the first starts, so the host drops out.
             kernel, value = self._hold
-            kernel(self.queue, (1,), (1,), value.data)
+            kernel(self.queue, (1,), (1,), buffer_of(value))
         with runtime.record_launches(self.queue) as events:
             returned = call()
         self.queue.finish()
@@ -76,6 +80,11 @@ class OpenCl:
     def _hold(self) -> tuple[cl.Kernel, cla.Array]:
         program = cl.Program(self.queue.context, _HOLD_SOURCE).build()
         return cl.Kernel(program, "hold"), self.put(np.zeros(1, np.float32))
+
+
+def buffer_of(array: cla.Array) -> cl.Buffer:
+    assert isinstance(array.data, cl.Buffer)
+    return array.data
 
 
 def opencl(*, profiled: bool) -> OpenCl:

@@ -1,11 +1,11 @@
 """Reads the built-in cases."""
 
+import importlib
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import ml_dtypes
 import numpy as np
 
 Tier = Literal["quick", "gate", "full"]
@@ -37,8 +37,14 @@ class Case:
         return self.bytes
 
     @property
+    def itemsize(self) -> int:
+        return 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
+
+    @property
     def numpy_dtype(self) -> np.dtype[Any]:
-        return np.dtype(ml_dtypes.bfloat16 if self.dtype == "bfloat16" else self.dtype)
+        if self.dtype == "bfloat16":
+            importlib.import_module("ml_dtypes")  # It teaches numpy the name, and is slow to import.
+        return np.dtype(self.dtype)
 
     @classmethod
     def load(cls, suite: str) -> dict[str, Self]:

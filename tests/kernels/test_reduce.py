@@ -74,9 +74,11 @@ def views_and_axes(draw):
     shape.insert(draw(st.integers(0, len(shape))), draw(st.sampled_from([1, 5, 64, 300])))
     rank = len(shape)
     slices = [
-        draw(st.sampled_from([slice(None), slice(None), slice(None, None, -1), slice(size // 2, None), slice(None, None, 3)]))
+        slice(None, None, draw(st.sampled_from([1, 1, -1, 3])))
+        if draw(st.booleans())
+        else slice(size // 2, None)
         for size in shape
-    ]  # fmt: skip
+    ]
     order = draw(st.permutations(range(rank)))
     axes = draw(st.none() | st.lists(st.integers(0, rank - 1), unique=True).map(tuple))
     return shape, (lambda array: array[tuple(slices)].transpose(order)), axes

@@ -1,5 +1,7 @@
 """Runs one call between guard zones and compares it with float64 numpy."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 
@@ -90,7 +92,7 @@ def check_strided_axpy(queue, variant, dtype, n, count, strides, offsets=(0, 0),
 
 def random_layers(widths, seed=0):
     rng = np.random.default_rng(seed)
-    shapes = list(zip(widths, widths[1:], strict=False))
+    shapes = list(itertools.pairwise(widths))
     weights = [(rng.standard_normal(shape) / np.sqrt(shape[0])).astype(np.float32) for shape in shapes]
     return weights, [rng.standard_normal(n).astype(np.float32) for _, n in shapes]
 

@@ -12,7 +12,7 @@ from tests.support.programs import missing
 
 _KINDS = {device_kind(device) for device in ranked_devices()}
 
-if _KINDS == {"simulator"}:  # Under the oclgrind command.
+if {"simulator"} == _KINDS:  # Under the oclgrind command.
     TARGETS = FORMS = ["any:cpu", "any:gpu"]
 elif "gpu" in _KINDS and "cpu" not in _KINDS:
     TARGETS = FORMS = ["any:gpu"]

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from kernelgate.harness.worker import Side, Worker, WorkerLostError
 
-# Contests that share each round's processes. More would save start-ups, and leave more unfinished at a Ctrl-C.
-_CONTESTS_PER_BATCH = 5
+# Contests that share each round's processes. More save start-ups, but leave more unfinished at a Ctrl-C.
+_CONTESTS_PER_BATCH = 6
 # One call this long is its own average, so more turns would add time and little else.
 _LONG_TURN_SECONDS = 0.25
 _PAGE_BYTES = 4096

@@ -1,7 +1,7 @@
 """How numbers and verdicts read, so that the terminal and the dashboard say the same."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
 from kernelgate.analysis.ratios import Ratio
@@ -32,7 +32,7 @@ def rate(device_time: Result | None, cache_bytes: int) -> str:
     """GB/s, or GFLOP/s for a case with more arithmetic than traffic, and whether its data fits the cache."""
     if device_time is None or not device_time.value or "bytes" not in device_time.facts:
         return "-"
-    facts = device_time.facts
+    facts: Mapping[str, int] = device_time.facts
     work, unit = max((facts["bytes"], "GB/s"), (facts["flops"], "GFLOP/s"))
     return f"{number(work / device_time.value / 1e9)} {unit}" + " (in cache)" * (
         facts["footprint"] <= cache_bytes

@@ -118,6 +118,10 @@ def describe_setting(run: Run) -> str:
     return f"{run.tier} runs on {describe_device(run)}, {run.machine.name}"
 
 
+def describe_origin(run: Run) -> str:
+    return f"{describe_device(run)} on {run.machine.name}: {describe_run(run)}"
+
+
 def describe_run(run: Run) -> str:
     commit = run.commit[:10] if len(run.commit) == 40 else run.commit
     return (

@@ -1,28 +1,28 @@
 """How numpy's dtypes are stored and computed in kernels; the other half is elements.cl."""
 
+import functools
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from kernelgate.planning import DeviceTraits, UnsupportedError
-from kernelgate.planning.integers import power_of_two_at_most
 from kernelgate.runtime.programs import Source
 
 DType = np.dtype[Any]
 
-FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-COMPLEX64, COMPLEX128 = np.dtype(np.complex64), np.dtype(np.complex128)
-FLOATS: tuple[DType, ...] = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
-INTEGERS: tuple[DType, ...] = tuple(np.dtype(f"{sign}{size}") for sign in "iu" for size in (1, 2, 4, 8))
+# Dtypes go by name, since importing ml_dtypes for its bfloat16 takes longer than all our other imports.
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+COMPLEXES = ("complex64", "complex128")
 
-C_TYPES: dict[DType, str] = {
+_C_TYPES = {
     **dict(zip(FLOATS, ("float", "double", "ushort", "ushort"), strict=True)),
     **dict(zip(INTEGERS, ("char", "short", "int", "long", "uchar", "ushort", "uint", "ulong"), strict=True)),
-    COMPLEX64: "float2",
-    COMPLEX128: "double2",
+    **dict(zip(COMPLEXES, ("float2", "double2"), strict=True)),
 }
+_ENCODINGS = {"float16": "HALF", "bfloat16": "BFLOAT"}
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 ELEMENTS = Source(__package__, "elements.cl")
 CPU_VECTORS = Source(__package__, "cpu_vectors.cl")
@@ -30,30 +30,28 @@ CPU_VECTORS = Source(__package__, "cpu_vectors.cl")
 PACKET_BYTES = 16
 """The widest load of one GPU work-item."""
 
-# Eight warps: enough to hide latency, and small enough for any GPU's registers.
-_GPU_GROUP_SIZE = 256
 
-
-def gpu_group_size(device: DeviceTraits) -> int:
-    return min(_GPU_GROUP_SIZE, power_of_two_at_most(device.max_group_size))
+@functools.cache
+def dtype_name(dtype: DType) -> str:
+    """A byte-swapped dtype reads as ">f4", and so is none of the names above."""
+    return str(dtype)
 
 
 def arithmetic_dtype(dtype: DType) -> DType:
-    return FLOAT32 if dtype in (FLOAT16, BFLOAT16) else dtype
+    return FLOAT32 if dtype_name(dtype) in _ENCODINGS else dtype
 
 
-def require_dtype(dtype: DType, allowed: tuple[DType, ...], name: str) -> None:
-    if dtype not in allowed:
-        raise TypeError(f"{name} has dtype {dtype}; supported are {', '.join(map(str, allowed))}")
+def require_dtype(dtype: DType, allowed: tuple[str, ...], name: str) -> None:
+    if dtype_name(dtype) not in allowed:
+        raise TypeError(f"{name} has dtype {dtype}; supported are {', '.join(allowed)}")
 
 
 def element_defines(stored: DType, wide: DType, result: DType, device: DeviceTraits) -> dict[str, object]:
-    if wide in (FLOAT64, COMPLEX128) and not device.has_float64:
+    if wide.name in ("float64", "complex128") and not device.has_float64:
         raise UnsupportedError(f"this call on dtype {stored} needs float64, which the device lacks")
-    encodings: dict[DType, str] = {FLOAT16: "HALF", BFLOAT16: "BFLOAT"}
     return {
-        "ELEMENT": C_TYPES[stored],
-        "WIDE": C_TYPES[wide],
-        "RESULT": C_TYPES[result],
-        f"ENCODING_{encodings.get(stored, 'PLAIN')}": 1,
+        "ELEMENT": _C_TYPES[stored.name],
+        "WIDE": _C_TYPES[wide.name],
+        "RESULT": _C_TYPES[result.name],
+        f"ENCODING_{_ENCODINGS.get(stored.name, 'PLAIN')}": 1,
     }

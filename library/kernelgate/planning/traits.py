@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from kernelgate.planning.integers import power_of_two_at_most
+
+# Eight warps: enough to hide latency, and few enough for any GPU's registers.
+_GROUP_SIZE = 256
+
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceTraits:
@@ -15,3 +20,8 @@ class DeviceTraits:
     """Whether a kernel can order memory between the work-groups of one launch."""
     vector_floats: int
     """Floats in the widest register that the CPU compiler really uses."""
+
+    @property
+    def group_size(self) -> int:
+        """The size of work-group for a GPU kernel with no reason to choose another."""
+        return min(_GROUP_SIZE, power_of_two_at_most(self.max_group_size))

@@ -84,7 +84,7 @@ class Launcher:
         uploads = self.thread.uploads
         while uploads and uploads[0].command_execution_status <= cl.command_execution_status.COMPLETE:
             del uploads[0]
-        uploads.append(cl.enqueue_copy(self.queue, buffer, host, is_blocking=False))
+        uploads.append(cl.enqueue_copy(self.queue, buffer, host, is_blocking=False))  # type: ignore[call-overload]
         return buffer
 
 

@@ -57,4 +57,6 @@ def build_program(
     with warnings.catch_warnings():
         # NVIDIA's compiler logs a remark for every kernel, which pyopencl turns into a warning.
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        return cl.Program(context, text).build(f"-w {options}", devices=[device])
+        program = cl.Program(context, text)
+        program.build(f"-w {options}", devices=[device])
+    return program

@@ -12,7 +12,7 @@ from kernelgate.analysis.ratios import CONFIDENCE, Ratio, geomean, paired_ratio
 from kernelgate.cli.reports.common import print_absences, ratio_json, run_json
 from kernelgate.cli.terminal import print_table, say, write_json
 from kernelgate.store.records import Measurement, Run
-from kernelgate.store.selection import BenchmarkResults, describe_device, describe_run, group_by_benchmark
+from kernelgate.store.selection import BenchmarkResults, describe_origin, group_by_benchmark
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def report_peers(
         )
     }
     say()
-    say(f"{describe_device(run)} on {run.machine.name}: {describe_run(run)}")
+    say(describe_origin(run))
     copy, compute = (phrases.number(limit / 1e9) if limit else "unmeasured" for limit in limits.values())
     say(f"Ceilings: {copy} GB/s copying, {compute} GFLOP/s in float32 multiply-adds.")
     say()

@@ -9,7 +9,7 @@ from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.cli.reports.common import print_absences, ratio_json, run_json
 from kernelgate.cli.terminal import print_table, say, write_json
-from kernelgate.store.selection import BenchmarkResults, describe_device, describe_run
+from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 
 def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_file: Path | None) -> None:
@@ -18,7 +18,7 @@ def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_fil
         if results.run != shown_run:
             shown_run = results.run
             say()
-            say(f"{describe_device(shown_run)} on {shown_run.machine.name}: {describe_run(shown_run)}")
+            say(describe_origin(shown_run))
             say()
         say(f"{results.benchmark}: {phrases.headline(ranking)}")
         say()

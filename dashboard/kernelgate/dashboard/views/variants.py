@@ -25,9 +25,7 @@ def show() -> None:
         return
     benchmarks = {each.benchmark: each for each in found if "variant" in each.measurements[0].params}
     if not benchmarks:
-        st.info(
-            "No benchmark with variants has ended here. Choose another run, or make one with `kernelgate run`."
-        )
+        st.info("No benchmark with variants has ended here. Choose another run, or make one.")
         return
     with st.sidebar:
         results = benchmarks[choice("Benchmark", "benchmark", list(benchmarks))]
@@ -57,9 +55,7 @@ def _chosen_runs(runs: list[Run]) -> list[Run]:
 def _show_ranking(results: BenchmarkResults, ranking: Ranking) -> None:
     run = results.run
     st.markdown(f"**{literal(phrases.headline(ranking))}**")
-    st.text(
-        f"{results.benchmark}, {selection.describe_device(run)} on {run.machine.name}: {selection.describe_run(run)}"
-    )
+    st.text(selection.describe_origin(run))
     st.plotly_chart(charts.speedup_chart(ranking, results.unit), config={"displaylogo": False})
     st.caption(
         f"Further right is faster. Whiskers are {CONFIDENCE:.0%} intervals. "

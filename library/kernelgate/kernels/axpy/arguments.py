@@ -10,9 +10,7 @@ from pyopencl.array import Array
 
 from kernelgate.kernels.axpy.overlap import Offsets
 from kernelgate.kernels.elements import (
-    BFLOAT16,
-    COMPLEX64,
-    COMPLEX128,
+    COMPLEXES,
     FLOATS,
     DType,
     arithmetic_dtype,
@@ -21,7 +19,7 @@ from kernelgate.kernels.elements import (
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
 
-_DTYPES = (*FLOATS, COMPLEX64, COMPLEX128)
+_DTYPES = FLOATS + COMPLEXES
 _LARGEST_COUNT = 2**62
 
 
@@ -58,14 +56,14 @@ def require_room(size: int, name: str, last_offset: int, n: int, inc: int) -> No
 
 def scalar(alpha: complex, dtype: DType) -> NDArray[Any]:
     wanted = numbers.Complex if dtype.kind == "c" else numbers.Real
-    if not isinstance(alpha, (float, wanted, BFLOAT16.type)):
+    if not isinstance(alpha, (float, wanted)) and type(alpha).__name__ != "bfloat16":
         raise TypeError(f"alpha must be a {wanted.__name__.lower()} number, not {alpha!r}")
     return np.array(alpha, arithmetic_dtype(dtype))
 
 
 def scalar_list(alphas: ArrayLike, dtype: DType) -> NDArray[Any]:
     values = _flat_list(alphas, "alphas")
-    if values.dtype != BFLOAT16 and values.dtype.kind not in ("iufc" if dtype.kind == "c" else "iuf"):
+    if values.dtype.kind not in ("iufc" if dtype.kind == "c" else "iuf") and values.dtype.name != "bfloat16":
         raise TypeError(f"alphas must be numbers that suit {dtype}, not {values.dtype}")
     return values.astype(arithmetic_dtype(dtype), copy=False)
 

@@ -9,7 +9,6 @@ from kernelgate.kernels.elements import (
     PACKET_BYTES,
     arithmetic_dtype,
     element_defines,
-    gpu_group_size,
 )
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
@@ -28,7 +27,7 @@ def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
     """One launch for the whole batch: by its strides if it has them, else by a table of offsets."""
     is_complex = batch.dtype.kind == "c"
     if device.kind == "gpu":
-        group_size = gpu_group_size(device)
+        group_size = device.group_size
         per_item = PACKET_BYTES // batch.dtype.itemsize * _GPU_PACKETS_PER_ITEM
         lanes = min(power_of_two_at_least(ceil_div(batch.n, per_item)), group_size)
         piece_length, block = lanes * per_item, group_size // lanes

@@ -23,19 +23,19 @@ INLINE void add_tile(Vector* sums, global const float* const* a_rows, global con
             if (v < vectors) tile[row][v] = is_first ? (Vector)0.0f : sums[row * TILE_VECTORS + v];
         }
     }
-#define STEP(step)                                                                  \
-    _Pragma("unroll") for (int row = 0; row < TILE_ROWS; row++) {                   \
-        const float factor = a_rows[row][step];                                     \
-        _Pragma("unroll") for (int v = 0; v < TILE_VECTORS; v++) {                  \
-            if (v < vectors) tile[row][v] += factor * b[(step) * TILE_VECTORS + v]; \
-        }                                                                           \
-    }
-    long step = 0;
-    for (; step + 4 <= depth; step += 4) {
+    // Not unrolled: the tile, B and one A fill all 16 registers, and LLVM spills when steps overlap.
+#pragma unroll 1
+    for (long step = 0; step < depth; step++, b += TILE_VECTORS) {
         prefetch_to_l2(upcoming + step * (LINE_FLOATS / 4));
-        STEP(step) STEP(step + 1) STEP(step + 2) STEP(step + 3)
+#pragma unroll
+        for (int row = 0; row < TILE_ROWS; row++) {
+            const float factor = a_rows[row][step];
+#pragma unroll
+            for (int v = 0; v < TILE_VECTORS; v++) {
+                if (v < vectors) tile[row][v] += factor * b[v];
+            }
+        }
     }
-    for (; step < depth; step++) STEP(step)
 #pragma unroll
     for (int row = 0; row < TILE_ROWS; row++) {
 #pragma unroll

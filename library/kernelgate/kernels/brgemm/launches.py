@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from kernelgate.kernels.brgemm import tiling
 from kernelgate.kernels.brgemm.packing import panel_width
-from kernelgate.kernels.elements import gpu_group_size
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.launcher import Launch
@@ -70,7 +69,7 @@ def gpu_product_launch(
 def epilogue_launch(product: Product, epilogue: Epilogue, device: DeviceTraits) -> Launch:
     """The epilogue alone, in place on C. It takes the product's arguments, and ignores A."""
     if device.kind == "gpu":
-        group_size = gpu_group_size(device)
+        group_size = device.group_size
         rows, columns = 1, 4 * group_size
     else:
         group_size = 1

@@ -13,8 +13,9 @@ CPU_BLOCK_ROWS = 128
 CPU_BLOCK_PANELS = 8
 """With CPU_BLOCK_ROWS, the most of C that a work-item holds: it and a block of A fit the second level."""
 
-# Tasks for each core, so that one that starts late or is interrupted leaves little to wait for.
-_CPU_TASKS_PER_UNIT = 4
+# Roughly what it costs a block to fetch its share of B, and of A, counted in arithmetic on rows and panels.
+_FETCH_B_ROWS = 8
+_FETCH_A_PANELS = 0.2
 
 
 class CpuBlock(NamedTuple):
@@ -57,12 +58,17 @@ def cpu_tile_rows(device: DeviceTraits) -> int:
 
 
 def cpu_block(m: int, n: int, device: DeviceTraits) -> CpuBlock:
+    """The block that gives the busiest core the least to do. PoCL deals blocks out evenly by count."""
     panels, tile_rows = ceil_div(n, panel_width(device)), cpu_tile_rows(device)
-    tasks = device.compute_units * _CPU_TASKS_PER_UNIT
-    # Cutting M makes every block read the weights again, so N is cut first.
-    row_blocks = max(ceil_div(m, CPU_BLOCK_ROWS), ceil_div(tasks, panels))
-    rows = round_up(ceil_div(m, row_blocks), tile_rows)
-    return CpuBlock(rows, min(max(panels * ceil_div(m, rows) // tasks, 1), CPU_BLOCK_PANELS))
+
+    def busiest_core(block: CpuBlock) -> float:
+        turns = ceil_div(ceil_div(m, block.rows) * ceil_div(panels, block.panels), device.compute_units)
+        return turns * (block.rows + _FETCH_B_ROWS) * (block.panels + _FETCH_A_PANELS)
+
+    fewest = ceil_div(m, CPU_BLOCK_ROWS)
+    heights = [round_up(ceil_div(m, fewest + more), tile_rows) for more in range(device.compute_units)]
+    widths = range(1, min(panels, CPU_BLOCK_PANELS) + 1)
+    return min((CpuBlock(rows, width) for rows in heights for width in widths), key=busiest_core)
 
 
 def gpu_tile(m: int, n: int, device: DeviceTraits) -> GpuTile:

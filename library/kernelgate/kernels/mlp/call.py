@@ -67,7 +67,7 @@ class Mlp:
         """Runs the layers on `x` of shape [..., in], on the queue that the weights were given."""
         launcher = self._launcher
         offset = arrays.element_offset(x, "x", launcher)
-        require_dtype(x.dtype, (FLOAT32,), "x")
+        require_dtype(x.dtype, ("float32",), "x")
         layout, layers = _plan(
             x.shape, x.strides, self._widths, self._biased, self._activation,
             self._variant if variant is None else variant, launcher.traits,
@@ -131,7 +131,7 @@ def _checked_biases(
 def _require_floats(values: Floats, name: str) -> None:
     if not isinstance(values, np.ndarray):
         raise TypeError(f"{name} must be a numpy array, not {type(values).__name__}")
-    require_dtype(values.dtype, (FLOAT32,), name)
+    require_dtype(values.dtype, ("float32",), name)
 
 
 @functools.lru_cache(maxsize=_PLANS_KEPT)

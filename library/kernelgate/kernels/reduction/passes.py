@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, element_defines, gpu_group_size
+from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, element_defines
 from kernelgate.kernels.reduction.layout import MAX_AXES, Axis, Layout
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.planning import DeviceTraits
@@ -74,7 +74,7 @@ def make_pass(
         "MAX_AXES": MAX_AXES,
         "COLUMNS": CPU_COLUMNS,
         "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
-        "GROUP_SIZE": gpu_group_size(device),
+        "GROUP_SIZE": device.group_size,
     }
     joins_parts = last and work.split.parts > 1
     entry = "joined" if joins_parts else "of_input" if first else "of_partials"

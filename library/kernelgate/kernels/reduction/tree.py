@@ -1,9 +1,8 @@
 """Shares a reduction out over all of a CPU's cores or a GPU's work-items."""
 
-from kernelgate.kernels.elements import PACKET_BYTES, gpu_group_size
-from kernelgate.kernels.reduction import passes
+from kernelgate.kernels.elements import PACKET_BYTES
 from kernelgate.kernels.reduction.layout import Layout
-from kernelgate.kernels.reduction.passes import CPU_COLUMNS, Work, split_into
+from kernelgate.kernels.reduction.passes import CPU_COLUMNS, GPU_PACKETS_IN_FLIGHT, Work, split_into
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least
 
@@ -57,9 +56,9 @@ def _cpu_columns(layout: Layout, most_parts: int) -> Work:
 
 
 def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, most_parts: int) -> Work:
-    group_size, length = gpu_group_size(device), layout.run.size
+    group_size, length = device.group_size, layout.run.size
     packet = PACKET_BYTES // itemsize if layout.run.stride == 1 and not layout.is_columnar else 1
-    per_trip = packet * passes.GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
+    per_trip = packet * GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
     full_device = device.compute_units * _GPU_GROUPS_PER_UNIT
     # Lanes beyond those that fill the device only add set-up and joining.
     useful_lanes = power_of_two_at_least(full_device * group_size // layout.outputs)

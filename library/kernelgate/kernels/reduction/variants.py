@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from kernelgate.kernels.elements import gpu_group_size
 from kernelgate.kernels.reduction.layout import merge_layout
 from kernelgate.kernels.reduction.passes import Pass, Work, make_pass, split_into
 from kernelgate.kernels.reduction.problem import Reduction
@@ -64,7 +63,7 @@ def auto(problem: Reduction, device: DeviceTraits) -> Plan:
 
 
 def _serial_chain(problem: Reduction, device: DeviceTraits, first_axes: Sequence[int]) -> Plan:
-    group_size = gpu_group_size(device) if device.kind == "gpu" else _CPU_SERIAL_GROUP
+    group_size = device.group_size if device.kind == "gpu" else _CPU_SERIAL_GROUP
     steps = [*((axis,) for axis in first_axes if problem.count), problem.axes]
     shape, strides = problem.shape, problem.strides
     passes = []
