@@ -1,5 +1,12 @@
+import os
+
+import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Before any device is opened. Parallel test processes that compile one kernel must not share its files.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["POCL_CACHE_DIR"] = str(platformdirs.user_cache_path("kernelgate-tests") / worker)
 
 from tests.support import devices
 
@@ -7,6 +14,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch):
+    for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session", params=devices.TARGETS)

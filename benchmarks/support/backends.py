@@ -67,7 +67,7 @@ class OpenCl:
 
     def device_seconds(self, call: Call) -> float:
         if not self.is_cpu:
-            # Behind a busy kernel, the launches are all queued before the first starts, so the host drops out.
+            # Behind a busy kernel, all launches are queued before the first starts: the host drops out.
             kernel, value = self._hold
             kernel(self.queue, (1,), (1,), buffer_of(value))
         with runtime.record_launches(self.queue) as events:

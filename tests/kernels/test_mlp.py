@@ -47,7 +47,6 @@ def test_every_gpu_tile(tile):
         check_mlp(queue, "fused", (131, 260), (260, 203, 70), guard=64)
 
 
-@pytest.mark.skipif(len(FORMS) == 1, reason="there is no CPU runtime")
 @pytest.mark.parametrize("vector_floats", [8, 16])
 def test_both_cpu_vector_widths(vector_floats):
     queue = queue_for("system:cpu", vector_floats=vector_floats)

@@ -12,13 +12,9 @@ from tests.support.programs import missing
 
 _KINDS = {device_kind(device) for device in ranked_devices()}
 
-if {"simulator"} == _KINDS:  # Under the oclgrind command.
-    TARGETS = FORMS = ["any:cpu", "any:gpu"]
-elif "gpu" in _KINDS and "cpu" not in _KINDS:
-    TARGETS = FORMS = ["any:gpu"]
-else:
-    FORMS = ["cpu:cpu", "any:gpu"]
-    TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["any:gpu"] * ("gpu" in _KINDS)
+# "runtime:form". With no GPU, the GPU forms run on the best CPU runtime.
+FORMS = ["cpu:cpu", "any:gpu"]
+TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["gpu:gpu"] * ("gpu" in _KINDS)
 
 
 def find_device(runtime):
@@ -26,7 +22,7 @@ def find_device(runtime):
         if runtime in ("any", device_kind(device)) or runtime_name(device) == f"{runtime} PoCL":
             return device
     if runtime == "embedded":
-        pytest.skip("pocl-binary-distribution is built for Linux on x86-64 only")
+        pytest.skip("the embedded PoCL is not installed; it is built for Linux on x86-64 only")
     return missing("a system PoCL (pocl-opencl-icd)")
 
 

@@ -1,6 +1,5 @@
 """What `run` and `peers` share: the device, the suites, the progress bar and the stored run."""
 
-import dataclasses
 import json
 import secrets
 import shlex
@@ -90,9 +89,7 @@ def measure(
     db: str, run: Run, entries: Sequence[catalog.Entry], rounds: int | None
 ) -> tuple[Run, list[Measurement]]:
     """Measures and stores. After a Ctrl-C, it returns what had ended, with the run unfinished."""
-    effort = recording.EFFORTS[run.tier]
-    # Only a peer's threads keep spinning after a call.
-    effort = dataclasses.replace(effort, rounds=rounds or effort.rounds, settles=run.kind == "peers")
+    effort = recording.effort_for(run, rounds)
     cases = catalog.group_by_case(entries)
     measurements: list[Measurement] = []
     with reporting(StoreError), Database(db, writable=True) as database:

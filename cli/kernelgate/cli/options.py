@@ -32,9 +32,14 @@ def _writable(path: Path | None) -> Path | None:
         raise typer.BadParameter(f"cannot write {path}: name a file in a folder that exists")
     if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):  # noqa: PTH110
         raise typer.BadParameter(f"cannot write {path}: permission denied")
-    if path.suffix in (".sqlite", ".sqlite3", ".db"):
-        raise typer.BadParameter(f"{path} is named as a database, which the report would replace")
+    if path.suffix == ".sqlite" or (path.is_file() and os.access(path, os.R_OK) and _is_database(path)):
+        raise typer.BadParameter(f"{path} is a database, which the report would replace")
     return path
+
+
+def _is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6) == b"SQLite"
 
 
 def _seconds(value: float | None) -> float | None:

@@ -44,7 +44,7 @@ class Entry:
     @property
     def case(self) -> tuple[str, ...]:
         others = (str(value) for name, value in self.params.items() if name != "variant")
-        return (self.facts.get("beside", self.contender.benchmark), *others)
+        return (self.contender.subject, *others)
 
     def measurement(self, outcome: Outcome) -> Measurement:
         return Measurement(
@@ -131,7 +131,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any]) -> Iterator[Entry]:
             "peer": params.get("variant") in extras.get("peers", ()) or None,
         }
         yield Entry(
-            contender=Contender(side, name, texts, benchmark["timeout"] or _ASV_TIMEOUT, bool(beside)),
+            contender=Contender(side, name, texts, benchmark["timeout"] or _ASV_TIMEOUT, beside),
             version=benchmark["version"],
             unit=benchmark["unit"],
             params=params,

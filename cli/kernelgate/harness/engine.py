@@ -9,8 +9,6 @@ from typing import Any, Literal
 
 from kernelgate.harness.worker import Side, Worker, WorkerLostError
 
-# Contests that share each round's processes. More save start-ups, but leave more unfinished at a Ctrl-C.
-_CONTESTS_PER_BATCH = 6
 # One call this long is its own average, so more turns would add time and little else.
 _LONG_TURN_SECONDS = 0.25
 _PAGE_BYTES = 4096
@@ -21,6 +19,8 @@ class Effort:
     rounds: int
     turns: int
     turn_seconds: float
+    batch_size: int = 6
+    """Contests that share each round's processes. More save start-ups, but a Ctrl-C loses more."""
     settles: bool = False
     """Whether to wait after each turn for spinning threads to go idle."""
 
@@ -32,7 +32,12 @@ class Contender:
     params: tuple[str, ...]
     """As asv prints them: the repr of each value."""
     timeout: float
-    takes_one_turn: bool = False
+    beside: str | None = None
+    """The benchmark whose call this one reads another clock for. It takes one turn, and fails with it."""
+
+    @property
+    def subject(self) -> str:
+        return self.beside or self.benchmark
 
 
 Contest = Sequence[Contender]
@@ -55,8 +60,8 @@ def measure(
 ) -> Generator[Outcomes, None, None]:
     """Yields each contest's outcomes as it ends. `on_round` is called after each of a contest's rounds."""
     rng = random.Random(seed)
-    for first in range(0, len(contests), _CONTESTS_PER_BATCH):
-        batch = contests[first : first + _CONTESTS_PER_BATCH]
+    for first in range(0, len(contests), effort.batch_size):
+        batch = contests[first : first + effort.batch_size]
         standings = [{contender: Outcome() for contender in contest} for contest in batch]
         for rounds_left in reversed(range(effort.rounds)):
             with closing(Round(effort, rng)) as current:
@@ -104,10 +109,17 @@ class Round:
                 reply = {"status": "failed", "reason": str(error)}
             if reply["status"] == "ok":
                 return reply
-            outcomes[contender] = Outcome(reply["status"], reply["reason"])
-            if reply["status"] == "failed":
-                raise _SpoiledError
-            return None
+            if reply["status"] == "skipped":
+                outcomes[contender] = Outcome("skipped", reply["reason"])
+                return None
+            for each in playing:
+                if (each.side, each.subject, each.params) == (
+                    contender.side,
+                    contender.subject,
+                    contender.params,
+                ):
+                    outcomes[each] = Outcome("failed", reply["reason"])
+            raise _SpoiledError
 
         loaded = []
         for each in self._shuffled(playing):
@@ -128,7 +140,7 @@ class Round:
                 started = time.monotonic()
                 reply = ask(each, "turn", slot=slots[each])
                 samples[each] += reply["samples"] if reply else []
-                if not reply or each.takes_one_turn or time.monotonic() - started > _LONG_TURN_SECONDS:
+                if not reply or each.beside or time.monotonic() - started > _LONG_TURN_SECONDS:
                     active.remove(each)
                 if self._effort.settles:
                     ask(each, "settle")

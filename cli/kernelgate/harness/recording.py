@@ -11,10 +11,16 @@ from kernelgate.store.database import Database
 from kernelgate.store.records import Measurement, Run
 from kernelgate.store.writing import Writer
 
-EFFORTS = {
+_EFFORTS = {
     "quick": engine.Effort(rounds=5, turns=4, turn_seconds=0.005),
     "full": engine.Effort(rounds=10, turns=6, turn_seconds=0.01),
 }
+
+
+def effort_for(run: Run, rounds: int | None) -> engine.Effort:
+    effort = replace(_EFFORTS[run.tier], rounds=rounds or _EFFORTS[run.tier].rounds)
+    # A peer's threads keep spinning after a call, and PyTorch takes seconds to start.
+    return replace(effort, settles=True, turns=4, batch_size=16) if run.kind == "peers" else effort
 
 
 def now() -> datetime:

@@ -1,6 +1,6 @@
 """Widgets that keep the view in the URL, and text that stays text."""
 
-import re
+import html
 from collections.abc import Callable, Sequence
 
 import streamlit as st
@@ -24,8 +24,6 @@ def choice(
     return str(chosen)
 
 
-def literal(text: str) -> str:
-    """Escapes every ASCII punctuation mark, so Markdown, links and Streamlit's directives stay inert."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
-    # Links and directives are also found after unescaping; a word joiner breaks them up unseen.
-    return re.sub(r"(\\[:@.$])", "\\1\u2060", escaped)
+def answer(text: str) -> None:
+    """A page's opening sentence. It is not Markdown, in which even escaped names become links."""
+    st.html(f"<p><strong>{html.escape(text)}</strong></p>")

@@ -54,7 +54,7 @@ class Measurement:
     """What the suite says of the case: its shape, FLOPs and bytes, the baseline."""
     status: Status
     reason: str | None = None
-    rounds: Sequence[Sequence[float]] = ()
+    rounds: Sequence[Sequence[float]] = field(default_factory=list)
     """The raw samples of each round."""
 
     @cached_property

@@ -17,6 +17,7 @@ def variants(
     ] = "variant",
     baseline: Annotated[str | None, typer.Option(metavar="NAME", help="In place of the suite's own.")] = None,
     bench: options.Bench = None,
+    variant: options.Variants = None,
     device: Annotated[
         str | None, typer.Option(metavar="TEXT", help="cpu, gpu, or a part of a stored name.")
     ] = None,
@@ -35,21 +36,21 @@ def variants(
     from kernelgate.harness.catalog import matches
     from kernelgate.store import selection
     from kernelgate.store.database import Database, StoreError
+    from kernelgate.store.records import Measurement
 
     wanted = selection.RunFilter(
         project, machine, device, None if quick is None else "quick" if quick else "full", run
     )
+
+    def is_chosen(each: Measurement) -> bool:
+        is_match = bench is None or matches(bench, each.benchmark, each.params, each.facts.get("beside"))
+        return is_match and (not variant or each.params.get("variant") in variant)
+
     with reporting(StoreError), Database(db) as database:
-        found = selection.latest_results(
-            database,
-            selection.matching_runs(database, wanted),
-            bench and (lambda each: matches(bench, each.benchmark, each.params, each.facts.get("beside"))),
-        )
-    if not found:
-        cause = (
-            f"--bench {bench.pattern!r} matches no stored result" if bench else "those runs stored no results"
-        )
-        raise CommandError(f"{cause}: `kernelgate export` lists what is there")
+        found = selection.latest_results(database, selection.matching_runs(database, wanted), is_chosen)
+    present = {each.params.get("variant") for results in found for each in results.measurements}
+    if not found or not present.issuperset(variant or ()):
+        raise CommandError("no stored result matches that choice: `kernelgate export` lists what is there")
     report_rankings(
         [(each, rank(each.measurements, axis, baseline)) for each in _rankable(found, axis, baseline)],
         json_file,

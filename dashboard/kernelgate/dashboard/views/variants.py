@@ -7,7 +7,7 @@ from kernelgate.analysis import phrases
 from kernelgate.analysis.ranking import Ranking, axis_values, rank
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.dashboard import charts, data
-from kernelgate.dashboard.controls import choice, literal
+from kernelgate.dashboard.controls import answer, choice
 from kernelgate.store import selection
 from kernelgate.store.database import StoreError
 from kernelgate.store.records import Run
@@ -21,7 +21,8 @@ def show() -> None:
     try:
         found = data.latest_results(_chosen_runs(data.variant_runs()))
     except StoreError as error:
-        st.info(literal(str(error)))
+        st.info("There is nothing to show yet.")
+        st.text(str(error))
         return
     benchmarks = {each.benchmark: each for each in found if "variant" in each.measurements[0].params}
     if not benchmarks:
@@ -54,7 +55,7 @@ def _chosen_runs(runs: list[Run]) -> list[Run]:
 
 def _show_ranking(results: BenchmarkResults, ranking: Ranking) -> None:
     run = results.run
-    st.markdown(f"**{literal(phrases.headline(ranking))}**")
+    answer(phrases.headline(ranking))
     st.text(selection.describe_origin(run))
     st.plotly_chart(charts.speedup_chart(ranking, results.unit), config={"displaylogo": False})
     st.caption(

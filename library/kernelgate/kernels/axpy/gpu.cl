@@ -8,20 +8,27 @@ INLINE long2 vector_range(const Geometry* g) {
     return (long2)(vector, min(vector + 1, g->vectors));
 }
 
+INLINE uint4 updated_packet(WIDE alpha, uint4 x_bits, uint4 y_bits) {
+    const Packet x = {x_bits};
+    Packet y = {y_bits};
+#pragma unroll
+    for (int i = 0; i < PACKET_LENGTH; i++) y.elements[i] = updated(alpha, x.elements[i], y.elements[i]);
+    return y.bits;
+}
+
+// Every load comes before the first store, so that they are all in flight at once.
 INLINE void update_packets(global const uint4* x, global uint4* y, WIDE alpha, int count, int lane, int lanes) {
-    Packet xs[PACKETS_PER_ITEM], ys[PACKETS_PER_ITEM];
+    uint4 xs[PACKETS_PER_ITEM], ys[PACKETS_PER_ITEM];
 #pragma unroll
     for (int i = 0; i < PACKETS_PER_ITEM; i++) {
         if (lane + i * lanes >= count) break;
-        xs[i].bits = x[lane + i * lanes];
-        ys[i].bits = y[lane + i * lanes];
+        xs[i] = x[lane + i * lanes];
+        ys[i] = y[lane + i * lanes];
     }
 #pragma unroll
     for (int i = 0; i < PACKETS_PER_ITEM; i++) {
         if (lane + i * lanes >= count) break;
-#pragma unroll
-        for (int e = 0; e < PACKET_LENGTH; e++) ys[i].elements[e] = updated(alpha, xs[i].elements[e], ys[i].elements[e]);
-        y[lane + i * lanes] = ys[i].bits;
+        y[lane + i * lanes] = updated_packet(alpha, xs[i], ys[i]);
     }
 }
 

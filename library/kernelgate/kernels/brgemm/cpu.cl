@@ -50,7 +50,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(LANES * 32
     const long2 origin = block_origin(&g);
     const int rows = min(g.block_rows, g.m - origin.s0), columns = min(g.block_columns, g.n - origin.s1);
     const int panels = (columns + PANEL_WIDTH - 1) / PANEL_WIDTH;
-    Vector sums[BLOCK_PANELS][BLOCK_ROWS][TILE_VECTORS];
+    Vector sums[BLOCK_PANELS * BLOCK_ROWS * TILE_VECTORS];
 
     for (long first = 0; first < g.k; first += BLOCK_DEPTH) {
         const int depth = min((long)BLOCK_DEPTH, g.k - first);
@@ -67,10 +67,11 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(LANES * 32
                     a_rows[i] = a + a_offset + (origin.s0 + min(row + i, rows - 1)) * g.a_ld + first;
                 }
                 global const float* upcoming = next_block + min(row / TILE_ROWS, PANEL_WIDTH / 4 - 1) * BLOCK_DEPTH * 4;
+                Vector* tile = sums + (panel * BLOCK_ROWS + row) * TILE_VECTORS;
                 if (columns - panel * PANEL_WIDTH > LANES) {
-                    add_tile(sums[panel][row], a_rows, block, depth, first == 0, TILE_VECTORS, upcoming);
+                    add_tile(tile, a_rows, block, depth, first == 0, TILE_VECTORS, upcoming);
                 } else {
-                    add_tile(sums[panel][row], a_rows, block, depth, first == 0, 1, upcoming);
+                    add_tile(tile, a_rows, block, depth, first == 0, 1, upcoming);
                 }
             }
         }
@@ -80,7 +81,8 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(LANES * 32
         global float* line = c + c_offset + (origin.s0 + row) * g.c_ld;
         for (int v = 0; v * LANES < columns; v++) {
             const long column = origin.s1 + v * LANES;
-            store_clipped(finish(sums[v / TILE_VECTORS][row][v % TILE_VECTORS], b, &g, column), line, column, g.n);
+            const Vector total = sums[(v / TILE_VECTORS * BLOCK_ROWS + row) * TILE_VECTORS + v % TILE_VECTORS];
+            store_clipped(finish(total, b, &g, column), line, column, g.n);
         }
     }
 }

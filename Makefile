@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run dashboard test test-installs lint variant-list
+
+run: .venv/.has-product
+	$(BIN)/kernelgate run --quick
+
+dashboard: .venv/.has-product
+	$(BIN)/kernelgate dashboard
+
+test: .venv/.has-test
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-installs: .venv/.has-test
+	$(BIN)/pytest -q -m installs
+
+lint: .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+variant-list: .venv/.has-product
+	$(BIN)/python -c 'from kernelgate.cli.measuring import library_listing; import json; print(json.dumps(library_listing(), indent=2))' > benchmarks/variants.json.new
+	mv benchmarks/variants.json.new benchmarks/variants.json
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kernelgate needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.has-product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.has-test .venv/.has-lint: .venv/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@ .venv/.has-product

@@ -1,0 +1,48 @@
+import pytest
+
+from kernelgate.analysis.peers import Ceilings, Target, find_ceilings, judge
+from kernelgate.analysis.ranking import by_case
+from tests.support.results import contest, measured
+
+NO_CEILINGS = Ceilings([], [])
+
+
+def verdict(results, goal, peers=("x", "y"), ceilings=NO_CEILINGS):
+    cases = list(by_case(results, "variant"))
+    return judge(
+        Target("cpu", "suite", cases, "auto", peers, "host", goal), by_case(results, "variant"), ceilings
+    )
+
+
+def test_the_fastest_peer_of_each_case_counts():
+    results = contest(one={"auto": 1, "x": 2, "y": 9}, two={"auto": 1, "x": 9, "y": 8})
+    assert verdict(results, 3.9).measured.ratio == pytest.approx(4)
+    assert [verdict(results, goal).verdict for goal in (3.9, 4.1)] == ["met", "missed"]
+
+
+def test_a_goal_inside_the_interval_is_neither_met_nor_missed():
+    assert (
+        verdict(contest(one={"auto": [1, 1, 1], "x": [1, 1.3, 1.1]}), 1, ["x"]).verdict == "too close to call"
+    )
+
+
+def test_a_missing_peer_is_never_a_pass():
+    assert verdict(contest(one={"auto": 1, "x": 2, "y": "skipped"}), 1).verdict == "not measured"
+
+
+def test_ceilings_are_the_best_rates_seen():
+    ceilings = find_ceilings(
+        [
+            measured("copy", "kernel", [2, 2], bytes=100, flops=0),
+            measured("copy", "driver", [1, 1], bytes=100, flops=0),
+            measured("multiply-add", "kernel", [1, 1], bytes=0, flops=1000),
+            measured("multiply-add", "driver", "skipped", bytes=0, flops=1000),
+        ]
+    )
+    streaming = measured("one", "auto", [4, 4], bytes=300, flops=100)
+    assert ceilings.share(streaming) == (pytest.approx(0.75), "copy")
+    assert ceilings.share(measured("one", "auto", [4, 4], bytes=1, flops=2000)) == (
+        pytest.approx(0.5),
+        "compute",
+    )
+    assert verdict([streaming], 0.9, ["copy"], ceilings).measured.ratio == pytest.approx(0.75)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from kernelgate.analysis import phrases
+from kernelgate.analysis.ranking import rank
+from kernelgate.analysis.ratios import geomean
+from tests.support.results import contest, measured
+
+
+def standings(ranking):
+    return {standing.variant: standing for standing in ranking.standings}
+
+
+def test_wins_ties_and_regret():
+    ranking = rank(contest(big={"slow": 8, "a": 1, "b": 2}, small={"slow": 2, "a": 1, "b": 1}))
+    big, small = ranking.cases
+    assert (big.winners, big.runner_up, big.lead.ratio) == (("a",), "b", pytest.approx(2))
+    assert (small.winners, small.runner_up) == (("a", "b"), "slow")
+    assert list(standings(ranking)) == ["a", "b", "slow"]
+    a, b, slow = ranking.standings
+    assert (a.speedup.ratio, a.wins, a.ties, a.losses, a.regret) == (pytest.approx(4), 1, 1, 0, 1)
+    assert (b.regret, b.worst_regret, b.worst_case) == (pytest.approx(2**0.5), pytest.approx(2), "big")
+    assert (slow.losses, slow.regret) == (2, pytest.approx(4))
+    assert (
+        phrases.headline(ranking) == "a leads in geomean over 2 cases: 4.00x [4.00, 4.00] the speed of slow."
+    )
+
+
+def test_a_difference_within_the_noise_is_a_tie():
+    ranking = rank(contest(only={"slow": [10, 12, 9, 13], "other": [11, 9, 10, 10]}))
+    assert ranking.cases[0].winners == ranking.leaders == ("other", "slow")
+    assert phrases.headline(ranking).startswith("other and slow tie for the lead")
+
+
+@pytest.mark.parametrize(("time", "winners"), [(1.005, 2), (1.02, 1)])
+def test_a_sure_difference_counts_from_one_percent(time, winners):
+    assert len(rank(contest(only={"slow": time, "other": 1})).cases[0].winners) == winners
+
+
+def test_equal_variants_rarely_get_a_sole_winner_and_show_no_regret():
+    rng = np.random.default_rng(0)
+    cases = {f"case{i}": {name: list(rng.lognormal(0, 0.05, 5)) for name in "abc"} for i in range(1000)}
+    ranking = rank(contest(**cases))
+    assert sum(standing.wins for standing in ranking.standings) < 20
+    assert geomean([standing.regret for standing in ranking.standings]) == pytest.approx(1, abs=0.003)
+
+
+def test_a_variant_cannot_lead_by_missing_the_hard_cases():
+    ranking = rank(
+        contest(easy={"slow": 9, "picky": 1, "whole": 3}, hard={"slow": 9, "picky": "failed", "whole": 8})
+    )
+    assert ranking.leaders == ("whole",)
+    assert ranking.cases[1].outcome("picky") == "failed"
+    assert phrases.standing_row(ranking.standings[-1], ranking)[:2] == [
+        "picky",
+        "9.00x [9.00, 9.00] on 1 of 2",
+    ]
+
+
+def test_a_failed_baseline_leaves_the_others_ranked_on_their_case():
+    ranking = rank(contest(only={"slow": "failed", "a": 1, "b": 2}))
+    assert (ranking.cases[0].winners, ranking.cases[0].speedups) == (("a",), {})
+    assert "slow, has no time" in phrases.headline(ranking)
+
+
+def test_a_variant_alone_wins_nothing():
+    ranking = rank(contest(only={"a": 1}))
+    assert (ranking.baseline, ranking.standings[0].wins) == ("a", 0)
+    assert "nothing to rank" in phrases.headline(ranking)
+
+
+def test_any_axis_and_baseline():
+    ranking = rank(contest(big={"a": 8, "b": 4}, small={"a": 2, "b": 1}), axis="case", baseline="small")
+    assert [case.case for case in ranking.cases] == ["a", "b"]
+    assert standings(ranking)["big"].speedup.ratio == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(2.5e-5, "25.0 us"), (0.00099999, "1.00 ms"), (1234, "1,230 s"), (0, "0 ns")]
+)
+def test_times_read_naturally(seconds, text):
+    assert phrases.quantity(seconds) == text
+
+
+def test_rates_name_the_larger_work_and_the_cache():
+    streaming = measured("c", "v", [1e-6], bytes=4000, flops=1000, footprint=4000)
+    assert phrases.rate(streaming, 3999) == "4.00 GB/s"
+    dense = measured("c", "v", [1e-6], bytes=4000, flops=50_000, footprint=4000)
+    assert phrases.rate(dense, 4000) == "50.0 GFLOP/s (in cache)"

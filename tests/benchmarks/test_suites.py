@@ -1,0 +1,144 @@
+import json
+import os
+import subprocess
+import tomllib
+
+import numpy as np
+import pytest
+
+from benchmarks import axpy, mlp, reduce
+from benchmarks.support import backends, inputs, suite
+from kernelgate import kernels
+from kernelgate.cli.measuring import library_listing
+from tests.support.commands import BIN, CHECKOUT
+
+SUITES = {"reduce": reduce.Reduce, "axpy": axpy.Axpy, "mlp": mlp.Mlp}
+
+
+@pytest.fixture(autouse=True)
+def _fresh_contests():
+    suite._contest.cache_clear()
+
+
+def test_the_committed_list_is_current():
+    committed = json.loads((CHECKOUT / "benchmarks" / "variants.json").read_text())
+    assert committed == library_listing(), "run `make variant-list`"
+    assert committed["operations"].keys() == SUITES.keys()
+    for operation in kernels.OPERATIONS.values():
+        assert {operation.baseline, "auto"} <= set(operation.variants)
+
+
+def test_targets_name_what_exists():
+    for target in tomllib.loads((CHECKOUT / "benchmarks" / "targets.toml").read_text())["target"]:
+        named = SUITES[target["suite"]]
+        assert set(target["cases"]) <= named.cases.keys()
+        assert target["variant"] in named.variants()
+        assert all(
+            peer == "copy" or target["device_kind"] in named.peers[peer].device_kinds
+            for peer in target["peers"]
+        )
+
+
+def test_cases_state_their_work():
+    dino = reduce.Reduce.cases["dino-4x22223x256"]
+    assert (dino.flops, dino.bytes) == (22_756_352, 91_025_412)
+    assert reduce.Reduce.cases["rows-mean-bf16-4096x768"].bytes == 2 * 4096 * 769
+    vectors = axpy.Axpy.cases["200x8K"]
+    assert (vectors.flops, vectors.bytes, vectors.footprint) == (3_276_800, 19_660_800, 13_107_200)
+    assert mlp.Mlp.cases["b128-16x512x256x128"].flops == 2 * 128 * (16 * 512 + 512 * 256 + 256 * 128)
+
+
+SMALL_CASES = [
+    (each, name) for each in SUITES.values() for name, case in each.cases.items() if case.footprint < 14e6
+]
+
+
+@pytest.mark.parametrize(("kind", "case"), SMALL_CASES, ids=[name for _, name in SMALL_CASES])
+def test_every_variant_and_host_peer_passes_its_check(kind, case):
+    skipped, benchmark = set(), kind()
+    for variant in [*kind.variants(), *(name for name in kind.peers if name not in ("torch", "clblast"))]:
+        try:
+            benchmark.setup(case, variant)
+        except NotImplementedError:
+            skipped.add(variant)
+    benchmark.setup(case, "auto")
+    benchmark.time_call(case, "auto")
+    assert min(benchmark.track_device_time(case, "auto")["samples"]) > 0
+    assert skipped - {"scipy_whole"} == ({"strided"} if case.startswith("scattered") else set())
+
+
+def without_bias(queue, weights, biases, real=kernels.Mlp):
+    return real(queue, weights, [None, *biases[1:]])
+
+
+def all_but_the_last_row(x, op, axes, variant, real=kernels.reduce):
+    return real(x[:-1], op, axes)
+
+
+def all_but_the_last_vector(queue, n, count, *arguments, variant, real=kernels.axpy_strided_batched):
+    return real(queue, n, count - 1, *arguments)
+
+
+def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_strided_batched):
+    return real(queue, n + 1, *arguments)
+
+
+@pytest.mark.parametrize(
+    ("kind", "case", "name", "broken"),
+    [
+        (mlp.Mlp, "b128-16x512x256x128", "Mlp", without_bias),
+        (reduce.Reduce, "small-32x1024", "reduce", all_but_the_last_row),
+        (reduce.Reduce, "columns-sum-4096x768", "reduce", all_but_the_last_row),
+        (axpy.Axpy, "short-4096x64", "axpy_strided_batched", all_but_the_last_vector),
+        (axpy.Axpy, "submatrix-500x1000", "axpy_strided_batched", one_element_too_many),
+    ],
+)
+def test_a_wrong_result_gets_no_time(monkeypatch, kind, case, name, broken):
+    monkeypatch.setattr(kernels, name, broken)
+    with pytest.raises(suite.WrongResultError, match="outputs are wrong"):
+        kind().setup(case, "auto")
+
+
+def test_nan_is_never_close():
+    with pytest.raises(suite.WrongResultError):
+        suite.require_close(np.array([np.nan]), np.array([1.0]), np.inf)
+
+
+def test_a_variant_that_the_library_lacks_is_skipped():
+    with pytest.raises(NotImplementedError, match="no variant 'newer'"):
+        reduce.Reduce().setup("small-8x8", "newer")
+
+
+def test_an_input_too_large_for_the_device_is_skipped():
+    with pytest.raises(NotImplementedError, match="too large for the device"):
+        backends.opencl(profiled=False).put(np.broadcast_to(np.float32(0), (2**45,)))
+
+
+def test_large_inputs_are_generated_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = inputs.normal((1025, 1024), seed=5, scale=0.5)
+    assert (first.mean(), first.std()) == pytest.approx((0, 0.5), abs=0.01)
+    monkeypatch.setattr(np.random, "default_rng", None)
+    np.testing.assert_array_equal(inputs.normal((1025, 1024), seed=5, scale=0.5), first)
+    assert len(list((tmp_path / "kernelgate").iterdir())) == 1
+
+
+def test_plain_asv_runs_the_suites(tmp_path):
+    settings = json.loads((CHECKOUT / "asv.conf.json").read_text())
+    settings |= {"repo": str(CHECKOUT), "benchmark_dir": str(CHECKOUT / "benchmarks")}
+    (tmp_path / "asv.conf.json").write_text(json.dumps(settings))
+
+    def asv(*arguments):
+        environment = {**os.environ, "HOME": str(tmp_path)}
+        done = subprocess.run(
+            [BIN / "asv", *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    asv("machine", "--yes")
+    assert "No problems found" in asv("check", "--python=same")
+    output = asv("run", "--python=same", "--quick", "--bench", "small-8x8.*auto")
+    assert "reduce.Reduce.track_device_time" in output
+    assert output.count("μs") + output.count("ms") >= 2
+    assert "failed" not in output

@@ -1,0 +1,114 @@
+"""The commands that only read and copy results."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal
+from tests.support.results import GPU, contest, measured, store
+
+
+@pytest.fixture
+def folder(tmp_path):
+    results = contest(big={"slow": 8e-3, "a": 1e-3, "b": 2e-3}, small={"slow": 2e-6, "a": 1e-6, "b": 1e-6})
+    work = {"bytes": 2_000_000, "flops": 1, "footprint": 2000, "beside": "suite.Op.time_call"}
+    results.append(measured("big", "a", 1e-3, "suite.Op.track_device_time", **work))
+    store(tmp_path / ".kernelgate" / "results.sqlite", results)
+    return tmp_path
+
+
+def words(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def test_variants_prints_winners_ties_and_regret(folder):
+    lines = words(kernelgate("variants", cwd=folder).stdout)
+    assert "big a 1.00 ms 8.00x [8.00, 8.00] 2.00x [2.00, 2.00] b 2.00 GB/s" in lines
+    assert "small tie: a, b 1.00 us 2.00x [2.00, 2.00] 2.00x [2.00, 2.00] slow -" in lines
+    assert "b 2.83x [2.83, 2.83] 0 1 1 1.41x 2.00x big" in lines
+
+
+def report(folder, *arguments):
+    kernelgate("variants", *arguments, "--json", "out.json", cwd=folder)
+    (benchmark,) = json.loads((folder / "out.json").read_text())["benchmarks"]
+    return {each["name"]: round(each["speedup"]["ratio"], 3) for each in benchmark["ranking"]}
+
+
+def test_variants_takes_any_baseline_axis_and_subset(folder):
+    assert report(folder, "--baseline", "a") == {"a": 1, "b": 0.707, "slow": 0.25}
+    assert report(folder, "--bench", "small") == {"a": 2, "b": 2, "slow": 1}
+    assert report(folder, "--variant", "b", "--variant", "slow") == {"b": 2.828, "slow": 1}
+    assert report(folder, "--axis", "case", "--bench", "'a'") == {"big": 1, "small": 1000}
+    assert report(folder, "--bench", "track_device_time") == {"a": 1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["variants", "--axis", "dtype"], "use case, variant"),
+        (["variants", "--baseline", "c"], "use one of slow, a, b"),
+        (["variants", "--bench", "medium"], "no stored result"),
+        (["variants", "--variant", "a", "--variant", "c"], "no stored result"),
+        (["variants", "--quick"], "there are full runs on Some CPU"),
+        (["variants", "--json", ".kernelgate/results.sqlite"], "is a database"),
+        (["export", "--project", "other"], "its projects are kernelgate"),
+        (["export", "--format", "xml"], "--format"),
+        (["export", "--db", "missing"], "there are no results at missing"),
+        (["import", "missing"], "there are no results at missing"),
+        (["import", "."], "not a kernelgate database"),
+        (["frobnicate"], "No such command"),
+    ],
+)
+def test_wrong_calls_get_one_line(folder, arguments, expected):
+    assert expected in refusal(*arguments, cwd=folder)
+
+
+def test_names_stay_text_in_the_terminal(tmp_path):
+    store(tmp_path / "db", contest(**{"[red]x[/b] :smile:": {"slow": 1, "\x1b[2Jy": "failed"}}))
+    output = kernelgate("variants", "--db", "db", cwd=tmp_path, FORCE_COLOR="1").stdout
+    assert "[red]x[/b] :smile:" in output
+    assert "\x1b[2J" not in output
+
+
+def test_a_gpu_machines_results_come_home(folder):
+    store(folder / "gpu.sqlite", contest(big={"slow": 500, "a": 1}), device=GPU)
+    before, at_home = (folder / "gpu.sqlite").read_bytes(), exported("--samples", cwd=folder)
+    assert "Added 2 measurements" in kernelgate("import", "gpu.sqlite", cwd=folder).stdout
+    assert "2 were already there" in kernelgate("import", "gpu.sqlite", cwd=folder).stdout
+    assert exported("--samples", cwd=folder) == at_home + exported(
+        "--samples", "--db", "gpu.sqlite", cwd=folder
+    )
+    assert (folder / "gpu.sqlite").read_bytes() == before
+    assert [report(folder, "--device", kind)["a"] for kind in ("gpu", "cpu")] == [500, 4]
+
+
+def test_reading_needs_neither_opencl_nor_streamlit(folder):
+    blocked = planting(folder, "import sys; sys.modules.update(pyopencl=None, streamlit=None)")
+    for arguments in (["variants"], ["export"], ["import", ".kernelgate/results.sqlite", "--db", "copy"]):
+        assert kernelgate(*arguments, cwd=folder, **blocked).stdout
+    assert "needs Streamlit" in refusal("dashboard", cwd=folder, **blocked)
+
+
+def test_help_loads_nothing_heavy(tmp_path):
+    done = kernelgate("--help", cwd=tmp_path, command=[sys.executable, "-X", "importtime", *COMMAND[1:]])
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "sqlalchemy", "pyopencl", "streamlit", "pandas"}
+
+
+def test_export_into_a_closed_pipe_prints_no_traceback(tmp_path):
+    store(tmp_path / "db", contest(**{f"case{index}": {"slow": 1} for index in range(2000)}))
+    with subprocess.Popen(
+        [*COMMAND, "export", "--db", "db"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stdout.readline().startswith(b"project,commit")
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_a_taken_port_is_named(folder):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "choose another --port" in refusal("dashboard", "--port", taken.getsockname()[1], cwd=folder)

@@ -1,0 +1,215 @@
+"""The measuring commands, end to end on real devices."""
+
+import csv
+import ctypes.util
+import io
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import time
+
+import pytest
+
+from kernelgate.kernels import OPERATIONS
+from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
+from tests.support.devices import find_device
+from tests.support.programs import missing
+from tests.support.results import store
+
+SMALL = ("--bench", "small-8x8", "--rounds", "3")
+
+
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    """A newcomer's first run: no system driver, and cold caches."""
+    find_device("embedded")
+    folder = tmp_path_factory.mktemp("newcomer")
+    cache = str(folder / "cache")
+    environment = {**without_system_drivers(folder), "XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": cache}
+    return folder, kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
+
+
+def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
+    _, done = quick
+    for text in (
+        "embedded PoCL",
+        "dino-4x22223x256",
+        "200x8K",
+        "b128-16x512x256x128",
+        "kernelgate dashboard",
+    ):
+        assert text in done.stdout
+    assert "100%" in done.stderr
+
+
+def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
+    rows = exported("--samples", cwd=quick[0])
+    assert {(row["status"], row["tier"], len(row["samples"])) for row in rows} == {("ok", "quick", 5)}
+    stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in rows}
+    assert stored == {
+        (name, clock, variant)
+        for name, operation in OPERATIONS.items()
+        for variant in operation.variants
+        for clock in ("time_call", "track_device_time")
+    }
+    table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=quick[0]).stdout)))
+    assert [(json.loads(row["params"]), float(row["value"])) for row in table] == [
+        (row["params"], row["value"]) for row in rows
+    ]
+
+
+def test_variants_repeats_the_runs_report_from_the_store(quick):
+    folder, _ = quick
+    kernelgate("variants", "--json", "variants.json", cwd=folder)
+    report = json.loads((folder / "variants.json").read_text())
+    assert report == json.loads((folder / "run.json").read_text())
+    for benchmark in report["benchmarks"]:
+        assert benchmark["run"]["device"]["driver"] == "3.0-rc2"
+        assert {"numpy", "pyopencl", "python"} <= benchmark["run"]["environment"].keys()
+        speedup = next(each["speedup"] for each in benchmark["ranking"] if each["name"] == "auto")
+        assert 0 < speedup["low"] < speedup["ratio"] < speedup["high"]
+
+
+def test_labels_and_filters(tmp_path):
+    labels = ("--commit", "abc", "--machine", "bench-1", "--project", "mine")
+    done = kernelgate("run", *SMALL, "--variant", "tree", *labels, cwd=tmp_path, KERNELGATE_DB="my results")
+    assert "dashboard --db 'my results'" in done.stdout
+    rows = exported("--db", "my results", cwd=tmp_path)
+    assert {(row["commit"], row["machine"], row["project"], row["tier"]) for row in rows} == {
+        ("abc", "bench-1", "mine", "full")
+    }
+    assert [row["params"] for row in rows] == [{"case": "small-8x8", "variant": "tree"}] * 2
+
+
+BAD_KERNELS = """
+from kernelgate.kernels.reduction.variants import REDUCE, single_item
+
+def redefining(problem, device, define):
+    (only,) = single_item(problem, device)
+    kernel = only.launch.kernel._replace(options=f"{only.launch.kernel.options} {define}")
+    return (only._replace(launch=only.launch._replace(kernel=kernel)),)
+
+@REDUCE.variant
+def crashing(problem, device):
+    return redefining(problem, device, "-DIDENTITY=(*(volatile/**/global/**/float*)8)")
+
+@REDUCE.variant
+def hanging(problem, device):
+    return redefining(problem, device, "-DIDENTITY=({volatile/**/int/**/on=1;while(on);0;})")
+
+@REDUCE.variant
+def wrong(problem, device):
+    return redefining(problem, device, "-DIDENTITY=99")
+"""
+
+
+def test_a_kernel_that_crashes_hangs_or_errs_fails_alone(tmp_path):
+    chosen = [f"--variant={name}" for name in ("crashing", "hanging", "wrong", "auto")]
+    options = ("--bench", r"time_call\('small-8x8", "--rounds", "3", "--timeout", "20", "--device", "cpu")
+    done = kernelgate("run", *options, *chosen, cwd=tmp_path, code=1, **planting(tmp_path, BAD_KERNELS))
+    rows = {
+        row["params"]["variant"]: row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]
+    }
+    assert rows["auto"]["value"] > 0
+    for variant, reason in (("crashing", "crashed"), ("hanging", "timed out"), ("wrong", "WrongResultError")):
+        assert (rows[variant]["status"], rows[variant]["value"]) == ("failed", None)
+        assert rows[variant]["reason"].startswith(reason)
+        assert f"failed: {variant} on small-8x8: {reason}" in done.stdout
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def stored_count(path):
+    with sqlite3.connect(path) as connection:
+        return connection.execute("SELECT count(*) FROM measurements").fetchone()[0]
+
+
+def workers_in(folder):
+    found = subprocess.run(
+        ["find", "/proc", "-maxdepth", "2", "-name", "cwd", "-lname", folder], capture_output=True
+    )
+    return found.stdout.split()
+
+
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_an_interrupted_run_keeps_what_it_finished_and_leaves_no_process(tmp_path, sent, code):
+    store(tmp_path / "db", [])
+    command = [*COMMAND, "run", "--db", "db", "--rounds", "3", "--bench", "small|short|dino.*x6|200x8K|scatt"]
+    process = subprocess.Popen(
+        [*command, "--variant", "auto"],
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    wait_until(lambda: stored_count(tmp_path / "db"))
+    process.send_signal(sent)
+    assert process.wait() == code
+    wait_until(lambda: not workers_in(tmp_path))
+    rows = exported("--db", "db", "--samples", cwd=tmp_path)
+    assert 0 < len(rows) < 18
+    assert {len(row["samples"]) for row in rows} == {3}
+    assert "unfinished" in kernelgate("variants", "--db", "db", cwd=tmp_path).stdout
+
+
+def test_peers_run_beside_the_library(tmp_path):
+    if not ctypes.util.find_library("clblast"):
+        missing("CLBlast (libclblast1)")
+    options = ("--quick", "--bench", "200x8K", "--rounds", "3", "--device", "cpu", "--json", "peers.json")
+    kernelgate("peers", *options, cwd=tmp_path)
+    report = json.loads((tmp_path / "peers.json").read_text())
+    (case,) = report["cases"]
+    assert case["peers"].keys() == {"clblast", "numpy", "scipy_each", "scipy_whole"}
+    assert case["peers"]["clblast"]["device"]["ratio"] > 0
+    assert case["peers"]["numpy"]["device"] is None
+    assert min(report["ceilings"].values()) > 0
+    assert [target["verdict"] for target in report["targets"]] == ["not measured"] * 2
+    assert "holds no run of the variants" in refusal("variants", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--device", "abacus"], "no OpenCL device matches 'abacus'"),
+        (
+            ["--bench", "nothing"],
+            "--bench 'nothing' matches nothing: name a case, or one of axpy, mlp, reduce",
+        ),
+        (["--bench", "("], "not a regular expression"),
+        (["--bench", "27200", "--quick"], "drop --quick"),
+        (["--bench", "mlp", "--variant", "tree"], "use unfused, fused, auto"),
+        (["--rounds", "1"], "--rounds"),
+        (["--timeout", "nan"], "seconds above 0"),
+        (["--commit", " "], "blank"),
+        (["--json", "nowhere/report.json"], "cannot write nowhere/report.json"),
+        (["--db", "/proc/results.sqlite"], "cannot write the database /proc/results.sqlite"),
+        (["--db", "."], "not a kernelgate database"),
+        (["--speed"], "No such option"),
+    ],
+)
+def test_a_wrong_call_gets_one_line_and_leaves_nothing(tmp_path, arguments, words):
+    assert words in refusal("run", *arguments, cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_foreign_database_is_refused_untouched(tmp_path):
+    (tmp_path / "notes").write_text("my notes, not a database")
+    assert "notes is not a kernelgate database" in refusal("run", *SMALL, "--db", "notes", cwd=tmp_path)
+    assert (tmp_path / "notes").read_text() == "my notes, not a database"
+
+
+def test_a_missing_linker_names_its_package(tmp_path):
+    find_device("embedded")
+    assert "binutils" in refusal("run", "--quick", "--device", "embedded", cwd=tmp_path, PATH=str(tmp_path))
+
+
+@pytest.mark.parametrize("command", ["run", "devices"])
+def test_no_device_says_what_to_install(tmp_path, command):
+    # Naming one driver stops the loader's search for others.
+    line = refusal(command, cwd=tmp_path, OCL_ICD_VENDORS=os.devnull + ".so")
+    assert "no OpenCL device found: install" in line

@@ -1,0 +1,96 @@
+import os
+import sqlite3
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from kernelgate.store import schema
+from kernelgate.store.database import VERSION_TABLE, Database, NoDatabaseError, StoreError
+from kernelgate.store.queries import list_runs, read_measurements
+from tests.support.results import contest, store
+
+RESULTS = contest(only={"slow": 2, "fast": 1})
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_the_migrations_build_the_schema(tmp_path):
+    with Database(str(tmp_path / "new" / "db"), writable=True) as database, database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+    assert execute(tmp_path / "new" / "db", "PRAGMA journal_mode") == [("wal",)]
+
+
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize("content", [b"x", b"name,value\n" * 50, None])
+def test_a_foreign_file_is_left_as_it_is(tmp_path, content, writable):
+    path = tmp_path / "theirs"
+    path.write_bytes(content) if content else execute(path, "CREATE TABLE runs (id)")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match="not a kernelgate database"):
+        Database(str(path), writable=writable)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [before]
+
+
+def test_a_newer_database_is_left_as_it_is(tmp_path):
+    store(tmp_path / "db", RESULTS)
+    execute(tmp_path / "db", f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    before = (tmp_path / "db").read_bytes()
+    with pytest.raises(StoreError, match="newer kernelgate"):
+        Database(str(tmp_path / "db"), writable=True)
+    assert (tmp_path / "db").read_bytes() == before
+
+
+def test_a_truncated_database_names_its_fault(tmp_path):
+    store(tmp_path / "db", RESULTS)
+    os.truncate(tmp_path / "db", 9000)
+    with pytest.raises(StoreError, match="malformed"), Database(str(tmp_path / "db")) as database:
+        list_runs(database)
+
+
+def test_reading_creates_nothing(tmp_path):
+    with pytest.raises(NoDatabaseError):
+        Database(str(tmp_path / "new" / "db"))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["a b#c?d%20e.sqlite", "résultats", ":memory:"])
+def test_any_file_name_is_a_file(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    run = store(name, RESULTS)
+    assert [each.name for each in tmp_path.iterdir()] == [name]
+    with Database(f"sqlite:///{name}") as database:
+        assert list_runs(database) == [run]
+
+
+def test_a_folder_that_cannot_be_written_can_be_read(tmp_path, monkeypatch):
+    run = store(tmp_path / "db", RESULTS)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions do not bind root.
+    with Database(str(tmp_path / "db")) as database:
+        assert read_measurements(database, run) == RESULTS
+        assert [each.name for each in tmp_path.iterdir()] == ["db"]
+
+
+def test_other_urls_are_refused_without_their_password():
+    with pytest.raises(StoreError, match="cannot use a postgresql:// database") as raised:
+        Database("postgresql://me:secret@localhost/results")
+    assert "secret" not in str(raised.value)
+
+
+def store_several(path, worker):
+    for index in range(5):
+        store(path, RESULTS, uid=f"{worker}-{index}")
+
+
+def test_writers_that_start_together_lose_nothing(tmp_path):
+    with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
+        list(pool.map(store_several, [tmp_path / "db"] * 4, range(4)))
+    assert execute(tmp_path / "db", "SELECT count(*) FROM measurements") == [(40,)]
+    assert execute(tmp_path / "db", "PRAGMA journal_mode") == [("wal",)]

@@ -1,0 +1,43 @@
+"""Runs the real command in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+COMMAND = [sys.executable, "-m", "kernelgate.cli"]
+
+
+def kernelgate(*arguments, cwd, code=0, command=COMMAND, **environment):
+    done = subprocess.run(
+        [*command, *map(str, arguments)],
+        cwd=cwd, env={**os.environ, **environment}, capture_output=True, text=True, timeout=500, check=False,
+    )  # fmt: skip
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def refusal(*arguments, cwd, **environment):
+    """The one line that a wrong call prints."""
+    (line,) = kernelgate(*arguments, cwd=cwd, code=2, **environment).stderr.splitlines()
+    return line
+
+
+def exported(*arguments, cwd, **keywords):
+    return json.loads(kernelgate("export", "--format", "json", *arguments, cwd=cwd, **keywords).stdout)
+
+
+def without_system_drivers(folder):
+    """An environment in which the OpenCL loader finds the embedded PoCL alone."""
+    (folder / "no-vendors").mkdir(exist_ok=True)
+    return {"OCL_ICD_VENDORS": str(folder / "no-vendors")}
+
+
+def planting(folder, code):
+    """An environment in which every Python process runs `code` first."""
+    (folder / "planted").mkdir(exist_ok=True)
+    (folder / "planted" / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": str(folder / "planted")}

@@ -1,0 +1,53 @@
+"""Made-up runs and measurements."""
+
+import itertools
+from datetime import datetime, timedelta
+
+from kernelgate.store.database import Database
+from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.writing import Writer
+
+CPU = Described("Some CPU", {"kind": "cpu", "runtime": "PoCL", "driver": "3.1", "cache_bytes": 1000})
+GPU = Described("Some GPU", {"kind": "gpu", "runtime": "CUDA", "driver": "580", "cache_bytes": 1000})
+NOISE = (1.0, 1.2, 0.9, 1.1, 1.0, 0.95)
+
+_serial = itertools.count(1)
+
+
+def make_run(**changes):
+    """Each is later than the one before."""
+    number = next(_serial)
+    started = datetime(2026, 1, 1) + timedelta(minutes=number)
+    fields = {
+        "uid": f"{number:08x}".ljust(32, "0"), "project": "kernelgate", "commit": "c0ffee", "dirty": False,
+        "machine": Described("box", {"cores": 2}), "device": CPU,
+        "environment": Described("py3.11", {"numpy": "2"}),
+        "kind": "run", "tier": "full", "seed": 1, "started_at": started, "finished_at": started,
+    }  # fmt: skip
+    return Run(**{**fields, **changes})
+
+
+def measured(case, variant, time, benchmark="suite.Op.time_call", **facts):
+    """`time` is a value for each round, one value under shared noise, or a status with no time."""
+    outcome = {"status": time, "reason": f"it {time}"}
+    if not isinstance(time, str):
+        values = time if isinstance(time, list | tuple) else [time * factor for factor in NOISE]
+        outcome = {"status": "ok", "rounds": [[value, value * 3, value / 2] for value in values]}
+    params = {"case": case, "variant": variant}
+    facts = {"baseline": "slow", **facts}
+    return Measurement(
+        benchmark=benchmark, version="1", unit="seconds", params=params, facts=facts, **outcome
+    )
+
+
+def contest(benchmark="suite.Op.time_call", **cases):
+    return [
+        measured(case, name, time, benchmark) for case, row in cases.items() for name, time in row.items()
+    ]
+
+
+def store(path, measurements, **changes):
+    run = make_run(**changes)
+    with Database(str(path), writable=True) as database:
+        Writer(database).save(run, measurements)
+    return run
