@@ -12,7 +12,7 @@ from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
 from tests.support.commands import BIN, CHECKOUT
 
-SUITES = {"reduce": reduce.Reduce, "axpy": axpy.Axpy, "mlp": mlp.Mlp}
+SUITES = {each.operation: each for each in (reduce.Reduce, axpy.Axpy, mlp.Mlp)}
 
 
 @pytest.fixture(autouse=True)

@@ -77,10 +77,9 @@ def offset_list(offsets: ArrayLike, name: str, vectors: int) -> tuple[Offsets, i
         raise TypeError(f"{name} must be 64-bit integers, not {values.dtype}")
     signed = values.astype(np.int64, copy=False)
     # Seen as unsigned, a negative offset is the largest: one pass checks both ends.
-    largest = int(signed.view(np.uint64).max(initial=0))
-    if largest > _LARGEST_COUNT:
-        culprit = values[signed.view(np.uint64).argmax()]
-        raise ValueError(f"{name} must be from 0 to 2**62, but holds {culprit}")
+    largest = int(values[signed.view(np.uint64).argmax()]) if vectors else 0
+    if not 0 <= largest <= _LARGEST_COUNT:
+        raise ValueError(f"{name} must be from 0 to 2**62, but holds {largest}")
     return signed, largest
 
 

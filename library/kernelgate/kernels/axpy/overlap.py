@@ -16,8 +16,9 @@ def evenly_spaced_overlap(n: int, vectors: int, stride: int, inc: int) -> bool:
 
 def listed_overlap(n: int, offsets: Offsets, inc: int) -> bool:
     keys = offsets if inc == 1 or n == 1 else _lattice_keys(offsets, inc, int(offsets.max()) // inc + n)
-    ordered = np.sort(keys)
-    return bool((ordered[1:] - ordered[:-1] < n).any())
+    ordered = keys.copy()
+    ordered.sort()
+    return bool(np.count_nonzero(ordered[1:] - ordered[:-1] < n))
 
 
 def reads_other_writes(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets, y_inc: int) -> bool:
