@@ -18,7 +18,8 @@ kernel void copy(global const float4* restrict source, global float4* restrict t
 }
 
 // With a factor of 1, every lane of every sum ends at `steps` above where it began.
-kernel __attribute__((min_vector_width(sizeof(VECTOR) * 8))) void multiply_add(global float* out, float factor, int steps) {
+kernel __attribute__((min_vector_width(sizeof(VECTOR) * 8)))
+void multiply_add(global float* out, float factor, int steps) {
     VECTOR sums[CHAINS];
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++) sums[chain] = ((global const VECTOR*)out)[chain];

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kernelgate.analysis.ratios import geomean_ratio, paired_ratio
+from kernelgate.analysis.ratios import geomean_ratio, is_surely_slower, paired_ratio
 
 
 def test_the_documented_example():
@@ -27,7 +27,7 @@ def test_noise_that_moves_both_sides_cancels():
 
 def test_one_round_proves_nothing():
     ratio = paired_ratio([5], [1])
-    assert (ratio.low, ratio.high, ratio.is_surely_above_one) == (0, math.inf, False)
+    assert (ratio.low, ratio.high, is_surely_slower([([5], [1])])) == (0, math.inf, False)
 
 
 def test_the_geomeans_interval_covers_when_cases_share_a_rounds_noise():
@@ -38,3 +38,8 @@ def test_the_geomeans_interval_covers_when_cases_share_a_rounds_noise():
         ratio = geomean_ratio(list(zip(1.5 * slow, fast, strict=True)))
         covered += ratio.low <= 1.5 <= ratio.high
     assert 0.935 < covered / 2000 < 0.965
+
+
+def test_equal_code_is_called_slower_in_under_one_case_of_a_hundred():
+    times = np.random.default_rng(2).lognormal(0, 0.1, (4000, 2, 5))
+    assert sum(is_surely_slower([(a, b)]) or is_surely_slower([(b, a)]) for a, b in times) < 40

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, paired_ratio
+from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, is_surely_slower, paired_ratio
 
 
 class Result(Protocol):
@@ -112,26 +112,24 @@ def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:
 def _rank_case(case: str, row: Mapping[str, Result], baseline: str) -> CaseRanking:
     times = timed(row)
     order = sorted(times, key=lambda name: geomean(times[name]))
-    behind = {name: paired_ratio(times[name], times[order[0]]) for name in order}
-    beaten = [name for name in order if behind[name].is_surely_above_one]
+    beaten = [name for name in order if is_surely_slower([(times[name], times[order[0]])])]
     return CaseRanking(
         case=case,
         results=row,
         speedups={name: paired_ratio(times[baseline], times[name]) for name in times if baseline in times},
         winners=tuple(name for name in order if name not in beaten),
         runner_up=beaten[0] if beaten else None,
-        lead=behind[beaten[0]] if beaten else None,
+        lead=paired_ratio(times[beaten[0]], times[order[0]]) if beaten else None,
     )
 
 
-def _head_to_head(slower: str, faster: str, cases: Sequence[CaseRanking]) -> tuple[Ratio | None, int]:
+def _pairs(first: str, second: str, cases: Sequence[CaseRanking]) -> list[tuple[Rounds, Rounds]]:
     rows = (timed(case.results) for case in cases)
-    pairs = [(row[slower], row[faster]) for row in rows if slower in row and faster in row]
-    return geomean_ratio(pairs) if pairs else None, len(pairs)
+    return [(row[first], row[second]) for row in rows if first in row and second in row]
 
 
 def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking]) -> Standing:
-    speedup, shared_cases = _head_to_head(baseline, variant, cases)
+    pairs = _pairs(baseline, variant, cases)
     outcomes = [case.outcome(variant) for case in cases if variant in case.results]
     regrets = {
         case.case: _regret(variant, times) for case in cases if variant in (times := timed(case.results))
@@ -139,8 +137,8 @@ def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking]) -> Stan
     worst_case = max(regrets, key=regrets.__getitem__, default=None)
     return Standing(
         variant=variant,
-        cases=shared_cases,
-        speedup=speedup,
+        cases=len(pairs),
+        speedup=geomean_ratio(pairs) if pairs else None,
         wins=outcomes.count("win"),
         ties=outcomes.count("tie"),
         losses=outcomes.count("loss"),
@@ -167,5 +165,5 @@ def _regret(variant: str, times: Mapping[str, Rounds]) -> float:
 
 def _leaders(standings: Sequence[Standing], cases: Sequence[CaseRanking]) -> tuple[str, ...]:
     complete = [standing.variant for standing in standings if standing.cases == standings[0].cases > 0]
-    behind = {variant: _head_to_head(variant, complete[0], cases)[0] for variant in complete}
-    return tuple(variant for variant, ratio in behind.items() if ratio and not ratio.is_surely_above_one)
+    behind = {variant: _pairs(variant, complete[0], cases) for variant in complete}
+    return tuple(variant for variant, pairs in behind.items() if pairs and not is_surely_slower(pairs))

@@ -40,7 +40,8 @@ INLINE void multiply(float4 sums[ITEM_ROWS][ITEM_QUADS], local const float4* a_b
             for (int j = 0; j < ITEM_QUADS; j++) weights[j] = b_block[(quad * 4 + step) * B_QUADS + j * TEAM_COLUMNS];
 #pragma unroll
             for (int i = 0; i < ITEM_ROWS; i++) {
-                const float factor = step == 0 ? factors[i].x : step == 1 ? factors[i].y : step == 2 ? factors[i].z : factors[i].w;
+                const float4 four = factors[i];
+                const float factor = step == 0 ? four.x : step == 1 ? four.y : step == 2 ? four.z : four.w;
 #pragma unroll
                 for (int j = 0; j < ITEM_QUADS; j++) sums[i][j] += factor * weights[j];
             }
@@ -83,7 +84,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(PARA
 #pragma unroll
             for (int i = 0; i < B_LOADS; i++) {
                 const int row = i * (GROUP_SIZE / B_QUADS);
-                b_fetched[i] = b_row + row < left ? *(global const float4*)(b_line + (first + row) * PANEL_WIDTH) : 0.0f;
+                global const float4* quad = (global const float4*)(b_line + (first + row) * PANEL_WIDTH);
+                b_fetched[i] = b_row + row < left ? *quad : 0.0f;
             }
         }
         if (first > 0) {
@@ -111,7 +113,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(PARA
         for (int i = 0; i < MEETING_ROWS; i++) {
 #pragma unroll
             for (int j = 0; j < ITEM_QUADS; j++) {
-                buffers[slice * MEETING_QUADS + (i * TEAM_ROWS + team_row) * B_QUADS + j * TEAM_COLUMNS + team_column] = sums[first + i][j];
+                const uint quad = (i * TEAM_ROWS + team_row) * B_QUADS + j * TEAM_COLUMNS + team_column;
+                buffers[slice * MEETING_QUADS + quad] = sums[first + i][j];
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -120,7 +123,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(PARA
 #pragma unroll
             for (int other = 1; other < SLICES; other++) total += buffers[other * MEETING_QUADS + quad];
             const long row = origin.s0 + first * TEAM_ROWS + quad / B_QUADS, column = origin.s1 + quad % B_QUADS * 4;
-            if (row < g.m && column < g.n) store_clipped(finish(total, b, &g, column), c + c_offset + row * g.c_ld, column, g.n);
+            if (row < g.m && column < g.n) {
+                store_clipped(finish(total, b, &g, column), c + c_offset + row * g.c_ld, column, g.n);
+            }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -14,7 +14,9 @@ INLINE void serial(PARAMETERS, const Geometry* g, bool from_partials) {
         for (long done = 0; done < g->run_length;) {
             const long end = min(done + room, g->run_length);
             room -= end - done;
-            for (; done < end; done++) subtotal = combine(subtotal, load(x, start + done * g->run_stride, from_partials));
+            for (; done < end; done++) {
+                subtotal = combine(subtotal, load(x, start + done * g->run_stride, from_partials));
+            }
             if (room == 0) {
                 total = combine(total, subtotal);
                 subtotal = NEUTRAL;

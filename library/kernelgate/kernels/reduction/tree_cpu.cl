@@ -58,7 +58,8 @@ INLINE void rows(PARAMETERS, const Geometry* g, bool from_partials) {
         const long start = x_offset + place.in + part.first * g->run_stride;
         WIDE total = NEUTRAL;
         for (long run = part.first_run; run < part.end_run; run++) {
-            total = combine(total, reduce_run(x, start + locate_run(g, run), part.length, g->run_stride, from_partials));
+            const long run_start = start + locate_run(g, run);
+            total = combine(total, reduce_run(x, run_start, part.length, g->run_stride, from_partials));
         }
         store(out, g, part_index, out_offset + place.out, total);
     }
@@ -79,7 +80,8 @@ INLINE void add_rows(WIDE* totals, long width, global const void* x, long start,
             *total = combine8(*total, combine8(upper, lower));
         }
         for (long column = vectors_end; column < width; column++) {
-            totals[column] = combine(totals[column], reduce_run(x, start + row * stride + column, 4, stride, from_partials));
+            const WIDE four_rows = reduce_run(x, start + row * stride + column, 4, stride, from_partials);
+            totals[column] = combine(totals[column], four_rows);
         }
     }
     for (; row < count; row++) {
@@ -108,8 +110,9 @@ INLINE void columns(PARAMETERS, const Geometry* g, bool from_partials) {
     for (long run = part.first_run; run < part.end_run; run++) {
         const long start = x_offset + place.in + locate_run(g, run) + part.first * g->run_stride;
         add_rows(totals, width * g->fold, x, start, folded_rows, folded_stride, from_partials);
+        const long rest_start = start + folded_rows * folded_stride;
         for (long column = 0; column < rest; column++) {
-            totals[column] = combine(totals[column], load(x, start + folded_rows * folded_stride + column, from_partials));
+            totals[column] = combine(totals[column], load(x, rest_start + column, from_partials));
         }
     }
     for (long column = 0; column < width; column++) {

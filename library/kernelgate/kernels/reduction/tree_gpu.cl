@@ -27,7 +27,9 @@ INLINE Seat find_seat(const Geometry* g, bool is_columnar) {
     const uint blocks = (g->outputs + group_outputs - 1) >> slot_bits;
     const uint part = (uint)get_group_id(0) / blocks, block = (uint)get_group_id(0) - part * blocks;
     const long first = (long)block * group_outputs;
-    if (is_columnar) return (Seat){item >> slot_bits, lanes, group_outputs, block, part, first + (item & (group_outputs - 1))};
+    if (is_columnar) {
+        return (Seat){item >> slot_bits, lanes, group_outputs, block, part, first + (item & (group_outputs - 1))};
+    }
     return (Seat){item & (lanes - 1), lanes, 1, block, part, first + (item >> lane_bits)};
 }
 
@@ -80,7 +82,9 @@ INLINE WIDE reduce_strided(global const void* x, long start, int length, long st
             loaded[i] = load(x, start + min(next + i * lanes, length - 1) * stride, from_partials);
         }
 #pragma unroll
-        for (int i = 0; i < ELEMENTS_IN_FLIGHT; i++) total = combine(total, next + i * lanes < length ? loaded[i] : NEUTRAL);
+        for (int i = 0; i < ELEMENTS_IN_FLIGHT; i++) {
+            total = combine(total, next + i * lanes < length ? loaded[i] : NEUTRAL);
+        }
     }
     return total;
 }
@@ -122,7 +126,8 @@ INLINE void tree(PARAMETERS, const Geometry* g, local WIDE* totals, bool is_colu
     const Seat seat = find_seat(g, is_columnar);
     const Place place = locate_output(g, seat.output);
     const bool has_output = seat.output < g->outputs;
-    join_lanes(totals, has_output ? reduce_share(x, x_offset + place.in, g, seat, is_columnar, from_partials) : NEUTRAL, seat);
+    const long start = x_offset + place.in;
+    join_lanes(totals, has_output ? reduce_share(x, start, g, seat, is_columnar, from_partials) : NEUTRAL, seat);
     if (seat.lane == 0 && has_output) store(out, g, seat.part, out_offset + place.out, totals[get_local_id(0)]);
 }
 
