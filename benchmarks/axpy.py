@@ -15,6 +15,7 @@ from .support.cases import Case
 from .support.suite import Peer, Suite, Workload, require_close
 
 _ALPHA = 0.75
+_CHECKED_WHOLE_BYTES = 1 << 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,10 +121,13 @@ class AxpyWorkload(Workload):
         return lambda: y.addcmul_(x.index_select(0, rows), alphas)
 
     def verify(self, backend: Backend, call: Call) -> None:
-        rows, y = inputs.sampled_rows(self.vectors), self.operands(backend)[1]
+        y, is_small = self.operands(backend)[1], self.y.nbytes <= _CHECKED_WHOLE_BYTES
+        rows = np.arange(self.vectors) if is_small else inputs.sampled_rows(self.vectors)
 
         def sampled_y() -> NDArray[np.float64]:
-            return np.array([backend.get(y[int(row)]) for row in rows], np.float64)
+            return np.array(
+                backend.get(y) if is_small else [backend.get(y[int(row)]) for row in rows], np.float64
+            )
 
         expected = sampled_y()
         expected[:, : self.n] += self.lists[0][rows, None] * self.x[self.x_rows[rows], : self.n].astype(

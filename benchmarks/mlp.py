@@ -46,12 +46,11 @@ class MlpWorkload(Workload):
         # Weights of size 1 / sqrt(fan-in) keep the sums near 1, so a missing bias shows.
         self.weights = [inputs.normal((k, n), seed=10 + index, scale=k**-0.5) for index, (k, n) in layers]
         self.biases = [inputs.normal((n,), seed=100 + index) for index, (_, n) in layers]
-        self.rows = inputs.sampled_rows(case.batch)
-        self.expected = inputs.cached(("mlp", Mlp.version, case.batch, case.shape), self._reference)
+        self.expected = inputs.cached(("mlp output", Mlp.version, case.batch, case.shape), self._reference)
         self._packed: dict[OpenCl, kernels.Mlp] = {}
 
     def _reference(self) -> NDArray[np.float64]:
-        values = self.x[self.rows].astype(np.float64)
+        values = self.x.astype(np.float64)
         for weights, bias in zip(self.weights, self.biases, strict=True):
             values = np.maximum(values @ weights.astype(np.float64) + bias, 0)
         return values
@@ -92,7 +91,7 @@ class MlpWorkload(Workload):
 
     def verify(self, backend: Backend, call: Call) -> None:
         # float32 sums land near 1e-6 here, and TF32 near 1e-3.
-        require_close(backend.get(call())[self.rows], self.expected, 1e-4)
+        require_close(backend.get(call()), self.expected, 1e-4)
 
 
 class Mlp(Suite):

@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 def _own_settings(monkeypatch):
     for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("COLUMNS", "1000")
 
 
 @pytest.fixture(scope="session", params=devices.TARGETS)

@@ -25,7 +25,7 @@ def normal(shape: tuple[int, ...], seed: int, scale: float = 1.0) -> NDArray[np.
     )
 
 
-def sampled_rows(count: int, wanted: int = 8) -> NDArray[np.intp]:
+def sampled_rows(count: int, wanted: int = 16) -> NDArray[np.intp]:
     """The first row, the last, and a seeded few between."""
     return np.unique([0, count - 1, *np.random.default_rng(count).integers(count, size=wanted - 2)])
 

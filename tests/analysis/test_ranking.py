@@ -60,7 +60,15 @@ def test_a_variant_cannot_lead_by_missing_the_hard_cases():
 def test_a_failed_baseline_leaves_the_others_ranked_on_their_case():
     ranking = rank(contest(only={"slow": "failed", "a": 1, "b": 2}))
     assert (ranking.cases[0].winners, ranking.cases[0].speedups) == (("a",), {})
-    assert "slow, has no time" in phrases.headline(ranking)
+    assert phrases.headline(ranking) == "a leads in geomean over 1 case. The baseline, slow, has no time."
+
+
+def test_a_case_that_the_baseline_fails_still_counts_for_the_lead():
+    ranking = rank(contest(easy={"slow": 4, "a": 1, "b": 2}, hard={"slow": "failed", "a": 9, "b": 1}))
+    assert ranking.leaders == ("b",)
+    assert phrases.headline(ranking).endswith(
+        "2.00x [2.00, 2.00] the speed of slow, on the 1 where that has a time."
+    )
 
 
 def test_a_variant_alone_wins_nothing():

@@ -43,3 +43,7 @@ def test_the_geomeans_interval_covers_when_cases_share_a_rounds_noise():
 def test_equal_code_is_called_slower_in_under_one_case_of_a_hundred():
     times = np.random.default_rng(2).lognormal(0, 0.1, (4000, 2, 5))
     assert sum(is_surely_slower([(a, b)]) or is_surely_slower([(b, a)]) for a, b in times) < 40
+
+
+def test_a_geomean_uses_the_rounds_that_all_cases_have():
+    assert geomean_ratio([([2, 2, 2, 99], [1, 1, 1, 1]), ([8, 8, 8], [1, 1, 1])]).ratio == pytest.approx(4)

@@ -112,3 +112,24 @@ def test_export_into_a_closed_pipe_prints_no_traceback(tmp_path):
 def test_a_taken_port_is_named(folder):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "choose another --port" in refusal("dashboard", "--port", taken.getsockname()[1], cwd=folder)
+
+
+def test_a_narrower_rerun_points_to_the_fuller_run(tmp_path):
+    fuller = store(tmp_path / "db", contest(big={"slow": 2, "a": 1}))
+    store(tmp_path / "db", contest(big={"a": 1}))
+    assert f"see --run {fuller.uid[:8]}" in kernelgate("variants", "--db", "db", cwd=tmp_path).stdout
+    assert "a leads" in kernelgate("variants", "--db", "db", "--run", fuller.uid[:8], cwd=tmp_path).stdout
+
+
+def test_a_narrow_terminal_splits_no_name_or_interval(tmp_path):
+    case = "b128-512x1024x1024x512x256"
+    store(tmp_path / "db", contest(**{case: {"slow": 800, "cascade_dynamic": 2, "tree": 1, "auto": 1}}))
+    output = kernelgate("variants", "--db", "db", cwd=tmp_path, COLUMNS="80").stdout
+    assert max(map(len, output.splitlines())) <= 80
+    for whole in (case, "800x [800, 800]", "cascade_dynamic"):
+        assert whole in output
+
+
+def test_export_to_a_full_disk_says_so(folder):
+    command = ["sh", "-c", '"$@" > /dev/full', "sh", *COMMAND]
+    assert "No space left" in refusal("export", cwd=folder, command=command)

@@ -163,12 +163,12 @@ def test_peers_run_beside_the_library(tmp_path):
     options = ("--quick", "--bench", "200x8K", "--rounds", "3", "--device", "cpu", "--json", "peers.json")
     kernelgate("peers", *options, cwd=tmp_path)
     report = json.loads((tmp_path / "peers.json").read_text())
-    (case,) = report["cases"]
+    (case,) = [each for each in report["cases"] if each["variant"] == "auto"]
     assert case["peers"].keys() == {"clblast", "numpy", "scipy_each", "scipy_whole"}
     assert case["peers"]["clblast"]["device"]["ratio"] > 0
     assert case["peers"]["numpy"]["device"] is None
     assert min(report["ceilings"].values()) > 0
-    assert [target["verdict"] for target in report["targets"]] == ["not measured"] * 2
+    assert [target["verdict"] for target in report["targets"]] == ["not measured"] * 3
     assert "holds no run of the variants" in refusal("variants", cwd=tmp_path)
 
 
@@ -189,6 +189,7 @@ def test_peers_run_beside_the_library(tmp_path):
         (["--json", "nowhere/report.json"], "cannot write nowhere/report.json"),
         (["--db", "/proc/results.sqlite"], "cannot write the database /proc/results.sqlite"),
         (["--db", "."], "not a kernelgate database"),
+        (["--db", "new.db", "--json", "./new.db"], "is the database"),
         (["--speed"], "No such option"),
     ],
 )
@@ -213,3 +214,9 @@ def test_no_device_says_what_to_install(tmp_path, command):
     # Naming one driver stops the loader's search for others.
     line = refusal(command, cwd=tmp_path, OCL_ICD_VENDORS=os.devnull + ".so")
     assert "no OpenCL device found: install" in line
+
+
+def test_an_unusable_pocl_cache_is_not_taken_for_a_missing_driver(tmp_path):
+    find_device("embedded")
+    environment = {**without_system_drivers(tmp_path), "POCL_CACHE_DIR": f"{os.devnull}/cache"}
+    assert "set POCL_CACHE_DIR" in refusal("run", "--quick", cwd=tmp_path, **environment)

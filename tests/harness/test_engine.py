@@ -179,3 +179,17 @@ def test_two_sides_run_in_their_own_processes(tmp_path):
 def test_suites_that_do_not_load_are_named(tmp_path):
     with pytest.raises(catalog.HarnessError, match="No module named 'nowhere'"):
         catalog.discover(make_suite(tmp_path, "import nowhere"))
+
+
+@pytest.mark.parametrize(("steps", "kept"), [(4, []), (5, [3]), (7, [4, 3])])
+def test_ctrl_c_hands_over_the_cases_with_three_rounds(tmp_path, steps, kept):
+    counter, rounds = itertools.count(1), []
+
+    def interrupt(contest):
+        if next(counter) == steps:
+            raise KeyboardInterrupt
+
+    ended = engine.measure(contests_of(entries_of(tmp_path, "a")), replace(EFFORT, rounds=9), 0, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        rounds.extend(len(outcome.rounds) for outcomes in ended for outcome in outcomes.values())
+    assert rounds == kept

@@ -121,8 +121,10 @@ def test_alpha_zero_still_reads_x(form_queue):
 
 def test_arrays_of_any_rank_count_in_memory_order(one_queue):
     x, y = device(one_queue, np.arange(24).reshape(2, 3, 4)), device(one_queue, np.zeros((4, 3)))
-    axpy_strided_batched(one_queue, 2, 3, x[1], y.T, 1, 4, 3)
+    axpy_strided_batched(one_queue, 2, 3, x[1].T, y.T, 1, 4, 3)
     assert y.get().tolist() == [[12, 13, 0], [16, 17, 0], [20, 21, 0], [0, 0, 0]]
+    with pytest.raises(ValueError, match="C-ordered and the other Fortran-ordered"):
+        axpy_strided_batched(one_queue, 2, 3, x[1], y.T, np.array(1.0), 4, 3)
 
 
 @every_variant
@@ -150,6 +152,7 @@ STRIDED = {"n": 4, "batch_count": 2, "alpha": 1, "x_stride": 4, "y_stride": 4}
         (STRIDED, {"y_offset": -1}, ValueError, "y_offset must be from 0"),
         (STRIDED, {"batch_count": 2.0}, TypeError, "batch_count must be an integer"),
         (STRIDED, {"alpha": 1j}, TypeError, "alpha must be a real number"),
+        (STRIDED, {"alpha": 10**400}, TypeError, "alpha must be a real number"),
         (STRIDED, {"alpha": "2"}, TypeError, "alpha must be a real number"),
         (STRIDED, {"variant": "fast"}, ValueError, "variant must be one of"),
         (STRIDED, {"queue": None}, TypeError, "queue must be a pyopencl.CommandQueue"),

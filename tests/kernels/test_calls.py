@@ -148,3 +148,16 @@ def test_an_mlp_keeps_one_packed_copy_of_its_weights(form):
         mlp(x, variant=variant).finish()
     held = sum(buffer.size for buffer in mlp._packed) + launcher.launcher_for(queue).pool.managed_bytes
     assert held < 1.05 * sum(layer.nbytes for layer in weights)
+
+
+def test_a_thread_may_end_while_its_calls_still_wait(one_queue):
+    x, y, gate = ones(one_queue, 4), ones(one_queue, 4), cl.UserEvent(one_queue.context)
+    thread = threading.Thread(
+        target=lambda: [axpy_batched(one_queue, 4, x, y, [1], [0], [0], wait_for=[gate]) for _ in range(2)]
+    )
+    thread.start()
+    thread.join(60)
+    has_ended = not thread.is_alive()
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert has_ended
+    assert y.get().tolist() == [3] * 4

@@ -185,6 +185,7 @@ def test_float64_is_refused_where_the_device_lacks_it():
         ({"axis": 2}, ValueError, "axis 2 is out of bounds"),
         ({"axis": (0, -2)}, ValueError, "repeated axis"),
         ({"axis": 1.0}, TypeError, "axis must be"),
+        ({"axis": ""}, TypeError, "axis must be"),
         ({"axis": True}, TypeError, "axis must be"),
         ({"variant": "fastest"}, ValueError, "variant must be one of single_item"),
         ({"wait_for": ["soon"]}, TypeError, "wait_for"),
@@ -234,3 +235,15 @@ def test_more_elements_than_32_bits_can_count(one_queue):
     endless = cla.Array(one_queue, (2**40, 2), np.uint32, data=ones.data, strides=(0, 4))
     with pytest.raises(UnsupportedError, match="largest allocation"):
         reduce(endless, "sum", 1)
+
+
+@pytest.mark.parametrize(("columns", "axis"), [(0, None), (slice(3), None), (slice(3), 0), (slice(None), 0)])
+def test_long_sums_over_views_stay_accurate(form_queue, columns, axis):
+    values = np.full((2**20, 4), 0.1, np.float32)
+    result = reduce(cla.to_device(form_queue, values)[:, columns], "sum", axis).get()
+    np.testing.assert_allclose(result, values[:, columns].sum(axis, dtype=float), rtol=1e-4)
+
+
+def test_axes_may_be_numpy_integers(one_queue):
+    assert run(one_queue, np.ones((2, 3, 4)), "sum", np.array([0, 2])).tolist() == [8] * 3
+    assert run(one_queue, np.ones((2, 3)), "sum", np.int8(1)).tolist() == [3] * 2

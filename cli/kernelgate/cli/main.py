@@ -1,10 +1,14 @@
 """The command table, and the one place where a wrong call becomes a line and exit code 2."""
 
+import os
+import signal
 import sys
+from typing import NoReturn
 
 import typer
 
 from kernelgate.cli.commands import dashboard, devices, export, merge, peers, run, variants
+from kernelgate.cli.errors import CommandError
 from kernelgate.cli.terminal import one_line
 
 app = typer.Typer(
@@ -22,11 +26,23 @@ app.command("dashboard")(dashboard.dashboard)
 
 
 def main() -> None:
+    # A reader that stops early, such as `head`, ends the command as it would end `cat`.
+    if sys.argv[1:2] == ["export"]:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name="kernelgate", standalone_mode=False))
+        code = app(args=sys.argv[1:] or ["--help"], prog_name="kernelgate", standalone_mode=False)
+        sys.stdout.flush()
+    except CommandError as error:
+        _refuse(str(error))
     except typer.TyperException as error:
-        message = str(error)
-        if usage := getattr(error, "format_message", None):
-            message = f"{usage().rstrip('.')} (see --help)"
-        print(f"kernelgate: {one_line(message)}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(f"{error.format_message().rstrip('.')} (see --help)")
+    except OSError as error:
+        # Output that could not be written would fail once more as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _refuse(f"{error}: mend that and run again")
+    sys.exit(code)
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"kernelgate: {one_line(message)}", file=sys.stderr)
+    sys.exit(2)

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import typer
 
 from kernelgate.cli import options
-from kernelgate.cli.errors import reporting
-from kernelgate.cli.terminal import progress, say
+from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.cli.terminal import one_line, progress, say
 from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.worker import Side
 from kernelgate.kernels import OPERATIONS
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
 from kernelgate.store import selection
-from kernelgate.store.database import Database, StoreError
+from kernelgate.store.database import Database, StoreError, sqlite_path
 from kernelgate.store.records import Described, Measurement, Run
 
 _EXIT_FAILED, _EXIT_INTERRUPTED = 1, 130
@@ -42,6 +42,12 @@ class Labels(NamedTuple):
     project: str
     commit: str | None
     machine: str | None
+
+
+def keep_apart(db: str, json_file: Path | None) -> None:
+    with reporting(StoreError):
+        if json_file and json_file.resolve() == sqlite_path(db).resolve():
+            raise CommandError(f"--json {json_file} is the database, which the report would replace")
 
 
 def choose_device(text: str | None) -> ChosenDevice:
@@ -111,13 +117,14 @@ def measure(
 def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     """Says where the results are, and exits with the code that they call for."""
     if run.finished_at is None:
-        say(f"Interrupted. The cases that had ended are stored in {db}.")
+        kept = {(each.benchmark.split(".")[0], each.params.get("case")) for each in measurements}
+        say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")
         raise typer.Exit(_EXIT_INTERRUPTED)
     say(f"Stored in {db}.")
     if run.kind == "run":
         # `make run` does not put its environment on PATH, so the command is given as it was called.
         command = [_own_command(), "dashboard", *(["--db", db] if db != options.DEFAULT_DB else [])]
-        say(f"To see the charts: {shlex.join(command)}")
+        print(one_line(f"To see the charts: {shlex.join(command)}"))  # Unwrapped, for pasting.
     if any(each.status == "failed" for each in measurements):
         raise typer.Exit(_EXIT_FAILED)
 

@@ -1,37 +1,48 @@
 """Prints text and tables. Stored names are data: they never become markup or control codes."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from kernelgate.cli.errors import CommandError
 
-_UNBOUNDED_WIDTH = 1000
+_UNBOUNDED_WIDTH = 10_000
+_GAP = "  "
 
 
 def one_line(text: str) -> str:
     return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
 
 
+def _width() -> int:
+    """A pipe has no width, unless $COLUMNS gives one."""
+    return shutil.get_terminal_size((_UNBOUNDED_WIDTH, 0)).columns
+
+
 def say(text: str = "") -> None:
-    print(one_line(text), flush=True)
+    print(textwrap.fill(one_line(text), _width(), break_long_words=False, break_on_hyphens=False), flush=True)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], keys: int = 1) -> None:
+    """Columns that do not fit go on in another table, after the first `keys` columns again."""
+    columns = [[one_line(str(cell)) for cell in column] for column in zip(headers, *rows, strict=True)]
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for header in headers:
-        table.add_column(Text(one_line(header)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(one_line(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
-    say()
+    def line_length(chosen: list[list[str]]) -> int:
+        return sum(max(map(len, column)) for column in chosen) + len(_GAP) * (len(chosen) - 1)
+
+    tables = [columns[: keys + 1]]
+    for column in columns[keys + 1 :]:
+        if line_length([*tables[-1], column]) > _width():
+            tables.append(columns[:keys])
+        tables[-1].append(column)
+    for table in tables:
+        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in table]
+        header, *lines = (_GAP.join(cells).rstrip() for cells in zip(*padded, strict=True))
+        print(header, "-" * line_length(table), *lines, "", sep="\n")
 
 
 @contextmanager

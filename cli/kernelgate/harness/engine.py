@@ -12,6 +12,7 @@ from kernelgate.harness.worker import Side, Worker, WorkerLostError
 # One call this long is its own average, so more turns would add time and little else.
 _LONG_TURN_SECONDS = 0.25
 _PAGE_BYTES = 4096
+_MIN_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,30 @@ Outcomes = dict[Contender, Outcome]
 def measure(
     contests: Sequence[Contest], effort: Effort, seed: int, on_round: Callable[[Contest], None]
 ) -> Generator[Outcomes, None, None]:
-    """Yields each contest's outcomes as it ends. `on_round` is called after each of a contest's rounds."""
+    """Yields each contest's outcomes as it ends. `on_round` is called after each of a contest's rounds.
+
+    At a Ctrl-C, it first yields the contests under way that have enough rounds for an interval.
+    """
     rng = random.Random(seed)
     for first in range(0, len(contests), effort.batch_size):
         batch = contests[first : first + effort.batch_size]
-        standings = [{contender: Outcome() for contender in contest} for contest in batch]
-        for rounds_left in reversed(range(effort.rounds)):
-            with closing(Round(effort, rng)) as current:
-                for contest, outcomes in zip(batch, standings, strict=True):
-                    current.play(outcomes)
-                    on_round(contest)
-                    if not rounds_left:
-                        yield outcomes
+        unfinished = {index: {each: Outcome() for each in contest} for index, contest in enumerate(batch)}
+        try:
+            for rounds_left in reversed(range(effort.rounds)):
+                with closing(Round(effort, rng)) as current:
+                    for index, contest in enumerate(batch):
+                        current.play(unfinished[index])
+                        on_round(contest)
+                        if not rounds_left:
+                            yield unfinished.pop(index)
+        except KeyboardInterrupt:
+            yield from filter(_has_enough_rounds, unfinished.values())
+            raise
+
+
+def _has_enough_rounds(outcomes: Outcomes) -> bool:
+    counts = {len(outcome.rounds) for outcome in outcomes.values() if outcome.status == "ok"}
+    return len(counts) <= 1 and min(counts, default=_MIN_ROUNDS) >= _MIN_ROUNDS
 
 
 class Round:

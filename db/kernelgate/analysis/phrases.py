@@ -70,16 +70,19 @@ def standing_row(standing: Standing, ranking: Ranking) -> list[str]:
 
 def headline(ranking: Ranking) -> str:
     if not ranking.leaders:
-        return f"The baseline, {ranking.baseline}, has no time, so there are no speed-ups."
-    if len(ranking.variants) == 1:
-        return f"Only {ranking.baseline} was measured, so there is nothing to rank."
+        return "Nothing has a time, so there is nothing to rank."
     best = ranking.standings[0]
-    scope = f"in geomean over {best.cases} case{'s' * (best.cases != 1)}"
+    cases = best.wins + best.ties + best.losses
+    if not cases:
+        return f"Only {best.variant} has a time, so there is nothing to rank."
     verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
-    gain = (
-        "" if best.variant == ranking.baseline else f": {ratio(best.speedup)} the speed of {ranking.baseline}"
-    )
-    return f"{_listed(ranking.leaders)} {verdict} {scope}{gain}."
+    sentence = f"{_listed(ranking.leaders)} {verdict} in geomean over {cases} case{'s' * (cases != 1)}"
+    if best.variant == ranking.baseline:
+        return f"{sentence}."
+    if best.speedup is None:
+        return f"{sentence}. The baseline, {ranking.baseline}, has no time."
+    scope = f", on the {best.cases} where that has a time" * (best.cases < cases)
+    return f"{sentence}: {ratio(best.speedup)} the speed of {ranking.baseline}{scope}."
 
 
 def _listed(names: Sequence[str]) -> str:

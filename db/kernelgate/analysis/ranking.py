@@ -95,11 +95,16 @@ def rank(results: Sequence[Result], axis: str = "variant", baseline: str | None 
         declared = results[0].facts.get("baseline")
         baseline = declared if declared in variants else variants[0]
     cases = tuple(_rank_case(case, row, baseline) for case, row in by_case(results, axis).items())
-    standings = sorted(
-        (_standing(variant, baseline, cases) for variant in variants),
-        key=lambda standing: (-standing.cases, -standing.speedup.ratio if standing.speedup else 0),
+    places = {variant: _place(variant, cases) for variant in variants}
+    order = sorted(variants, key=places.__getitem__)
+    rivals = [variant for variant in order if places[variant][0] == places[order[0]][0] < 0]
+    leaders = (
+        variant
+        for variant in rivals
+        if (pairs := _pairs(variant, order[0], cases)) and not is_surely_slower(pairs)
     )
-    return Ranking(axis, baseline, tuple(variants), cases, tuple(standings), _leaders(standings, cases))
+    standings = tuple(_standing(variant, baseline, cases) for variant in order)
+    return Ranking(axis, baseline, tuple(variants), cases, standings, tuple(leaders))
 
 
 def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:
@@ -163,7 +168,11 @@ def _regret(variant: str, times: Mapping[str, Rounds]) -> float:
     return geomean(scores)
 
 
-def _leaders(standings: Sequence[Standing], cases: Sequence[CaseRanking]) -> tuple[str, ...]:
-    complete = [standing.variant for standing in standings if standing.cases == standings[0].cases > 0]
-    behind = {variant: _pairs(variant, complete[0], cases) for variant in complete}
-    return tuple(variant for variant, pairs in behind.items() if pairs and not is_surely_slower(pairs))
+def _place(variant: str, cases: Sequence[CaseRanking]) -> tuple[int, float]:
+    """A sort key that needs no baseline: most cases with a time, then least time against each case's best."""
+    behind = [
+        geomean(times[variant]) / geomean(times[case.winners[0]])
+        for case in cases
+        if variant in (times := timed(case.results))
+    ]
+    return -len(behind), geomean(behind) if behind else 0

@@ -33,8 +33,9 @@ def paired_ratio(numerator: Rounds, denominator: Rounds) -> Ratio:
 
 def geomean_ratio(pairs: Sequence[tuple[Rounds, Rounds]], confidence: float = CONFIDENCE) -> Ratio:
     """The geomean over cases. It is taken within each round, as one round's cases share a process."""
-    logs = np.mean([np.log(np.divide(numerator, denominator)) for numerator, denominator in pairs], axis=0)
-    centre, rounds = float(logs.mean()), len(logs)
+    rounds = min(len(side) for pair in pairs for side in pair)  # An interrupted run's cases may differ.
+    logs = np.mean([np.log(np.divide(over[:rounds], under[:rounds])) for over, under in pairs], axis=0)
+    centre = float(logs.mean())
     if rounds < 2:
         return Ratio(math.exp(centre), 0.0, math.inf)
     reach = float(stdtrit(rounds - 1, (1 + confidence) / 2) * logs.std(ddof=1)) / math.sqrt(rounds)

@@ -32,7 +32,7 @@ def known_revisions() -> list[str]:
 class Database:
     def __init__(self, location: str, *, writable: bool = False) -> None:
         """A writable database is created if it is missing. Any other is never changed."""
-        self.path = _sqlite_path(location)
+        self.path = sqlite_path(location)
         self._writable = writable
         with self._explaining_errors():
             self._check_file()
@@ -160,7 +160,7 @@ class Database:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
-def _sqlite_path(location: str) -> Path:
+def sqlite_path(location: str) -> Path:
     scheme, separator, rest = location.partition("://")
     if separator and (scheme != "sqlite" or not rest.startswith("/")):
         # The rest of a URL may hold a password.

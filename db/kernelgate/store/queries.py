@@ -33,17 +33,17 @@ def list_runs(database: Database) -> list[Run]:
         return [_run(row) for row in connection.execute(query)]
 
 
-def benchmark_names(database: Database, run: Run) -> list[str]:
-    """In the order that they were measured."""
+def benchmark_sizes(database: Database, run: Run) -> dict[str, int]:
+    """How many measurements each benchmark has, in the order that they were measured."""
     query = (
-        sa.select(benchmarks.c.name)
+        sa.select(benchmarks.c.name, sa.func.count())
         .select_from(measurements.join(runs).join(series).join(benchmarks))
         .where(runs.c.uid == run.uid)
         .group_by(benchmarks.c.name)
         .order_by(sa.func.min(measurements.c.position))
     )
     with database.reading() as connection:
-        return list(connection.scalars(query))
+        return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def read_measurements(database: Database, run: Run, names: Sequence[str] | None = None) -> list[Measurement]:

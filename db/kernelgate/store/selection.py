@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from kernelgate.store.database import Database, StoreError
-from kernelgate.store.queries import benchmark_names, list_runs, read_measurements
+from kernelgate.store.queries import benchmark_sizes, list_runs, read_measurements
 from kernelgate.store.records import Measurement, Run
 
 
@@ -19,6 +19,8 @@ class BenchmarkResults:
     measurements: Sequence[Measurement]
     device_times: Sequence[Measurement]
     """Those recorded beside it, if any."""
+    fuller_run: Run | None = None
+    """The latest earlier run that measured more of this benchmark."""
 
     @property
     def unit(self) -> str:
@@ -96,15 +98,20 @@ def latest_results(
 ) -> list[BenchmarkResults]:
     """Each benchmark's latest results, in the setting of the first of `runs` that has any."""
     found: list[BenchmarkResults] = []
-    seen: set[str] = set()
+    shown_sizes: dict[str, int] = {}
+    fuller_runs: dict[str, Run] = {}
     for run in runs:
         if found and setting_id(run) != setting_id(found[0].run):
             continue
-        if names := [name for name in benchmark_names(database, run) if name not in seen]:
+        sizes = benchmark_sizes(database, run)
+        for name, size in sizes.items():
+            if size > shown_sizes.get(name, size):
+                fuller_runs.setdefault(name, run)
+        if names := [name for name in sizes if name not in shown_sizes]:
             wanted = list(filter(is_wanted, read_measurements(database, run, names)))
-            seen.update(each.benchmark for each in wanted)
+            shown_sizes.update((each.benchmark, sizes[each.benchmark]) for each in wanted)
             found += group_by_benchmark(run, wanted)
-    return found
+    return [replace(each, fuller_run=fuller_runs.get(each.benchmark)) for each in found]
 
 
 def describe_device(run: Run) -> str:

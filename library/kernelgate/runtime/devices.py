@@ -5,11 +5,13 @@ import re
 import shutil
 import sys
 import threading
+from collections.abc import Sequence
 
 import pyopencl as cl
 
 # The driver version of the pinned pocl-binary-distribution, which no distribution ships.
 _EMBEDDED_DRIVER = "3.0-rc2"
+_POCL = "Portable Computing Language"
 
 _queues: dict[cl.Device, cl.CommandQueue] = {}
 _queues_lock = threading.Lock()
@@ -34,12 +36,7 @@ def runtime_name(device: cl.Device) -> str:
 
 def ranked_devices() -> list[cl.Device]:
     """Every device, best first: GPUs, a system CPU runtime, the embedded PoCL, simulators."""
-    _pin_pocl_threads()
-    try:
-        platforms = cl.get_platforms()
-    except cl.LogicError:  # The loader reports "no platform" as an error.
-        return []
-    devices = [device for platform in platforms for device in platform.get_devices()]
+    devices = [device for platform in _platforms() for device in platform.get_devices()]
     return sorted(devices, key=_preference)
 
 
@@ -54,6 +51,10 @@ def choose_device(text: str | None = None) -> cl.Device:
             raise DeviceError(f"no OpenCL device matches {wanted!r}: give a number or a part of {known}")
     else:
         matches = [device for device in devices if device_kind(device) != "simulator"]
+    if not devices and any(platform.name == _POCL for platform in _platforms()):
+        raise DeviceError(
+            "PoCL offers no device, as when it cannot write its cache: set POCL_CACHE_DIR to a folder"
+        )
     if not matches:
         raise DeviceError(
             "no OpenCL device found: install your GPU's driver, or a CPU runtime "
@@ -82,15 +83,24 @@ def is_nvidia(device: cl.Device) -> bool:
     return device.platform.name == "NVIDIA CUDA"
 
 
+def _platforms() -> Sequence[cl.Platform]:
+    _pin_pocl_threads()
+    try:
+        return cl.get_platforms()
+    except cl.LogicError:  # The loader reports "no platform" as an error.
+        return []
+
+
 def _pin_pocl_threads() -> None:
     """Left alone, Linux wakes PoCL's threads on one core, and a short kernel takes up to twice as long."""
-    # PoCL pins thread i to core i, which is right only for a process that may use every core.
-    if sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count():
+    # PoCL pins thread i to core i, which is right only for a process with a thread on every core.
+    has_own_count = {"POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"} & os.environ.keys()
+    if not has_own_count and sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count():
         os.environ.setdefault("POCL_AFFINITY", "1")
 
 
 def _is_pocl(device: cl.Device) -> bool:
-    return device.platform.name == "Portable Computing Language"
+    return device.platform.name == _POCL
 
 
 def _is_embedded(device: cl.Device) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -31,7 +32,6 @@ class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.kernels: dict[KernelSpec, cl.Kernel] = {}
         self.recorded: list[cl.Event] | None = None
-        self.uploads: list[cl.Event] = []
 
 
 class Launcher:
@@ -44,6 +44,8 @@ class Launcher:
         self.traits = read_traits(queue)
         self.pool = MemoryPool(ImmediateAllocator(queue))
         self.thread = _ThreadState()
+        self._uploads: deque[cl.Event] = deque()
+        self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
 
     def launch(
@@ -80,11 +82,13 @@ class Launcher:
     def upload(self, host: bytes, what: str) -> PooledBuffer:
         """Copies `host` to the device without waiting."""
         buffer = self.allocate(len(host), what)
+        copied = cl.enqueue_copy(self.queue, buffer, host, is_blocking=False)  # type: ignore[call-overload]
         # Dropping a copy's event blocks until the copy is done, so only finished ones are dropped.
-        uploads = self.thread.uploads
-        while uploads and uploads[0].command_execution_status <= cl.command_execution_status.COMPLETE:
-            del uploads[0]
-        uploads.append(cl.enqueue_copy(self.queue, buffer, host, is_blocking=False))  # type: ignore[call-overload]
+        uploads = self._uploads
+        with self._uploads_lock:
+            while uploads and uploads[0].command_execution_status <= cl.command_execution_status.COMPLETE:
+                uploads.popleft()
+            uploads.append(copied)
         return buffer
 
 

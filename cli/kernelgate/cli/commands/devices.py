@@ -20,6 +20,7 @@ def devices(device: options.Device = None, json_file: options.Json = None) -> No
     print_table(
         ("", "#", "device", "kind", "runtime", "driver", "compute units"),
         (["*" if row["chosen"] else "", *(row[column] for column in columns)] for row in listed),
+        keys=2,
     )
     say("* would be used. Choose another with --device or KERNELGATE_DEVICE.")
     write_json(json_file, {"devices": listed})

@@ -22,6 +22,7 @@ def peers(
     from kernelgate.cli.reports.peers import report_peers
     from kernelgate.harness import catalog, lineup, provenance
 
+    measuring.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=True)
     targets = lineup.load_targets(provenance.benchmarks_folder(), chosen.form)

@@ -24,6 +24,7 @@ def run(
     from kernelgate.harness import catalog
     from kernelgate.store.selection import group_by_benchmark
 
+    measuring.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=False)
     with reporting(catalog.HarnessError):

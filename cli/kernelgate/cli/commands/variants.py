@@ -50,6 +50,8 @@ def variants(
         found = selection.latest_results(database, selection.matching_runs(database, wanted), is_chosen)
     present = {each.params.get("variant") for results in found for each in results.measurements}
     if not found or not present.issuperset(variant or ()):
+        if bench is None and not variant:
+            raise CommandError("those runs stopped before any case ended: run `kernelgate run` again")
         raise CommandError("no stored result matches that choice: `kernelgate export` lists what is there")
     report_rankings(
         [(each, rank(each.measurements, axis, baseline)) for each in _rankable(found, axis, baseline)],
@@ -69,5 +71,6 @@ def _rankable(found: "list[BenchmarkResults]", axis: str, baseline: str | None) 
     ]
     if not with_baseline:
         names = dict.fromkeys(name for each in with_axis for name in axis_values(each.measurements, axis))
-        raise CommandError(f"--baseline {baseline!r} is no stored {axis}: use one of {', '.join(names)}")
+        remedy = f"choose a --run, or use one of {', '.join(names)}"
+        raise CommandError(f"--baseline {baseline!r} is not in the latest results: {remedy}")
     return with_baseline

@@ -60,6 +60,7 @@ def report_peers(
                 "of ceiling",
             ),
             (row for line in lines[suite] for row in _rows(line, ceilings, run.cache_bytes)),
+            keys=2,
         )
         print_absences(each for each in results.measurements if each.status == "skipped")
     judged = [

@@ -21,6 +21,8 @@ def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_fil
             say(describe_origin(shown_run))
             say()
         say(f"{results.benchmark}: {phrases.headline(ranking)}")
+        if results.fuller_run:
+            say(f"An earlier run measured more of it: see --run {results.fuller_run.uid[:8]}.")
         say()
         print_table(
             ("case", "winner", "time", f"over {ranking.baseline}", "over the next", "on the device"),

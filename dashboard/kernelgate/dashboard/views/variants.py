@@ -57,6 +57,8 @@ def _show_ranking(results: BenchmarkResults, ranking: Ranking) -> None:
     run = results.run
     answer(phrases.headline(ranking))
     st.text(selection.describe_origin(run))
+    if results.fuller_run:
+        st.text(f"An earlier run measured more of it: choose run {results.fuller_run.uid[:8]}.")
     st.plotly_chart(charts.speedup_chart(ranking, results.unit), config={"displaylogo": False})
     st.caption(
         f"Further right is faster. Whiskers are {CONFIDENCE:.0%} intervals. "

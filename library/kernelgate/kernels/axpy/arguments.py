@@ -1,6 +1,5 @@
 """Checks the arguments of the axpy calls, before anything is launched."""
 
-import numbers
 import operator
 from typing import Any
 
@@ -42,6 +41,9 @@ def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
     for array, name in ((x, "x"), (y, "y")):
         if array.size and not array.flags.forc:
             raise ValueError(f"{name} must be contiguous: pass the whole array, with offsets and {name}_inc")
+    both_ordered = x.size and y.size and x.flags.c_contiguous != y.flags.c_contiguous
+    if both_ordered and x.flags.f_contiguous != y.flags.f_contiguous:
+        raise ValueError("one of x and y is C-ordered and the other Fortran-ordered: ravel them as you mean")
     return starts
 
 
@@ -55,17 +57,22 @@ def require_room(size: int, name: str, last_offset: int, n: int, inc: int) -> No
 
 
 def scalar(alpha: complex, dtype: DType) -> NDArray[Any]:
-    wanted = numbers.Complex if dtype.kind == "c" else numbers.Real
-    if not isinstance(alpha, (float, wanted)) and type(alpha).__name__ != "bfloat16":
-        raise TypeError(f"alpha must be a {wanted.__name__.lower()} number, not {alpha!r}")
-    return np.array(alpha, arithmetic_dtype(dtype))
+    value = np.asarray(alpha)
+    if value.ndim or not _suits(value, dtype):
+        kind = "complex" if dtype.kind == "c" else "real"
+        raise TypeError(f"alpha must be a {kind} number of at most 64 bits a part, not {alpha!r}")
+    return value.astype(arithmetic_dtype(dtype))
 
 
 def scalar_list(alphas: ArrayLike, dtype: DType) -> NDArray[Any]:
     values = _flat_list(alphas, "alphas")
-    if values.dtype.kind not in ("iufc" if dtype.kind == "c" else "iuf") and values.dtype.name != "bfloat16":
+    if not _suits(values, dtype):
         raise TypeError(f"alphas must be numbers that suit {dtype}, not {values.dtype}")
     return values.astype(arithmetic_dtype(dtype), copy=False)
+
+
+def _suits(values: NDArray[Any], dtype: DType) -> bool:
+    return values.dtype.kind in ("iufc" if dtype.kind == "c" else "iuf") or values.dtype.name == "bfloat16"
 
 
 def offset_list(offsets: ArrayLike, name: str, vectors: int) -> tuple[Offsets, int]:

@@ -29,7 +29,10 @@ def pack(
     (k, n), width = weights.shape, panel_width(device)
     packed = np.zeros((ceil_div(n, width), k + 1, width), np.float32)
     whole, rest = divmod(n, width)
-    for rows, source in ((slice(k), weights), (slice(k, None), None if bias is None else bias[None])):
+    for rows, source in (
+        (slice(k), np.asarray(weights)),
+        (slice(k, None), None if bias is None else bias[None]),
+    ):
         if source is not None:
             packed[:whole, rows] = source[:, : n - rest].reshape(len(source), whole, width).swapaxes(0, 1)
             packed[whole:, rows, :rest] = source[:, n - rest :]

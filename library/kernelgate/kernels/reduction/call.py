@@ -1,9 +1,9 @@
 """The public reduction: validate, plan once for each shape, launch."""
 
 import functools
-import operator
 from collections.abc import Sequence
 
+import numpy as np
 import pyopencl as cl
 from numpy.lib.array_utils import normalize_axis_tuple
 from pyopencl.array import Array
@@ -52,11 +52,13 @@ def reduce(
     return result
 
 
-def _integer_axes(axis: int | Sequence[int]) -> tuple[int, ...]:
-    listed = axis if isinstance(axis, Sequence) else (axis,)
-    if any(isinstance(entry, bool) or not hasattr(entry, "__index__") for entry in listed):
+def _integer_axes(axis: object) -> tuple[int, ...]:
+    listed = axis.tolist() if isinstance(axis, np.ndarray) else axis
+    if not isinstance(listed, tuple | list | range):
+        listed = (listed,)
+    if any(isinstance(entry, bool) or not isinstance(entry, int | np.integer) for entry in listed):
         raise TypeError(f"axis must be None, an integer or a tuple of integers, not {axis!r}")
-    return tuple(map(operator.index, listed))
+    return tuple(map(int, listed))
 
 
 @functools.lru_cache(maxsize=_PLANS_KEPT)

@@ -12,6 +12,8 @@ _MIN_PART_LENGTH = 192
 # Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
 _CPU_TASK_ELEMENTS = 1 << 17
 _CPU_VECTOR = 8
+# The most terms added one after another. Rounding errors grow with it.
+_CPU_CHAIN = 4096
 # A narrow matrix is read as rows of about this many elements, so that vectors are full.
 _CPU_FOLDED_WIDTH = 256
 
@@ -38,9 +40,11 @@ def tree_work(layout: Layout, itemsize: int, device: DeviceTraits, *, may_split:
 
 
 def _cpu_rows(layout: Layout, most_parts: int) -> Work:
-    count = layout.run.size * layout.runs
-    split = split_into(layout, min(ceil_div(count, _CPU_TASK_ELEMENTS), most_parts), 4 * _CPU_VECTOR)
-    block = max(_CPU_TASK_ELEMENTS // max(count, 4 * _CPU_VECTOR), 1)
+    count, step = layout.run.size * layout.runs, 4 * _CPU_VECTOR
+    chain = layout.runs if layout.run.stride == 1 else count
+    parts = max(ceil_div(count, _CPU_TASK_ELEMENTS), ceil_div(chain, _CPU_CHAIN))
+    split = split_into(layout, min(parts, most_parts), step)
+    block = max(_CPU_TASK_ELEMENTS // max(count // split.parts, step), 1)
     return Work("cpu", "rows", ceil_div(layout.outputs, block) * split.parts, 1, split, block)
 
 
@@ -50,7 +54,8 @@ def _cpu_columns(layout: Layout, most_parts: int) -> Work:
     fold = 1
     if layout.run.stride == width and width < _CPU_FOLDED_WIDTH // 4 and layout.run.size >= _CPU_FOLDED_WIDTH:
         fold = ceil_div(_CPU_FOLDED_WIDTH, width * _CPU_VECTOR) * _CPU_VECTOR
-    split = split_into(layout, min(ceil_div(count * block, _CPU_TASK_ELEMENTS), most_parts), fold)
+    parts = max(ceil_div(count * block, _CPU_TASK_ELEMENTS), ceil_div(count // fold, _CPU_CHAIN))
+    split = split_into(layout, min(parts, most_parts), fold)
     strips = layout.outputs // width * ceil_div(width, block)
     return Work("cpu", "columns", strips * split.parts, 1, split, block, fold)
 
