@@ -35,7 +35,7 @@ _IDLE_POLL_SECONDS = 0.01
 _IDLE_POLLS = 50
 
 
-class Session:
+class Benchmarks:
     def __init__(self, root: str) -> None:
         self._root = root
         self._loaded: dict[int, Any] = {}
@@ -117,12 +117,12 @@ def serve(root: str, requests: int, replies: int) -> None:
     threading.Thread(target=_exit_with_parent, args=(requests,), daemon=True).start()
     for pipe in (requests, replies):
         os.set_inheritable(pipe, False)
-    session = Session(root)
+    benchmarks = Benchmarks(root)
     with os.fdopen(requests) as incoming, os.fdopen(replies, "w") as outgoing:
         for line in incoming:
             request = json.loads(line)
             try:
-                reply = getattr(session, request.pop("do"))(**request)
+                reply = getattr(benchmarks, request.pop("do"))(**request)
             except SkipNotImplemented as error:
                 reply = {"status": "skipped", "reason": str(error)}
             except Exception as error:
