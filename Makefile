@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run dashboard test test-installs lint variant-list
+.PHONY: run dashboard test test-installs lint calibrate variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -20,6 +20,9 @@ lint: .venv/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+calibrate: .venv/.has-product
+	$(BIN)/python -m calibration
 
 variant-list: .venv/.has-product
 	$(BIN)/python -c 'from kernelgate.cli.measuring import library_listing; import json; print(json.dumps(library_listing(), indent=2))' > benchmarks/variants.json.new

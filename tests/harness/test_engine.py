@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from kernelgate.harness import catalog, engine
+from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.worker import Side
 
 EFFORT = engine.Effort(rounds=3, turns=4, turn_seconds=0.001)
@@ -177,7 +178,7 @@ def test_two_sides_run_in_their_own_processes(tmp_path):
 
 
 def test_suites_that_do_not_load_are_named(tmp_path):
-    with pytest.raises(catalog.HarnessError, match="No module named 'nowhere'"):
+    with pytest.raises(HarnessError, match="No module named 'nowhere'"):
         catalog.discover(make_suite(tmp_path, "import nowhere"))
 
 

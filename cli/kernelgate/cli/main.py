@@ -3,22 +3,25 @@
 import os
 import signal
 import sys
+import traceback
 from typing import NoReturn
 
 import typer
 
-from kernelgate.cli.commands import dashboard, devices, export, merge, peers, run, variants
+from kernelgate.cli.commands import compare, dashboard, devices, export, gate, merge, peers, run, variants
 from kernelgate.cli.errors import CommandError
 from kernelgate.cli.terminal import one_line
 
 app = typer.Typer(
-    help="Measures OpenCL kernels, and says which variant wins.",
+    help="Says which variant of a kernel wins, and whether a change slows an asv project down.",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.command("devices")(devices.devices)
 app.command("run")(run.run)
 app.command("variants")(variants.variants)
+app.command("gate")(gate.gate)
+app.command("compare")(compare.compare)
 app.command("peers")(peers.peers)
 app.command("export")(export.export)
 app.command("import")(merge.merge)
@@ -40,6 +43,10 @@ def main() -> None:
         # Output that could not be written would fail once more as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         _refuse(f"{error}: mend that and run again")
+    except Exception:
+        # Python's own exit code, 1, would read as a regression.
+        traceback.print_exc()
+        _refuse("this is a fault in kernelgate: please report it, with the lines above")
     sys.exit(code)
 
 

@@ -17,6 +17,8 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import one_line, progress, say
 from kernelgate.harness import catalog, provenance, recording
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.worker import Side
 from kernelgate.kernels import OPERATIONS
 from kernelgate.runtime import DeviceError, devices
@@ -26,16 +28,6 @@ from kernelgate.store.database import Database, StoreError, sqlite_path
 from kernelgate.store.records import Described, Measurement, Run
 
 _EXIT_FAILED, _EXIT_INTERRUPTED = 1, 130
-
-
-class ChosenDevice(NamedTuple):
-    number: int
-    described: Described
-
-    @property
-    def form(self) -> str:
-        """Which cases, peers and targets apply: "cpu" or "gpu"."""
-        return "cpu" if self.described.details["kind"] == "cpu" else "gpu"
 
 
 class Labels(NamedTuple):
@@ -70,7 +62,7 @@ def library_listing() -> dict[str, Any]:
 def find_entries(device: ChosenDevice, timeout: float | None, *, with_peers: bool) -> list[catalog.Entry]:
     listing: Mapping[str, Any] = {**library_listing(), "peers": device.form if with_peers else None}
     environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
-    with reporting(catalog.HarnessError):
+    with reporting(HarnessError):
         return catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
 
 

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from kernelgate.analysis.rules import fraction
+
 DEFAULT_DB = ".kernelgate/results.sqlite"
 DEFAULT_PROJECT = "kernelgate"
 
@@ -43,9 +45,16 @@ def _is_database(path: Path) -> bool:
 
 
 def _seconds(value: float | None) -> float | None:
-    if value is not None and not value > 0:
+    if value is not None and not 0 < value < 1e9:
         raise typer.BadParameter("give a number of seconds above 0")
     return value
+
+
+def _threshold(text: str) -> float:
+    try:
+        return fraction(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
 
 
 Db = Annotated[
@@ -88,4 +97,32 @@ Machine = Annotated[
 Json = Annotated[
     Path | None,
     typer.Option("--json", metavar="FILE", callback=_writable, help="Also write the report as JSON."),
+]
+Markdown = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_writable, help="Where the report for a pull request goes."),
+]
+ProjectOverride = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=_label, help="In place of the configuration's project.")
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        parser=_threshold, metavar="FRACTION", help="The geomean's, such as 0.03 (the default) or 3%."
+    ),
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", callback=_seconds, help="The most time to measure for. Default: 240."),
+]
+# Typer takes no parameterised type inside a list.
+Benches = Annotated[
+    list[re.Pattern] | None,  # type: ignore[type-arg]
+    typer.Option(
+        "--bench", parser=_regex, metavar="REGEX", help="Only matches of module.Class.method(params)."
+    ),
+]
+Accept = Annotated[
+    list[re.Pattern] | None,  # type: ignore[type-arg]
+    typer.Option(parser=_regex, metavar="REGEX", help="Let the matching cases be slower, or skipped."),
 ]

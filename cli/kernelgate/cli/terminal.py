@@ -77,9 +77,13 @@ def progress(steps: int) -> Iterator[Callable[[str], None]]:
 
 
 def write_json(path: Path | None, report: object) -> None:
+    write_text(path, json.dumps(report, indent=2) + "\n")
+
+
+def write_text(path: Path | None, text: str) -> None:
     if path is None:
         return
     try:
-        path.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+        path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise CommandError(f"cannot write {path} ({error.strerror}): name another file") from error

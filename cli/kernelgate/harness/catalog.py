@@ -4,21 +4,18 @@ import ast
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kernelgate.analysis.naming import case_name, matches, suite_of
 from kernelgate.harness.engine import Contender, Outcome
-from kernelgate.harness.worker import Side, Worker, WorkerLostError
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.worker import Side, ask_once
 from kernelgate.store.records import Measurement
 
-_ASV_TIMEOUT = 60.0
-_DISCOVERY_TIMEOUT = 120.0
+ASV_TIMEOUT = 60.0
+DISCOVERY_TIMEOUT = 120.0
 _PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
-
-
-class HarnessError(Exception):
-    """Nothing can be measured. The message gives the remedy."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +29,17 @@ class Entry:
     facts: Mapping[str, Any]
     tiers: Mapping[str, str]
     """The case's tier on each kind of device."""
+    cache_key: str | None = None
+    """Equal for benchmarks that share a `setup_cache`."""
+    cache_timeout: float = ASV_TIMEOUT
+
+    @property
+    def name(self) -> str:
+        return case_name(self.contender.benchmark, self.params, self.facts)
 
     @property
     def suite(self) -> str:
-        return self.contender.benchmark.split(".")[0]
+        return suite_of(self.contender.benchmark, self.facts)
 
     @property
     def variant(self) -> str | None:
@@ -59,28 +63,33 @@ class Entry:
         )
 
 
+@dataclass(frozen=True)
+class Survey:
+    entries: list[Entry]
+    faults: Mapping[str, str]
+    """Why each module that does not load does not. The name "" stands for them all."""
+
+    def fault(self, suite: str) -> str | None:
+        modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
+        return next((self.faults[name] for name in modules), None)
+
+
+def survey(side: Side, default_timeout: float = ASV_TIMEOUT) -> Survey:
+    reply = ask_once(side, "discover", max(DISCOVERY_TIMEOUT, default_timeout))
+    if reply["status"] != "ok":
+        return Survey([], {"": reply["reason"]})
+    entries = [entry for each in reply["benchmarks"] for entry in _entries(side, each, default_timeout)]
+    return Survey(entries, reply["faults"])
+
+
 def discover(side: Side, timeout: float | None = None) -> list[Entry]:
     """`timeout` replaces each benchmark's own."""
-    with closing(Worker(side)) as worker:
-        try:
-            reply = worker.ask("discover", _DISCOVERY_TIMEOUT)
-        except WorkerLostError as error:
-            reply = {"status": "failed", "reason": str(error)}
-    if reply["status"] != "ok":
-        raise HarnessError(
-            f"the suites in {side.root} do not load ({reply['reason']}): mend them and run again"
-        )
-    entries = [entry for benchmark in reply["benchmarks"] for entry in _entries(side, benchmark)]
+    found = survey(side)
+    for reason in found.faults.values():
+        raise HarnessError(f"the suites in {side.root} do not load ({reason}): mend them and run again")
     if timeout is None:
-        return entries
-    return [replace(entry, contender=replace(entry.contender, timeout=timeout)) for entry in entries]
-
-
-def matches(pattern: re.Pattern[str], benchmark: str, params: Mapping[str, Any], beside: str | None) -> bool:
-    """As in asv: the name, or the name with its parameters. What is recorded beside a match goes with it."""
-    values = ", ".join(map(repr, params.values()))
-    names = filter(None, (benchmark, beside))
-    return any(pattern.search(text) for name in names for text in (name, f"{name}({values})"))
+        return found.entries
+    return [replace(entry, contender=replace(entry.contender, timeout=timeout)) for entry in found.entries]
 
 
 def choose(
@@ -89,9 +98,7 @@ def choose(
     """`quick_on` is the kind of device whose quick cases are wanted, or None for all cases."""
     chosen = list(entries)
     if pattern:
-        chosen = [
-            e for e in chosen if matches(pattern, e.contender.benchmark, e.params, e.facts.get("beside"))
-        ]
+        chosen = [e for e in chosen if matches(pattern, e.contender.benchmark, e.params, e.facts)]
         if not chosen:
             suites = ", ".join(dict.fromkeys(entry.suite for entry in entries))
             raise HarnessError(
@@ -118,7 +125,9 @@ def group_by_case(entries: Sequence[Entry]) -> list[list[Entry]]:
     return list(groups.values())
 
 
-def _entries(side: Side, benchmark: Mapping[str, Any]) -> Iterator[Entry]:
+def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -> Iterator[Entry]:
+    timeout = benchmark["timeout"] or default_timeout
+    module = benchmark["module"]
     name, extras = benchmark["name"], benchmark["extras"]
     beside = benchmark["beside"] and f"{name.rpartition('.')[0]}.{benchmark['beside']}"
     for texts in itertools.product(*benchmark["params"]):
@@ -129,14 +138,19 @@ def _entries(side: Side, benchmark: Mapping[str, Any]) -> Iterator[Entry]:
             "baseline": extras.get("baseline"),
             "beside": beside,
             "peer": params.get("variant") in extras.get("peers", ()) or None,
+            # These two are kept only where the name and the parameters do not tell.
+            "suite": module if module and module != suite_of(name, {}) else None,
+            "reprs": list(texts) if tuple(map(repr, params.values())) != texts else None,
         }
         yield Entry(
-            contender=Contender(side, name, texts, benchmark["timeout"] or _ASV_TIMEOUT, beside),
+            contender=Contender(side, name, texts, timeout, beside, benchmark["repeats"]),
             version=benchmark["version"],
             unit=benchmark["unit"],
             params=params,
             facts={key: value for key, value in facts.items() if value is not None},
             tiers={kind: case[kind] for kind in ("cpu", "gpu") if kind in case},
+            cache_key=benchmark["setup_cache_key"],
+            cache_timeout=benchmark["setup_cache_timeout"] or timeout,
         )
 
 

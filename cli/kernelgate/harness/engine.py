@@ -1,18 +1,24 @@
 """Measures things side by side: in turns, in random order, in fresh processes each round."""
 
+import math
 import random
+import statistics
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from kernelgate.harness.worker import Side, Worker, WorkerLostError
 
 # One call this long is its own average, so more turns would add time and little else.
 _LONG_TURN_SECONDS = 0.25
-_PAGE_BYTES = 4096
+_MIN_PAIRS = 5
+# More turns would not show, since a process's own luck moves a round's ratio by about as much.
+_STEADY_ERROR = 0.01
 _MIN_ROUNDS = 3
+_SETTLE_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,13 @@ class Effort:
     rounds: int
     turns: int
     turn_seconds: float
+    warm_up_seconds: float = 0.002
     batch_size: int = 6
     """Contests that share each round's processes. More save start-ups, but a Ctrl-C loses more."""
     settles: bool = False
     """Whether to wait after each turn for spinning threads to go idle."""
+    paired_seconds: float | None = None
+    """If set, contenders keep in step until their ratio is steady, or for this long. A turn is one sample."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,10 @@ class Contender:
     timeout: float
     beside: str | None = None
     """The benchmark whose call this one reads another clock for. It takes one turn, and fails with it."""
+    repeats: bool = True
+    """False when only a process's first call counts, as for peak memory."""
+    cache: Path | None = None
+    """The folder that its `setup_cache` filled."""
 
     @property
     def subject(self) -> str:
@@ -54,6 +67,7 @@ class Outcome:
 
 
 Outcomes = dict[Contender, Outcome]
+_Turn = Callable[[Contender], list[float]]
 
 
 def measure(
@@ -90,6 +104,7 @@ class Round:
 
     def __init__(self, effort: Effort, rng: random.Random) -> None:
         self._effort, self._rng = effort, rng
+        self._layout = rng.getrandbits(32)
         self._workers: dict[Side, Worker] = {}
 
     def close(self) -> None:
@@ -116,8 +131,11 @@ class Round:
 
         def ask(contender: Contender, do: str, **arguments: Any) -> dict[str, Any] | None:
             """The reply, or None when the contender has dropped out."""
+            timeout = _SETTLE_TIMEOUT if do == "settle" else contender.timeout
             try:
-                reply = self._worker(contender.side).ask(do, contender.timeout, **arguments)
+                reply = (worker := self._worker(contender.side)).ask(do, timeout, **arguments)
+                if self._effort.paired_seconds:
+                    worker.pause()
             except WorkerLostError as error:
                 reply = {"status": "failed", "reason": str(error)}
             if reply["status"] == "ok":
@@ -135,30 +153,70 @@ class Round:
             raise _SpoiledError
 
         loaded = []
+        started = time.monotonic()
+        starting = {each.side: each for each in self._shuffled(playing) if each.side not in self._workers}
+        for side in starting:
+            self._worker(side)
+        for each in starting.values():
+            ask(each, "settle")  # An interpreter's start does not count towards a benchmark's timeout.
         for each in self._shuffled(playing):
             setting = {
                 "name": each.benchmark,
                 "params": each.params,
-                "turn_seconds": self._effort.turn_seconds,
+                "cache": each.cache and str(each.cache),
+                "seconds": (self._effort.warm_up_seconds, self._effort.turn_seconds),
             }
             if ask(each, "load", slot=slots[each], **setting):
                 loaded.append(each)
         for each in {each.side: each for each in loaded}.values():
             ask(each, "settle")  # A setup's reference computation may have left threads spinning.
 
+        def turn(contender: Contender) -> list[float]:
+            """No samples when the contender has dropped out."""
+            reply = ask(contender, "turn", slot=slots[contender])
+            if self._effort.settles:
+                ask(contender, "settle")
+            return reply["samples"] if reply else []
+
+        if self._effort.paired_seconds:
+            # Where loading is dear, more turns cost less than more rounds.
+            seconds = min(
+                max(time.monotonic() - started, self._effort.paired_seconds), _LONG_TURN_SECONDS * 2
+            )
+            samples = self._turns_in_step(loaded, turn, seconds)
+        else:
+            samples = self._free_turns(loaded, turn)
+        for each in loaded:
+            ask(each, "unload", slot=slots[each])
+        return samples
+
+    def _free_turns(self, loaded: list[Contender], turn: _Turn) -> dict[Contender, list[float]]:
         samples: dict[Contender, list[float]] = {each: [] for each in loaded}
         active = list(loaded)
         for _ in range(self._effort.turns):
             for each in self._shuffled(active):
                 started = time.monotonic()
-                reply = ask(each, "turn", slot=slots[each])
-                samples[each] += reply["samples"] if reply else []
-                if not reply or each.beside or time.monotonic() - started > _LONG_TURN_SECONDS:
+                samples[each] += (taken := turn(each))
+                if not taken or each.beside or time.monotonic() - started > _LONG_TURN_SECONDS:
                     active.remove(each)
-                if self._effort.settles:
-                    ask(each, "settle")
-        for each in loaded:
-            ask(each, "unload", slot=slots[each])
+        return samples
+
+    def _turns_in_step(
+        self, loaded: list[Contender], turn: _Turn, seconds: float
+    ) -> dict[Contender, list[float]]:
+        # The first turn counts only where it is the only one: it finds how many calls make a sample.
+        first = {each: turn(each) for each in self._shuffled(loaded)}
+        if not first or not all(taken and each.repeats for each, taken in first.items()):
+            return first
+        samples: dict[Contender, list[float]] = {each: [] for each in loaded}
+        started = time.monotonic()
+        for _ in range(self._effort.turns):
+            for each in self._shuffled(loaded):
+                if not (taken := turn(each)):
+                    return first
+                samples[each].append(statistics.median(taken))
+            if time.monotonic() - started > seconds or _is_steady(*samples.values()):
+                break
         return samples
 
     def _shuffled(self, contenders: list[Contender]) -> list[Contender]:
@@ -166,8 +224,19 @@ class Round:
 
     def _worker(self, side: Side) -> Worker:
         if side not in self._workers:
-            self._workers[side] = Worker(side, padding=self._rng.randrange(_PAGE_BYTES))
+            self._workers[side] = Worker(side, self._layout)
         return self._workers[side]
+
+
+def _is_steady(samples: list[float], partners: list[float] | None = None) -> bool:
+    """Whether the median ratio is known well. It looks at the spread alone, so it favours neither side."""
+    count = len(samples)
+    if count < _MIN_PAIRS or min(samples + (partners or [])) <= 0:
+        return False
+    ratios = sorted(one / other for one, other in zip(samples, partners or [1.0] * count, strict=True))
+    # The values that lie sqrt(n) / 2 places from the median are a standard error from it.
+    outer = int((count - math.sqrt(count)) / 2)
+    return math.log(ratios[-1 - outer] / ratios[outer]) / 2 < _STEADY_ERROR
 
 
 class _SpoiledError(Exception):

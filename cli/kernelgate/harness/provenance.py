@@ -8,11 +8,22 @@ import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from kernelgate.store.records import Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
 _RECORDED_PACKAGES = ("kernelgate", "pyopencl", "numpy", "scipy", "ml_dtypes", "asv-runner", "torch")
+
+
+class ChosenDevice(NamedTuple):
+    number: int
+    described: Described
+
+    @property
+    def form(self) -> str:
+        """Which cases, peers and targets apply: "cpu" or "gpu"."""
+        return "cpu" if self.described.details["kind"] == "cpu" else "gpu"
 
 
 def benchmarks_folder() -> Path:

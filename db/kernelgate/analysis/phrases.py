@@ -7,6 +7,7 @@ from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
 from kernelgate.analysis.ratios import Ratio
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+_BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
 
 
 def number(value: float) -> str:
@@ -18,6 +19,9 @@ def number(value: float) -> str:
 
 
 def quantity(value: float, unit: str = "seconds") -> str:
+    if unit == "bytes":
+        scale, name = next((entry for entry in _BYTE_UNITS if abs(value) >= entry[0]), _BYTE_UNITS[-1])
+        return f"{number(value / scale)} {name}"
     if unit != "seconds":
         return f"{number(value)} {unit}"
     scale, name = next((entry for entry in _TIME_UNITS if float(f"{value:.3g}") >= entry[0]), _TIME_UNITS[-1])

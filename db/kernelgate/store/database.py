@@ -95,7 +95,7 @@ class Database:
     def _check_file(self) -> None:
         try:
             if self._writable:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
+                make_folder(self.path.parent)
             size = self.path.stat().st_size if self.path.exists() else None
         except OSError as error:
             raise self._unusable(f"{error.strerror}: {error.filename}") from error
@@ -158,6 +158,14 @@ class Database:
             # With a write-ahead log, readers and a writer never wait for each other.
             with self._explaining_errors(), self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def make_folder(folder: Path) -> None:
+    """The default folder is made inside checkouts, so it hides itself from git."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    if is_new and folder.name == ".kernelgate":
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
 
 def sqlite_path(location: str) -> Path:

@@ -30,9 +30,9 @@ class Run:
     device: Described | None
     environment: Described
     kind: str
-    """The command that made it: "run" or "peers"."""
+    """The command that made it: "run", "peers" or "gate"."""
     tier: str
-    """Either "quick" or "full"."""
+    """One of "quick", "gate" and "full"."""
     seed: int | None
     started_at: datetime
     """In UTC, as is `finished_at`."""
@@ -64,3 +64,14 @@ class Measurement:
     @property
     def value(self) -> float | None:
         return statistics.median(self.round_values) if self.rounds else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    """Two runs that took turns, and what was made of them."""
+
+    base_uid: str
+    head_uid: str
+    verdict: str
+    report: Mapping[str, Any]
+    """The gate's JSON report."""

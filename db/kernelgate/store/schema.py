@@ -87,3 +87,12 @@ samples = sa.Table(
     sa.Column("doubles", sa.LargeBinary, nullable=False),
     sa.ForeignKeyConstraint(["run_id", "series_id"], [measurements.c.run_id, measurements.c.series_id]),
 )
+
+gates = sa.Table(
+    "gates",
+    metadata,
+    sa.Column("head_run_id", sa.Integer, sa.ForeignKey("runs.id"), primary_key=True, autoincrement=False),
+    _reference("base_run_id", "runs"),
+    _text("verdict"),
+    _text("report"),
+)

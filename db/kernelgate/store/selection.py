@@ -39,19 +39,21 @@ class RunFilter:
     uid_start: str | None = None
 
     def admits(self, run: Run) -> bool:
-        device = (self.device or "").strip().lower()
-        if device in ("cpu", "gpu"):
-            is_device = run.device is not None and run.device.details.get("kind") == device
-        else:
-            is_device = device in describe_device(run).lower()
         # A run of `peers` has other contenders, so it is ranked only when it is asked for.
         is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind == "run"
         return (
-            is_device
+            is_on_device(run, self.device)
             and is_run
             and self.machine in (None, run.machine.name)
             and self.tier in (None, run.tier)
         )
+
+
+def is_on_device(run: Run, text: str | None) -> bool:
+    device = (text or "").strip().lower()
+    if device in ("cpu", "gpu"):
+        return run.device is not None and run.device.details.get("kind") == device
+    return device in describe_device(run).lower()
 
 
 def project_runs(database: Database, project: str | None) -> list[Run]:

@@ -20,13 +20,14 @@ def peers(
     """Measure the library beside numpy, scipy, CLBlast, PyTorch and the device's ceilings."""
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.peers import report_peers
-    from kernelgate.harness import catalog, lineup, provenance
+    from kernelgate.harness import lineup, provenance
+    from kernelgate.harness.errors import HarnessError
 
     measuring.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=True)
     targets = lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
-    with reporting(catalog.HarnessError):
+    with reporting(HarnessError):
         entries = lineup.with_peers(entries, targets, bench, variant or (), chosen.form if quick else None)
     started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)

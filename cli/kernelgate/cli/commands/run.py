@@ -22,12 +22,13 @@ def run(
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.rankings import report_rankings
     from kernelgate.harness import catalog
+    from kernelgate.harness.errors import HarnessError
     from kernelgate.store.selection import group_by_benchmark
 
     measuring.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=False)
-    with reporting(catalog.HarnessError):
+    with reporting(HarnessError):
         entries = catalog.choose(entries, bench, variant or (), chosen.form if quick else None)
     started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)

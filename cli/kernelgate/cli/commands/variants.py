@@ -31,9 +31,9 @@ def variants(
     json_file: options.Json = None,
 ) -> None:
     """Rank each benchmark's variants from its latest stored run: speed-up, wins and regret."""
+    from kernelgate.analysis.naming import matches
     from kernelgate.analysis.ranking import rank
     from kernelgate.cli.reports.rankings import report_rankings
-    from kernelgate.harness.catalog import matches
     from kernelgate.store import selection
     from kernelgate.store.database import Database, StoreError
     from kernelgate.store.records import Measurement
@@ -43,7 +43,7 @@ def variants(
     )
 
     def is_chosen(each: Measurement) -> bool:
-        is_match = bench is None or matches(bench, each.benchmark, each.params, each.facts.get("beside"))
+        is_match = bench is None or matches(bench, each.benchmark, each.params, each.facts)
         return is_match and (not variant or each.params.get("variant") in variant)
 
     with reporting(StoreError), Database(db) as database:

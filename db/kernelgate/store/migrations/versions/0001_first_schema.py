@@ -48,6 +48,13 @@ def upgrade() -> None:
         sa.Column("doubles", sa.LargeBinary, nullable=False),
         sa.ForeignKeyConstraint(["run_id", "series_id"], ["measurements.run_id", "measurements.series_id"]),
     )
+    op.create_table(
+        "gates",
+        sa.Column("head_run_id", sa.Integer, sa.ForeignKey("runs.id"), primary_key=True, autoincrement=False),
+        sa.Column("base_run_id", sa.Integer, sa.ForeignKey("runs.id"), nullable=False),
+        sa.Column("verdict", sa.Text, nullable=False),
+        sa.Column("report", sa.Text, nullable=False),
+    )
     for table, column in (("series", "benchmark_id"), ("runs", "commit_id"), ("measurements", "series_id")):
         op.create_index(f"ix_{table}_{column}", table, [column])
 

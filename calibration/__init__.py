@@ -1,0 +1,1 @@
+"""Holds the gate, and `asv continuous`, against changes of known size: `python -m calibration`."""

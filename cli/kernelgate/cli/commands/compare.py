@@ -1,0 +1,70 @@
+"""`kernelgate compare`."""
+
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import CommandError, reporting
+
+_SIDE = "A commit, a run's id, a machine or an environment."
+_TWICE = "Once for both sides, or twice: for A, then B."
+
+
+def compare(
+    a: Annotated[str, typer.Argument(help=f"The base. {_SIDE}")],
+    b: Annotated[str, typer.Argument(help=f"The head. {_SIDE}")],
+    machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
+    environment: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
+    device: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_TWICE)] = None,
+    quick: Annotated[
+        bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")
+    ] = None,
+    threshold: options.Threshold = None,
+    accept: options.Accept = None,
+    bench: options.Benches = None,
+    variant: options.Variants = None,
+    project: options.ProjectFilter = None,
+    db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
+    markdown: options.Markdown = None,
+) -> None:
+    """Give the gate's report and exit code from stored results."""
+    from kernelgate.cli.comparing import CompareRequest, compare_stored
+    from kernelgate.cli.reports.comparison import EXIT_CODES
+    from kernelgate.cli.reports.delivery import ReportFiles
+    from kernelgate.harness.errors import HarnessError
+    from kernelgate.store.database import Database, StoreError, sqlite_path
+    from kernelgate.store.matchups import Wanted
+
+    def of_side(side: int, name: str, values: list[str] | None) -> str | None:
+        if len(values or ()) > 2:
+            raise CommandError(
+                f"--{name} is given {len(values or ())} times: give it once, or once for each side"
+            )
+        return values[side] if values else None
+
+    first, second = (
+        Wanted(
+            name,
+            of_side(side, "machine", machine),
+            of_side(side, "environment", environment),
+            of_side(side, "device", device),
+        )
+        for name, side in ((a, 0), (b, -1))
+    )
+    request = CompareRequest(
+        first, second, project, tier=None if quick is None else "quick" if quick else "full",
+        threshold=threshold,
+        accept=tuple(accept or ()), bench=tuple(bench or ()), variants=variant or (),
+        command=shlex.join(["kernelgate", *sys.argv[1:]]),
+    )  # fmt: skip
+    files = ReportFiles(json_file, markdown)
+    with reporting(StoreError, HarnessError):
+        files.keep_apart(sqlite_path(db))
+        with files.reporting_errors(), Database(db) as database:
+            comparison = compare_stored(database, request)
+    files.deliver(comparison)
+    raise typer.Exit(EXIT_CODES[comparison.judgement.verdict])

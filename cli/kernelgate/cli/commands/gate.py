@@ -1,0 +1,60 @@
+"""`kernelgate gate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernelgate.cli import options
+
+
+class Suite(StrEnum):
+    TREE = "tree"
+    BASE = "base"
+
+
+def gate(
+    base: Annotated[
+        str,
+        typer.Argument(help="A revision, whose merge base is used; or a source folder or an interpreter."),
+    ],
+    head: Annotated[
+        str | None, typer.Argument(help="The same kind of thing. Default: the working tree.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The project's asv.conf.json.")] = None,
+    threshold: options.Threshold = None,
+    budget: options.Budget = None,
+    accept: options.Accept = None,
+    bench: options.Benches = None,
+    variant: options.Variants = None,
+    device: options.Device = None,
+    suite: Annotated[
+        Suite, typer.Option(case_sensitive=False, help="Whose benchmarks both sides run.")
+    ] = Suite.TREE,
+    environment: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A part of a name in asv's matrix. Default: the first.")
+    ] = None,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="In place of the configuration's repo.")
+    ] = None,
+    machine: options.Machine = None,
+    project: options.ProjectOverride = None,
+    db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
+    markdown: options.Markdown = None,
+) -> None:
+    """Measure two revisions of an asv project in pairs, and say whether the head is slower.
+
+    Exits 0 for pass, 1 for regression, 2 for a wrong call, 3 for broken, and 4 for inconclusive.
+    """
+    from kernelgate.cli.gating import gate_and_report
+    from kernelgate.cli.reports.delivery import ReportFiles
+    from kernelgate.harness.gate import GateRequest
+
+    request = GateRequest(
+        base=base, head=head, config=config, repo=repo, base_suite=suite is Suite.BASE,
+        environment=environment, threshold=threshold, budget=budget, bench=tuple(bench or ()),
+        variants=variant or (), accept=tuple(accept or ()), device=device, project=project, machine=machine,
+    )  # fmt: skip
+    raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown)))

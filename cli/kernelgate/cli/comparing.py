@@ -1,0 +1,137 @@
+"""Judges two sets of stored runs."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kernelgate.analysis import evidence
+from kernelgate.analysis.cases import line_up, name_of
+from kernelgate.analysis.naming import matches
+from kernelgate.analysis.rules import Patterns, Rules
+from kernelgate.analysis.unpaired import History, Unpaired
+from kernelgate.analysis.verdict import judge
+from kernelgate.cli.errors import CommandError
+from kernelgate.cli.reports.comparison import Comparison
+from kernelgate.cli.reports.document import Name, Text
+from kernelgate.cli.reports.verdicts import idle_accepts
+from kernelgate.harness.repository import git_or_nothing
+from kernelgate.harness.settings import settings_near
+from kernelgate.store import matchups
+from kernelgate.store.database import Database
+from kernelgate.store.gates import gate_links, read_gate
+from kernelgate.store.queries import read_measurements
+from kernelgate.store.records import Measurement, Run
+from kernelgate.store.selection import project_runs
+
+
+@dataclass(frozen=True)
+class CompareRequest:
+    first: matchups.Wanted
+    second: matchups.Wanted
+    project: str | None
+    tier: str | None
+    threshold: float | None
+    accept: Patterns
+    bench: Patterns
+    variants: Sequence[str]
+    command: str
+
+
+def compare_stored(database: Database, request: CompareRequest) -> Comparison:
+    runs = [run for run in project_runs(database, request.project) if request.tier in (None, run.tier)]
+    links = gate_links(database)
+    matchup = matchups.find_matchup(runs, links, (request.first, request.second), _resolve)
+    base, head = matchup.base[-1], matchup.head[-1]
+    settings = settings_near(Path.cwd())
+    rules, bench, variants = (
+        settings.rules,
+        request.bench or settings.bench,
+        request.variants or settings.variants,
+    )
+    report = (
+        read_gate(database, head.uid if head.uid in links else base.uid).report if matchup.is_paired else {}
+    )
+    if report:
+        rules, bench, variants = _rules_of(report), request.bench, request.variants
+    rules = replace(rules, threshold=request.threshold or rules.threshold, accept=request.accept)
+
+    def read(run: Run) -> list[Measurement]:
+        return [
+            each
+            for each in read_measurements(database, run)
+            if (
+                not bench
+                or any(matches(p, each.benchmark, each.params, {**each.facts, "beside": None}) for p in bench)
+            )
+            and (not variants or "variant" not in each.params or str(each.params["variant"]) in variants)
+        ]
+
+    sides = (matchup.base, matchup.head)
+    around = [side if matchup.is_paired else matchups.history_around(runs, matchup, side) for side in sides]
+    stored = {run.uid: read(run) for run in {run.uid: run for each in around for run in each}.values()}
+    before, after = (_pooled([stored[run.uid] for run in side]) for side in sides)
+    cases = line_up(before, after, rules)
+    if not cases and (request.bench or request.variants):
+        raise CommandError("no stored result matches that choice: `kernelgate export` lists what is there")
+
+    def history(at: int) -> History:
+        own, others = (
+            frozenset(n for n, run in enumerate(around[at]) if run in side)
+            for side in (sides[at], sides[1 - at])
+        )
+        return History([stored[run.uid] for run in around[at]], own, others)
+
+    judgement = judge(
+        cases, evidence.paired(cases) if matchup.is_paired else Unpaired(cases, history(0), history(1)), rules
+    )
+    if report.get("build_log") and head.uid in links:
+        judgement = replace(judgement, verdict="broken")
+    notes = [*_places(matchup), *idle_accepts(judgement, rules)]
+    log = report.get("build_log") if judgement.verdict == "broken" else None
+    return Comparison(
+        judgement, rules, base, head, request.command, matchup.is_paired, notes=notes, build_log=log
+    )
+
+
+def _resolve(name: str) -> str:
+    arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    return git_or_nothing(Path.cwd(), *arguments) if shutil.which("git") else ""
+
+
+def _rules_of(report: Mapping[str, Any]) -> Rules:
+    """A stored gate is judged by the rules that it ran under, wherever it is opened."""
+    stated = report["rules"]
+    return Rules(
+        **{key: stated[key] for key in ("threshold", "suite_threshold", "case_threshold")},
+        lower_is_better=tuple(map(re.compile, stated["lower_is_better"])),
+        higher_is_better=tuple(map(re.compile, stated["higher_is_better"])),
+    )
+
+
+def _pooled(runs: Sequence[Sequence[Measurement]]) -> list[Measurement]:
+    """Each case's latest outcome, with the rounds of all the runs that measured that version of it."""
+    found: dict[str, Measurement] = {}
+    for each in (each for run in runs for each in run):
+        earlier = found.get(name_of(each))
+        is_same = earlier and each.rounds and earlier.version == each.version
+        found[name_of(each)] = (
+            replace(each, rounds=[*earlier.rounds, *each.rounds]) if earlier and is_same else each
+        )
+    return list(found.values())
+
+
+def _places(matchup: matchups.Matchup) -> Iterator[Text]:
+    for label, side in (("base", matchup.base), ("head", matchup.head)):
+        last = side[-1]
+        count = f"{len(side)} {last.tier} runs, the latest " if len(side) > 1 else f"{last.tier} run "
+        place = Name(", ".join(filter(None, matchups.setting(last))))
+        yield [
+            f"The {label} is {count}",
+            Name(last.uid[:8]),
+            f" of {last.started_at:%Y-%m-%d %H:%M} UTC, on ",
+            place,
+            ".",
+        ]

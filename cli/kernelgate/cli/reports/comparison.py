@@ -1,0 +1,140 @@
+"""What `gate` and `compare` found, and its JSON form."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from kernelgate.analysis import stopping
+from kernelgate.analysis.cases import Case, Reading
+from kernelgate.analysis.evidence import LOOKS
+from kernelgate.analysis.naming import METRICS, Metric
+from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.verdict import ALARM_CHANCES, Check, Judgement, carrier
+from kernelgate.cli.reports.common import ratio_json, run_json
+from kernelgate.cli.reports.document import Text
+from kernelgate.store.records import Run
+
+EXIT_CODES = {"pass": 0, "regression": 1, "broken": 3, "inconclusive": 4}
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What a gate's measuring took."""
+
+    rounds: int
+    seconds: float
+    budget: float
+    seconds_a_round: float
+    interrupted: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    judgement: Judgement
+    rules: Rules
+    base: Run
+    head: Run
+    command: str
+    is_paired: bool = True
+    spent: Spent | None = None
+    notes: Sequence[Text] = ()
+    edits: dict[str, Any] = field(default_factory=dict)
+    build_log: str | None = None
+
+    def geomean(self, metric: Metric) -> Check | None:
+        return next(iter(self.judgement.overall("geomean", metric)), None)
+
+    @property
+    def smallest_change(self) -> float | None:
+        """Of the first geomean: that of time, where there is one."""
+        changes = map(stopping.smallest_change, self.judgement.overall("geomean"))
+        return change if math.isfinite(change := next(changes, math.inf)) else None
+
+    @property
+    def budget_needed(self) -> int | None:
+        spent, judgement = self.spent, self.judgement
+        if not spent or judgement.verdict != "inconclusive":
+            return None
+        if not judgement.gated("open") and not judgement.with_status("unmeasured"):
+            return None
+        rounds = stopping.rounds_needed(judgement) if spent.rounds < LOOKS[-1] else None
+        # Rounds vary in length, and the gate starts none that might not fit.
+        return rounds and math.ceil(
+            max((rounds + 1) * spent.seconds_a_round, spent.budget if not spent.interrupted else 0) * 1.1
+        )
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    judgement, spent = comparison.judgement, comparison.spent
+    by_case = {check.name: check for check in judgement.overall("case")}
+
+    def judged(check: Check | None) -> dict[str, Any]:
+        if check is None:
+            return {"ratio": None, "low": None, "high": None, "finding": None}
+        rest = judgement.unaccepted(check)
+        without = {} if check.is_gated else {"without_accepted": ratio_json(rest.ratio if rest else None)}
+        return {**(ratio_json(check.ratio) or {}), "finding": rest.finding if rest else "accepted", **without}
+
+    def geomean(metric: Metric) -> dict[str, Any] | None:
+        if (check := comparison.geomean(metric)) is None:
+            return None
+        return {**judged(check), "carried_by": (carrier(judgement, check) or [None])[0]}
+
+    return {
+        "verdict": judgement.verdict,
+        **{"geomean" if metric == "time" else f"{metric}_geomean": geomean(metric) for metric in METRICS},
+        "suites": [
+            {"name": check.name, "metric": check.metric, "cases": len(check.weights), **judged(check)}
+            for check in worst_first(judgement.overall("suite"))
+        ],
+        "cases": [
+            {**_case_json(case), **judged(by_case.get(case.name))}
+            for case in sorted(judgement.cases, key=lambda case: _urgency(case, by_case.get(case.name)))
+        ],
+        "thresholds": {level: comparison.rules.threshold_of(level) for level in ALARM_CHANCES},
+        "rules": {
+            key: [pattern.pattern for pattern in value] if isinstance(value, tuple) else value
+            for key, value in vars(comparison.rules).items()
+        },
+        "smallest_change": comparison.smallest_change,
+        "budget_needed": comparison.budget_needed,
+        "paired": comparison.is_paired,
+        "measuring": spent
+        and {key: value for key, value in asdict(spent).items() if key != "seconds_a_round"},
+        "base": run_json(comparison.base),
+        "head": run_json(comparison.head),
+        "edits": comparison.edits or None,
+        "notes": ["".join(note) for note in comparison.notes],
+        "build_log": comparison.build_log,
+        "command": comparison.command,
+    }
+
+
+def worst_first(checks: Sequence[Check]) -> list[Check]:
+    return sorted(checks, key=lambda check: (check.finding != "regression", -check.estimate.centre))
+
+
+def _urgency(case: Case, check: Check | None) -> tuple[bool, bool, bool, float]:
+    is_regression = check is not None and check.finding == "regression"
+    return case.status != "broken", not is_regression, check is None, -check.estimate.centre if check else 0
+
+
+def _case_json(case: Case) -> dict[str, Any]:
+    def side(reading: Reading | None) -> dict[str, Any] | None:
+        return {key: getattr(reading, key) for key in ("status", "value", "reason")} if reading else None
+
+    return {
+        "name": case.name,
+        "benchmark": case.reading.benchmark,
+        "params": case.reading.params,
+        "suite": case.suite,
+        "metric": case.metric,
+        "unit": case.reading.unit,
+        "higher_is_better": case.direction < 0,
+        "status": case.status,
+        "new": case.is_new or case.status == "new",
+        "accepted": case.accepted,
+        "base": side(case.base),
+        "head": side(case.head),
+    }

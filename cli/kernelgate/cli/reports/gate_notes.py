@@ -1,0 +1,54 @@
+"""What a reviewer should know of a gate, beyond its numbers."""
+
+from collections.abc import Iterator
+
+from kernelgate.cli.reports.document import Name, Text
+from kernelgate.cli.reports.verdicts import names
+from kernelgate.harness.gate import GateResult
+
+
+def gate_notes(result: GateResult) -> Iterator[Text]:
+    edits, cases = result.terms.edits, result.judgement.cases
+    whose = "the base's" if result.terms.uses_base_suite else "the working tree's"
+    if result.interrupted:
+        yield "The run was interrupted."
+    if edits.benchmarks:
+        yield [
+            "This change edits the benchmarks: ",
+            *names(edits.benchmarks),
+            f". Both sides ran {whose} suite.",
+        ]
+    if edits.config:
+        yield f"This change edits asv's configuration. Both sides used {whose}."
+    if edits.settings:
+        yield ["This change edits ", Name("[tool.kernelgate]"), ". The base's settings were used."]
+    if new := [case.name for case in cases if case.is_new and case.status == "compared"]:
+        yield ["New in the suite, and compared: ", *names(new), "."]
+    if result.is_same_code:
+        yield "Warning: base and head are the same code."
+    elif result.shared_location:
+        yield ["Warning: both sides import the project from ", Name(str(result.shared_location)), "."]
+    if result.differing_packages:
+        versions = [f"{name} {old} to {new}" for name, (old, new) in result.differing_packages.items()]
+        yield ["The sides also differ in: ", *names(versions), "."]
+    if result.other_environments:
+        chosen = Name(result.base.environment.name)
+        yield [
+            "Measured in ",
+            chosen,
+            " alone. ",
+            Name("--environment"),
+            " chooses among ",
+            *names(result.other_environments),
+            ".",
+        ]
+    working = {case.name for case in cases if case.status == "compared"}
+    if setbacks := {name: reason for name, reason in result.setbacks.items() if name in working}:
+        reason = Name(next(iter(setbacks.values())))
+        yield [
+            "Warning: ",
+            *names(list(setbacks)),
+            " did not run once in a shared process (",
+            reason,
+            "), and then did in one of its own.",
+        ]

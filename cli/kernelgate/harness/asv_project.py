@@ -1,0 +1,178 @@
+"""An asv project's configuration, environments and builds. All use of asv's internals is here."""
+
+import contextlib
+import copy
+import io
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from asv import config, environment, util
+from asv.plugin_manager import plugin_manager
+
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.worker import Side
+
+CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+SIZE_LIMIT = 1 << 17
+
+_LOG_LINES = 30
+_COMMANDS = (list, str, type(None))
+_KINDS: dict[str, tuple[type, ...]] = {
+    "project": (str,), "repo": (str,), "repo_subdir": (str,), "benchmark_dir": (str,), "env_dir": (str,),
+    "results_dir": (str,), "html_dir": (str,), "environment_type": (str, type(None)),
+    "pythons": (list,), "matrix": (dict,), "exclude": (list,), "include": (list,), "plugins": (list,),
+    "default_benchmark_timeout": (int, float), "install_timeout": (int, float),
+    "build_command": _COMMANDS, "install_command": _COMMANDS, "uninstall_command": _COMMANDS,
+}  # fmt: skip
+
+
+def find_config(*folders: Path) -> Path | None:
+    return next(
+        (path for folder in folders for name in CONFIG_NAMES if (path := folder / name).is_file()), None
+    )
+
+
+class AsvProject:
+    def __init__(self, path: Path, shown_as: str | None = None) -> None:
+        self.config_path, self.folder = path, path.parent
+        self._shown_as = shown_as or str(path)
+        try:
+            if path.stat().st_size > SIZE_LIMIT:
+                raise ValueError(f"it is larger than {SIZE_LIMIT >> 10} KiB")
+            with _quietly():
+                self._conf = config.Config.load(str(path))
+        except (util.UserError, ValueError, TypeError, OSError, RecursionError) as error:
+            raise self._invalid(
+                str(error).replace(str(path), path.name).replace("<string>:", "line ")
+            ) from error
+        for key, kinds in _KINDS.items():
+            if not isinstance(value := getattr(self._conf, key), kinds):
+                raise self._invalid(f"{key} cannot be {value!r}")
+        self.name: str = self._conf.project
+        self.repo: str = self._conf.repo
+        self.repo_subdir: str = self._conf.repo_subdir
+        self.default_timeout = float(self._conf.default_benchmark_timeout)
+        self.benchmarks = Path(os.path.normpath(self.folder / self._conf.benchmark_dir))
+
+    @property
+    def outputs(self) -> list[Path]:
+        """The folders that asv itself writes."""
+        return [self.folder / getattr(self._conf, key) for key in ("env_dir", "results_dir", "html_dir")]
+
+    def require_benchmarks(self) -> None:
+        if not (self.benchmarks / "__init__.py").is_file():
+            raise self._invalid(f"its benchmark_dir, {self._conf.benchmark_dir!r}, holds no __init__.py")
+
+    def environment_names(self) -> list[str]:
+        with self._inside():
+            return [each.name for each in self._environments(Path(os.devnull))]
+
+    def variables(self) -> dict[str, str]:
+        """What asv would set for benchmarks, with the first value of each variable in the matrix."""
+        found = {"ASV": "true", "ASV_PROJECT": self.name, "ASV_CONF_DIR": str(self.folder)}
+        for group in (self._conf.matrix.get(kind) for kind in ("env", "env_nobuild")):
+            for name, values in group.items() if isinstance(group, dict) else ():
+                first = next(iter(values), "") if isinstance(values, list) else values
+                found |= {name: first} if isinstance(first, str) else {}
+        return found
+
+    def build(self, name: str, home: Path, tree: Path, commit: str) -> Side:
+        """Installs the tree in the named environment under `home`, unless `commit` is installed there."""
+        with self._inside():
+            chosen = next(each for each in self._environments(home) if each.name == name)
+            try:
+                chosen.create()
+            except (util.ProcessError, util.UserError, OSError, RuntimeError) as error:
+                cause = _log_end(error).splitlines()[-1]
+                raise HarnessError(f"asv cannot make the environment {name} ({cause}): mend that") from error
+            try:
+                chosen.install_project(self._conf, _Tree(tree), commit)
+            except (util.ProcessError, util.UserError, OSError) as error:
+                raise BuildError(_log_end(error)) from error
+        python = Path(chosen.find_executable("python"))
+        variables = {
+            **chosen.env_vars,
+            **chosen._global_env_vars,
+            # These two are set only by a fresh build, which would make the sides unlike.
+            "ASV_BUILD_DIR": None,
+            "ASV_BUILD_CACHE_DIR": None,
+            "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', '')}",
+            "PYTHONPATH": chosen.env_vars.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH")),
+            "PYTHONNOUSERSITE": "1",
+        }
+        return Side(self.benchmarks, tuple(variables.items()), str(python))
+
+    def _environments(self, home: Path) -> list[Any]:
+        conf = copy.copy(self._conf)
+        conf.env_dir = str(home)
+        conf.environment_type = conf.environment_type or "virtualenv"
+        if conf.environment_type.startswith("existing"):
+            raise HarnessError(
+                f"{self._shown_as} uses an existing environment, where asv builds nothing: "
+                "give two source folders or two interpreters in place of the revisions"
+            )
+        try:
+            for plugin in conf.plugins:
+                plugin_manager.import_plugin(plugin)
+            found = list(environment.get_environments(conf, None))
+        except (Exception, environment.EnvironmentUnavailable) as error:
+            raise self._invalid(f"{type(error).__name__}: {error}") from error
+        if not found:
+            raise HarnessError(
+                f"asv finds no {conf.environment_type} environment for Python {conf.pythons} here: install "
+                f"those, mend {self._shown_as}, or give two interpreters in place of the revisions"
+            )
+        return found
+
+    @contextlib.contextmanager
+    def _inside(self) -> Iterator[None]:
+        """asv takes paths from the current folder, and may import the project's plug-ins from it."""
+        sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
+        try:
+            with contextlib.chdir(self.folder), _quietly():
+                yield
+        finally:
+            sys.dont_write_bytecode = before
+
+    def _invalid(self, cause: str) -> HarnessError:
+        return HarnessError(
+            f"cannot use {self._shown_as} ({cause.rstrip('. ')}): mend it, or name another with --config"
+        )
+
+
+class _Tree:
+    """Stands for asv's repository, with a revision that is already checked out."""
+
+    def __init__(self, tree: Path) -> None:
+        self._tree = tree
+
+    def checkout(self, path: str, commit_hash: str) -> None:
+        if Path(path).exists():
+            util.long_path_rmtree(path)
+        shutil.copytree(self._tree, path, symlinks=True)
+
+    def get_decorated_hash(self, commit: str, hash_length: int) -> str:
+        return commit[:hash_length]
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """asv logs through the root logger, and prints dots."""
+    logging.disable()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _log_end(error: Exception) -> str:
+    if not isinstance(error, util.ProcessError):
+        return str(error) or type(error).__name__
+    lines = [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
+    return "\n".join([str(error), *lines[-_LOG_LINES:]])

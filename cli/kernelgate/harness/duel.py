@@ -1,0 +1,157 @@
+"""Plays base against head, round after round, until the verdict is sure or the budget is spent."""
+
+import random
+import tempfile
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kernelgate.analysis import evidence, stopping
+from kernelgate.analysis.cases import NOT_REACHED, line_up
+from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.verdict import Judgement, judge
+from kernelgate.harness.catalog import Entry
+from kernelgate.harness.engine import Contender, Effort, Outcome, Outcomes, Round
+from kernelgate.harness.worker import Side, ask_once
+from kernelgate.store.records import Measurement
+
+# Turns are as short as a clock allows: the closer two samples lie, the more of their noise they share.
+EFFORT = Effort(
+    rounds=evidence.LOOKS[-1], turns=60, turn_seconds=0.0005, warm_up_seconds=0.0002, batch_size=24,
+    paired_seconds=0.12,
+)  # fmt: skip
+
+
+@dataclass
+class Match:
+    """One case on both sides."""
+
+    entry: Entry
+    sides: Sequence[Side]
+    outcomes: dict[str, Outcome]
+    """By the side's name. A side that lacks the case has none."""
+    setback: str | None = None
+    """Why it failed beside other cases. It has had processes of its own since."""
+
+    def measurement(self, side: str) -> Measurement:
+        outcome = self.outcomes[side]
+        is_waiting = outcome.status == "ok" and not outcome.rounds
+        return self.entry.measurement(Outcome("skipped", NOT_REACHED) if is_waiting else outcome)
+
+
+@dataclass
+class Duel:
+    matches: Sequence[Match]
+    new: Collection[str]
+    rules: Rules
+    budget: float
+    seed: int
+    scratch: Path
+    rounds: int = 0
+    """Those that are complete."""
+    seconds: float = 0.0
+    """Spent on measuring, which leaves out `setup_cache` and attempts that failed."""
+    played: int = 0
+    """How many times a case has had a round."""
+    _caches: dict[tuple[Side, str], Path | Outcome] = field(default_factory=dict)
+
+    def measurements(self, side: str) -> list[Measurement]:
+        return [match.measurement(side) for match in self.matches if side in match.outcomes]
+
+    def judgement(self) -> Judgement:
+        cases = line_up(self.measurements("base"), self.measurements("head"), self.rules, self.new)
+        return judge(cases, evidence.paired(cases), self.rules)
+
+    @property
+    def seconds_a_round(self) -> float:
+        if self.rounds:
+            return self.seconds / self.rounds
+        return self.seconds / max(self.played, 1) * sum(bool(match.sides) for match in self.matches)
+
+    def run(self, on_case: Callable[[Entry], None]) -> None:
+        rng = random.Random(self.seed)
+        playing = [match for match in self.matches if match.sides]
+        while playing and self.rounds < EFFORT.rounds:
+            before = self.seconds
+            if not self._play_round(rng.sample(playing, len(playing)), rng, on_case):
+                return
+            self.rounds += 1
+            cases = line_up(self.measurements("base"), self.measurements("head"), self.rules, self.new)
+            if any(case.status == "broken" for case in cases):
+                return
+            metrics = stopping.open_metrics(self.judgement()) if self.rounds in evidence.LOOKS else None
+            wanted = {
+                c.name for c in cases if c.status == "compared" and (metrics is None or c.metric in metrics)
+            }
+            playing = [match for match in playing if match.entry.name in wanted]
+            # A first round is the dearest, so it says little about whether a second fits.
+            if self.rounds > 1 and 2 * self.seconds - before > self.budget:
+                return
+
+    def _play_round(
+        self, order: Sequence[Match], rng: random.Random, on_case: Callable[[Entry], None]
+    ) -> bool:
+        """False when the budget ran out first."""
+        for first in range(0, len(order), EFFORT.batch_size):
+            with closing(Round(EFFORT, rng)) as shared:
+                for match in order[first : first + EFFORT.batch_size]:
+                    if self.seconds >= self.budget:
+                        return False
+                    self._play(match, shared, rng)
+                    self.played += 1
+                    on_case(match.entry)
+        return True
+
+    def _play(self, match: Match, shared: Round, rng: random.Random) -> None:
+        contenders = list(self._contenders(match))
+        if match.entry.contender.repeats and not match.setback:
+            with self._attempt(contenders) as trial:
+                shared.play(trial)
+            # Another case may have left the process unsound, or the sides may want one port or file.
+            match.setback = next((each.reason for each in trial.values() if each.status == "failed"), None)
+            if {each.status for each in trial.values()} == {"ok", "skipped"}:
+                match.setback = next(each.reason for each in trial.values() if each.reason)
+        if not match.entry.contender.repeats or match.setback:
+            with self._attempt(contenders) as trial, closing(Round(EFFORT, rng)) as apart:
+                for each in rng.sample(contenders, len(contenders)):
+                    apart.play(alone := {each: Outcome()})
+                    apart.close()
+                    trial.update(alone)
+        for each, outcome in trial.items():
+            earlier = match.outcomes[each.side.name].rounds if outcome.status == "ok" else []
+            match.outcomes[each.side.name] = replace(outcome, rounds=earlier + outcome.rounds)
+
+    @contextmanager
+    def _attempt(self, contenders: Sequence[Contender]) -> Iterator[Outcomes]:
+        trial, started = {each: Outcome() for each in contenders}, time.monotonic()
+        yield trial
+        if all(outcome.status != "failed" for outcome in trial.values()):
+            self.seconds += time.monotonic() - started
+
+    def _contenders(self, match: Match) -> Iterator[Contender]:
+        for side in match.sides:
+            if match.outcomes[side.name].status != "ok":
+                continue
+            cache = self._cache(match.entry, side)
+            if isinstance(cache, Outcome):
+                match.outcomes[side.name] = cache
+            else:
+                yield replace(match.entry.contender, side=side, cache=cache)
+
+    def _cache(self, entry: Entry, side: Side) -> Path | Outcome | None:
+        """As in asv, `setup_cache` runs once for each side, in the folder that its benchmarks then run in."""
+        if entry.cache_key is None:
+            return None
+        if (side, entry.cache_key) not in self._caches:
+            folder = tempfile.mkdtemp(dir=self.scratch)
+            reply = ask_once(
+                side, "make_cache", entry.cache_timeout, name=entry.contender.benchmark, folder=folder
+            )
+            self._caches[side, entry.cache_key] = (
+                Path(folder)
+                if reply["status"] == "ok"
+                else Outcome(reply["status"], f"setup_cache: {reply['reason']}")
+            )
+        return self._caches[side, entry.cache_key]

@@ -1,0 +1,9 @@
+"""Why nothing can be measured."""
+
+
+class HarnessError(Exception):
+    """The message gives the cause and the remedy."""
+
+
+class BuildError(Exception):
+    """A revision does not build or install. The message is the end of the log."""

@@ -1,0 +1,158 @@
+"""Reads a git repository, and copies revisions out of it. It never writes there."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kernelgate.harness.errors import HarnessError
+
+# A hook's environment names the user's repository and index, which would redirect every command here.
+_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(HarnessError):
+    """A git command failed."""
+
+
+def git(folder: Path, *arguments: str | Path) -> str:
+    if shutil.which("git") is None:
+        raise HarnessError("git is not installed: install it, or give two source folders or two interpreters")
+    done = subprocess.run(
+        ["git", "--no-optional-locks", "-c", "core.hooksPath=/dev/null", "-C", folder, *arguments],
+        env={name: value for name, value in os.environ.items() if name not in _REDIRECTING},
+        stdin=subprocess.DEVNULL, capture_output=True, check=False,
+    )  # fmt: skip
+    if done.returncode:
+        raise GitError(f"git fails in {folder} ({done.stderr.decode(errors='replace').strip()}): mend that")
+    return os.fsdecode(done.stdout).rstrip("\n")
+
+
+def git_or_nothing(folder: Path, *arguments: str) -> str:
+    try:
+        return git(folder, *arguments)
+    except GitError:
+        return ""
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.is_bare = git(folder, "rev-parse", "--is-bare-repository") == "true"
+        except GitError as error:
+            if "dubious" in str(error):
+                raise
+            raise HarnessError(
+                f"{folder} is not a git repository: name one with --repo, "
+                "or give two source folders or two interpreters"
+            ) from error
+        self.root = folder if self.is_bare else Path(git(folder, "rev-parse", "--show-toplevel"))
+
+    @classmethod
+    def mirror(cls, url: str, folder: Path) -> "Repository":
+        if folder.exists():
+            git(folder, "fetch", "--prune", "--", url, "+refs/*:refs/*")
+        else:
+            git(folder.parent, "clone", "--mirror", "--", url, folder)
+        return cls(folder)
+
+    def require_history(self) -> None:
+        if git(self.root, "rev-parse", "--is-shallow-repository") == "true":
+            raise HarnessError(
+                f"{self.root} is a shallow clone, so the merge base cannot be found: run `git fetch "
+                "--unshallow`, or check out with `fetch-depth: 0`"
+            )
+
+    def find(self, revision: str) -> str:
+        """The commit's hash, or nothing."""
+        named = git_or_nothing(self.root, "rev-parse", "--verify", "--end-of-options", revision)
+        return named and git_or_nothing(self.root, "rev-parse", "--verify", f"{named}^{{commit}}")
+
+    def resolve(self, revision: str) -> str:
+        if commit := self.find(revision):
+            return commit
+        remote = f"origin/{revision}"
+        remedy = f"use {remote}" if self.find(remote) else "check its spelling, or `git fetch` it"
+        raise HarnessError(
+            f"{revision!r} is no revision of {self.root}, and no folder or interpreter: {remedy}"
+        )
+
+    def merge_base(self, first: str, second: str) -> str:
+        if commit := git_or_nothing(self.root, "merge-base", first, second):
+            return commit
+        raise HarnessError(
+            f"{first[:10]} and {second[:10]} share no history: give a base that the head grew from"
+        )
+
+    def check_out(self, commit: str, target: Path) -> None:
+        git(target.parent, "clone", "--quiet", "--shared", "--no-checkout", "--", self.root, target)
+        git(target, "checkout", "--quiet", "--detach", commit)
+        if not (target / ".gitmodules").exists():
+            return
+        # The checkout's own submodules need no network, and may hold commits that were never pushed.
+        listed = git_or_nothing(target, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$")
+        for key, _, path in (entry.partition("\n") for entry in listed.split("\0") if entry):
+            if (self.root / path / ".git").exists():
+                git(target, "config", f"{key.removesuffix('.path')}.url", self.root / path)
+        git(target, "-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive")
+
+    def copy_edits(self, target: Path, outputs: Sequence[Path]) -> str | None:
+        """Makes a checkout of HEAD equal the working tree. Returns a digest of the edits, if there are any.
+
+        New files count, unless git ignores them or they lie among `outputs` or in a virtual environment.
+        """
+        edits = sorted(set(self._edits([path.resolve() for path in outputs])))
+        for name in edits:
+            _remove(target / name)
+        digest = hashlib.sha256()
+        for name in edits:
+            source, copy = self.root / name, target / name
+            digest.update(os.fsencode(name) + b"\0")
+            if source.is_symlink() or source.is_file():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source, copy, follow_symlinks=False)
+            elif (source / ".git").exists():
+                shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+            digest.update(repr(fingerprints(copy)).encode())
+        return digest.hexdigest() if edits else None
+
+    def _edits(self, outputs: Sequence[Path]) -> Iterator[str]:
+        listed = git(self.root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        for entry in filter(None, listed.split("\0")):
+            state, name = entry[:2], entry[3:]
+            path = self.root / name
+            is_output = any(
+                path.is_relative_to(each) for each in outputs if not self.root.is_relative_to(each)
+            )
+            folders = [self.root / folder for folder in Path(name).parents]
+            is_generated = "__pycache__" in Path(name).parts or any(
+                (f / "pyvenv.cfg").exists() for f in folders
+            )
+            if state != "??" or not (is_output or is_generated):
+                yield name
+
+
+def fingerprints(path: Path) -> dict[str, str]:
+    """A digest of each file at or under the path, by its name from there."""
+    found = {}
+    for each in sorted(path.rglob("*")) if path.is_dir() and not path.is_symlink() else [path]:
+        name = each.relative_to(path)
+        if {"__pycache__", ".git"} & set(name.parts):
+            continue
+        if each.is_symlink():
+            found[str(name)] = str(each.readlink())
+        elif each.is_file():
+            with each.open("rb") as file:
+                found[str(name)] = (
+                    f"{hashlib.file_digest(file, 'sha256').hexdigest()} {os.access(each, os.X_OK)}"
+                )
+    return found
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()

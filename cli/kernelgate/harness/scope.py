@@ -1,0 +1,143 @@
+"""Finds the suite's cases on both sides, and keeps those that the gate is to judge."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from kernelgate.analysis.naming import matches
+from kernelgate.analysis.rules import Patterns
+from kernelgate.harness.catalog import Entry, Survey, survey
+from kernelgate.harness.duel import Match
+from kernelgate.harness.engine import Contender, Outcome
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.settings import TIERS
+from kernelgate.harness.terms import Terms
+from kernelgate.harness.worker import Side
+
+
+@dataclass(frozen=True)
+class Scope:
+    bench: Patterns = ()
+    variants: Sequence[str] = ()
+    tier: str | None = None
+    device_kind: str | None = None
+    are_variants_asked: bool = False
+    """Whether the variants come from the command line, where one that no case has is a mistake."""
+
+    def admits(self, entry: Entry) -> bool:
+        tier = entry.tiers.get(self.device_kind or "", TIERS[0])
+        return (
+            self.names(entry)
+            and (not self.variants or entry.variant is None or str(entry.variant) in self.variants)
+            and TIERS.index(tier) <= TIERS.index(self.tier or TIERS[-1])
+        )
+
+    def names(self, entry: Entry) -> bool:
+        facts = {**entry.facts, "beside": None}
+        return not self.bench or any(
+            matches(each, entry.contender.benchmark, entry.params, facts) for each in self.bench
+        )
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What each side finds in the suite that runs, and what the other suite holds."""
+
+    base: Survey
+    head: Survey
+    other: Survey | None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(_by_name([*self.head.entries, *self.base.entries]).values())
+
+
+@dataclass
+class Card:
+    matches: list[Match] = field(default_factory=list)
+    new: set[str] = field(default_factory=set)
+    """The names that the base's own suite lacks."""
+
+
+def list_cases(base: Side, head: Side, terms: Terms) -> Listing:
+    def found(side: Side) -> Survey:
+        return survey(side, terms.project.default_timeout)
+
+    other = terms.other_suite and replace(head if terms.uses_base_suite else base, root=terms.other_suite)
+    return Listing(found(base), found(head), found(other) if other else None)
+
+
+def draw_card(listing: Listing, base: Side, head: Side, terms: Terms, scope: Scope) -> Card:
+    _require_cases(listing, terms, scope)
+    surveys = ((base, listing.base), (head, listing.head))
+    present = {side.name: _by_name(found.entries) for side, found in surveys}
+    running, others = _by_name(listing.entries), _by_name(listing.other.entries if listing.other else [])
+    card = Card()
+    for entry in filter(scope.admits, running.values()):
+        outcomes = {
+            side.name: Outcome() if entry.name in present[side.name] else _absence(entry, found)
+            for side, found in surveys
+        }
+        card.matches.append(Match(entry, (base, head), outcomes))
+        if listing.other and entry.name not in others and not terms.uses_base_suite:
+            card.new.add(entry.name)
+    for entry in (each for name, each in others.items() if name not in running and scope.admits(each)):
+        card.matches.append(_elsewhere(entry, listing, base, head, terms))
+    listed = {match.entry.suite for match in card.matches} | {entry.suite for entry in running.values()}
+    for module in sorted((listing.base.faults.keys() | listing.head.faults.keys()) - listed):
+        # No side can list its cases, so the module stands for them.
+        entry = Entry(
+            Contender(head, module or "__init__", (), 0), "", "", {}, {"suite": module or "__init__"}, {}
+        )
+        if not any(f"{suite}.".startswith(f"{module}." * bool(module)) for suite in listed):
+            card.matches.append(
+                Match(entry, (), {side.name: _absence(entry, found) for side, found in surveys})
+            )
+    return card
+
+
+def _by_name(entries: Iterable[Entry]) -> dict[str, Entry]:
+    return {entry.name: entry for entry in entries}
+
+
+def _absence(entry: Entry, found: Survey) -> Outcome:
+    if fault := found.fault(entry.suite):
+        return Outcome("failed", f"its module does not load: {fault}")
+    return Outcome("skipped", "the suite does not list it on this side")
+
+
+def _elsewhere(entry: Entry, listing: Listing, base: Side, head: Side, terms: Terms) -> Match:
+    """A case that only the other suite has."""
+    if terms.uses_base_suite:
+        return Match(entry, (), {"head": Outcome("skipped", "the base's suite does not have it")})
+    if listing.head.fault(entry.suite):
+        # The change did not remove it, but broke its module. The base runs it from its own suite.
+        return Match(
+            entry,
+            (replace(base, root=entry.contender.side.root),),
+            {"base": Outcome(), "head": _absence(entry, listing.head)},
+        )
+    return Match(entry, (), {"base": Outcome("skipped", "the working tree's suite does not have it")})
+
+
+def _require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
+    entries = [*listing.entries, *(listing.other.entries if listing.other else [])]
+    if not entries:
+        for fault in (*listing.head.faults.values(), *listing.base.faults.values()):
+            raise HarnessError(
+                f"the benchmarks load on neither side ({fault}): mend them, or what they import"
+            )
+        raise HarnessError(f"{terms.project.benchmarks} holds no benchmark: add one, or check benchmark_dir")
+    named = [entry for entry in entries if scope.names(entry)]
+    if not named:
+        patterns = " or ".join(repr(pattern.pattern) for pattern in scope.bench)
+        suites = ", ".join(list(dict.fromkeys(entry.suite for entry in entries))[:20])
+        raise HarnessError(f"bench {patterns} matches nothing: name a case, or one of {suites}")
+    known = dict.fromkeys(str(entry.variant) for entry in named if entry.variant is not None)
+    for variant in scope.variants if scope.are_variants_asked else ():
+        if variant not in known:
+            remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
+            raise HarnessError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
+    if not any(map(scope.admits, named)):
+        raise HarnessError(
+            "the variants and tier in [tool.kernelgate] leave no case: use --variant and --bench"
+        )

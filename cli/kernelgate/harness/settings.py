@@ -1,0 +1,98 @@
+"""Reads `[tool.kernelgate]`: what a project's gate holds a change to, and which cases it measures."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from kernelgate.analysis.rules import Patterns, Rules, fraction
+from kernelgate.harness.errors import HarnessError
+
+TIERS = ("quick", "gate", "full")
+SIZE_LIMIT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    rules: Rules = field(default_factory=Rules)
+    budget: float = 240.0
+    bench: Patterns = ()
+    variants: tuple[str, ...] = ()
+    tier: str | None = None
+    source_roots: tuple[str, ...] = (".", "src")
+
+
+def read_settings(folders: Iterable[Path], whose: str) -> Settings | None:
+    """From the first of the folders whose pyproject.toml has the table."""
+    for path in (folder / "pyproject.toml" for folder in folders):
+        if not path.is_file():
+            continue
+        try:
+            if path.stat().st_size > SIZE_LIMIT:
+                raise ValueError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {}).get("kernelgate")
+            if table is not None:
+                return _settings(table)
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise HarnessError(f"cannot use {whose} pyproject.toml: {error}: mend it there") from error
+    return None
+
+
+def settings_near(folder: Path) -> Settings:
+    """From the folder, or the nearest above it within its repository."""
+    folders = [folder, *folder.parents]
+    top = next((at for at, each in enumerate(folders) if (each / ".git").exists()), 0)
+    return read_settings(folders[: top + 1], "the") or Settings()
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
+        raise ValueError(f"{value!r} is not a number of seconds above 0")
+    return float(value)
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    values = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str) for each in values):
+        raise ValueError(f"{value!r} is not a text or a list of texts")
+    return tuple(map(str, values))
+
+
+def _patterns(value: object) -> Patterns:
+    try:
+        return tuple(map(re.compile, _texts(value)))
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"{value!r} is not a regular expression ({error})") from error
+
+
+def _tier(value: object) -> str:
+    if (tier := str(value).strip().lower()) not in TIERS:
+        raise ValueError(f"{value!r} is not one of {', '.join(TIERS)}")
+    return tier
+
+
+_READERS: dict[str, Callable[[object], Any]] = {
+    "threshold": fraction, "suite-threshold": fraction, "case-threshold": fraction,
+    "lower-is-better": _patterns, "higher-is-better": _patterns,
+    "budget": _seconds, "bench": _patterns, "variants": _texts, "tier": _tier, "source-roots": _texts,
+}  # fmt: skip
+
+
+def _settings(table: dict[str, object]) -> Settings:
+    values = {}
+    for written, value in table.items():
+        key = written.lower().replace("_", "-")
+        if key not in _READERS:
+            known = difflib.get_close_matches(key, _READERS, n=1) or _READERS
+            raise ValueError(f"[tool.kernelgate] has no setting {written!r} (try {', '.join(known)})")
+        if (name := key.replace("-", "_")) in values:
+            raise ValueError(f"[tool.kernelgate] sets {key} twice")
+        try:
+            values[name] = _READERS[key](value)
+        except ValueError as error:
+            raise ValueError(f"[tool.kernelgate] {written}: {error}") from error
+    rules = {each.name: values.pop(each.name) for each in fields(Rules) if each.name in values}
+    return Settings(Rules(**rules), **values)

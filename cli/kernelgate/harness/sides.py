@@ -1,0 +1,142 @@
+"""Makes base and head ready to run, as alike as they can be: even their paths have the same length."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelgate.harness.catalog import DISCOVERY_TIMEOUT
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.revisions import Revision, Revisions, cache_folder
+from kernelgate.harness.terms import Terms
+from kernelgate.harness.worker import Side, ask_once
+from kernelgate.store.records import Described
+
+
+@dataclass(frozen=True)
+class Prepared:
+    side: Side
+    environment: Described
+    """Its details are the versions of Python and of each package."""
+    location: Path | None
+    """Where it imports the project from, if the project's name is its package's."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: Prepared
+    head: Prepared | BuildError
+    other_environments: tuple[str, ...] = ()
+    """Those of asv's matrix that were not used."""
+
+
+@contextmanager
+def prepare(
+    revisions: Revisions, terms: Terms, environment: str | None, scratch: Path, tell: Callable[[str], None]
+) -> Iterator[Sides]:
+    """The sides stay as they are until the context ends."""
+    if revisions.kind != "revision":
+        if environment:
+            raise HarnessError("--environment chooses where revisions are built: drop it, or give revisions")
+        base, head = (_stand_in(name, getattr(revisions, name), terms, scratch) for name in ("base", "head"))
+        yield Sides(base, head)
+        return
+    names = terms.project.environment_names()
+    chosen = _choose_environment(names, environment)
+    home = cache_folder(revisions.project.config_path)
+
+    def build(name: str, revision: Revision) -> Prepared:
+        tell(
+            f"Building the {name}, {revision.commit[:10]}{' with edits' * bool(revision.dirty)}, in {chosen}"
+        )
+        side = terms.project.build(chosen, home / name, revision.tree or Path(), revision.build_key)
+        return _inspected(name, side, terms, chosen)
+
+    with _locked(home, tell):
+        try:
+            base = build("base", revisions.base)
+        except BuildError as error:
+            (log := home / "base.log").write_text(f"{error}\n", encoding="utf-8")
+            raise HarnessError(
+                f"the base does not build ({str(error).splitlines()[-1]}): see {log}, and mend the build "
+                "commands or choose another base"
+            ) from error
+        built: Prepared | BuildError
+        try:
+            built = build("head", revisions.head)
+        except BuildError as error:
+            built = error
+        yield Sides(base, built, tuple(name for name in names if name != chosen))
+
+
+def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[str, tuple[str, str]]:
+    """The versions on each side, of whatever both have but the project itself."""
+    before, after = base.environment.details, head.environment.details
+    own = project.lower().replace("_", "-")
+    shared = (name for name in sorted(before.keys() & after.keys()) if name.replace("_", "-") != own)
+    return {name: (before[name], after[name]) for name in shared if before[name] != after[name]}
+
+
+def _choose_environment(names: list[str], wanted: str | None) -> str:
+    matching = [name for name in names if name == wanted] or [
+        name for name in names if (wanted or "") in name
+    ]
+    if not matching:
+        raise HarnessError(f"--environment {wanted!r} is not in asv's matrix: use one of {', '.join(names)}")
+    return matching[0]
+
+
+@contextmanager
+def _locked(home: Path, tell: Callable[[str], None]) -> Iterator[None]:
+    """Another gate would swap the builds under this one."""
+    with (home / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            tell("Waiting for another gate on this project to end")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _stand_in(name: str, revision: Revision, terms: Terms, scratch: Path) -> Prepared:
+    project = terms.project
+    if revision.tree is None:
+        path = f"{Path(revision.commit).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        side = Side(project.benchmarks, (*project.variables().items(), ("PATH", path)), revision.commit)
+        return _inspected(name, side, terms, None)
+    (link := scratch / name).symlink_to(revision.tree)
+    roots = [os.path.normpath(link / project.repo_subdir / root) for root in terms.settings.source_roots]
+    variables = {
+        **project.variables(),
+        "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
+        # Compiled files that only one folder holds would make its imports faster.
+        "PYTHONPYCACHEPREFIX": str(scratch / "compiled"),
+        "PYTHONDONTWRITEBYTECODE": None,
+    }
+    prepared = _inspected(
+        name, Side(project.benchmarks, tuple(variables.items()), sys.executable), terms, None
+    )
+    if prepared.location and not prepared.location.is_relative_to(revision.tree):
+        raise HarnessError(
+            f"the {name} would import {project.name} from {prepared.location}, and not from {revision.tree}: "
+            "check the folder, or set source-roots in the base's [tool.kernelgate]"
+        )
+    return prepared
+
+
+def _inspected(name: str, side: Side, terms: Terms, environment: str | None) -> Prepared:
+    variables = {"PYTHONDONTWRITEBYTECODE": "1", "KERNELGATE_LISTING": None, **dict(side.environment)}
+    side = replace(side, environment=tuple(variables.items()), name=name)
+    reply = ask_once(side, "inspect", DISCOVERY_TIMEOUT, project=terms.project.name)
+    if reply["status"] != "ok":
+        raise HarnessError(
+            f"{side.python} cannot run benchmarks ({reply['reason']}): use Python 3.8 or newer"
+        )
+    described = Described(
+        environment or f"py{reply['python'].rpartition('.')[0]}",
+        {**reply["packages"], "python": reply["python"]},
+    )
+    return Prepared(side, described, reply["location"] and Path(reply["location"]).resolve())

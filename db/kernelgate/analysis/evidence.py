@@ -1,0 +1,87 @@
+"""What measurements say of a weighted mean of log ratios: an estimate, and how sure it is."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
+
+from kernelgate.analysis.cases import Case
+
+Weights = Mapping[str, float]
+"""By the case's name; they add up to 1."""
+
+_ACROSS_ZERO = math.log(1000)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    centre: float
+    error: float = math.inf
+    """The standard error."""
+    freedom: float = 0
+
+    def reach(self, tail: float) -> float:
+        """How far the truth may lie to one side, but for a chance of `tail`."""
+        return -float(stdtrit(self.freedom, tail)) * self.error if self.freedom > 0 else math.inf
+
+
+class Evidence(Protocol):
+    @property
+    def looks(self) -> int:
+        """How many times a verdict may be asked of it as it grows."""
+        ...
+
+    def estimate(self, weights: Weights) -> Estimate: ...
+
+
+def log_ratio(head: ArrayLike, base: ArrayLike) -> NDArray[np.float64]:
+    """Above 0 when head is the greater. A value that reaches, leaves or crosses zero has moved 1000-fold."""
+    over, under = np.asarray(head, float), np.asarray(base, float)
+    with np.errstate(all="ignore"):
+        size = np.abs(np.log(np.abs(over)) - np.log(np.abs(under)))
+        is_one_sided = np.sign(over) * np.sign(under) > 0
+        return np.asarray(np.sign(over - under) * np.where(is_one_sided, size, _ACROSS_ZERO))
+
+
+def round_ratio(head: Sequence[float], base: Sequence[float]) -> float:
+    """One round's log ratio. Samples at the same place were taken one after the other."""
+    if len(head) != len(base):
+        return float(log_ratio(np.median(head), np.median(base)))
+    return float(np.median(log_ratio(head, base)))
+
+
+LOOKS = (5, 7, 9, 11, 14, 18, 25, 40, 80, 300)
+"""The rounds after which a gate asks for a verdict. One that runs out of budget takes its next look early."""
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Base and head took turns. The round is the unit, and one round's cases share its processes."""
+
+    ratios: Mapping[str, Sequence[float]]
+    """Each case's log ratio in each round; above 0 is worse."""
+    looks: int = len(LOOKS)
+
+    def estimate(self, weights: Weights) -> Estimate:
+        rounds = min(len(self.ratios[name]) for name in weights)
+        values = np.dot(list(weights.values()), [self.ratios[name][:rounds] for name in weights])
+        if rounds < 2:
+            return Estimate(float(values[0]))
+        return Estimate(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(rounds), rounds - 1)
+
+
+def paired(cases: Iterable[Case]) -> Paired:
+    return Paired(
+        {
+            case.name: [
+                case.direction * round_ratio(head, base)
+                for head, base in zip(case.head.rounds, case.base.rounds, strict=False)
+            ]
+            for case in cases
+            if case.base and case.head and case.status == "compared"
+        }
+    )

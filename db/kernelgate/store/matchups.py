@@ -1,0 +1,132 @@
+"""Finds the stored runs that two names stand for, and the history around them."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgate.store.database import StoreError
+from kernelgate.store.records import Run
+from kernelgate.store.selection import describe_device, is_on_device
+
+_SHORTEST_PREFIX = 4
+_HISTORY_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    machine: str | None = None
+    environment: str | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Matchup:
+    base: Sequence[Run]
+    """Of one commit and setting, oldest first; as is `head`."""
+    head: Sequence[Run]
+    is_paired: bool
+
+
+def find_matchup(
+    runs: Sequence[Run],
+    links: Mapping[str, str],
+    wanted: tuple[Wanted, Wanted],
+    resolve: Callable[[str], str],
+) -> Matchup:
+    """`runs` are newest first, `links` are the gates', and `resolve` gives the hash of a branch or tag.
+
+    A gate of the two comes first. Otherwise the latest runs that differ in as little as possible are taken.
+    """
+    firsts, seconds = (_matching(runs, each, resolve) for each in wanted)
+    bases = {run.uid: run for run in firsts}
+    gated = [(bases[links[run.uid]], run) for run in seconds if links.get(run.uid) in bases]
+    gated += [
+        (run, other) for run in firsts if run.uid in links for other in seconds if other.uid == links[run.uid]
+    ]
+    if gated:
+        return Matchup([gated[0][0]], [gated[0][1]], is_paired=True)
+    groups = [_grouped(side) for side in (firsts, seconds)]
+    candidates = [
+        (base, head)
+        for base, head in itertools.product(*groups)
+        if not {run.uid for run in base} & {run.uid for run in head} and _method(base[0]) == _method(head[0])
+    ]
+    if not candidates:
+        if firsts == seconds:
+            raise StoreError(
+                "A and B are the same runs: name two commits, or give --machine or --environment twice"
+            )
+        methods = [
+            ", ".join(dict.fromkeys(" ".join(_method(run)) for run in side)) for side in (firsts, seconds)
+        ]
+        raise StoreError(
+            f"A ({methods[0]}) and B ({methods[1]}) were not measured alike: run one of them again"
+        )
+    base, head = min(candidates, key=lambda pair: _distance(pair[0][-1], pair[1][-1]))
+    return Matchup(base, head, is_paired=False)
+
+
+def history_around(runs: Sequence[Run], matchup: Matchup, side: Sequence[Run]) -> list[Run]:
+    """The side's runs, and the nearest in time of those made in the same way and place; oldest first."""
+    alike = [run for run in runs if setting(run) == setting(side[-1]) and _method(run) == _method(side[-1])]
+    compared = {run.uid for run in (*matchup.base, *matchup.head)}
+    alike.sort(key=lambda run: (run.uid not in compared, abs(run.started_at - side[-1].started_at)))
+    return sorted(alike[: len(compared) + _HISTORY_RUNS], key=lambda run: run.started_at)
+
+
+def setting(run: Run) -> tuple[str, str, str]:
+    return run.machine.name, describe_device(run) if run.device else "", run.environment.name
+
+
+def _method(run: Run) -> tuple[str, str, str]:
+    return run.project, run.tier, run.kind
+
+
+def _distance(base: Run, head: Run) -> tuple[int, int, bool, float]:
+    """Least for the pair to compare."""
+    ways = zip((base.commit, *setting(base)), (head.commit, *setting(head)), strict=True)
+    latest = max(base.started_at, head.started_at).timestamp()
+    return sum(a != b for a, b in ways), bool(base.dirty) + bool(head.dirty), base.kind != "run", -latest
+
+
+def _grouped(runs: Sequence[Run]) -> list[list[Run]]:
+    groups: dict[object, list[Run]] = {}
+    for run in reversed(runs):
+        # Two runs with uncommitted edits need not have had the same ones.
+        groups.setdefault((run.commit, run.dirty and run.uid, setting(run), _method(run)), []).append(run)
+    return list(groups.values())[::-1]
+
+
+def _matching(runs: Sequence[Run], wanted: Wanted, resolve: Callable[[str], str]) -> list[Run]:
+    named = _named(runs, wanted.name) or _named(runs, resolve(wanted.name))
+    if not named:
+        commits = ", ".join(list(dict.fromkeys(run.commit[:12] for run in runs))[:5]) or "none"
+        raise StoreError(
+            f"{wanted.name!r} is no stored commit, run, machine or environment: the latest are {commits}"
+        )
+    chosen = [
+        run
+        for run in named
+        if wanted.machine in (None, run.machine.name)
+        and wanted.environment in (None, run.environment.name)
+        and is_on_device(run, wanted.device)
+    ]
+    if not chosen:
+        places = "; ".join(dict.fromkeys(", ".join(filter(None, setting(run))) for run in named))
+        raise StoreError(f"{wanted.name!r} has no run with those options: it has runs on {places}")
+    # A commit means its own code, so runs with edits on top stand in only where there is no other.
+    clean = {run.commit for run in chosen if not run.dirty}
+    return [run for run in chosen if not run.dirty or run.commit not in clean]
+
+
+def _named(runs: Sequence[Run], name: str) -> list[Run]:
+    if exact := [run for run in runs if name in (run.commit, run.machine.name, run.environment.name)]:
+        return exact
+    start = name.lower()
+    if len(start) < _SHORTEST_PREFIX:
+        return []
+    found = {text for run in runs for text in (run.commit, run.uid) if text.startswith(start)}
+    if len(found) > 1:
+        raise StoreError(f"{name!r} starts {len(found)} stored commits or runs: give more of it")
+    return [run for run in runs if found & {run.commit, run.uid}]
