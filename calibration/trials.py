@@ -32,8 +32,8 @@ class Trial:
 
 
 def gate(folder: Path, change: Change) -> Trial:
-    report = folder / ".asv/gate.json"
-    options = ("--budget", str(BUDGET_SECONDS), "--json", str(report), "--db", ".asv/results.sqlite")
+    report = folder / ".kernelgate/results.gate.json"
+    options = ("--budget", str(BUDGET_SECONDS), "--db", ".kernelgate/results.sqlite")
     done, seconds = _run(folder, "kernelgate.cli", "gate", BASE, change.branch, *options)
     if done.returncode not in (0, 1, 4):
         raise RuntimeError(done.stdout + done.stderr)

@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import textwrap
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 from kernelgate.harness import catalog, engine
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.worker import Side
+from tests.support.processes import is_running
 
 EFFORT = engine.Effort(rounds=3, turns=4, turn_seconds=0.001)
 
@@ -75,15 +75,6 @@ def measure(entries, effort=EFFORT, seed=0):
 
 def calls(folder):
     return [line.split() for line in (folder / "suites" / "log").read_text().splitlines()]
-
-
-def is_running(pid):
-    for _ in range(100):
-        status = Path(f"/proc/{pid}/status")
-        if not status.exists() or "zombie" in status.read_text():
-            return False
-        time.sleep(0.05)
-    return True
 
 
 def test_variants_take_turns_in_random_order_in_fresh_processes(tmp_path):

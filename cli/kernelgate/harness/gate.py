@@ -136,9 +136,8 @@ def _contest(
     )
     card = scope.draw_card(listing, _on(ready.base.side, device), _on(ready.head.side, device), terms, wanted)
     duel.matches, duel.new = card.matches, card.new
-    host.tell(
-        f"Measuring {sum(bool(match.sides) for match in card.matches)} cases for at most {duel.budget:g} s"
-    )
+    count = sum(bool(match.sides) for match in card.matches)
+    host.tell(f"Measuring {count} case{'s' * (count != 1)} for at most {duel.budget:g} s")
     interrupted = False
     try:
         with host.progress() as advance:

@@ -85,7 +85,7 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
     judgement, spent = comparison.judgement, comparison.spent
     unsettled = sorted(judgement.gated("open"), key=lambda check: check.level != "geomean")
     if unmeasured := judgement.with_status("unmeasured"):
-        yield f"The run ended before {len(unmeasured)} of the {len(judgement.cases)} cases had a turn."
+        yield f"The run ended before {_count(len(unmeasured), 'case')} had a turn."
     elif not judgement.checks:
         yield "No case could be compared, and that is never a pass."
     elif math.isfinite(seen := stopping.smallest_change(first := unsettled[0])):
@@ -101,7 +101,7 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
     elif comparison.is_paired:
         yield "There were too few rounds to see a change of any size."
     else:
-        yield f"Any change could be noise: telling that takes {MIN_CHANGES + 2} stored runs from each setting."
+        yield f"Any change could be noise: telling takes {MIN_CHANGES + 2} stored runs in each place."
     if comparison.budget_needed:
         yield ["It would need about ", Name(f"--budget {comparison.budget_needed}"), "."]
     elif spent and unsettled:

@@ -1,0 +1,64 @@
+"""The gate on revisions, in asv's real environments. These pin what is assumed of asv's internals."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.commands import COMMAND
+from tests.support.processes import eventually, is_running
+from tests.support.projects import commit, config, contents, gate, git, library, suites, write
+
+pytestmark = pytest.mark.installs
+
+SETUP = """
+    import os, time
+    from setuptools import setup
+    with open(os.environ["BUILD_LOG"], "a") as log:
+        print(os.getpid(), file=log)
+    {extra}
+    setup(name="toy", version="1", py_modules=["toy"])
+"""
+
+
+def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_path, monkeypatch):
+    (log := tmp_path / "builds").touch()
+    (scratch := tmp_path / "scratch").mkdir()
+    for name, value in (("BUILD_LOG", log), ("XDG_CACHE_HOME", tmp_path / "cache"), ("TMPDIR", scratch)):
+        monkeypatch.setenv(name, str(value))
+    repo, sound = tmp_path / "repo", {"setup.py": SETUP.format(extra="")}
+    needs = {"benchmarks/__init__.py": "import os, six\nassert os.environ['FLAVOUR'] == 'mint'"}
+    matrix = {"req": {"six": ["1.16.0"]}, "env_nobuild": {"FLAVOUR": ["mint", "lime"]}}
+    first = commit(repo, {**library(), **config(matrix=matrix), **suites(), **needs, **sound})
+
+    write(repo, library(b1=1.2))
+    before = contents(repo)
+    report = gate(repo, code=1, sides=["main"])
+    assert contents(repo) == before
+    assert git(repo, "status", "--porcelain") == "M toy.py"
+    assert (report["head"]["commit"], report["head"]["dirty"]) == (first, True)
+    assert (report["suites"][0]["name"], report["head"]["environment"]["six"]) == ("b", "1.16.0")
+    built = log.read_text()
+    gate(repo, code=1, sides=["main"])
+    assert log.read_text() == built
+    assert "load on neither side" in gate(repo, "--environment", "lime", code=2, sides=["main"])["error"]
+
+    commit(repo, {"setup.py": SETUP.format(extra="raise SystemExit('the last line')")})
+    report = gate(repo, code=3, sides=[first])
+    assert "the last line" in report["build_log"]
+    assert "the last line" in report["markdown"]
+
+    write(repo, {"setup.py": SETUP.format(extra="time.sleep(999)")})
+    log.write_text("")
+    with subprocess.Popen([*COMMAND, "gate", first], cwd=repo, env=os.environ) as command:
+        assert eventually(log.read_text, 200)
+        command.send_signal(signal.SIGINT)
+    assert command.returncode == 130
+    assert not any(map(is_running, log.read_text().split()))
+    assert not list(scratch.glob("kernelgate-*"))
+    assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+    write(repo, {**sound, **library()})
+    gate(repo, code=0, sides=[first])
+    assert "the base does not build" in gate(repo, code=2, sides=["main"])["error"]
