@@ -1,14 +1,19 @@
 """The examples in the docs are run, so that they stay true."""
 
 import re
+import subprocess
 import tomllib
 
 import numpy as np
 
 from benchmarks.reduce import ReduceCase
+from kernelgate.analysis.evidence import LOOKS
+from kernelgate.analysis.verdict import ALARM_CHANCES
+from kernelgate.harness.settings import Settings, read_settings
 from kernelgate.kernels.reduction import variants
 from tests.support.checks import check_reduce, reducible_values
 from tests.support.commands import CHECKOUT
+from tests.support.programs import require_program
 
 
 def example(page, language):
@@ -32,3 +37,23 @@ def test_the_example_variant(one_queue, monkeypatch):
     exec(example("docs/extending.md", "python"), dict(vars(variants)))
     for shape in ((9,), (90, 90)):
         check_reduce(one_queue, reducible_values(shape, np.float32, "sum"), "sum", None, "tree_when_large")
+
+
+def test_the_example_settings(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(example("docs/gate.md", "toml"))
+    shown, default = read_settings([tmp_path], "the"), Settings()
+    assert (shown.budget, shown.source_roots) == (default.budget, default.source_roots)
+    assert all(
+        shown.rules.threshold_of(level) == default.rules.threshold_of(level) for level in ALARM_CHANCES
+    )
+
+
+def test_the_documented_looks():
+    assert (
+        f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}" in (CHECKOUT / "docs/statistics.md").read_text()
+    )
+
+
+def test_the_example_workflow(tmp_path):
+    (tmp_path / "example.yml").write_text(example("docs/ci.md", "yaml"))
+    assert subprocess.run([require_program("actionlint"), tmp_path / "example.yml"]).returncode == 0
