@@ -1,8 +1,6 @@
 """Measures things side by side: in turns, in random order, in fresh processes each round."""
 
-import math
 import random
-import statistics
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -10,13 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from kernelgate.harness.turns import Turn, freely, in_step
 from kernelgate.harness.worker import Side, Worker, WorkerLostError
 
-# One call this long is its own average, so more turns would add time and little else.
-_LONG_TURN_SECONDS = 0.25
-_MIN_PAIRS = 5
-# More turns would not show, since a process's own luck moves a round's ratio by about as much.
-_STEADY_ERROR = 0.01
 _MIN_ROUNDS = 3
 _SETTLE_TIMEOUT = 60.0
 
@@ -67,7 +61,6 @@ class Outcome:
 
 
 Outcomes = dict[Contender, Outcome]
-_Turn = Callable[[Contender], list[float]]
 
 
 def measure(
@@ -171,52 +164,22 @@ class Round:
         for each in {each.side: each for each in loaded}.values():
             ask(each, "settle")  # A setup's reference computation may have left threads spinning.
 
-        def turn(contender: Contender) -> list[float]:
-            """No samples when the contender has dropped out."""
-            reply = ask(contender, "turn", slot=slots[contender])
+        def turn(contender: Contender, core: int | None) -> Turn | None:
+            reply = ask(contender, "turn", slot=slots[contender], core=core)
             if self._effort.settles:
                 ask(contender, "settle")
-            return reply["samples"] if reply else []
+            return Turn(reply["samples"], reply["core"], reply["disturbed"]) if reply else None
 
         if self._effort.paired_seconds:
             # Where loading is dear, more turns cost less than more rounds.
-            seconds = min(
-                max(time.monotonic() - started, self._effort.paired_seconds), _LONG_TURN_SECONDS * 2
-            )
-            samples = self._turns_in_step(loaded, turn, seconds)
+            seconds = max(time.monotonic() - started, self._effort.paired_seconds)
+            repeats = all(each.repeats for each in loaded)
+            samples = in_step(loaded, turn, self._effort.turns if repeats else 0, seconds, self._rng)
         else:
-            samples = self._free_turns(loaded, turn)
+            turns = {each: 1 if each.beside else self._effort.turns for each in loaded}
+            samples = freely(turns, turn, self._rng)
         for each in loaded:
             ask(each, "unload", slot=slots[each])
-        return samples
-
-    def _free_turns(self, loaded: list[Contender], turn: _Turn) -> dict[Contender, list[float]]:
-        samples: dict[Contender, list[float]] = {each: [] for each in loaded}
-        active = list(loaded)
-        for _ in range(self._effort.turns):
-            for each in self._shuffled(active):
-                started = time.monotonic()
-                samples[each] += (taken := turn(each))
-                if not taken or each.beside or time.monotonic() - started > _LONG_TURN_SECONDS:
-                    active.remove(each)
-        return samples
-
-    def _turns_in_step(
-        self, loaded: list[Contender], turn: _Turn, seconds: float
-    ) -> dict[Contender, list[float]]:
-        # The first turn counts only where it is the only one: it finds how many calls make a sample.
-        first = {each: turn(each) for each in self._shuffled(loaded)}
-        if not first or not all(taken and each.repeats for each, taken in first.items()):
-            return first
-        samples: dict[Contender, list[float]] = {each: [] for each in loaded}
-        started = time.monotonic()
-        for _ in range(self._effort.turns):
-            for each in self._shuffled(loaded):
-                if not (taken := turn(each)):
-                    return first
-                samples[each].append(statistics.median(taken))
-            if time.monotonic() - started > seconds or _is_steady(*samples.values()):
-                break
         return samples
 
     def _shuffled(self, contenders: list[Contender]) -> list[Contender]:
@@ -226,17 +189,6 @@ class Round:
         if side not in self._workers:
             self._workers[side] = Worker(side, self._layout)
         return self._workers[side]
-
-
-def _is_steady(samples: list[float], partners: list[float] | None = None) -> bool:
-    """Whether the median ratio is known well. It looks at the spread alone, so it favours neither side."""
-    count = len(samples)
-    if count < _MIN_PAIRS or min(samples + (partners or [])) <= 0:
-        return False
-    ratios = sorted(one / other for one, other in zip(samples, partners or [1.0] * count, strict=True))
-    # The values that lie sqrt(n) / 2 places from the median are a standard error from it.
-    outer = int((count - math.sqrt(count)) / 2)
-    return math.log(ratios[-1 - outer] / ratios[outer]) / 2 < _STEADY_ERROR
 
 
 class _SpoiledError(Exception):

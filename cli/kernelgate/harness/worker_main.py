@@ -41,6 +41,8 @@ _IDLE_POLL_SECONDS = 0.01
 _IDLE_POLLS = 50
 _SMALL_OBJECT_SIZES = range(1, 480, 16)
 _PAGE_BYTES = 4096
+_DISTURBED_SHARE = 0.03
+_CORE_FIELD = 36  # `processor` in proc_pid_stat(5), counted from `state`.
 
 
 class Benchmarks:
@@ -112,9 +114,15 @@ class Benchmarks:
         self._loaded[slot] = benchmark
         return {}
 
-    def turn(self, slot: int) -> Message:
+    def turn(self, slot: int, core: int | None) -> Message:
+        """Starts on `core`, from which the scheduler is free to move it."""
         benchmark = self._loaded[slot]
+        if core is not None and core in (allowed := os.sched_getaffinity(0)):
+            os.sched_setaffinity(0, {core})
+            os.sched_setaffinity(0, allowed)
+        before = _clocks()
         result = benchmark.do_run()
+        wall, queued, by_other_threads = (now - then for now, then in zip(_clocks(), before))  # noqa: B905
         if hasattr(benchmark, "benchmark_timing"):
             for holder in (benchmark, benchmark._attr_sources[0]):  # A setup reloads from the second.
                 holder.number, holder.warmup_time = result["number"], benchmark.turn_warm_up
@@ -123,7 +131,10 @@ class Benchmarks:
             return {"status": "skipped", "reason": "the benchmark returned NaN"}
         if not samples or not all(map(math.isfinite, samples)):
             raise ValueError(f"the benchmark returned {samples}")
-        return {"samples": samples}
+        status = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        # Waiting for a core is another program's doing, unless the benchmark has threads of its own at work.
+        is_disturbed = by_other_threads < wall * _DISTURBED_SHARE < queued
+        return {"samples": samples, "core": int(status[_CORE_FIELD]), "disturbed": is_disturbed}
 
     def unload(self, slot: int) -> Message:
         self._loaded.pop(slot).do_teardown()
@@ -157,6 +168,14 @@ class Benchmarks:
         except Exception as error:
             self._faults[module.__name__.partition(".")[2]] = _explained(error)
             return None
+
+
+def _clocks() -> tuple[float, float, float]:
+    """Seconds: on the wall, that this thread has waited for a core, and that the other threads have run."""
+    queued = 0.0
+    with contextlib.suppress(OSError):  # Some sandboxes keep no such record.
+        queued = int(Path("/proc/self/schedstat").read_bytes().split()[1]) / 1e9
+    return time.perf_counter(), queued, time.process_time() - time.thread_time()
 
 
 def _describe(benchmark: Any) -> Message:
