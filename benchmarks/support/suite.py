@@ -87,6 +87,7 @@ class Suite(ABC):
         return {
             "baseline": listing.baseline(self.operation) if self.variants() else None,
             "peers": self.listed_peers(),
+            "shares_process": True,  # A context takes longer to make than a case to measure.
             "cases": {
                 name: {**asdict(case), "flops": case.flops, "bytes": case.bytes, "footprint": case.footprint}
                 for name, case in self.cases.items()

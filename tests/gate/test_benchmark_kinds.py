@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.commands import COMMAND
 from tests.support.processes import eventually, is_running
-from tests.support.projects import case_of, config, gate, library, statuses, two_folders, write
+from tests.support.projects import SUITE, case_of, config, gate, library, statuses, two_folders, write
 
 # With these thresholds a real clock cannot move the verdict; only a failure can.
 LAX = {"pyproject.toml": "[tool.kernelgate]\nthreshold = '1e300%'"}
@@ -129,21 +129,15 @@ def test_printing_crashing_and_hanging_are_each_cases_own(tmp_path):
     assert case_of(report, "s.time_prints")["ratio"] == 1
 
 
-def test_cases_that_cannot_share_get_processes_of_their_own(tmp_path):
+def test_sides_that_cannot_be_set_up_at_once_run_one_after_the_other(tmp_path):
     source = """
-        import fcntl, os, toy
+        import os, toy
         timer, number = toy.clock, 1
-        seen = set()
-        def time_leaks(n):
-            seen.add(n)
-            assert len(seen) == 1
-        time_leaks.params = [1, 2]
         class Exclusive:
             def setup(self):
-                self.file = open(os.environ["LOCK"], "w")
-                fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.mkdir(os.environ["LOCK"])
             def teardown(self):
-                self.file.close()
+                os.rmdir(os.environ["LOCK"])
             def time_it(self):
                 toy.work("a1")
     """
@@ -181,6 +175,9 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
         def setup():
             with open(os.environ["LOG"], "a") as log:
                 print(os.getpid(), os.getppid(), file=log)
+        def teardown():
+            if os.path.exists(os.environ["LOG"] + ".late"):
+                open(os.environ["LOG"] + str(toy.IS_HEAD), "w").close()
         def time_it():
             if toy.IS_HEAD:
                 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(999)"])
@@ -196,12 +193,14 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
         assert eventually(lambda: "hanging" in log.read_text())
         pids = set(filter(str.isdigit, log.read_text().split()))
         states = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
+        (tmp_path / "log.late").touch()
         command.send_signal(number)
     assert sum("T (stopped)" in state for state in states) == 1
     assert len(pids) == 5
     assert not any(map(is_running, pids))
     if number != signal.SIGKILL:
         assert command.returncode == 130
+        assert [(tmp_path / f"log{side}").exists() for side in (False, True)] == [True, True]
         assert not list(scratch.iterdir())
         assert "inconclusive" in (tmp_path / ".kernelgate/results.gate.md").read_text()
 
@@ -221,3 +220,52 @@ def test_two_interpreters_that_lack_asv_runner(tmp_path):
     assert "The sides also differ in: helper old to new." in report["notes"]
     report = gate(tmp_path / "old", code=0, sides=(sides[0], sides[0]))
     assert "Warning: base and head are the same code." in report["notes"]
+
+
+def test_no_setup_or_import_leaks_into_another_case(tmp_path):
+    source = """
+        import toy
+        timer, number = toy.clock, 1
+        def time_default():
+            toy.work("a1" if toy.CACHED else "slow")
+        class Cached:
+            params = list(range(6))
+            def setup(self, n):
+                toy.CACHED = True
+            def time_it(self, n):
+                toy.work("a1")
+    """
+    others = {f"benchmarks/m{n}.py": SUITE.format(names=["a1"]) + "toy.CACHED = True" for n in range(3)}
+    base, head = (f"CACHED, COSTS['slow'] = False, {cost}" for cost in (2, 20))
+    suite(tmp_path, source, base, head, others)
+    found = case_of(gate(tmp_path, code=1), "s.time_default")
+    assert (found["low"], found["high"]) == pytest.approx((10, 10))
+
+
+def test_a_module_that_starts_a_thread_is_not_forked(tmp_path):
+    source = """
+        import concurrent.futures, toy
+        timer, number, timeout = toy.clock, 1, 20
+        pool, seen = concurrent.futures.ThreadPoolExecutor(1), set()
+        pool.submit(int).result()
+        def time_it(n):
+            seen.add(n)
+            pool.submit(toy.work, "a1").result()
+            assert seen == {n}
+        time_it.params = [1, 2]
+    """
+    suite(tmp_path, source)
+    report = gate(tmp_path, code=0)
+    assert (list(statuses(report).values()), report["notes"]) == (["compared"] * 2, [])
+
+
+def test_parameters_whose_reprs_differ_are_matched_by_place(tmp_path):
+    source = """
+        import os, toy
+        timer, number = toy.clock, 1
+        def time_it(value):
+            toy.work("a1")
+        time_it.params = [[toy.__file__, set("abcdef"), os.getpid() / 7]]
+    """
+    suite(tmp_path, source)
+    assert list(statuses(gate(tmp_path, code=0)).values()) == ["compared"] * 3

@@ -77,7 +77,10 @@ def test_an_accepted_trade_off_passes_and_is_shown(tmp_path):
     assert report["geomean"]["without_accepted"]["ratio"] == 1
     assert "| `a.time_it('a1')` | 1.00 s | 2.00 s | 2.000x [2.000, 2.000] | accepted |" in report["markdown"]
     assert "--accept typo matches no case" in report["text"]
+    kernelgate("compare", "old", "new", cwd=tmp_path, code=0)
     gate(tmp_path, "--accept", "a2", code=1)
+    gate(tmp_path, "--bench", "b1", code=0)
+    assert "--accept a2" in kernelgate("compare", "old", "new", cwd=tmp_path, code=1).stdout
 
 
 HOLES = """
@@ -209,3 +212,14 @@ def test_a_folder_whose_code_would_not_be_the_one_imported_is_refused(tmp_path):
 def test_a_wrong_call(tmp_path, arguments, said):
     two_folders(tmp_path)
     assert said in refusal("gate", *arguments, cwd=tmp_path)
+
+
+def test_a_case_that_an_edit_of_its_benchmark_breaks_is_broken(tmp_path):
+    two_folders(tmp_path, head={"benchmarks/a.py": SUITE.format(names=["a1", "a2"]).replace("work", "wrok")})
+    assert list(statuses(gate(tmp_path, code=3)).values()) == ["broken"] * 2 + ["compared"] * 2
+
+
+def test_a_suite_that_imports_its_own_tree_on_both_sides_is_refused(tmp_path):
+    hack = "import os, sys; sys.path.insert(0, os.path.dirname(__path__[0]))"
+    two_folders(tmp_path, {"benchmarks/__init__.py": hack}, head=library(a1=10))
+    assert "remove its change of sys.path" in refusal_after_start(tmp_path)

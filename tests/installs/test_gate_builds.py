@@ -42,6 +42,11 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
     built = log.read_text()
     gate(repo, code=1, sides=["main"])
     assert log.read_text() == built
+    write(repo, config(matrix=matrix, build_command=["python -m pip wheel -w {build_cache_dir} ."]))
+    gate(repo, "--bench", "a1", code=0, sides=["main"])
+    assert (
+        len(list(tmp_path.glob("cache/kernelgate/builds/*/*/*/project/dist"))) == 0
+    )  # Only asv's default makes it.
     assert "load on neither side" in gate(repo, "--environment", "lime", code=2, sides=["main"])["error"]
 
     commit(repo, {"setup.py": SETUP.format(extra="raise SystemExit('the last line')")})

@@ -1,5 +1,6 @@
 """Judges two sets of stored runs."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from kernelgate.cli.reports.comparison import Comparison
 from kernelgate.cli.reports.document import Name, Text
 from kernelgate.cli.reports.verdicts import idle_accepts
 from kernelgate.harness.repository import git_or_nothing
-from kernelgate.harness.settings import settings_near
+from kernelgate.harness.settings import Settings, settings_near
 from kernelgate.store import matchups
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links, read_gate
@@ -43,37 +44,33 @@ class CompareRequest:
 def compare_stored(database: Database, request: CompareRequest) -> Comparison:
     runs = [run for run in project_runs(database, request.project) if request.tier in (None, run.tier)]
     links = gate_links(database)
-    matchup = matchups.find_matchup(runs, links, (request.first, request.second), _resolve)
+
+    def chosen(run: Run, bench: Patterns, variants: Sequence[str]) -> list[Measurement]:
+        return [each for each in read_measurements(database, run) if _is_in_scope(each, bench, variants)]
+
+    matchup = matchups.find_matchup(
+        runs, links, (request.first, request.second), _resolve,
+        size=lambda run: len(chosen(run, request.bench, request.variants)),
+    )  # fmt: skip
     base, head = matchup.base[-1], matchup.head[-1]
-    settings = settings_near(Path.cwd())
-    rules, bench, variants = (
+    report: Mapping[str, Any] = {}
+    if matchup.is_paired:
+        report = read_gate(database, head.uid if head.uid in links else base.uid).report
+    settings = Settings(_rules_of(report)) if report else settings_near(Path.cwd())
+    rules = replace(
         settings.rules,
-        request.bench or settings.bench,
-        request.variants or settings.variants,
+        threshold=request.threshold or settings.rules.threshold,
+        accept=request.accept or settings.rules.accept,
     )
-    report = (
-        read_gate(database, head.uid if head.uid in links else base.uid).report if matchup.is_paired else {}
-    )
-    if report:
-        rules, bench, variants = _rules_of(report), request.bench, request.variants
-    rules = replace(rules, threshold=request.threshold or rules.threshold, accept=request.accept)
 
     def read(run: Run) -> list[Measurement]:
-        return [
-            each
-            for each in read_measurements(database, run)
-            if (
-                not bench
-                or any(matches(p, each.benchmark, each.params, {**each.facts, "beside": None}) for p in bench)
-            )
-            and (not variants or "variant" not in each.params or str(each.params["variant"]) in variants)
-        ]
+        return chosen(run, request.bench or settings.bench, request.variants or settings.variants)
 
     sides = (matchup.base, matchup.head)
     around = [side if matchup.is_paired else matchups.history_around(runs, matchup, side) for side in sides]
     stored = {run.uid: read(run) for run in {run.uid: run for each in around for run in each}.values()}
     before, after = (_pooled([stored[run.uid] for run in side]) for side in sides)
-    cases = line_up(before, after, rules)
+    cases = line_up(before, after, rules, {each["name"] for each in report.get("cases", ()) if each["new"]})
     if not cases and (request.bench or request.variants):
         raise CommandError("no stored result matches that choice: `kernelgate export` lists what is there")
 
@@ -89,16 +86,26 @@ def compare_stored(database: Database, request: CompareRequest) -> Comparison:
     )
     if report.get("build_log") and head.uid in links:
         judgement = replace(judgement, verdict="broken")
-    notes = [*_places(matchup), *idle_accepts(judgement, rules)]
+    origin: list[Text] = [["Measured by ", Name(report["command"]), "."]] if report else []
+    notes = [*origin, *_places(matchup), *idle_accepts(judgement, rules)]
     log = report.get("build_log") if judgement.verdict == "broken" else None
     return Comparison(
         judgement, rules, base, head, request.command, matchup.is_paired, notes=notes, build_log=log
     )
 
 
+def _is_in_scope(each: Measurement, bench: Patterns, variants: Sequence[str]) -> bool:
+    facts = {**each.facts, "beside": None}
+    is_named = not bench or any(matches(pattern, each.benchmark, each.params, facts) for pattern in bench)
+    return is_named and (
+        not variants or "variant" not in each.params or str(each.params["variant"]) in variants
+    )
+
+
 def _resolve(name: str) -> str:
     arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    return git_or_nothing(Path.cwd(), *arguments) if shutil.which("git") else ""
+    commit = git_or_nothing(Path.cwd(), *arguments) if shutil.which("git") else ""
+    return commit or os.path.realpath(name)  # A gate stores a source folder by its whole path.
 
 
 def _rules_of(report: Mapping[str, Any]) -> Rules:
@@ -107,6 +114,7 @@ def _rules_of(report: Mapping[str, Any]) -> Rules:
     return Rules(
         **{key: stated[key] for key in ("threshold", "suite_threshold", "case_threshold")},
         lower_is_better=tuple(map(re.compile, stated["lower_is_better"])),
+        accept=tuple(map(re.compile, stated["accept"])),
         higher_is_better=tuple(map(re.compile, stated["higher_is_better"])),
     )
 

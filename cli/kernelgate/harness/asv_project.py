@@ -15,12 +15,14 @@ from asv import config, environment, util
 from asv.plugin_manager import plugin_manager
 
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.repository import fingerprints
 from kernelgate.harness.worker import Side
 
 CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 SIZE_LIMIT = 1 << 17
 
 _LOG_LINES = 30
+_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
 _COMMANDS = (list, str, type(None))
 _KINDS: dict[str, tuple[type, ...]] = {
     "project": (str,), "repo": (str,), "repo_subdir": (str,), "benchmark_dir": (str,), "env_dir": (str,),
@@ -83,6 +85,7 @@ class AsvProject:
 
     def build(self, name: str, home: Path, tree: Path, commit: str) -> Side:
         """Installs the tree in the named environment under `home`, unless `commit` is installed there."""
+        self._clear_if_stale(home, tree)
         with self._inside():
             chosen = next(each for each in self._environments(home) if each.name == name)
             try:
@@ -106,6 +109,20 @@ class AsvProject:
             "PYTHONNOUSERSITE": "1",
         }
         return Side(self.benchmarks, tuple(variables.items()), str(python))
+
+    def _clear_if_stale(self, home: Path, tree: Path) -> None:
+        """asv would keep a build made by other commands, and a dependency that the project has dropped."""
+        files = [
+            fingerprints(path)
+            for pattern in _PACKAGING
+            for path in sorted((tree / self.repo_subdir).glob(pattern))
+        ]
+        stamp = repr((files, self._conf.build_command, self._conf.install_command, self.repo_subdir))
+        path = home / "made-for"
+        if home.exists() and not (path.exists() and path.read_text(encoding="utf-8") == stamp):
+            util.long_path_rmtree(str(home))
+        home.mkdir(exist_ok=True)
+        path.write_text(stamp, encoding="utf-8")
 
     def _environments(self, home: Path) -> list[Any]:
         conf = copy.copy(self._conf)

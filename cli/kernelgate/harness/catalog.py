@@ -15,6 +15,7 @@ from kernelgate.store.records import Measurement
 
 ASV_TIMEOUT = 60.0
 DISCOVERY_TIMEOUT = 120.0
+_NAME_OR_INTEGER = re.compile(r"-?\d+|'[^/]*'|None|True|False")
 _PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
 
 
@@ -32,6 +33,8 @@ class Entry:
     cache_key: str | None = None
     """Equal for benchmarks that share a `setup_cache`."""
     cache_timeout: float = ASV_TIMEOUT
+    shares_process: bool = False
+    """Whether its suite promises that its cases leave nothing behind for each other."""
 
     @property
     def name(self) -> str:
@@ -68,18 +71,20 @@ class Survey:
     entries: list[Entry]
     faults: Mapping[str, str]
     """Why each module that does not load does not. The name "" stands for them all."""
+    location: str | None = None
+    """Where the project is imported from once the suite has loaded."""
 
     def fault(self, suite: str) -> str | None:
         modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
         return next((self.faults[name] for name in modules), None)
 
 
-def survey(side: Side, default_timeout: float = ASV_TIMEOUT) -> Survey:
-    reply = ask_once(side, "discover", max(DISCOVERY_TIMEOUT, default_timeout))
+def survey(side: Side, default_timeout: float = ASV_TIMEOUT, project: str | None = None) -> Survey:
+    reply = ask_once(side, "discover", max(DISCOVERY_TIMEOUT, default_timeout), project=project)
     if reply["status"] != "ok":
         return Survey([], {"": reply["reason"]})
     entries = [entry for each in reply["benchmarks"] for entry in _entries(side, each, default_timeout)]
-    return Survey(entries, reply["faults"])
+    return Survey(entries, reply["faults"], reply["location"])
 
 
 def discover(side: Side, timeout: float | None = None) -> list[Entry]:
@@ -132,6 +137,10 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
     beside = benchmark["beside"] and f"{name.rpartition('.')[0]}.{benchmark['beside']}"
     for texts in itertools.product(*benchmark["params"]):
         params = dict(zip(benchmark["param_names"], map(_plain, texts), strict=True))
+        places = tuple(
+            None if _NAME_OR_INTEGER.fullmatch(text) else (values.index(text), len(values))
+            for text, values in zip(texts, benchmark["params"], strict=True)
+        )
         case = extras.get("cases", {}).get(params.get("case"), {})
         facts = {
             **{key: value for key, value in case.items() if key not in _PRESENTATION_FACTS},
@@ -143,7 +152,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
             "reprs": list(texts) if tuple(map(repr, params.values())) != texts else None,
         }
         yield Entry(
-            contender=Contender(side, name, texts, timeout, beside, benchmark["repeats"]),
+            contender=Contender(side, name, texts, timeout, beside, benchmark["repeats"], places=places),
             version=benchmark["version"],
             unit=benchmark["unit"],
             params=params,
@@ -151,6 +160,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
             tiers={kind: case[kind] for kind in ("cpu", "gpu") if kind in case},
             cache_key=benchmark["setup_cache_key"],
             cache_timeout=benchmark["setup_cache_timeout"] or timeout,
+            shares_process=bool(extras.get("shares_process")),
         )
 
 

@@ -33,7 +33,9 @@ class Match:
     outcomes: dict[str, Outcome]
     """By the side's name. A side that lacks the case has none."""
     setback: str | None = None
-    """Why it failed beside other cases. It has had processes of its own since."""
+    """Why it failed beside the other side. Since then, each side has run it alone in a new process."""
+    original: "Match | None" = None
+    """The base's own version, if its suite differs: a change may break a case by editing it."""
 
     def measurement(self, side: str) -> Measurement:
         outcome = self.outcomes[side]
@@ -75,7 +77,7 @@ class Duel:
         playing = [match for match in self.matches if match.sides]
         while playing and self.rounds < EFFORT.rounds:
             before = self.seconds
-            if not self._play_round(rng.sample(playing, len(playing)), rng, on_case):
+            if not self._play_round(_by_suite(playing, rng), rng, on_case):
                 return
             self.rounds += 1
             cases = line_up(self.measurements("base"), self.measurements("head"), self.rules, self.new)
@@ -100,25 +102,30 @@ class Duel:
                     if self.seconds >= self.budget:
                         return False
                     self._play(match, shared, rng)
+                    if match.original and all(each.status != "ok" for each in match.outcomes.values()):
+                        self._play(match.original, None, rng)
+                        if match.original.outcomes["base"].status == "ok":
+                            match.outcomes["base"] = match.original.outcomes["base"]
                     self.played += 1
                     on_case(match.entry)
         return True
 
-    def _play(self, match: Match, shared: Round, rng: random.Random) -> None:
+    def _play(self, match: Match, shared: Round | None, rng: random.Random) -> None:
         contenders = list(self._contenders(match))
-        if match.entry.contender.repeats and not match.setback:
+        shared = shared if match.entry.contender.repeats and not match.setback else None
+        if shared:
             with self._attempt(contenders) as trial:
                 shared.play(trial)
-            # Another case may have left the process unsound, or the sides may want one port or file.
+            # It may not bear a fork, or the sides may want one port or file.
             match.setback = next((each.reason for each in trial.values() if each.status == "failed"), None)
             if {each.status for each in trial.values()} == {"ok", "skipped"}:
                 match.setback = next(each.reason for each in trial.values() if each.reason)
-        if not match.entry.contender.repeats or match.setback:
+        if not shared or match.setback:
             with self._attempt(contenders) as trial, closing(Round(EFFORT, rng)) as apart:
                 for each in rng.sample(contenders, len(contenders)):
-                    apart.play(alone := {each: Outcome()})
+                    apart.play(alone := {replace(each, module=None): Outcome()})
                     apart.close()
-                    trial.update(alone)
+                    (trial[each],) = alone.values()
         for each, outcome in trial.items():
             earlier = match.outcomes[each.side.name].rounds if outcome.status == "ok" else []
             match.outcomes[each.side.name] = replace(outcome, rounds=earlier + outcome.rounds)
@@ -138,7 +145,8 @@ class Duel:
             if isinstance(cache, Outcome):
                 match.outcomes[side.name] = cache
             else:
-                yield replace(match.entry.contender, side=side, cache=cache)
+                module = None if match.entry.shares_process else match.entry.suite
+                yield replace(match.entry.contender, side=side, cache=cache, module=module)
 
     def _cache(self, entry: Entry, side: Side) -> Path | Outcome | None:
         """As in asv, `setup_cache` runs once for each side, in the folder that its benchmarks then run in."""
@@ -155,3 +163,10 @@ class Duel:
                 else Outcome(reply["status"], f"setup_cache: {reply['reason']}")
             )
         return self._caches[side, entry.cache_key]
+
+
+def _by_suite(matches: Sequence[Match], rng: random.Random) -> list[Match]:
+    """In random order, but a suite's cases together, so that its module is imported once."""
+    shuffled = rng.sample(matches, len(matches))
+    places = {match.entry.suite: at for at, match in enumerate(shuffled)}
+    return sorted(shuffled, key=lambda match: places[match.entry.suite])

@@ -42,6 +42,10 @@ class Contender:
     """False when only a process's first call counts, as for peak memory."""
     cache: Path | None = None
     """The folder that its `setup_cache` filled."""
+    places: tuple[tuple[int, int] | None, ...] = ()
+    """For each parameter whose repr may differ between processes: its index and the count of values."""
+    module: str | None = None
+    """If set, it runs in a copy of a process that has imported this module alone, so no setup leaks to it."""
 
     @property
     def subject(self) -> str:
@@ -99,11 +103,13 @@ class Round:
         self._effort, self._rng = effort, rng
         self._layout = rng.getrandbits(32)
         self._workers: dict[Side, Worker] = {}
+        self._modules: dict[Side, str | None] = {}
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.close()
         self._workers.clear()
+        self._modules.clear()
 
     def play(self, outcomes: Outcomes) -> None:
         """Adds a round to each contender that is still in."""
@@ -124,7 +130,7 @@ class Round:
 
         def ask(contender: Contender, do: str, **arguments: Any) -> dict[str, Any] | None:
             """The reply, or None when the contender has dropped out."""
-            timeout = _SETTLE_TIMEOUT if do == "settle" else contender.timeout
+            timeout = _SETTLE_TIMEOUT if do in ("settle", "leave") else contender.timeout
             try:
                 reply = (worker := self._worker(contender.side)).ask(do, timeout, **arguments)
                 if self._effort.paired_seconds:
@@ -152,10 +158,12 @@ class Round:
             self._worker(side)
         for each in starting.values():
             ask(each, "settle")  # An interpreter's start does not count towards a benchmark's timeout.
+        branched = [each for each in self._shuffled(playing) if self._branch(each, ask)]
         for each in self._shuffled(playing):
             setting = {
                 "name": each.benchmark,
                 "params": each.params,
+                "places": each.places,
                 "cache": each.cache and str(each.cache),
                 "seconds": (self._effort.warm_up_seconds, self._effort.turn_seconds),
             }
@@ -180,7 +188,24 @@ class Round:
             samples = freely(turns, turn, self._rng)
         for each in loaded:
             ask(each, "unload", slot=slots[each])
+        if len(branched) < sum(each.module is not None for each in playing):
+            self.close()  # It ran in the process itself, which is now spent.
+        else:
+            for each in branched:
+                ask(each, "leave")
         return samples
+
+    def _branch(self, contender: Contender, ask: Callable[..., dict[str, Any] | None]) -> bool:
+        """Moves its worker into a copy for its module, and then into one for it alone, if that is safe."""
+        if self._modules.get(contender.side) != contender.module:
+            if self._modules.pop(contender.side, None) is not None:
+                ask(contender, "leave")
+            if contender.module is None or not (ask(contender, "branch", name=None) or {}).get("branched"):
+                return False
+            self._modules[contender.side] = contender.module
+        if contender.module is None:
+            return False
+        return bool((ask(contender, "branch", name=contender.benchmark) or {}).get("branched"))
 
     def _shuffled(self, contenders: list[Contender]) -> list[Contender]:
         return self._rng.sample(contenders, len(contenders))

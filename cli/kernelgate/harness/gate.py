@@ -125,6 +125,7 @@ def _contest(
             head=run_of(found.head, Described(ready.base.environment.name)), build_log=str(ready.head),
         )  # fmt: skip
     listing = scope.list_cases(ready.base.side, ready.head.side, terms)
+    sides.require_own_code(ready.base.location, listing.base.location, listing.head.location)
     if device is None and any(entry.tiers for entry in listing.entries):
         device = host.choose_device(None)
     wanted = scope.Scope(

@@ -60,10 +60,31 @@ class Card:
 
 def list_cases(base: Side, head: Side, terms: Terms) -> Listing:
     def found(side: Side) -> Survey:
-        return survey(side, terms.project.default_timeout)
+        return survey(side, terms.project.default_timeout, terms.project.name)
 
     other = terms.other_suite and replace(head if terms.uses_base_suite else base, root=terms.other_suite)
-    return Listing(found(base), found(head), found(other) if other else None)
+    on_head = found(head)
+    on_base = _aligned(found(base), on_head)
+    return Listing(
+        on_base, on_head, _aligned(found(other), on_head if on_head.entries else on_base) if other else None
+    )
+
+
+def _aligned(found: Survey, model: Survey) -> Survey:
+    """Gives the model's names to cases that differ only in a repr, such as a path's or a set's."""
+
+    def place(entry: Entry) -> object:
+        contender = entry.contender
+        return contender.benchmark, *(
+            at or text for at, text in zip(contender.places, contender.params, strict=True)
+        )
+
+    own, models = _by_name(found.entries), _by_name(model.entries)
+    spare = {place(entry): entry for name, entry in models.items() if name not in own}
+    return replace(
+        found,
+        entries=[each if name in models else spare.get(place(each), each) for name, each in own.items()],
+    )
 
 
 def draw_card(listing: Listing, base: Side, head: Side, terms: Terms, scope: Scope) -> Card:
@@ -77,7 +98,10 @@ def draw_card(listing: Listing, base: Side, head: Side, terms: Terms, scope: Sco
             side.name: Outcome() if entry.name in present[side.name] else _absence(entry, found)
             for side, found in surveys
         }
-        card.matches.append(Match(entry, (base, head), outcomes))
+        card.matches.append(match := Match(entry, (base, head), outcomes))
+        if terms.other_suite and entry.name in others and not terms.uses_base_suite:
+            own_side = replace(base, root=terms.other_suite)
+            match.original = Match(others[entry.name], (own_side,), {"base": Outcome()})
         if listing.other and entry.name not in others and not terms.uses_base_suite:
             card.new.add(entry.name)
     for entry in (each for name, each in others.items() if name not in running and scope.admits(each)):

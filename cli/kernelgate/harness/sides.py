@@ -72,6 +72,14 @@ def prepare(
         yield Sides(base, built, tuple(name for name in names if name != chosen))
 
 
+def require_own_code(before: Path | None, on_base: str | None, on_head: str | None) -> None:
+    """Takes where the project is imported from: on the base without the suite, and on each side with it."""
+    if on_base and on_base == on_head and Path(on_base).resolve() != before:
+        raise HarnessError(
+            f"the suite makes both sides import the project from {on_base}: remove its change of sys.path"
+        )
+
+
 def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[str, tuple[str, str]]:
     """The versions on each side, of whatever both have but the project itself."""
     before, after = base.environment.details, head.environment.details

@@ -1,6 +1,7 @@
 """Takes the gate's settings from the base, chooses the suite, and finds what a change edits of either."""
 
 import contextlib
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,12 @@ def settle_terms(revisions: Revisions, *, base_suite: bool) -> Terms:
     project = base if base_suite and base else tree
     project.require_benchmarks()
     settings = _settings_of(revisions, revisions.base, "the base's")
-    edits = Edits(settings=settings != _settings_of(revisions, revisions.head, "the head's"))
+    try:
+        edits = Edits(settings=settings != _settings_of(revisions, revisions.head, "the head's"))
+    except HarnessError as error:
+        if not isinstance(error.__cause__, tomllib.TOMLDecodeError):
+            raise
+        edits = Edits()  # The head's build will say what is wrong with the file.
     if base is None:
         return Terms(settings, project, False, None, edits)
     if revisions.head.tree and revisions.config_within:

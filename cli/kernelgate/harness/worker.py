@@ -21,6 +21,7 @@ _LOG_LIMIT_BYTES = 1 << 24
 _POLL_SECONDS = 0.5
 _PAGE_BYTES = 4096
 _SIGNALLED = 128
+_TEARDOWN_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Worker:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed by close()
         self._folder = tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True)
         self._pid: int | None = None
+        self._holds_any = False
         arguments = {"requests": their_requests, "replies": their_replies, "layout": layout, "lent": _lent()}
         environment = {
             "PYTHONHASHSEED": str(layout),
@@ -92,7 +94,7 @@ class Worker:
                 raise self._lost(f"timed out after {timeout:g} s")
         try:
             reply = dict(json.loads(received))
-            self._pid = int(reply.pop("pid"))
+            self._pid, self._holds_any = int(reply.pop("pid")), reply.pop("holds")
         except (ValueError, TypeError, KeyError) as error:
             raise self._lost("wrote over its own replies") from error
         return reply
@@ -104,6 +106,12 @@ class Worker:
     def close(self) -> None:
         if self.is_closed:
             return
+        if self._holds_any and self._process.poll() is None:
+            # A teardown may remove a folder or end a server that the next setup would trip over.
+            self._signal(signal.SIGINT)
+            self._signal(signal.SIGCONT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_TEARDOWN_SECONDS)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()

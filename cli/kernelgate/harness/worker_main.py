@@ -41,6 +41,7 @@ _IDLE_POLL_SECONDS = 0.01
 _IDLE_POLLS = 50
 _SMALL_OBJECT_SIZES = range(1, 480, 16)
 _PAGE_BYTES = 4096
+_LEFT = 117  # An exit code that a benchmark is unlikely to use.
 _DISTURBED_SHARE = 0.03
 _CORE_FIELD = 36  # `processor` in proc_pid_stat(5), counted from `state`.
 
@@ -58,23 +59,46 @@ class Benchmarks:
         _aux.update_sys_path(root)
         discovery.update_sys_path = lambda root: None  # Or each load would add a finder for imports to ask.
 
-    def discover(self) -> Message:
+    def discover(self, project: str | None) -> Message:
         found = {each.name: _describe(each) for each in self._discovery.disc_benchmarks(self._root)}
-        return {"benchmarks": list(found.values()), "faults": self._faults}
+        location = project and _location(project)  # The suite may have changed the import path.
+        return {"benchmarks": list(found.values()), "faults": self._faults, "location": location}
 
     def inspect(self, project: str) -> Message:
-        """The interpreter, its packages, and where it would import the project from."""
-        places: list[str | None] = []
-        for name in {project, project.lower()}:
-            with contextlib.suppress(ImportError, ValueError):
-                spec = importlib.util.find_spec(re.sub(r"\W", "_", name))
-                places += (spec.submodule_search_locations or [spec.origin]) if spec else []
         installed = list(importlib.metadata.distributions())[::-1]  # The first on the path wins.
         return {
             "python": platform.python_version(),
             "packages": {str(each.metadata["Name"]).lower(): each.version for each in installed},
-            "location": next(filter(None, places), None),
+            "location": _location(project),
         }
+
+    def branch(self, name: str | None) -> Message:
+        """Imports a benchmark, then goes on in a copy of this process, until `leave` returns to this one."""
+        if name:
+            self._find(name, {})
+        # A first fork lets a BLAS end its threads. Any that remain would be missing from the copy.
+        if not (probe := os.fork()):
+            os._exit(0)
+        os.waitpid(probe, 0)
+        if _thread_count() > 1:
+            return {"branched": False}
+        if not (copy := os.fork()):
+            return {"branched": True}
+        if (code := _exit_code(copy)) != _LEFT:
+            os._exit(code)
+        return {}  # This answers the copy's `leave`.
+
+    def leave(self) -> Message:
+        os._exit(_LEFT)
+
+    @property
+    def holds_any(self) -> bool:
+        return bool(self._loaded)
+
+    def tear_down(self) -> None:
+        for benchmark in self._loaded.values():
+            with contextlib.suppress(Exception):
+                benchmark.do_teardown()
 
     def make_cache(self, name: str, folder: str) -> Message:
         os.chdir(folder)
@@ -83,8 +107,9 @@ class Benchmarks:
         return {}
 
     def load(
-        self, slot: int, name: str, params: list[str], cache: str | None, seconds: tuple[float, float]
-    ) -> Message:
+        self, slot: int, name: str, params: list[str], places: list[list[int] | None], cache: str | None,
+        seconds: tuple[float, float],
+    ) -> Message:  # fmt: skip
         """`seconds` are those of each turn's warm-up and of its timed calls."""
         os.chdir(cache or tempfile.mkdtemp(dir=self._home))
         warm_up, timed = seconds
@@ -98,10 +123,13 @@ class Benchmarks:
         if declared < 0 and platform.python_implementation() == "CPython":
             benchmark._attr_sources[0].warmup_time = warm_up
         index = 0
-        for value, values in zip(params, _param_texts(benchmark)):  # noqa: B905 - Python 3.8
-            if value not in values:
+        for value, place, values in zip(params, places, _param_texts(benchmark)):  # noqa: B905 - Python 3.8
+            if value in values:
+                index = index * len(values) + values.index(value)
+            elif place and place[1] == len(values):
+                index = index * len(values) + place[0]
+            else:
                 return {"status": "skipped", "reason": f"the suite has no parameter value {value}"}
-            index = index * len(values) + values.index(value)
         benchmark.set_param_idx(index)
         if cache:
             benchmark.set_cache(pickle.loads(Path(cache, _CACHE_FILE).read_bytes()))
@@ -142,7 +170,7 @@ class Benchmarks:
 
     def settle(self) -> Message:
         """Waits for this process's threads to stop spinning, as a BLAS's do for a while after a call."""
-        for _ in range(_IDLE_POLLS if len(os.listdir("/proc/self/task")) > 1 else 0):  # noqa: PTH208
+        for _ in range(_IDLE_POLLS if _thread_count() > 1 else 0):
             before = time.process_time()
             time.sleep(_IDLE_POLL_SECONDS)
             if time.process_time() - before < _IDLE_POLL_SECONDS / 5:
@@ -168,6 +196,24 @@ class Benchmarks:
         except Exception as error:
             self._faults[module.__name__.partition(".")[2]] = _explained(error)
             return None
+
+
+def _location(project: str) -> str | None:
+    """Where the package of the project's name is, or would be, imported from."""
+    for name in (project, project.lower()):
+        with contextlib.suppress(ImportError, ValueError):
+            if spec := importlib.util.find_spec(re.sub(r"\W", "_", name)):
+                return next(iter(spec.submodule_search_locations or []), spec.origin)
+    return None
+
+
+def _thread_count() -> int:
+    return len(list(Path("/proc/self/task").iterdir()))
+
+
+def _exit_code(child: int) -> int:
+    status = os.waitpid(child, 0)[1]
+    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
 def _clocks() -> tuple[float, float, float]:
@@ -252,8 +298,7 @@ def _supervise(worker: int, requests: int) -> NoReturn:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=exit_with_command, daemon=True).start()
-    status = os.waitpid(worker, 0)[1]
-    os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+    os._exit(_exit_code(worker))
 
 
 def serve(root: str, requests: int, replies: int, layout: int, lent: dict[str, str]) -> None:
@@ -265,9 +310,18 @@ def serve(root: str, requests: int, replies: int, layout: int, lent: dict[str, s
     ballast = _ballast(layout)  # noqa: F841 - held for the life of the process
     sys.meta_path.insert(0, _Lender("asv_runner", lent["asv_runner"]))
     sys.meta_path.append(_Lender("pympler", lent["pympler"]))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
+    benchmarks = Benchmarks(root)
+    try:
+        _answer(benchmarks, requests, replies)
+    except KeyboardInterrupt:
+        benchmarks.tear_down()
+        os._exit(0)
+
+
+def _answer(benchmarks: Benchmarks, requests: int, replies: int) -> None:
     from asv_runner.benchmarks.mark import SkipNotImplemented
 
-    benchmarks = Benchmarks(root)
     with os.fdopen(requests) as incoming, os.fdopen(replies, "w") as outgoing:
         for line in incoming:
             request = json.loads(line)
@@ -277,7 +331,8 @@ def serve(root: str, requests: int, replies: int, layout: int, lent: dict[str, s
                 reply = {"status": "skipped", "reason": str(error) or "skipped by the benchmark"}
             except Exception as error:
                 reply = {"status": "failed", "reason": _explained(error)}
-            print(json.dumps({"status": "ok", "pid": os.getpid(), **reply}), file=outgoing, flush=True)
+            state = {"pid": os.getpid(), "holds": benchmarks.holds_any}
+            print(json.dumps({"status": "ok", **state, **reply}), file=outgoing, flush=True)
 
 
 if __name__ == "__main__":

@@ -29,14 +29,12 @@ class Matchup:
 
 
 def find_matchup(
-    runs: Sequence[Run],
-    links: Mapping[str, str],
-    wanted: tuple[Wanted, Wanted],
-    resolve: Callable[[str], str],
-) -> Matchup:
+    runs: Sequence[Run], links: Mapping[str, str], wanted: tuple[Wanted, Wanted],
+    resolve: Callable[[str], str], size: Callable[[Run], int],
+) -> Matchup:  # fmt: skip
     """`runs` are newest first, `links` are the gates', and `resolve` gives the hash of a branch or tag.
 
-    A gate of the two comes first. Otherwise the latest runs that differ in as little as possible are taken.
+    The gate of the two with the greatest `size` comes first; else the latest runs that differ the least.
     """
     firsts, seconds = (_matching(runs, each, resolve) for each in wanted)
     bases = {run.uid: run for run in firsts}
@@ -44,8 +42,8 @@ def find_matchup(
     gated += [
         (run, other) for run in firsts if run.uid in links for other in seconds if other.uid == links[run.uid]
     ]
-    if gated:
-        return Matchup([gated[0][0]], [gated[0][1]], is_paired=True)
+    if base_and_head := max(gated, key=lambda pair: size(pair[0]), default=None):
+        return Matchup(base_and_head[:1], base_and_head[1:], is_paired=True)
     groups = [_grouped(side) for side in (firsts, seconds)]
     candidates = [
         (base, head)
@@ -101,7 +99,14 @@ def _grouped(runs: Sequence[Run]) -> list[list[Run]]:
 def _matching(runs: Sequence[Run], wanted: Wanted, resolve: Callable[[str], str]) -> list[Run]:
     named = _named(runs, wanted.name) or _named(runs, resolve(wanted.name))
     if not named:
-        commits = ", ".join(list(dict.fromkeys(run.commit[:12] for run in runs))[:5]) or "none"
+        commits = (
+            ", ".join(
+                list(dict.fromkeys(run.commit[:12] if run.commit.isalnum() else run.commit for run in runs))[
+                    :5
+                ]
+            )
+            or "none"
+        )
         raise StoreError(
             f"{wanted.name!r} is no stored commit, run, machine or environment: the latest are {commits}"
         )

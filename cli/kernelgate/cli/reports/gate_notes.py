@@ -48,7 +48,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
         yield [
             "Warning: ",
             *names(list(setbacks)),
-            " did not run once in a shared process (",
+            " did not run beside the other side (",
             reason,
-            "), and then did in one of its own.",
+            "), and then did alone.",
         ]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from kernelgate.analysis import phrases, stopping
-from kernelgate.analysis.cases import Case, Reading
+from kernelgate.analysis.cases import NOT_REACHED, Case, Reading
 from kernelgate.analysis.naming import matches
 from kernelgate.analysis.ratios import MARGIN, Ratio
 from kernelgate.analysis.rules import Rules
@@ -173,7 +173,7 @@ def _tables(judgement: Judgement) -> Iterator[Table]:
 
 def _sides(case: Case) -> list[Text]:
     def side(reading: Reading | None) -> Text:
-        if reading is None:
+        if reading is None or reading.reason == NOT_REACHED:
             return "-"
         if reading.value is None:
             return [f"{reading.status}: ", Name(reading.reason)] if reading.reason else reading.status
