@@ -192,10 +192,12 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
     with subprocess.Popen([*COMMAND, "gate", "old", "new"], cwd=tmp_path, env=environment) as command:
         assert eventually(lambda: "hanging" in log.read_text())
         pids = set(filter(str.isdigit, log.read_text().split()))
-        states = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
+        paused = eventually(
+            lambda: [p for p in pids if "T (stopped)" in Path(f"/proc/{p}/status").read_text()]
+        )
         (tmp_path / "log.late").touch()
         command.send_signal(number)
-    assert sum("T (stopped)" in state for state in states) == 1
+    assert len(paused) == 1
     assert len(pids) == 5
     assert not any(map(is_running, pids))
     if number != signal.SIGKILL:
