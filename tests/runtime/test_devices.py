@@ -1,7 +1,11 @@
+import ctypes
+import time
+
 import pyopencl as cl
 import pytest
 
 from kernelgate.runtime import DeviceError, default_queue, devices
+from kernelgate.runtime.embedded import _LLVM_CPU_OFFSET
 from kernelgate.runtime.programs import Source, build_program
 from kernelgate.runtime.traits import compiled_vector_floats
 from tests.support.devices import find_device
@@ -52,3 +56,17 @@ def test_the_compiled_vector_width_is_at_most_the_claimed(queue):
 def test_a_forgotten_define_fails_the_build(one_queue):
     with pytest.raises(cl.RuntimeError, match="no ENCODING_ is defined"):
         build_program(one_queue.context, one_queue.device, (Source("kernelgate.kernels", "elements.cl"),), "")
+
+
+def test_the_embedded_runtime_compiles_for_a_cpu_it_does_not_know():
+    device = find_device("embedded")
+    name = ctypes.c_char_p.from_address(device.int_ptr + _LLVM_CPU_OFFSET)
+    devices.prepare_compiler(device)
+    usual = ctypes.c_void_p.from_address(ctypes.addressof(name)).value
+    name.value = b"generic"
+    try:
+        context, source = cl.Context([device]), (Source("kernelgate.runtime", "vector_width.cl"),)
+        assert build_program(context, device, source, f"-DUNCACHED={time.time_ns()}").all_kernels()
+        assert name.value != b"generic"
+    finally:
+        name.value = usual

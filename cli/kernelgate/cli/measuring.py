@@ -45,7 +45,7 @@ def keep_apart(db: str, json_file: Path | None) -> None:
 def choose_device(text: str | None) -> ChosenDevice:
     with reporting(DeviceError):
         device = devices.choose_device(text)
-        devices.require_linker(device)
+        devices.prepare_compiler(device)
     details = describe_device(device)
     return ChosenDevice(devices.ranked_devices().index(device), Described(str(details.pop("name")), details))
 

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 
 import pyopencl as cl
 
-# The driver version of the pinned pocl-binary-distribution, which no distribution ships.
-_EMBEDDED_DRIVER = "3.0-rc2"
-_POCL = "Portable Computing Language"
+from kernelgate.runtime.embedded import POCL, is_embedded, name_unknown_cpu
 
 _queues: dict[cl.Device, cl.CommandQueue] = {}
 _queues_lock = threading.Lock()
@@ -29,9 +27,9 @@ def device_kind(device: cl.Device) -> str:
 
 
 def runtime_name(device: cl.Device) -> str:
-    if not _is_pocl(device):
+    if device.platform.name != POCL:
         return device.platform.name.strip()
-    return "embedded PoCL" if _is_embedded(device) else "system PoCL"
+    return "embedded PoCL" if is_embedded(device) else "system PoCL"
 
 
 def ranked_devices() -> list[cl.Device]:
@@ -51,7 +49,7 @@ def choose_device(text: str | None = None) -> cl.Device:
             raise DeviceError(f"no OpenCL device matches {wanted!r}: give a number or a part of {known}")
     else:
         matches = [device for device in devices if device_kind(device) != "simulator"]
-    if not devices and any(platform.name == _POCL for platform in _platforms()):
+    if not devices and any(platform.name == POCL for platform in _platforms()):
         raise DeviceError(
             "PoCL offers no device, as when it cannot write its cache: set POCL_CACHE_DIR to a folder"
         )
@@ -66,16 +64,17 @@ def choose_device(text: str | None = None) -> cl.Device:
 def default_queue(device: str | None = None) -> cl.CommandQueue:
     """The process's in-order queue on the chosen device."""
     chosen = choose_device(device)
-    require_linker(chosen)
+    prepare_compiler(chosen)
     with _queues_lock:
         if chosen not in _queues:
             _queues[chosen] = cl.CommandQueue(cl.Context([chosen]))
         return _queues[chosen]
 
 
-def require_linker(device: cl.Device) -> None:
-    """The embedded PoCL links each kernel with `ld`, and aborts the process when there is none."""
-    if _is_embedded(device) and shutil.which("ld") is None:
+def prepare_compiler(device: cl.Device) -> None:
+    name_unknown_cpu(device)
+    # The embedded PoCL links each kernel with `ld`, and aborts the process when there is none.
+    if is_embedded(device) and shutil.which("ld") is None:
         raise DeviceError("the embedded PoCL needs the linker `ld` on PATH: install the binutils package")
 
 
@@ -99,17 +98,9 @@ def _pin_pocl_threads() -> None:
         os.environ.setdefault("POCL_AFFINITY", "1")
 
 
-def _is_pocl(device: cl.Device) -> bool:
-    return device.platform.name == _POCL
-
-
-def _is_embedded(device: cl.Device) -> bool:
-    return _is_pocl(device) and device.driver_version == _EMBEDDED_DRIVER
-
-
 def _preference(device: cl.Device) -> tuple[int, bool, int]:
     kind_order = ("gpu", "cpu", "simulator").index(device_kind(device))
-    return kind_order, _is_embedded(device), -device.max_compute_units
+    return kind_order, is_embedded(device), -device.max_compute_units
 
 
 def _label(device: cl.Device) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from kernelgate.runtime.devices import require_linker
+from kernelgate.runtime.devices import prepare_compiler
 
 _PROGRAMS_KEPT = 512
 _ARGUMENT_TYPES = {"p": None, "l": np.dtype(np.int64), "b": np.dtype("V1")}
@@ -49,7 +49,7 @@ def create_kernel(queue: cl.CommandQueue, spec: KernelSpec) -> cl.Kernel:
 def build_program(
     context: cl.Context, device: cl.Device, sources: tuple[Source, ...], options: str
 ) -> cl.Program:
-    require_linker(device)
+    prepare_compiler(device)
     text = "\n".join(
         f'#line 1 "{name}"\n{resources.files(package).joinpath(name).read_text(encoding="utf-8")}'
         for package, name in sources

@@ -25,4 +25,4 @@ def devices(device: options.Device = None, json_file: options.Json = None) -> No
     say("* would be used. Choose another with --device or KERNELGATE_DEVICE.")
     write_json(json_file, {"devices": listed})
     with reporting(opencl.DeviceError):
-        opencl.require_linker(chosen)
+        opencl.prepare_compiler(chosen)
