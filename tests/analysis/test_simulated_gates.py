@@ -35,10 +35,13 @@ def simulated_rounds(rng, rounds, truth):
 def simulated_gate(rng, truth):
     budget = int(rng.integers(2, 41))
     ratios = simulated_rounds(rng, budget, truth).T
+    rows = {case.name: row for case, row in zip(CASES, ratios, strict=True)}
+    seen, playing = {}, set(rows)
     for rounds in (*(look for look in LOOKS if look < budget), budget):
-        evidence = Paired({case.name: row[:rounds] for case, row in zip(CASES, ratios, strict=True)})
-        judgement = judge(CASES, evidence, Rules())
-        if not stopping.open_metrics(judgement):
+        seen |= {name: rows[name][:rounds] for name in playing}
+        judgement = judge(CASES, Paired(dict(seen)), Rules())
+        playing &= stopping.open_cases(judgement)
+        if not playing:
             break
     return judgement
 

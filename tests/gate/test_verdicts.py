@@ -32,6 +32,31 @@ def test_one_slow_case_is_named_though_the_geomean_is_level(tmp_path):
     assert "| `b.time_it('b1')` | 1.00 s | 794 ms | 0.794x [0.794, 0.794] | better |" in report["markdown"]
 
 
+SWINGING = """
+    import functools, pathlib
+
+    @functools.cache
+    def cost(name):
+        tally = pathlib.Path({folder!r}, name)
+        with tally.open("a") as marks:
+            marks.write(".")
+        return {{"a1": 1.15, "a2": 1 / 1.15}}.get(name, 1) ** (-1) ** tally.stat().st_size
+
+    def work(name):
+        global now
+        now += cost(name)
+"""
+
+
+def test_only_the_cases_in_doubt_get_more_rounds(tmp_path):
+    two_folders(tmp_path, head=library(SWINGING.format(folder=str(tmp_path))))
+    report = gate(tmp_path, code=0)
+    rounds = {name: (tmp_path / name).stat().st_size for name in ("a1", "a2", "b1", "b2")}
+    assert rounds == {"a1": 9, "a2": 9, "b1": 5, "b2": 5}
+    assert report["measuring"]["rounds"] == 9
+    kernelgate("compare", "old", "new", cwd=tmp_path, code=0)
+
+
 def test_a_stored_gate_gives_the_same_report_in_another_database(tmp_path):
     two_folders(tmp_path, {"pyproject.toml": "[tool.kernelgate]\nthreshold = '1%'"}, head=library(a1=1.08))
     report = gate(tmp_path, code=1)

@@ -36,6 +36,10 @@ class Match:
     """Why it failed beside the other side. Since then, each side has run it alone in a new process."""
     original: "Match | None" = None
     """The base's own version, if its suite differs: a change may break a case by editing it."""
+    seconds: float | None = None
+    """What its latest round took."""
+    is_settled: bool = False
+    """Whether more rounds could tell nothing that the verdict needs."""
 
     def measurement(self, side: str) -> Measurement:
         outcome = self.outcomes[side]
@@ -52,11 +56,9 @@ class Duel:
     seed: int
     scratch: Path
     rounds: int = 0
-    """Those that are complete."""
+    """Those that are complete. A case that settled early has had fewer."""
     seconds: float = 0.0
     """Spent on measuring, which leaves out `setup_cache` and attempts that failed."""
-    played: int = 0
-    """How many times a case has had a round."""
     _caches: dict[tuple[Side, str], Path | Outcome] = field(default_factory=dict)
 
     def measurements(self, side: str) -> list[Measurement]:
@@ -67,29 +69,31 @@ class Duel:
         return judge(cases, evidence.paired(cases), self.rules)
 
     @property
+    def playing(self) -> list[Match]:
+        return [match for match in self.matches if match.sides and not match.is_settled]
+
+    @property
     def seconds_a_round(self) -> float:
-        if self.rounds:
-            return self.seconds / self.rounds
-        return self.seconds / max(self.played, 1) * sum(bool(match.sides) for match in self.matches)
+        """What the next would take. A case that has had no round counts as an average one."""
+        known = [match.seconds for match in self.playing if match.seconds is not None]
+        return sum(known) / max(len(known), 1) * len(self.playing)
 
     def run(self, on_case: Callable[[Entry], None]) -> None:
         rng = random.Random(self.seed)
-        playing = [match for match in self.matches if match.sides]
-        while playing and self.rounds < EFFORT.rounds:
-            before = self.seconds
-            if not self._play_round(_by_suite(playing, rng), rng, on_case):
+        while self.playing and self.rounds < EFFORT.rounds:
+            if not self._play_round(_by_suite(self.playing, rng), rng, on_case):
                 return
             self.rounds += 1
             cases = line_up(self.measurements("base"), self.measurements("head"), self.rules, self.new)
             if any(case.status == "broken" for case in cases):
                 return
-            metrics = stopping.open_metrics(self.judgement()) if self.rounds in evidence.LOOKS else None
-            wanted = {
-                c.name for c in cases if c.status == "compared" and (metrics is None or c.metric in metrics)
-            }
-            playing = [match for match in playing if match.entry.name in wanted]
+            wanted = {case.name for case in cases if case.status == "compared"}
+            if self.rounds in evidence.LOOKS:
+                wanted &= stopping.open_cases(self.judgement())
+            for match in self.playing:
+                match.is_settled = match.entry.name not in wanted
             # A first round is the dearest, so it says little about whether a second fits.
-            if self.rounds > 1 and 2 * self.seconds - before > self.budget:
+            if self.rounds > 1 and self.seconds + self.seconds_a_round > self.budget:
                 return
 
     def _play_round(
@@ -99,14 +103,14 @@ class Duel:
         for first in range(0, len(order), EFFORT.batch_size):
             with closing(Round(EFFORT, rng)) as shared:
                 for match in order[first : first + EFFORT.batch_size]:
-                    if self.seconds >= self.budget:
+                    if (before := self.seconds) >= self.budget:
                         return False
                     self._play(match, shared, rng)
                     if match.original and all(each.status != "ok" for each in match.outcomes.values()):
                         self._play(match.original, None, rng)
                         if match.original.outcomes["base"].status == "ok":
                             match.outcomes["base"] = match.original.outcomes["base"]
-                    self.played += 1
+                    match.seconds = self.seconds - before
                     on_case(match.entry)
         return True
 

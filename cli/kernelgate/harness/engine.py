@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,6 +65,7 @@ class Outcome:
 
 
 Outcomes = dict[Contender, Outcome]
+Reply = dict[str, Any]
 
 
 def measure(
@@ -128,37 +129,15 @@ class Round:
     def _take_turns(self, playing: list[Contender], outcomes: Outcomes) -> dict[Contender, list[float]]:
         slots = {contender: slot for slot, contender in enumerate(playing)}
 
-        def ask(contender: Contender, do: str, **arguments: Any) -> dict[str, Any] | None:
-            """The reply, or None when the contender has dropped out."""
-            timeout = _SETTLE_TIMEOUT if do in ("settle", "leave") else contender.timeout
-            try:
-                reply = (worker := self._worker(contender.side)).ask(do, timeout, **arguments)
-                if self._effort.paired_seconds:
-                    worker.pause()
-            except WorkerLostError as error:
-                reply = {"status": "failed", "reason": str(error)}
-            if reply["status"] == "ok":
-                return reply
-            if reply["status"] == "skipped":
-                outcomes[contender] = Outcome("skipped", reply["reason"])
-                return None
-            for each in playing:
-                if (each.side, each.subject, each.params) == (
-                    contender.side,
-                    contender.subject,
-                    contender.params,
-                ):
-                    outcomes[each] = Outcome("failed", reply["reason"])
-            raise _SpoiledError
+        def ask(contender: Contender, do: str, **arguments: Any) -> Reply | None:
+            return self._ask_all(outcomes, do, {contender: arguments}).get(contender)
 
-        loaded = []
         started = time.monotonic()
         starting = {each.side: each for each in self._shuffled(playing) if each.side not in self._workers}
-        for side in starting:
-            self._worker(side)
-        for each in starting.values():
-            ask(each, "settle")  # An interpreter's start does not count towards a benchmark's timeout.
-        branched = [each for each in self._shuffled(playing) if self._branch(each, ask)]
+        # An interpreter's start does not count towards a benchmark's timeout.
+        self._ask_all(outcomes, "settle", {each: {} for each in starting.values()})
+        branched = self._branch(self._shuffled(playing), outcomes)
+        loaded = []
         for each in self._shuffled(playing):
             setting = {
                 "name": each.benchmark,
@@ -169,8 +148,8 @@ class Round:
             }
             if ask(each, "load", slot=slots[each], **setting):
                 loaded.append(each)
-        for each in {each.side: each for each in loaded}.values():
-            ask(each, "settle")  # A setup's reference computation may have left threads spinning.
+        # A setup's reference computation may have left threads spinning.
+        self._ask_all(outcomes, "settle", {each: {} for each in {e.side: e for e in loaded}.values()})
 
         def turn(contender: Contender, core: int | None) -> Turn | None:
             reply = ask(contender, "turn", slot=slots[contender], core=core)
@@ -191,21 +170,50 @@ class Round:
         if len(branched) < sum(each.module is not None for each in playing):
             self.close()  # It ran in the process itself, which is now spent.
         else:
-            for each in branched:
-                ask(each, "leave")
+            self._ask_all(outcomes, "leave", {each: {} for each in branched})
         return samples
 
-    def _branch(self, contender: Contender, ask: Callable[..., dict[str, Any] | None]) -> bool:
-        """Moves its worker into a copy for its module, and then into one for it alone, if that is safe."""
-        if self._modules.get(contender.side) != contender.module:
-            if self._modules.pop(contender.side, None) is not None:
-                ask(contender, "leave")
-            if contender.module is None or not (ask(contender, "branch", name=None) or {}).get("branched"):
-                return False
-            self._modules[contender.side] = contender.module
-        if contender.module is None:
-            return False
-        return bool((ask(contender, "branch", name=contender.benchmark) or {}).get("branched"))
+    def _branch(self, playing: list[Contender], outcomes: Outcomes) -> list[Contender]:
+        """Moves each worker into a copy for its module, and then into one for its case, if that is safe."""
+
+        def copied(names: Mapping[Contender, str | None]) -> list[Contender]:
+            replies = self._ask_all(outcomes, "branch", {each: {"name": names[each]} for each in names})
+            return [each for each, reply in replies.items() if reply["branched"]]
+
+        moving = [each for each in playing if self._modules.get(each.side) != each.module]
+        leaving = [each for each in moving if self._modules.pop(each.side, None) is not None]
+        self._ask_all(outcomes, "leave", {each: {} for each in leaving})
+        for each in copied({each: None for each in moving if each.module is not None}):
+            self._modules[each.side] = each.module
+        return copied({each: each.benchmark for each in playing if each.side in self._modules})
+
+    def _ask_all(
+        self, outcomes: Outcomes, do: str, requests: Mapping[Contender, Mapping[str, Any]]
+    ) -> dict[Contender, Reply]:
+        """They work at once, so each must be on a side of its own. One that drops out has no reply."""
+        for each, arguments in requests.items():
+            self._worker(each.side).send(do, **arguments)
+        replies = {each: self._reply(each, do, outcomes) for each in requests}
+        return {each: reply for each, reply in replies.items() if reply}
+
+    def _reply(self, contender: Contender, do: str, outcomes: Outcomes) -> Reply | None:
+        worker = self._workers[contender.side]
+        try:
+            reply = worker.receive(_SETTLE_TIMEOUT if do in ("settle", "leave") else contender.timeout)
+            if self._effort.paired_seconds:
+                worker.pause()
+        except WorkerLostError as error:
+            reply = {"status": "failed", "reason": str(error)}
+        if reply["status"] == "ok":
+            return reply
+        if reply["status"] == "skipped":
+            outcomes[contender] = Outcome("skipped", reply["reason"])
+            return None
+        for each, outcome in outcomes.items():
+            is_same_call = (each.subject, each.params) == (contender.subject, contender.params)
+            if is_same_call and each.side == contender.side and (each is contender or outcome.status == "ok"):
+                outcomes[each] = Outcome("failed", reply["reason"])
+        raise _SpoiledError
 
     def _shuffled(self, contenders: list[Contender]) -> list[Contender]:
         return self._rng.sample(contenders, len(contenders))

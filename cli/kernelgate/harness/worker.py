@@ -75,11 +75,16 @@ class Worker:
         return self._requests.closed
 
     def ask(self, do: str, timeout: float, **arguments: Any) -> dict[str, Any]:
-        deadline = time.monotonic() + timeout
-        with contextlib.suppress(BrokenPipeError):  # The read below finds out why.
+        self.send(do, **arguments)
+        return self.receive(timeout)
+
+    def send(self, do: str, **arguments: Any) -> None:
+        with contextlib.suppress(BrokenPipeError):  # Receiving finds out why.
             self._requests.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
         self._signal(signal.SIGCONT)
-        received = b""
+
+    def receive(self, timeout: float) -> dict[str, Any]:
+        deadline, received = time.monotonic() + timeout, b""
         while not received.endswith(b"\n"):
             if os.fstat(self._log.fileno()).st_size > _LOG_LIMIT_BYTES:
                 self._log.truncate(0)

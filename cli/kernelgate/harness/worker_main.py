@@ -77,9 +77,10 @@ class Benchmarks:
         if name:
             self._find(name, {})
         # A first fork lets a BLAS end its threads. Any that remain would be missing from the copy.
-        if not (probe := os.fork()):
-            os._exit(0)
-        os.waitpid(probe, 0)
+        if _thread_count() > 1:
+            if not (probe := os.fork()):
+                os._exit(0)
+            os.waitpid(probe, 0)
         if _thread_count() > 1:
             return {"branched": False}
         if not (copy := os.fork()):

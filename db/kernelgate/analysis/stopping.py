@@ -4,15 +4,14 @@ import math
 from dataclasses import replace
 
 from kernelgate.analysis.evidence import LOOKS, Estimate
-from kernelgate.analysis.naming import Metric
 from kernelgate.analysis.verdict import Check, Judgement
 
 
-def open_metrics(judgement: Judgement) -> set[Metric]:
+def open_cases(judgement: Judgement) -> set[str]:
     """Those that need more rounds after this look; none once the verdict is sure."""
     if judgement.verdict in ("regression", "broken"):
         return set()
-    return {check.metric for check in judgement.gated("open")}
+    return {name for check in judgement.gated("open") for name in check.weights}
 
 
 def smallest_change(check: Check) -> float:

@@ -59,10 +59,11 @@ class Comparison:
         if not judgement.gated("open") and not judgement.with_status("unmeasured"):
             return None
         rounds = stopping.rounds_needed(judgement) if spent.rounds < LOOKS[-1] else None
+        if rounds is None:
+            return None
         # Rounds vary in length, and the gate starts none that might not fit.
-        return rounds and math.ceil(
-            max((rounds + 1) * spent.seconds_a_round, spent.budget if not spent.interrupted else 0) * 1.1
-        )
+        seconds = spent.seconds + (rounds + 1 - spent.rounds) * spent.seconds_a_round
+        return math.ceil(max(seconds, 0 if spent.interrupted else spent.budget) * 1.1)
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
