@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["POCL_CACHE_DIR"] = str(platformdirs.user_cache_path("kernelgate-tests") / worker)
 
-from tests.support import devices
+from tests.support import devices, postgres
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +21,25 @@ def _own_settings(monkeypatch):
     for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "1000")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with postgres.serving() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def new_db(request, tmp_path_factory):
+    """Gives the location of another empty database of this kind."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("server").new_database
+    return lambda: str(tmp_path_factory.mktemp("db") / "results.sqlite")
+
+
+@pytest.fixture
+def db(new_db):
+    return new_db()
 
 
 @pytest.fixture(scope="session", params=devices.TARGETS)

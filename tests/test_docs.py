@@ -1,24 +1,20 @@
 """The examples in the docs are run, so that they stay true."""
 
-import re
 import subprocess
 import tomllib
 
 import numpy as np
 
 from benchmarks.reduce import ReduceCase
+from calibration.histories import seeded, write_folder
 from kernelgate.analysis.evidence import LOOKS
 from kernelgate.analysis.verdict import ALARM_CHANCES
 from kernelgate.harness.settings import Settings, read_settings
 from kernelgate.kernels.reduction import variants
 from tests.support.checks import check_reduce, reducible_values
-from tests.support.commands import CHECKOUT
+from tests.support.commands import CHECKOUT, example
+from tests.support.histories import import_folder
 from tests.support.programs import require_program
-
-
-def example(page, language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
-    return code
 
 
 def test_the_readmes_example():
@@ -57,3 +53,11 @@ def test_the_documented_looks():
 def test_the_example_workflow(tmp_path):
     (tmp_path / "example.yml").write_text(example("docs/ci.md", "yaml"))
     assert subprocess.run([require_program("actionlint"), tmp_path / "example.yml"]).returncode == 0
+
+
+def test_the_example_data_frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values, names = seeded(1, 3, 20).values, {}
+    import_folder(write_folder(tmp_path / "results", values), ".kernelgate/results.sqlite", "numpy")
+    exec(example("docs/store.md", "python"), names)
+    assert names["medians"].tolist() == np.median(values, axis=0).tolist()

@@ -1,14 +1,16 @@
-"""The workflows pass actionlint, and the gate's script does what its settings say."""
+"""The workflows pass actionlint, and their scripts do what their settings say."""
 
+import json
 import os
 import subprocess
 
 import pytest
 import yaml
 
-from tests.support.commands import CHECKOUT
+from tests.support.commands import BIN, CHECKOUT, example
+from tests.support.histories import toy_repository
 from tests.support.programs import require_program
-from tests.support.projects import write
+from tests.support.projects import commit, library, write
 
 GATE = yaml.safe_load((CHECKOUT / ".github/workflows/gate.yml").read_text())
 
@@ -61,3 +63,62 @@ def test_the_gates_script(tmp_path, code, settings, exit_code, options):
     assert done.returncode == exit_code
     assert options in (tmp_path / "summary").read_text()
     assert ("::warning" in done.stdout) == (code == 4 and not exit_code)
+
+
+NIGHTLY = yaml.safe_load((CHECKOUT / ".github/workflows/nightly.yml").read_text())
+
+FAKE_GH = """\
+    #!/bin/sh
+    if [ "$1" = api ]; then cat "$RUNNER_TEMP/listed.json"; else echo "$@" > "$RUNNER_TEMP/downloaded"; fi
+"""
+
+
+def nightly_step(folder, name, **settings):
+    require_program("jq")
+    steps = NIGHTLY["jobs"]["nightly"]["steps"]
+    assert not any("${{" in step.get("run", "") for step in steps)
+    (script,) = (step["run"] for step in steps if step.get("name") == name)
+    runner = {
+        "RUNNER_TEMP": str(folder),
+        "GITHUB_STEP_SUMMARY": str(folder / "summary"),
+        "GITHUB_REF_NAME": "main",
+    }
+    environment = {**os.environ, **runner, "PATH": f"{folder}:{os.environ['PATH']}", **settings}
+    return subprocess.run(["bash", "-e", "-c", script], env=environment, capture_output=True, text=True)
+
+
+def test_a_night_starts_from_the_latest_database_of_its_own_branch(tmp_path):
+    def artifact(run, expired=False, branch="main", source=1):
+        about = {"id": run, "head_branch": branch, "repository_id": 1, "head_repository_id": source}
+        return {"expired": expired, "created_at": f"2026-01-0{run}", "workflow_run": about}
+
+    (write(tmp_path, {"gh": FAKE_GH}) / "gh").chmod(0o755)
+    assert nightly_step(tmp_path, "Fetch the database").returncode == 1  # No list is not an empty one.
+    listed = [artifact(5, source=2), artifact(4, branch="other"), artifact(3, expired=True)]
+    write(tmp_path, {"listed.json": json.dumps({"artifacts": listed})})
+    assert "starts one" in nightly_step(tmp_path, "Fetch the database").stdout
+    write(tmp_path, {"listed.json": json.dumps({"artifacts": [*listed, artifact(1), artifact(2)]})})
+    assert nightly_step(tmp_path, "Fetch the database").returncode == 0
+    assert (tmp_path / "downloaded").read_text().startswith("run download 2 ")
+
+
+def test_the_nightlys_script_and_the_command_that_brings_its_database_home(tmp_path, monkeypatch):
+    toy_repository(repo := tmp_path / "repo")
+    monkeypatch.chdir(repo)
+    (tmp_path / "report").mkdir()
+    (tmp_path / "nightly").symlink_to(BIN.parent)
+    settings = {"MACHINE": "the runner", "BUDGET": "600", "SHARD": "1/1", "XDG_CACHE_HOME": str(tmp_path)}
+    for cost in (1, 1.1):
+        commit(repo, library(a1=cost))
+        done = nightly_step(tmp_path, "Nightly", **settings)
+        assert (done.returncode, "::warning" in done.stdout) == (0, cost > 1)
+    assert "## Nightly: 1 new event" in (tmp_path / "summary").read_text()
+
+    downloads = f'#!/bin/sh\nfor last; do :; done\ncp -r {tmp_path}/report "$last/kernelgate-nightly"'
+    (write(laptop := tmp_path / "laptop", {"gh": downloads}) / "gh").chmod(0o755)
+    command = example("docs/ci.md", "sh").replace("kernelgate dashboard", "kernelgate changes")
+    path = f"{laptop}:{BIN}:{os.environ['PATH']}"
+    shown = subprocess.check_output(
+        ["bash", "-c", command], cwd=laptop, env={**os.environ, "PATH": path}, text=True
+    )
+    assert "1 open event" in shown

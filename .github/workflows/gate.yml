@@ -61,6 +61,6 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
-          name: kernelgate-gate
+          name: kernelgate-gate-${{ github.event.pull_request.number }}
           path: ${{ runner.temp }}/report
           overwrite: true

@@ -83,6 +83,23 @@ def test_labels_and_filters(tmp_path):
     assert [row["params"] for row in rows] == [{"case": "small-8x8", "variant": "tree"}] * 2
 
 
+def test_shards_split_the_cases_and_are_ranked_as_one(tmp_path):
+    chosen = ("--bench", "time_call.*'small", "--variant", "auto", "--variant", "tree", "--rounds", "3")
+    for number in (1, 2):
+        kernelgate("run", *chosen, "--shard", f"{number}/2", "--db", f"{number}.sqlite", cwd=tmp_path)
+    kernelgate("import", "1.sqlite", "2.sqlite", cwd=tmp_path)
+    kernelgate("run", *chosen, "--db", "whole.sqlite", cwd=tmp_path)
+    merged, whole = exported(cwd=tmp_path), exported("--db", "whole.sqlite", cwd=tmp_path)
+    assert sorted(str((row["benchmark"], row["params"])) for row in merged) == sorted(
+        str((row["benchmark"], row["params"])) for row in whole
+    )
+    cases = {row["params"]["case"] for row in whole}
+    assert len({(row["run"], row["params"]["case"]) for row in merged}) == len(cases)
+    assert len({row["run"] for row in merged}) == 2
+    kernelgate("variants", "--json", "ranked.json", cwd=tmp_path)
+    assert len(json.loads((tmp_path / "ranked.json").read_text())["benchmarks"][0]["cases"]) == len(cases)
+
+
 BAD_KERNELS = """
 from kernelgate.kernels.reduction.variants import REDUCE, single_item
 

@@ -5,11 +5,13 @@ from contextlib import closing
 from multiprocessing import get_context
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from kernelgate.store import schema
-from kernelgate.store.database import VERSION_TABLE, Database, NoDatabaseError, StoreError
+from kernelgate.store.database import VERSION_TABLE, Database
+from kernelgate.store.errors import NoDatabaseError, StoreError
 from kernelgate.store.queries import list_runs, read_measurements
 from tests.support.results import contest, store
 
@@ -21,11 +23,49 @@ def execute(path, statement):
         return connection.execute(statement).fetchall()
 
 
-def test_the_migrations_build_the_schema(tmp_path):
-    with Database(str(tmp_path / "new" / "db"), writable=True) as database, database.reading() as connection:
+def change(db, statement):
+    with Database(db, writable=True) as database, database.writing() as connection:
+        connection.exec_driver_sql(statement)
+
+
+def test_the_migrations_build_the_schema(db):
+    with Database(db, writable=True) as database, database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_file_has_a_write_ahead_log(tmp_path):
+    store(tmp_path / "new" / "db", RESULTS)
     assert execute(tmp_path / "new" / "db", "PRAGMA journal_mode") == [("wal",)]
+
+
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        (f"UPDATE {VERSION_TABLE} SET version_num = '9999'", "newer kernelgate"),
+        (f"DROP TABLE {VERSION_TABLE}", "not a kernelgate"),
+    ],
+)
+def test_a_newer_or_foreign_schema_is_refused(db, statement, cause, writable):
+    store(db, RESULTS)
+    change(db, statement)
+    with pytest.raises(StoreError, match=cause):
+        Database(db, writable=writable)
+
+
+def test_a_reader_sees_one_moment_and_cannot_write(db):
+    with pytest.raises(NoDatabaseError):
+        Database(db)
+    store(db, RESULTS)
+    count = sa.select(sa.func.count()).select_from(schema.measurements)
+    with Database(db) as database:
+        with database.reading() as connection:
+            before = connection.scalar(count)
+            store(db, RESULTS)
+            assert connection.scalar(count) == before == 2
+        with pytest.raises(StoreError, match=r"read-?only"), database.reading() as connection:
+            connection.execute(schema.samples.delete())
 
 
 @pytest.mark.parametrize("writable", [False, True])
@@ -78,19 +118,13 @@ def test_a_folder_that_cannot_be_written_can_be_read(tmp_path, monkeypatch):
         assert [each.name for each in tmp_path.iterdir()] == ["db"]
 
 
-def test_other_urls_are_refused_without_their_password():
-    with pytest.raises(StoreError, match="cannot use a postgresql:// database") as raised:
-        Database("postgresql://me:secret@localhost/results")
-    assert "secret" not in str(raised.value)
-
-
 def store_several(path, worker):
     for index in range(5):
         store(path, RESULTS, uid=f"{worker}-{index}")
 
 
-def test_writers_that_start_together_lose_nothing(tmp_path):
+def test_writers_that_start_together_lose_nothing(db):
     with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
-        list(pool.map(store_several, [tmp_path / "db"] * 4, range(4)))
-    assert execute(tmp_path / "db", "SELECT count(*) FROM measurements") == [(40,)]
-    assert execute(tmp_path / "db", "PRAGMA journal_mode") == [("wal",)]
+        list(pool.map(store_several, [db] * 4, range(4)))
+    with Database(db) as database:
+        assert [read_measurements(database, run) for run in list_runs(database)] == [RESULTS] * 20

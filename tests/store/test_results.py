@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 
 from kernelgate.store import export, selection
-from kernelgate.store.database import Database, StoreError
+from kernelgate.store.database import Database
+from kernelgate.store.errors import StoreError
 from kernelgate.store.merging import merge_runs
 from kernelgate.store.queries import list_runs, read_measurements
 from kernelgate.store.records import Described
+from kernelgate.store.shards import Shard
 from kernelgate.store.writing import Writer
 from tests.support.results import CPU, GPU, contest, make_run, measured, store
 
@@ -26,26 +28,26 @@ def merge(source, target):
         return list(merge_runs(origin, database, list_runs(origin)))
 
 
-def test_everything_comes_back_and_a_rerun_replaces_nothing(tmp_path):
+def test_everything_comes_back_and_a_rerun_replaces_nothing(db):
     ragged = [replace(RESULTS[0], rounds=[[1e-9], [0.1, 0.2, 1 / 3]])]
-    first = store(tmp_path / "db", RESULTS, dirty=True)
-    second = store(tmp_path / "db", ragged, dirty=None, device=None, finished_at=None)
-    assert contents(tmp_path / "db") == [(second, ragged), (first, RESULTS)]
+    first = store(db, RESULTS, dirty=True)
+    second = store(db, ragged, dirty=None, device=None, finished_at=None)
+    assert contents(db) == [(second, ragged), (first, RESULTS)]
 
 
-def test_a_failed_save_stores_nothing_and_spoils_nothing(tmp_path):
+def test_a_failed_save_stores_nothing_and_spoils_nothing(db):
     run = make_run()
-    with Database(str(tmp_path / "db"), writable=True) as database:
+    with Database(db, writable=True) as database:
         writer = Writer(database)
-        with pytest.raises(StoreError, match="CHECK constraint"):
+        with pytest.raises(StoreError, match=r"(?i)check constraint"):
             writer.save(run, [*RESULTS, measured("c", "slow", "unheard")])
         assert list_runs(database) == []
         assert writer.save(run, RESULTS) == 4
-    assert contents(tmp_path / "db") == [(run, RESULTS)]
+    assert contents(db) == [(run, RESULTS)]
 
 
-def test_merging_loses_and_doubles_nothing(tmp_path):
-    home, away = tmp_path / "home", tmp_path / "away"
+def test_merging_loses_and_doubles_nothing(new_db):
+    home, away = new_db(), new_db()
     store(home, contest("other.Op.time_call", c={"slow": 5}), project="other")
     store(away, RESULTS, device=GPU)
     expected = contents(away) + contents(home)
@@ -56,8 +58,8 @@ def test_merging_loses_and_doubles_nothing(tmp_path):
     assert contents(home) == contents(away) == expected
 
 
-def test_merging_again_completes_a_run_that_was_under_way(tmp_path):
-    home, away = tmp_path / "home", tmp_path / "away"
+def test_merging_again_completes_a_run_that_was_under_way(new_db):
+    home, away = new_db(), new_db()
     run = store(away, RESULTS[:2], finished_at=None)
     merge(away, home)
     with Database(str(away), writable=True) as database:
@@ -82,14 +84,14 @@ def latest(path, **wanted):
         {"project": "other"},
     ],
 )
-def test_settings_are_never_mixed(tmp_path, change):
-    store(tmp_path / "db", contest("one", c={"slow": 1}))
-    newer = store(tmp_path / "db", contest("two", c={"slow": 1}), **change)
-    assert latest(tmp_path / "db") == {"two": newer}
+def test_settings_are_never_mixed(db, change):
+    store(db, contest("one", c={"slow": 1}))
+    newer = store(db, contest("two", c={"slow": 1}), **change)
+    assert latest(db) == {"two": newer}
 
 
-def test_each_benchmark_comes_from_its_latest_run(tmp_path):
-    path, both = tmp_path / "db", contest("one", c={"slow": 1}) + contest("two", c={"slow": 1})
+def test_each_benchmark_comes_from_its_latest_run(db):
+    path, both = db, contest("one", c={"slow": 1}) + contest("two", c={"slow": 1})
     on_gpu, older, newer = store(path, both, device=GPU), store(path, both), store(path, both[:1])
     store(path, both, kind="peers")
     store(path, [], tier="quick", finished_at=None)
@@ -100,11 +102,11 @@ def test_each_benchmark_comes_from_its_latest_run(tmp_path):
         latest(path, machine="elsewhere")
 
 
-def test_export_keeps_text_as_text(tmp_path):
+def test_export_keeps_text_as_text(db):
     nasty = '=cmd|"x",\n\'); DROP TABLE runs; --'
     results = [replace(measured(nasty, "slow", "failed"), reason=" @SUM(1)"), measured("c", "slow", [-1.5])]
-    run = store(tmp_path / "db", results, project=nasty)
-    with Database(str(tmp_path / "db")) as database:
+    run = store(db, results, project=nasty)
+    with Database(db) as database:
         rows = list(export.export_rows(database, [run], with_samples=True))
     as_csv, as_json = io.StringIO(newline=""), io.StringIO()
     export.write_csv(rows, as_csv, with_samples=True)
@@ -114,3 +116,23 @@ def test_export_keeps_text_as_text(tmp_path):
     assert json.loads(failed["params"]) == {"case": nasty, "variant": "slow"}
     assert (negative["value"], json.loads(negative["samples"])) == ("-1.5", [[-1.5, -4.5, -0.75]])
     assert [row["project"] for row in json.loads(as_json.getvalue())] == [nasty, nasty]
+
+
+def test_text_that_a_database_cannot_hold_is_escaped(db):
+    store(db, [replace(measured("a\0\ud800", "slow", "failed"), reason="b\0\ud800")], project="c\0")
+    ((run, (found,)),) = contents(db)
+    assert (run.project, found.params["case"], found.reason) == (r"c\x00", "a\0\ud800", r"b\x00\ud800")
+
+
+def test_shards_stand_together_and_a_rerun_of_one_replaces_it(db):
+    def shard(number, time, **changes):
+        store(db, contest(**{f"c{number}": {"slow": [time] * 3}}), shard=Shard(number, 3), **changes)
+        with Database(db) as database:
+            (found,) = selection.latest_results(database, list_runs(database))
+        return {each.params["case"]: each.value for each in found.measurements}, found.run.shard is None
+
+    shard(3, 9, commit="earlier")
+    assert shard(1, 1) == ({"c1": 1}, False)
+    assert shard(2, 2) == ({"c1": 1, "c2": 2}, False)
+    assert shard(3, 3) == ({"c1": 1, "c2": 2, "c3": 3}, True)
+    assert shard(2, 5) == ({"c1": 1, "c2": 5, "c3": 3}, True)

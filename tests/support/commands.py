@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,11 @@ def refusal(*arguments, cwd, **environment):
 
 def exported(*arguments, cwd, **keywords):
     return json.loads(kernelgate("export", "--format", "json", *arguments, cwd=cwd, **keywords).stdout)
+
+
+def example(page, language):
+    (code,) = re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
+    return code
 
 
 def without_system_drivers(folder):

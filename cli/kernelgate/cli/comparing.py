@@ -24,7 +24,7 @@ from kernelgate.store import matchups
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links, read_gate
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import Measurement, Run
+from kernelgate.store.records import BUILD, Measurement, Run
 from kernelgate.store.selection import project_runs
 
 
@@ -43,10 +43,11 @@ class CompareRequest:
 
 def compare_stored(database: Database, request: CompareRequest) -> Comparison:
     runs = [run for run in project_runs(database, request.project) if request.tier in (None, run.tier)]
-    links = gate_links(database)
+    runs, shards, links = matchups.whole_runs(runs, gate_links(database))
 
     def chosen(run: Run, bench: Patterns, variants: Sequence[str]) -> list[Measurement]:
-        return [each for each in read_measurements(database, run) if _is_in_scope(each, bench, variants)]
+        stored = (each for shard in shards[run.uid] for each in read_measurements(database, shard))
+        return [each for each in stored if _is_in_scope(each, bench, variants)]
 
     matchup = matchups.find_matchup(
         runs, links, (request.first, request.second), _resolve,
@@ -69,6 +70,9 @@ def compare_stored(database: Database, request: CompareRequest) -> Comparison:
     sides = (matchup.base, matchup.head)
     around = [side if matchup.is_paired else matchups.history_around(runs, matchup, side) for side in sides]
     stored = {run.uid: read(run) for run in {run.uid: run for each in around for run in each}.values()}
+    failures = {each.uid: _build_log(read_measurements(database, each, [BUILD])) for each in (base, head)}
+    if failures[base.uid]:
+        raise CommandError(f"{base.commit[:10]} did not build, so it has no results: choose another base")
     before, after = (_pooled([stored[run.uid] for run in side]) for side in sides)
     cases = line_up(before, after, rules, {each["name"] for each in report.get("cases", ()) if each["new"]})
     if not cases and (request.bench or request.variants):
@@ -84,17 +88,23 @@ def compare_stored(database: Database, request: CompareRequest) -> Comparison:
     judgement = judge(
         cases, evidence.paired(cases) if matchup.is_paired else Unpaired(cases, history(0), history(1)), rules
     )
-    if report.get("build_log") and head.uid in links:
+    log = failures[head.uid] or (report.get("build_log") if head.uid in links else None)
+    if log:
         judgement = replace(judgement, verdict="broken")
     origin: list[Text] = [["Measured by ", Name(report["command"]), "."]] if report else []
     notes = [*origin, *_places(matchup), *idle_accepts(judgement, rules)]
-    log = report.get("build_log") if judgement.verdict == "broken" else None
     return Comparison(
         judgement, rules, base, head, request.command, matchup.is_paired, notes=notes, build_log=log
     )
 
 
+def _build_log(failures: Sequence[Measurement]) -> str | None:
+    return failures[0].reason if failures else None
+
+
 def _is_in_scope(each: Measurement, bench: Patterns, variants: Sequence[str]) -> bool:
+    if each.benchmark == BUILD:
+        return False
     facts = {**each.facts, "beside": None}
     is_named = not bench or any(matches(pattern, each.benchmark, each.params, facts) for pattern in bench)
     return is_named and (

@@ -8,9 +8,23 @@ from typing import NoReturn
 
 import typer
 
-from kernelgate.cli.commands import compare, dashboard, devices, export, gate, merge, peers, run, variants
+from kernelgate.cli.commands import (
+    bisect,
+    changes,
+    compare,
+    dashboard,
+    devices,
+    export,
+    gate,
+    merge,
+    nightly,
+    peers,
+    run,
+    variants,
+)
 from kernelgate.cli.errors import CommandError
 from kernelgate.cli.terminal import one_line
+from kernelgate.store.location import hide_passwords
 
 app = typer.Typer(
     help="Says which variant of a kernel wins, and whether a change slows an asv project down.",
@@ -22,6 +36,9 @@ app.command("run")(run.run)
 app.command("variants")(variants.variants)
 app.command("gate")(gate.gate)
 app.command("compare")(compare.compare)
+app.command("nightly")(nightly.nightly)
+app.command("changes")(changes.changes)
+app.command("bisect")(bisect.bisect)
 app.command("peers")(peers.peers)
 app.command("export")(export.export)
 app.command("import")(merge.merge)
@@ -38,7 +55,7 @@ def main() -> None:
     except CommandError as error:
         _refuse(str(error))
     except typer.TyperException as error:
-        _refuse(f"{error.format_message().rstrip('.')} (see --help)")
+        _refuse(f"{hide_passwords(error.format_message()).rstrip('.')} (see --help)")
     except OSError as error:
         # Output that could not be written would fail once more as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -24,8 +24,11 @@ from kernelgate.kernels import OPERATIONS
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
 from kernelgate.store import selection
-from kernelgate.store.database import Database, StoreError, sqlite_path
+from kernelgate.store.database import Database
+from kernelgate.store.errors import StoreError
+from kernelgate.store.location import Location
 from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.shards import Shard
 
 _EXIT_FAILED, _EXIT_INTERRUPTED = 1, 130
 
@@ -34,11 +37,13 @@ class Labels(NamedTuple):
     project: str
     commit: str | None
     machine: str | None
+    shard: Shard | None = None
 
 
 def keep_apart(db: str, json_file: Path | None) -> None:
     with reporting(StoreError):
-        if json_file and json_file.resolve() == sqlite_path(db).resolve():
+        path = Location.parse(db).path
+        if json_file and path and json_file.resolve() == path.resolve():
             raise CommandError(f"--json {json_file} is the database, which the report would replace")
 
 
@@ -80,6 +85,7 @@ def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> 
         tier="quick" if quick else "full",
         seed=secrets.randbits(32),
         started_at=recording.now(),
+        shard=labels.shard,
     )
 
 
@@ -108,6 +114,7 @@ def measure(
 
 def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     """Says where the results are, and exits with the code that they call for."""
+    db = Location.parse(db).shown
     if run.finished_at is None:
         kept = {(each.benchmark.split(".")[0], each.params.get("case")) for each in measurements}
         say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")

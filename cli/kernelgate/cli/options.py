@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kernelgate.analysis.rules import fraction
+from kernelgate.store import shards
 
 DEFAULT_DB = ".kernelgate/results.sqlite"
 DEFAULT_PROJECT = "kernelgate"
@@ -20,7 +21,7 @@ def _regex(text: str) -> re.Pattern[str]:
         raise typer.BadParameter(f"{text!r} is not a regular expression ({error})") from error
 
 
-def _label(text: str | None) -> str | None:
+def label(text: str | None) -> str | None:
     if text is not None and not (text.strip() and text.isprintable()):
         raise typer.BadParameter(f"{text!r} is blank or holds characters that do not print")
     return text
@@ -44,26 +45,56 @@ def _is_database(path: Path) -> bool:
         return file.read(6) == b"SQLite"
 
 
-def _seconds(value: float | None) -> float | None:
+def seconds(value: float | None) -> float | None:
     if value is not None and not 0 < value < 1e9:
         raise typer.BadParameter("give a number of seconds above 0")
     return value
 
 
-def _threshold(text: str) -> float:
+def threshold(text: str) -> float:
     try:
         return fraction(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from error
 
 
+def shard_of(text: str | None) -> shards.Shard | None:
+    """One shard of one is the whole."""
+    shard = None if text is None else shards.Shard.parse(text)
+    return shard if shard and shard.total > 1 else None
+
+
+def _shard(text: str | None) -> str | None:
+    try:
+        shard_of(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
+    return text
+
+
+def _kept_from_children(db: str) -> str:
+    """A build or a benchmark that prints its variables must not print a password."""
+    os.environ.pop("KERNELGATE_DB", None)
+    return db
+
+
 Db = Annotated[
-    str, typer.Option("--db", envvar="KERNELGATE_DB", metavar="PATH", help="The results database.")
+    str,
+    typer.Option(
+        "--db", envvar="KERNELGATE_DB", metavar="PATH_OR_URL", callback=_kept_from_children,
+        help="A SQLite file, or postgresql://USER@HOST/NAME.",
+    ),
+]  # fmt: skip
+Shard = Annotated[
+    str | None, typer.Option(metavar="K/N", callback=_shard, help="Only the K-th of N parts of the cases.")
 ]
-Project = Annotated[str, typer.Option(metavar="NAME", callback=_label, help="The project to store under.")]
-ProjectFilter = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=_label, help="Only this project.")
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The project's asv.conf.json.")]
+Repo = Annotated[Path | None, typer.Option(metavar="PATH", help="In place of the configuration's repo.")]
+Environment = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="A part of a name in asv's matrix. Default: the first.")
 ]
+Project = Annotated[str, typer.Option(metavar="NAME", callback=label, help="The project to store under.")]
+ProjectFilter = Annotated[str | None, typer.Option(metavar="NAME", callback=label, help="Only this project.")]
 Bench = Annotated[
     re.Pattern[str] | None,
     typer.Option(
@@ -85,14 +116,14 @@ Rounds = Annotated[
 Timeout = Annotated[
     float | None,
     typer.Option(
-        metavar="SECONDS", callback=_seconds, help="Fail a variant whose setup or turn takes longer."
+        metavar="SECONDS", callback=seconds, help="Fail a variant whose setup or turn takes longer."
     ),
 ]
 Commit = Annotated[
-    str | None, typer.Option(metavar="HASH", callback=_label, help="Labels a tree that has no git.")
+    str | None, typer.Option(metavar="HASH", callback=label, help="Labels a tree that has no git.")
 ]
 Machine = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=_label, help="In place of the host's name.")
+    str | None, typer.Option(metavar="NAME", callback=label, help="In place of the host's name.")
 ]
 Json = Annotated[
     Path | None,
@@ -100,20 +131,20 @@ Json = Annotated[
 ]
 Markdown = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", callback=_writable, help="Where the report for a pull request goes."),
+    typer.Option(metavar="FILE", callback=_writable, help="Where the report goes as Markdown."),
 ]
 ProjectOverride = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=_label, help="In place of the configuration's project.")
+    str | None, typer.Option(metavar="NAME", callback=label, help="In place of the configuration's project.")
 ]
 Threshold = Annotated[
     float | None,
     typer.Option(
-        parser=_threshold, metavar="FRACTION", help="The geomean's, such as 0.03 (the default) or 3%."
+        parser=threshold, metavar="FRACTION", help="The geomean's, such as 0.03 (the default) or 3%."
     ),
 ]
 Budget = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", callback=_seconds, help="The most time to measure for. Default: 240."),
+    typer.Option(metavar="SECONDS", callback=seconds, help="The most time to measure for. Default: 240."),
 ]
 # Typer takes no parameterised type inside a list.
 Benches = Annotated[

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from kernelgate.cli.errors import CommandError
 
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
+_REDRAW_SECONDS = 0.1
 
 
 def one_line(text: str) -> str:
@@ -46,7 +48,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], keys: 
 
 
 @contextmanager
-def progress(steps: int) -> Iterator[Callable[[str], None]]:
+def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], None]]:
     """Yields a function to call after each step, with its name. A log gets a line at each tenth instead."""
     from rich import progress as bars
     from rich.console import Console
@@ -60,16 +62,20 @@ def progress(steps: int) -> Iterator[Callable[[str], None]]:
     )
     # It is drawn between steps only, so that drawing never competes with a measurement.
     bar = bars.Progress(
-        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal,
-        speed_estimate_period=3600,
+        *columns, console=console, auto_refresh=False, transient=True,
+        disable=not (is_shown and console.is_terminal), speed_estimate_period=3600,
     )  # fmt: skip
     with bar:
         bar.add_task("starting", total=steps)
         (task,) = bar.tasks
+        drawn = 0.0
 
         def step(name: str) -> None:
-            bar.update(task.id, advance=1, description=one_line(name), refresh=True)
-            if bar.disable and task.completed * 10 // steps > (task.completed - 1) * 10 // steps:
+            nonlocal drawn
+            if is_due := time.monotonic() > drawn + _REDRAW_SECONDS:
+                drawn = time.monotonic()
+            bar.update(task.id, advance=1, description=one_line(name), refresh=is_due)
+            if is_shown and bar.disable and task.completed * 10 // steps > (task.completed - 1) * 10 // steps:
                 left = (task.elapsed or 0) * (steps / task.completed - 1)
                 print(f"{task.percentage:3.0f}%  {left:.0f} s left  {one_line(name)}", file=sys.stderr)
 

@@ -28,6 +28,7 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "project": (str,), "repo": (str,), "repo_subdir": (str,), "benchmark_dir": (str,), "env_dir": (str,),
     "results_dir": (str,), "html_dir": (str,), "environment_type": (str, type(None)),
     "pythons": (list,), "matrix": (dict,), "exclude": (list,), "include": (list,), "plugins": (list,),
+    "branches": (list,), "show_commit_url": (str, type(None)),
     "default_benchmark_timeout": (int, float), "install_timeout": (int, float),
     "build_command": _COMMANDS, "install_command": _COMMANDS, "uninstall_command": _COMMANDS,
 }  # fmt: skip
@@ -60,6 +61,9 @@ class AsvProject:
         self.repo_subdir: str = self._conf.repo_subdir
         self.default_timeout = float(self._conf.default_benchmark_timeout)
         self.benchmarks = Path(os.path.normpath(self.folder / self._conf.benchmark_dir))
+        self.results = Path(os.path.normpath(self.folder / self._conf.results_dir))
+        self.branch = str(next(iter(self._conf.branches), None) or "HEAD")
+        self.commit_url: str | None = self._conf.show_commit_url
 
     @property
     def outputs(self) -> list[Path]:
@@ -73,6 +77,13 @@ class AsvProject:
     def environment_names(self) -> list[str]:
         with self._inside():
             return [each.name for each in self._environments(Path(os.devnull))]
+
+    def environment_facts(self, name: str) -> dict[str, Any]:
+        """What asv's result files say of the environment."""
+        with self._inside():
+            chosen = next(each for each in self._environments(Path(os.devnull)) if each.name == name)
+        facts = {key: getattr(chosen, key) for key in ("python", "requirements", "env_vars")}
+        return {"env_name": name, **facts}
 
     def variables(self) -> dict[str, str]:
         """What asv would set for benchmarks, with the first value of each variable in the matrix."""

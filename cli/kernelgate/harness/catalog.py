@@ -1,16 +1,16 @@
 """Finds a folder's benchmarks, and makes a contest of each chosen case."""
 
-import ast
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kernelgate.analysis.naming import case_name, matches, suite_of
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.worker import Side, ask_once
+from kernelgate.store.params import decode_params
 from kernelgate.store.records import Measurement
 
 ASV_TIMEOUT = 60.0
@@ -73,6 +73,8 @@ class Survey:
     """Why each module that does not load does not. The name "" stands for them all."""
     location: str | None = None
     """Where the project is imported from once the suite has loaded."""
+    index: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each benchmark as asv's benchmarks.json holds it."""
 
     def fault(self, suite: str) -> str | None:
         modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
@@ -84,7 +86,8 @@ def survey(side: Side, default_timeout: float = ASV_TIMEOUT, project: str | None
     if reply["status"] != "ok":
         return Survey([], {"": reply["reason"]})
     entries = [entry for each in reply["benchmarks"] for entry in _entries(side, each, default_timeout)]
-    return Survey(entries, reply["faults"], reply["location"])
+    index = {each["name"]: each["public"] | {"params": each["params"]} for each in reply["benchmarks"]}
+    return Survey(entries, reply["faults"], reply["location"], index)
 
 
 def discover(side: Side, timeout: float | None = None) -> list[Entry]:
@@ -136,7 +139,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
     name, extras = benchmark["name"], benchmark["extras"]
     beside = benchmark["beside"] and f"{name.rpartition('.')[0]}.{benchmark['beside']}"
     for texts in itertools.product(*benchmark["params"]):
-        params = dict(zip(benchmark["param_names"], map(_plain, texts), strict=True))
+        params, reprs = decode_params(benchmark["param_names"], texts)
         places = tuple(
             None if _NAME_OR_INTEGER.fullmatch(text) else (values.index(text), len(values))
             for text, values in zip(texts, benchmark["params"], strict=True)
@@ -149,7 +152,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
             "peer": params.get("variant") in extras.get("peers", ()) or None,
             # These two are kept only where the name and the parameters do not tell.
             "suite": module if module and module != suite_of(name, {}) else None,
-            "reprs": list(texts) if tuple(map(repr, params.values())) != texts else None,
+            "reprs": reprs,
         }
         yield Entry(
             contender=Contender(side, name, texts, timeout, beside, benchmark["repeats"], places=places),
@@ -162,12 +165,3 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
             cache_timeout=benchmark["setup_cache_timeout"] or timeout,
             shares_process=bool(extras.get("shares_process")),
         )
-
-
-def _plain(text: str) -> str | int:
-    """The string or integer that a repr stands for; any other value keeps its repr."""
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-    return value if isinstance(value, str) or type(value) is int else text

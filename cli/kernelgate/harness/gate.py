@@ -12,11 +12,11 @@ from typing import Protocol
 from kernelgate.analysis.rules import Patterns
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import provenance, recording, revisions, scope, sides
+from kernelgate.harness.arena import Arena
 from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.terms import Terms, settle_terms
-from kernelgate.harness.worker import Side
 from kernelgate.store.database import Database
 from kernelgate.store.gates import save_gate
 from kernelgate.store.records import Described, Gate, Run
@@ -108,14 +108,14 @@ def _contest(
     rules = replace(
         settings.rules, threshold=request.threshold or settings.rules.threshold, accept=request.accept
     )
-    duel = Duel([], (), rules, request.budget or settings.budget, secrets.randbits(32), scratch)
+    duel = Duel([], (), rules, request.budget or settings.budget, Arena(secrets.randbits(32), scratch))
 
     def run_of(revision: revisions.Revision, environment: Described, *, is_finished: bool = True) -> Run:
         return Run(
             uid=uuid.uuid4().hex, project=request.project or terms.project.name, commit=revision.commit,
             dirty=revision.dirty, machine=provenance.this_machine(request.machine),
             device=device and device.described, environment=environment, kind="gate", tier="gate",
-            seed=duel.seed, started_at=started, finished_at=recording.now() if is_finished else None,
+            seed=duel.arena.seed, started_at=started, finished_at=recording.now() if is_finished else None,
         )  # fmt: skip
 
     if isinstance(ready.head, BuildError):
@@ -135,7 +135,7 @@ def _contest(
         device_kind=device and device.form,
         are_variants_asked=bool(request.variants),
     )
-    card = scope.draw_card(listing, _on(ready.base.side, device), _on(ready.head.side, device), terms, wanted)
+    card = scope.draw_card(listing, ready.base.on(device), ready.head.on(device), terms, wanted)
     duel.matches, duel.new = card.matches, card.new
     count = sum(bool(match.sides) for match in card.matches)
     host.tell(f"Measuring {count} case{'s' * (count != 1)} for at most {duel.budget:g} s")
@@ -160,8 +160,3 @@ def _contest(
         shared_location=ready.base.location if ready.base.location == ready.head.location else None,
         differing_packages=sides.differing_packages(ready.base, ready.head, terms.project.name),
     )
-
-
-def _on(side: Side, device: ChosenDevice | None) -> Side:
-    chosen = (("KERNELGATE_DEVICE", str(device.number)),) if device else ()
-    return replace(side, environment=side.environment + chosen)

@@ -61,7 +61,7 @@ class Repository:
     def require_history(self) -> None:
         if git(self.root, "rev-parse", "--is-shallow-repository") == "true":
             raise HarnessError(
-                f"{self.root} is a shallow clone, so the merge base cannot be found: run `git fetch "
+                f"{self.root} is a shallow clone, which lacks the history that this needs: run `git fetch "
                 "--unshallow`, or check out with `fetch-depth: 0`"
             )
 
@@ -85,6 +85,12 @@ class Repository:
         raise HarnessError(
             f"{first[:10]} and {second[:10]} share no history: give a base that the head grew from"
         )
+
+    def first_parents(self, tip: str, *, after: str | None = None) -> list[str]:
+        """Newest first: what landed on the tip's branch, less `after` and what came before it."""
+        return git(
+            self.root, "rev-list", "--first-parent", tip, *([f"^{after}"] if after else []), "--"
+        ).split()
 
     def check_out(self, commit: str, target: Path) -> None:
         git(target.parent, "clone", "--quiet", "--shared", "--no-checkout", "--", self.root, target)

@@ -66,13 +66,15 @@ def resolve(
     if kinds == {"interpreter"}:
         if head is None:
             raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
-        return Revisions("interpreter", _interpreter(base), _interpreter(head), _project(config, Path.cwd()))
+        return Revisions(
+            "interpreter", _interpreter(base), _interpreter(head), open_project(config, Path.cwd())
+        )
     if len(kinds) > 1:
         raise HarnessError(
             f"only one of {base!r} and {head!r} is a{' folder' if 'folder' in kinds else 'n interpreter'}: "
             "give two revisions, two folders or two interpreters"
         )
-    return _commits(base, head, _project(config, Path.cwd()), repo, scratch, outputs)
+    return _commits(base, head, open_project(config, Path.cwd()), repo, scratch, outputs)
 
 
 def _kind(name: str, repo: Path) -> Kind:
@@ -85,7 +87,7 @@ def _kind(name: str, repo: Path) -> Kind:
     return "folder" if Path(name).is_dir() and not is_environment else "interpreter"
 
 
-def _project(config: Path | None, *folders: Path) -> AsvProject:
+def open_project(config: Path | None, *folders: Path) -> AsvProject:
     if config and not config.is_file():
         raise HarnessError(f"there is no file {config}: give --config the path of an asv.conf.json")
     if not (path := config or find_config(*folders)):
@@ -110,7 +112,7 @@ def _interpreter(name: str) -> Revision:
 
 
 def _folders(base: Path, head: str | None, config: Path | None, repo: Path | None) -> Revisions:
-    project = _project(config, *([Path(head)] if head else []), Path.cwd())
+    project = open_project(config, *([Path(head)] if head else []), Path.cwd())
     trees = base.resolve(), Path(head or repo or project.folder / project.repo).resolve()
     if not trees[1].is_dir():
         raise HarnessError(f"{base} is a folder: give the head's folder too")
@@ -126,8 +128,7 @@ def _commits(
     scratch: Path,
     outputs: Sequence[Path],
 ) -> Revisions:
-    repository = Repository(repo.resolve()) if repo else _repository(project)
-    repository.require_history()
+    repository = open_repository(project, repo)
     if head is None and repository.is_bare:
         raise HarnessError(
             f"{project.repo} has no working tree here: give HEAD, or name your checkout with --repo"
@@ -149,6 +150,12 @@ def _commits(
 def _key(commit: str, edits: str | None) -> str:
     """As long as a hash, since benchmarks get it as $ASV_COMMIT."""
     return hashlib.sha256(f"{commit} {edits}".encode()).hexdigest()[: len(commit)] if edits else commit
+
+
+def open_repository(project: AsvProject, repo: Path | None) -> Repository:
+    repository = Repository(repo.resolve()) if repo else _repository(project)
+    repository.require_history()
+    return repository
 
 
 def _repository(project: AsvProject) -> Repository:

@@ -1,17 +1,18 @@
 """Finds the suite's cases on both sides, and keeps those that the gate is to judge."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from kernelgate.analysis.naming import matches
 from kernelgate.analysis.rules import Patterns
+from kernelgate.harness.arena import Match
 from kernelgate.harness.catalog import Entry, Survey, survey
-from kernelgate.harness.duel import Match
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import TIERS
 from kernelgate.harness.terms import Terms
 from kernelgate.harness.worker import Side
+from kernelgate.store.shards import Shard
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,16 @@ class Scope:
     device_kind: str | None = None
     are_variants_asked: bool = False
     """Whether the variants come from the command line, where one that no case has is a mistake."""
+    shard: Shard | None = None
+    cases: Collection[str] = ()
+    """If there are any, only the cases of these names."""
 
     def admits(self, entry: Entry) -> bool:
         tier = entry.tiers.get(self.device_kind or "", TIERS[0])
         return (
             self.names(entry)
+            and (not self.cases or entry.name in self.cases)
+            and (not self.shard or self.shard.holds(entry.case))
             and (not self.variants or entry.variant is None or str(entry.variant) in self.variants)
             and TIERS.index(tier) <= TIERS.index(self.tier or TIERS[-1])
         )
@@ -64,13 +70,13 @@ def list_cases(base: Side, head: Side, terms: Terms) -> Listing:
 
     other = terms.other_suite and replace(head if terms.uses_base_suite else base, root=terms.other_suite)
     on_head = found(head)
-    on_base = _aligned(found(base), on_head)
+    on_base = aligned(found(base), on_head)
     return Listing(
-        on_base, on_head, _aligned(found(other), on_head if on_head.entries else on_base) if other else None
+        on_base, on_head, aligned(found(other), on_head if on_head.entries else on_base) if other else None
     )
 
 
-def _aligned(found: Survey, model: Survey) -> Survey:
+def aligned(found: Survey, model: Survey) -> Survey:
     """Gives the model's names to cases that differ only in a repr, such as a path's or a set's."""
 
     def place(entry: Entry) -> object:
@@ -88,7 +94,7 @@ def _aligned(found: Survey, model: Survey) -> Survey:
 
 
 def draw_card(listing: Listing, base: Side, head: Side, terms: Terms, scope: Scope) -> Card:
-    _require_cases(listing, terms, scope)
+    require_cases(listing, terms, scope)
     surveys = ((base, listing.base), (head, listing.head))
     present = {side.name: _by_name(found.entries) for side, found in surveys}
     running, others = _by_name(listing.entries), _by_name(listing.other.entries if listing.other else [])
@@ -143,7 +149,7 @@ def _elsewhere(entry: Entry, listing: Listing, base: Side, head: Side, terms: Te
     return Match(entry, (), {"base": Outcome("skipped", "the working tree's suite does not have it")})
 
 
-def _require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
+def require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
     entries = [*listing.entries, *(listing.other.entries if listing.other else [])]
     if not entries:
         for fault in (*listing.head.faults.values(), *listing.base.faults.values()):
@@ -161,7 +167,7 @@ def _require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
         if variant not in known:
             remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
             raise HarnessError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
-    if not any(map(scope.admits, named)):
+    if not any(map(replace(scope, shard=None, cases=()).admits, named)):
         raise HarnessError(
             "the variants and tier in [tool.kernelgate] leave no case: use --variant and --bench"
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernelgate.harness.catalog import DISCOVERY_TIMEOUT
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.revisions import Revision, Revisions, cache_folder
 from kernelgate.harness.terms import Terms
 from kernelgate.harness.worker import Side, ask_once
@@ -24,6 +25,10 @@ class Prepared:
     location: Path | None
     """Where it imports the project from, if the project's name is its package's."""
 
+    def on(self, device: ChosenDevice | None) -> Side:
+        chosen = (("KERNELGATE_DEVICE", str(device.number)),) if device else ()
+        return replace(self.side, environment=self.side.environment + chosen)
+
 
 @dataclass(frozen=True)
 class Sides:
@@ -31,6 +36,38 @@ class Sides:
     head: Prepared | BuildError
     other_environments: tuple[str, ...] = ()
     """Those of asv's matrix that were not used."""
+
+
+class Builder:
+    """Builds revisions in one environment of asv's matrix, of which it keeps a copy for each side."""
+
+    def __init__(
+        self, terms: Terms, config: Path, environment: str | None, tell: Callable[[str], None]
+    ) -> None:
+        names = terms.project.environment_names()
+        self.environment = _choose_environment(names, environment)
+        self.others = tuple(name for name in names if name != self.environment)
+        self.home = cache_folder(config)
+        self._terms, self._tell = terms, tell
+
+    def build(self, name: str, revision: Revision, role: str) -> Prepared:
+        """`name` is "base" or "head". What was built under it before is gone."""
+        edits = " with edits" * bool(revision.dirty)
+        self._tell(f"Building {role}, {revision.commit[:10]}{edits}, in {self.environment}")
+        tree = revision.tree or Path()
+        side = self._terms.project.build(self.environment, self.home / name, tree, revision.build_key)
+        return _inspected(name, side, self._terms, self.environment)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Another command would swap the builds under this one."""
+        with (self.home / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._tell("Waiting for another gate, nightly or bisect on this project to end")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
 
 @contextmanager
@@ -44,32 +81,22 @@ def prepare(
         base, head = (_stand_in(name, getattr(revisions, name), terms, scratch) for name in ("base", "head"))
         yield Sides(base, head)
         return
-    names = terms.project.environment_names()
-    chosen = _choose_environment(names, environment)
-    home = cache_folder(revisions.project.config_path)
-
-    def build(name: str, revision: Revision) -> Prepared:
-        tell(
-            f"Building the {name}, {revision.commit[:10]}{' with edits' * bool(revision.dirty)}, in {chosen}"
-        )
-        side = terms.project.build(chosen, home / name, revision.tree or Path(), revision.build_key)
-        return _inspected(name, side, terms, chosen)
-
-    with _locked(home, tell):
+    builder = Builder(terms, revisions.project.config_path, environment, tell)
+    with builder.locked():
         try:
-            base = build("base", revisions.base)
+            base = builder.build("base", revisions.base, "the base")
         except BuildError as error:
-            (log := home / "base.log").write_text(f"{error}\n", encoding="utf-8")
+            (log := builder.home / "base.log").write_text(f"{error}\n", encoding="utf-8")
             raise HarnessError(
                 f"the base does not build ({str(error).splitlines()[-1]}): see {log}, and mend the build "
                 "commands or choose another base"
             ) from error
         built: Prepared | BuildError
         try:
-            built = build("head", revisions.head)
+            built = builder.build("head", revisions.head, "the head")
         except BuildError as error:
             built = error
-        yield Sides(base, built, tuple(name for name in names if name != chosen))
+        yield Sides(base, built, builder.others)
 
 
 def require_own_code(before: Path | None, on_base: str | None, on_head: str | None) -> None:
@@ -95,18 +122,6 @@ def _choose_environment(names: list[str], wanted: str | None) -> str:
     if not matching:
         raise HarnessError(f"--environment {wanted!r} is not in asv's matrix: use one of {', '.join(names)}")
     return matching[0]
-
-
-@contextmanager
-def _locked(home: Path, tell: Callable[[str], None]) -> Iterator[None]:
-    """Another gate would swap the builds under this one."""
-    with (home / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            tell("Waiting for another gate on this project to end")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _stand_in(name: str, revision: Revision, terms: Terms, scratch: Path) -> Prepared:

@@ -235,6 +235,11 @@ def _describe(benchmark: Any) -> Message:
         "params": _param_texts(benchmark),
         "repeats": _repeats(benchmark),
         "beside": getattr(benchmark, "beside", None),
+        "public": {
+            key: value
+            for key, value in vars(benchmark).items()
+            if not key.startswith("_") and (isinstance(value, (str, int, float)) or key == "param_names")
+        },
         "extras": next((extra for extra in extras if isinstance(extra, dict)), {}),
     }
 

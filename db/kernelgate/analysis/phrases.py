@@ -32,6 +32,26 @@ def ratio(value: Ratio | None) -> str:
     return "-" if value is None else f"{number(value.ratio)}x [{number(value.low)}, {number(value.high)}]"
 
 
+def fine_ratio(ratio: Ratio) -> str:
+    """With the digits that a change of a few percent needs."""
+
+    def shown(value: float) -> str:
+        return f"{value:.3f}" if 0.1 <= value < 10 else f"{value:.3g}"
+
+    interval = (
+        f"[{shown(ratio.low)}, {shown(ratio.high)}]" if ratio.high < 1e6 * ratio.ratio else "(no interval)"
+    )
+    return f"{shown(ratio.ratio)}x {interval}"
+
+
+def percent(fraction: float) -> str:
+    return f"{round(100 * fraction, 1 if fraction >= 0.001 else 3):,g}%"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def rate(device_time: Result | None, cache_bytes: int) -> str:
     """GB/s, or GFLOP/s for a case with more arithmetic than traffic, and whether its data fits the cache."""
     if device_time is None or not device_time.value or "bytes" not in device_time.facts:

@@ -14,6 +14,16 @@ def open_cases(judgement: Judgement) -> set[str]:
     return {name for check in judgement.gated("open") for name in check.weights}
 
 
+def unclear_cases(judgement: Judgement) -> set[str]:
+    """For a nightly, which wants every change either way, and not only a verdict."""
+
+    def is_settled(check: Check) -> bool:
+        size, reach = abs(check.estimate.centre), check.estimate.reach
+        return size > reach(check.alarm_tail) or size + reach(check.clear_tail) <= math.log1p(check.threshold)
+
+    return {name for check in judgement.checks if not is_settled(check) for name in check.weights}
+
+
 def smallest_change(check: Check) -> float:
     """The least slowdown whose interval would have lain above 1; infinite if there is no interval."""
     reach = check.estimate.reach(check.alarm_tail)

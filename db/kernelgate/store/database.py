@@ -1,27 +1,21 @@
 """Opens a results database, once it is known to be ours, and hands out transactions."""
 
-import os
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
+from kernelgate.store.errors import ForeignDatabaseError, NoDatabaseError, StoreError
+from kernelgate.store.location import Location
+from kernelgate.store.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from kernelgate.store.postgres import Postgres
+
 VERSION_TABLE = "kernelgate_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
-
-_SQLITE_HEADER = b"SQLite format 3\0"
-_BUSY_SECONDS = 60
-
-
-class StoreError(Exception):
-    """The database cannot be used. The message gives the remedy."""
-
-
-class NoDatabaseError(StoreError):
-    """Nothing has been stored there yet."""
 
 
 def known_revisions() -> list[str]:
@@ -32,11 +26,9 @@ def known_revisions() -> list[str]:
 class Database:
     def __init__(self, location: str, *, writable: bool = False) -> None:
         """A writable database is created if it is missing. Any other is never changed."""
-        self.path = sqlite_path(location)
+        self.location = Location.parse(location)
         self._writable = writable
-        with self._explaining_errors():
-            self._check_file()
-            self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool)
+        self._backend = self._open()
         try:
             self._check_schema()
         except BaseException:
@@ -49,99 +41,87 @@ class Database:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __str__(self) -> str:
+        return self.location.shown
+
     def close(self) -> None:
-        self._engine.dispose()
+        self._backend.engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(self._backend.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        # Taking the lock first lets writers queue: one that upgraded a read lock would fail at once.
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        """One writer at a time has its turn."""
+        with self._transaction(self._backend.begin_writing) as connection:
             yield connection
+
+    def insert(
+        self, connection: sa.Connection, table: sa.Table, columns: Mapping[str, Sequence[Any]]
+    ) -> None:
+        """By the quickest way that the database has. NaN is stored as NULL."""
+        if len(next(iter(columns.values()))):
+            self._backend.insert(connection, table, columns)
+
+    def _open(self) -> "Sqlite | Postgres":
+        if self.location.path:
+            try:
+                return Sqlite(self.location.path, writable=self._writable)
+            except OSError as error:
+                raise self._unusable(f"{error.strerror}: {error.filename}") from error
+        try:
+            from kernelgate.store.postgres import Postgres
+        except ImportError as error:
+            raise StoreError("PostgreSQL needs psycopg: pip install 'psycopg[binary]'") from error
+        return Postgres(self.location.url or "")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
-        with self._explaining_errors(), self._engine.begin() as connection:
+        with self._explaining_errors(), self._backend.engine.begin() as connection:
             connection.exec_driver_sql(begin)
             yield connection
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
+        errors: tuple[type[Exception], ...] = (sa.exc.DBAPIError, *self._backend.errors)
         try:
             yield
-        except (sa.exc.DBAPIError, sqlite3.Error) as error:
-            raise self._unusable(getattr(error, "orig", error)) from error
+        except errors as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlite_errorname", "") == "SQLITE_NOTADB":
+                raise ForeignDatabaseError(str(self)) from error
+            raise self._unusable(str(cause).partition("\n")[0]) from error
 
-    def _unusable(self, cause: object) -> StoreError:
+    def _unusable(self, cause: str) -> StoreError:
         action = "write" if self._writable else "read"
-        return StoreError(
-            f"cannot {action} the database {self.path} ({cause}): mend that, or name another file"
-        )
-
-    def _foreign(self) -> StoreError:
-        return StoreError(
-            f"{self.path} is not a kernelgate database, and was left as it is: name another file"
-        )
-
-    def _absent(self) -> NoDatabaseError:
-        return NoDatabaseError(
-            f"there are no results at {self.path}: check the path, or make some with `kernelgate run --quick`"
-        )
-
-    def _check_file(self) -> None:
-        try:
-            if self._writable:
-                make_folder(self.path.parent)
-            size = self.path.stat().st_size if self.path.exists() else None
-        except OSError as error:
-            raise self._unusable(f"{error.strerror}: {error.filename}") from error
-        if size is None and not self._writable:
-            raise self._absent()
-        # SQLite itself would take a file of one byte for an empty database, and write over it.
-        if size is not None and (not self.path.is_file() or 0 < size < len(_SQLITE_HEADER)):
-            raise self._foreign()
-
-    def _connect(self) -> sqlite3.Connection:
-        options = "mode=rwc" if self._writable else "mode=rw"
-        can_share = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
-        if not self._writable and not can_share and not Path(f"{self.path}-wal").exists():
-            options = "immutable=1"  # A reader of a write-ahead log needs to make files beside it.
-        connection = sqlite3.connect(
-            f"{self.path.absolute().as_uri()}?{options}",
-            uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False,
-        )  # fmt: skip
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute(f"PRAGMA query_only = {not self._writable}")
-        return connection
+        return StoreError(f"cannot {action} the database {self} ({cause}): mend that, or name another")
 
     def _check_schema(self) -> None:
-        try:
+        revision = None
+        if self._backend.exists:
             with self.reading() as connection:
                 revision = self._revision(connection)
-        except StoreError as error:
-            if getattr(getattr(error.__cause__, "orig", None), "sqlite_errorname", "") == "SQLITE_NOTADB":
-                raise self._foreign() from error
-            raise
-        if revision == known_revisions()[-1]:
-            return
-        if not self._writable:
-            raise self._absent()
-        self._migrate()
+        is_current = revision == known_revisions()[-1]
+        if self._writable:
+            with self._explaining_errors():
+                self._backend.prepare_for_writing()
+            if not is_current:
+                self._migrate()
+        elif not is_current:
+            raise NoDatabaseError(
+                f"there are no results at {self}: check the path, or make some with `kernelgate run --quick`"
+            )
 
     def _revision(self, connection: sa.Connection) -> str | None:
-        if not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+        if self._backend.is_empty(connection):
             return None
         if not sa.inspect(connection).has_table(VERSION_TABLE):
-            raise self._foreign()
+            raise ForeignDatabaseError(str(self))
         revision = str(connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
         if revision not in known_revisions():
-            raise StoreError(
-                f"{self.path} is from a newer kernelgate (schema {revision}): upgrade kernelgate"
-            )
+            raise StoreError(f"{self} is from a newer kernelgate (schema {revision}): upgrade kernelgate")
         return revision
 
     def _migrate(self) -> None:
@@ -151,29 +131,6 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self.writing() as connection:
-            is_new = self._revision(connection) is None
+            self._revision(connection)  # Another program may have come first.
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-        if is_new:
-            # With a write-ahead log, readers and a writer never wait for each other.
-            with self._explaining_errors(), self._engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-
-
-def make_folder(folder: Path) -> None:
-    """The default folder is made inside checkouts, so it hides itself from git."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    if is_new and folder.name == ".kernelgate":
-        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
-
-
-def sqlite_path(location: str) -> Path:
-    scheme, separator, rest = location.partition("://")
-    if separator and (scheme != "sqlite" or not rest.startswith("/")):
-        # The rest of a URL may hold a password.
-        raise StoreError(f"cannot use a {scheme}:// database: give a file's path, or sqlite:///PATH")
-    path = rest[1:] if separator else location
-    if not path:
-        raise StoreError("the database's path is empty: give a file's path")
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises for an unknown user.

@@ -2,46 +2,58 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from kernelgate.store.commits import read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import Run
+from kernelgate.store.records import STATS, Commit, Run
 
 COLUMNS = (
     "project", "commit", "dirty", "machine", "device", "driver", "environment", "run", "kind", "tier",
-    "started_at", "benchmark", "version", "params", "status", "value", "unit", "reason",
+    "started_at", "benchmark", "version", "params", "status", "value", "unit", "reason", "subject", "url",
+    *STATS,
 )  # fmt: skip
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_TEXT_OR_CONSTANT = re.compile(r'"(?:\\.|[^"\\])*"|Infinity|NaN')
+# JSON has neither. Readers take a number this large for infinity.
+_CONSTANTS = {"Infinity": "1e999", "NaN": "null"}
+
+
+def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
+    return {
+        "project": run.project, "commit": run.commit, "dirty": run.dirty, "machine": run.machine.name,
+        "device": run.device and run.device.name, "driver": run.device and run.device.details.get("driver"),
+        "environment": run.environment.name, "run": run.uid, "kind": run.kind, "tier": run.tier,
+        "started_at": f"{run.started_at:%Y-%m-%dT%H:%M:%SZ}",
+        "subject": commit and commit.subject, "url": commit and commit.url,
+    }  # fmt: skip
 
 
 def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) -> Iterator[dict[str, Any]]:
+    commits = {name: read_commits(database, name) for name in {run.project for run in runs}}
     for run in runs:
-        device, driver = (run.device.name, run.device.details.get("driver")) if run.device else (None, None)
-        about_run = (
-            run.project, run.commit, run.dirty, run.machine.name, device, driver, run.environment.name,
-            run.uid, run.kind, run.tier, f"{run.started_at:%Y-%m-%dT%H:%M:%SZ}",
-        )  # fmt: skip
+        shared = dict.fromkeys(COLUMNS) | about_run(run, commits[run.project].get(run.commit))
         for each in read_measurements(database, run):
-            values = (
-                each.benchmark,
-                each.version,
-                each.params,
-                each.status,
-                each.value,
-                each.unit,
-                each.reason,
-            )
-            row = dict(zip(COLUMNS, (*about_run, *values), strict=True))
-            yield {**row, "samples": each.rounds} if with_samples else row
+            yield {
+                **shared,
+                "benchmark": each.benchmark, "version": each.version, "params": each.params,
+                "status": each.status, "value": each.value, "unit": each.unit, "reason": each.reason,
+                **each.stats,
+                **({"samples": each.rounds} if with_samples else {}),
+            }  # fmt: skip
 
 
 def write_json(rows: Iterable[dict[str, Any]], stream: TextIO) -> None:
     stream.write("[")
     for index, row in enumerate(rows):
-        stream.write(f"{',' if index else ''}\n{json.dumps(row)}")
+        text = json.dumps(row)
+        if "Infinity" in text or "NaN" in text:
+            text = _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), text)
+        stream.write(f"{',' if index else ''}\n{text}")
     stream.write("\n]\n")
 
 

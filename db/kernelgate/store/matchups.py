@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.store.database import StoreError
+from kernelgate.store.errors import StoreError
 from kernelgate.store.records import Run
-from kernelgate.store.selection import describe_device, is_on_device
+from kernelgate.store.selection import describe_device, is_on_device, join_shards
 
 _SHORTEST_PREFIX = 4
 _HISTORY_RUNS = 30
@@ -26,6 +26,19 @@ class Matchup:
     """Of one commit and setting, oldest first; as is `head`."""
     head: Sequence[Run]
     is_paired: bool
+
+
+def whole_runs(
+    runs: Sequence[Run], links: Mapping[str, str]
+) -> tuple[list[Run], dict[str, list[Run]], dict[str, str]]:
+    """Lets one run stand for each set of shards. Gives those, the sets by their uids, and their links."""
+    commits = {run.uid: run.commit for run in runs}
+    partners = {head: ("after", commits.get(base)) for head, base in links.items()}
+    partners |= {base: ("before", commits.get(head)) for head, base in links.items()}
+    wholes = join_shards(runs, lambda run: (setting(run), _method(run), partners.get(run.uid)))
+    standing = {run.uid: whole[0].uid for whole in wholes for run in whole}
+    joined = {head: standing.get(base, base) for head, base in links.items() if standing.get(head) == head}
+    return [whole[0] for whole in wholes], {whole[0].uid: whole for whole in wholes}, joined
 
 
 def find_matchup(

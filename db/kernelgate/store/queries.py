@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from kernelgate.store import schema
 from kernelgate.store.database import Database
-from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.records import BUILD, STATS, Described, Measurement, Run
 from kernelgate.store.samples import decode_rounds
 from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
+from kernelgate.store.shards import Shard
 
 # Every run repeats the same few thousand texts. Callers only read what comes back.
 _parsed = functools.lru_cache(maxsize=1 << 14)(json.loads)
@@ -46,33 +47,62 @@ def benchmark_sizes(database: Database, run: Run) -> dict[str, int]:
         return {row[0]: row[1] for row in connection.execute(query)}
 
 
+def finished_sizes(database: Database) -> dict[str, int]:
+    """How many measurements each finished run has, by its uid."""
+    size = sa.select(sa.func.count()).where(measurements.c.run_id == runs.c.id).scalar_subquery()
+    query = sa.select(runs.c.uid, size).where(runs.c.finished_at.is_not(None))
+    with database.reading() as connection:
+        return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def unbuilt_runs(database: Database) -> set[str]:
+    """The uids of those whose commit did not build."""
+    is_build = benchmarks.c.name == BUILD
+    with database.reading() as connection:
+        failures = list(connection.scalars(sa.select(series.c.id).join(benchmarks).where(is_build)))
+        has_one = sa.exists().where(
+            measurements.c.run_id == runs.c.id, measurements.c.series_id.in_(failures)
+        )
+        return set(connection.scalars(sa.select(runs.c.uid).where(has_one)))
+
+
 def read_measurements(database: Database, run: Run, names: Sequence[str] | None = None) -> list[Measurement]:
     """In the order that they were measured; all of the run's, or those of the named benchmarks."""
+    with database.reading() as connection:
+        return measurements_of(connection, run.uid, names)
+
+
+def measurements_of(
+    connection: sa.Connection, uid: str, names: Sequence[str] | None = None
+) -> list[Measurement]:
     query = (
         sa.select(
             benchmarks.c.name, benchmarks.c.version, benchmarks.c.unit, series.c.params, series.c.facts,
             measurements.c.status, measurements.c.reason, samples.c.round_sizes, samples.c.doubles,
+            sa.case((runs.c.kind == "asv", measurements.c.value)), *(measurements.c[name] for name in STATS),
         )
         .select_from(measurements.join(runs).join(series).join(benchmarks).outerjoin(samples))
-        .where(runs.c.uid == run.uid)
+        .where(runs.c.uid == uid)
         .order_by(measurements.c.position)
     )  # fmt: skip
     if names is not None:
         query = query.where(benchmarks.c.name.in_(names))
-    with database.reading() as connection:
-        return [
-            Measurement(
-                benchmark=row.name,
-                version=row.version,
-                unit=row.unit,
-                params=_parsed(row.params),
-                facts=_parsed(row.facts),
-                status=row.status,
-                reason=row.reason,
-                rounds=decode_rounds(row.round_sizes, row.doubles),
-            )
-            for row in connection.execute(query)
-        ]
+    rows = connection.execute(query)
+    return [
+        Measurement(
+            benchmark=name,
+            version=version,
+            unit=unit,
+            params=_parsed(params),
+            facts=_parsed(facts),
+            status=status,
+            reason=reason,
+            rounds=decode_rounds(sizes, doubles),
+            stated=stated,
+            stats={key: value for key, value in zip(STATS, stats, strict=True) if value is not None},
+        )
+        for name, version, unit, params, facts, status, reason, sizes, doubles, stated, *stats in rows
+    ]
 
 
 def _run(row: Any) -> Run:
@@ -89,4 +119,5 @@ def _run(row: Any) -> Run:
         seed=row.seed,
         started_at=row.started_at,
         finished_at=row.finished_at,
+        shard=Shard.parse(row.shard) if row.shard else None,
     )

@@ -7,7 +7,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from kernelgate.store.shards import Shard
+
 Status = Literal["ok", "failed", "skipped"]
+
+STATS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
+"""What asv keeps of a result's samples, by asv's names."""
+
+BUILD = "<build>"
+"""The benchmark of the one failed measurement that a commit has when it does not build."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +38,15 @@ class Run:
     device: Described | None
     environment: Described
     kind: str
-    """The command that made it: "run", "peers" or "gate"."""
+    """What made it: "run", "peers", "gate", "nightly", "pair" (a nightly's own gate) or "asv"."""
     tier: str
     """One of "quick", "gate" and "full"."""
     seed: int | None
     started_at: datetime
     """In UTC, as is `finished_at`."""
     finished_at: datetime | None = None
+    """Once it is set, nothing more is added."""
+    shard: Shard | None = None
 
     @property
     def cache_bytes(self) -> int:
@@ -55,15 +65,20 @@ class Measurement:
     status: Status
     reason: str | None = None
     rounds: Sequence[Sequence[float]] = field(default_factory=list)
-    """The raw samples of each round."""
+    """The raw samples of each round. asv marks no rounds, so its samples are one."""
+    stated: float | None = None
+    """asv's own result, which may come with no samples."""
+    stats: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def round_values(self) -> list[float]:
+        if self.stated is not None:
+            return [self.stated]
         return [statistics.median(samples) for samples in self.rounds]
 
     @property
     def value(self) -> float | None:
-        return statistics.median(self.round_values) if self.rounds else None
+        return statistics.median(self.round_values) if self.round_values else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,3 +90,27 @@ class Gate:
     verdict: str
     report: Mapping[str, Any]
     """The gate's JSON report."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    authored_at: datetime | None = None
+    generation: int | None = None
+    """One more than its parents' greatest, so it orders commits alike in every clone."""
+    subject: str | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Someone has seen the changes of one cause within a range of commits."""
+
+    uid: str
+    cause: str
+    after_commit: str
+    at_commit: str
+    reported_by: str | None = None
+    """The nightly that reported them; None for an acknowledgement."""
+    note: str | None = None
+    given_at: datetime

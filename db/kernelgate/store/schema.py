@@ -4,7 +4,11 @@ Rows of the lookup tables are named by a `digest` of their content, which keeps 
 `measurements` is thin, since histories are scanned by the million; raw samples lie beside it.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
+
+from kernelgate.store.records import STATS
 
 metadata = sa.MetaData(
     naming_convention={
@@ -17,13 +21,15 @@ metadata = sa.MetaData(
 )
 
 
-def _lookup(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+def _lookup(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    """The columns that may be NULL say more of a row, and are no part of what it is."""
     return sa.Table(
         name,
         metadata,
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("digest", sa.String(64), nullable=False, unique=True),
         *columns,
+        info={"digested": [column.name for column in columns if not column.nullable]},
     )
 
 
@@ -36,7 +42,15 @@ def _reference(name: str, table: str, *, nullable: bool = False, index: bool = F
 
 
 projects = _lookup("projects", _text("name"))
-commits = _lookup("commits", _reference("project_id", "projects"), _text("hash"))
+commits = _lookup(
+    "commits",
+    _reference("project_id", "projects"),
+    _text("hash"),
+    sa.Column("authored_at", sa.DateTime),
+    sa.Column("generation", sa.Integer),
+    sa.Column("subject", sa.Text),
+    sa.Column("url", sa.Text),
+)
 machines = _lookup("machines", _text("name"), _text("details"))
 devices = _lookup("devices", _text("name"), _text("details"))
 environments = _lookup("environments", _text("name"), _text("details"))
@@ -60,6 +74,7 @@ runs = sa.Table(
     _text("tier"),
     sa.Column("dirty", sa.Boolean),
     sa.Column("seed", sa.BigInteger),
+    sa.Column("shard", sa.Text),
     sa.Column("started_at", sa.DateTime, nullable=False),
     sa.Column("finished_at", sa.DateTime),
 )
@@ -68,11 +83,12 @@ measurements = sa.Table(
     "measurements",
     metadata,
     _reference("run_id", "runs"),
-    _reference("series_id", "series", index=True),
+    _reference("series_id", "series"),
     sa.Column("position", sa.Integer, nullable=False),
     sa.Column("status", sa.String(7), nullable=False),
     sa.Column("value", sa.Double),
     sa.Column("reason", sa.Text),
+    *(sa.Column(name, sa.Double) for name in STATS),
     sa.PrimaryKeyConstraint("run_id", "series_id"),
     sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
     sqlite_with_rowid=False,
@@ -95,4 +111,17 @@ gates = sa.Table(
     _reference("base_run_id", "runs"),
     _text("verdict"),
     _text("report"),
+)
+
+notices = sa.Table(
+    "notices",
+    metadata,
+    sa.Column("uid", sa.String(64), primary_key=True),
+    _reference("project_id", "projects"),
+    _text("cause"),
+    _text("after_commit"),
+    _text("at_commit"),
+    sa.Column("reported_by", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Column("given_at", sa.DateTime, nullable=False),
 )

@@ -2,17 +2,22 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from kernelgate.store.database import Database, StoreError
+from kernelgate.store.commits import in_order, read_commits
+from kernelgate.store.database import Database
+from kernelgate.store.errors import StoreError
 from kernelgate.store.queries import benchmark_sizes, list_runs, read_measurements
-from kernelgate.store.records import Measurement, Run
+from kernelgate.store.records import BUILD, Measurement, Run
+
+_RANKED_KINDS = ("run", "nightly", "asv")
 
 
 @dataclass(frozen=True)
 class BenchmarkResults:
-    """One benchmark from one run: only there did the variants take turns."""
+    """One benchmark from one run, or from its shards: only there did the variants take turns."""
 
     run: Run
     benchmark: str
@@ -40,7 +45,7 @@ class RunFilter:
 
     def admits(self, run: Run) -> bool:
         # A run of `peers` has other contenders, so it is ranked only when it is asked for.
-        is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind == "run"
+        is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind in _RANKED_KINDS
         return (
             is_on_device(run, self.device)
             and is_run
@@ -62,7 +67,7 @@ def project_runs(database: Database, project: str | None) -> list[Run]:
     chosen = [run for run in runs if project in (None, run.project)]
     if project is not None and not chosen:
         known = ", ".join(dict.fromkeys(run.project for run in runs)) or "none"
-        raise StoreError(f"{database.path} has no project {project!r}: its projects are {known}")
+        raise StoreError(f"{database} has no project {project!r}: its projects are {known}")
     return chosen
 
 
@@ -70,10 +75,41 @@ def matching_runs(database: Database, wanted: RunFilter) -> list[Run]:
     """Newest first."""
     runs = project_runs(database, wanted.project)
     if matching := [run for run in runs if wanted.admits(run)]:
-        return matching
-    if settings := dict.fromkeys(describe_setting(run) for run in runs if run.kind == "run"):
+        return _newest_commits_first(database, matching)
+    if settings := dict.fromkeys(describe_setting(run) for run in runs if run.kind in _RANKED_KINDS):
         raise StoreError(f"no stored run matches those options: there are {'; '.join(settings)}")
-    raise StoreError(f"{database.path} holds no run of the variants: make one with `kernelgate run --quick`")
+    raise StoreError(f"{database} holds no run of the variants: make one with `kernelgate run --quick`")
+
+
+def _newest_commits_first(database: Database, runs: Sequence[Run]) -> list[Run]:
+    """A nightly, like asv, measures old commits after new ones. Such runs change places among themselves."""
+    ordered = list(runs)
+    for project in {run.project for run in runs if run.kind != "run"}:
+        places = [at for at, run in enumerate(runs) if run.project == project and run.kind != "run"]
+        order = {each.hash: at for at, each in enumerate(in_order(read_commits(database, project), runs))}
+        for at, run in zip(
+            places, sorted((runs[at] for at in places), key=lambda run: -order[run.commit]), strict=True
+        ):
+            ordered[at] = run
+    return ordered
+
+
+def join_shards(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
+    """In the order of `runs`: each whole run alone, and those shards together that share a commit and key."""
+    wholes: list[list[Run]] = []
+    sharded: dict[object, list[list[Run]]] = {}
+    for run in runs:
+        alike = (
+            sharded.setdefault((run.commit, run.dirty, run.shard.total, key(run)), []) if run.shard else []
+        )
+        if lacking := next(
+            (whole for whole in alike if all(each.shard != run.shard for each in whole)), None
+        ):
+            lacking.append(run)
+        else:
+            alike.append([run])
+            wholes.append(alike[-1])
+    return wholes
 
 
 def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[BenchmarkResults]:
@@ -102,15 +138,21 @@ def latest_results(
     found: list[BenchmarkResults] = []
     shown_sizes: dict[str, int] = {}
     fuller_runs: dict[str, Run] = {}
-    for run in runs:
+    for shards in join_shards(runs, setting_id):
+        run = shards[0]
         if found and setting_id(run) != setting_id(found[0].run):
             continue
-        sizes = benchmark_sizes(database, run)
+        if run.shard and len(shards) == run.shard.total:
+            run = replace(run, shard=None)
+        sizes = sum((Counter(benchmark_sizes(database, each)) for each in shards), Counter[str]())
+        del sizes[BUILD]
         for name, size in sizes.items():
             if size > shown_sizes.get(name, size):
                 fuller_runs.setdefault(name, run)
         if names := [name for name in sizes if name not in shown_sizes]:
-            wanted = list(filter(is_wanted, read_measurements(database, run, names)))
+            wanted = list(
+                filter(is_wanted, (m for each in shards for m in read_measurements(database, each, names)))
+            )
             shown_sizes.update((each.benchmark, sizes[each.benchmark]) for each in wanted)
             found += group_by_benchmark(run, wanted)
     return [replace(each, fuller_run=fuller_runs.get(each.benchmark)) for each in found]
@@ -136,4 +178,5 @@ def describe_run(run: Run) -> str:
     return (
         f"{run.tier} run {run.uid[:8]} of {commit}{' with uncommitted edits' * bool(run.dirty)}, "
         f"{run.started_at:%Y-%m-%d %H:%M} UTC{', unfinished' * (run.finished_at is None)}"
+        + (f", only part of its {run.shard.total} shards" if run.shard else "")
     )

@@ -36,7 +36,9 @@ def compare(
     from kernelgate.cli.reports.comparison import EXIT_CODES
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness.errors import HarnessError
-    from kernelgate.store.database import Database, StoreError, sqlite_path
+    from kernelgate.store.database import Database
+    from kernelgate.store.errors import StoreError
+    from kernelgate.store.location import Location, hide_passwords
     from kernelgate.store.matchups import Wanted
 
     def of_side(side: int, name: str, values: list[str] | None) -> str | None:
@@ -59,11 +61,11 @@ def compare(
         first, second, project, tier=None if quick is None else "quick" if quick else "full",
         threshold=threshold,
         accept=tuple(accept or ()), bench=tuple(bench or ()), variants=variant or (),
-        command=shlex.join(["kernelgate", *sys.argv[1:]]),
+        command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )  # fmt: skip
     files = ReportFiles(json_file, markdown)
     with reporting(StoreError, HarnessError):
-        files.keep_apart(sqlite_path(db))
+        files.keep_apart(Location.parse(db))
         with files.reporting_errors(), Database(db) as database:
             comparison = compare_stored(database, request)
     files.deliver(comparison)

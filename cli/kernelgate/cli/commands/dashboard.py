@@ -22,16 +22,19 @@ def dashboard(
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
     """Serve the dashboard until Ctrl-C."""
-    from kernelgate.store.database import Database, NoDatabaseError, StoreError
+    from kernelgate.store.database import Database
+    from kernelgate.store.errors import NoDatabaseError, StoreError
+    from kernelgate.store.location import Location
 
     script = importlib.util.find_spec("kernelgate.dashboard.app")
     if importlib.util.find_spec("streamlit") is None or script is None or script.origin is None:
         raise CommandError("the dashboard needs Streamlit: pip install streamlit plotly")
     with reporting(StoreError):
+        shown = Location.parse(db).shown
         try:
             Database(db).close()
         except NoDatabaseError:
-            say(f"There are no results in {db} yet. They will appear once `kernelgate run` stores some.")
+            say(f"There are no results in {shown} yet. They will appear once `kernelgate run` stores some.")
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except (OSError, ValueError, TypeError) as error:
@@ -49,7 +52,7 @@ def dashboard(
         "client.toolbarMode": "viewer",
         "logger.hideWelcomeMessage": "true",  # It would look up this machine's public address.
     }
-    say(f"Serving {db} at http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
+    say(f"Serving {shown} at http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
     flags = [f"--{name}={value}" for name, value in settings.items()]
     environment = {**os.environ, "KERNELGATE_DB": db, "KERNELGATE_PROJECT": project or ""}
     os.execve(

@@ -22,7 +22,8 @@ def export(
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
     """Write one row for each measurement to standard output, oldest first."""
-    from kernelgate.store.database import Database, StoreError
+    from kernelgate.store.database import Database
+    from kernelgate.store.errors import StoreError
     from kernelgate.store.export import export_rows, write_csv, write_json
     from kernelgate.store.selection import project_runs
 

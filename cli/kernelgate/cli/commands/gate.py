@@ -1,7 +1,6 @@
 """`kernelgate gate`."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,7 +21,7 @@ def gate(
     head: Annotated[
         str | None, typer.Argument(help="The same kind of thing. Default: the working tree.")
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The project's asv.conf.json.")] = None,
+    config: options.Config = None,
     threshold: options.Threshold = None,
     budget: options.Budget = None,
     accept: options.Accept = None,
@@ -32,12 +31,8 @@ def gate(
     suite: Annotated[
         Suite, typer.Option(case_sensitive=False, help="Whose benchmarks both sides run.")
     ] = Suite.TREE,
-    environment: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="A part of a name in asv's matrix. Default: the first.")
-    ] = None,
-    repo: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="In place of the configuration's repo.")
-    ] = None,
+    environment: options.Environment = None,
+    repo: options.Repo = None,
     machine: options.Machine = None,
     project: options.ProjectOverride = None,
     db: options.Db = options.DEFAULT_DB,

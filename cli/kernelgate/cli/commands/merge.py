@@ -1,29 +1,40 @@
 """`kernelgate import`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kernelgate.cli import options
-from kernelgate.cli.errors import reporting
-from kernelgate.cli.terminal import progress, say
 
 
 def merge(
-    source: Annotated[str, typer.Argument(help="Another kernelgate database. It is only read.")],
-    project: options.ProjectFilter = None,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="An asv results folder, or another kernelgate database. It is only read.",
+        ),
+    ],
+    repo: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The project's git repository, for order, subjects and links."),
+    ] = None,
+    project: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            callback=options.label,
+            help="The name to store a folder under; of a database, the only project to take.",
+        ),
+    ] = None,
     db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
 ) -> None:
-    """Add another kernelgate database's runs to this one. Importing twice doubles nothing."""
-    from kernelgate.store.database import Database, StoreError
-    from kernelgate.store.merging import merge_runs
-    from kernelgate.store.selection import project_runs
+    """Add asv's results, or another kernelgate database's, to this database. Importing twice doubles nothing.
 
-    total = added = 0
-    with reporting(StoreError), Database(source) as origin:
-        runs = project_runs(origin, project)[::-1]
-        with Database(db, writable=True) as target, progress(len(runs)) as step:
-            for present, new in merge_runs(origin, target, runs):
-                total, added = total + present, added + new
-                step("importing")
-    say(f"Added {added} measurements from {len(runs)} runs to {db}; {total - added} were already there.")
+    Exits 1 when a file could not be imported, and the rest were.
+    """
+    from kernelgate.cli.importing import import_sources
+
+    raise typer.Exit(import_sources(sources, db, project, repo, json_file))

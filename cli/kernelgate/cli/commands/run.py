@@ -11,6 +11,7 @@ def run(
     device: options.Device = None,
     rounds: options.Rounds = None,
     timeout: options.Timeout = None,
+    shard: options.Shard = None,
     commit: options.Commit = None,
     machine: options.Machine = None,
     project: options.Project = options.DEFAULT_PROJECT,
@@ -30,7 +31,9 @@ def run(
     entries = measuring.find_entries(chosen, timeout, with_peers=False)
     with reporting(HarnessError):
         entries = catalog.choose(entries, bench, variant or (), chosen.form if quick else None)
-    started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine), quick=quick)
+    part = options.shard_of(shard)
+    entries = [entry for entry in entries if not part or part.holds(entry.case)]
+    started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
     report_rankings(
         [(each, rank(each.measurements)) for each in group_by_benchmark(ended, measurements)], json_file

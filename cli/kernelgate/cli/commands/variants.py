@@ -35,7 +35,8 @@ def variants(
     from kernelgate.analysis.ranking import rank
     from kernelgate.cli.reports.rankings import report_rankings
     from kernelgate.store import selection
-    from kernelgate.store.database import Database, StoreError
+    from kernelgate.store.database import Database
+    from kernelgate.store.errors import StoreError
     from kernelgate.store.records import Measurement
 
     wanted = selection.RunFilter(

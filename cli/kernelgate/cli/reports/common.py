@@ -24,6 +24,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "commit": run.commit,
         "dirty": run.dirty,
         "tier": run.tier,
+        "shard": run.shard and str(run.shard),
         "finished": run.finished_at is not None,
         "machine": run.machine.name,
         "device": run.device and {"name": run.device.name, **run.device.details},

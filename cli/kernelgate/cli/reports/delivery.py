@@ -1,4 +1,4 @@
-"""Writes a comparison's three reports, or the error that took their place."""
+"""Writes a command's three reports, or the error that took their place."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError
 from kernelgate.cli.reports.comparison import Comparison, comparison_json
 from kernelgate.cli.reports.document import Block, Heading, Verbatim, markdown, print_blocks
 from kernelgate.cli.reports.verdicts import verdict_blocks
 from kernelgate.cli.terminal import write_json, write_text
+from kernelgate.store.location import Location, make_folder
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,20 @@ class ReportFiles:
     json: Path | None
     markdown: Path | None
 
-    def keep_apart(self, database: Path) -> None:
-        paths = [path for path in (self.json, self.markdown, database) if path]
+    def or_beside(self, database: Location, command: str) -> "ReportFiles":
+        """Those not asked for go beside the database; for a server, beside the default one."""
+        near = database.path or Path(options.DEFAULT_DB)
+        if not database.path and not (self.json and self.markdown):
+            make_folder(near.parent)
+        start = f"{near.stem}.{command}"
+        files = ReportFiles(
+            self.json or near.parent / f"{start}.json", self.markdown or near.parent / f"{start}.md"
+        )
+        files.keep_apart(database)
+        return files
+
+    def keep_apart(self, database: Location) -> None:
+        paths = [path for path in (self.json, self.markdown, database.path) if path]
         for first, second in itertools.combinations(paths, 2):
             if first.resolve() == second.resolve():
                 raise CommandError(
@@ -27,22 +41,22 @@ class ReportFiles:
                 )
 
     def deliver(self, comparison: Comparison) -> None:
+        self.publish(comparison_json(comparison), verdict_blocks(comparison))
+
+    def publish(self, report: object, blocks: Sequence[Block]) -> None:
         """The files come first, so that a closed terminal does not lose them."""
-        blocks = verdict_blocks(comparison)
-        self._write(comparison_json(comparison), blocks)
+        self._write(report, blocks)
         print_blocks(blocks)
 
     @contextmanager
-    def reporting_errors(self) -> Iterator[None]:
+    def reporting_errors(self, key: str = "verdict") -> Iterator[None]:
         """An earlier run's verdict must not be left to stand for this one's."""
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:
             message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
             with suppress(CommandError):
-                self._write(
-                    {"verdict": "error", "error": message}, [Heading("No verdict"), Verbatim(message)]
-                )
+                self._write({key: "error", "error": message}, [Heading(f"No {key}"), Verbatim(message)])
             raise
 
     def _write(self, report: object, blocks: Sequence[Block]) -> None:

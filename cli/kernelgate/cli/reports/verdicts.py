@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from kernelgate.analysis import phrases, stopping
 from kernelgate.analysis.cases import NOT_REACHED, Case, Reading
 from kernelgate.analysis.naming import matches
-from kernelgate.analysis.ratios import MARGIN, Ratio
+from kernelgate.analysis.phrases import count, fine_ratio, percent
+from kernelgate.analysis.ratios import MARGIN
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.unpaired import MIN_CHANGES
 from kernelgate.analysis.verdict import Check, Judgement, carrier
@@ -70,11 +71,11 @@ def _answer(comparison: Comparison) -> Iterator[Text]:
                 yield [
                     "The ",
                     *_subject(found[0]),
-                    f" is {_change(found[0])}, past its {_percent(found[0].threshold)} threshold.",
+                    f" is {_change(found[0])}, past its {percent(found[0].threshold)} threshold.",
                     *others,
                 ]
     elif judgement.verdict == "pass":
-        limits = [_percent(comparison.rules.threshold_of(level)) for level in ("geomean", "suite", "case")]
+        limits = [percent(comparison.rules.threshold_of(level)) for level in ("geomean", "suite", "case")]
         apart = "Apart from what was accepted, no" if any(case.accepted for case in judgement.cases) else "No"
         yield f"{apart} geomean is worse by {limits[0]}, no suite by {limits[1]}, and no case by {limits[2]}."
     else:
@@ -85,19 +86,19 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
     judgement, spent = comparison.judgement, comparison.spent
     unsettled = sorted(judgement.gated("open"), key=lambda check: check.level != "geomean")
     if unmeasured := judgement.with_status("unmeasured"):
-        yield f"The run ended before {_count(len(unmeasured), 'case')} had a turn."
+        yield f"The run ended before {count(len(unmeasured), 'case')} had a turn."
     elif not judgement.checks:
         yield "No case could be compared, and that is never a pass."
     elif math.isfinite(seen := stopping.smallest_change(first := unsettled[0])):
         others = f", nor for {len(unsettled) - 1} more suites and cases" * (len(unsettled) > 1)
         yield [
-            f"A change of {_percent(first.threshold)} is neither shown nor ruled out for the ",
+            f"A change of {percent(first.threshold)} is neither shown nor ruled out for the ",
             *_subject(first),
             f"{others}.",
         ]
         overall = comparison.smallest_change
-        there = f", and {_percent(seen)} there" * (first.level != "geomean")
-        yield f"The smallest change it could have seen is {_percent(overall or seen)} in the geomean{there}."
+        there = f", and {percent(seen)} there" * (first.level != "geomean")
+        yield f"The smallest change it could have seen is {percent(overall or seen)} in the geomean{there}."
     elif comparison.is_paired:
         yield "There were too few rounds to see a change of any size."
     else:
@@ -114,10 +115,12 @@ def _geomeans(judgement: Judgement) -> Iterator[Text]:
     for check in judgement.overall("geomean"):
         suites = len(judgement.overall("suite", check.metric))
         rest = judgement.unaccepted(check)
-        without = f" Without the accepted cases: {_ratio(rest.ratio)}." if rest and not check.is_gated else ""
+        without = (
+            f" Without the accepted cases: {fine_ratio(rest.ratio)}." if rest and not check.is_gated else ""
+        )
         yield (
-            f"Geomean of {_METRIC_NAMES[check.metric]}: {_ratio(check.ratio)}, "
-            f"over {_count(len(check.weights), 'case')} in {_count(suites, 'suite')}.{without}"
+            f"Geomean of {_METRIC_NAMES[check.metric]}: {fine_ratio(check.ratio)}, "
+            f"over {count(len(check.weights), 'case')} in {count(suites, 'suite')}.{without}"
         )
         if carried := carrier(judgement, check):
             yield [
@@ -143,7 +146,7 @@ def _tables(judgement: Judgement) -> Iterator[Table]:
         return check.finding == "improvement" and check.ratio.high * MARGIN < 1
 
     def rows(chosen: Sequence[Check]) -> list[list[Text]]:
-        return [[*_sides(cases[check.name]), _ratio(check.ratio), finding(check)] for check in chosen]
+        return [[*_sides(cases[check.name]), fine_ratio(check.ratio), finding(check)] for check in chosen]
 
     yield Table(
         "Broken",
@@ -152,7 +155,7 @@ def _tables(judgement: Judgement) -> Iterator[Table]:
         _LIST_ROWS,
     )
     suites = [
-        [Name(check.name), check.metric, str(len(check.weights)), _ratio(check.ratio), finding(check)]
+        [Name(check.name), check.metric, str(len(check.weights)), fine_ratio(check.ratio), finding(check)]
         for check in worst_first(judgement.overall("suite"))
     ]
     yield Table("Suites", ("suite", "metric", "cases", "ratio", "finding"), suites, _LIST_ROWS)
@@ -195,7 +198,7 @@ def _method(comparison: Comparison) -> Text:
         else "from separate runs, with the noise between stored runs"
     )
     if spent and spent.rounds:
-        how += f": {_count(spent.rounds, 'round')} in {spent.seconds:.0f} s of a {spent.budget:g} s budget"
+        how += f": {count(spent.rounds, 'round')} in {spent.seconds:.0f} s of a {spent.budget:g} s budget"
     sides = ["Base ", *_side(comparison.base), ", head ", *_side(comparison.head)]
     if not comparison.judgement.checks:
         return [*sides, ". To reproduce:"]
@@ -222,22 +225,4 @@ def _subject(check: Check) -> list[str]:
 def _change(check: Check) -> str:
     word = {"time": "slower", "memory": "larger", "tracked": "worse"}[check.metric]
     ratio = check.ratio.ratio
-    return f"{_percent(ratio - 1)} {word}" if ratio < 1.9 else f"{phrases.number(ratio)}x {word}"
-
-
-def _ratio(ratio: Ratio) -> str:
-    def shown(value: float) -> str:
-        return f"{value:.3f}" if 0.1 <= value < 10 else f"{value:.3g}"
-
-    interval = (
-        f"[{shown(ratio.low)}, {shown(ratio.high)}]" if ratio.high < 1e6 * ratio.ratio else "(no interval)"
-    )
-    return f"{shown(ratio.ratio)}x {interval}"
-
-
-def _percent(fraction: float) -> str:
-    return f"{round(100 * fraction, 1 if fraction >= 0.001 else 3):,g}%"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{percent(ratio - 1)} {word}" if ratio < 1.9 else f"{phrases.number(ratio)}x {word}"

@@ -9,7 +9,7 @@ from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.dashboard import charts, data
 from kernelgate.dashboard.controls import answer, choice
 from kernelgate.store import selection
-from kernelgate.store.database import StoreError
+from kernelgate.store.errors import StoreError
 from kernelgate.store.records import Run
 from kernelgate.store.selection import BenchmarkResults
 

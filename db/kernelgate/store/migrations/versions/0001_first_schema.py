@@ -10,6 +10,9 @@ down_revision = None
 def upgrade() -> None:
     _lookup("projects", "name")
     _lookup("commits", "hash", parent="project")
+    described = {"authored_at": sa.DateTime, "generation": sa.Integer, "subject": sa.Text, "url": sa.Text}
+    for name, kind in described.items():
+        op.add_column("commits", sa.Column(name, kind))
     for table in ("machines", "devices", "environments"):
         _lookup(table, "name", "details")
     _lookup("benchmarks", "name", "version", "unit", parent="project")
@@ -26,6 +29,7 @@ def upgrade() -> None:
         sa.Column("tier", sa.Text, nullable=False),
         sa.Column("dirty", sa.Boolean),
         sa.Column("seed", sa.BigInteger),
+        sa.Column("shard", sa.Text),
         sa.Column("started_at", sa.DateTime, nullable=False),
         sa.Column("finished_at", sa.DateTime),
     )
@@ -37,6 +41,7 @@ def upgrade() -> None:
         sa.Column("status", sa.String(7), nullable=False),
         sa.Column("value", sa.Double),
         sa.Column("reason", sa.Text),
+        *(sa.Column(name, sa.Double) for name in ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")),
         sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
         sqlite_with_rowid=False,
     )
@@ -55,7 +60,16 @@ def upgrade() -> None:
         sa.Column("verdict", sa.Text, nullable=False),
         sa.Column("report", sa.Text, nullable=False),
     )
-    for table, column in (("series", "benchmark_id"), ("runs", "commit_id"), ("measurements", "series_id")):
+    op.create_table(
+        "notices",
+        sa.Column("uid", sa.String(64), primary_key=True),
+        sa.Column("project_id", sa.Integer, sa.ForeignKey("projects.id"), nullable=False),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("cause", "after_commit", "at_commit")),
+        sa.Column("reported_by", sa.Text),
+        sa.Column("note", sa.Text),
+        sa.Column("given_at", sa.DateTime, nullable=False),
+    )
+    for table, column in (("series", "benchmark_id"), ("runs", "commit_id")):
         op.create_index(f"ix_{table}_{column}", table, [column])
 
 

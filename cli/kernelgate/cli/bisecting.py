@@ -1,0 +1,64 @@
+"""Runs a bisection for the command line, from an event or from two revisions."""
+
+import math
+
+from kernelgate.analysis.rules import Rules
+from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.cli.hosting import EXIT_INTERRUPTED, Terminal, interrupt_on_signals
+from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
+from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.reviewing import Wanted, search_history
+from kernelgate.harness.bisecting import Quarry, bisect
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.workshop import Setup, Workshop
+from kernelgate.history.changes import LEAST_CHANGE, one_event
+from kernelgate.store.database import Database
+from kernelgate.store.errors import StoreError
+from kernelgate.store.location import Location
+
+_EXIT_CODES = {"found": 0, "not reproduced": 1, "inconclusive": 4}
+_EVENT_CASES = 8
+
+
+def bisect_and_report(
+    setup: Setup,
+    ends: tuple[str, str | None],
+    threshold: float | None,
+    budget: float,
+    db: str,
+    files: ReportFiles,
+) -> int:
+    interrupt_on_signals()
+    start, bad = ends
+    if bad is None and ".." in start:
+        start, bad = start.split("..", 1)
+    with reporting(StoreError, HarnessError):
+        files.keep_apart(Location.parse(db))
+        with files.reporting_errors("outcome"):
+            workshop = Workshop(setup, Terminal())
+            if bad is None:
+                quarry = _quarry_of(start, setup, threshold, db)
+            else:
+                quarry = Quarry(good=start, bad=bad, threshold=threshold or Rules().threshold)
+            found = bisect(workshop, quarry, budget)
+    files.publish(bisection_json(found), bisection_blocks(found, quarry))
+    return EXIT_INTERRUPTED if found.interrupted else _EXIT_CODES[found.outcome]
+
+
+def _quarry_of(event_id: str, setup: Setup, threshold: float | None, db: str) -> Quarry:
+    try:
+        with Database(db) as database:
+            wanted = Wanted(project=setup.project, bench=setup.bench, variants=setup.variants)
+            changes, event = one_event(search_history(database, wanted), event_id)
+    except StoreError as error:
+        raise CommandError(f"{error}; or give a good and a bad revision") from error
+    good, bad = (changes.commits[at].hash for at in event.window)
+    if good == bad:
+        raise CommandError(f"{event_id} lies between two runs of one commit, so no commit caused it")
+    sign = 1 if event.shifts[0].harm > 0 else -1
+    shifts = [shift for shift in event.shifts if sign * shift.harm > 0][:_EVENT_CASES]
+    half = max(math.expm1(abs(shifts[0].size) / 2), LEAST_CHANGE)
+    cases = {shift.case for shift in shifts}
+    return Quarry(
+        good=good, bad=bad, threshold=threshold or min(half, Rules().threshold), cases=cases, sign=sign
+    )

@@ -1,0 +1,57 @@
+"""`kernelgate bisect`."""
+
+from typing import Annotated
+
+import typer
+
+from kernelgate.cli import options
+
+
+def bisect(
+    start: Annotated[
+        str,
+        typer.Argument(
+            metavar="EVENT|GOOD", help="An id from `kernelgate changes`, or a revision before the step."
+        ),
+    ],
+    bad: Annotated[str | None, typer.Argument(help="A revision after the step.")] = None,
+    budget: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", callback=options.seconds, help="The most time to measure each pair for."
+        ),
+    ] = 120,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            parser=options.threshold,
+            metavar="FRACTION",
+            help="A step that is surely smaller does not reproduce. Default: 3%, or less for a small event.",
+        ),
+    ] = None,
+    bench: options.Benches = None,
+    variant: options.Variants = None,
+    device: options.Device = None,
+    config: options.Config = None,
+    environment: options.Environment = None,
+    repo: options.Repo = None,
+    project: options.ProjectOverride = None,
+    db: options.Db = options.DEFAULT_DB,
+    json_file: options.Json = None,
+    markdown: options.Markdown = None,
+) -> None:
+    """Name the commit behind a step, by measuring in pairs.
+
+    Exits 0 when it names one, 1 when the step does not reproduce, 2 for a wrong call, and 4 if not sure.
+    """
+    from kernelgate.cli.bisecting import bisect_and_report
+    from kernelgate.cli.reports.delivery import ReportFiles
+    from kernelgate.harness.workshop import Setup
+
+    setup = Setup(
+        config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),
+        device=device, project=project,
+    )  # fmt: skip
+    raise typer.Exit(
+        bisect_and_report(setup, (start, bad), threshold, budget, db, ReportFiles(json_file, markdown))
+    )

@@ -1,0 +1,49 @@
+"""What the commands that build and pair revisions give the harness: a terminal, a device and signals."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from kernelgate.cli.terminal import one_line, progress
+from kernelgate.harness.provenance import ChosenDevice
+
+EXIT_INTERRUPTED = 130
+
+_STEPS = 200
+
+
+def interrupt_on_signals() -> None:
+    """A cancelled job and a closed terminal clean up as a Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+class Terminal:
+    def tell(self, line: str) -> None:
+        print(one_line(line), file=sys.stderr, flush=True)
+
+    def choose_device(self, text: str | None) -> ChosenDevice:
+        # Looking for devices sets variables that tune PoCL. Each side's library must set its own.
+        before = dict(os.environ)
+        from kernelgate.cli.measuring import choose_device
+
+        device = choose_device(text)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        return device
+
+    @contextmanager
+    def progress(self) -> Iterator[Callable[[float, str], None]]:
+        done = 0
+
+        def advance(share: float, name: str) -> None:
+            nonlocal done
+            while done < int(min(share, 1) * _STEPS):
+                done += 1
+                step(name)
+
+        with progress(_STEPS) as step:
+            yield advance

@@ -1,0 +1,129 @@
+"""The report of `bisect`."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from kernelgate.analysis.phrases import count, fine_ratio, percent
+from kernelgate.cli.reports.common import ratio_json
+from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph, Table, Text
+from kernelgate.cli.reports.verdicts import names
+from kernelgate.harness.bisecting import Bisection, Quarry
+from kernelgate.history.changes import short
+
+_ROWS = 40
+_MOST_OF_THE_STEP = 0.75
+
+
+def bisection_json(found: Bisection) -> dict[str, Any]:
+    culprit = found.commits[found.suspects[0]] if found.outcome == "found" else None
+    witnesses = found.witnesses
+    return {
+        "outcome": found.outcome,
+        "commit": culprit and culprit.hash,
+        "subject": culprit and culprit.subject,
+        "url": culprit and culprit.url,
+        "ratio": ratio_json(found.own_ratio),
+        "suspects": found.suspects,
+        "good": found.good,
+        "bad": found.bad,
+        "step": ratio_json(witnesses.ratio(found.ends) if witnesses and found.ends else None),
+        "cases": list(witnesses.weights) if witnesses else [],
+        "probes": [
+            {"commit": each.commit, "finding": each.finding, "ratio": ratio_json(each.ratio)}
+            for each in found.probes
+        ],
+        "interrupted": found.interrupted,
+    }
+
+
+def bisection_blocks(found: Bisection, quarry: Quarry) -> list[Block]:
+    def subject(commit: str) -> Name:
+        return Name(found.commits[commit].subject or "")
+
+    probes: list[list[Text]] = [
+        [
+            Name(short(each.commit)),
+            each.finding,
+            fine_ratio(each.ratio) if each.ratio else "-",
+            subject(each.commit),
+        ]
+        for each in found.probes
+    ]
+    suspects: list[list[Text]] = [[Name(short(each)), subject(each)] for each in found.suspects]
+    tables = (
+        Table("Suspects, oldest first", ("commit", "subject"), suspects if len(suspects) > 1 else [], _ROWS),
+        Table("Against the good end", ("commit", "finding", "ratio", "subject"), probes, _ROWS),
+    )
+    return [
+        Heading(f"Bisect: {found.outcome}"),
+        *map(Paragraph, _answer(found, quarry)),
+        *(table for table in tables if table.rows),
+    ]
+
+
+def _answer(found: Bisection, quarry: Quarry) -> Iterator[Text]:
+    ends, witnesses = Name(f"{short(found.good)}..{short(found.bad)}"), found.witnesses
+    if found.interrupted:
+        yield "It was interrupted."
+    if not found.ends:
+        return
+    if not witnesses:
+        yield from _no_step(found, quarry, ends)
+        return
+    own = found.own_ratio
+    if found.outcome == "found" and own:
+        culprit = found.commits[found.suspects[0]]
+        yield [
+            "The step comes from ",
+            Name(culprit.hash),
+            ", ",
+            Name(culprit.subject or ""),
+            f": {fine_ratio(own)} against the commit before it.",
+        ]
+        if culprit.url:
+            yield [Name(culprit.url)]
+        if math.log(own.ratio) / witnesses.size < _MOST_OF_THE_STEP:
+            yield "That is only a part of the whole step: bisect before and after it for the rest."
+        if found.is_merge:
+            merge = short(culprit.hash)
+            inside = f"kernelgate bisect $(git merge-base {merge}^1 {merge}^2) {merge}^2"
+            yield ["It is a merge. To search what it merged: ", Name(inside)]
+    elif len(found.suspects) > 1:
+        why = "" if found.interrupted else " Those before the last could not be built, run or judged."
+        yield f"The step lies in one of {count(len(found.suspects), 'commit')}.{why}"
+    elif own:
+        yield [
+            "The search ended on ", Name(short(found.suspects[0])),
+            f", but it is {fine_ratio(own)} against the commit before it, which shows no step. ",
+            "The change may be gradual: try a larger ", Name("--budget"), ".",
+        ]  # fmt: skip
+    if step := witnesses.ratio(found.ends):
+        yield [
+            "Over ",
+            ends,
+            f" the step is {fine_ratio(step)}, in ",
+            *names(list(witnesses.weights)),
+            ". Above 1x is worse.",
+        ]
+
+
+def _no_step(found: Bisection, quarry: Quarry, ends: Name) -> Iterator[Text]:
+    checks = found.ends.overall("case") if found.ends else []
+    if found.outcome == "not reproduced":
+        yield [
+            "The step does not reproduce here: over ",
+            ends,
+            f", no case changes so by {percent(quarry.threshold)}.",
+        ]
+        yield "It may have come from the machine, or may need the machine or device that showed it."
+    else:
+        yield [
+            "Over ",
+            ends,
+            f", a step of {percent(quarry.threshold)} is neither shown nor ruled out: try a larger ",
+            Name("--budget"),
+            ".",
+        ]
+    if top := max(checks, key=lambda check: (quarry.sign or 1) * check.estimate.centre, default=None):
+        yield ["The nearest is ", Name(top.name), f", at {fine_ratio(top.ratio)}."]

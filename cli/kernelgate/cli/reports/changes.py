@@ -1,0 +1,208 @@
+"""The report of events and trends, for `changes` and `nightly`."""
+
+import math
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kernelgate.analysis import phrases
+from kernelgate.analysis.events import Event, Place, Shift, Span
+from kernelgate.analysis.phrases import count, fine_ratio
+from kernelgate.cli.reports.common import ratio_json
+from kernelgate.cli.reports.document import Block, Name, Paragraph, Table, Text, Verbatim
+from kernelgate.history.changes import Changes, short
+from kernelgate.history.pairs import Trend
+
+_EVENT_ROWS = 30
+_EVENTS_IN_FULL = 3
+_CASE_ROWS, _CASE_ROWS_ALONE = 8, 200
+_CASES_A_COMMAND = 4
+_SUBJECT_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Listing:
+    changes: Changes
+    events: Sequence[Event]
+    """Those to show."""
+    bisect_options: Sequence[str] = ()
+
+    def hash(self, at: int) -> str:
+        return self.changes.commits[at].hash
+
+    def range(self, span: Span) -> str:
+        return "..".join(dict.fromkeys(short(self.hash(at)) for at in span))
+
+    def bisect_command(self, event: Event) -> str | None:
+        """It names revisions and cases, so it also runs where the database is not."""
+        if event.window.after == event.window.at:
+            return None
+        cases = list(dict.fromkeys(shift.case for shift in event.shifts))[:_CASES_A_COMMAND]
+        ends = (commit[:12] if short(commit) != commit else commit for commit in map(self.hash, event.window))
+        patterns = (re.sub(r"[][\\^$*+?{}|()]", r"\\\g<0>", case).replace("'", ".") for case in cases)
+        chosen = [part for pattern in patterns for part in ("--bench", f"^{pattern}$")]
+        return shlex.join(["kernelgate", "bisect", *ends, *chosen, *self.bisect_options])
+
+
+def changes_json(listings: Sequence[Listing]) -> dict[str, Any]:
+    events = [(listing, event) for listing in listings for event in listing.events]
+    return {
+        "events": [_event_json(listing, event) for listing, event in events],
+        "changes": [
+            _shift_json(listing, event, shift) for listing, event in events for shift in event.shifts
+        ],
+        "trends": [_trend_json(listing, trend) for listing in listings for trend in listing.changes.trends],
+    }
+
+
+def event_blocks(listing: Listing) -> Iterator[Block]:
+    changes, events = listing.changes, listing.events
+    if not events:
+        return
+    rows: list[list[Text]] = [
+        [
+            Name(changes.id_of(event)), _state(listing, event), f"{event.ratio:.3f}x", _counts(event),
+            Name(listing.range(event.span)), _reason(listing, event),
+        ]
+        for event in events
+    ]  # fmt: skip
+    yield Table(
+        "Events, newest first", ("id", "state", "geomean", "cases", "commits", "cause"), rows, _EVENT_ROWS
+    )
+    pressing = [event for event in events if changes.state_of(event) == "open" or len(events) == 1]
+    for event in sorted(pressing, key=lambda event: event.cause != "commit")[:_EVENTS_IN_FULL]:
+        yield from _in_full(listing, event, _CASE_ROWS if len(events) > 1 else _CASE_ROWS_ALONE)
+
+
+def trend_blocks(listing: Listing) -> Iterator[Block]:
+    for trend in listing.changes.trends:
+        end, level = trend.points[-1]
+        yield Paragraph(
+            [
+                f"Trend over {count(len(trend.points), 'paired night')}, ",
+                Name(listing.range(Span(trend.start, end))), ", on ", _place(trend.place),
+                f": the geomean of time is {fine_ratio(level)}.",
+            ]
+        )  # fmt: skip
+
+
+def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
+    commit = listing.changes.commits[event.span.at]
+    link = [" ", Name(commit.url)] if commit.url else []
+    yield Paragraph(
+        [
+            "Event ",
+            Name(listing.changes.id_of(event)),
+            f" is {event.ratio:.3f}x over {_counts(event)}. Its cause: ",
+            *_reason(listing, event),
+            *link,
+        ]
+    )
+    if notice := listing.changes.acknowledgement(event):
+        yield Paragraph([f"Acknowledged on {notice.given_at:%Y-%m-%d}: ", Name(notice.note or "")])
+    rows: list[list[Text]] = [
+        [
+            [Name(shift.case), " (higher is better)" * (shift.direction < 0)], _place(shift.place),
+            _level(shift), f"{math.exp(shift.size):.3f}x", "pairs" if shift.is_paired else "series",
+        ]
+        for shift in event.shifts
+    ]  # fmt: skip
+    yield Table("Its cases, worst first", ("case", "where", "now", "ratio", "seen in"), rows, limit)
+    if event.cause == "commit" and (command := listing.bisect_command(event)):
+        yield Verbatim(command, is_command=True)
+
+
+def _state(listing: Listing, event: Event) -> Text:
+    if event.recovered_at is not None:
+        return ["recovered at ", Name(short(listing.hash(event.recovered_at)))]
+    return listing.changes.state_of(event)
+
+
+def _counts(event: Event) -> str:
+    counts = {
+        "worse": len(event.worse),
+        "better": sum(shift.size * shift.direction < 0 for shift in event.shifts),
+        "changed": sum(not shift.direction for shift in event.shifts),
+    }
+    return ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+
+
+def _reason(listing: Listing, event: Event) -> list[str]:
+    if event.cause != "commit":
+        return [f"{event.cause}: ", Name(event.shifts[0].detail or "")]
+    after, at = (listing.changes.commits[each] for each in event.span)
+    subject = at.subject or ""
+    shown = (
+        [Name(subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}...")]
+        if subject
+        else []
+    )
+    if after.generation and at.generation == after.generation + 1:
+        return ["the commit ", *shown]
+    return ["a commit", *([" up to ", *shown] if shown else [])]
+
+
+def _place(place: Place) -> Name:
+    return Name(", ".join(filter(None, place)))
+
+
+def _level(shift: Shift) -> Text:
+    if shift.unit in ("seconds", "bytes"):
+        return phrases.quantity(shift.value, shift.unit)
+    return [phrases.number(shift.value), *([" ", Name(shift.unit)] if shift.unit else [])]
+
+
+def _event_json(listing: Listing, event: Event) -> dict[str, Any]:
+    changes = listing.changes
+    commit, notice = changes.commits[event.span.at], changes.acknowledgement(event)
+    return {
+        "id": changes.id_of(event),
+        "project": changes.project,
+        "cause": event.cause,
+        "detail": event.shifts[0].detail,
+        "state": changes.state_of(event),
+        "ratio": event.ratio,
+        "cases": len(event.shifts),
+        "previous": listing.hash(event.span.after),
+        "commit": commit.hash,
+        "subject": commit.subject,
+        "url": commit.url,
+        "good": listing.hash(event.window.after),
+        "bad": listing.hash(event.window.at),
+        "recovered_at": None if event.recovered_at is None else listing.hash(event.recovered_at),
+        "note": notice and notice.note,
+        "bisect": listing.bisect_command(event),
+    }
+
+
+def _shift_json(listing: Listing, event: Event, shift: Shift) -> dict[str, Any]:
+    return {
+        "event": listing.changes.id_of(event),
+        "project": listing.changes.project,
+        "name": shift.case,
+        "benchmark": shift.benchmark,
+        "params": shift.params,
+        **shift.place._asdict(),
+        "previous": listing.hash(shift.span.after),
+        "commit": listing.hash(shift.span.at),
+        "ratio": math.exp(shift.size),
+        "value": shift.value,
+        "unit": shift.unit,
+        "worse": shift.is_worse if shift.direction else None,
+        "cause": shift.cause,
+        "detail": shift.detail,
+        "paired": shift.is_paired,
+        "recovered_at": None if shift.recovered_at is None else listing.hash(shift.recovered_at),
+    }
+
+
+def _trend_json(listing: Listing, trend: Trend) -> dict[str, Any]:
+    return {
+        "project": listing.changes.project,
+        **trend.place._asdict(),
+        "start": listing.hash(trend.start),
+        "points": [{"commit": listing.hash(at), **(ratio_json(level) or {})} for at, level in trend.points],
+        "cases": [{"name": name, **(ratio_json(level) or {})} for name, level in trend.cases.items()],
+    }

@@ -1,0 +1,48 @@
+"""Works out from the stored runs what a nightly still has to do."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgate.store.records import Run
+from kernelgate.store.shards import Shard
+
+
+@dataclass(frozen=True)
+class Backlog:
+    unseen: Sequence[str]
+    """Newest first."""
+    unfinished: Mapping[str, Run]
+    anchor: str | None
+    """The newest commit that was measured before: the previous night's tip."""
+    after_anchor: Collection[str]
+
+
+def draw_backlog(
+    line: Sequence[str], runs: Sequence[Run], shard: Shard | None, *, unbuilt: Collection[str],
+    paired: Collection[str], retry: bool,
+) -> Backlog:  # fmt: skip
+    """`line` has the branch's commits and `runs` this place's, newest first. The sets hold uids of runs."""
+    alone = [run for run in runs if run.kind in ("nightly", "asv")]
+    measured = [run for run in alone if run.uid not in unbuilt]
+    seen = _covered((run for run in (measured if retry else alone) if run.finished_at), shard)
+    reached = _covered([*measured, *(run for run in runs if run.kind == "pair" and run.uid in paired)], shard)
+    newer = next((at for at, commit in enumerate(line) if commit in reached), None)
+    return Backlog(
+        unseen=[commit for commit in line if commit not in seen],
+        unfinished={run.commit: run for run in reversed(alone) if not run.finished_at and run.shard == shard},
+        anchor=None if newer is None else line[newer],
+        after_anchor=set(line[: newer or 0]),
+    )
+
+
+def _covered(runs: Iterable[Run], shard: Shard | None) -> set[str]:
+    """The commits with a run of this shard, or with runs of the whole suite, however it was split."""
+    shards: dict[str, set[Shard]] = defaultdict(set)
+    for run in runs:
+        shards[run.commit].add(run.shard or Shard(1, 1))
+    return {
+        commit
+        for commit, own in shards.items()
+        if shard in own or any(sum(other.total == each.total for other in own) == each.total for each in own)
+    }

@@ -1,0 +1,139 @@
+"""Finds the lasting steps in one series. ruptures proposes them, and each must stand out of the noise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
+
+Values = NDArray[np.float64]
+
+LASTING = 3
+"""The fewest values that make a level."""
+
+_OUTLIER_SIGMAS = 2.5
+# Squared sigmas that a proposal must explain, for each unit of ln(count). It is lenient; the test is not.
+_PROPOSING = 2.5
+# On seeded noise, this raises a false step in a few series of a thousand at most, at any length.
+_SURE_SIGMAS, _SHORTNESS = 5.5, 4
+# A place is plausible while it fits within this many squared sigmas of the best: about 50 to 1.
+_PLAUSIBLE = 8.0
+# The search takes quadratic time, so long series go in overlapping pieces.
+_PIECE, _OVERLAP = 500, 100
+_MOST_CORRELATION = 0.8
+_LEAST_NOISE = 1e-4
+
+
+@dataclass(frozen=True)
+class Step:
+    at: int
+    """The first value at the new level, which could also be any from `earliest` to `latest`."""
+    earliest: int
+    latest: int
+    size: float
+    error: float
+
+
+def noise_of(values: Values) -> float:
+    """The standard deviation, from differences of neighbours, which steps and outliers barely move."""
+    jumps = np.sort(np.abs(np.diff(values)))
+    # For normal noise, the smallest 70% of these average 0.672 sigma.
+    kept = jumps[: math.ceil(0.7 * len(jumps))]
+    return max(float(kept.sum()) / max(len(kept), 1) / 0.672, _LEAST_NOISE)
+
+
+def find_steps(values: Values, least: float) -> list[Step]:
+    """Those of at least that size, in order."""
+    if len(values) < 2 * LASTING:
+        return []
+    noise = noise_of(values)
+    smooth = median_filter(values, 2 * LASTING - 1, mode="mirror")
+    if np.ptp(smooth) < least:
+        return []
+    calm = smooth + np.clip(values - smooth, -_OUTLIER_SIGMAS * noise, _OUTLIER_SIGMAS * noise)
+    cuts = _proposed((calm - calm.mean()) / noise)
+    cuts = _pruned(calm, cuts, noise, least) if cuts else []
+    if not cuts:
+        return []
+    steps = locate(values, cuts)
+    while (kept := _pruned(calm, cuts := [step.at for step in steps], noise, least)) != cuts:
+        steps = locate(values, kept)
+    return steps
+
+
+def locate(values: Values, cuts: Sequence[int]) -> list[Step]:
+    """Moves each cut to where the levels on either side fit best, and measures it."""
+    noise, bounds, steps = noise_of(values), [0, *cuts, len(values)], []
+    for at in range(1, len(bounds) - 1):
+        start, end = bounds[at - 1], bounds[at + 1]
+        old, new = _level(values[start : bounds[at]], noise), _level(values[bounds[at] : end], noise)
+        misfits = [_misfit(values[start : end - 1] - level, noise) for level in (old, new)]
+        costs = np.cumsum(misfits[0] - misfits[1])
+        bounds[at] = cut = start + 1 + int(costs.argmin())
+        plausible = start + 1 + np.flatnonzero(costs <= costs.min() + _PLAUSIBLE)
+        size = _level(values[cut:end], noise) - _level(values[start:cut], noise)
+        error = noise * math.sqrt(1 / (cut - start) + 1 / (end - cut))
+        steps.append(Step(cut, int(plausible[0]), int(plausible[-1]), size, error))
+    return steps
+
+
+def levels(values: Values, cuts: Sequence[int]) -> Values:
+    """Each value's level."""
+    noise, bounds = noise_of(values), [0, *cuts, len(values)]
+    return np.repeat([_level(values[start:end], noise) for start, end in pairwise(bounds)], np.diff(bounds))
+
+
+def _proposed(scaled: Values) -> list[int]:
+    from ruptures import KernelCPD  # It takes most of a second to import, and a short history needs none.
+
+    penalty, cuts = _PROPOSING * math.log(len(scaled)), set()
+    for start in range(0, max(len(scaled) - _OVERLAP, 1), _PIECE - _OVERLAP):
+        search = KernelCPD(kernel="linear", min_size=LASTING).fit(scaled[start : start + _PIECE])
+        cuts |= {start + int(cut) for cut in search.predict(pen=penalty)[:-1]}
+    return sorted(cuts)
+
+
+def _pruned(calm: Values, cuts: Sequence[int], noise: float, least: float) -> list[int]:
+    """Drops the weakest cut until all that remain are lasting, large and sure."""
+    sums, bounds = np.concatenate([[0], np.cumsum(calm)]), np.array([0, *cuts, len(calm)])
+    sure = _SURE_SIGMAS * (1 + _SHORTNESS / len(calm))  # A short series tells little of its own noise.
+    while len(bounds) > 2:
+        counts = np.diff(bounds)
+        means = np.diff(sums[bounds]) / counts
+        sizes, shares = np.abs(np.diff(means)), 1 / counts[1:] + 1 / counts[:-1]
+        strengths = sizes**2 / shares / _long_run_variance(calm - np.repeat(means, counts), noise)
+        is_weak = (strengths < sure**2) | (sizes < least)
+        for at in np.flatnonzero(np.minimum(counts[1:], counts[:-1]) < 3 * LASTING):
+            is_weak[at] |= not _are_both_held(calm[bounds[at] : bounds[at + 2]], counts[at])
+        if not is_weak.any():
+            break
+        bounds = np.delete(bounds, 1 + np.where(is_weak, strengths, np.inf).argmin())
+    return [int(cut) for cut in bounds[1:-1]]
+
+
+def _are_both_held(values: Values, cut: int) -> bool:
+    """Whether enough values lie at each level. Two outliers among three values would pass for one."""
+    old, new = (np.sort(part)[len(part) // 2] for part in (values[:cut], values[cut:]))
+    is_nearer_new = np.abs(values - new) < np.abs(values - old)
+    return bool(min(cut - is_nearer_new[:cut].sum(), is_nearer_new[cut:].sum()) >= LASTING)
+
+
+def _long_run_variance(residuals: Values, noise: float) -> float:
+    """A mean of values that wander together is less sure than their spread suggests."""
+    variance = max(float(residuals @ residuals) / len(residuals), noise**2)
+    correlation = float(residuals[1:] @ residuals[:-1]) / len(residuals) / variance
+    correlation = min(max(correlation, 0), _MOST_CORRELATION)
+    return variance * (1 + correlation) / (1 - correlation)
+
+
+def _level(values: Values, noise: float) -> float:
+    middle, reach = np.sort(values)[len(values) // 2], _OUTLIER_SIGMAS * noise
+    return float(middle + np.minimum(np.maximum(values - middle, -reach), reach).sum() / len(values))
+
+
+def _misfit(residuals: Values, noise: float) -> Values:
+    """Squared sigmas near the level. Far from it, they grow as slowly as Student's, to allow for outliers."""
+    return 6 * np.log1p((residuals / noise) ** 2 / 5)

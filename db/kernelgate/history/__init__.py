@@ -1,0 +1,1 @@
+"""What changed over a stored history: the store read through the analysis."""

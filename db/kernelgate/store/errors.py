@@ -1,0 +1,14 @@
+"""Why results cannot be stored or read."""
+
+
+class StoreError(Exception):
+    """The database cannot be used. The message gives the remedy."""
+
+
+class NoDatabaseError(StoreError):
+    """Nothing has been stored there yet."""
+
+
+class ForeignDatabaseError(StoreError):
+    def __init__(self, shown: str) -> None:
+        super().__init__(f"{shown} is not a kernelgate database, and was left as it is: name another")

@@ -1,0 +1,38 @@
+"""Keeps which changes a nightly has reported, and which a person has acknowledged."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+
+import sqlalchemy as sa
+
+from kernelgate.store.database import Database
+from kernelgate.store.lookups import storable
+from kernelgate.store.records import Notice
+from kernelgate.store.schema import notices, projects
+from kernelgate.store.writing import Writer
+
+
+def save_notices(database: Database, project: str, given: Sequence[Notice]) -> None:
+    """Those that are already there are not doubled."""
+    with Writer(database).transaction() as batch:
+        project_id = batch.project_id(project)
+        stored = set(batch.connection.scalars(sa.select(notices.c.uid)))
+        rows = [
+            {**asdict(each), "note": each.note and storable(each.note), "project_id": project_id}
+            for each in given
+            if each.uid not in stored
+        ]
+        if rows:
+            batch.connection.execute(notices.insert(), rows)
+
+
+def read_notices(database: Database, project: str) -> list[Notice]:
+    """Oldest first."""
+    query = (
+        sa.select(*(notices.c[each.name] for each in fields(Notice)))
+        .join(projects)
+        .where(projects.c.name == project)
+        .order_by(notices.c.given_at, notices.c.uid)
+    )
+    with database.reading() as connection:
+        return [Notice(**row) for row in connection.execute(query).mappings()]
