@@ -10,7 +10,8 @@ dashboard: .venv/.has-product
 	$(BIN)/kernelgate dashboard
 
 test: .venv/.has-test
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q cli dashboard db library  # Hundreds of commands start, and may be told to cache nothing.
+	$(BIN)/pytest -q -n 3 --dist loadfile
 
 test-installs: .venv/.has-test
 	$(BIN)/pytest -q -m installs

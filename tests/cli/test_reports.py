@@ -57,8 +57,8 @@ def test_variants_takes_any_baseline_axis_and_subset(folder):
         (["export", "--project", "other"], "its projects are kernelgate"),
         (["export", "--format", "xml"], "--format"),
         (["export", "--db", "missing"], "there are no results at missing"),
-        (["import", "missing"], "there are no results at missing"),
-        (["import", "."], "not a kernelgate database"),
+        (["import", "missing"], "there is no missing"),
+        (["import", "."], "holds no asv results"),
         (["frobnicate"], "No such command"),
     ],
 )

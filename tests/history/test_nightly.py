@@ -130,6 +130,7 @@ VARIANTS = """
     def time_it(name, variant):
         toy.work(name)
     time_it.params = ["a1", "a2", "b1", "b2"], ["slow", "fast"]
+    time_it.param_names = "name", "variant"
 """
 
 
@@ -158,7 +159,7 @@ def test_shards_write_at_once_or_are_merged_with_nothing_lost_or_doubled(repo, s
     rows = [row for row in exported("--db", url, cwd=repo) if row["kind"] == "nightly"]
     assert len(rows) == len({(row["commit"], row["benchmark"], str(row["params"])) for row in rows}) == 32
     assert len({row["run"] for row in rows}) == 4
-    assert len({(row["run"], row["benchmark"], row["params"]["param1"]) for row in rows}) == 16
+    assert len({(row["run"], row["benchmark"], row["params"]["name"]) for row in rows}) == 16
     report = reported("changes", "--db", url, cwd=repo)
     assert [(each["commit"], each["cases"]) for each in report["events"]] == [(second, 16)]
     assert len(reported("compare", first, second, "--db", url, cwd=repo, code=1)["cases"]) == 16

@@ -8,12 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 Cause = Literal["commit", "benchmark", "driver", "machine", "environment"]
 
 _UNDONE_SHARE = 2 / 3
 # Among hundreds of noisy cases, a few recoveries go unseen.
 _RECOVERED_SHARE = 0.9
+# An outlier beside a step moves it by one run. At most this share of an event's cases are taken to be so.
+_STRAY_SHARE = 0.1
+# A shift that could lie in either of two events stays at its best place, unless that event is much smaller.
+_RIVAL_SHARE = 0.25
 
 
 class Span(NamedTuple):
@@ -99,26 +104,41 @@ class Event:
 def group_shifts(shifts: Sequence[Shift]) -> list[Event]:
     """Newest first."""
     by_cause: dict[Cause, list[Shift]] = defaultdict(list)
-    for shift in _with_recoveries(shifts):
+    for shift in shifts:
         by_cause[shift.cause].append(shift)
-    events = [event for cause, own in by_cause.items() for event in _events(cause, own)]
+    events = _with_recoveries([event for cause, own in by_cause.items() for event in _events(cause, own)])
     return sorted(events, key=lambda event: (-event.span.at, event.cause != "commit", event.cause))
 
 
-def _with_recoveries(shifts: Sequence[Shift]) -> Iterator[Shift]:
+def _with_recoveries(events: Sequence[Event]) -> Iterator[Event]:
     series: dict[object, list[Shift]] = defaultdict(list)
-    for shift in sorted(shifts, key=lambda shift: shift.span.at):
-        # A faster machine does not mend a commit.
-        series[shift.place, shift.case, shift.cause == "commit"].append(shift)
-    for own in series.values():
-        for at, shift in enumerate(own):
-            undone = -np.cumsum([later.harm for later in own[at + 1 :]]) >= _UNDONE_SHARE * shift.harm
-            is_recovered = shift.is_worse and undone.any()
-            yield (
-                replace(shift, recovered_at=own[at + 1 + int(undone.argmax())].span.at)
-                if is_recovered
-                else shift
-            )
+    for shift in sorted(
+        (shift for event in events for shift in event.shifts), key=lambda shift: shift.span.at
+    ):
+        series[_series_of(shift)].append(shift)
+    for event in events:
+        shifts = [
+            replace(shift, recovered_at=_undone_at(shift, series[_series_of(shift)]))
+            if shift.is_worse
+            else shift
+            for shift in event.shifts
+        ]
+        yield replace(event, shifts=shifts)
+
+
+def _series_of(shift: Shift) -> object:
+    """A faster machine does not mend a commit."""
+    return shift.place, shift.case, shift.cause == "commit"
+
+
+def _undone_at(shift: Shift, series: Sequence[Shift]) -> int | None:
+    undone = 0.0
+    for later in series:
+        if later.span.at > shift.span.at:
+            undone -= later.harm
+            if undone >= _UNDONE_SHARE * shift.harm:
+                return later.span.at
+    return None
 
 
 def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
@@ -128,15 +148,25 @@ def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
         + 1
     )
     weights, is_left = 1 / (ends - starts) / (last - first), np.ones(len(shifts), bool)
+    is_rise, is_paired = np.array([(each.size > 0, each.is_paired) for each in shifts]).T
+
+    def votes(voters: NDArray[np.bool_]) -> NDArray[np.float64]:
+        rises, falls = (np.bincount(at[voters], weights[voters], ends.max() + 1) for at in (starts, ends))
+        return np.cumsum(rises - falls, dtype=np.float64)
+
     events: dict[int, Event] = {}
     while is_left.any():
-        rises, falls = (np.bincount(at[is_left], weights[is_left], ends.max() + 1) for at in (starts, ends))
-        gap = int(np.cumsum(rises - falls).argmax())
+        gap = int((support := votes(is_left)).argmax())
         taken = is_left & (first <= gap) & (gap < last)
+        has_rival = votes(is_left & ~taken)[ends - 1] >= _RIVAL_SHARE * support[gap]
+        taken &= ~has_rival | ((starts <= gap) & (gap < ends))
+        for sign in (is_rise, ~is_rise):
+            strays = is_left & sign & ~is_paired & ((last == gap) | (first == gap + 1))
+            taken |= strays & (strays.sum() <= _STRAY_SHARE * (taken & sign).sum())
         is_left &= ~taken
         event = _event(cause, [shifts[at] for at in np.flatnonzero(taken).tolist()], Span(gap - 1, gap))
         if twin := events.get(event.span.at):
-            window = Span(min(twin.window.after, event.window.after), max(twin.window.at, event.window.at))
+            window = _covering(twin.window, event.window)
             event = Event(
                 cause, min(twin.span, event.span), window, _worst_first([*twin.shifts, *event.shifts])
             )
@@ -146,8 +176,16 @@ def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
 
 def _event(cause: Cause, shifts: Sequence[Shift], gap: Span) -> Event:
     span = _common([shift.span for shift in shifts if shift.span.overlaps(gap)])
-    placed = [shift if shift.span.overlaps(gap) else replace(shift, span=span) for shift in shifts]
-    return Event(cause, span, _common([shift.window for shift in shifts]), _worst_first(placed))
+    window = _common([shift.window for shift in shifts if shift.window.overlaps(gap)])
+    placed = [
+        shift if shift.span.overlaps(gap) else replace(shift, span=span, window=_covering(shift.window, span))
+        for shift in shifts
+    ]
+    return Event(cause, span, window, _worst_first(placed))
+
+
+def _covering(one: Span, other: Span) -> Span:
+    return Span(min(one.after, other.after), max(one.at, other.at))
 
 
 def _common(spans: Sequence[Span]) -> Span:

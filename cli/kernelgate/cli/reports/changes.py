@@ -95,21 +95,28 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             "Event ",
             Name(listing.changes.id_of(event)),
-            f" is {event.ratio:.3f}x over {_counts(event)}. Its cause: ",
+            f" moved {count(len(event.shifts), 'case')} ({_counts(event)}), by {event.ratio:.3f}x in geomean. ",
+            "Its cause: ",
             *_reason(listing, event),
             *link,
         ]
     )
     if notice := listing.changes.acknowledgement(event):
         yield Paragraph([f"Acknowledged on {notice.given_at:%Y-%m-%d}: ", Name(notice.note or "")])
+    is_spread = len({shift.place for shift in event.shifts}) > 1
+    if not is_spread:
+        yield Paragraph(["It was seen on ", _place(event.shifts[0].place), "."])
     rows: list[list[Text]] = [
         [
-            [Name(shift.case), " (higher is better)" * (shift.direction < 0)], _place(shift.place),
+            [Name(shift.case), " (higher is better)" * (shift.direction < 0)],
+            *[_place(shift.place)] * is_spread,
             _level(shift), f"{math.exp(shift.size):.3f}x", "pairs" if shift.is_paired else "series",
         ]
         for shift in event.shifts
     ]  # fmt: skip
-    yield Table("Its cases, worst first", ("case", "where", "now", "ratio", "seen in"), rows, limit)
+    yield Table(
+        "Its cases, worst first", ("case", *["where"] * is_spread, "now", "ratio", "seen in"), rows, limit
+    )
     if event.cause == "commit" and (command := listing.bisect_command(event)):
         yield Verbatim(command, is_command=True)
 
@@ -130,6 +137,8 @@ def _counts(event: Event) -> str:
 
 
 def _reason(listing: Listing, event: Event) -> list[str]:
+    if event.cause == "benchmark":
+        return ["an edited benchmark"]
     if event.cause != "commit":
         return [f"{event.cause}: ", Name(event.shifts[0].detail or "")]
     after, at = (listing.changes.commits[each] for each in event.span)
