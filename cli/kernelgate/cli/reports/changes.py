@@ -95,8 +95,9 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             "Event ",
             Name(listing.changes.id_of(event)),
-            f" moved {count(len(event.shifts), 'case')} ({_counts(event)}), by {event.ratio:.3f}x in geomean. ",
-            "Its cause: ",
+            f" moved {count(len(event.shifts), 'case')} ({_counts(event)}),",
+            f" by {event.ratio:.3f}x in geomean.",
+            " Its cause: ",
             *_reason(listing, event),
             *link,
         ]

@@ -78,8 +78,24 @@ def _answer(comparison: Comparison) -> Iterator[Text]:
         limits = [percent(comparison.rules.threshold_of(level)) for level in ("geomean", "suite", "case")]
         apart = "Apart from what was accepted, no" if any(case.accepted for case in judgement.cases) else "No"
         yield f"{apart} geomean is worse by {limits[0]}, no suite by {limits[1]}, and no case by {limits[2]}."
+        yield from _tolerated(judgement)
     else:
         yield from _doubts(comparison)
+
+
+def _tolerated(judgement: Judgement) -> Iterator[Text]:
+    """A pass must not be read as "nothing changed"."""
+    if worse := worst_first(list(filter(_is_surely_worse, judgement.gated("clear")))):
+        top = worse[0]
+        yield [
+            "Warning: the ",
+            *_subject(top),
+            f" is surely worse: {_change(top)}, within its {percent(top.threshold)} threshold.",
+        ]
+
+
+def _is_surely_worse(check: Check) -> bool:
+    return check.ratio.low > MARGIN
 
 
 def _doubts(comparison: Comparison) -> Iterator[Text]:
@@ -140,6 +156,8 @@ def _tables(judgement: Judgement) -> Iterator[Table]:
         if rest is None:
             return "accepted"
         said = "ok" if rest.finding == "improvement" and not is_better(rest) else _FINDINGS[rest.finding]
+        if rest.finding == "clear" and _is_surely_worse(rest):
+            said = "worse, within limit"
         return said + " without the accepted" * (not check.is_gated)
 
     def is_better(check: Check) -> bool:
