@@ -57,6 +57,13 @@ def test_only_the_cases_in_doubt_get_more_rounds(tmp_path):
     kernelgate("compare", "old", "new", cwd=tmp_path, code=0)
 
 
+def test_a_pass_warns_of_the_sure_slowdown_that_it_lets_through(tmp_path):
+    two_folders(tmp_path, head=library(a1=1.2, a2=1 / 1.2))
+    text = gate(tmp_path, code=0)["markdown"]
+    assert "the case `a.time_it('a1')` is surely worse: 20% slower, within its 25% threshold" in text
+    assert text.count("within limit") == 1
+
+
 def test_a_stored_gate_gives_the_same_report_in_another_database(tmp_path):
     two_folders(tmp_path, {"pyproject.toml": "[tool.kernelgate]\nthreshold = '1%'"}, head=library(a1=1.08))
     report = gate(tmp_path, code=1)

@@ -73,7 +73,7 @@ MOODY = """
     COSTS = {name: cost * float(os.environ.get("MOOD", 1)) for name, cost in COSTS.items()}
 """
 
-# Stands for virtualenv, which would need a package index. `make test-installs` uses the real one.
+# Stands for virtualenv, which would need a package index.
 _BARE_ENVIRONMENT = """
     import os, subprocess, sys
     from asv.plugins.virtualenv import Virtualenv
