@@ -1,5 +1,6 @@
 """Imports asv folders and merges databases, and says what became of them."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ from kernelgate.store.selection import project_runs
 from kernelgate.store.writing import Writer
 
 _EXIT_FAULTS = 1
+# Parsing makes millions of lists with no cycles, which the collector would search again and again.
+_OBJECTS_A_COLLECTION = 200_000
 _PLAIN_FOLDERS = ("results", "asv", "benchmarks", "asv_bench")
 
 
@@ -37,6 +40,7 @@ def import_sources(
     sources: Sequence[str], db: str, project: str | None, repo: Path | None, json_file: Path | None
 ) -> int:
     """Every source is checked before anything is written."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     with reporting(StoreError, HarnessError), ExitStack() as stack:
         target = Location.parse(db)
         if json_file and target.path and target.path.resolve() == json_file.resolve():

@@ -90,7 +90,8 @@ measurements = sa.Table(
     sa.Column("reason", sa.Text),
     *(sa.Column(name, sa.Double) for name in STATS),
     sa.PrimaryKeyConstraint("run_id", "series_id"),
-    sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
+    # For an IN, SQLite would build a table anew at every row.
+    sa.CheckConstraint("status = 'ok' OR status = 'failed' OR status = 'skipped'", name="status"),
     sqlite_with_rowid=False,
 )
 

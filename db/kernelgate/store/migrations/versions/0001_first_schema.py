@@ -42,7 +42,7 @@ def upgrade() -> None:
         sa.Column("value", sa.Double),
         sa.Column("reason", sa.Text),
         *(sa.Column(name, sa.Double) for name in ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")),
-        sa.CheckConstraint("status IN ('ok', 'failed', 'skipped')", name="status"),
+        sa.CheckConstraint("status = 'ok' OR status = 'failed' OR status = 'skipped'", name="status"),
         sqlite_with_rowid=False,
     )
     op.create_table(
