@@ -66,7 +66,8 @@ def _rankable(found: "list[BenchmarkResults]", axis: str, baseline: str | None) 
     with_axis = [each for each in found if axis in each.measurements[0].params]
     if not with_axis:
         names = dict.fromkeys(name for each in found for name in each.measurements[0].params)
-        raise CommandError(f"--axis {axis!r} is no parameter of these benchmarks: use {', '.join(names)}")
+        remedy = f"use {', '.join(names)}" if names else "they have none, so there is nothing to rank"
+        raise CommandError(f"--axis {axis!r} is no parameter of these benchmarks: {remedy}")
     with_baseline = [
         each for each in with_axis if baseline is None or baseline in axis_values(each.measurements, axis)
     ]
