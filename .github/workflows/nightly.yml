@@ -77,7 +77,7 @@ jobs:
           "$RUNNER_TEMP/nightly/bin/kernelgate" nightly HEAD --repo . --machine "$MACHINE" --budget "$BUDGET" \
             --shard "$SHARD" --json "$out/nightly.json" --markdown "$out/nightly.md" || code=$?
           if [ -f "$out/nightly.md" ]; then cat "$out/nightly.md" >> "$GITHUB_STEP_SUMMARY"; fi
-          if [ "$code" -eq 0 ] && jq -e 'any(.events[]; .state == "open")' "$out/nightly.json" > /dev/null; then
+          if [ "$code" -eq 0 ] && jq -e .worse "$out/nightly.json" > /dev/null; then
             echo "::warning title=kernelgate::Something got worse: see the job summary."
           fi
           exit "$code"

@@ -18,6 +18,8 @@ from tests.support.projects import gate, library, two_folders
         "postgresql://me:sesame/db",
         "postgresql:/me:sesame@localhost/db",
         "postgresql://localhost:5432?password=open@sesame",
+        "postgresql//me:sesame@localhost/db",
+        "me:sesame@localhost:5432/db",
         "host=localhost password=sesame",
         "mysql://me:sesame@localhost/db",
     ],
@@ -50,7 +52,12 @@ def test_failures_to_connect(tmp_path, server):
     for url, cause in causes.items():
         line = refusal("export", "--db", url, cwd=tmp_path)
         assert (cause in line, "sesame" in line) == (True, False), line
-    assert "tester:***@" in refusal("export", server.url("postgres"), cwd=tmp_path)
+
+
+@pytest.mark.parametrize("call", ["export {}", "changes {}", "import . --json {}", "import . --json={}"])
+def test_a_url_in_the_wrong_place_is_not_quoted(tmp_path, call):
+    line = refusal(*call.format("postgresql://me:sesame@localhost/db").split(), cwd=tmp_path)
+    assert line == "kernelgate: a database's URL stands where none belongs: put --db before it"
 
 
 def test_commands_reports_and_benchmarks(tmp_path, server):

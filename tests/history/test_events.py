@@ -66,6 +66,47 @@ def test_a_lasting_step_of_the_whole_suite_is_one_event(file, hours_apart):
     assert changes.events[0].ratio == pytest.approx(1.15, abs=0.02)
 
 
+def test_a_slow_night_among_runs_round_the_clock_is_noise(file):
+    values = np.exp(np.random.default_rng(1).normal(0, 0.005, (20, 120)))
+    values[:, 60:65] *= 1.15
+    store_nights(file, values, lambda at: {"started_at": datetime(2026, 1, 1) + timedelta(hours=2 * at)})
+    assert summary(changes_in(file)) == []
+
+
+@pytest.mark.parametrize("series", [3, 20])
+@pytest.mark.parametrize(("ratio", "is_event"), [(1.5, True), (0.3, True), (1.04, False), (0.8, False)])
+def test_a_step_after_a_first_night_of_many_commits_must_be_more_than_mood(file, series, ratio, is_event):
+    rng = np.random.default_rng(1)
+    values = np.exp(rng.normal(0, 0.005, (series, 80)))
+    values[:, 40:] *= ratio * np.exp(rng.normal(0, 0.02, 40))
+    store_nights(
+        file, values, lambda at: {"started_at": datetime(2026, 1, 1) + timedelta(at * (at >= 40), at)}
+    )
+    assert [(name, cases) for name, _, cases in summary(changes_in(file))] == [("c040", series)] * is_event
+
+
+def test_a_large_case_keeps_its_event_open_though_the_rest_recovered_or_were_acknowledged(file):
+    values = quiet(nights=90)
+    values[:12, 30:60] *= 1.15
+    values[12, 30:] *= 3
+    store_nights(file, values)
+    assert summary(changes_in(file))[0] == ("c030", "open", 13)
+    for cases, state in ((r"\((\d|1[01])\)", "open"), (r"\(12\)", "acknowledged")):
+        kernelgate(
+            "changes",
+            "--db",
+            file,
+            "--bench",
+            cases,
+            "--acknowledge",
+            "c030",
+            "--note",
+            "Meant",
+            cwd=file.parent,
+        )
+        assert summary(changes_in(file))[0] == ("c030", state, 13)
+
+
 def test_a_step_of_most_cases_does_not_make_the_rest_look_faster(file):
     values = quiet()
     values[:20, 30:] *= 1.15

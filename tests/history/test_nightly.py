@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from operator import itemgetter
 
 import pytest
 
 from tests.support.commands import COMMAND, exported, kernelgate, refusal
-from tests.support.histories import MOODY, UNBUILDABLE, reported, toy_repository
+from tests.support.histories import MOODY, UNBUILDABLE, reported, rows_of, toy_repository
 from tests.support.processes import eventually, is_running
 from tests.support.projects import SUITE, commit, git, library, write
 
@@ -58,9 +59,11 @@ def test_three_nights(repo):
     report = nightly(repo, MOOD="2")
     assert visited(report) == [(broken_tip, "unbuilt"), (mended, "measured")]
     assert [(each["commit"], each["cases"]) for each in report["events"]] == [(mended, 3)]
+    assert report["text"].startswith("Nightly: 1 new event, the tip does not build")
+    assert "--retry-failed" in report["notes"][0]
     (trend,) = report["trends"]
     assert [each["ratio"] for each in trend["points"]] == pytest.approx([1.1**0.25, 1.2**0.5])
-    assert nightly(repo)["events"] == []
+    assert itemgetter("events", "worse")(nightly(repo)) == ([], True)
     assert [each["state"] for each in reported("changes", cwd=repo)["events"]] == ["open", "recovered"]
     assert visited(nightly(repo, "--retry-failed", "--since", slow)) == [(broken_tip, "unbuilt")]
     assert git(repo, "status", "--porcelain") == ""
@@ -76,6 +79,8 @@ def test_three_nights(repo):
         [2, 2],
     ]
     assert "Added 0 measurements" in kernelgate("import", "results", cwd=repo).stdout
+    kernelgate("import", "results", ".kernelgate/results.sqlite", "--db", "../other", cwd=repo)
+    assert len(rows_of(repo.parent / "other")) == len(rows_of(repo / ".kernelgate/results.sqlite"))
 
     written = {path: json.loads(path.read_text()) for path in repo.glob("results/box/*")}
     subprocess.run(["rm", "-r", repo / "results"], check=True)
@@ -85,6 +90,33 @@ def test_three_nights(repo):
     }.keys() == written.keys()
     asv(repo, "publish", "--no-pull")
     assert json.loads(graph.read_text())[0][1] == [1, 1]
+
+
+def test_a_rewritten_branch_leaves_its_old_commits_and_their_notes_behind(repo):
+    first = toy_repository(repo)
+    nightly(repo)
+    kept, dropped = commit(repo, library(MOODY, a1=1.1)), commit(repo, library(MOODY, a1=1.1, b1=1.06))
+    assert [each["commit"] for each in nightly(repo)["events"]] == [dropped, kept]
+    kernelgate("changes", "--acknowledge", dropped, "--note", "6% is fine", cwd=repo)
+    git(repo, "reset", "--hard", kept)
+    tip = commit(repo, library(MOODY, a1=1.1, b1=3))
+    report = nightly(repo)
+    assert [(each["commit"], each["state"]) for each in report["events"]] == [(tip, "open")]
+    assert (report["pair"]["base"], "leave out 1 commit" in report["text"]) == (first, True)
+    assert [(each["commit"], each["ratio"]) for each in reported("changes", cwd=repo)["changes"]] == [
+        (tip, pytest.approx(3)),
+        (kept, pytest.approx(1.1)),
+    ]
+
+
+def test_a_case_that_breaks_and_comes_back_is_named_on_both_nights(repo):
+    toy_repository(repo)
+    nightly(repo, "--bench", "a")
+    commit(repo, library("del COSTS['a1']"))
+    report = nightly(repo, "--bench", "a")
+    assert (report["worse"], report["text"].splitlines()[0]) == (True, "Nightly: 1 case broke")
+    commit(repo, library(a1=2))
+    assert nightly(repo, "--bench", "a")["pair"]["uncompared"] == ["a.time_it('a1')"]
 
 
 def test_a_spent_budget_leaves_the_rest_to_the_next_night(repo):

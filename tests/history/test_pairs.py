@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis import trend
-from kernelgate.analysis.events import Place, Shift, Span
+from kernelgate.analysis.events import Place, Shift, Span, group_shifts
 from kernelgate.analysis.ratios import Ratio
-from kernelgate.history.pairs import Link, link_shifts
+from kernelgate.cli.reports.bisection import is_a_part
+from kernelgate.history.pairs import Link, link_shifts, trends
 from kernelgate.history.reconciling import narrowed, reconcile
 from kernelgate.history.unpaired import Track
 
@@ -23,7 +24,14 @@ def judged(ratio, reach):
 def link(span, *ratios, reach=1.01, whole_reach=1.01):
     about = {"benchmark": "s.time_it", "params": {}, "suite": "s", "metric": "time", "unit": "seconds"}
     cases = [
-        {"name": f"c{at}", **about, "higher_is_better": False, "head": {"value": 1}, **judged(ratio, reach)}
+        {
+            "name": f"c{at}",
+            **about,
+            "status": "compared",
+            "higher_is_better": False,
+            "head": {"value": 1},
+            **judged(ratio, reach),
+        }
         for at, ratio in enumerate(ratios)
     ]
     whole = judged(math.prod(ratios) ** (1 / len(ratios)), whole_reach)
@@ -79,3 +87,26 @@ def test_a_commit_and_a_new_cpu_on_one_night_are_told_apart():
 def test_a_nights_own_runs_narrow_its_step_only_when_they_are_clear(values, span):
     places = np.arange(4)
     assert narrowed(shift((0, 3), 1.1), Track(None, places, places, places, np.array(values))).span == span
+
+
+def test_each_culprit_of_a_night_has_its_own_event():
+    def events(*found):
+        shifts = [
+            replace(shift(span, ratio, is_paired=True), case=f"c{at}", window=Span(0, 5))
+            for at, (span, ratio) in enumerate(found)
+        ]
+        return {event.span: len(event.shifts) for event in group_shifts(shifts)}
+
+    assert events(((0, 1), 1.1), ((0, 1), 1.1), ((2, 3), 2)) == {(0, 1): 2, (2, 3): 1}
+    assert events(((0, 1), 1.1), ((0, 5), 1.1)) == {(0, 1): 2}
+    assert events(((0, 1), 0.7), ((0, 5), 1.5)) == {(0, 1): 1, (0, 5): 1}
+
+
+def test_the_trend_starts_anew_after_a_pair_that_was_cut_short():
+    (found,) = trends([link((0, 1), 1.1), link((1, 2), 1.3, whole_reach=math.inf), link((2, 3), 1.2)])
+    assert (found.start, [level.ratio for _, level in found.points]) == (2, [pytest.approx(1.2)])
+
+
+def test_a_culprit_is_called_a_part_of_the_step_only_beyond_the_noise():
+    assert not is_a_part(Ratio(1.1, 1.01, 1.2), Ratio(1.16, 1.01, 1.3))
+    assert is_a_part(Ratio(1.1, 1.09, 1.11), Ratio(1.16, 1.15, 1.17))

@@ -140,6 +140,10 @@ def test_a_rewritten_file_adds_only_what_is_new(tmp_path, db):
     assert [import_folder(tmp_path, db).added for _ in range(2)] == [2, 0]
     assert sorted(value for (value,) in outcomes(db, "value") if value) == [1, 2, 2.5, 3, 7]
     assert import_folder(tmp_path, db, "another").added == 5
+    rows["m.track_it"] += [None] * 10 + [[[7, 7]]]
+    write_result(tmp_path, result_file(0, rows))
+    assert import_folder(tmp_path, db).added == 1
+    assert [[7, 7]] in [row["samples"] for row in rows_of(db)]
 
 
 def malformed(row):

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kernelgate.analysis.phrases import count
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import one_line, progress, say, write_json
 from kernelgate.harness import git_facts
@@ -105,8 +106,8 @@ def _import_folder(job: FolderImport, database: Database) -> dict[str, Any]:
     for path, cause in tally.faults.items():
         print(one_line(f"kernelgate: {path} was not imported: {cause}"), file=sys.stderr)
     say(
-        f"Added {tally.added} measurements from {tally.new_files} files to the project {job.project} in "
-        f"{database}; {tally.known_files} files were already there"
+        f"Added {count(tally.added, 'measurement')} from {count(tally.new_files, 'file')} to the project "
+        f"{job.project} in {database}; it already had {count(tally.known_files, 'file')}"
         + (f", and {len(tally.faults)} could not be imported." if tally.faults else ".")
     )
     faults = [{"file": str(path), "cause": cause} for path, cause in tally.faults.items()]
@@ -120,7 +121,8 @@ def _merge(origin: Database, runs: Sequence[Run], database: Database) -> dict[st
             total, added = total + present, added + new
             step("importing")
     say(
-        f"Added {added} measurements from {len(runs)} runs to {database}; {total - added} were already there."
+        f"Added {count(added, 'measurement')} from {count(len(runs), 'run')} to {database}; "
+        f"it already had {total - added}."
     )
     projects = list(dict.fromkeys(run.project for run in runs))
     return {"source": str(origin), "projects": projects, "added": added, "faults": []}

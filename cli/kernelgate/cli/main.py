@@ -1,6 +1,8 @@
 """The command table, and the one place where a wrong call becomes a line and exit code 2."""
 
+import itertools
 import os
+import re
 import signal
 import sys
 import traceback
@@ -26,6 +28,8 @@ from kernelgate.cli.errors import CommandError
 from kernelgate.cli.terminal import one_line
 from kernelgate.store.location import hide_passwords
 
+_SERVER_URL = re.compile(r"(--(?!db=)[\w-]+=)?\s*postgres\S*://\S*(@|password=)", re.IGNORECASE)
+
 app = typer.Typer(
     help="Says which variant of a kernel wins, and whether a change slows an asv project down.",
     add_completion=False,
@@ -50,6 +54,7 @@ def main() -> None:
     if sys.argv[1:2] == ["export"]:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
+        _refuse_stray_urls(sys.argv[1:])
         code = app(args=sys.argv[1:] or ["--help"], prog_name="kernelgate", standalone_mode=False)
         sys.stdout.flush()
     except CommandError as error:
@@ -65,6 +70,14 @@ def main() -> None:
         traceback.print_exc()
         _refuse("this is a fault in kernelgate: please report it, with the lines above")
     sys.exit(code)
+
+
+def _refuse_stray_urls(arguments: list[str]) -> None:
+    """Taken for an event, a revision or a file, one would be quoted with its password."""
+    for before, argument in itertools.pairwise(arguments):
+        is_source = arguments[0] == "import" and (not before.startswith("--") or "=" in before)
+        if _SERVER_URL.match(argument) and before != "--db" and (not is_source or argument.startswith("--")):
+            raise CommandError("a database's URL stands where none belongs: put --db before it")
 
 
 def _refuse(message: str) -> NoReturn:

@@ -72,7 +72,7 @@ def _night(workshop: Workshop, database: Database, plan: NightPlan, files: Repor
         listing = Listing(changes, new, _bisect_options(workshop.setup))
     files.publish(night_json(night, listing, notes), night_blocks(night, listing, notes))
     if listing:
-        seen = [listing.changes.notice(event, reported_by=reporter) for event in listing.events]
+        seen = [each for event in new for each in changes.notices_for(event, reported_by=reporter)]
         save_notices(database, workshop.project_name, seen)
     return night
 

@@ -93,7 +93,7 @@ def review_changes(
             changes, event = one_event(found, event_id)
             if note:
                 with Database(db, writable=True) as database:
-                    save_notices(database, changes.project, [changes.notice(event, note=note)])
+                    save_notices(database, changes.project, changes.notices_for(event, note=note))
                     changes = replace(changes, notices=read_notices(database, changes.project))
             listings = [Listing(changes, [event])]
     blocks = [block for listing in listings for block in _blocks(listing)]
@@ -110,7 +110,7 @@ def _blocks(listing: Listing) -> Iterator[Block]:
             Name(changes.project),
             f" has {count(len(changes.events), 'event')}" + f" ({counts})" * bool(counts),
             f" in {changes.series} series over {count(len(changes.commits), 'commit')}. Above 1x is worse.",
-            f" Without pairs, a step shows once each of its levels has {LASTING} runs."
+            f" Without pairs, a step needs {LASTING} runs at each level, and often as many nights."
             * (not changes.events),
         ]
     )

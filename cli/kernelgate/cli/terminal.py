@@ -13,7 +13,7 @@ from kernelgate.cli.errors import CommandError
 
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
-_REDRAW_SECONDS = 0.1
+_REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10
 
 
 def one_line(text: str) -> str:
@@ -49,7 +49,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], keys: 
 
 @contextmanager
 def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call after each step, with its name. A log gets a line at each tenth instead."""
+    """Yields a function to call after each step, with its name. A log gets a line at some tenths instead."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -68,14 +68,21 @@ def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], N
     with bar:
         bar.add_task("starting", total=steps)
         (task,) = bar.tasks
-        drawn = 0.0
+        drawn, logged = 0.0, time.monotonic()
 
         def step(name: str) -> None:
-            nonlocal drawn
+            nonlocal drawn, logged
             if is_due := time.monotonic() > drawn + _REDRAW_SECONDS:
                 drawn = time.monotonic()
             bar.update(task.id, advance=1, description=one_line(name), refresh=is_due)
-            if is_shown and bar.disable and task.completed * 10 // steps > (task.completed - 1) * 10 // steps:
+            is_tenth = task.completed * 10 // steps > (task.completed - 1) * 10 // steps
+            if (
+                is_shown
+                and bar.disable
+                and is_tenth
+                and (task.finished or time.monotonic() > logged + _LOG_SECONDS)
+            ):
+                logged = time.monotonic()
                 left = (task.elapsed or 0) * (steps / task.completed - 1)
                 print(f"{task.percentage:3.0f}%  {left:.0f} s left  {one_line(name)}", file=sys.stderr)
 

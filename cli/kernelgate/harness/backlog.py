@@ -16,23 +16,32 @@ class Backlog:
     anchor: str | None
     """The newest commit that was measured before: the previous night's tip."""
     after_anchor: Collection[str]
+    is_tip_unbuilt: bool
+    """Whether an earlier night found it so."""
 
 
 def draw_backlog(
     line: Sequence[str], runs: Sequence[Run], shard: Shard | None, *, unbuilt: Collection[str],
-    paired: Collection[str], retry: bool,
+    links: Mapping[str, str], dropped: Collection[str], retry: bool,
 ) -> Backlog:  # fmt: skip
-    """`line` has the branch's commits and `runs` this place's, newest first. The sets hold uids of runs."""
+    """`line` has the branch's commits and `runs` this place's, newest first.
+
+    `unbuilt` and `links` hold uids of runs, and `dropped` the commits that were found tonight to be so.
+    """
     alone = [run for run in runs if run.kind in ("nightly", "asv")]
     measured = [run for run in alone if run.uid not in unbuilt]
     seen = _covered((run for run in (measured if retry else alone) if run.finished_at), shard)
-    reached = _covered([*measured, *(run for run in runs if run.kind == "pair" and run.uid in paired)], shard)
+    reached = _covered([*measured, *(run for run in runs if run.kind == "pair" and run.uid in links)], shard)
+    # What lay between the base of a pair and its dropped head has to be paired again.
+    undone = {links.get(run.uid) for run in runs if run.commit in dropped and run.shard == shard}
+    reached = {run.commit for run in runs if run.kind == "pair" and run.uid in undone} & set(line) or reached
     newer = next((at for at, commit in enumerate(line) if commit in reached), None)
     return Backlog(
         unseen=[commit for commit in line if commit not in seen],
         unfinished={run.commit: run for run in reversed(alone) if not run.finished_at and run.shard == shard},
         anchor=None if newer is None else line[newer],
         after_anchor=set(line[: newer or 0]),
+        is_tip_unbuilt=line[0] in seen and line[0] not in reached | _covered(measured, shard),
     )
 
 

@@ -81,8 +81,8 @@ class _Search:
     def __init__(self, workshop: Workshop, quarry: Quarry, budget: float, found: Bisection) -> None:
         self._workshop, self._quarry, self._budget, self._found = workshop, quarry, budget, found
         rules = workshop.terms.settings.rules
-        # An event's cases are followed even if nobody has said which way is better.
-        lower = (re.compile(""),) if quarry.cases else rules.lower_is_better
+        # Cases that were named are followed even if nobody has said which way is better.
+        lower = (re.compile(""),) if quarry.cases or workshop.setup.bench else rules.lower_is_better
         self._rules = Rules(
             quarry.threshold, quarry.threshold, quarry.threshold, lower, rules.higher_is_better
         )

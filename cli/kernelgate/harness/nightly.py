@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -16,7 +16,7 @@ from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.solo import measure_alone
 from kernelgate.harness.workshop import Built, Workshop
-from kernelgate.store.commits import describe_commits
+from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links, save_gate
 from kernelgate.store.queries import list_runs, read_measurements, unbuilt_runs
@@ -54,6 +54,9 @@ class Night:
     """Commits that are still unseen or unfinished."""
     index: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The suite, for asv's benchmarks.json."""
+    dropped: Collection[str] = ()
+    """Commits that were measured, and have left the branch since the last night."""
+    is_tip_unbuilt: bool = False
     interrupted: bool = False
 
 
@@ -99,9 +102,10 @@ class Nightly:
         workshop, night = self._workshop, self._night
         tip = workshop.resolve(branch or workshop.project.branch)
         wanted = set(workshop.repository.first_parents(tip, after=since and workshop.resolve(since)))
+        night.dropped = self._set_dropped_apart(tip, runs := self.own_runs())
         backlog = draw_backlog(
-            workshop.repository.first_parents(tip), self.own_runs(), workshop.setup.shard,
-            unbuilt=unbuilt_runs(self._database), paired=gate_links(self._database), retry=retry,
+            workshop.repository.first_parents(tip), runs, workshop.setup.shard, retry=retry,
+            unbuilt=unbuilt_runs(self._database), links=gate_links(self._database), dropped=night.dropped,
         )  # fmt: skip
         unseen = [commit for commit in backlog.unseen if commit in wanted]
         commits = workshop.describe([*unseen, *filter(None, [backlog.anchor])]) if unseen else {}
@@ -112,6 +116,8 @@ class Nightly:
                     break
         except KeyboardInterrupt:
             night.interrupted = True
+        unbuilt = [visit.commit.hash for visit in night.visits if visit.status == "unbuilt"]
+        night.is_tip_unbuilt = backlog.is_tip_unbuilt or tip in unbuilt
         night.left = len(unseen) - sum(visit.status != "unfinished" for visit in night.visits)
         return night
 
@@ -128,6 +134,18 @@ class Nightly:
             workshop.device = workshop.host.choose_device(None)
         device = workshop.device and workshop.device.described.name
         return [run for run in runs if run.device is None or run.device.name == device]
+
+    def _set_dropped_apart(self, tip: str, runs: Sequence[Run]) -> set[str]:
+        """Marks which of the nights' commits are off the branch. Gives those that were not so before."""
+        project, related = self._workshop.project_name, self._workshop.repository.relatives(tip)
+        before = {each.hash for each in read_commits(self._database, project).values() if each.is_dropped}
+        dropped = {run.commit for run in runs if run.kind in ("nightly", "pair")} - related - before
+        back = before.intersection(self._workshop.repository.first_parents(tip))
+        with Writer(self._database).transaction() as batch:
+            describe_commits(
+                batch, project, [Commit(each, is_dropped=each in dropped) for each in dropped | back]
+            )
+        return dropped
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline

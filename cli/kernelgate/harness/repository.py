@@ -92,6 +92,11 @@ class Repository:
             self.root, "rev-list", "--first-parent", tip, *([f"^{after}"] if after else []), "--"
         ).split()
 
+    def relatives(self, tip: str) -> set[str]:
+        """The commit, its ancestors, and what any ref has on top of it."""
+        later = git(self.root, "rev-list", "--ancestry-path", "--all", f"^{tip}", "--")
+        return {*git(self.root, "rev-list", tip, "--").split(), *later.split()}
+
     def check_out(self, commit: str, target: Path) -> None:
         git(target.parent, "clone", "--quiet", "--shared", "--no-checkout", "--", self.root, target)
         git(target, "checkout", "--quiet", "--detach", commit)

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 Cause = Literal["commit", "benchmark", "driver", "machine", "environment"]
 
 _UNDONE_SHARE = 2 / 3
-# Among hundreds of noisy cases, a few recoveries go unseen.
-_RECOVERED_SHARE = 0.9
+# Among hundreds of noisy cases, a few small steps are seen late or never.
+_FEW, _SMALL = 0.1, math.log(1.1)
 # An outlier beside a step moves it by one run. At most this share of an event's cases are taken to be so.
 _STRAY_SHARE = 0.1
 # A shift that could lie in either of two events stays at its best place, unless that event is much smaller.
@@ -98,7 +98,12 @@ class Event:
     @property
     def recovered_at(self) -> int | None:
         ends = [shift.recovered_at for shift in self.worse if shift.recovered_at is not None]
-        return max(ends) if ends and len(ends) >= _RECOVERED_SHARE * len(self.worse) else None
+        return max(ends) if ends and self.is_mostly(lambda shift: shift.recovered_at is not None) else None
+
+    def is_mostly(self, holds: Callable[[Shift], bool]) -> bool:
+        """Whether it holds for the cases that got worse, but for a few small ones."""
+        rest = [shift.harm for shift in self.worse if not holds(shift)]
+        return len(rest) <= _FEW * len(self.worse) and max(rest, default=0) < _SMALL
 
 
 def group_shifts(shifts: Sequence[Shift]) -> list[Event]:
@@ -111,14 +116,13 @@ def group_shifts(shifts: Sequence[Shift]) -> list[Event]:
 
 
 def _with_recoveries(events: Sequence[Event]) -> Iterator[Event]:
-    series: dict[object, list[Shift]] = defaultdict(list)
-    for shift in sorted(
-        (shift for event in events for shift in event.shifts), key=lambda shift: shift.span.at
-    ):
-        series[_series_of(shift)].append(shift)
+    series: dict[object, list[tuple[int, Shift]]] = defaultdict(list)
+    for event in sorted(events, key=lambda event: event.span.at):
+        for shift in event.shifts:
+            series[_series_of(shift)].append((event.span.at, shift))
     for event in events:
         shifts = [
-            replace(shift, recovered_at=_undone_at(shift, series[_series_of(shift)]))
+            replace(shift, recovered_at=_undone_at(shift, event.span.at, series[_series_of(shift)]))
             if shift.is_worse
             else shift
             for shift in event.shifts
@@ -131,13 +135,14 @@ def _series_of(shift: Shift) -> object:
     return shift.place, shift.case, shift.cause == "commit"
 
 
-def _undone_at(shift: Shift, series: Sequence[Shift]) -> int | None:
+def _undone_at(shift: Shift, since: int, series: Sequence[tuple[int, Shift]]) -> int | None:
+    """`series` has each shift with the place of its event."""
     undone = 0.0
-    for later in series:
-        if later.span.at > shift.span.at:
+    for at, later in series:
+        if at > since:
             undone -= later.harm
             if undone >= _UNDONE_SHARE * shift.harm:
-                return later.span.at
+                return at
     return None
 
 
@@ -159,8 +164,12 @@ def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
         gap = int((support := votes(is_left)).argmax())
         taken = is_left & (first <= gap) & (gap < last)
         has_rival = votes(is_left & ~taken)[ends - 1] >= _RIVAL_SHARE * support[gap]
-        taken &= ~has_rival | ((starts <= gap) & (gap < ends))
+        is_here = taken & (starts <= gap) & (gap < ends)
+        taken &= is_here | ~(has_rival | is_paired)
+        is_sharpest = is_here & (ends - starts == (ends - starts)[is_here].min())
         for sign in (is_rise, ~is_rise):
+            # A pair spans a night, and a speed-up within it is no reason to put a slowdown there.
+            taken &= ~(sign & is_paired) | (is_sharpest & sign).any()
             strays = is_left & sign & ~is_paired & ((last == gap) | (first == gap + 1))
             taken |= strays & (strays.sum() <= _STRAY_SHARE * (taken & sign).sum())
         is_left &= ~taken

@@ -1,6 +1,7 @@
 """Finds the steps of series that were measured together, apart from the machine's mood on each night."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,7 +18,9 @@ _FEWEST_SERIES = 6
 _RUNS_A_BLOCK = 10
 _RECENT_RUNS = 9
 _SURE_ERRORS = 3
-_NIGHTS_APART_SECONDS = 3 * 3600
+_NIGHTS_APART_SECONDS, _LONGEST_NIGHT_SECONDS = 3 * 3600, 12 * 3600
+# A night is never much faster than the rest, but it may be much slower.
+_NIGHT_SIGMAS, _SLOWEST_NIGHT = 8, math.log(2)
 
 
 class Series(NamedTuple):
@@ -28,9 +31,11 @@ class Series(NamedTuple):
 
 def nights_of(started: Sequence[float]) -> Places:
     """A number for each run, from when it started in seconds. Runs close in time share the machine's mood."""
-    order = np.argsort(started)
-    nights = np.empty(len(order), np.intp)
-    nights[order] = np.cumsum(np.diff(np.take(started, order), prepend=0) > _NIGHTS_APART_SECONDS)
+    nights, night, dusk, previous = np.empty(len(started), np.intp), 0, -math.inf, -math.inf
+    for run in np.argsort(started):
+        if started[run] - previous > _NIGHTS_APART_SECONDS or started[run] - dusk >= _LONGEST_NIGHT_SECONDS:
+            night, dusk = night + 1, started[run]
+        nights[run], previous = night, started[run]
     return nights
 
 
@@ -73,11 +78,22 @@ def _first_mood(series: Sequence[Series], run_count: int) -> Values:
         is_old = seen[present] > 0
         if is_old.sum() >= _FEWEST_SERIES:
             usual = np.sort(recent[present[is_old]], axis=1)[:, _RECENT_RUNS // 2]
-            mood[run] = np.median(values[is_old] - usual)
+            mood[run] = _middle_of_most(values[is_old] - usual)
         recent[present[~is_old]] = (values[~is_old] - mood[run])[:, None]
         recent[present, seen[present] % _RECENT_RUNS] = values - mood[run]
         seen[present] += 1
     return mood
+
+
+def _middle_of_most(values: Values) -> float:
+    """The median of those near the densest half. Many series that step at once would pull a plain one."""
+    ordered, half = np.sort(values), len(values) // 2
+    widths = ordered[half:] - ordered[: len(values) - half]
+    first = widths.argmin()
+    reach = 2 * widths[first]
+    return float(
+        np.median(ordered[(ordered >= ordered[first] - reach) & (ordered <= ordered[first + half] + reach)])
+    )
 
 
 def _median_by_run(
@@ -136,15 +152,28 @@ def _outlasting_nights(values: Values, nights: Places, least: float) -> list[Ste
         ]  # fmt: skip
     else:
         steps = find_steps(values, least)
+    while doubtful := list(_within_the_mood(values, nights, steps, least)):
+        weakest = min(doubtful, key=lambda step: abs(step.size))
+        steps = locate(values, [step.at for step in steps if step is not weakest])
+    return steps
+
+
+def _within_the_mood(values: Values, nights: Places, steps: Sequence[Step], least: float) -> Iterator[Step]:
+    """Those between two nights that too few nights bear out."""
     bounds = [0, *(step.at for step in steps), len(values)]
-    spanned = [len(set(nights[start:end])) for start, end in pairwise(bounds)]
-    kept = [
-        step
-        for step, counts in zip(steps, pairwise(spanned), strict=True)
-        if nights[step.at - 1] == nights[step.at] or min(counts) >= LASTING
-    ]
-    return (
-        steps
-        if len(kept) == len(steps)
-        else [s for s in locate(values, [step.at for step in kept]) if abs(s.size) >= least]
-    )
+    nightly = [_by_night(values[start:end], nights[start:end]) for start, end in pairwise(bounds)]
+    for step, (old, new) in zip(steps, pairwise(nightly), strict=True):
+        if abs(step.size) < least:
+            yield step
+        elif nights[step.at - 1] != nights[step.at]:
+            # A history often starts with many commits on one night, and that level never gets another.
+            stands_out = step.size > _NIGHT_SIGMAS * noise_of(new) or step.size < -_SLOWEST_NIGHT
+            has_nights = len(new) >= LASTING and (len(old) >= LASTING or (step is steps[0] and stands_out))
+            if not has_nights or (np.median(new) - np.median(old)) / step.size < 0.5:
+                yield step
+
+
+def _by_night(values: Values, nights: Places) -> Values:
+    order = np.argsort(nights, kind="stable")
+    parts = np.split(values[order], 1 + np.flatnonzero(np.diff(nights[order])))
+    return values if len(parts) == len(values) else np.array([np.median(part) for part in parts])

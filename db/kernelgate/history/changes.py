@@ -68,10 +68,11 @@ class Changes:
         return exact or list(filter(is_named, self.events))
 
     def acknowledgement(self, event: Event) -> Notice | None:
-        return next((each for each in reversed(self._notices_of(event)) if not each.reported_by), None)
+        given = self._covering(event, None)
+        return given[-1] if given else None
 
     def was_reported(self, event: Event, by: str) -> bool:
-        return any(each.reported_by in (by, None) for each in self._notices_of(event))
+        return bool(self._covering(event, by))
 
     def state_of(self, event: Event) -> State:
         if event.recovered_at is not None:
@@ -82,23 +83,38 @@ class Changes:
             return "open"
         return "improvement" if any(shift.direction for shift in event.shifts) else "changed"
 
-    def notice(self, event: Event, *, reported_by: str | None = None, note: str | None = None) -> Notice:
-        return Notice(
-            uid=uuid.uuid4().hex, cause=event.cause, after_commit=self.commits[event.window.after].hash,
-            at_commit=self.commits[event.window.at].hash, reported_by=reported_by, note=note,
-            given_at=datetime.now(UTC).replace(tzinfo=None),
-        )  # fmt: skip
-
-    def _notices_of(self, event: Event) -> list[Notice]:
-        """A notice holds for a range, since more results may move an event within it."""
+    def notices_for(
+        self, event: Event, *, reported_by: str | None = None, note: str | None = None
+    ) -> list[Notice]:
+        """The likeliest range has its own, since it may outlive the widest when the branch is rewritten."""
         return [
+            Notice(
+                uid=uuid.uuid4().hex, cause=event.cause, after_commit=self.commits[after].hash,
+                at_commit=self.commits[at].hash, cases=frozenset(map(_signed, event.shifts)),
+                reported_by=reported_by, note=note, given_at=datetime.now(UTC).replace(tzinfo=None),
+            )
+            for after, at in {event.span, event.window}
+        ]  # fmt: skip
+
+    def _covering(self, event: Event, by: str | None) -> list[Notice]:
+        """A notice holds for a range, since more results may move an event; but not for new cases."""
+        cases = set(map(_signed, event.shifts))
+        near = [
             each for each, span in self._noticed if each.cause == event.cause and span.overlaps(event.span)
         ]
+        given = [each for each in near if each.reported_by in (by, None) and each.cases & cases]
+        seen = {name for each in given for name in each.cases}
+        return given if event.is_mostly(lambda shift: _signed(shift) in seen) else []
 
     @cached_property
     def _noticed(self) -> list[tuple[Notice, Span]]:
         order = {commit.hash: at for at, commit in enumerate(self.commits)}
-        return [(each, Span(order[each.after_commit], order[each.at_commit])) for each in self.notices]
+        kept = [each for each in self.notices if {each.after_commit, each.at_commit} <= order.keys()]
+        return [(each, Span(order[each.after_commit], order[each.at_commit])) for each in kept]
+
+
+def _signed(shift: Shift) -> str:
+    return ("+" if shift.size > 0 else "-") + shift.case
 
 
 def short(commit: str) -> str:
@@ -113,9 +129,10 @@ def find_changes(
 ) -> Changes:
     """`runs` are one project's, newest first."""
     project, least = runs[0].project, math.log1p(search.least)
-    notices = read_notices(database, project)  # Before the commits, so that all of theirs are among those.
-    commits = in_order(read_commits(database, project), runs)
+    notices = read_notices(database, project)
+    commits = [each for each in in_order(read_commits(database, project), runs) if not each.is_dropped]
     order = {commit.hash: at for at, commit in enumerate(commits)}
+    runs = [run for run in runs if run.commit in order]
     links = read_links(database, runs, order)
     paired = [shift for link in links for shift in link_shifts(link, least)]
     unpaired: list[Shift] = []

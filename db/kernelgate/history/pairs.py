@@ -31,6 +31,12 @@ class Link:
         return {each["name"]: each for report in self.reports.values() for each in _compared(report)}
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the budget gave every case a turn, and the geomean an interval."""
+        statuses = {each["status"] for report in self.reports.values() for each in report["cases"]}
+        return "unmeasured" not in statuses and self.geomean is not None and self.geomean.high < math.inf
+
+    @property
     def geomean(self) -> Ratio | None:
         """Of time. Each shard weighs as many cases as it had."""
         timed = [report for report in self.reports.values() if report["geomean"]]
@@ -65,10 +71,10 @@ def read_links(database: Database, runs: Sequence[Run], order: Mapping[str, int]
 
 
 def trends(links: Sequence[Link]) -> Iterator[Trend]:
-    """For each place, the unbroken chain that ends at its latest tip."""
+    """For each place, the unbroken chain of whole links that ends latest."""
     by_end: dict[Place, dict[int, Link]] = defaultdict(dict)
     for link in links:
-        if link.geomean:
+        if link.is_whole:
             by_end[link.place][link.span.at] = link
     for place, ends in by_end.items():
         chain = [ends.pop(max(ends))]

@@ -44,7 +44,9 @@ def reconcile(
         key = shift.place, shift.case
         series[key] = list(_joined(shift, series[key], least))
     return [
-        replace(shift, cause="machine", detail="measured in pairs, these commits do not differ so")
+        replace(
+            shift, cause="machine", detail="pairs of these commits show no step, so it or the suite changed"
+        )
         if _is_ruled_out(shift, own, measured[place])
         else shift
         for (place, _), own in series.items()

@@ -13,7 +13,7 @@ from kernelgate.store.records import Commit, Run
 from kernelgate.store.schema import commits, projects
 from kernelgate.store.writing import Batch
 
-_FACTS = ("authored_at", "generation", "subject", "url")
+_FACTS = ("authored_at", "generation", "subject", "url", "is_dropped")
 
 
 def describe_commits(batch: Batch, project: str, described: Sequence[Commit]) -> None:
@@ -25,6 +25,7 @@ def describe_commits(batch: Batch, project: str, described: Sequence[Commit]) ->
             "new_generation": each.generation,
             "new_subject": each.subject and storable(each.subject),
             "new_url": each.url and storable(each.url),
+            "new_is_dropped": each.is_dropped,
         }
         for commit_id, each in zip(
             batch.commit_ids([(project, each.hash) for each in described]), described, strict=True

@@ -39,7 +39,9 @@ class Location:
         if server := _SERVER.fullmatch(text.strip()):
             user = f"{server['user']}@" if server["user"] else ""
             return cls(f"postgresql://{user}{server['place']}", url=f"postgresql://{server['rest']}")
-        if re.match(r"\s*postgres(ql)?(\+\w+)?:|.*\bpassword\s*=", text, re.IGNORECASE):
+        if re.match(
+            r"\s*postgres(ql)?(\+\w+)?(:|//)|[^:/@]+:(?!//)[^@]*@|.*\bpassword\s*=", text, re.IGNORECASE
+        ):
             raise StoreError(f"the database's URL is malformed: {URL_REMEDY}")
         scheme, separator, rest = text.partition("://")
         if separator and (scheme != "sqlite" or not rest.startswith("/")):

@@ -1,12 +1,18 @@
 """Copies one kernelgate database into another."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
+import sqlalchemy as sa
+
+from kernelgate.store import schema
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links, read_gate, save_gate
 from kernelgate.store.notices import read_notices, save_notices
-from kernelgate.store.queries import finished_sizes, read_measurements
+from kernelgate.store.params import reprs_of
+from kernelgate.store.queries import finished_sizes, list_runs, read_measurements
 from kernelgate.store.records import Run
 from kernelgate.store.writing import Writer
 
@@ -32,3 +38,36 @@ def merge_runs(source: Database, target: Database, runs: Sequence[Run]) -> Itera
         with writer.transaction() as batch:
             describe_commits(batch, project, described)
         save_notices(target, project, read_notices(source, project))
+    _drop_copies(target)
+
+
+def _drop_copies(database: Database) -> None:
+    """asv's files that a nightly wrote may have been imported before the runs that they repeat."""
+    runs, nightlies = list_runs(database), defaultdict(list)
+    for run in runs:
+        if run.kind == "nightly":
+            nightlies[_place(run)].append(run)
+    for run in (run for run in runs if run.kind == "asv"):
+        own = nightlies.get(_place(run), [])
+        if not any(abs(each.started_at - run.started_at) <= timedelta(milliseconds=1) for each in own):
+            continue
+        if _values(database, [run]) <= _values(database, own):
+            with database.writing() as connection:
+                run_id = sa.select(schema.runs.c.id).where(schema.runs.c.uid == run.uid).scalar_subquery()
+                for table in (schema.samples, schema.measurements):
+                    connection.execute(table.delete().where(table.c.run_id == run_id))
+                connection.execute(schema.runs.delete().where(schema.runs.c.uid == run.uid))
+
+
+def _place(run: Run) -> tuple[str, ...]:
+    return run.project, run.commit, run.machine.name, run.environment.name
+
+
+def _values(database: Database, runs: Sequence[Run]) -> set[object]:
+    """Less the skips, which in a nightly's file are also the gaps in a grid."""
+    return {
+        (each.benchmark, each.version, reprs_of(each), each.value)
+        for run in runs
+        for each in read_measurements(database, run)
+        if each.status != "skipped"
+    }

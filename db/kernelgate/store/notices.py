@@ -1,5 +1,6 @@
 """Keeps which changes a nightly has reported, and which a person has acknowledged."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 
@@ -18,7 +19,12 @@ def save_notices(database: Database, project: str, given: Sequence[Notice]) -> N
         project_id = batch.project_id(project)
         stored = set(batch.connection.scalars(sa.select(notices.c.uid)))
         rows = [
-            {**asdict(each), "note": each.note and storable(each.note), "project_id": project_id}
+            {
+                **asdict(each),
+                "note": each.note and storable(each.note),
+                "cases": json.dumps(sorted(each.cases)),
+                "project_id": project_id,
+            }
             for each in given
             if each.uid not in stored
         ]
@@ -35,4 +41,7 @@ def read_notices(database: Database, project: str) -> list[Notice]:
         .order_by(notices.c.given_at, notices.c.uid)
     )
     with database.reading() as connection:
-        return [Notice(**row) for row in connection.execute(query).mappings()]
+        return [
+            Notice(**{**row, "cases": frozenset(json.loads(row["cases"]))})
+            for row in connection.execute(query).mappings()
+        ]

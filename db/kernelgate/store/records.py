@@ -100,16 +100,20 @@ class Commit:
     """One more than its parents' greatest, so it orders commits alike in every clone."""
     subject: str | None = None
     url: str | None = None
+    is_dropped: bool | None = None
+    """Whether it has left the branch, as after a rebase."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
-    """Someone has seen the changes of one cause within a range of commits."""
+    """Someone has seen some cases' changes of one cause within a range of commits."""
 
     uid: str
     cause: str
     after_commit: str
     at_commit: str
+    cases: frozenset[str]
+    """Each name after a + if it rose, or a - if it fell."""
     reported_by: str | None = None
     """The nightly that reported them; None for an acknowledgement."""
     note: str | None = None

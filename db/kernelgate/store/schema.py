@@ -50,6 +50,7 @@ commits = _lookup(
     sa.Column("generation", sa.Integer),
     sa.Column("subject", sa.Text),
     sa.Column("url", sa.Text),
+    sa.Column("is_dropped", sa.Boolean),
 )
 machines = _lookup("machines", _text("name"), _text("details"))
 devices = _lookup("devices", _text("name"), _text("details"))
@@ -122,6 +123,7 @@ notices = sa.Table(
     _text("cause"),
     _text("after_commit"),
     _text("at_commit"),
+    _text("cases"),
     sa.Column("reported_by", sa.Text),
     sa.Column("note", sa.Text),
     sa.Column("given_at", sa.DateTime, nullable=False),

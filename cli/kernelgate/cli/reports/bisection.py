@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kernelgate.analysis.phrases import count, fine_ratio, percent
+from kernelgate.analysis.ratios import Ratio
 from kernelgate.cli.reports.common import ratio_json
 from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph, Table, Text
 from kernelgate.cli.reports.verdicts import names
@@ -83,7 +84,7 @@ def _answer(found: Bisection, quarry: Quarry) -> Iterator[Text]:
         ]
         if culprit.url:
             yield [Name(culprit.url)]
-        if math.log(own.ratio) / witnesses.size < _MOST_OF_THE_STEP:
+        if is_a_part(own, witnesses.ratio(found.ends) or own):
             yield "That is only a part of the whole step: bisect before and after it for the rest."
         if found.is_merge:
             merge = short(culprit.hash)
@@ -106,6 +107,11 @@ def _answer(found: Bisection, quarry: Quarry) -> Iterator[Text]:
             *names(list(witnesses.weights)),
             ". Above 1x is worse.",
         ]
+
+
+def is_a_part(own: Ratio, whole: Ratio) -> bool:
+    is_apart = not own.low <= whole.ratio <= own.high and not whole.low <= own.ratio <= whole.high
+    return is_apart and math.log(own.ratio) / math.log(whole.ratio) < _MOST_OF_THE_STEP
 
 
 def _no_step(found: Bisection, quarry: Quarry, ends: Name) -> Iterator[Text]:

@@ -111,7 +111,8 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             [Name(shift.case), " (higher is better)" * (shift.direction < 0)],
             *[_place(shift.place)] * is_spread,
-            _level(shift), f"{math.exp(shift.size):.3f}x", "pairs" if shift.is_paired else "series",
+            _level(shift), f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
+            "pairs" if shift.is_paired else "series",
         ]
         for shift in event.shifts
     ]  # fmt: skip
@@ -150,7 +151,7 @@ def _reason(listing: Listing, event: Event) -> list[str]:
         else []
     )
     if after.generation and at.generation == after.generation + 1:
-        return ["the commit ", *shown]
+        return ["likely " * (event.window != event.span) + "the commit ", *shown]
     return ["a commit", *([" up to ", *shown] if shown else [])]
 
 

@@ -16,8 +16,10 @@ _COMMIT_ROWS = 20
 
 
 def night_json(night: Night, listing: Listing | None, notes: Sequence[Text]) -> dict[str, Any]:
+    states = [listing.changes.state_of(event) for event in listing.events] if listing else []
     return {
         "status": "interrupted" if night.interrupted else "measured" if night.visits else "nothing new",
+        "worse": bool(_faults(night)) or "open" in states,
         **changes_json([listing] if listing else []),
         "commits": [
             {
@@ -28,13 +30,18 @@ def night_json(night: Night, listing: Listing | None, notes: Sequence[Text]) -> 
         ],
         "left": night.left,
         "pair": night.pair and _pair_json(night.pair),
-        "notes": ["".join(note) for note in (*_no_pair(night), *notes)],
+        "notes": ["".join(note) for note in (*_warnings(night), *notes)],
     }  # fmt: skip
 
 
 def night_blocks(night: Night, listing: Listing | None, notes: Sequence[Text]) -> list[Block]:
     events = listing.events if listing else ()
-    found = count(len(events), "new event") if events else "no new change" if night.visits else "nothing new"
+    news = (
+        [count(len(events), "new event")] * bool(events)
+        + _faults(night)
+        + ["interrupted"] * night.interrupted
+    )
+    found = ", ".join(news) or ("no new change" if night.visits else "nothing new")
     rows: list[list[Text]] = [
         [Name(short(each.commit.hash)), _outcome(each), Name(each.commit.subject or "")]
         for each in night.visits
@@ -43,7 +50,7 @@ def night_blocks(night: Night, listing: Listing | None, notes: Sequence[Text]) -
     return [
         Heading(f"Nightly: {found}"),
         *(event_blocks(listing) if listing else ()),
-        *map(Paragraph, (*(_pair_lines(night.pair) if night.pair else ()), *_no_pair(night), *notes)),
+        *map(Paragraph, (*(_pair_lines(night.pair) if night.pair else ()), *_warnings(night), *notes)),
         *(trend_blocks(listing) if listing else ()),
         *([Table("Commits", ("commit", "outcome", "subject"), rows, _COMMIT_ROWS)] if rows else []),
         *([Paragraph("It was interrupted. " * night.interrupted + rest)] if night.left else []),
@@ -56,10 +63,27 @@ def _outcome(visit: Visit) -> Text:
     return visit.status + f", {count(len(visit.failed), 'case')} failed" * bool(visit.failed)
 
 
-def _no_pair(night: Night) -> list[Text]:
-    return (
-        [["Warning: the tip was not measured in pairs: ", Name(night.no_pair), "."]] if night.no_pair else []
+def _faults(night: Night) -> list[str]:
+    broken = _named(night.pair, "broken") if night.pair else []
+    return ["the tip does not build"] * night.is_tip_unbuilt + [f"{count(len(broken), 'case')} broke"] * bool(
+        broken
     )
+
+
+def _warnings(night: Night) -> Iterator[Text]:
+    if night.no_pair:
+        yield ["Warning: the tip was not measured in pairs: ", Name(night.no_pair), "."]
+    if night.is_tip_unbuilt:
+        yield [
+            "Warning: a commit that did not build is passed over from now on. If the fault lay in the "
+            "suite or the machine, mend it and run with ", Name("--retry-failed"), ".",
+        ]  # fmt: skip
+    if night.dropped:
+        yield f"The branch was rewritten: events now leave out {count(len(night.dropped), 'commit')}."
+
+
+def _named(pair: Pair, *statuses: str) -> list[str]:
+    return [case.name for case in pair.duel.judgement().cases if case.status in statuses]
 
 
 def _pair_lines(pair: Pair) -> Iterator[Text]:
@@ -69,7 +93,13 @@ def _pair_lines(pair: Pair) -> Iterator[Text]:
             "In pairs, ", Name(short(pair.head.commit)), f" takes {fine_ratio(geomean.ratio)} the time of ",
             Name(short(pair.base.commit)), f", in geomean over {count(len(geomean.weights), 'case')}.",
         ]  # fmt: skip
-    if broken := [case.name for case in judgement.with_status("broken")]:
+    if uncompared := _named(pair, "fixed", "new"):
+        yield [
+            "Warning: ",
+            *names(uncompared),
+            " did not run on the previous tip, so the pair says nothing there.",
+        ]
+    if broken := _named(pair, "broken"):
         yield ["Warning: ", *names(broken), " worked on the previous tip, and no longer on this one."]
     if unclear := _unclear(pair):
         yield [
@@ -91,6 +121,7 @@ def _pair_json(pair: Pair) -> dict[str, Any]:
         "base": pair.base.commit,
         "head": pair.head.commit,
         "geomean": next((ratio_json(check.ratio) for check in judgement.overall("geomean", "time")), None),
-        "broken": [case.name for case in judgement.with_status("broken")],
+        "broken": _named(pair, "broken"),
+        "uncompared": _named(pair, "fixed", "new"),
         "unclear": _unclear(pair),
     }

@@ -121,16 +121,30 @@ class FolderImport:
 
         stored = [each for other in others for each in measurements_of(batch.connection, other)]
         seen = {key(each, each.status, each.value) for each in stored}
+        # A nightly writes the values of its rounds as asv's samples.
+        sampled = {
+            (key(each, each.status, each.value), tuple(samples))
+            for each in stored
+            for samples in (each.round_values, *each.rounds[:1])
+        }
         is_mirror = result.is_from_nightly and bool(stored)
         cases = (case for grid in result.grids for case in cases_of(grid, self._index))
         columns = result.columns
+
+        def is_new(at: int, own: object) -> bool:
+            return (
+                (own, tuple(columns.rounds[at][0])) not in sampled
+                if at in columns.rounds
+                else own not in seen
+            )
+
         new = [
             at
             for at, (case, status, value) in enumerate(
                 zip(cases, columns.statuses, columns.values, strict=True)
             )
             # In a nightly's file, what it did not measure is a gap in the grid.
-            if key(case, status, value) not in seen and not (is_mirror and status == "skipped")
+            if not (is_mirror and status == "skipped") and is_new(at, key(case, status, value))
         ]
         if not new:
             self.tally.known_files += 1

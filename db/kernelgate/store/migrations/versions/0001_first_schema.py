@@ -10,7 +10,13 @@ down_revision = None
 def upgrade() -> None:
     _lookup("projects", "name")
     _lookup("commits", "hash", parent="project")
-    described = {"authored_at": sa.DateTime, "generation": sa.Integer, "subject": sa.Text, "url": sa.Text}
+    described = {
+        "authored_at": sa.DateTime,
+        "generation": sa.Integer,
+        "subject": sa.Text,
+        "url": sa.Text,
+        "is_dropped": sa.Boolean,
+    }
     for name, kind in described.items():
         op.add_column("commits", sa.Column(name, kind))
     for table in ("machines", "devices", "environments"):
@@ -64,7 +70,10 @@ def upgrade() -> None:
         "notices",
         sa.Column("uid", sa.String(64), primary_key=True),
         sa.Column("project_id", sa.Integer, sa.ForeignKey("projects.id"), nullable=False),
-        *(sa.Column(name, sa.Text, nullable=False) for name in ("cause", "after_commit", "at_commit")),
+        *(
+            sa.Column(name, sa.Text, nullable=False)
+            for name in ("cause", "after_commit", "at_commit", "cases")
+        ),
         sa.Column("reported_by", sa.Text),
         sa.Column("note", sa.Text),
         sa.Column("given_at", sa.DateTime, nullable=False),
