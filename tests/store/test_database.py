@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
@@ -10,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from kernelgate.store import schema
-from kernelgate.store.database import VERSION_TABLE, Database
+from kernelgate.store.database import MIGRATIONS, VERSION_TABLE, Database, known_revisions
 from kernelgate.store.errors import NoDatabaseError, StoreError
 from kernelgate.store.queries import list_runs, read_measurements
 from tests.support.results import contest, store
@@ -32,6 +33,21 @@ def test_the_migrations_build_the_schema(db):
     with Database(db, writable=True) as database, database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_writer_applies_a_later_migration_and_keeps_the_results(db, tmp_path, monkeypatch):
+    store(db, RESULTS)
+    later = shutil.copytree(MIGRATIONS, tmp_path / "migrations")
+    (later / "versions/9999_later.py").write_text(
+        f"from alembic import op\nrevision, down_revision = '9999', {known_revisions()[-1]!r}\n"
+        "def upgrade(): op.execute('ALTER TABLE runs ADD COLUMN later INTEGER DEFAULT 7')"
+    )
+    monkeypatch.setattr("kernelgate.store.database.MIGRATIONS", later)
+    with Database(db, writable=True) as database, database.reading() as connection:
+        assert connection.exec_driver_sql("SELECT later FROM runs").all() == [(7,)]
+        assert [each.value for each in read_measurements(database, *list_runs(database))] == pytest.approx(
+            [2, 1], rel=0.05
+        )
 
 
 def test_a_file_has_a_write_ahead_log(tmp_path):

@@ -1,10 +1,14 @@
 """How numbers and verdicts read, so that the terminal and the dashboard say the same."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
-from kernelgate.analysis.ratios import Ratio
+if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated import takes to run.
+    from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
+    from kernelgate.analysis.ratios import Ratio
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
