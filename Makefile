@@ -11,7 +11,7 @@ dashboard: .venv/.has-product
 
 test: .venv/.has-test
 	$(BIN)/python -m compileall -q cli dashboard db library  # Hundreds of commands start, and may be told to cache nothing.
-	$(BIN)/pytest -q -n 3 --dist loadfile
+	$(BIN)/pytest -q -n 4 --dist loadfile  # More workers than 2 cores: many tests wait for commands.
 
 test-installs: .venv/.has-test
 	$(BIN)/pytest -q -m installs
