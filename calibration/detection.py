@@ -17,7 +17,7 @@ from kernelgate.analysis.events import Place
 from kernelgate.history.changes import LEAST_CHANGE, Search, find_changes
 from kernelgate.history.unpaired import Track, courses, place_of
 from kernelgate.store.asv_folder.importing import FolderImport
-from kernelgate.store.commits import describe_commits, in_order, read_commits
+from kernelgate.store.commits import describe_commits, places_in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.history import HistoryReader
 from kernelgate.store.queries import list_runs, read_measurements
@@ -76,7 +76,7 @@ def _unmatched(
 
 def tracks_of(database: Database) -> dict[Key, Track]:
     runs = list_runs(database)
-    order = {each.hash: at for at, each in enumerate(in_order(read_commits(database, _PROJECT), runs))}
+    order = places_in_order(read_commits(database, _PROJECT), runs)
     found = courses(HistoryReader(database, _PROJECT), runs, order)
     return {(course.place, name): track for course in found for name, track in course.tracks.items()}
 
@@ -152,7 +152,7 @@ def on_real(folder: Path, seed: int, scratch: Path) -> dict[str, tuple[Score, Sc
 
 def _plant(real: Database, copy: Database, tracks: Mapping[Key, Track], planted: Steps) -> None:
     runs, commits = list_runs(real), read_commits(real, _PROJECT)
-    order = {each.hash: at for at, each in enumerate(in_order(commits, runs))}
+    order = places_in_order(commits, runs)
     with Writer(copy).transaction() as batch:
         describe_commits(batch, _PROJECT, list(commits.values()))
         for run in runs:

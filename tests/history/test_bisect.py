@@ -9,12 +9,6 @@ from tests.support.histories import UNBUILDABLE, reported, toy_repository
 from tests.support.projects import commit, git, library
 
 
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "repo"
-
-
 def test_it_names_the_commit_and_passes_over_those_that_do_not_build_or_run(repo):
     good = toy_repository(repo)
     changes = [library(), library(a2=0.9), library(b1=1.1), UNBUILDABLE, library("del work"), library(b1=1.1)]

@@ -16,12 +16,6 @@ from tests.support.processes import eventually, is_running
 from tests.support.projects import SUITE, commit, git, library, write
 
 
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "repo"
-
-
 def nightly(repo, *options, **keywords):
     return reported("nightly", "--machine", "box", *options, cwd=repo, **keywords)
 

@@ -3,8 +3,8 @@
 import math
 
 from kernelgate.analysis.rules import Rules
-from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.hosting import EXIT_INTERRUPTED, Terminal, interrupt_on_signals
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
+from kernelgate.cli.hosting import Terminal, interrupt_on_signals
 from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reviewing import Wanted, search_history

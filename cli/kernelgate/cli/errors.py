@@ -1,9 +1,11 @@
-"""A wrong call: main prints it as one line and exits 2."""
+"""How a command ends early: by an interruption, or by a wrong call, which main prints before it exits 2."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
+
+EXIT_INTERRUPTED = 130
 
 
 class CommandError(typer.TyperException):

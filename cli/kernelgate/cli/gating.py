@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import asdict, replace
 
-from kernelgate.cli.errors import reporting
-from kernelgate.cli.hosting import EXIT_INTERRUPTED, Terminal, interrupt_on_signals
+from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
+from kernelgate.cli.hosting import Terminal, interrupt_on_signals
 from kernelgate.cli.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.gate_notes import gate_notes
@@ -30,7 +30,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                 result = run_gate(replace(request, outputs=[each for each in outputs if each]), Terminal())
             comparison = _comparison(request, result)
             try:
-                store_gate(database, result, comparison_json(comparison))
+                store_gate(database, result.base, result.head, result.duel, comparison_json(comparison))
             finally:
                 files.deliver(comparison)
     say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from kernelgate.cli.terminal import one_line, progress
 from kernelgate.harness.provenance import ChosenDevice
 
-EXIT_INTERRUPTED = 130
-
 _STEPS = 200
 
 

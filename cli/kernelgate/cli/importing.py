@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelgate.analysis.phrases import count
+from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import one_line, progress, say, write_json
 from kernelgate.harness import git_facts
@@ -41,11 +42,9 @@ def import_sources(
     sources: Sequence[str], db: str, project: str | None, repo: Path | None, json_file: Path | None
 ) -> int:
     """Every source is checked before anything is written."""
+    options.keep_apart(db, json_file)
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     with reporting(StoreError, HarnessError), ExitStack() as stack:
-        target = Location.parse(db)
-        if json_file and target.path and target.path.resolve() == json_file.resolve():
-            raise CommandError(f"--json {json_file} is the database, which the report would replace")
         repository = Repository(repo.resolve()) if repo else None
         if repository:
             repository.require_history()

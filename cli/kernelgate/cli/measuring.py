@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import typer
 
 from kernelgate.cli import options
-from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
 from kernelgate.cli.terminal import one_line, progress, say
 from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.errors import HarnessError
@@ -30,7 +30,7 @@ from kernelgate.store.location import Location
 from kernelgate.store.records import Described, Measurement, Run
 from kernelgate.store.shards import Shard
 
-_EXIT_FAILED, _EXIT_INTERRUPTED = 1, 130
+_EXIT_FAILED = 1
 
 
 class Labels(NamedTuple):
@@ -38,13 +38,6 @@ class Labels(NamedTuple):
     commit: str | None
     machine: str | None
     shard: Shard | None = None
-
-
-def keep_apart(db: str, json_file: Path | None) -> None:
-    with reporting(StoreError):
-        path = Location.parse(db).path
-        if json_file and path and json_file.resolve() == path.resolve():
-            raise CommandError(f"--json {json_file} is the database, which the report would replace")
 
 
 def choose_device(text: str | None) -> ChosenDevice:
@@ -118,7 +111,7 @@ def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     if run.finished_at is None:
         kept = {(each.benchmark.split(".")[0], each.params.get("case")) for each in measurements}
         say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")
-        raise typer.Exit(_EXIT_INTERRUPTED)
+        raise typer.Exit(EXIT_INTERRUPTED)
     say(f"Stored in {db}.")
     if run.kind == "run":
         # `make run` does not put its environment on PATH, so the command is given as it was called.

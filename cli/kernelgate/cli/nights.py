@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.hosting import EXIT_INTERRUPTED, Terminal, interrupt_on_signals
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
+from kernelgate.cli.hosting import Terminal, interrupt_on_signals
 from kernelgate.cli.reports.changes import Listing
 from kernelgate.cli.reports.comparison import Comparison, Spent, comparison_json
 from kernelgate.cli.reports.delivery import ReportFiles
@@ -81,9 +81,7 @@ def _pair_json(pair: Pair) -> dict[str, Any]:
     duel = pair.duel
     command = shlex.join(["kernelgate", "gate", pair.base.commit[:12], pair.head.commit[:12]])
     spent = Spent(duel.rounds, duel.seconds, duel.budget, duel.seconds_a_round, interrupted=False)
-    return comparison_json(
-        Comparison(duel.judgement(), duel.rules, pair.base, pair.head, command, spent=spent)
-    )
+    return comparison_json(Comparison(pair.judgement, duel.rules, pair.base, pair.head, command, spent=spent))
 
 
 def _changed_settings(night: Night, own: Sequence[Run]) -> Iterator[Text]:

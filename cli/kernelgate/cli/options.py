@@ -8,7 +8,10 @@ from typing import Annotated
 import typer
 
 from kernelgate.analysis.rules import fraction
+from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.store import shards
+from kernelgate.store.errors import StoreError
+from kernelgate.store.location import Location
 
 DEFAULT_DB = ".kernelgate/results.sqlite"
 DEFAULT_PROJECT = "kernelgate"
@@ -43,6 +46,13 @@ def _writable(path: Path | None) -> Path | None:
 def _is_database(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(6) == b"SQLite"
+
+
+def keep_apart(db: str, json_file: Path | None) -> None:
+    with reporting(StoreError):
+        path = Location.parse(db).path
+        if json_file and path and json_file.resolve() == path.resolve():
+            raise CommandError(f"--json {json_file} is the database, which the report would replace")
 
 
 def seconds(value: float | None) -> float | None:

@@ -16,18 +16,18 @@ from scipy.special import stdtrit
 
 from kernelgate.analysis.naming import metric_of
 from kernelgate.store.asv_folder import files
-from kernelgate.store.asv_folder.results import NIGHTLY_KEY
+from kernelgate.store.asv_folder.results import NIGHTLY_KEY, STAT_COLUMNS
 from kernelgate.store.commits import read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.location import make_folder
 from kernelgate.store.params import reprs_of
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import BUILD, STATS, Measurement, Run
+from kernelgate.store.records import BUILD, Measurement, Run
 
 Row = dict[str, Any]
 """One benchmark in a result file, by the name of the column."""
 
-_BY_CASE = ("result", *(f"stats_{name}" for name in STATS), "samples")
+_BY_CASE = ("result", *STAT_COLUMNS, "samples")
 _COLUMNS = ("result", "params", "version", "started_at", "duration", *_BY_CASE[1:], "profile")
 _TYPES = {"time": "time", "memory": "memory", "tracked": "track"}
 _LONGEST_ENVIRONMENT = 127

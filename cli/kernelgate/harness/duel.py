@@ -46,7 +46,12 @@ class Duel:
         known = [match.seconds for match in self.playing if match.seconds is not None]
         return sum(known) / max(len(known), 1) * len(self.playing)
 
-    def run(self, on_case: Callable[[Entry], None]) -> None:
+    def run(self, advance: Callable[[float, str], None]) -> None:
+        """After each case, `advance` gets the share of the budget that is spent, and what was measured."""
+
+        def on_case(entry: Entry) -> None:
+            advance(self.seconds / self.budget, f"round {self.rounds + 1}, {entry.suite}")
+
         while self.playing and self.rounds < EFFORT.rounds:
             if not self.arena.play_round(self.playing, on_case, self.budget):
                 return

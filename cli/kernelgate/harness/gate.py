@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Patterns
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import provenance, recording, revisions, scope, sides
@@ -90,14 +91,11 @@ def run_gate(request: GateRequest, host: Host) -> GateResult:
             return _contest(request, host, found, terms, ready, device, scratch)
 
 
-def store_gate(database: Database, result: GateResult, report: Mapping[str, object]) -> None:
+def store_gate(database: Database, base: Run, head: Run, duel: Duel, report: Mapping[str, Any]) -> None:
     writer = Writer(database)
-    for name, run in (("base", result.base), ("head", result.head)):
-        writer.save(run, result.duel.measurements(name))
-    verdict = result.judgement.verdict
-    save_gate(
-        database, Gate(base_uid=result.base.uid, head_uid=result.head.uid, verdict=verdict, report=report)
-    )
+    for name, run in (("base", base), ("head", head)):
+        writer.save(run, duel.measurements(name))
+    save_gate(database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report))
 
 
 def _contest(
@@ -128,23 +126,15 @@ def _contest(
     sides.require_own_code(ready.base.location, listing.base.location, listing.head.location)
     if device is None and any(entry.tiers for entry in listing.entries):
         device = host.choose_device(None)
-    wanted = scope.Scope(
-        bench=request.bench or settings.bench,
-        variants=request.variants or settings.variants,
-        tier=None if request.bench else settings.tier,
-        device_kind=device and device.form,
-        are_variants_asked=bool(request.variants),
-    )
+    wanted = scope.Scope.of(request.bench, request.variants, device and device.form).or_gated(settings)
     card = scope.draw_card(listing, ready.base.on(device), ready.head.on(device), terms, wanted)
     duel.matches, duel.new = card.matches, card.new
-    count = sum(bool(match.sides) for match in card.matches)
-    host.tell(f"Measuring {count} case{'s' * (count != 1)} for at most {duel.budget:g} s")
+    playing = sum(bool(match.sides) for match in card.matches)
+    host.tell(f"Measuring {count(playing, 'case')} for at most {duel.budget:g} s")
     interrupted = False
     try:
         with host.progress() as advance:
-            duel.run(
-                lambda entry: advance(duel.seconds / duel.budget, f"round {duel.rounds + 1}, {entry.suite}")
-            )
+            duel.run(advance)
     except KeyboardInterrupt:
         interrupted = True
     return GateResult(

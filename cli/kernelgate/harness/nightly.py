@@ -10,17 +10,19 @@ from typing import Any, Literal
 
 from kernelgate.analysis import stopping
 from kernelgate.analysis.cases import name_of
+from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import recording
 from kernelgate.harness.backlog import Backlog, draw_backlog
 from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.gate import store_gate
 from kernelgate.harness.solo import measure_alone
 from kernelgate.harness.workshop import Built, Workshop
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
-from kernelgate.store.gates import gate_links, save_gate
+from kernelgate.store.gates import gate_links
 from kernelgate.store.queries import list_runs, read_measurements, unbuilt_runs
-from kernelgate.store.records import BUILD, Commit, Described, Gate, Measurement, Run
+from kernelgate.store.records import BUILD, Commit, Described, Measurement, Run
 from kernelgate.store.writing import Writer
 
 PAIR_THRESHOLD = 0.05
@@ -32,6 +34,7 @@ class Pair:
     base: Run
     head: Run
     duel: Duel
+    judgement: Judgement
 
 
 @dataclass(frozen=True)
@@ -209,11 +212,5 @@ class Nightly:
         if not duel.matches:
             return
         first, second = (replace(run, seed=duel.arena.seed, finished_at=recording.now()) for run in runs)
-        self._night.pair = pair = Pair(first, second, duel)
-        for side, run in (("base", first), ("head", second)):
-            Writer(self._database).save(run, duel.measurements(side))
-        report = self._report(pair)
-        save_gate(
-            self._database,
-            Gate(base_uid=first.uid, head_uid=second.uid, verdict=report["verdict"], report=report),
-        )
+        self._night.pair = pair = Pair(first, second, duel, duel.judgement())
+        store_gate(self._database, first, second, duel, self._report(pair))

@@ -9,7 +9,7 @@ from kernelgate.harness.arena import Match
 from kernelgate.harness.catalog import Entry, Survey, survey
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.settings import TIERS
+from kernelgate.harness.settings import TIERS, Settings
 from kernelgate.harness.terms import Terms
 from kernelgate.harness.worker import Side
 from kernelgate.store.shards import Shard
@@ -26,6 +26,25 @@ class Scope:
     shard: Shard | None = None
     cases: Collection[str] = ()
     """If there are any, only the cases of these names."""
+
+    @classmethod
+    def of(
+        cls, bench: Patterns, variants: Sequence[str], device_kind: str | None, shard: Shard | None = None
+    ) -> "Scope":
+        """What the command line chooses."""
+        return cls(
+            bench=bench, variants=variants, tier=None, device_kind=device_kind,
+            are_variants_asked=bool(variants), shard=shard,
+        )  # fmt: skip
+
+    def or_gated(self, settings: Settings) -> "Scope":
+        """Where it chooses nothing, what the gate judges."""
+        return replace(
+            self,
+            bench=self.bench or settings.bench,
+            variants=self.variants or settings.variants,
+            tier=None if self.bench else settings.tier,
+        )
 
     def admits(self, entry: Entry) -> bool:
         tier = entry.tiers.get(self.device_kind or "", TIERS[0])

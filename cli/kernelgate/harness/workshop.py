@@ -94,15 +94,9 @@ class Workshop:
 
     def wanted(self, *, as_gated: bool) -> scope.Scope:
         """What the options choose; where they choose nothing, either what the gate judges or everything."""
-        setup, settings = self.setup, self.terms.settings
-        return scope.Scope(
-            bench=setup.bench or (settings.bench if as_gated else ()),
-            variants=setup.variants or (settings.variants if as_gated else ()),
-            tier=settings.tier if as_gated and not setup.bench else None,
-            device_kind=self.device and self.device.form,
-            are_variants_asked=bool(setup.variants),
-            shard=setup.shard,
-        )
+        setup = self.setup
+        chosen = scope.Scope.of(setup.bench, setup.variants, self.device and self.device.form, setup.shard)
+        return chosen.or_gated(self.terms.settings) if as_gated else chosen
 
     def pair(
         self, base: Built, head: Built, wanted: scope.Scope, rules: Rules, budget: float,
@@ -113,7 +107,7 @@ class Workshop:
         card = scope.draw_card(listing, *both, self.terms, wanted)
         with self.arena() as arena, self.host.progress() as advance:
             duel = Duel(card.matches, card.new, rules, budget, arena, in_doubt, ends_when_broken=False)
-            duel.run(lambda entry: advance(duel.seconds / budget, f"round {duel.rounds + 1}, {entry.suite}"))
+            duel.run(advance)
         return duel
 
     @contextmanager

@@ -104,7 +104,7 @@ def headline(ranking: Ranking) -> str:
     if not cases:
         return f"Only {best.variant} has a time, so there is nothing to rank."
     verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
-    sentence = f"{_listed(ranking.leaders)} {verdict} in geomean over {cases} case{'s' * (cases != 1)}"
+    sentence = f"{_listed(ranking.leaders)} {verdict} in geomean over {count(cases, 'case')}"
     if best.variant == ranking.baseline:
         return f"{sentence}."
     if best.speedup is None:

@@ -50,14 +50,14 @@ class Changes:
     """How many were searched."""
 
     def id_of(self, event: Event) -> str:
-        return short(self.commits[event.span.at].hash) + f"-{event.cause}" * (event.cause != "commit")
+        return short(self.commits[event.span.at].hash) + _id_suffix(event)
 
     def matching(self, text: str) -> list[Event]:
         """By an id, or by any longer or shorter start of the hash in one."""
         wanted = text.strip().lower()
 
         def is_named(event: Event) -> bool:
-            suffix = f"-{event.cause}" * (event.cause != "commit")
+            suffix = _id_suffix(event)
             start = wanted.removesuffix(suffix)
             is_start = len(start) >= _SHORTEST_ID and self.commits[event.span.at].hash.lower().startswith(
                 start
@@ -111,6 +111,10 @@ class Changes:
         order = {commit.hash: at for at, commit in enumerate(self.commits)}
         kept = [each for each in self.notices if {each.after_commit, each.at_commit} <= order.keys()]
         return [(each, Span(order[each.after_commit], order[each.at_commit])) for each in kept]
+
+
+def _id_suffix(event: Event) -> str:
+    return f"-{event.cause}" * (event.cause != "commit")
 
 
 def _signed(shift: Shift) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from kernelgate.store.commits import in_order, read_commits
+from kernelgate.store.commits import places_in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.export import COLUMNS, about_run
 from kernelgate.store.records import STATS
@@ -26,9 +26,8 @@ def read_frame(db: str | os.PathLike[str], *, project: str | None = None) -> pd.
         chosen = project_runs(database, project)[::-1]
         commits = {name: read_commits(database, name) for name in {run.project for run in chosen}}
         orders = {
-            (name, commit.hash): at
+            name: places_in_order(known, (run for run in chosen if run.project == name))
             for name, known in commits.items()
-            for at, commit in enumerate(in_order(known, (run for run in chosen if run.project == name)))
         }
         with database.reading() as connection:
             ids = {row.uid: row.id for row in connection.execute(sa.select(runs.c.uid, runs.c.id))}
@@ -39,7 +38,7 @@ def read_frame(db: str | os.PathLike[str], *, project: str | None = None) -> pd.
             {
                 **about_run(run, commits[run.project].get(run.commit)),
                 "started_at": run.started_at,
-                "order": orders[run.project, run.commit],
+                "order": orders[run.project][run.commit],
             }
             for run in chosen
         ],

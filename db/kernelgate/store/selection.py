@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from kernelgate.store.commits import in_order, read_commits
+from kernelgate.store.commits import places_in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.queries import benchmark_sizes, list_runs, read_measurements
@@ -86,7 +86,7 @@ def _newest_commits_first(database: Database, runs: Sequence[Run]) -> list[Run]:
     ordered = list(runs)
     for project in {run.project for run in runs if run.kind != "run"}:
         places = [at for at, run in enumerate(runs) if run.project == project and run.kind != "run"]
-        order = {each.hash: at for at, each in enumerate(in_order(read_commits(database, project), runs))}
+        order = places_in_order(read_commits(database, project), runs)
         for at, run in zip(
             places, sorted((runs[at] for at in places), key=lambda run: -order[run.commit]), strict=True
         ):

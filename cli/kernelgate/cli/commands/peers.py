@@ -23,7 +23,7 @@ def peers(
     from kernelgate.harness import lineup, provenance
     from kernelgate.harness.errors import HarnessError
 
-    measuring.keep_apart(db, json_file)
+    options.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=True)
     targets = lineup.load_targets(provenance.benchmarks_folder(), chosen.form)

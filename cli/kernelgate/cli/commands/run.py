@@ -26,7 +26,7 @@ def run(
     from kernelgate.harness.errors import HarnessError
     from kernelgate.store.selection import group_by_benchmark
 
-    measuring.keep_apart(db, json_file)
+    options.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, with_peers=False)
     with reporting(HarnessError):

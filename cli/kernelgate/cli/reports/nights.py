@@ -83,11 +83,11 @@ def _warnings(night: Night) -> Iterator[Text]:
 
 
 def _named(pair: Pair, *statuses: str) -> list[str]:
-    return [case.name for case in pair.duel.judgement().cases if case.status in statuses]
+    return [case.name for case in pair.judgement.cases if case.status in statuses]
 
 
 def _pair_lines(pair: Pair) -> Iterator[Text]:
-    judgement = pair.duel.judgement()
+    judgement = pair.judgement
     for geomean in judgement.overall("geomean", "time"):
         yield [
             "In pairs, ", Name(short(pair.head.commit)), f" takes {fine_ratio(geomean.ratio)} the time of ",
@@ -109,14 +109,14 @@ def _pair_lines(pair: Pair) -> Iterator[Text]:
 
 
 def _unclear(pair: Pair) -> list[str]:
-    judgement = pair.duel.judgement()
+    judgement = pair.judgement
     return sorted(
         stopping.unclear_cases(judgement) | {case.name for case in judgement.with_status("unmeasured")}
     )
 
 
 def _pair_json(pair: Pair) -> dict[str, Any]:
-    judgement = pair.duel.judgement()
+    judgement = pair.judgement
     return {
         "base": pair.base.commit,
         "head": pair.head.commit,

@@ -16,8 +16,8 @@ NIGHTLY_KEY = "kernelgate_runs"
 """Lists the uids of the nightly runs that a file holds. asv ignores it."""
 
 _EPOCH = datetime(1970, 1, 1)
-_STAT_COLUMNS = tuple(f"stats_{name}" for name in STATS)
-_COLUMNS = ("result", "params", "version", "started_at", "samples", *_STAT_COLUMNS)
+STAT_COLUMNS = tuple(f"stats_{name}" for name in STATS)
+_COLUMNS = ("result", "params", "version", "started_at", "samples", *STAT_COLUMNS)
 
 
 class Grid(NamedTuple):
