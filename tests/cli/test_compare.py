@@ -103,6 +103,7 @@ def test_false_alarms_over_seeded_histories():
         runs = [night(math.exp(level))[:1] for level in rng.normal(0, 0.05, count)]
         cases = line_up(runs[-2], runs[-1], Rules())
         base, head = frozenset({count - 2}), frozenset({count - 1})
-        evidence = Unpaired(cases, History(runs, base, head), History(runs, head, base))
+        values = np.array([[run[0].value for run in runs]])
+        evidence = Unpaired(cases, History(values, base, head), History(values, head, base))
         verdicts.append(judge(cases, evidence, Rules()).verdict)
     assert verdicts.count("regression") <= 10

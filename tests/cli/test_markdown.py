@@ -5,9 +5,10 @@ from kernelgate.analysis.cases import line_up
 from kernelgate.analysis.evidence import paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
-from kernelgate.cli.reports.comparison import Comparison, Spent, comparison_json
-from kernelgate.cli.reports.document import Name, Paragraph, Table, Verbatim, markdown, print_blocks
-from kernelgate.cli.reports.verdicts import verdict_blocks
+from kernelgate.cli.reports.printing import print_blocks
+from kernelgate.reports.comparison import Comparison, Spent, comparison_json
+from kernelgate.reports.document import Name, Paragraph, Table, Verbatim, markdown
+from kernelgate.reports.verdicts import verdict_blocks
 from tests.support.results import make_run, measured
 
 

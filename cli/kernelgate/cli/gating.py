@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 
 from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
 from kernelgate.cli.hosting import Terminal, interrupt_on_signals
-from kernelgate.cli.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.gate_notes import gate_notes
-from kernelgate.cli.reports.verdicts import idle_accepts
 from kernelgate.cli.terminal import say
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.gate import GateRequest, GateResult, run_gate, store_gate
+from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json
+from kernelgate.reports.verdicts import idle_accepts
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location

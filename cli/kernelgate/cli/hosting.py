@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from kernelgate.cli.terminal import one_line, progress
+from kernelgate.analysis.phrases import one_line
+from kernelgate.cli.terminal import progress
 from kernelgate.harness.provenance import ChosenDevice
 
 _STEPS = 200

@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernelgate.analysis.phrases import count
+from kernelgate.analysis.phrases import count, one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.terminal import one_line, progress, say, write_json
+from kernelgate.cli.terminal import progress, say, write_json
 from kernelgate.harness import git_facts
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.repository import Repository

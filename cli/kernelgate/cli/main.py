@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import typer
 
+from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.commands import (
     bisect,
     changes,
@@ -25,7 +26,6 @@ from kernelgate.cli.commands import (
     variants,
 )
 from kernelgate.cli.errors import CommandError
-from kernelgate.cli.terminal import one_line
 from kernelgate.store.location import hide_passwords
 
 _SERVER_URL = re.compile(r"(--(?!db=)[\w-]+=)?\s*postgres\S*://\S*(@|password=)", re.IGNORECASE)

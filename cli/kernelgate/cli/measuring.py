@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import typer
 
+from kernelgate.analysis.phrases import one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
-from kernelgate.cli.terminal import one_line, progress, say
+from kernelgate.cli.terminal import progress, say
 from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice

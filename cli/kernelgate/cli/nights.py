@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
 from kernelgate.cli.hosting import Terminal, interrupt_on_signals
-from kernelgate.cli.reports.changes import Listing
-from kernelgate.cli.reports.comparison import Comparison, Spent, comparison_json
 from kernelgate.cli.reports.delivery import ReportFiles
-from kernelgate.cli.reports.document import Name, Text
 from kernelgate.cli.reports.nights import night_blocks, night_json
 from kernelgate.cli.terminal import say
 from kernelgate.harness.asv_results import update_results
@@ -18,6 +15,9 @@ from kernelgate.harness.nightly import Night, Nightly, Pair, sole_nightly
 from kernelgate.harness.workshop import Setup, Workshop
 from kernelgate.history.causes import differences, settings_of
 from kernelgate.history.changes import Search, find_changes
+from kernelgate.reports.changes import Listing
+from kernelgate.reports.comparison import Comparison, Spent, comparison_json
+from kernelgate.reports.document import Name, Text
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location

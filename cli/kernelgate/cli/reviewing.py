@@ -10,13 +10,13 @@ from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Patterns
 from kernelgate.analysis.steps import LASTING
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.reports.changes import Listing, changes_json, event_blocks, trend_blocks
 from kernelgate.cli.reports.delivery import ReportFiles
-from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph
 from kernelgate.cli.terminal import progress
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import settings_near
 from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
+from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
+from kernelgate.reports.document import Block, Heading, Name, Paragraph
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location

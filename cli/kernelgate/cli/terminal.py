@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.errors import CommandError
 
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10
-
-
-def one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
 
 
 def _width() -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from kernelgate.analysis.rules import Patterns, Rules, fraction
+from kernelgate.analysis.rules import Patterns, Rules, Scope, fraction
 from kernelgate.harness.errors import HarnessError
 
 TIERS = ("quick", "gate", "full")
@@ -23,6 +23,10 @@ class Settings:
     variants: tuple[str, ...] = ()
     tier: str | None = None
     source_roots: tuple[str, ...] = (".", "src")
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.rules, self.bench, self.variants)
 
 
 def read_settings(folders: Iterable[Path], whose: str) -> Settings | None:

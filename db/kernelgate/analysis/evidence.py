@@ -1,5 +1,6 @@
 """What measurements say of a weighted mean of log ratios: an estimate, and how sure it is."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,12 @@ class Estimate:
 
     def reach(self, tail: float) -> float:
         """How far the truth may lie to one side, but for a chance of `tail`."""
-        return -float(stdtrit(self.freedom, tail)) * self.error if self.freedom > 0 else math.inf
+        return _quantile(self.freedom, tail) * self.error if self.freedom > 0 else math.inf
+
+
+@functools.lru_cache(maxsize=1024)
+def _quantile(freedom: float, tail: float) -> float:
+    return -float(stdtrit(freedom, tail))
 
 
 class Evidence(Protocol):

@@ -14,6 +14,14 @@ def case_name(benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any
     return f"{benchmark}({', '.join(texts)})" if texts else benchmark
 
 
+def params_label(params: Mapping[str, Any]) -> str:
+    """`size=100, auto`: the name of a case or a variant speaks for itself."""
+    named = (
+        str(value) if name in ("case", "variant") else f"{name}={value}" for name, value in params.items()
+    )
+    return ", ".join(named) or "the only case"
+
+
 def matches(
     pattern: re.Pattern[str], benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]
 ) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated import takes to run.
@@ -27,13 +27,16 @@ def quantity(value: float, unit: str = "seconds") -> str:
         scale, name = next((entry for entry in _BYTE_UNITS if abs(value) >= entry[0]), _BYTE_UNITS[-1])
         return f"{number(value / scale)} {name}"
     if unit != "seconds":
-        return f"{number(value)} {unit}"
+        return f"{number(value)} {unit}".rstrip()
     scale, name = next((entry for entry in _TIME_UNITS if float(f"{value:.3g}") >= entry[0]), _TIME_UNITS[-1])
     return f"{number(value / scale)} {name}"
 
 
 def ratio(value: Ratio | None) -> str:
-    return "-" if value is None else f"{number(value.ratio)}x [{number(value.low)}, {number(value.high)}]"
+    if value is None:
+        return "-"
+    interval = f"[{number(value.low)}, {number(value.high)}]" if value.high < math.inf else "(no interval)"
+    return f"{number(value.ratio)}x {interval}"
 
 
 def fine_ratio(ratio: Ratio) -> str:
@@ -96,22 +99,33 @@ def standing_row(standing: Standing, ranking: Ranking) -> list[str]:
     ]
 
 
-def headline(ranking: Ranking) -> str:
+def headline(ranking: Ranking, unit: str = "seconds", name: Callable[[str], str] = str) -> str:
+    """`name` marks up the names in it."""
+    value, better = ("a time", "the speed of") if unit == "seconds" else ("a value", "as good as")
     if not ranking.leaders:
-        return "Nothing has a time, so there is nothing to rank."
-    best = ranking.standings[0]
+        return f"Nothing has {value}, so there is nothing to rank."
+    best, baseline = ranking.standings[0], name(ranking.baseline)
     cases = best.wins + best.ties + best.losses
     if not cases:
-        return f"Only {best.variant} has a time, so there is nothing to rank."
+        return f"Only {name(best.variant)} has {value}, so there is nothing to rank."
     verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
-    sentence = f"{_listed(ranking.leaders)} {verdict} in geomean over {count(cases, 'case')}"
+    sentence = f"{listed(list(map(name, ranking.leaders)))} {verdict} in geomean over {count(cases, 'case')}"
+    if best.speedup is not None and best.speedup.high == math.inf:
+        return (
+            f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}, "
+            "but too few runs have measured this to tell a lead from noise."
+        )
     if best.variant == ranking.baseline:
         return f"{sentence}."
     if best.speedup is None:
-        return f"{sentence}. The baseline, {ranking.baseline}, has no time."
-    scope = f", on the {best.cases} where that has a time" * (best.cases < cases)
-    return f"{sentence}: {ratio(best.speedup)} the speed of {ranking.baseline}{scope}."
+        return f"{sentence}. The baseline, {baseline}, has no {value[2:]}."
+    scope = f", on the {best.cases} where that has {value}" * (best.cases < cases)
+    return f"{sentence}: {ratio(best.speedup)} {better} {baseline}{scope}."
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)

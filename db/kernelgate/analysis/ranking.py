@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from kernelgate.analysis.naming import params_label
 from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, is_surely_slower, paired_ratio
 
 
@@ -80,7 +81,7 @@ def by_case(results: Iterable[Result], axis: str) -> dict[str, dict[str, Result]
     """A case is named by the values of all the other parameters."""
     table: dict[str, dict[str, Result]] = {}
     for result in results:
-        case = ", ".join(str(value) for name, value in result.params.items() if name != axis)
+        case = params_label({name: value for name, value in result.params.items() if name != axis})
         table.setdefault(case, {})[str(result.params[axis])] = result
     return table
 
@@ -105,6 +106,13 @@ def rank(results: Sequence[Result], axis: str = "variant", baseline: str | None 
     )
     standings = tuple(_standing(variant, baseline, cases) for variant in order)
     return Ranking(axis, baseline, tuple(variants), cases, standings, tuple(leaders))
+
+
+def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking:
+    """Those two alone, with `second` as the baseline, on the cases that have both."""
+    rows = (case.results for case in ranking.cases if {first, second} <= case.results.keys())
+    results = [row[name] for row in rows for name in (first, second)]
+    return rank(results, ranking.axis, second) if results else Ranking(ranking.axis, second, (), (), (), ())
 
 
 def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:

@@ -55,3 +55,19 @@ class Rules:
 
     def accepts(self, benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
         return any(matches(pattern, benchmark, params, facts) for pattern in self.accept)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The rules, and the cases that they are for. No patterns or no variants means all."""
+
+    rules: Rules = Rules()
+    bench: Patterns = ()
+    variants: tuple[str, ...] = ()
+
+    def holds(self, benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
+        if self.variants and "variant" in params and str(params["variant"]) not in self.variants:
+            return False
+        return not self.bench or any(
+            matches(pattern, benchmark, params, {**facts, "beside": None}) for pattern in self.bench
+        )

@@ -1,28 +1,24 @@
 """Evidence from runs that never met. Whatever moved between other runs may have moved between these."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelgate.analysis.cases import Case, Reading, name_of
+from kernelgate.analysis.cases import Case
 from kernelgate.analysis.evidence import Estimate, Weights, log_ratio
+from kernelgate.analysis.scatter import run_to_run
 
-MIN_CHANGES = 3
-"""The run-to-run changes that a history must show before its noise is taken as known."""
-
-_STEP_SIGMAS = 6
-_STEP_WINDOW = 3
-_MAD_TO_SIGMA = 1.4826
+Table = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class History:
     """The runs of one machine, device and environment, oldest first."""
 
-    runs: Sequence[Iterable[Reading]]
+    values: Table
+    """A row for each compared case, and a column for each run; NaN where there is none."""
     own: frozenset[int]
     """Which of them are the side that is compared."""
     others: frozenset[int] = frozenset()
@@ -32,58 +28,51 @@ class History:
 class Unpaired:
     looks = 1
 
-    def __init__(self, cases: Iterable[Case], base: History, head: History) -> None:
-        compared = {case.name: case for case in cases if case.status == "compared"}
-        self._sides = [(history, _log_table(compared, history)) for history in (base, head)]
+    def __init__(self, compared: Sequence[Case], base: History, head: History) -> None:
+        self._rows = {case.name: at for at, case in enumerate(compared)}
+        directions = np.array([case.direction for case in compared])[:, None]
+        references = np.array([case.base and case.base.value for case in compared], float)[:, None]
+        self._sides = [(each, directions * log_ratio(each.values, references)) for each in (base, head)]
+        # Thousands of cases would take seconds one by one.
+        self._alone = _estimates(*(_side_of_cases(history, logs) for history, logs in self._sides))
 
     def estimate(self, weights: Weights) -> Estimate:
-        levels, variance, freedom = [], 0.0, math.inf
-        shares = np.array(list(weights.values()))
-        for history, table in self._sides:
-            logs = np.array([table[name] for name in weights])
-            own = logs[:, sorted(history.own)]
-            levels.append(float(shares @ np.nanmean(own, axis=1)))
-            changes = _noise(shares, logs, history)
-            if len(changes) < MIN_CHANGES:
-                freedom = 0
-                continue
-            repeats = int(np.isfinite(own).sum(axis=1).min())
-            variance += float(np.mean(changes**2)) / 2 / repeats
-            # Neighbouring changes share a run, so three of them are worth two that do not.
-            freedom = min(freedom, 2 * len(changes) / 3)
-        centre = levels[1] - levels[0]
-        return Estimate(centre, math.sqrt(variance), freedom) if freedom else Estimate(centre)
+        rows = [self._rows[name] for name in weights]
+        if len(rows) == 1:
+            return self._alone[rows[0]]
+        shares = np.array([list(weights.values())])
+        return _estimates(*(_side_of_mean(history, logs[rows], shares) for history, logs in self._sides))[0]
 
 
-def _log_table(cases: Mapping[str, Case], history: History) -> dict[str, NDArray[np.float64]]:
-    """Each case's value in each run, as a log ratio to the base's; NaN where there is none to compare."""
-    table = {name: np.full(len(history.runs), np.nan) for name in cases}
-    for at, readings in enumerate(history.runs):
-        for each in readings:
-            case = cases.get(name_of(each))
-            base = case and case.base
-            if case and base and base.version == each.version and None not in (each.value, base.value):
-                table[case.name][at] = case.direction * log_ratio(each.value or 0, base.value or 0)
-    return table
+def _estimates(base: Table, head: Table) -> list[Estimate]:
+    """Each side has three rows: levels, their variances, and the degrees of freedom of those."""
+    columns = head[0] - base[0], np.sqrt(base[1] + head[1]), np.minimum(base[2], head[2])
+    return [
+        Estimate(centre, error, freedom) if freedom else Estimate(centre)
+        for centre, error, freedom in np.transpose(columns).tolist()
+    ]
 
 
-def _noise(shares: NDArray[np.float64], logs: NDArray[np.float64], history: History) -> NDArray[np.float64]:
-    """The changes from each run to the next, less the one under test, and less the steps that lasted."""
-    is_complete = np.isfinite(logs).all(axis=0)
-    places = np.flatnonzero(is_complete)
-    values = shares @ logs[:, is_complete]
-    changes = np.diff(values)
-    if not len(changes):
-        return changes
-    large = _STEP_SIGMAS * _MAD_TO_SIGMA * np.median(np.abs(changes))
+def _side_of_cases(history: History, logs: Table) -> Table:
+    own, noise = logs[:, sorted(history.own)], np.zeros((2, len(logs)))
+    alike: dict[bytes, list[int]] = {}
+    for row, is_measured in enumerate(np.isfinite(logs)):
+        alike.setdefault(is_measured.tobytes(), []).append(row)
+    for rows in alike.values():
+        noise[:, rows] = _noise(history, logs[rows])
+    return np.array([np.nanmean(own, axis=1), noise[0] / np.isfinite(own).sum(axis=1), noise[1]])
 
-    def is_noise(at: int) -> bool:
-        ends = {int(places[at]), int(places[at + 1])}
-        if ends & history.own and ends & history.others:
-            return False
-        before, after = values[: at + 1][-_STEP_WINDOW:], values[at + 1 :][:_STEP_WINDOW]
-        is_seen = min(len(before), len(after)) == _STEP_WINDOW
-        gap = max(after.min() - before.max(), before.min() - after.max())
-        return not (is_seen and gap > large)
 
-    return changes[[at for at in range(len(changes)) if is_noise(at)]]
+def _side_of_mean(history: History, logs: Table, shares: Table) -> Table:
+    own = logs[:, sorted(history.own)]
+    variance, freedom = _noise(history, shares @ logs)
+    return np.array(
+        [shares @ np.nanmean(own, axis=1), variance / np.isfinite(own).sum(axis=1).min(), freedom]
+    )
+
+
+def _noise(history: History, logs: Table) -> tuple[Table, Table]:
+    """Of rows that have values in the same runs."""
+    runs = np.flatnonzero(np.isfinite(logs[0]))
+    is_own, is_other = (np.isin(runs, list(side)) for side in (history.own, history.others))
+    return run_to_run(logs[:, runs], (is_own[1:] | is_own[:-1]) & (is_other[1:] | is_other[:-1]))

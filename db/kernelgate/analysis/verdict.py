@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from kernelgate.analysis.cases import Case
@@ -39,13 +40,13 @@ class Check:
     is_gated: bool = True
     """False when it holds an accepted case."""
 
-    @property
+    @cached_property
     def ratio(self) -> Ratio:
         centre, reach = self.estimate.centre, self.estimate.reach
         logs = (centre, centre - reach(self.alarm_tail), centre + reach(self.clear_tail))
         return Ratio(*(math.exp(log) if log < _LARGEST_LOG else math.inf for log in logs))
 
-    @property
+    @cached_property
     def finding(self) -> Finding:
         centre, limit = self.estimate.centre, math.log1p(self.threshold)
         is_sure = abs(centre) > self.estimate.reach(self.alarm_tail)

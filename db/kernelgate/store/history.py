@@ -2,16 +2,20 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from kernelgate.store.database import Database
-from kernelgate.store.records import Measurement, Run
+from kernelgate.store.records import Measurement, Run, Status
 from kernelgate.store.schema import benchmarks, commits, measurements, projects, runs, series
+
+# For more series than this, reading a whole run is quicker than seeking each.
+_MOST_SOUGHT = 300
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class Points:
     """Its run's place among those asked for."""
     series: NDArray[np.intp]
     values: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Outcomes(Points):
+    """Of every measurement: its value is NaN where it has none."""
+
+    has_failed: NDArray[np.bool_]
 
 
 class HistoryReader:
@@ -55,6 +66,36 @@ class HistoryReader:
         # A run under way may have added series since they were listed.
         kept = np.isfinite(values) & np.isin(ids.astype(np.intp), list(self.cases))
         return Points(places[kept], ids[kept].astype(np.intp), values[kept])
+
+    def outcomes(self, chosen: Sequence[Run], series_ids: Collection[int]) -> Outcomes:
+        places = {self._run_ids[run.uid]: at for at, run in enumerate(chosen)}
+        columns = measurements.c
+        query = sa.select(
+            columns.run_id, columns.series_id, columns.value, sa.cast(columns.status == "failed", sa.Integer)
+        ).where(_among(columns.run_id, places))
+        if len(series_ids) <= _MOST_SOUGHT:
+            query = query.where(_among(columns.series_id, series_ids))
+        with self._database.reading() as connection:
+            rows = connection.execute(query).cursor.fetchall()
+        table = np.fromiter(itertools.chain.from_iterable(rows), float, 4 * len(rows)).reshape(-1, 4)
+        run_ids, ids, values, has_failed = table[np.isin(table[:, 1].astype(np.intp), list(series_ids))].T
+        place_of = np.zeros(max(places, default=0) + 1, np.intp)
+        place_of[list(places)] = list(places.values())
+        values = np.where(np.isfinite(values), values, np.nan)
+        return Outcomes(place_of[run_ids.astype(np.intp)], ids.astype(np.intp), values, has_failed > 0)
+
+    def series_in(self, chosen: Sequence[Run], status: Status | None = None) -> list[int]:
+        """The ids of those that any of the runs has, oldest first."""
+        is_chosen = _among(measurements.c.run_id, [self._run_ids[run.uid] for run in chosen])
+        query = sa.select(measurements.c.series_id).distinct().where(is_chosen)
+        with self._database.reading() as connection:
+            found = connection.scalars(query.where(measurements.c.status == status) if status else query)
+            return sorted(self.cases.keys() & set(found))
+
+
+def _among(column: sa.Column[Any], ids: Collection[int]) -> sa.ColumnElement[bool]:
+    """Written into the statement, since a database binds only so many values."""
+    return column.in_(sa.bindparam(None, list(ids), expanding=True, literal_execute=True, type_=sa.Integer))
 
 
 def _cases(rows: Iterable[Sequence[str]]) -> Iterable[tuple[int, Measurement]]:

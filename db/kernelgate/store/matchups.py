@@ -1,7 +1,7 @@
 """Finds the stored runs that two names stand for, and the history around them."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate.store.errors import StoreError
@@ -57,10 +57,9 @@ def find_matchup(
     ]
     if base_and_head := max(gated, key=lambda pair: size(pair[0]), default=None):
         return Matchup(base_and_head[:1], base_and_head[1:], is_paired=True)
-    groups = [_grouped(side) for side in (firsts, seconds)]
     candidates = [
         (base, head)
-        for base, head in itertools.product(*groups)
+        for base, head in _likely_pairs(_grouped(firsts), _grouped(seconds))
         if not {run.uid for run in base} & {run.uid for run in head} and _method(base[0]) == _method(head[0])
     ]
     if not candidates:
@@ -92,6 +91,22 @@ def setting(run: Run) -> tuple[str, str, str]:
 
 def _method(run: Run) -> tuple[str, str, str]:
     return run.project, run.tier, run.kind
+
+
+def _likely_pairs(bases: list[list[Run]], heads: list[list[Run]]) -> Iterator[tuple[list[Run], list[Run]]]:
+    """Those of one commit, and the latest few of each setting: all pairs could be millions."""
+    by_commit: dict[str, list[list[Run]]] = {}
+    for head in heads:
+        by_commit.setdefault(head[0].commit, []).append(head)
+    yield from ((base, head) for base in bases for head in by_commit.get(base[0].commit, ()))
+    yield from itertools.product(_latest_few(bases), _latest_few(heads))
+
+
+def _latest_few(groups: list[list[Run]]) -> list[list[Run]]:
+    alike: dict[object, list[list[Run]]] = {}
+    for group in sorted(groups, key=lambda group: group[-1].started_at, reverse=True):
+        alike.setdefault((setting(group[0]), _method(group[0]), group[0].dirty), []).append(group)
+    return [group for own in alike.values() for group in own[:2]]
 
 
 def _distance(base: Run, head: Run) -> tuple[int, int, bool, float]:

@@ -170,7 +170,12 @@ def describe_setting(run: Run) -> str:
 
 
 def describe_origin(run: Run) -> str:
-    return f"{describe_device(run)} on {run.machine.name}: {describe_run(run)}"
+    place = (
+        f"{describe_device(run)} on {run.machine.name}"
+        if run.device
+        else f"{run.machine.name}, {run.environment.name}"
+    )
+    return f"{place}: {describe_run(run)}"
 
 
 def describe_run(run: Run) -> str:

@@ -1,7 +1,10 @@
 """`kernelgate compare`."""
 
+import os
 import shlex
+import shutil
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,10 +35,12 @@ def compare(
     markdown: options.Markdown = None,
 ) -> None:
     """Give the gate's report and exit code from stored results."""
-    from kernelgate.cli.comparing import CompareRequest, compare_stored
-    from kernelgate.cli.reports.comparison import EXIT_CODES
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.settings import settings_near
+    from kernelgate.history.ledger import open_ledgers
+    from kernelgate.reports.comparing import CompareRequest, compare_stored
+    from kernelgate.reports.comparison import EXIT_CODES
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
     from kernelgate.store.location import Location, hide_passwords
@@ -58,15 +63,25 @@ def compare(
         for name, side in ((a, 0), (b, -1))
     )
     request = CompareRequest(
-        first, second, project, tier=None if quick is None else "quick" if quick else "full",
+        first, second, tier=None if quick is None else "quick" if quick else "full",
         threshold=threshold,
-        accept=tuple(accept or ()), bench=tuple(bench or ()), variants=variant or (),
+        accept=tuple(accept or ()), bench=tuple(bench or ()), variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )  # fmt: skip
     files = ReportFiles(json_file, markdown)
     with reporting(StoreError, HarnessError):
         files.keep_apart(Location.parse(db))
         with files.reporting_errors(), Database(db) as database:
-            comparison = compare_stored(database, request)
+            comparison = compare_stored(
+                open_ledgers(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve
+            )
     files.deliver(comparison)
     raise typer.Exit(EXIT_CODES[comparison.judgement.verdict])
+
+
+def _resolve(name: str) -> str:
+    from kernelgate.harness.repository import git_or_nothing
+
+    arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    commit = git_or_nothing(Path.cwd(), *arguments) if shutil.which("git") else ""
+    return commit or os.path.realpath(name)  # A gate stores a source folder by its whole path.

@@ -36,6 +36,6 @@ def run(
     started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
     report_rankings(
-        [(each, rank(each.measurements)) for each in group_by_benchmark(ended, measurements)], json_file
+        [([each], rank(each.measurements)) for each in group_by_benchmark(ended, measurements)], json_file
     )
     measuring.conclude(db, ended, measurements)

@@ -1,5 +1,6 @@
 """`kernelgate variants`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,12 +9,17 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 
 if TYPE_CHECKING:
+    from kernelgate.history.ledger import Ledger
+    from kernelgate.history.lineups import Lineup
     from kernelgate.store.selection import BenchmarkResults
 
 
 def variants(
     axis: Annotated[
-        str, typer.Option(metavar="NAME", help="The parameter to rank the values of.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The parameter to rank the values of; or machine, device or environment."
+        ),
     ] = "variant",
     baseline: Annotated[str | None, typer.Option(metavar="NAME", help="In place of the suite's own.")] = None,
     bench: options.Bench = None,
@@ -34,6 +40,10 @@ def variants(
     from kernelgate.analysis.naming import matches
     from kernelgate.analysis.ranking import rank
     from kernelgate.cli.reports.rankings import report_rankings
+    from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.settings import settings_near
+    from kernelgate.history.ledger import open_ledgers
+    from kernelgate.history.lineups import line_up
     from kernelgate.store import selection
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
@@ -47,32 +57,42 @@ def variants(
         is_match = bench is None or matches(bench, each.benchmark, each.params, each.facts)
         return is_match and (not variant or each.params.get("variant") in variant)
 
-    with reporting(StoreError), Database(db) as database:
+    with reporting(StoreError, HarnessError), Database(db) as database:
         found = selection.latest_results(database, selection.matching_runs(database, wanted), is_chosen)
-    present = {each.params.get("variant") for results in found for each in results.measurements}
-    if not found or not present.issuperset(variant or ()):
-        if bench is None and not variant:
-            raise CommandError("those runs stopped before any case ended: run `kernelgate run` again")
-        raise CommandError("no stored result matches that choice: `kernelgate export` lists what is there")
+        present = {each.params.get("variant") for results in found for each in results.measurements}
+        if not found or not present.issuperset(variant or ()):
+            if bench is None and not variant:
+                raise CommandError("those runs stopped before any case ended: run `kernelgate run` again")
+            raise CommandError(
+                "no stored result matches that choice: `kernelgate export` lists what is there"
+            )
+        (ledger,) = open_ledgers(database, found[0].run.project)
+        rules = settings_near(Path.cwd()).rules
+        lineups = [line_up(ledger, each, axis, rules, is_chosen) for each in _with_axis(ledger, found, axis)]
     report_rankings(
-        [(each, rank(each.measurements, axis, baseline)) for each in _rankable(found, axis, baseline)],
+        [
+            (each.sources, rank(each.entrants, axis, baseline))
+            for each in _with_baseline(lineups, axis, baseline)
+        ],
         json_file,
     )
 
 
-def _rankable(found: "list[BenchmarkResults]", axis: str, baseline: str | None) -> "list[BenchmarkResults]":
+def _with_axis(ledger: "Ledger", found: "list[BenchmarkResults]", axis: str) -> "list[BenchmarkResults]":
+    from kernelgate.history.lineups import axes_of
+
+    if with_axis := [each for each in found if axis in axes_of(ledger, each)]:
+        return with_axis
+    names = dict.fromkeys(name for each in found for name in axes_of(ledger, each))
+    remedy = f"use {', '.join(names)}" if names else "they have none, so there is nothing to rank"
+    raise CommandError(f"--axis {axis!r} is no parameter of these benchmarks: {remedy}")
+
+
+def _with_baseline(lineups: "list[Lineup]", axis: str, baseline: str | None) -> "list[Lineup]":
     from kernelgate.analysis.ranking import axis_values
 
-    with_axis = [each for each in found if axis in each.measurements[0].params]
-    if not with_axis:
-        names = dict.fromkeys(name for each in found for name in each.measurements[0].params)
-        remedy = f"use {', '.join(names)}" if names else "they have none, so there is nothing to rank"
-        raise CommandError(f"--axis {axis!r} is no parameter of these benchmarks: {remedy}")
-    with_baseline = [
-        each for each in with_axis if baseline is None or baseline in axis_values(each.measurements, axis)
-    ]
-    if not with_baseline:
-        names = dict.fromkeys(name for each in with_axis for name in axis_values(each.measurements, axis))
-        remedy = f"choose a --run, or use one of {', '.join(names)}"
-        raise CommandError(f"--baseline {baseline!r} is not in the latest results: {remedy}")
-    return with_baseline
+    if chosen := [each for each in lineups if baseline in (None, *axis_values(each.entrants, axis))]:
+        return chosen
+    names = dict.fromkeys(name for each in lineups for name in axis_values(each.entrants, axis))
+    remedy = f"choose a --run, or use one of {', '.join(names)}"
+    raise CommandError(f"--baseline {baseline!r} is not in the latest results: {remedy}")

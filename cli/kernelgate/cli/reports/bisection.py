@@ -6,11 +6,11 @@ from typing import Any
 
 from kernelgate.analysis.phrases import count, fine_ratio, percent
 from kernelgate.analysis.ratios import Ratio
-from kernelgate.cli.reports.common import ratio_json
-from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph, Table, Text
-from kernelgate.cli.reports.verdicts import names
 from kernelgate.harness.bisecting import Bisection, Quarry
 from kernelgate.history.changes import short
+from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
+from kernelgate.reports.json_forms import ratio_json
+from kernelgate.reports.verdicts import names
 
 _ROWS = 40
 _MOST_OF_THE_STEP = 0.75

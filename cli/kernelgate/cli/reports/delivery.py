@@ -8,10 +8,11 @@ from pathlib import Path
 
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError
-from kernelgate.cli.reports.comparison import Comparison, comparison_json
-from kernelgate.cli.reports.document import Block, Heading, Verbatim, markdown, print_blocks
-from kernelgate.cli.reports.verdicts import verdict_blocks
+from kernelgate.cli.reports.printing import print_blocks
 from kernelgate.cli.terminal import write_json, write_text
+from kernelgate.reports.comparison import Comparison, comparison_json
+from kernelgate.reports.document import Block, Heading, Verbatim, markdown
+from kernelgate.reports.verdicts import verdict_blocks
 from kernelgate.store.location import Location, make_folder
 
 

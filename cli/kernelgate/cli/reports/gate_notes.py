@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from kernelgate.cli.reports.document import Name, Text
-from kernelgate.cli.reports.verdicts import names
 from kernelgate.harness.gate import GateResult
+from kernelgate.reports.document import Name, Text
+from kernelgate.reports.verdicts import names
 
 
 def gate_notes(result: GateResult) -> Iterator[Text]:

@@ -5,12 +5,12 @@ from typing import Any
 
 from kernelgate.analysis import stopping
 from kernelgate.analysis.phrases import count, fine_ratio, percent
-from kernelgate.cli.reports.changes import Listing, changes_json, event_blocks, trend_blocks
-from kernelgate.cli.reports.common import ratio_json
-from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph, Table, Text
-from kernelgate.cli.reports.verdicts import names
 from kernelgate.harness.nightly import PAIR_THRESHOLD, Night, Pair, Visit
 from kernelgate.history.changes import short
+from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
+from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
+from kernelgate.reports.json_forms import ratio_json
+from kernelgate.reports.verdicts import names
 
 _COMMIT_ROWS = 20
 

@@ -9,8 +9,9 @@ from kernelgate.analysis import phrases
 from kernelgate.analysis.peers import CEILINGS_SUITE, Ceilings, Target, TargetResult, find_ceilings, judge
 from kernelgate.analysis.ranking import Result, by_case, timed
 from kernelgate.analysis.ratios import CONFIDENCE, Ratio, geomean, paired_ratio
-from kernelgate.cli.reports.common import print_absences, ratio_json, run_json
+from kernelgate.cli.reports.printing import print_absences
 from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import Measurement, Run
 from kernelgate.store.selection import BenchmarkResults, describe_origin, group_by_benchmark
 

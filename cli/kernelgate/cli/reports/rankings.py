@@ -7,20 +7,26 @@ from typing import Any
 from kernelgate.analysis import phrases
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
-from kernelgate.cli.reports.common import print_absences, ratio_json, run_json
+from kernelgate.cli.reports.printing import print_absences
 from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 
-def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_file: Path | None) -> None:
-    shown_run = None
-    for results, ranking in ranked:
-        if results.run != shown_run:
-            shown_run = results.run
+def report_rankings(
+    ranked: Sequence[tuple[Sequence[BenchmarkResults], Ranking]], json_file: Path | None
+) -> None:
+    """A ranking has one source, unless it is of places."""
+    shown_runs = None
+    for sources, ranking in ranked:
+        results = sources[0]
+        if (runs := [each.run for each in sources]) != shown_runs:
+            shown_runs = runs
             say()
-            say(describe_origin(shown_run))
+            for run in runs:
+                say(describe_origin(run))
             say()
-        say(f"{results.benchmark}: {phrases.headline(ranking)}")
+        say(f"{results.benchmark}: {phrases.headline(ranking, results.unit)}")
         if results.fuller_run:
             say(f"An earlier run measured more of it: see --run {results.fuller_run.uid[:8]}.")
         say()
@@ -37,7 +43,9 @@ def report_rankings(ranked: Sequence[tuple[BenchmarkResults, Ranking]], json_fil
         )
     if ranked:
         say(f"Brackets hold {CONFIDENCE:.0%} intervals. Variants that cannot be told apart tie.")
-    write_json(json_file, {"benchmarks": [_benchmark_json(*pair) for pair in ranked]})
+    write_json(
+        json_file, {"benchmarks": [_benchmark_json(sources[0], ranking) for sources, ranking in ranked]}
+    )
 
 
 def _case_row(results: BenchmarkResults, case: CaseRanking) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelgate.cli.terminal import one_line, print_table, say
+from kernelgate.analysis.phrases import one_line
 
 GITHUB_COMMENT_BYTES = 65_000
 """GitHub takes 65,536 characters; this leaves room for a line of one's own."""
@@ -32,7 +32,7 @@ class Paragraph:
 @dataclass(frozen=True)
 class Table:
     title: str
-    headers: Sequence[str]
+    headers: Sequence[Text]
     rows: Sequence[Sequence[Text]]
     limit: int
     """The most rows to show. The rest are counted."""
@@ -45,26 +45,6 @@ class Verbatim:
 
 
 Block = Heading | Paragraph | Table | Verbatim
-
-
-def print_blocks(blocks: Sequence[Block]) -> None:
-    for block in blocks:
-        match block:
-            case Table():
-                say(f"{block.title}:")
-                print_table(
-                    block.headers, ([_plain(cell) for cell in row] for row in block.rows[: block.limit])
-                )
-                if len(block.rows) > block.limit:
-                    say(_left_out(len(block.rows) - block.limit))
-                    say()
-            case Verbatim():
-                # The bar keeps a log's lines from being taken for a CI runner's commands.
-                margin = "  " if block.is_command else "| "
-                print(*(margin + one_line(line) for line in block.text.splitlines()), "", sep="\n")
-            case _:
-                say(_plain(block.text))
-                say()
 
 
 def markdown(blocks: Sequence[Block]) -> str:
@@ -88,13 +68,13 @@ def _markdown_block(block: Block, most_rows: int) -> str:
             body = "\n".join(map(one_line, block.text.splitlines()))
             return f"{fence}{'sh' if block.is_command else 'text'}\n{body}\n{fence}"
     shown = block.rows[: min(block.limit, most_rows)]
-    cells = [block.headers, ["---"] * len(block.headers), *([_marked(cell) for cell in row] for row in shown)]
+    cells = [list(map(_marked, row)) for row in (block.headers, ["---"] * len(block.headers), *shown)]
     lines = ("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells)
-    rest = [_left_out(len(block.rows) - len(shown))] if len(block.rows) > len(shown) else []
+    rest = [left_out(len(block.rows) - len(shown))] if len(block.rows) > len(shown) else []
     return "\n\n".join([f"**{block.title}**", "\n".join(lines), *rest])
 
 
-def _left_out(count: int) -> str:
+def left_out(count: int) -> str:
     return f"And {count} more: the JSON report has them all."
 
 
@@ -109,16 +89,16 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _NAME_LENGTH else f"{name[:half]} ... {name[-half:]}"
 
 
-def _plain(text: Text) -> str:
+def plain(text: Text) -> str:
     return "".join(_parts(text))
 
 
 def _marked(text: Text) -> str:
     """In a code span, nothing is a link, a mention or markup."""
-    return "".join(_span(part) if isinstance(part, Name) else part for part in _parts(text))
+    return "".join(code_span(part) if isinstance(part, Name) else part for part in _parts(text))
 
 
-def _span(name: str) -> str:
+def code_span(name: str) -> str:
     fence, pad = _fence(name, 1), " " * ("`" in name or not name)
     return f"{fence}{pad}{name}{pad}{fence}"
 

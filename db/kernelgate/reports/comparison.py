@@ -11,8 +11,8 @@ from kernelgate.analysis.evidence import LOOKS
 from kernelgate.analysis.naming import METRICS, Metric
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import ALARM_CHANCES, Check, Judgement, carrier
-from kernelgate.cli.reports.common import ratio_json, run_json
-from kernelgate.cli.reports.document import Text
+from kernelgate.reports.document import Text
+from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import Run
 
 EXIT_CODES = {"pass": 0, "regression": 1, "broken": 3, "inconclusive": 4}

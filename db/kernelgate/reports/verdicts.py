@@ -9,10 +9,10 @@ from kernelgate.analysis.naming import matches
 from kernelgate.analysis.phrases import count, fine_ratio, percent
 from kernelgate.analysis.ratios import MARGIN
 from kernelgate.analysis.rules import Rules
-from kernelgate.analysis.unpaired import MIN_CHANGES
+from kernelgate.analysis.scatter import MIN_CHANGES
 from kernelgate.analysis.verdict import Check, Judgement, carrier
-from kernelgate.cli.reports.comparison import Comparison, worst_first
-from kernelgate.cli.reports.document import Block, Heading, Name, Paragraph, Table, Text, Verbatim
+from kernelgate.reports.comparison import Comparison, worst_first
+from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text, Verbatim
 from kernelgate.store.records import Run
 
 _WORST_ROWS = 10

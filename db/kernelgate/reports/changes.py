@@ -10,10 +10,10 @@ from typing import Any
 from kernelgate.analysis import phrases
 from kernelgate.analysis.events import Event, Place, Shift, Span
 from kernelgate.analysis.phrases import count, fine_ratio
-from kernelgate.cli.reports.common import ratio_json
-from kernelgate.cli.reports.document import Block, Name, Paragraph, Table, Text, Verbatim
 from kernelgate.history.changes import Changes, short
 from kernelgate.history.pairs import Trend
+from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, Verbatim
+from kernelgate.reports.json_forms import ratio_json
 
 _EVENT_ROWS = 30
 _EVENTS_IN_FULL = 3

@@ -1,0 +1,1 @@
+"""What commands and pages say of results, apart from how it is shown."""
