@@ -15,6 +15,7 @@ from kernelgate.cli.terminal import progress
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import settings_near
 from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
+from kernelgate.history.unpaired import Course
 from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
 from kernelgate.reports.document import Block, Heading, Name, Paragraph
 from kernelgate.store.database import Database
@@ -68,8 +69,8 @@ def search_history(database: Database, wanted: Wanted) -> list[Changes]:
     search = Search(wanted.threshold or LEAST_CHANGE, settings_near(Path.cwd()).rules, wanted.admits)
     with progress(len(runs), is_shown=len(runs) > _RUNS_WORTH_A_BAR) as step:
 
-        def advance(done: int) -> None:
-            for _ in range(done):
+        def advance(course: Course) -> None:
+            for _ in course.runs:
                 step("searching")
 
         return [

@@ -1,8 +1,5 @@
-"""The script that Streamlit runs: the navigation table."""
+"""The script that Streamlit runs."""
 
-import streamlit as st
+from kernelgate.dashboard import navigation
 
-from kernelgate.dashboard.views import variants
-
-st.set_page_config(page_title="kernelgate", layout="wide")
-st.navigation([st.Page(variants.show, title="Variants", url_path="variants", default=True)]).run()
+navigation.run()

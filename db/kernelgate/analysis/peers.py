@@ -20,13 +20,21 @@ class Ceilings:
     bytes_per_second: Rounds
     flops_per_second: Rounds
 
+    @property
+    def bandwidth(self) -> float | None:
+        return geomean(self.bytes_per_second) if self.bytes_per_second else None
+
+    @property
+    def compute(self) -> float | None:
+        return geomean(self.flops_per_second) if self.flops_per_second else None
+
     def share(self, result: Result) -> tuple[float, str] | None:
         """The least time that the ceilings allow over the time taken, and which ceiling binds."""
-        if not (result.value and self.bytes_per_second and self.flops_per_second):
+        if not (result.value and self.bandwidth and self.compute):
             return None
         return max(
-            (result.facts["bytes"] / geomean(self.bytes_per_second) / result.value, "copy"),
-            (result.facts["flops"] / geomean(self.flops_per_second) / result.value, "compute"),
+            (result.facts["bytes"] / self.bandwidth / result.value, "copy"),
+            (result.facts["flops"] / self.compute / result.value, "compute"),
         )
 
 

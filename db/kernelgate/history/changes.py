@@ -13,7 +13,7 @@ from kernelgate.analysis.events import Event, Shift, Span, group_shifts
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.pairs import Trend, link_shifts, read_links, trends
 from kernelgate.history.reconciling import narrowed, reconcile
-from kernelgate.history.unpaired import course_shifts, courses
+from kernelgate.history.unpaired import Course, course_shifts, courses
 from kernelgate.store.commits import in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -129,7 +129,7 @@ def find_changes(
     database: Database,
     runs: Sequence[Run],
     search: Search,
-    on_course: Callable[[int], None] = lambda runs: None,
+    on_course: Callable[[Course], None] = lambda course: None,
 ) -> Changes:
     """`runs` are one project's, newest first."""
     project, least = runs[0].project, math.log1p(search.least)
@@ -147,7 +147,7 @@ def find_changes(
         for at, shift in enumerate(paired):
             if shift.place == course.place and shift.case in course.tracks:
                 paired[at] = narrowed(shift, course.tracks[shift.case])
-        on_course(len(course.runs))
+        on_course(course)
     events = group_shifts(list(filter(search.admits, reconcile(unpaired, paired, links, least))))
     return Changes(project, commits, events, list(trends(links)), notices, len(series))
 

@@ -49,10 +49,8 @@ class Listing:
 def changes_json(listings: Sequence[Listing]) -> dict[str, Any]:
     events = [(listing, event) for listing in listings for event in listing.events]
     return {
-        "events": [_event_json(listing, event) for listing, event in events],
-        "changes": [
-            _shift_json(listing, event, shift) for listing, event in events for shift in event.shifts
-        ],
+        "events": [event_json(listing, event) for listing, event in events],
+        "changes": [shift_json(listing, event, shift) for listing, event in events for shift in event.shifts],
         "trends": [_trend_json(listing, trend) for listing in listings for trend in listing.changes.trends],
     }
 
@@ -63,8 +61,8 @@ def event_blocks(listing: Listing) -> Iterator[Block]:
         return
     rows: list[list[Text]] = [
         [
-            Name(changes.id_of(event)), _state(listing, event), f"{event.ratio:.3f}x", _counts(event),
-            Name(listing.range(event.span)), _reason(listing, event),
+            Name(changes.id_of(event)), state_words(listing, event), f"{event.ratio:.3f}x",
+            case_counts(event), Name(listing.range(event.span)), cause_words(listing, event),
         ]
         for event in events
     ]  # fmt: skip
@@ -95,10 +93,10 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             "Event ",
             Name(listing.changes.id_of(event)),
-            f" moved {count(len(event.shifts), 'case')} ({_counts(event)}),",
+            f" moved {count(len(event.shifts), 'case')} ({case_counts(event)}),",
             f" by {event.ratio:.3f}x in geomean.",
             " Its cause: ",
-            *_reason(listing, event),
+            *cause_words(listing, event),
             *link,
         ]
     )
@@ -111,7 +109,8 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             [Name(shift.case), " (higher is better)" * (shift.direction < 0)],
             *[_place(shift.place)] * is_spread,
-            _level(shift), f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
+            level_words(shift),
+            f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
             "pairs" if shift.is_paired else "series",
         ]
         for shift in event.shifts
@@ -123,13 +122,13 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         yield Verbatim(command, is_command=True)
 
 
-def _state(listing: Listing, event: Event) -> Text:
+def state_words(listing: Listing, event: Event) -> Text:
     if event.recovered_at is not None:
         return ["recovered at ", Name(short(listing.hash(event.recovered_at)))]
     return listing.changes.state_of(event)
 
 
-def _counts(event: Event) -> str:
+def case_counts(event: Event) -> str:
     counts = {
         "worse": len(event.worse),
         "better": sum(shift.size * shift.direction < 0 for shift in event.shifts),
@@ -138,7 +137,7 @@ def _counts(event: Event) -> str:
     return ", ".join(f"{number} {word}" for word, number in counts.items() if number)
 
 
-def _reason(listing: Listing, event: Event) -> list[str]:
+def cause_words(listing: Listing, event: Event) -> list[str]:
     if event.cause == "benchmark":
         return ["an edited benchmark"]
     if event.cause != "commit":
@@ -159,13 +158,13 @@ def _place(place: Place) -> Name:
     return Name(", ".join(filter(None, place)))
 
 
-def _level(shift: Shift) -> Text:
+def level_words(shift: Shift) -> Text:
     if shift.unit in ("seconds", "bytes"):
         return phrases.quantity(shift.value, shift.unit)
     return [phrases.number(shift.value), *([" ", Name(shift.unit)] if shift.unit else [])]
 
 
-def _event_json(listing: Listing, event: Event) -> dict[str, Any]:
+def event_json(listing: Listing, event: Event) -> dict[str, Any]:
     changes = listing.changes
     commit, notice = changes.commits[event.span.at], changes.acknowledgement(event)
     return {
@@ -188,7 +187,7 @@ def _event_json(listing: Listing, event: Event) -> dict[str, Any]:
     }
 
 
-def _shift_json(listing: Listing, event: Event, shift: Shift) -> dict[str, Any]:
+def shift_json(listing: Listing, event: Event, shift: Shift) -> dict[str, Any]:
     return {
         "event": listing.changes.id_of(event),
         "project": listing.changes.project,

@@ -31,10 +31,10 @@ def verdict_blocks(comparison: Comparison) -> list[Block]:
     judgement = comparison.judgement
     blocks: list[Block] = [
         Heading(f"Verdict: {judgement.verdict}"),
-        *map(Paragraph, (*_answer(comparison), *_geomeans(judgement), *comparison.notes)),
+        *map(Paragraph, (*answer(comparison), *geomeans(judgement), *comparison.notes)),
         *([Verbatim(comparison.build_log)] if comparison.build_log else []),
         *(table for table in _tables(judgement) if table.rows),
-        Paragraph(_method(comparison)),
+        Paragraph(method(comparison)),
     ]
     return [*blocks, Verbatim(comparison.command, is_command=True)]
 
@@ -52,7 +52,7 @@ def idle_accepts(judgement: Judgement, rules: Rules) -> Iterator[Text]:
             yield ["Warning: ", Name(f"--accept {pattern.pattern}"), " matches no case."]
 
 
-def _answer(comparison: Comparison) -> Iterator[Text]:
+def answer(comparison: Comparison) -> Iterator[Text]:
     judgement = comparison.judgement
     if comparison.build_log:
         yield "The head does not build. The log ends as below."
@@ -127,7 +127,7 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
         yield ["Measure them in pairs with ", Name("kernelgate gate"), ", or store more runs."]
 
 
-def _geomeans(judgement: Judgement) -> Iterator[Text]:
+def geomeans(judgement: Judgement) -> Iterator[Text]:
     for check in judgement.overall("geomean"):
         suites = len(judgement.overall("suite", check.metric))
         rest = judgement.unaccepted(check)
@@ -151,48 +151,64 @@ def _tables(judgement: Judgement) -> Iterator[Table]:
     checks = worst_first(judgement.overall("case"))
     headers = ("case", "base", "head", "ratio", "finding")
 
-    def finding(check: Check) -> str:
-        rest = judgement.unaccepted(check)
-        if rest is None:
-            return "accepted"
-        said = "ok" if rest.finding == "improvement" and not is_better(rest) else _FINDINGS[rest.finding]
-        if rest.finding == "clear" and _is_surely_worse(rest):
-            said = "worse, within limit"
-        return said + " without the accepted" * (not check.is_gated)
-
-    def is_better(check: Check) -> bool:
-        return check.finding == "improvement" and check.ratio.high * MARGIN < 1
-
     def rows(chosen: Sequence[Check]) -> list[list[Text]]:
-        return [[*_sides(cases[check.name]), fine_ratio(check.ratio), finding(check)] for check in chosen]
+        return [
+            [*sides_of(cases[check.name]), fine_ratio(check.ratio), finding_of(judgement, check)]
+            for check in chosen
+        ]
 
     yield Table(
         "Broken",
         ("case", "base", "head"),
-        [_sides(case) for case in judgement.with_status("broken")],
+        [sides_of(case) for case in judgement.with_status("broken")],
         _LIST_ROWS,
     )
     suites = [
-        [Name(check.name), check.metric, str(len(check.weights)), fine_ratio(check.ratio), finding(check)]
+        [
+            Name(check.name),
+            check.metric,
+            str(len(check.weights)),
+            fine_ratio(check.ratio),
+            finding_of(judgement, check),
+        ]
         for check in worst_first(judgement.overall("suite"))
     ]
     yield Table("Suites", ("suite", "metric", "cases", "ratio", "finding"), suites, _LIST_ROWS)
-    worst = [check for check in checks if check.is_gated and not is_better(check)]
+    worst = [check for check in checks if check.is_gated and not _is_better(check)]
     worst.sort(key=lambda check: (check.finding != "regression", check.finding != "open"))
     pressing = sum(check.finding in ("regression", "open") for check in worst)
     yield Table("Worst cases", headers, rows(worst), min(max(pressing, _WORST_ROWS), _LIST_ROWS))
     yield Table("Accepted", headers, rows([check for check in checks if not check.is_gated]), _LIST_ROWS)
-    better = [check for check in reversed(checks) if check.is_gated and is_better(check)]
+    better = [check for check in reversed(checks) if check.is_gated and _is_better(check)]
     yield Table("Sure improvements", headers, rows(better), _WORST_ROWS)
-    listed = [
-        [*_sides(case), why + ", accepted" * (case.accepted and status == "skipped")]
-        for status, why in _LISTED.items()
-        for case in judgement.with_status(status)
-    ]
+    listed = [[*sides_of(case), why] for case, why in uncompared(judgement)]
     yield Table("Not compared", ("case", "base", "head", "why"), listed, _LIST_ROWS)
 
 
-def _sides(case: Case) -> list[Text]:
+def finding_of(judgement: Judgement, check: Check) -> str:
+    rest = judgement.unaccepted(check)
+    if rest is None:
+        return "accepted"
+    said = "ok" if rest.finding == "improvement" and not _is_better(rest) else _FINDINGS[rest.finding]
+    if rest.finding == "clear" and _is_surely_worse(rest):
+        said = "worse, within limit"
+    return said + " without the accepted" * (not check.is_gated)
+
+
+def _is_better(check: Check) -> bool:
+    return check.finding == "improvement" and check.ratio.high * MARGIN < 1
+
+
+def uncompared(judgement: Judgement) -> list[tuple[Case, str]]:
+    """Each with why, but for the broken ones."""
+    return [
+        (case, why + ", accepted" * (case.accepted and status == "skipped"))
+        for status, why in _LISTED.items()
+        for case in judgement.with_status(status)
+    ]
+
+
+def sides_of(case: Case) -> list[Text]:
     def side(reading: Reading | None) -> Text:
         if reading is None or reading.reason == NOT_REACHED:
             return "-"
@@ -208,7 +224,7 @@ def _sides(case: Case) -> list[Text]:
     return [[Name(case.name), " (higher is better)" * (case.direction < 0)], side(case.base), side(case.head)]
 
 
-def _method(comparison: Comparison) -> Text:
+def method(comparison: Comparison) -> Text:
     spent, device = comparison.spent, comparison.head.device
     how = (
         "measured in pairs"

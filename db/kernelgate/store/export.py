@@ -60,10 +60,10 @@ def write_json(rows: Iterable[dict[str, Any]], stream: TextIO) -> None:
 def write_csv(rows: Iterable[dict[str, Any]], stream: TextIO, *, with_samples: bool) -> None:
     writer = csv.writer(stream)
     writer.writerow((*COLUMNS, "samples") if with_samples else COLUMNS)
-    writer.writerows([_cell(value) for value in row.values()] for row in rows)
+    writer.writerows([csv_cell(value) for value in row.values()] for row in rows)
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, str):
         # A spreadsheet would run such text as a formula; after an apostrophe it stays text.
         return (

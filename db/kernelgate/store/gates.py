@@ -36,3 +36,10 @@ def read_gate(database: Database, head_uid: str) -> Gate:
     with database.reading() as connection:
         row = connection.execute(query.where(_HEAD.c.uid == head_uid)).one()
     return Gate(base_uid=row.uid, head_uid=head_uid, verdict=row.verdict, report=json.loads(row.report))
+
+
+def gate_verdicts(database: Database) -> dict[str, str]:
+    """By the uid of each gate's head run."""
+    with database.reading() as connection:
+        rows = connection.execute(sa.select(_HEAD.c.uid, gates.c.verdict).select_from(_LINKED))
+        return {row[0]: row[1] for row in rows}

@@ -1,16 +1,17 @@
 """`kernelgate dashboard`."""
 
 import importlib.util
-import os
 import socket
-import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.terminal import say
+from kernelgate.cli.terminal import progress, say
+
+_RUNS_WORTH_A_BAR = 500
 
 
 def dashboard(
@@ -22,12 +23,13 @@ def dashboard(
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
     """Serve the dashboard until Ctrl-C."""
+    from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.settings import settings_near
     from kernelgate.store.database import Database
     from kernelgate.store.errors import NoDatabaseError, StoreError
     from kernelgate.store.location import Location
 
-    script = importlib.util.find_spec("kernelgate.dashboard.app")
-    if importlib.util.find_spec("streamlit") is None or script is None or script.origin is None:
+    if importlib.util.find_spec("streamlit") is None:
         raise CommandError("the dashboard needs Streamlit: pip install streamlit plotly")
     with reporting(StoreError):
         shown = Location.parse(db).shown
@@ -42,19 +44,11 @@ def dashboard(
             f"cannot listen on {host}:{port} ({error}): choose another --port or --host"
         ) from error
 
-    settings = {
-        "server.address": host,
-        "server.port": port,
-        "server.headless": "true",
-        "server.fileWatcherType": "none",
-        "browser.serverAddress": host,
-        "browser.gatherUsageStats": "false",
-        "client.toolbarMode": "viewer",
-        "logger.hideWelcomeMessage": "true",  # It would look up this machine's public address.
-    }
+    from kernelgate.dashboard import navigation, serving  # noqa: F401 - The pages load before a reader waits.
+    from kernelgate.dashboard.source import Source
+
+    with reporting(StoreError, HarnessError):
+        source = Source(db, project, settings_near(Path.cwd()).scope)
+        serving.prepare(source, lambda runs: progress(runs, is_shown=runs > _RUNS_WORTH_A_BAR))
     say(f"Serving {shown} at http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
-    flags = [f"--{name}={value}" for name, value in settings.items()]
-    environment = {**os.environ, "KERNELGATE_DB": db, "KERNELGATE_PROJECT": project or ""}
-    os.execve(
-        sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", script.origin, *flags], environment
-    )
+    serving.serve(host, port)

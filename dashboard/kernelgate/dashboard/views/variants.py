@@ -1,90 +1,178 @@
-"""Which variant wins each case, and by how much?"""
+"""Which heuristic should ship?"""
 
-import pandas as pd
+from collections.abc import Callable
+
 import streamlit as st
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.ranking import Ranking, axis_values, rank
-from kernelgate.analysis.ratios import CONFIDENCE
-from kernelgate.dashboard import charts, data
-from kernelgate.dashboard.controls import answer, choice
-from kernelgate.store import selection
-from kernelgate.store.errors import StoreError
-from kernelgate.store.records import Run
-from kernelgate.store.selection import BenchmarkResults
+from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing, axis_values, rank
+from kernelgate.dashboard import text
+from kernelgate.dashboard.charts.variants import MARKS
+from kernelgate.dashboard.controls import View
+from kernelgate.dashboard.data import Project
+from kernelgate.dashboard.tables import Record, ratio_fields, table
+from kernelgate.dashboard.text import Words
+from kernelgate.dashboard.views import common, contests
+from kernelgate.dashboard.views.contests import Contest
+from kernelgate.history.ledger import Ledger, Setting
+from kernelgate.history.lineups import axes_of, line_up
+from kernelgate.reports.review import ranking_markdown
+from kernelgate.store.selection import BenchmarkResults, describe_origin, describe_run
 
 _LATEST = "latest"
+_TABS: dict[str, tuple[str, Callable[[View, Contest], str]]] = {
+    "map": ("Heat map", contests.heat_map),
+    "intervals": ("Intervals", contests.intervals),
+    "pair": ("Head to head", contests.pair),
+    "size": ("Against size", contests.against_size),
+    "devices": ("Across devices", contests.across_devices),
+}
 
 
-def show() -> None:
-    st.title("Variants")
-    try:
-        found = data.latest_results(_chosen_runs(data.variant_runs()))
-    except StoreError as error:
-        st.info("There is nothing to show yet.")
-        st.text(str(error))
+def show(view: View, project: Project) -> None:
+    ledger = project.ledger
+    setting = common.choose_setting(view, ledger)
+    if setting is None or (results := _choose_results(view, ledger, setting)) is None:
         return
-    benchmarks = {each.benchmark: each for each in found if "variant" in each.measurements[0].params}
+    if not (axes := axes_of(ledger, results)):
+        text.answer(f"{results.benchmark} has no variants to rank.")
+        text.say(
+            ["It has no parameter, and ran in one place. Its results are on ",
+             common.history_link(view, "History", setting, results.measurements[0]),
+             ". Give an asv benchmark params, or run it on a second machine or environment, to rank those."]
+        )  # fmt: skip
+        return
+    contest = _choose_contest(view, project, results, view.choice("Rank by", "axis", axes, "variant"))
+    opening = st.container()
+    tab = view.tabs("view", {key: label for key, (label, _) in _TABS.items()})
+    answer = _TABS[tab][1](view, contest)
+    with opening:
+        text.answer(answer)
+        text.aside(*_origin(view, contest))
+    _ranking_table(view, contest.ranking)
+    _case_table(view, contest)
+    text.heading("For a review")
+    st.code(ranking_markdown(contest.lineup.sources, contest.ranking), language=None, height=240)
+
+
+def _choose_results(view: View, ledger: Ledger, setting: Setting) -> BenchmarkResults | None:
+    runs = ledger.settings[setting]
+    names = {_LATEST: "the latest with this benchmark"} | {run.uid: common.run_label(run) for run in runs}
+    uid = view.choice("Run", "run", names)
+    benchmarks = common.benchmarks_of(ledger, setting)
     if not benchmarks:
-        st.info("No benchmark with variants has ended here. Choose another run, or make one.")
-        return
-    with st.sidebar:
-        results = benchmarks[choice("Benchmark", "benchmark", list(benchmarks))]
-        variants = axis_values(results.measurements, "variant")
-        baseline = choice("Baseline", "baseline", variants, rank(results.measurements).baseline)
-    _show_ranking(results, rank(results.measurements, baseline=baseline))
+        text.answer("No case has ended in these runs, so there is nothing to rank.")
+        return None
+    latest = {name: ledger.reader.cases[ledger.benchmarks[name][-1]] for name in benchmarks}
+    benchmarks.sort(key=lambda name: "beside" in latest[name].facts)
+    default = max(benchmarks, key=lambda name: ("variant" in latest[name].params, bool(latest[name].params)))
+    benchmark = view.choice("Benchmark", "benchmark", benchmarks, default, remembered=True)
+    chosen = [run for run in runs if uid in (_LATEST, run.uid)]
+    if (results := ledger.latest(chosen, benchmark)) is None:
+        where = "these runs" if uid == _LATEST else f"the {describe_run(chosen[0])}"
+        text.answer(f"{benchmark} is not in {where}.")
+        text.say("Choose another run or benchmark in the sidebar.")
+    return results
 
 
-def _chosen_runs(runs: list[Run]) -> list[Run]:
-    """The runs of one setting, or one of them."""
-    settings: dict[str, list[Run]] = {}
-    for run in runs:
-        settings.setdefault(selection.setting_id(run), []).append(run)
-    has_projects = len({run.project for run in runs}) > 1
-
-    def name_setting(key: str) -> str:
-        run = settings[key][0]
-        return f"{run.project}: " * has_projects + selection.describe_setting(run)
-
-    with st.sidebar:
-        runs = settings[choice("Device", "device", list(settings), shown=name_setting)]
-        names = {_LATEST: "Latest of each benchmark"} | {run.uid: selection.describe_run(run) for run in runs}
-        uid = choice("Run", "run", list(names), shown=names.__getitem__)
-    return [run for run in runs if uid in (_LATEST, run.uid)]
-
-
-def _show_ranking(results: BenchmarkResults, ranking: Ranking) -> None:
-    run = results.run
-    answer(phrases.headline(ranking))
-    st.text(selection.describe_origin(run))
-    if results.fuller_run:
-        st.text(f"An earlier run measured more of it: choose run {results.fuller_run.uid[:8]}.")
-    st.plotly_chart(charts.speedup_chart(ranking, results.unit), config={"displaylogo": False})
-    st.caption(
-        f"Further right is faster. Whiskers are {CONFIDENCE:.0%} intervals. "
-        "★ wins the case, ◆ ties for it, ○ is surely slower."
-    )
-    st.subheader("Ranking")
-    standings = [phrases.standing_row(standing, ranking) for standing in ranking.standings]
-    st.dataframe(pd.DataFrame(standings, columns=phrases.standing_headers(ranking)), hide_index=True)
-    st.caption("Regret is a variant's time over the best variant's on the same case.")
-    st.subheader("Cases")
-    st.dataframe(_case_frame(results, ranking), hide_index=True)
+def _choose_contest(view: View, project: Project, results: BenchmarkResults, axis: str) -> Contest:
+    lineup = line_up(project.ledger, results, axis, project.source.scope.rules)
+    entrants = list(lineup.entrants)
+    names, declared = axis_values(entrants, axis), entrants[0].facts.get("baseline")
+    baseline = view.choice("Baseline", "baseline", names, declared)
+    only: dict[str, str] = {}
+    for name in entrants[0].params:
+        values = common.param_values(
+            each.params for each in entrants if str(each.params[axis]) == baseline
+        ).get(name, [])
+        if (
+            name != axis
+            and len(values) > 1
+            and (value := common.choose_param(view, name, values)) != common.ALL
+        ):
+            only[name] = value
+            entrants = [each for each in entrants if str(each.params.get(name)) == value]
+    return Contest(project, results, lineup, only, rank(entrants, axis, baseline))
 
 
-def _case_frame(results: BenchmarkResults, ranking: Ranking) -> pd.DataFrame:
-    rows = [
-        {
-            "case": case.case,
-            "variant": variant,
-            "outcome": case.outcome(variant),
-            "time": "-" if result.value is None else phrases.quantity(result.value, results.unit),
-            "speed-up": phrases.ratio(case.speedups.get(variant)),
-            "on the device": phrases.rate(results.device_time(result.params), results.run.cache_bytes),
-            "reason": result.reason or "",
-        }
-        for case in ranking.cases
-        for variant, result in case.results.items()
+def _origin(view: View, contest: Contest) -> list[Words]:
+    results, sources = contest.results, contest.lineup.sources
+    lines: list[Words] = [f"{results.benchmark}, from {describe_origin(each.run)}." for each in sources]
+    lines[0] = [
+        *text.parts_of(lines[0]),
+        " ",
+        view.link_here("Link to this run", "variants", run=results.run.uid),
     ]
-    frame = pd.DataFrame(rows)
-    return frame if frame["reason"].any() else frame.drop(columns="reason")
+    if fuller := results.fuller_run:
+        lines.append([view.link_here("An earlier run", "variants", run=fuller.uid), " measured more of it."])
+    if not contest.lineup.took_turns:
+        lines.append("These took no turns, so their intervals come from the noise between earlier runs.")
+    first = results.measurements[0]
+    if results.unit != "seconds":
+        is_higher = (
+            contest.project.source.scope.rules.direction(first.benchmark, first.params, first.facts) < 0
+        )
+        lines.append(f"{'Higher' if is_higher else 'Lower'} values count as better.")
+    return lines
+
+
+def _ranking_table(view: View, ranking: Ranking) -> None:
+    def record(each: Standing) -> list[Record]:
+        counts = {name: getattr(each, name) for name in ("cases", "wins", "ties", "losses")}
+        regrets = {name: getattr(each, name) for name in ("regret", "worst_regret", "worst_case")}
+        return [
+            {
+                "name": each.variant,
+                "baseline": ranking.baseline,
+                **ratio_fields("speedup", each.speedup),
+                **counts,
+                **regrets,
+            }
+        ]
+
+    headers = phrases.standing_headers(ranking)
+    table(
+        view,
+        "ranking",
+        "Ranking",
+        ranking.standings,
+        headers,
+        lambda each: phrases.standing_row(each, ranking),
+        record,
+    )
+    text.aside(
+        "Regret is the time over the best one's on the same case. The best is picked on half of the rounds and scored "
+        "on the rest, so among equals it may fall just under 1x."
+    )
+
+
+def _case_table(view: View, contest: Contest) -> None:
+    results, ranking = contest.results, contest.ranking
+
+    def row(item: tuple[CaseRanking, str]) -> list[Words]:
+        case, name = item
+        result, outcome = case.results[name], case.outcome(name)
+        return [
+            case.case, name, f"{MARKS.get(outcome, '')} {outcome}".strip(),
+            "-" if result.value is None else phrases.quantity(result.value, results.unit),
+            phrases.ratio(case.speedups.get(name)),
+            phrases.rate(results.device_time(result.params), results.run.cache_bytes), result.reason or "",
+        ]  # fmt: skip
+
+    def record(item: tuple[CaseRanking, str]) -> list[Record]:
+        case, name = item
+        result = case.results[name]
+        named = {
+            "case": case.case,
+            "name": name,
+            "outcome": case.outcome(name),
+            "value": result.value,
+            "unit": results.unit,
+        }
+        return [{**named, **ratio_fields("speedup", case.speedups.get(name)), "reason": result.reason}]
+
+    order = [standing.variant for standing in ranking.standings]
+    items = [(case, name) for case in ranking.cases for name in order if name in case.results]
+    value = "time" if results.unit == "seconds" else "value"
+    headers = ("case", ranking.axis, "outcome", value, f"over {ranking.baseline}", "on the device", "reason")
+    table(view, "cases", "Cases", items, headers, row, record, rows=20)

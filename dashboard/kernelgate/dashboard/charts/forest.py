@@ -1,0 +1,89 @@
+"""Ratios with their intervals, in named rows."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgate.analysis.ratios import Ratio
+from kernelgate.dashboard.charts.figures import (
+    Spec,
+    figure,
+    legend_entry,
+    log_axis,
+    row_axis,
+    rule,
+    scatter,
+    times,
+)
+from kernelgate.dashboard.palette import FAINT, GREY
+
+OUTCOME_SYMBOLS = {"win": "star", "tie": "diamond", "loss": "circle-open", "alone": "circle"}
+
+# An interval far wider than the spread of the ratios runs off the chart, or it would squeeze them together.
+_WIDEST_REACH = 2.0
+
+
+@dataclass(frozen=True)
+class Dot:
+    row: int
+    group: str
+    ratio: Ratio
+    hover: str
+    symbol: str = "circle"
+
+
+def forest(
+    rows: Sequence[str], dots: Sequence[Dot], colours: Mapping[str, str], title: str, *,
+    symbols: Mapping[str, str] | None = None, limits: Mapping[int, float] | None = None,
+    worded: Callable[[float], str] = times,
+) -> Spec:  # fmt: skip
+    """`colours` and the legend's `symbols` are by group. `limits` mark a ratio in some rows."""
+    sizes, placed, heights = Counter(dot.row for dot in dots), Counter[int](), []
+    for dot in dots:
+        heights.append(dot.row + 0.8 * ((placed[dot.row] + 0.5) / sizes[dot.row] - 0.5))
+        placed[dot.row] += 1
+    traces = []
+    for group, colour in colours.items():
+        if own := [(dot, y) for dot, y in zip(dots, heights, strict=True) if dot.group == group]:
+            traces += [legend_entry(group, colour, (symbols or {}).get(group, "square")), _marks(own, colour)]
+    centres = [1, *(dot.ratio.ratio for dot in dots)]
+    low, high = min(centres) / _WIDEST_REACH, max(centres) * _WIDEST_REACH
+    ends = [
+        min(max(end, low), high)
+        for dot in dots
+        if _has_interval(dot.ratio)
+        for end in (dot.ratio.low, dot.ratio.high)
+    ]
+    if limits:
+        tick = {"symbol": "line-ns-open", "color": GREY, "size": 14}
+        traces += [
+            legend_entry("threshold", GREY, "line-ns-open"),
+            scatter(limits.values(), limits, marker=tick),
+        ]
+    stripes = [
+        {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": row - 0.5, "y1": row + 0.5,
+         "fillcolor": FAINT, "line": {"width": 0}, "layer": "below"}
+        for row in range(0, len(rows), 2)
+    ]  # fmt: skip
+    return figure(
+        traces, 130 + len(rows) * (14 + 11 * max(sizes.values(), default=1)), shapes=[*stripes, rule("x", 1)],
+        xaxis=log_axis([*centres, *ends, *(limits or {}).values()], title, worded), yaxis=row_axis(rows),
+    )  # fmt: skip
+
+
+def _has_interval(ratio: Ratio) -> bool:
+    return ratio.low > 0 and ratio.high < math.inf
+
+
+def _marks(own: Sequence[tuple[Dot, float]], colour: str) -> Spec:
+    ratios = [dot.ratio for dot, _ in own]
+    whiskers = {
+        "array": [each.high - each.ratio if _has_interval(each) else None for each in ratios],
+        "arrayminus": [each.ratio - each.low if _has_interval(each) else None for each in ratios],
+        "type": "data", "symmetric": False, "color": colour, "thickness": 1.5, "width": 3,
+    }  # fmt: skip
+    return scatter(
+        (each.ratio for each in ratios), (y for _, y in own), (dot.hover for dot, _ in own), error_x=whiskers,
+        marker={"color": colour, "size": 10, "symbol": [dot.symbol for dot, _ in own]},
+    )  # fmt: skip

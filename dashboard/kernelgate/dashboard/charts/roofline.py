@@ -1,0 +1,60 @@
+"""Cases under the device's ceilings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgate.analysis import phrases
+from kernelgate.dashboard.charts import figures
+from kernelgate.dashboard.charts.figures import Spec, figure, legend_entry, log_axis, scatter
+from kernelgate.dashboard.palette import GREY
+
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "pentagon", "cross", "hexagram")
+
+
+@dataclass(frozen=True)
+class Point:
+    suite: str
+    name: str
+    """Of a variant or a peer."""
+    intensity: float
+    """FLOPs a byte."""
+    flops_per_second: float
+    is_in_cache: bool
+    hover: str
+
+
+def roofline(points: Sequence[Point], colours: Mapping[str, str], bandwidth: float, compute: float) -> Spec:
+    ridge = compute / bandwidth
+    intensities = [ridge / 4, ridge * 4, *(point.intensity for point in points)]
+    left, right = min(intensities) / 1.5, max(intensities) * 1.5
+    roof = [min(compute, bandwidth * x) / 1e9 for x in (left, ridge, right)]
+    traces = [scatter((left, ridge, right), roof, mode="lines", line={"color": GREY, "width": 3})]
+    suites = dict.fromkeys(point.suite for point in points)
+    symbols = {suite: _SYMBOLS[at % len(_SYMBOLS)] for at, suite in enumerate(suites)}
+    for name, colour in colours.items():
+        if own := [point for point in points if point.name == name]:
+            shapes = [symbols[point.suite] + "-open" * point.is_in_cache for point in own]
+            marks = scatter(
+                (point.intensity for point in own), (point.flops_per_second / 1e9 for point in own),
+                (point.hover for point in own),
+                marker={"color": colour, "symbol": shapes, "size": 11, "line": {"width": 2, "color": colour}},
+            )  # fmt: skip
+            traces += [legend_entry(name, colour), marks]
+    traces += [legend_entry(suite, GREY, symbol) for suite, symbol in symbols.items()]
+    middle = math.sqrt(ridge * max(left, ridge / 10))
+    notes = [
+        _note(middle, bandwidth * middle / 1e9, f"copying: {phrases.number(bandwidth / 1e9)} GB/s"),
+        _note(right, compute / 1e9, f"multiply-adds: {phrases.number(compute / 1e9)} GFLOP/s"),
+    ]
+    rates = [roof[0], 1.5 * roof[-1], *(point.flops_per_second / 1e9 for point in points)]
+    plain = figures.round_quantity("")
+    return figure(
+        traces, 500, annotations=notes,
+        xaxis=log_axis([left, right], "FLOPs a byte", plain), yaxis=log_axis(rates, "GFLOP/s", plain),
+    )  # fmt: skip
+
+
+def _note(x: float, y: float, words: str) -> Spec:
+    place = {"x": math.log10(x), "y": math.log10(y), "xanchor": "right", "yanchor": "bottom", "yshift": 3}
+    return {"text": words, "showarrow": False, **place}

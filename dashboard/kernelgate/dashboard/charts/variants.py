@@ -1,0 +1,156 @@
+"""The charts of a ranking."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from kernelgate.analysis import phrases
+from kernelgate.analysis.ranking import CaseRanking, Ranking
+from kernelgate.analysis.sizes import Crossover, Sized
+from kernelgate.dashboard.charts import figures
+from kernelgate.dashboard.charts.figures import Spec, figure, hover, label, log_axis, scatter
+from kernelgate.dashboard.charts.forest import OUTCOME_SYMBOLS, Dot, forest
+from kernelgate.dashboard.palette import GREY
+
+MARKS = {"win": "★", "tie": "◆", "failed": "✕"}
+
+# Orange to blue, light enough for black text all along.
+_SCALE = ((0, "#e8903a"), (0.5, "#f4f4f4"), (1, "#5aa7da"))
+_ABSENT = {"failed": "#a3155f", "skipped": "#6b6b6b"}
+_FULL_COLOUR = 1.5
+
+
+def describe(case: CaseRanking, variant: str, unit: str) -> str:
+    result = case.results[variant]
+    if result.value is None:
+        return hover(f"{variant} on {case.case}", result.status, result.reason or "")
+    ratio = phrases.ratio(case.speedups.get(variant))
+    return hover(
+        f"{variant} on {case.case}", f"{phrases.quantity(result.value, unit)}, {ratio}", case.outcome(variant)
+    )
+
+
+def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
+    """The best variant is on the left, and the geomeans are on top."""
+    names = [standing.variant for standing in ranking.standings]
+    cells: dict[str, dict[tuple[int, int], tuple[float, str, str]]] = {"ok": {}, "failed": {}, "skipped": {}}
+    for column, standing in enumerate(ranking.standings):
+        name = standing.variant
+        if standing.speedup:
+            outcome = "loss" if name not in ranking.leaders else "win" if len(ranking.leaders) == 1 else "tie"
+            told = hover(f"{name} in geomean", phrases.ratio(standing.speedup))
+            cells["ok"][0, column] = (*_cell(standing.speedup.ratio, outcome if len(names) > 1 else ""), told)
+        for row, case in ((row, case) for row, case in enumerate(cases, 1) if name in case.results):
+            result, speedup = case.results[name], case.speedups.get(name)
+            if result.status != "ok":
+                shown = 0.0, f"{MARKS.get(result.status, '')} {result.status}".strip()
+            elif speedup:
+                shown = _cell(speedup.ratio, case.outcome(name))
+            else:
+                shown = (
+                    0.0,
+                    f"{MARKS.get(case.outcome(name), '')} {label(phrases.quantity(result.value or 0, unit))}",
+                )
+            cells[result.status][row, column] = (*shown, describe(case, name, unit))
+    shape = len(cases) + 1, len(names)
+    reach = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)
+    ticks = figures.log_ticks(math.exp(-reach), math.exp(reach))
+    bar = {
+        "tickvals": list(map(math.log, ticks)),
+        "ticktext": list(map(figures.times, ticks)),
+        "thickness": 12,
+    }
+    bar |= {
+        "lenmode": "pixels",
+        "len": min(280, 30 * shape[0] + 40),
+        "y": 1,
+        "yanchor": "top",
+        "outlinewidth": 0,
+    }
+    traces = [_layer(cells["ok"], shape, "#111", colorscale=_SCALE, zmin=-reach, zmax=reach, colorbar=bar)]
+    traces += [
+        _layer(cells[status], shape, "#fff", colorscale=[(0, colour), (1, colour)], showscale=False)
+        for status, colour in _ABSENT.items()
+        if cells[status]
+    ]
+    columns = figures.row_axis(names) | {"side": "top", "range": [-0.5, len(names) - 0.5]}
+    rows = figures.row_axis(["geomean", *(case.case for case in cases)])
+    rows["ticktext"][0] = "<b>geomean</b>"
+    gap = figures.rule("y", 0.5, width=3) | {"layer": "above"}
+    return figure(traces, 70 + 28 * shape[0], xaxis=columns, yaxis=rows, showlegend=False, shapes=[gap])
+
+
+def _cell(ratio: float, outcome: str) -> tuple[float, str]:
+    shown = f"{MARKS.get(outcome, '')} {phrases.number(ratio)}x".strip()
+    return math.log(ratio), f"<b>{shown}</b>" if outcome == "win" else shown
+
+
+def _layer(
+    cells: Mapping[tuple[int, int], tuple[float, str, str]], shape: tuple[int, int], ink: str, **more: object
+) -> Spec:
+    def grid(part: int, missing: object) -> list[list[object]]:
+        return [
+            [cells[row, column][part] if (row, column) in cells else missing for column in range(shape[1])]
+            for row in range(shape[0])
+        ]
+
+    return {
+        "type": "heatmap", "z": grid(0, None), "text": grid(1, ""), "hovertext": grid(2, ""), "hoverinfo": "text",
+        "texttemplate": "%{text}", "textfont": {"color": ink, "size": 13}, "hoverongaps": False,
+        "xgap": 2, "ygap": 2, **more,
+    }  # fmt: skip
+
+
+def intervals(ranking: Ranking, cases: Sequence[CaseRanking], shown: Mapping[str, str], unit: str) -> Spec:
+    """`shown` has the colours of the variants to draw."""
+    dots = [
+        Dot(0, each.variant, each.speedup, hover(f"{each.variant} in geomean", phrases.ratio(each.speedup)))
+        for name in shown
+        for each in ranking.standings
+        if each.variant == name and each.speedup
+    ]
+    dots += [
+        Dot(row, name, case.speedups[name], describe(case, name, unit), OUTCOME_SYMBOLS[case.outcome(name)])
+        for row, case in enumerate(cases, 1)
+        for name in shown
+        if name in case.speedups
+    ]
+    return forest(
+        ["geomean", *(case.case for case in cases)], dots, shown, f"speed-up over {ranking.baseline}"
+    )
+
+
+def against_size(
+    sized: Sized, measure: str, colours: Mapping[str, str], unit: str, crossings: Sequence[Crossover]
+) -> Spec:
+    traces, values = [], []
+    for name, colour in colours.items():
+        points = [
+            (size, value, case)
+            for size, case in sized
+            if name in case.results and (value := case.results[name].value) and value > 0
+        ]
+        values += [value for _, value, _ in points]
+        symbols = [OUTCOME_SYMBOLS[case.outcome(name)] for *_, case in points]
+        line = scatter(
+            (each[0] for each in points), (each[1] for each in points),
+            (describe(case, name, unit) for *_, case in points),
+            mode="lines+markers", line={"color": colour}, marker={"color": colour, "size": 9, "symbol": symbols},
+        )  # fmt: skip
+        traces += [figures.legend_entry(name, colour), line]
+    sizes = [size for size, _ in sized]
+    worded = figures.round_quantity("bytes" if measure == "bytes" else "")
+    is_log = min(sizes) > 0
+    notes = [
+        {
+            "x": math.log10(each.size) if is_log else each.size, "y": 1, "yref": "paper", "showarrow": False,
+            "text": label(f"crossover near {worded(float(f'{each.size:.2g}'))}"), "yanchor": "top",
+            "xanchor": "right", "textangle": -90,
+        }
+        for each in crossings
+    ]  # fmt: skip
+    return figure(
+        traces, 460, annotations=notes,
+        shapes=[figures.rule("x", each.size, dash="dash", width=2, color=GREY) for each in crossings],
+        xaxis=log_axis(sizes, measure, worded) if is_log else {"title": {"text": label(measure)}},
+        yaxis=log_axis(values, "time" if unit == "seconds" else unit, figures.round_quantity(unit)),
+    )  # fmt: skip

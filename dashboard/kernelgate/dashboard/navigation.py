@@ -1,0 +1,60 @@
+"""The table of pages, and what every page needs before and after it is drawn."""
+
+import functools
+from collections.abc import Callable
+from importlib.resources import files
+
+import streamlit as st
+
+from kernelgate.dashboard import data, text
+from kernelgate.dashboard.controls import View
+from kernelgate.dashboard.data import Project
+from kernelgate.dashboard.views import compare, history, overview, regressions, roofline, variants
+from kernelgate.store.errors import NoDatabaseError, StoreError
+
+Show = Callable[[View, Project], None]
+
+PAGES: dict[str, Show] = {
+    "Overview": overview.show,
+    "Variants": variants.show,
+    "History": history.show,
+    "Compare": compare.show,
+    "Regressions": regressions.show,
+    "Roofline": roofline.show,
+}
+
+_STYLE = files("kernelgate.dashboard").joinpath("style.css").read_text(encoding="utf-8")
+# Streamlit fetches its named icons and emoji from the internet.
+_ICON = files("kernelgate.dashboard").joinpath("icon.svg").read_text(encoding="utf-8")
+
+
+def run() -> None:
+    pages = [
+        st.Page(functools.partial(draw, title), title=title, url_path=title.lower(), default=not at)
+        for at, title in enumerate(PAGES)
+    ]
+    st.navigation(pages, position="top").run()
+
+
+def draw(title: str) -> None:
+    st.set_page_config(
+        page_title=f"{title} - kernelgate", page_icon=_ICON, layout="wide", initial_sidebar_state=330
+    )
+    st.html(f"<style>{_STYLE}</style>")
+    view = View()
+    try:
+        names = data.projects()
+        name = view.choice("Project", "project", names, remembered=True, hidden=len(names) == 1)
+        with data.opened(name) as project:
+            PAGES[title](view, project)
+    except NoDatabaseError as error:
+        text.answer("There are no results yet.")
+        text.say(text.sentence(error))
+        text.say(
+            "To measure the library, or to bring in an asv project's results, run one of these and reload:"
+        )
+        text.command("kernelgate run --quick\nkernelgate import .asv/results --repo .")
+    except StoreError as error:
+        text.answer("This cannot be shown.")
+        text.say(text.sentence(error))
+    view.finish()

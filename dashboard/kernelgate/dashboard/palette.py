@@ -1,0 +1,52 @@
+"""Colours that suit colour-blind readers and both themes, and which name has which."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from kernelgate.history.ledger import Ledger
+
+# Okabe and Ito's, less their black and yellow, which one theme would hide; then three of Paul Tol's.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#AA4499", "#8877DD")
+BETTER, WORSE, UNSURE, GREY = "#2b8cc4", "#D55E00", "#E69F00", "#888888"
+FAINT = "rgba(136, 136, 136, 0.12)"
+
+
+class Palette:
+    """A value gets its colour when it is first stored, so later results and other pages leave it alone."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._by_axis: dict[str, dict[str, str]] = {}
+
+    def of(self, axis: str, names: Iterable[str]) -> dict[str, str]:
+        if axis not in self._by_axis:
+            self._by_axis[axis] = self._assigned(axis)
+        return {name: self._by_axis[axis].get(name, GREY) for name in names}
+
+    def _assigned(self, axis: str) -> dict[str, str]:
+        """Values that meet in a benchmark differ, for as long as there are colours."""
+        met: dict[str, dict[str, None]] = defaultdict(dict)
+        for _, case in sorted(self._ledger.reader.cases.items()):
+            if axis in case.params:
+                met[str(case.params[axis])][case.benchmark] = None
+        if not met:
+            places = (getattr(setting.place, axis, None) for setting in reversed(self._ledger.settings))
+            return in_turn(sorted(set(filter(None, places))))
+        colours: dict[str, str] = {}
+        taken: dict[str, list[str]] = defaultdict(list)
+        for at, (name, benchmarks) in enumerate(met.items()):
+            used = [colour for benchmark in benchmarks for colour in taken[benchmark]]
+            start = at % len(COLOURS)
+            colours[name] = min(COLOURS[start:] + COLOURS[:start], key=used.count)
+            for benchmark in benchmarks:
+                taken[benchmark].append(colours[name])
+        return colours
+
+
+def in_turn(names: Iterable[str]) -> dict[str, str]:
+    return {name: COLOURS[at % len(COLOURS)] for at, name in enumerate(names)}
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red}, {green}, {blue}, {opacity})"

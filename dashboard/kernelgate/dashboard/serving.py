@@ -1,0 +1,71 @@
+"""Starts Streamlit in this process, with the projects read and searched."""
+
+import gc
+import ipaddress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import streamlit as st
+from streamlit.web import cli
+
+from kernelgate.dashboard import data, source, surveys
+from kernelgate.dashboard.charts.figures import warm_up
+from kernelgate.store.errors import NoDatabaseError
+
+Bar = Callable[[int], AbstractContextManager[Callable[[str], None]]]
+
+_ACCENT = "#2b8cc4"
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")
+
+
+def prepare(shown: source.Source, progress: Bar) -> None:
+    source.choose(shown)
+    with suppress(NoDatabaseError):
+        for name in data.projects():
+            with data.opened(name) as project, progress(len(project.ledger.stored)) as step:
+
+                def advance(runs: int, name: str = name) -> None:
+                    for _ in range(runs):
+                        step(f"searching {name}")
+
+                surveys.prepare(project.order, advance)
+
+
+def serve(host: str, port: int) -> None:
+    settings = {
+        "server.address": host,
+        "server.port": port,
+        "server.headless": "true",
+        "server.fileWatcherType": "none",
+        "server.enableAgentApi": "false",
+        "browser.serverAddress": host,
+        "browser.gatherUsageStats": "false",
+        "client.toolbarMode": "viewer",
+        "client.showErrorLinks": "false",
+        "logger.hideWelcomeMessage": "true",  # It would look up this machine's public address.
+        "runner.magicEnabled": "false",
+        "runner.postScriptGC": "false",
+        "theme.light.primaryColor": _ACCENT,
+        "theme.dark.primaryColor": _ACCENT,
+    }
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    warm_up()
+    gc.freeze()  # A collection that walked all that is loaded would stall a page.
+    cli.main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="streamlit")
+
+
+def serves_this_machine_alone() -> bool:
+    """A proxy, or a name that some site points at this machine, also brings other hosts in."""
+    headers = st.context.headers
+    asked = urlsplit(f"//{headers.get('Host', 'localhost')}").hostname
+    is_direct = not any(name in headers for name in _PROXY_HEADERS)
+    return is_direct and _is_loopback(st.get_option("server.address")) and _is_loopback(asked)
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,186 @@
+"""The ways to look at a ranking. Each draws its chart, and gives its answer in a sentence."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+
+from kernelgate.analysis import phrases, sizes
+from kernelgate.analysis.phrases import count
+from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing, head_to_head, rank
+from kernelgate.analysis.ratios import CONFIDENCE
+from kernelgate.dashboard import text
+from kernelgate.dashboard.charts import figures, variants
+from kernelgate.dashboard.charts.forest import OUTCOME_SYMBOLS, Dot, forest
+from kernelgate.dashboard.controls import View
+from kernelgate.dashboard.data import Project
+from kernelgate.dashboard.tables import ratio_fields, some_of, table
+from kernelgate.dashboard.views import common
+from kernelgate.history.ledger import Setting, setting_of
+from kernelgate.history.lineups import Lineup, alike, line_up
+from kernelgate.store.selection import BenchmarkResults
+
+_DRAWN_CASES = 40
+_SHAPES = "★ wins, ◆ ties for the win, and ○ is surely behind."
+_WHISKERS = f"Further right is better. Whiskers are {CONFIDENCE:.0%} intervals. {_SHAPES}"
+
+
+@dataclass(frozen=True)
+class Contest:
+    project: Project
+    results: BenchmarkResults
+    lineup: Lineup
+    only: Mapping[str, str]
+    """The values that other parameters are held to."""
+    ranking: Ranking
+
+    @property
+    def headline(self) -> str:
+        return phrases.headline(self.ranking, self.results.unit)
+
+    def colours(self, names: Sequence[str] | None = None) -> dict[str, str]:
+        order = [standing.variant for standing in self.ranking.standings]
+        return self.project.palette.of(self.ranking.axis, order if names is None else names)
+
+
+def heat_map(view: View, contest: Contest) -> str:
+    ranking = contest.ranking
+    figures.draw(variants.heat_map(ranking, _drawn(view, ranking), contest.results.unit), "map")
+    text.aside(
+        f"Speed-up over {ranking.baseline}: blue is better, and orange is worse. ★ wins the case, and ◆ ties for it. "
+        "Hover for the interval."
+    )
+    return contest.headline
+
+
+def intervals(view: View, contest: Contest) -> str:
+    ranking = contest.ranking
+    figures.draw(variants.intervals(ranking, _drawn(view, ranking), contest.colours(), contest.results.unit))
+    text.aside(_WHISKERS)
+    return contest.headline
+
+
+def pair(view: View, contest: Contest) -> str:
+    order = [standing.variant for standing in contest.ranking.standings]
+    if len(order) < 2:
+        return f"Only {order[0]} is here, and a head to head takes two."
+    with st.container(horizontal=True):
+        first, second = _choose_pair(view, order, (order[0], order[1]), ("a", "b"))
+    duel = head_to_head(contest.ranking, first, second)
+    standing = next((each for each in duel.standings if each.variant == first and each.speedup), None)
+    if standing is None:
+        return f"{first} and {second} have no case on which both have a value."
+    figures.draw(variants.intervals(duel, _drawn(view, duel), contest.colours([first]), contest.results.unit))
+    text.aside(_WHISKERS)
+    verdict = "ties with" if len(duel.leaders) > 1 else "beats" if duel.leaders == (first,) else "loses to"
+    return (
+        f"{first} {verdict} {second}: {phrases.ratio(standing.speedup)} in geomean, with {count(standing.wins, 'win')}, "
+        f"{count(standing.ties, 'tie')} and {standing.losses} {'loss' if standing.losses == 1 else 'losses'}."
+    )
+
+
+def against_size(view: View, contest: Contest) -> str:
+    ranking, order = contest.ranking, [standing.variant for standing in contest.ranking.standings]
+    if not (measures := sizes.measures(ranking)):
+        text.say("That takes a numeric parameter with two values or more, or cases that state their bytes.")
+        return "These cases have no sizes to draw against."
+    with st.container(horizontal=True):
+        measure = view.choice("Size", "size", measures, inline=True, hidden=len(measures) == 1)
+        families = sizes.families(ranking, measure)
+        labels = {name: f"{name} ({len(cases)})" for name, cases in families.items()}
+        sized = families[view.choice("Cases", "family", labels, inline=True, hidden=len(families) == 1)]
+        pairs = list(itertools.combinations(order, 2))
+        crossing = next((each for each in pairs if any(sizes.crossovers(sized, *each))), None)
+        chosen = _choose_pair(view, order, crossing or pairs[0], ("first", "second")) if pairs else None
+    found = list(sizes.crossovers(sized, *chosen)) if chosen else []
+    figures.draw(variants.against_size(sized, measure, contest.colours(), contest.results.unit, found))
+    text.aside(
+        f"{_SHAPES} A crossover is marked only between sizes at which each of the two is surely ahead."
+    )
+    if not chosen:
+        return contest.headline
+    if not found:
+        others = (
+            f" {crossing[0]} and {crossing[1]} do." if crossing else " Nor do any others." * (len(pairs) > 1)
+        )
+        return f"{chosen[0]} and {chosen[1]} do not change places as {measure} grows.{others}"
+    worded, first = figures.round_quantity("bytes" if measure == "bytes" else ""), found[0]
+    return (
+        f"{first.after} overtakes {first.before} between {worded(first.below)} and {worded(first.above)}"
+        + f" of {measure}" * (measure != "bytes")
+        + (f", and they change places {count(len(found) - 1, 'more time')}." if found[1:] else ".")
+    )
+
+
+def across_devices(view: View, contest: Contest) -> str:
+    axis, baseline = contest.ranking.axis, contest.ranking.baseline
+    if axis not in contest.results.measurements[0].params:
+        text.say("Choose a parameter under Rank by, to see its ranking in each place.")
+        return contest.headline
+    rankings = _by_place(contest)
+    labels = common.setting_labels(rankings)
+    items = [
+        (labels[setting], each, standing) for setting, each in rankings.items() for standing in each.standings
+    ]
+    rows = {label: row for row, label in enumerate(labels.values())}
+    dots = [
+        Dot(rows[label], each.variant, each.speedup, figures.hover(f"{each.variant} on {label}", phrases.ratio(each.speedup)), _symbol(ranking, each))
+        for label, ranking, each in items
+        if each.speedup
+    ]  # fmt: skip
+    colours = contest.colours(list(dict.fromkeys(each.variant for *_, each in items)))
+    figures.draw(forest(list(rows), dots, colours, f"geomean speed-up over {baseline}"))
+    text.aside(f"{_WHISKERS} Each place has its own cases and baseline time.")
+    table(
+        view, "places", "By place", items, ("where", "cases", *phrases.standing_headers(contest.ranking)),
+        lambda each: [each[0], str(each[2].cases), *phrases.standing_row(each[2], each[1])],
+        lambda each: [{"where": each[0], "name": each[2].variant, **ratio_fields("speedup", each[2].speedup), "regret": each[2].regret}],
+    )  # fmt: skip
+    if len(rankings) == 1:
+        return f"This has run in one place only. There, {contest.headline}"
+    everywhere = [name for name in colours if all(name in each.leaders for each in rankings.values())]
+    if everywhere:
+        return f"{phrases.listed(everywhere)} {'is' if len(everywhere) == 1 else 'are'} in the lead in all {len(rankings)} places."
+    firsts = (f"{each.leaders[0]} on {labels[setting]}" for setting, each in rankings.items() if each.leaders)
+    return f"None leads everywhere: {'; '.join(firsts) or 'nothing has a value'}."
+
+
+def _drawn(view: View, ranking: Ranking) -> Sequence[CaseRanking]:
+    return some_of(view, "chart-from", ranking.cases, _DRAWN_CASES, "Cases drawn", inline=False)
+
+
+def _choose_pair(
+    view: View, order: Sequence[str], default: tuple[str, str], keys: tuple[str, str]
+) -> tuple[str, str]:
+    first = view.choice("This", keys[0], order, default[0], inline=True)
+    return first, view.choice(
+        "Against", keys[1], [name for name in order if name != first], default[1], inline=True
+    )
+
+
+def _symbol(ranking: Ranking, standing: Standing) -> str:
+    leaders = ranking.leaders
+    return OUTCOME_SYMBOLS[
+        "loss" if standing.variant not in leaders else "win" if len(leaders) == 1 else "tie"
+    ]
+
+
+def _by_place(contest: Contest) -> dict[Setting, Ranking]:
+    """One for each device, machine and environment; of the same tier where it has that."""
+    ledger, own, axis = contest.project.ledger, setting_of(contest.results.run), contest.ranking.axis
+    found = {own: contest.ranking}
+    for setting in sorted(ledger.settings, key=lambda each: (each.tier != own.tier, each.kind != own.kind)):
+        if setting.place in {each.place for each in found} or not (
+            results := alike(ledger, contest.results, setting)
+        ):
+            continue
+        if axis in results.measurements[0].params:
+            entrants = [
+                each
+                for each in line_up(ledger, results, axis, contest.project.source.scope.rules).entrants
+                if all(str(each.params.get(name)) == value for name, value in contest.only.items())
+            ]
+            if entrants:
+                found[setting] = rank(entrants, axis, contest.ranking.baseline)
+    return found
