@@ -40,7 +40,7 @@ class View:
         if asked is not None and asked not in options and self._is_link:
             self._gone.append(f"{key} {asked!r}")
         wishes = (asked, memory.get(key) if remembered else None, default)
-        chosen: str = next((wish for wish in wishes if wish in options), next(iter(options)))
+        chosen = str(next((wish for wish in wishes if wish in options), next(iter(options))))
         if remembered:
             memory[key] = chosen
         if chosen:

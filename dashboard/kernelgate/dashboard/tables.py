@@ -52,10 +52,10 @@ def some_of(
     if len(items) <= most:
         return items
     pages = {
-        str(at + 1): f"{at + 1:,} to {min(at + most, len(items)):,} of {len(items):,}"
+        str(at + 1 if at else ""): f"{at + 1:,} to {min(at + most, len(items)):,} of {len(items):,}"
         for at in range(0, len(items), most)
     }
-    start = int(view.choice(label, key, pages, inline=inline)) - 1
+    start = int(view.choice(label, key, pages, inline=inline) or 1) - 1
     return items[start : start + most]
 
 

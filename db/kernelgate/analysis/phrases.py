@@ -116,7 +116,10 @@ def headline(ranking: Ranking, unit: str = "seconds", name: Callable[[str], str]
             "but too few runs have measured this to tell a lead from noise."
         )
     if best.variant == ranking.baseline:
-        return f"{sentence}."
+        second = ranking.standings[1]
+        if len(ranking.leaders) > 1 or second.speedup is None or second.cases < cases:
+            return f"{sentence}."
+        return f"{sentence}: the next, {name(second.variant)}, gets {ratio(second.speedup)}."
     if best.speedup is None:
         return f"{sentence}. The baseline, {baseline}, has no {value[2:]}."
     scope = f", on the {best.cases} where that has {value}" * (best.cases < cases)

@@ -72,6 +72,9 @@ class Ledger:
                 found[case.benchmark].append(key)
         return dict(found)
 
+    def newest_case(self, benchmark: str) -> Measurement:
+        return self.reader.cases[self.benchmarks[benchmark][-1]]
+
     def parts(self, runs: Sequence[Run]) -> list[Run]:
         return [shard for run in runs for shard in self.shards[run.uid]]
 

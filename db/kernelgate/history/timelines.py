@@ -91,6 +91,9 @@ def timeline(ledger: Ledger, runs: Sequence[Run], names: Sequence[str], changes:
         if name in series:
             series[name].append(key)
     found = ledger.outcomes(runs, [key for keys in series.values() for key in keys])
+    own = found.runs[~np.isin(found.series, series[BUILD])]
+    if len(own) and (start := int(own.min())):
+        return timeline(ledger, runs[start:], names, changes)  # From when the cases first ran.
     stepped = _steps(ledger, runs, names, changes) if changes else {}
     lines = []
     for name in names:

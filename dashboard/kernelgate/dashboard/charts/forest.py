@@ -21,7 +21,7 @@ from kernelgate.dashboard.palette import FAINT, GREY
 OUTCOME_SYMBOLS = {"win": "star", "tie": "diamond", "loss": "circle-open", "alone": "circle"}
 
 # An interval far wider than the spread of the ratios runs off the chart, or it would squeeze them together.
-_WIDEST_REACH = 2.0
+_WIDEST_REACH = 1.4
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The choices and notices that several pages have."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 
 import streamlit as st
@@ -13,7 +13,7 @@ from kernelgate.dashboard.data import Project
 from kernelgate.dashboard.surveys import Survey
 from kernelgate.dashboard.text import Link
 from kernelgate.history.changes import short
-from kernelgate.history.ledger import RECENT_RUNS, Ledger, Setting
+from kernelgate.history.ledger import Ledger, Setting
 from kernelgate.reports.document import code_span
 from kernelgate.store.records import Commit, Measurement, Run
 
@@ -22,6 +22,7 @@ ALL = "*"
 
 _KINDS = {"run": "runs", "nightly": "nightlies", "asv": "asv results"}
 _POLL_SECONDS = 1
+_FEW_RUNS = 30
 
 
 def setting_id(setting: Setting) -> str:
@@ -64,14 +65,30 @@ def choose_setting(
     return by_id[view.choice(label, "setting", labels, default and setting_id(default), remembered=True)]
 
 
-def benchmarks_of(ledger: Ledger, setting: Setting) -> list[str]:
-    """Those of the latest run come first. Of a long history, those that it may have had once come last."""
+def benchmarks_of(ledger: Ledger, setting: Setting) -> tuple[list[str], list[str]]:
+    """Those of the latest run, and the others. Of a long history, the others are all that it may have had."""
     runs, cases = ledger.settings[setting], ledger.reader.cases
-    spans = (runs[:1], runs[:RECENT_RUNS]) if len(runs) <= RECENT_RUNS else (runs[:1],)
-    found = [cases[key].benchmark for span in spans for key in ledger.reader.series_in(ledger.parts(span))]
-    if len(runs) > RECENT_RUNS:
-        found += ledger.benchmarks
-    return [name for name in dict.fromkeys(found) if name in ledger.benchmarks]
+
+    def within(some: Sequence[Run]) -> list[str]:
+        found = dict.fromkeys(cases[key].benchmark for key in ledger.reader.series_in(ledger.parts(some)))
+        return [name for name in found if name in ledger.benchmarks]
+
+    latest = within(runs[:1])
+    others = within(runs[1:]) if len(runs) <= _FEW_RUNS else ledger.benchmarks
+    return latest, sorted(set(others) - set(latest))
+
+
+def choose_benchmark(
+    view: View, ledger: Ledger, setting: Setting, default: Callable[[list[str]], str]
+) -> str | None:
+    """`default` picks among those of the latest run. What is recorded beside another is no default."""
+    latest, others = benchmarks_of(ledger, setting)
+    if not latest and not others:
+        text.answer("No case has ended in these runs.")
+        return None
+    main = [name for name in latest or others if "beside" not in ledger.newest_case(name).facts]
+    labels = {name: name for name in (*main, *latest)} | {name: f"{name} (earlier)" for name in others}
+    return view.choice("Benchmark", "benchmark", labels, default(main or list(labels)), remembered=True)
 
 
 def param_values(cases: Iterable[Mapping[str, object]]) -> dict[str, list[str]]:

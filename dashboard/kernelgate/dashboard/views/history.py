@@ -34,11 +34,15 @@ def show(view: View, project: Project) -> None:
     if (setting := common.choose_setting(view, ledger)) is None:
         return
     changes, runs = survey.changes if survey else None, runs_in_order(ledger, setting)
-    if not runs or not (benchmarks := common.benchmarks_of(ledger, setting)):
-        text.answer("No case has ended in these runs, or their commits have left the branch.")
+    if not runs:
+        text.answer("The commits of these runs have all left the branch.")
         return
     worst = _worst_open(changes, setting)
-    benchmark = view.choice("Benchmark", "benchmark", benchmarks, worst and worst.benchmark, remembered=True)
+    benchmark = common.choose_benchmark(
+        view, ledger, setting, lambda names: worst.benchmark if worst else names[0]
+    )
+    if benchmark is None:
+        return
     cases = _choose_cases(
         view, ledger, benchmark, worst.params if worst and worst.benchmark == benchmark else {}
     )
@@ -87,7 +91,7 @@ def _choose_cases(
 ) -> dict[str, Measurement]:
     """By default, the variants of one case. Each choice leaves only the values that go with it."""
     cases = {ledger.names[key]: ledger.reader.cases[key] for key in ledger.benchmarks[benchmark]}
-    for name in ledger.reader.cases[ledger.benchmarks[benchmark][-1]].params:
+    for name in ledger.newest_case(benchmark).params:
         values = common.param_values(case.params for case in cases.values()).get(name, [])
         wish = str(preferred.get(name))
         default = common.ALL if name == "variant" or not values else wish if wish in values else values[0]
@@ -130,7 +134,11 @@ def _answer(
     run, size = found.runs[at], math.exp(abs(shift.size))
     words = ("slower", "faster") if shift.unit == "seconds" else ("higher", "lower")
     amount = phrases.percent(abs(math.expm1(shift.size))) if size < 1.9 else f"{phrases.number(size)}x"
-    subject = labels[shift.case] if len(found.lines) > 1 else "it"
+    subject = (
+        "it"
+        if len(found.lines) == 1
+        else "variant " * (labels[shift.case] == shift.params.get("variant")) + labels[shift.case]
+    )
     return (
         f"It last changed at {short(run.commit)}, where {subject} became {amount} {words[shift.size < 0]}."
         + f" There are {len(steps)} change points in all." * (len(steps) > 1)

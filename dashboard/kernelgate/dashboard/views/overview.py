@@ -23,7 +23,7 @@ from kernelgate.history.suites import SuiteTrend
 from kernelgate.history.timelines import failing_now
 from kernelgate.reports.changes import Listing
 from kernelgate.store.gates import read_gate
-from kernelgate.store.records import BUILD, Gate, Measurement, Run
+from kernelgate.store.records import BUILD, Commit, Gate, Measurement, Run
 from kernelgate.store.selection import describe_origin
 
 _FEW_ROWS = 8
@@ -46,12 +46,13 @@ def show(view: View, project: Project) -> None:
     if gates:
         latest.append(["Last gate: ", view.link(gates[0].verdict, "compare", gate=gates[0].head_uid), "."])
     text.aside(*latest)
-    if survey and ledger.settings:
-        _trends(view, project, survey)
+    trends = _trend_chart(view, project, survey) if survey and ledger.settings else []
     if survey:
         event_table(view, "Open regressions", Listing(survey.changes, events), _FEW_ROWS)
     _failures(view, failures)
     _gates(view, ledger, gates)
+    if survey:
+        _suites(view, trends, survey.changes.commits)
 
 
 def _health(name: str, regressions: int | None, failures: int) -> str:
@@ -62,7 +63,7 @@ def _health(name: str, regressions: int | None, failures: int) -> str:
     return f"{name} {'needs attention' if regressions or failures else 'is healthy'}: {opened} and {failing}."
 
 
-def _trends(view: View, project: Project, survey: Survey) -> None:
+def _trend_chart(view: View, project: Project, survey: Survey) -> list[SuiteTrend]:
     ledger, commits = project.ledger, survey.changes.commits
     longest = next((each for each in ledger.settings if survey.trends.get(each)), None)
     setting = common.choose_setting(view, ledger, "Trend of", longest)
@@ -74,12 +75,16 @@ def _trends(view: View, project: Project, survey: Survey) -> None:
             ["A trend needs timed results of two commits, with no uncommitted edits, and a regression needs a few more. "
              "Meanwhile, ", view.link("Variants", "variants"), " ranks what there is."]
         )  # fmt: skip
-        return
+        return []
     drawn = sorted(trends[:_MOST_LINES], key=lambda each: each.suite)
     paired = next((each for each in survey.changes.trends if each.place == setting.place), None)
     colours = palette.in_turn(each.suite for each in drawn)
     figures.draw(history.suite_trends(list(map(_thinned, drawn)), colours, paired, commits))
     text.aside(_caption(project, setting, len(trends)))
+    return trends
+
+
+def _suites(view: View, trends: Sequence[SuiteTrend], commits: Sequence[Commit]) -> None:
     table(
         view, "suites", "Suites", trends, ("suite", "cases", "time now over the first", "since", "over the commit before"),
         lambda each: (

@@ -36,7 +36,7 @@ def show(view: View, project: Project) -> None:
         return
     changes = survey.changes
     states = list(map(changes.state_of, changes.events))
-    counts = Counter(states)
+    counts = Counter[str](states)
     text.answer(
         _answer(
             changes, [event for event, state in zip(changes.events, states, strict=True) if state == "open"]

@@ -59,14 +59,14 @@ def _choose_results(view: View, ledger: Ledger, setting: Setting) -> BenchmarkRe
     runs = ledger.settings[setting]
     names = {_LATEST: "the latest with this benchmark"} | {run.uid: common.run_label(run) for run in runs}
     uid = view.choice("Run", "run", names)
-    benchmarks = common.benchmarks_of(ledger, setting)
-    if not benchmarks:
-        text.answer("No case has ended in these runs, so there is nothing to rank.")
+
+    def appeal(name: str) -> tuple[bool, int]:
+        return "variant" in ledger.newest_case(name).params, len(ledger.benchmarks[name])
+
+    if not (
+        benchmark := common.choose_benchmark(view, ledger, setting, lambda names: max(names, key=appeal))
+    ):
         return None
-    latest = {name: ledger.reader.cases[ledger.benchmarks[name][-1]] for name in benchmarks}
-    benchmarks.sort(key=lambda name: "beside" in latest[name].facts)
-    default = max(benchmarks, key=lambda name: ("variant" in latest[name].params, bool(latest[name].params)))
-    benchmark = view.choice("Benchmark", "benchmark", benchmarks, default, remembered=True)
     chosen = [run for run in runs if uid in (_LATEST, run.uid)]
     if (results := ledger.latest(chosen, benchmark)) is None:
         where = "these runs" if uid == _LATEST else f"the {describe_run(chosen[0])}"
