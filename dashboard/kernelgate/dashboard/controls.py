@@ -56,7 +56,7 @@ class View:
         if not hidden:
             labels = _distinct_labels(options)
             (st if inline else st.sidebar).selectbox(
-                label, list(labels), format_func=labels.__getitem__, width=280 if inline else "stretch",
+                label, list(labels), format_func=labels.__getitem__, width=230 if inline else "stretch",
                 **self._bound(key, chosen),
             )  # fmt: skip
         return chosen

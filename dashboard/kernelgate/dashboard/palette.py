@@ -34,10 +34,9 @@ class Palette:
             return in_turn(sorted(set(filter(None, places))))
         colours: dict[str, str] = {}
         taken: dict[str, list[str]] = defaultdict(list)
-        for at, (name, benchmarks) in enumerate(met.items()):
+        for name, benchmarks in met.items():
             used = [colour for benchmark in benchmarks for colour in taken[benchmark]]
-            start = at % len(COLOURS)
-            colours[name] = min(COLOURS[start:] + COLOURS[:start], key=used.count)
+            colours[name] = min(COLOURS, key=used.count)
             for benchmark in benchmarks:
                 taken[benchmark].append(colours[name])
         return colours

@@ -1,4 +1,4 @@
-"""Tables that wrap long names and hold links. The page gets some rows in words; the CSV gets all in numbers."""
+"""Tables that wrap long names and hold links. The page gets some rows in words, the CSV all in numbers."""
 
 import csv
 import io
@@ -22,11 +22,10 @@ _LONGEST_UNBROKEN = 26
 
 
 def table(
-    view: View, name: str, title: str, items: Sequence[Item],
-    headers: Sequence[str], row: Callable[[Item], Sequence[Words]], records: Callable[[Item], Iterable[Record]],
-    rows: int = _ROWS,
+    view: View, name: str, title: str, items: Sequence[Item], headers: Sequence[str],
+    row: Callable[[Item], Sequence[Words]], records: Callable[[Item], Iterable[Record]], rows: int = _ROWS,
 ) -> None:  # fmt: skip
-    """`name` is that of the file, and of the table's place in the URL. A column with nothing in it is left out."""
+    """`name` is that of the file, and of the table's place in the URL. An empty column is left out."""
     if not items:
         return
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="bottom"):

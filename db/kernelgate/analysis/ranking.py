@@ -72,6 +72,12 @@ class Ranking:
     leaders: tuple[str, ...]
     """The first of the standings, then all that cannot be told from it in geomean."""
 
+    def outcome(self, variant: str) -> str:
+        """In geomean: "win", "tie", "loss" or "alone"."""
+        if variant not in self.leaders:
+            return "loss"
+        return "tie" if len(self.leaders) > 1 else "win" if len(self.standings) > 1 else "alone"
+
 
 def axis_values(results: Iterable[Result], axis: str) -> list[str]:
     return list(dict.fromkeys(str(result.params[axis]) for result in results))

@@ -1,4 +1,4 @@
-"""What the charts share. A figure is Plotly's plain dictionary, which is much quicker to build than its objects."""
+"""What the charts share. A figure is a plain dictionary, as Plotly's objects are slow to build."""
 
 import html
 import math

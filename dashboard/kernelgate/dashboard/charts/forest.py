@@ -22,6 +22,7 @@ OUTCOME_SYMBOLS = {"win": "star", "tie": "diamond", "loss": "circle-open", "alon
 
 # An interval far wider than the spread of the ratios runs off the chart, or it would squeeze them together.
 _WIDEST_REACH = 1.4
+_ONE_SCREEN, _TICK_HEIGHT = 650, 30
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,26 @@ def forest(
          "fillcolor": FAINT, "line": {"width": 0}, "layer": "below"}
         for row in range(0, len(rows), 2)
     ]  # fmt: skip
-    return figure(
-        traces, 130 + len(rows) * (14 + 11 * max(sizes.values(), default=1)), shapes=[*stripes, rule("x", 1)],
-        xaxis=log_axis([*centres, *ends, *(limits or {}).values()], title, worded), yaxis=row_axis(rows),
-    )  # fmt: skip
+    height = 130 + len(rows) * (14 + 11 * max(sizes.values(), default=1))
+    axis = log_axis([*centres, *ends, *(limits or {}).values()], title, worded)
+    chart = figure(traces, height, shapes=[*stripes, rule("x", 1)], xaxis=axis, yaxis=row_axis(rows))
+    return _with_axis_on_top(chart) if height > _ONE_SCREEN else chart
+
+
+def _with_axis_on_top(chart: Spec) -> Spec:
+    layout = chart["layout"]
+    copy = layout["xaxis"] | {
+        "side": "top",
+        "overlaying": "x",
+        "matches": "x",
+        "title": {},
+        "showgrid": False,
+    }
+    above = {"y": 1 + _TICK_HEIGHT / layout["height"]}
+    return {
+        "data": [*chart["data"], scatter([None], [None], xaxis="x2")],  # An unused axis is not drawn.
+        "layout": layout | {"xaxis2": copy, "legend": layout["legend"] | above},
+    }
 
 
 def _has_interval(ratio: Ratio) -> bool:
@@ -79,9 +96,9 @@ def _has_interval(ratio: Ratio) -> bool:
 def _marks(own: Sequence[tuple[Dot, float]], colour: str) -> Spec:
     ratios = [dot.ratio for dot, _ in own]
     whiskers = {
-        "array": [each.high - each.ratio if _has_interval(each) else None for each in ratios],
-        "arrayminus": [each.ratio - each.low if _has_interval(each) else None for each in ratios],
-        "type": "data", "symmetric": False, "color": colour, "thickness": 1.5, "width": 3,
+        "array": [each.high - each.ratio if _has_interval(each) else 0 for each in ratios],
+        "arrayminus": [each.ratio - each.low if _has_interval(each) else 0 for each in ratios],
+        "type": "data", "symmetric": False, "color": colour, "thickness": 2, "width": 0,
     }  # fmt: skip
     return scatter(
         (each.ratio for each in ratios), (y for _, y in own), (dot.hover for dot, _ in own), error_x=whiskers,

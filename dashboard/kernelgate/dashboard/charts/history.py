@@ -67,9 +67,12 @@ def suite_trends(
         ]
         levels, places = [*levels, *lows, *highs], [*places, *along]
     return figure(
-        traces, 380, shapes=[rule("y", 1)], yaxis=log_axis([1, *levels], "time over the first", figures.times, 1.2),
+        traces,
+        380,
+        shapes=[rule("y", 1)],
+        yaxis=log_axis([1, *levels], "time over the first", figures.times, 1.2),
         xaxis=figures.place_axis(min(places), max(places), lambda at: commit_words(commits[at])),
-    )  # fmt: skip
+    )
 
 
 def events(changes: Changes, shown: Sequence[Event], chosen: Event | None) -> Spec:
@@ -90,11 +93,12 @@ def events(changes: Changes, shown: Sequence[Event], chosen: Event | None) -> Sp
         }
         told = (
             hover(
-                f"{changes.id_of(event)}: {state}", f"{event.ratio:.3f}x over {phrases.count(len(event.shifts), 'case')}",
+                f"{changes.id_of(event)}: {state}",
+                f"{event.ratio:.3f}x over {phrases.count(len(event.shifts), 'case')}",
                 changes.commits[event.span.at].subject or "",
             )
             for event in own
-        )  # fmt: skip
+        )
         marks = scatter(
             (event.span.at for event in own), ratios.tolist(), told, marker=_marker(colour, symbol, 12),
             error_y=whiskers | {"color": translucent(colour, 0.5), "width": 0, "thickness": 2},
@@ -160,9 +164,11 @@ def samples(measurement: Measurement, colour: str) -> Spec:
     points = [(at, value) for at, values in enumerate(measurement.rounds, 1) for value in values]
     values = [value for _, value in points]
     marks = scatter(
-        (at for at, _ in points), values, (label(phrases.quantity(value, measurement.unit)) for value in values),
+        (at for at, _ in points),
+        values,
+        (label(phrases.quantity(value, measurement.unit)) for value in values),
         marker={"color": translucent(colour, 0.6), "size": 7},
-    )  # fmt: skip
+    )
     rounds = {"title": {"text": "round"}, "dtick": math.ceil(len(measurement.rounds) / 20), "tick0": 1}
     axis = log_axis(values, "sample", worded) if min(values) > 0 else {}
     return figure(
@@ -182,25 +188,33 @@ def _line(timeline: Timeline, line: Line, name: str, colour: str, about: Sequenc
     runs, places = timeline.runs, np.flatnonzero(np.isfinite(line.values)).tolist()
     bands = list(timeline.bands(line))
     yield legend_entry(name, colour)
+    sides = [(band.first - 0.5, band.last + 0.5) for band in bands]
     yield _area(
-        [x for band in bands for x in (band.first - 0.5, band.last + 0.5, band.last + 0.5, band.first - 0.5, None)],
-        [y for band in bands for y in (band.low, band.low, band.high, band.high, None)], colour,
-    )  # fmt: skip
+        [x for left, right in sides for x in (left, right, right, left, None)],
+        [y for band in bands for y in (band.low, band.low, band.high, band.high, None)],
+        colour,
+    )
     values, shown = line.values[places].tolist(), label(name)
     symbols = ["circle-open" if runs[at].dirty else "circle" for at in places]
+    worded = (label(phrases.quantity(value, line.case.unit)) for value in values)
     yield scatter(
-        places, values,
-        (f"{shown}: {label(phrases.quantity(value, line.case.unit))}<br>{about[at]}" for at, value in zip(places, values, strict=True)),
-        mode="lines+markers", line={"color": colour, "width": 1}, unselected={"marker": {"opacity": 1}},
-        marker=_marker(colour, symbols if "circle-open" in symbols else "circle", 8 if len(places) < 40 else 4),
+        places,
+        values,
+        (f"{shown}: {said}<br>{about[at]}" for at, said in zip(places, worded, strict=True)),
+        mode="lines+markers",
+        line={"color": colour, "width": 1},
+        unselected={"marker": {"opacity": 1}},
+        marker=_marker(
+            colour, symbols if "circle-open" in symbols else "circle", 8 if len(places) < 40 else 4
+        ),
         customdata=[[runs[at].uid, name] for at in places],
-    )  # fmt: skip
+    )
     stepped = {at: shift for at, (_, shift) in line.steps.items()}
+    triangles = [f"triangle-{'up' if each.size > 0 else 'down'}" for each in stepped.values()]
     yield scatter(
         stepped, (shift.value for shift in stepped.values()),
         (f"{shown}: a step of {math.exp(shift.size):.3f}x<br>{about[at]}" for at, shift in stepped.items()),
-        marker=_marker(colour, [f"triangle-{'up' if each.size > 0 else 'down'}" for each in stepped.values()], 15)
-        | {"line": {"color": GREY, "width": 1}},
+        marker=_marker(colour, triangles, 15) | {"line": {"color": GREY, "width": 1}},
         customdata=[[runs[at].uid, name] for at in stepped], unselected={"marker": {"opacity": 1}},
     )  # fmt: skip
 
@@ -225,10 +239,14 @@ def _absences(timeline: Timeline, labels: Mapping[str, str], about: Sequence[str
         if found:
             yield legend_entry(word, colour, symbol)
             yield scatter(
-                (at for at, _ in found), [height] * len(found), (f"{label(name)}: {word}<br>{about[at]}" for at, name in found),
-                yaxis="y2", marker=_marker(colour, symbol, 8), unselected={"marker": {"opacity": 1}},
+                (at for at, _ in found),
+                [height] * len(found),
+                (f"{label(name)}: {word}<br>{about[at]}" for at, name in found),
+                yaxis="y2",
+                marker=_marker(colour, symbol, 8),
+                unselected={"marker": {"opacity": 1}},
                 customdata=[[timeline.runs[at].uid, name] for at, name in found],
-            )  # fmt: skip
+            )
 
 
 def _breaks(timeline: Timeline) -> dict[int, tuple[str, str]]:

@@ -9,7 +9,7 @@ from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.figures import Spec, figure, legend_entry, log_axis, scatter
 from kernelgate.dashboard.palette import GREY
 
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "pentagon", "cross", "hexagram")
+_SYMBOLS = ("circle", "triangle-up", "diamond", "pentagon", "cross", "hexagram")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def roofline(points: Sequence[Point], colours: Mapping[str, str], bandwidth: flo
     middle = math.sqrt(ridge * max(left, ridge / 10))
     notes = [
         _note(middle, bandwidth * middle / 1e9, f"copying: {phrases.number(bandwidth / 1e9)} GB/s"),
-        _note(right, compute / 1e9, f"multiply-adds: {phrases.number(compute / 1e9)} GFLOP/s"),
+        _note(ridge, compute / 1e9, f"multiply-adds: {phrases.number(compute / 1e9)} GFLOP/s"),
     ]
     rates = [roof[0], 1.5 * roof[-1], *(point.flops_per_second / 1e9 for point in points)]
     plain = figures.round_quantity("")

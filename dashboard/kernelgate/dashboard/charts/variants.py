@@ -36,9 +36,8 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
     for column, standing in enumerate(ranking.standings):
         name = standing.variant
         if standing.speedup:
-            outcome = "loss" if name not in ranking.leaders else "win" if len(ranking.leaders) == 1 else "tie"
             told = hover(f"{name} in geomean", phrases.ratio(standing.speedup))
-            cells["ok"][0, column] = (*_cell(standing.speedup.ratio, outcome if len(names) > 1 else ""), told)
+            cells["ok"][0, column] = (*_cell(standing.speedup.ratio, ranking.outcome(name)), told)
         for row, case in ((row, case) for row, case in enumerate(cases, 1) if name in case.results):
             result, speedup = case.results[name], case.speedups.get(name)
             if result.status != "ok":
@@ -94,16 +93,30 @@ def _layer(
         ]
 
     return {
-        "type": "heatmap", "z": grid(0, None), "text": grid(1, ""), "hovertext": grid(2, ""), "hoverinfo": "text",
-        "texttemplate": "%{text}", "textfont": {"color": ink, "size": 13}, "hoverongaps": False,
-        "xgap": 2, "ygap": 2, **more,
-    }  # fmt: skip
+        "type": "heatmap",
+        "z": grid(0, None),
+        "text": grid(1, ""),
+        "hovertext": grid(2, ""),
+        "hoverinfo": "text",
+        "texttemplate": "%{text}",
+        "textfont": {"color": ink, "size": 13},
+        "hoverongaps": False,
+        "xgap": 2,
+        "ygap": 2,
+        **more,
+    }
 
 
 def intervals(ranking: Ranking, cases: Sequence[CaseRanking], shown: Mapping[str, str], unit: str) -> Spec:
     """`shown` has the colours of the variants to draw."""
     dots = [
-        Dot(0, each.variant, each.speedup, hover(f"{each.variant} in geomean", phrases.ratio(each.speedup)))
+        Dot(
+            0,
+            name,
+            each.speedup,
+            hover(f"{name} in geomean", phrases.ratio(each.speedup)),
+            OUTCOME_SYMBOLS[ranking.outcome(name)],
+        )
         for name in shown
         for each in ranking.standings
         if each.variant == name and each.speedup
@@ -132,10 +145,13 @@ def against_size(
         values += [value for _, value, _ in points]
         symbols = [OUTCOME_SYMBOLS[case.outcome(name)] for *_, case in points]
         line = scatter(
-            (each[0] for each in points), (each[1] for each in points),
+            (each[0] for each in points),
+            (each[1] for each in points),
             (describe(case, name, unit) for *_, case in points),
-            mode="lines+markers", line={"color": colour}, marker={"color": colour, "size": 9, "symbol": symbols},
-        )  # fmt: skip
+            mode="lines+markers",
+            line={"color": colour},
+            marker={"color": colour, "size": 9, "symbol": symbols},
+        )
         traces += [figures.legend_entry(name, colour), line]
     sizes = [size for size, _ in sized]
     worded = figures.round_quantity("bytes" if measure == "bytes" else "")

@@ -54,10 +54,11 @@ def choose_setting(
     """None, once the page says why there is none."""
     if not ledger.settings:
         text.answer(f"{ledger.project} has no results that this page can show.")
+        gates, peers = view.link("Compare", "compare"), view.link("Roofline", "roofline")
         text.say(
-            ["It has only gates, which are on ", view.link("Compare", "compare"), ", or runs beside peers, which are on ",
-             view.link("Roofline", "roofline"), ". Any of these commands stores some:"]
-        )  # fmt: skip
+            ["Gates are on ", gates, ", and runs beside peers on ", peers, "."],
+            "Any of these commands stores results for this page:",
+        )
         text.command("kernelgate run --quick\nkernelgate nightly\nkernelgate import .asv/results --repo .")
         return None
     by_id = {setting_id(setting): setting for setting in ledger.settings}

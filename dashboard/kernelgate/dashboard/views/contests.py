@@ -8,22 +8,19 @@ import streamlit as st
 
 from kernelgate.analysis import phrases, sizes
 from kernelgate.analysis.phrases import count
-from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing, head_to_head, rank
+from kernelgate.analysis.ranking import CaseRanking, Ranking, head_to_head
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures, variants
-from kernelgate.dashboard.charts.forest import OUTCOME_SYMBOLS, Dot, forest
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
-from kernelgate.dashboard.tables import ratio_fields, some_of, table
-from kernelgate.dashboard.views import common
-from kernelgate.history.ledger import Setting, setting_of
-from kernelgate.history.lineups import Lineup, alike, line_up
+from kernelgate.dashboard.tables import some_of
+from kernelgate.history.lineups import Lineup
 from kernelgate.store.selection import BenchmarkResults
 
 _DRAWN_CASES = 40
 _SHAPES = "★ wins, ◆ ties for the win, and ○ is surely behind."
-_WHISKERS = f"Further right is better. Whiskers are {CONFIDENCE:.0%} intervals. {_SHAPES}"
+WHISKERS = f"Further right is better. Whiskers are {CONFIDENCE:.0%} intervals. {_SHAPES}"
 
 
 @dataclass(frozen=True)
@@ -39,30 +36,34 @@ class Contest:
     def headline(self) -> str:
         return phrases.headline(self.ranking, self.results.unit)
 
+    @property
+    def order(self) -> list[str]:
+        return [standing.variant for standing in self.ranking.standings]
+
     def colours(self, names: Sequence[str] | None = None) -> dict[str, str]:
-        order = [standing.variant for standing in self.ranking.standings]
-        return self.project.palette.of(self.ranking.axis, order if names is None else names)
+        return self.project.palette.of(self.ranking.axis, self.order if names is None else names)
 
 
 def heat_map(view: View, contest: Contest) -> str:
     ranking = contest.ranking
     figures.draw(variants.heat_map(ranking, _drawn(view, ranking), contest.results.unit), "map")
     text.aside(
-        f"Speed-up over {ranking.baseline}: blue is better, and orange is worse. ★ wins the case, and ◆ ties for it. "
-        "Hover for the interval."
+        f"Speed-up over {ranking.baseline}: blue is better, and orange is worse. "
+        "★ wins the case, and ◆ ties for it. Hover for the interval."
     )
     return contest.headline
 
 
 def intervals(view: View, contest: Contest) -> str:
     ranking = contest.ranking
-    figures.draw(variants.intervals(ranking, _drawn(view, ranking), contest.colours(), contest.results.unit))
-    text.aside(_WHISKERS)
+    colours = contest.colours([name for name in contest.order if name != ranking.baseline] or None)
+    figures.draw(variants.intervals(ranking, _drawn(view, ranking), colours, contest.results.unit))
+    text.aside(f"The line at 1x is {ranking.baseline}. {WHISKERS}")
     return contest.headline
 
 
 def pair(view: View, contest: Contest) -> str:
-    order = [standing.variant for standing in contest.ranking.standings]
+    order = contest.order
     if len(order) < 2:
         return f"Only {order[0]} is here, and a head to head takes two."
     with st.container(horizontal=True):
@@ -72,16 +73,17 @@ def pair(view: View, contest: Contest) -> str:
     if standing is None:
         return f"{first} and {second} have no case on which both have a value."
     figures.draw(variants.intervals(duel, _drawn(view, duel), contest.colours([first]), contest.results.unit))
-    text.aside(_WHISKERS)
+    text.aside(WHISKERS)
     verdict = "ties with" if len(duel.leaders) > 1 else "beats" if duel.leaders == (first,) else "loses to"
+    losses = f"{standing.losses} {'loss' if standing.losses == 1 else 'losses'}"
     return (
-        f"{first} {verdict} {second}: {phrases.ratio(standing.speedup)} in geomean, with {count(standing.wins, 'win')}, "
-        f"{count(standing.ties, 'tie')} and {standing.losses} {'loss' if standing.losses == 1 else 'losses'}."
+        f"{first} {verdict} {second}: {phrases.ratio(standing.speedup)} in geomean, "
+        f"with {count(standing.wins, 'win')}, {count(standing.ties, 'tie')} and {losses}."
     )
 
 
 def against_size(view: View, contest: Contest) -> str:
-    ranking, order = contest.ranking, [standing.variant for standing in contest.ranking.standings]
+    ranking, order = contest.ranking, contest.order
     if not (measures := sizes.measures(ranking)):
         text.say("That takes a numeric parameter with two values or more, or cases that state their bytes.")
         return "These cases have no sizes to draw against."
@@ -113,39 +115,6 @@ def against_size(view: View, contest: Contest) -> str:
     )
 
 
-def across_devices(view: View, contest: Contest) -> str:
-    axis, baseline = contest.ranking.axis, contest.ranking.baseline
-    if axis not in contest.results.measurements[0].params:
-        text.say("Choose a parameter under Rank by, to see its ranking in each place.")
-        return contest.headline
-    rankings = _by_place(contest)
-    labels = common.setting_labels(rankings)
-    items = [
-        (labels[setting], each, standing) for setting, each in rankings.items() for standing in each.standings
-    ]
-    rows = {label: row for row, label in enumerate(labels.values())}
-    dots = [
-        Dot(rows[label], each.variant, each.speedup, figures.hover(f"{each.variant} on {label}", phrases.ratio(each.speedup)), _symbol(ranking, each))
-        for label, ranking, each in items
-        if each.speedup
-    ]  # fmt: skip
-    colours = contest.colours(list(dict.fromkeys(each.variant for *_, each in items)))
-    figures.draw(forest(list(rows), dots, colours, f"geomean speed-up over {baseline}"))
-    text.aside(f"{_WHISKERS} Each place has its own cases and baseline time.")
-    table(
-        view, "places", "By place", items, ("where", "cases", *phrases.standing_headers(contest.ranking)),
-        lambda each: [each[0], str(each[2].cases), *phrases.standing_row(each[2], each[1])],
-        lambda each: [{"where": each[0], "name": each[2].variant, **ratio_fields("speedup", each[2].speedup), "regret": each[2].regret}],
-    )  # fmt: skip
-    if len(rankings) == 1:
-        return f"This has run in one place only. There, {contest.headline}"
-    everywhere = [name for name in colours if all(name in each.leaders for each in rankings.values())]
-    if everywhere:
-        return f"{phrases.listed(everywhere)} {'is' if len(everywhere) == 1 else 'are'} in the lead in all {len(rankings)} places."
-    firsts = (f"{each.leaders[0]} on {labels[setting]}" for setting, each in rankings.items() if each.leaders)
-    return f"None leads everywhere: {'; '.join(firsts) or 'nothing has a value'}."
-
-
 def _drawn(view: View, ranking: Ranking) -> Sequence[CaseRanking]:
     return some_of(view, "chart-from", ranking.cases, _DRAWN_CASES, "Cases drawn", inline=False)
 
@@ -157,30 +126,3 @@ def _choose_pair(
     return first, view.choice(
         "Against", keys[1], [name for name in order if name != first], default[1], inline=True
     )
-
-
-def _symbol(ranking: Ranking, standing: Standing) -> str:
-    leaders = ranking.leaders
-    return OUTCOME_SYMBOLS[
-        "loss" if standing.variant not in leaders else "win" if len(leaders) == 1 else "tie"
-    ]
-
-
-def _by_place(contest: Contest) -> dict[Setting, Ranking]:
-    """One for each device, machine and environment; of the same tier where it has that."""
-    ledger, own, axis = contest.project.ledger, setting_of(contest.results.run), contest.ranking.axis
-    found = {own: contest.ranking}
-    for setting in sorted(ledger.settings, key=lambda each: (each.tier != own.tier, each.kind != own.kind)):
-        if setting.place in {each.place for each in found} or not (
-            results := alike(ledger, contest.results, setting)
-        ):
-            continue
-        if axis in results.measurements[0].params:
-            entrants = [
-                each
-                for each in line_up(ledger, results, axis, contest.project.source.scope.rules).entrants
-                if all(str(each.params.get(name)) == value for name, value in contest.only.items())
-            ]
-            if entrants:
-                found[setting] = rank(entrants, axis, contest.ranking.baseline)
-    return found

@@ -16,9 +16,13 @@ def event_table(view: View, title: str, listing: Listing, rows: int, state: str 
         command = listing.bisect_command(event) if event.cause == "commit" else None
         return [
             view.link(changes.id_of(event), "regressions", state=state, event=changes.id_of(event)),
-            state_words(listing, event), f"{event.ratio:.3f}x", case_counts(event), commit_range(listing, event.span),
-            cause_words(listing, event), text.Folded("command", command) if command else "",
-        ]  # fmt: skip
+            state_words(listing, event),
+            f"{event.ratio:.3f}x",
+            case_counts(event),
+            commit_range(listing, event.span),
+            cause_words(listing, event),
+            text.Folded("command", command) if command else "",
+        ]
 
     headers = ("event", "state", "geomean", "cases", "commits", "cause", "bisect")
     table(

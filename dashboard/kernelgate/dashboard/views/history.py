@@ -68,8 +68,9 @@ def show(view: View, project: Project) -> None:
     line = lines.get(view.value("line", ["", *lines]), found.lines[0])
     figures.draw(history.series(found, labels, colours, ledger.commits, chosen), picks=["point", "line"])
     text.aside(
-        f"The band is a level, give or take {BAND_SIGMAS} standard deviations of the noise between runs. Triangles are "
-        "change points, and hollow points have uncommitted edits. Click a point for its samples and environment."
+        f"The band is a level, give or take {BAND_SIGMAS} standard deviations of run-to-run noise. "
+        "Triangles are change points, and hollow points have uncommitted edits. "
+        "Click a point for its samples and environment."
         + f" Of {len(cases)} cases, the first {_MOST_LINES} are drawn."
         * (len(cases) > _MOST_LINES)
     )
@@ -152,10 +153,14 @@ def _step_table(view: View, listing: Listing, steps: Sequence[Stepped], labels: 
     def row(step: Stepped) -> list[Words]:
         _, event, shift = step
         return [
-            common.commit_link(changes.commits[shift.span.at]), labels[shift.case], f"{math.exp(shift.size):.3f}x",
-            level_words(shift), cause_words(listing, event),
-            view.link(changes.id_of(event), "regressions", event=changes.id_of(event)), state_words(listing, event),
-        ]  # fmt: skip
+            common.commit_link(changes.commits[shift.span.at]),
+            labels[shift.case],
+            f"{math.exp(shift.size):.3f}x",
+            level_words(shift),
+            cause_words(listing, event),
+            view.link(changes.id_of(event), "regressions", event=changes.id_of(event)),
+            state_words(listing, event),
+        ]
 
     headers = ("commit", "case", "ratio", "new level", "cause", "event", "state")
     table(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from kernelgate.analysis import phrases
 from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.phrases import count
+from kernelgate.analysis.ranking import rank
 from kernelgate.dashboard import palette, text
 from kernelgate.dashboard.charts import figures, history
 from kernelgate.dashboard.controls import View
@@ -18,6 +19,7 @@ from kernelgate.dashboard.views import common
 from kernelgate.dashboard.views.events import event_table
 from kernelgate.history.changes import short
 from kernelgate.history.ledger import Ledger, Setting, setting_of
+from kernelgate.history.lineups import line_up
 from kernelgate.history.pairs import ratio_of
 from kernelgate.history.suites import SuiteTrend
 from kernelgate.history.timelines import failing_now
@@ -41,7 +43,7 @@ def show(view: View, project: Project) -> None:
         read_gate(ledger.database, run.uid)
         for run in [run for run in ledger.runs if run.uid in ledger.links][:_FEW_ROWS]
     ]
-    text.answer(_health(project.name, len(events) if survey else None, len(failures)))
+    text.answer(_health(ledger, len(events) if survey else None, len(failures)))
     latest: list[Words] = [f"Last run: {describe_origin(ledger.whole(ledger.runs[0]))}."]
     if gates:
         latest.append(["Last gate: ", view.link(gates[0].verdict, "compare", gate=gates[0].head_uid), "."])
@@ -55,8 +57,10 @@ def show(view: View, project: Project) -> None:
         _suites(view, trends, survey.changes.commits)
 
 
-def _health(name: str, regressions: int | None, failures: int) -> str:
-    failing = count(failures, "failing case") if failures else "no failing case"
+def _health(ledger: Ledger, regressions: int | None, failures: int) -> str:
+    name, failing = ledger.project, count(failures, "failing case") if failures else "no failing case"
+    if len(ledger.commits) == 1:
+        return f"{name} has {failing}. With one commit measured, it is too early for regressions."
     if regressions is None:
         return f"{name} has {failing}. Its regressions are not known yet."
     opened = count(regressions, "open regression") if regressions else "no open regression"
@@ -71,10 +75,9 @@ def _trend_chart(view: View, project: Project, survey: Survey) -> list[SuiteTren
         survey.trends.get(setting, ()) if setting else (), key=lambda each: -abs(math.log(each.levels[-1]))
     )
     if setting is None or not trends:
-        text.say(
-            ["A trend needs timed results of two commits, with no uncommitted edits, and a regression needs a few more. "
-             "Meanwhile, ", view.link("Variants", "variants"), " ranks what there is."]
-        )  # fmt: skip
+        text.say("A trend needs timed results of two commits, with no uncommitted edits.")
+        if setting:
+            _leaders(view, project, setting)
         return []
     drawn = sorted(trends[:_MOST_LINES], key=lambda each: each.suite)
     paired = next((each for each in survey.changes.trends if each.place == setting.place), None)
@@ -84,11 +87,35 @@ def _trend_chart(view: View, project: Project, survey: Survey) -> list[SuiteTren
     return trends
 
 
+def _leaders(view: View, project: Project, setting: Setting) -> None:
+    """What a project that has no history yet can be told."""
+    ledger, found = project.ledger, []
+    for name in common.benchmarks_of(ledger, setting)[0]:
+        case = ledger.newest_case(name)
+        is_ranked = "variant" in case.params and "beside" not in case.facts and len(found) < _FEW_ROWS
+        if is_ranked and (results := ledger.latest(ledger.settings[setting], name)):
+            ranking = rank(line_up(ledger, results, "variant", project.source.scope.rules).entrants)
+            found.append((name, phrases.headline(ranking, results.unit)))
+    where = common.setting_id(setting)
+    table(
+        view, "leaders", "Leading variants", found, ("benchmark", "result"),
+        lambda each: [view.link(each[0], "variants", setting=where, benchmark=each[0]), each[1]],
+        lambda each: [{"benchmark": each[0], "result": each[1]}],
+    )  # fmt: skip
+
+
 def _suites(view: View, trends: Sequence[SuiteTrend], commits: Sequence[Commit]) -> None:
     table(
-        view, "suites", "Suites", trends, ("suite", "cases", "time now over the first", "since", "over the commit before"),
+        view,
+        "suites",
+        "Suites",
+        trends,
+        ("suite", "cases", "time now over the first", "since", "over the commit before"),
         lambda each: (
-            each.suite, str(each.cases), f"{each.levels[-1]:.3f}x", common.commit_link(commits[each.commits[0]]),
+            each.suite,
+            str(each.cases),
+            f"{each.levels[-1]:.3f}x",
+            common.commit_link(commits[each.commits[0]]),
             f"{each.levels[-1] / each.levels[-2]:.3f}x",
         ),
         lambda each: (
@@ -96,7 +123,7 @@ def _suites(view: View, trends: Sequence[SuiteTrend], commits: Sequence[Commit])
             for at, level in zip(each.commits.tolist(), each.levels.tolist(), strict=True)
         ),
         _FEW_ROWS,
-    )  # fmt: skip
+    )
 
 
 def _thinned(trend: SuiteTrend) -> SuiteTrend:
@@ -126,17 +153,29 @@ def _failures(view: View, failures: Sequence[tuple[Run, Measurement]]) -> None:
         )
         reason = each.reason or ""
         return [
-            name, common.describe_place(setting_of(run).place), f"{short(run.commit)}, {run.started_at:%Y-%m-%d}",
+            name,
+            common.describe_place(setting_of(run).place),
+            f"{short(run.commit)}, {run.started_at:%Y-%m-%d}",
             text.Folded(f"{reason[:80]}…", reason) if len(reason) > 120 else reason,
-        ]  # fmt: skip
+        ]
 
     table(
-        view, "failures", "Failing at the newest commit", failures, ("case", "where", "when", "reason"), row,
+        view,
+        "failures",
+        "Failing at the newest commit",
+        failures,
+        ("case", "where", "when", "reason"),
+        row,
         lambda each: [
-            {"case": name_of(each[1]), **setting_of(each[0]).place._asdict(), "commit": each[0].commit, "reason": each[1].reason}
+            {
+                "case": name_of(each[1]),
+                **setting_of(each[0]).place._asdict(),
+                "commit": each[0].commit,
+                "reason": each[1].reason,
+            }
         ],
         _FEW_ROWS,
-    )  # fmt: skip
+    )
 
 
 def _gates(view: View, ledger: Ledger, gates: Sequence[Gate]) -> None:
@@ -151,11 +190,17 @@ def _gates(view: View, ledger: Ledger, gates: Sequence[Gate]) -> None:
         ]  # fmt: skip
 
     table(
-        view, "gates", "Latest gates", gates, ("verdict", "geomean", "base", "head", "when (UTC)", "machine"), row,
+        view,
+        "gates",
+        "Latest gates",
+        gates,
+        ("verdict", "geomean", "base", "head", "when (UTC)", "machine"),
+        row,
         lambda gate: [
             {
-                "verdict": gate.verdict, **{side: gate.report[side]["commit"] for side in ("base", "head")},
+                "verdict": gate.verdict,
+                **{side: gate.report[side]["commit"] for side in ("base", "head")},
                 **ratio_fields("geomean", gate.report["geomean"] and ratio_of(gate.report["geomean"])),
             }
         ],
-    )  # fmt: skip
+    )

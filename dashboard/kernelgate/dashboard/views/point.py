@@ -34,14 +34,28 @@ def show(view: View, ledger: Ledger, run: Run, line: Line, colour: str) -> None:
     if found and any(found.rounds):
         figures.draw(history.samples(found, colour), "samples")
         table(
-            view, "samples", "Samples", list(enumerate(found.rounds, 1)), ("round", "samples", "least", "most"),
-            lambda each: [str(each[0]), str(len(each[1])), *(phrases.quantity(pick(each[1]), found.unit) for pick in (min, max))],
-            lambda each: ({"round": each[0], "value": value, "unit": found.unit} for value in each[1]), rows=10,
-        )  # fmt: skip
+            view,
+            "samples",
+            "Samples",
+            list(enumerate(found.rounds, 1)),
+            ("round", "samples", "least", "most"),
+            lambda each: [
+                str(each[0]),
+                str(len(each[1])),
+                *(phrases.quantity(pick(each[1]), found.unit) for pick in (min, max)),
+            ],
+            lambda each: ({"round": each[0], "value": value, "unit": found.unit} for value in each[1]),
+            rows=10,
+        )
     table(
-        view, "environment", "Environment", list(_facts(ledger.whole(run), found)), ("of", "details"), lambda each: each,
+        view,
+        "environment",
+        "Environment",
+        list(_facts(ledger.whole(run), found)),
+        ("of", "details"),
+        lambda each: each,
         lambda each: [{"of": each[0], "details": each[1]}],
-    )  # fmt: skip
+    )
 
 
 def _outcome(found: Measurement | None) -> str:

@@ -66,7 +66,8 @@ def show(view: View, project: Project) -> None:
         return
     figures.draw(history.events(changes, shown, chosen), picks=["event"])
     text.aside(
-        "Each mark is an event's geomean, and its whisker spans its cases. Above 1x is worse. Click one to open it."
+        "Each mark is an event's geomean, and its whisker spans its cases. Above 1x is worse. "
+        "Click one to open it."
     )
     _event(view, project, Listing(changes, [chosen]), chosen)
     event_table(view, "Events, newest first", Listing(changes, shown), _ROWS, wanted)
@@ -102,11 +103,12 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
     changes = listing.changes
     text.heading([f"Event {changes.id_of(event)}: ", *text.parts_of(state_words(listing, event))])
     notice = changes.acknowledgement(event)
+    moved = f"{count(len(event.shifts), 'case')} ({case_counts(event)}) by {event.ratio:.3f}x in geomean"
+    commits, cause = commit_range(listing, event.span), cause_words(listing, event)
     text.say(
-        [f"It moved {count(len(event.shifts), 'case')} ({case_counts(event)}) by {event.ratio:.3f}x in geomean, in ",
-         *commit_range(listing, event.span), ". Its cause: ", *cause_words(listing, event)],
+        [f"It moved {moved}, in ", *commits, ". Its cause: ", *cause],
         f"Acknowledged on {notice.given_at:%Y-%m-%d}: {notice.note}" if notice else "",
-    )  # fmt: skip
+    )
     if command := listing.bisect_command(event):
         text.command(command)
     if event.worse and event.recovered_at is None:
@@ -117,24 +119,32 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
         case = Measurement(
             benchmark=shift.benchmark, version="", unit=shift.unit, params=shift.params, status="ok"
         )
+        link = common.history_link(view, shift.case, settings.get(shift.place), case, span="all")
         return [
-            [common.history_link(view, shift.case, settings.get(shift.place), case, span="all"), " (higher is better)" * (shift.direction < 0)],
+            [link, " (higher is better)" * (shift.direction < 0)],
             common.describe_place(shift.place), level_words(shift),
             f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
             "pairs" if shift.is_paired else "series",
         ]  # fmt: skip
 
     table(
-        view, "cases", "Its cases, worst first", event.shifts, ("case", "where", "new level", "ratio", "seen in"), row,
-        lambda shift: [shift_json(listing, event, shift)], rows=8,
-    )  # fmt: skip
+        view,
+        "cases",
+        "Its cases, worst first",
+        event.shifts,
+        ("case", "where", "new level", "ratio", "seen in"),
+        row,
+        lambda shift: [shift_json(listing, event, shift)],
+        rows=8,
+    )
 
 
 def _acknowledging(project: Project, changes: Changes, event: Event) -> None:
     name = changes.id_of(event)
     if not serves_this_machine_alone():
         text.aside(
-            f"Acknowledging is off, since this serves other hosts. Use: kernelgate changes --acknowledge {name} --note TEXT"
+            f"Acknowledging is off, since this serves other hosts. "
+            f"Use: kernelgate changes --acknowledge {name} --note TEXT"
         )
         return
     with st.form(f"acknowledge {name}", clear_on_submit=True, border=False), st.container(horizontal=True):

@@ -40,6 +40,11 @@ class _Case:
         return f"{self.suite} {self.line.case}"
 
     @property
+    def has_ceiling(self) -> bool:
+        """That of memory is none for a case that fits in the cache."""
+        return not (self.is_in_cache and self.share and self.share[1] == "copy")
+
+    @property
     def best_peer(self) -> tuple[str, Ratio] | None:
         return min(self.line.host_ratios.items(), key=lambda each: each[1].ratio, default=None)
 
@@ -62,7 +67,9 @@ def show(view: View, project: Project) -> None:
         "Variant", "variant", list(dict.fromkeys(case.line.variant for case in cases)), "auto"
     )
     cases = [case for case in cases if case.line.variant == variant]
-    text.answer(_answer(variant, cases))
+    answer, grounds = _answer(variant, cases)
+    text.answer(answer)
+    text.say(grounds)
     text.aside(f"{describe_origin(run)}. Ceilings: {describe_ceilings(held.ceilings)}.")
     names = dict.fromkeys(name for case in cases for name in (*case.on_device, *case.line.host_ratios))
     colours = project.palette.of("variant", names)
@@ -83,8 +90,8 @@ def _choose_run(view: View, project: Project) -> Run | None:
     if not runs:
         text.answer(f"{project.name} has no measured ceilings or peers.")
         text.say(
-            "A roofline needs the device's ceilings, and each case's bytes and FLOPs, which asv's results do not hold. "
-            "For kernelgate's own suites, this measures them:"
+            "A roofline needs the device's ceilings, and each case's bytes and FLOPs, which asv's "
+            "results do not hold. For kernelgate's own suites, this measures them:"
         )
         text.command("kernelgate peers --quick")
         return None
@@ -110,28 +117,25 @@ def _cases(suite: str, results: BenchmarkResults, ceilings: Ceilings) -> Iterato
         yield _Case(suite, line, on_device, share, is_in_cache)
 
 
-def _answer(variant: str, cases: Sequence[_Case]) -> str:
-    """The ceiling of memory is none for a case that fits in the cache."""
-    shares = {
-        case.name: case.share[0]
-        for case in cases
-        if case.share and not (case.is_in_cache and case.share[1] == "copy")
-    }
+def _answer(variant: str, cases: Sequence[_Case]) -> tuple[str, str]:
+    """The answer, and what it rests on."""
+    shares = {case.name: case.share[0] for case in cases if case.share and case.has_ceiling}
     peers = [best[1].ratio for case in cases if (best := case.best_peer)]
-    said = []
+    said, grounds = [], []
     if shares:
         lowest = min(shares, key=shares.__getitem__)
-        said.append(
-            f"{variant} reaches {geomean(list(shares.values())):.0%} of its ceiling, in geomean over the "
-            f"{count(len(shares), 'case')} that one binds."
-            + f" {lowest} has the most left, at {shares[lowest]:.0%}."
-            * (len(shares) > 1)
+        said.append(f"reaches {geomean(list(shares.values())):.0%} of the device's ceiling")
+        grounds.append(
+            f"The share is a geomean over {count(len(shares), 'case')}"
+            + ", leaving out those that stream from the cache" * any(not each.has_ceiling for each in cases)
+            + f". The most is left on {lowest}, at {shares[lowest]:.0%}."
         )
     if peers:
-        said.append(
-            f"{variant} runs at {phrases.number(geomean(peers))}x the best peer over {count(len(peers), 'case')}."
-        )
-    return " ".join(said) or f"{variant} has no time that a ceiling or a peer can be held against."
+        said.append(f"runs at {phrases.number(geomean(peers))}x the speed of the best peer")
+        grounds.append(f"The speed is a geomean over {count(len(peers), 'case')}.")
+    if not said:
+        return f"{variant} has no time that a ceiling or a peer can be held against.", ""
+    return f"{variant} {', and '.join(said)}.", " ".join(grounds)
 
 
 def _describe(case: _Case, name: str, ceilings: Ceilings) -> str:
@@ -151,22 +155,35 @@ def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceil
         text.say("This run ended before it had measured both ceilings.")
         return
     points = [
-        Point(case.suite, name, flops / each.facts["bytes"], flops / each.value, case.is_in_cache, _describe(case, name, ceilings))
+        Point(
+            case.suite,
+            name,
+            flops / each.facts["bytes"],
+            flops / each.value,
+            case.is_in_cache,
+            _describe(case, name, ceilings),
+        )
         for case in cases
         for name, each in case.on_device.items()
         if (flops := each.facts["flops"]) and each.facts["bytes"] and each.value
-    ]  # fmt: skip
+    ]
     figures.draw(roofline(points, colours, ceilings.bandwidth, ceilings.compute))
     text.aside(f"The gap up to the line is what is left. {_CACHE} Only peers with a device clock are drawn.")
 
 
 def _shares(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceilings) -> None:
     dots = [
-        Dot(row, name, Ratio(share[0], 0, 0), _describe(case, name, ceilings), "circle-open" if case.is_in_cache else "circle")
+        Dot(
+            row,
+            name,
+            Ratio(share[0], 0, 0),
+            _describe(case, name, ceilings),
+            "circle-open" if case.is_in_cache else "circle",
+        )
         for row, case in enumerate(cases)
         for name, each in case.on_device.items()
         if (share := ceilings.share(each)) and share[0]
-    ]  # fmt: skip
+    ]
     names = [case.name for case in cases]
     figures.draw(
         forest(names, dots, colours, "share of the ceiling, by the device's clock", worded=phrases.percent)
@@ -203,6 +220,6 @@ def _table(view: View, run: Run, cases: Sequence[_Case]) -> None:
         for peer in line.host_ratios or [""]:
             yield {**own, **held, "peer": peer, **ratio_fields("peer_over_ours", line.host_ratios.get(peer))}
 
-    ordered = sorted(cases, key=lambda case: (case.is_in_cache, case.share or (2, "")))
+    ordered = sorted(cases, key=lambda case: (not case.has_ceiling, case.share or (2, "")))
     headers = ("case", "time", "on the device", "share of the ceiling", "best peer", "its time over ours")
     table(view, "cases", "Cases, with the most left first", ordered, headers, row, records)

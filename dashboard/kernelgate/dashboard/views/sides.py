@@ -1,4 +1,4 @@
-"""The controls of Compare: a stored gate, or two sides. Either becomes what `kernelgate compare` would be asked."""
+"""The controls of Compare: a stored gate, or two sides. Either becomes a call of `kernelgate compare`."""
 
 import shlex
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
 from kernelgate.dashboard.tables import Record, ratio_fields, table
 from kernelgate.dashboard.text import Words
-from kernelgate.dashboard.views import common, contests
+from kernelgate.dashboard.views import common, contests, places
 from kernelgate.dashboard.views.contests import Contest
 from kernelgate.history.ledger import Ledger, Setting
 from kernelgate.history.lineups import axes_of, line_up
@@ -25,7 +25,7 @@ _TABS: dict[str, tuple[str, Callable[[View, Contest], str]]] = {
     "intervals": ("Intervals", contests.intervals),
     "pair": ("Head to head", contests.pair),
     "size": ("Against size", contests.against_size),
-    "devices": ("Across devices", contests.across_devices),
+    "devices": ("Across devices", places.across_devices),
 }
 
 
@@ -141,8 +141,8 @@ def _ranking_table(view: View, ranking: Ranking) -> None:
         record,
     )
     text.aside(
-        "Regret is the time over the best one's on the same case. The best is picked on half of the rounds and scored "
-        "on the rest, so among equals it may fall just under 1x."
+        "Regret is the time over the best one's on the same case. The best is picked on half of the "
+        "rounds and scored on the rest, so among equals it may fall just under 1x."
     )
 
 
@@ -171,8 +171,7 @@ def _case_table(view: View, contest: Contest) -> None:
         }
         return [{**named, **ratio_fields("speedup", case.speedups.get(name)), "reason": result.reason}]
 
-    order = [standing.variant for standing in ranking.standings]
-    items = [(case, name) for case in ranking.cases for name in order if name in case.results]
+    items = [(case, name) for case in ranking.cases for name in contest.order if name in case.results]
     value = "time" if results.unit == "seconds" else "value"
     headers = ("case", ranking.axis, "outcome", value, f"over {ranking.baseline}", "on the device", "reason")
     table(view, "cases", "Cases", items, headers, row, record, rows=20)

@@ -1,0 +1,48 @@
+"""A real dashboard process, for a browser to read."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+_START_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+    start_seconds: float
+
+
+@contextmanager
+def serving(db: Path | str, cwd: Path, *options: str) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "kernelgate.cli", "dashboard", "--db", str(db), "--port", str(port)]
+    started = time.monotonic()
+    with subprocess.Popen([*command, *options], cwd=cwd, stdout=subprocess.DEVNULL) as child:
+        try:
+            while not _is_listening(port):
+                if child.poll() is not None or time.monotonic() - started > _START_SECONDS:
+                    raise RuntimeError("the dashboard did not start")
+                time.sleep(0.1)
+            yield Server(f"http://127.0.0.1:{port}", child.pid, time.monotonic() - started)
+        finally:
+            child.terminate()
+
+
+def wait_until_drawn(page: Page) -> None:
+    page.locator("h1.kg").wait_for()
+    page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
