@@ -1,11 +1,11 @@
 """A password in a database's URL reaches no output, report, benchmark or page."""
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
-from tests.support.commands import CHECKOUT, kernelgate, refusal
+from tests.support.commands import kernelgate, refusal
+from tests.support.pages import Page, start
 from tests.support.postgres import PASSWORD, free_port
 from tests.support.projects import gate, library, two_folders
 
@@ -83,9 +83,8 @@ def test_commands_reports_and_benchmarks(tmp_path, server):
     ]
 
 
-def test_the_dashboard(server, monkeypatch):
-    monkeypatch.setenv("KERNELGATE_DB", server.new_database())
-    page = AppTest.from_file(CHECKOUT / "dashboard/kernelgate/dashboard/app.py", default_timeout=60).run()
-    shown = " ".join(str(getattr(element, "value", "")) for element in page.main)
-    assert "postgresql://tester@127.0.0.1" in shown.replace("\\", "")
+def test_the_dashboard(server):
+    start(server.new_database())
+    shown = Page("Overview").text
+    assert "postgresql://tester@127.0.0.1" in shown
     assert PASSWORD not in shown

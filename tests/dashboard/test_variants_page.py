@@ -1,120 +1,163 @@
-import json
-import socket
-import subprocess
-import time
+import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from streamlit.testing.v1 import AppTest
+from markdown_it import MarkdownIt
 
-from tests.support.commands import CHECKOUT, COMMAND
-from tests.support.programs import require_program
-from tests.support.results import GPU, contest, store
-
-RESULTS = contest(
-    big={"slow": 8e-3, "a": [1e-3, 1.1e-3, 1e-3, 1e-3, 1.05e-3, 0.9e-3], "b": 2e-3},
-    small={"slow": 2e-6, "a": 1e-6, "b": "failed"},
-)
+from kernelgate.analysis import phrases
+from kernelgate.analysis.ratios import Ratio
+from kernelgate.store.records import Described
+from tests.support.pages import Page, command_report, start
+from tests.support.results import GPU, contest, measured, store
+from tests.support.showcase import RESULTS
 
 
 @pytest.fixture
-def db(tmp_path, monkeypatch):
-    monkeypatch.setenv("KERNELGATE_DB", str(tmp_path / "db"))
-    return tmp_path / "db"
+def stored(file):
+    store(file, RESULTS)
+    start(file)
+    return file
 
 
-def open_page(**query):
-    page = AppTest.from_file(CHECKOUT / "dashboard/kernelgate/dashboard/app.py", default_timeout=60)
-    page.query_params.update(query)
-    page.run()
-    assert not page.exception
-    return page
+def cells(page):
+    """What the heat map says, by its row and its column."""
+    (chart,) = page.charts
+    rows, columns = (chart["layout"][axis]["ticktext"] for axis in ("yaxis", "xaxis"))
+    return {
+        (rows[row], columns[column]): (said, layer["z"][row][column], layer["colorscale"][0][1])
+        for layer in chart["data"]
+        for row, line in enumerate(layer["text"])
+        for column, said in enumerate(line)
+        if said
+    }
 
 
-def cases(page):
-    return page.dataframe[1].value.set_index(["case", "variant"])
+def colours(page):
+    return {each["name"]: each["marker"]["color"] for each in page.charts[0]["data"] if each["showlegend"]}
 
 
-def test_speedups_with_intervals_in_the_table_and_the_chart(db):
+@pytest.mark.parametrize("baseline", ["slow", "b"])
+def test_the_ranking_is_the_command_lines(db, tmp_path, baseline):
     store(db, RESULTS)
-    page = open_page()
-    assert cases(page).loc["big", "a"][["outcome", "speed-up"]].tolist() == ["win", "8.11x [7.46, 8.82]"]
-    assert cases(page).loc["small", "b"][["outcome", "reason"]].tolist() == ["failed", "it failed"]
-    figure = json.loads(page.get("plotly_chart")[0].proto.spec)
-    (trace,) = [each for each in figure["data"] if each["name"] == "a" and "error_x" in each]
-    assert trace["x"] == pytest.approx([8.11, 2], abs=0.005)
-    assert trace["x"][0] + trace["error_x"]["array"][0] == pytest.approx(8.82, abs=0.005)
-    assert trace["x"][0] - trace["error_x"]["arrayminus"][0] == pytest.approx(7.46, abs=0.005)
-    assert figure["layout"]["xaxis"]["type"] == "log"
+    start(db)
+    (report,) = command_report(db, tmp_path, "variants", "--baseline", baseline)["benchmarks"]
+    shown = [list(row.values())[:5] for row in Page("Variants", baseline=baseline).table("ranking")]
+    assert shown == [
+        [
+            each["name"],
+            phrases.ratio(each["speedup"] and Ratio(**each["speedup"])),
+            *(str(each[name]) for name in ("wins", "ties", "losses")),
+        ]
+        for each in report["ranking"]
+    ]
+    assert len(shown) == 4
 
 
-def test_the_baseline_is_chosen_and_kept_in_the_url(db):
-    store(db, RESULTS)
-    page = open_page()
-    page.selectbox(key="baseline").select("b").run()
-    assert cases(page).loc["big", "slow"]["speed-up"].startswith("0.250x")
-    assert cases(open_page(**page.query_params)).equals(cases(page))
+def test_wins_ties_skips_and_failures_all_look_different(stored):
+    page = Page("Variants")
+    assert page.answer == "a leads in geomean over 2 cases: 4.03x [3.86, 4.20] the speed of slow."
+    shown = cells(page)
+    assert shown["big", "a"][:2] == ("<b>★ 8.11x</b>", pytest.approx(math.log(8.11), abs=1e-3))
+    assert [shown[key][0] for key in (("small", "a"), ("big", "b"))] == ["◆ 2.00x", "4.00x"]
+    assert [shown[case, "c"][0] for case in ("big", "small")] == ["skipped", "✕ failed"]
+    assert len({shown[key][2] for key in (("big", "a"), ("big", "c"), ("small", "c"))}) == 3
 
 
-def test_devices_are_apart_and_new_runs_appear(db):
-    store(db, RESULTS)
-    page = open_page()
-    store(db, contest(big={"slow": 500, "a": 1}), device=GPU)
-    assert len(page.run().selectbox(key="device").options) == 2
-    assert cases(open_page())["speed-up"].tolist() == ["1.00x [1.00, 1.00]", "500x [500, 500]"]
+def test_intervals_lie_on_a_log_scale(stored):
+    (chart,) = Page("Variants", view="intervals").charts
+    marks = next(each for each in chart["data"] if "error_x" in each)
+    assert marks["x"] == pytest.approx([4.03, 8.11, 2], abs=0.005)
+    assert marks["x"][1] + marks["error_x"]["array"][1] == pytest.approx(8.82, abs=0.005)
+    assert marks["x"][1] - marks["error_x"]["arrayminus"][1] == pytest.approx(7.46, abs=0.005)
+    assert chart["layout"]["xaxis"]["type"] == "log"
 
 
-def test_a_stale_link_shows_the_latest(db):
-    store(db, RESULTS)
-    assert len(cases(open_page(device="gone", run="gone", benchmark="gone", baseline="gone"))) == 6
+def test_the_url_holds_the_view(stored):
+    page = Page("Variants", view="pair").choose("baseline", "a").choose("a", "b").choose("b", "slow")
+    assert page.answer == "b beats slow: 2.83x [2.83, 2.83] in geomean, with 2 wins, 0 ties and 0 losses."
+    again = Page("Variants", **page.query)
+    assert (again.text, again.charts) == (page.text, page.charts)
 
 
-@pytest.mark.parametrize("content", ["no file", "foreign", "no results"])
-def test_nothing_to_show_is_explained(db, content):
-    if content == "foreign":
-        db.write_text("something else altogether")
-    if content == "no results":
-        store(db, [], finished_at=None)
-    assert len(open_page().info) == 1
+def test_a_variant_keeps_its_colour_when_others_come_and_go(stored):
+    before = colours(Page("Variants", view="intervals"))
+    store(
+        stored, contest(big={"slow": 9, "new": 1, "b": 2}) + contest("other.time_it", x={"b": 1, "slow": 2})
+    )
+    start(stored)
+    after = colours(Page("Variants", view="intervals"))
+    elsewhere = colours(Page("Variants", view="intervals", benchmark="other.time_it"))
+    assert before["b"] == after["b"] == elsewhere["b"]
+    assert after["new"] not in before.values()
 
 
-def test_a_run_in_which_everything_failed_still_shows(db):
-    store(db, contest(big={"slow": "failed", "a": "skipped"}))
-    assert cases(open_page())["outcome"].tolist() == ["failed", "skipped"]
+def sized(**times):
+    return [
+        replace(measured("", name, time), params={"size": size, "variant": name})
+        for name, row in times.items()
+        for size, time in zip((10, 100, 1000, 10000), row, strict=True)
+    ]
 
 
-def wait_for_port(port):
-    for _ in range(600):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail("the dashboard did not start")
+def test_a_crossover_is_marked_where_the_lines_meet(file):
+    store(file, sized(slow=(1, 10, 400, 4000), wide=(20, 20, 200, 300)))
+    start(file)
+    page = Page("Variants", view="size")
+    assert page.answer == "wide overtakes slow between 100 and 1,000 of size."
+    (mark,) = page.charts[0]["layout"]["shapes"]
+    assert mark["x0"] == pytest.approx(10**2.5)
 
 
-def test_in_a_real_browser(db):
-    chromium = require_program("chromium")
-    name = "*x* <b>y</b> :red[z] $1$ www.example.test :smile:"
-    store(db, contest(**{"<i>case</i>": {"slow": 4, name: 1}}))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = subprocess.Popen([*COMMAND, "dashboard", "--port", str(port)], cwd=db.parent)
-    try:
-        wait_for_port(port)
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=chromium).new_page()
-            requested = []
-            page.on("request", lambda request: requested.append(request.url))
-            page.goto(f"http://127.0.0.1:{port}")
-            expect(page.locator(".scatterlayer .errorbar")).to_have_count(2, timeout=90_000)
-            headline = page.locator("strong").first.inner_text()
-            assert headline == f"{name} leads in geomean over 1 case: 4.00x [4.00, 4.00] the speed of slow."
-            assert page.locator("strong a").count() == 0
-            assert page.locator(".legendtext").all_text_contents() == ["slow", name]
-            assert page.locator(".ytick").all_text_contents() == ["<i>case</i>"]
-            assert [
-                url for url in requested if not url.startswith((f"http://127.0.0.1:{port}", "data:", "blob:"))
-            ] == []
-    finally:
-        server.terminate()
-        server.wait()
+def test_equals_have_no_crossover(file):
+    noisy = np.exp(np.random.default_rng(1).normal(0, 0.1, (2, 4, 6))).tolist()
+    store(file, sized(slow=noisy[0], wide=noisy[1]))
+    start(file)
+    page = Page("Variants", view="size")
+    assert "do not change places" in page.answer
+    assert not page.charts[0]["layout"].get("shapes")
+
+
+def test_devices_are_ranked_on_the_cases_they_share(stored):
+    store(
+        stored, contest(big={"slow": 500, "a": 5, "b": 1}, only_here={"slow": 1, "a": 9, "b": 9}), device=GPU
+    )
+    start(stored)
+    page = Page("Variants", view="devices")
+    assert page.answer == "None leads everywhere: b on Some GPU; a on Some CPU."
+    assert [list(row.values())[:3] for row in page.table("places") if row["variant"] == "b"] == [
+        ["Some GPU", "b", "500x [500, 500]"],
+        ["Some CPU", "b", "4.00x [4.00, 4.00]"],
+    ]
+
+
+@pytest.mark.parametrize("axis", ["machine", "environment"])
+def test_places_are_ranked_by_the_noise_between_their_runs(file, tmp_path, axis):
+    rng = np.random.default_rng(1)
+    for night in range(12):
+        for name, time in (("old", 2), ("new", 1)):
+            results = contest(big={"a": [time * math.exp(rng.normal(0, 0.02))] * 3})
+            store(file, results, commit=f"c{night}", **{axis: Described(name)})
+        start(file)
+        if night == 0:
+            assert "too few runs" in Page("Variants", axis=axis).answer
+    (report,) = command_report(file, tmp_path, "variants", "--axis", axis, "--baseline", "old")["benchmarks"]
+    speedup = Ratio(**report["ranking"][0]["speedup"])
+    assert 1.7 < speedup.low < 2 < speedup.high < 2.3
+    assert Page("Variants", axis=axis, baseline="old").answer == (
+        f"new leads in geomean over 1 case: {phrases.ratio(speedup)} the speed of old."
+    )
+
+
+def test_the_markdown_for_a_review_is_a_table_of_the_same_numbers(stored):
+    (pasted,) = Page("Variants").commands
+    rendered = MarkdownIt("commonmark").enable("table").render(pasted)
+    assert "<td><code>a</code></td>\n<td>4.03x [3.86, 4.20]</td>" in rendered
+    assert "<td><strong>8.11x [7.46, 8.82]</strong> win</td>" in rendered
+
+
+def test_a_suite_added_later_appears(stored):
+    page = Page("Variants")
+    store(stored, contest("gemm.Gemm.time_call", cube={"slow": 3, "tiled": 1}))
+    page.reload().choose("benchmark", "gemm.Gemm.time_call")
+    assert page.answer == "tiled leads in geomean over 1 case: 3.00x [3.00, 3.00] the speed of slow."

@@ -23,10 +23,10 @@ def change(key: str, value: str) -> None:
 
 class View:
     def __init__(self) -> None:
-        changed = st.session_state.get(_CHANGED, {})
-        self._asked = st.query_params.to_dict() | changed
+        self._changed = st.session_state.get(_CHANGED, {})
+        self._asked = st.query_params.to_dict() | self._changed
         # After a change, the controls that depend on it lose their values as a matter of course.
-        self._is_link = not changed
+        self._is_link = not self._changed
         self._gone: list[str] = []
         self._shown: dict[str, str] = {}
         self._top = st.empty()
@@ -34,14 +34,15 @@ class View:
     def value(
         self, key: str, options: Options, default: str | None = None, *, remembered: bool = False
     ) -> str:
-        """With no widget. A remembered one goes along from page to page."""
+        """With no widget. A remembered one goes along from page to page, once the reader has chosen it."""
         memory = st.session_state.setdefault(_REMEMBERED, {})
         asked = self._asked.get(key)
         if asked is not None and asked not in options and self._is_link:
             self._gone.append(f"{key} {asked!r}")
-        wishes = (asked, memory.get(key) if remembered else None, default)
-        chosen = str(next((wish for wish in wishes if wish in options), next(iter(options))))
-        if remembered:
+        usual = default if default in options else next(iter(options))
+        wishes = (asked, memory.get(key) if remembered else None)
+        chosen = str(next((wish for wish in wishes if wish in options), usual))
+        if remembered and (chosen != usual or key in self._changed):
             memory[key] = chosen
         if chosen:
             self._shown[key] = chosen

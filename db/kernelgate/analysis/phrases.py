@@ -99,8 +99,15 @@ def standing_row(standing: Standing, ranking: Ranking) -> list[str]:
     ]
 
 
-def headline(ranking: Ranking, unit: str = "seconds", name: Callable[[str], str] = str) -> str:
-    """`name` marks up the names in it."""
+def entrant(ranking: Ranking, value: str) -> str:
+    """For a sentence, in which a bare number would not read as a name."""
+    return value if value[:1].isalpha() else f"{ranking.axis}={value}"
+
+
+def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], str] = str) -> str:
+    def name(value: str) -> str:
+        return mark_up(entrant(ranking, value))
+
     value, better = ("a time", "the speed of") if unit == "seconds" else ("a value", "as good as")
     if not ranking.leaders:
         return f"Nothing has {value}, so there is nothing to rank."

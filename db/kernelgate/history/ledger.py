@@ -72,6 +72,15 @@ class Ledger:
                 found[case.benchmark].append(key)
         return dict(found)
 
+    def setting_at(self, place: Place, commit: str) -> Setting | None:
+        """Where a change at that commit shows: a place may have quick runs beside its nightlies."""
+        there = {setting: runs for setting, runs in self.settings.items() if setting.place == place}
+        return max(
+            there,
+            key=lambda each: (any(run.commit == commit for run in there[each]), len(there[each])),
+            default=None,
+        )
+
     def newest_case(self, benchmark: str) -> Measurement:
         return self.reader.cases[self.benchmarks[benchmark][-1]]
 

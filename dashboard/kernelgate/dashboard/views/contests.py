@@ -40,6 +40,12 @@ class Contest:
     def order(self) -> list[str]:
         return [standing.variant for standing in self.ranking.standings]
 
+    def name(self, value: str) -> str:
+        return phrases.entrant(self.ranking, value)
+
+    def listed(self, values: Sequence[str]) -> str:
+        return phrases.listed(list(map(self.name, values)))
+
     def colours(self, names: Sequence[str] | None = None) -> dict[str, str]:
         return self.project.palette.of(self.ranking.axis, self.order if names is None else names)
 
@@ -65,19 +71,20 @@ def intervals(view: View, contest: Contest) -> str:
 def pair(view: View, contest: Contest) -> str:
     order = contest.order
     if len(order) < 2:
-        return f"Only {order[0]} is here, and a head to head takes two."
+        return f"Only {contest.name(order[0])} is here, and a head to head takes two."
     with st.container(horizontal=True):
         first, second = _choose_pair(view, order, (order[0], order[1]), ("a", "b"))
     duel = head_to_head(contest.ranking, first, second)
     standing = next((each for each in duel.standings if each.variant == first and each.speedup), None)
     if standing is None:
-        return f"{first} and {second} have no case on which both have a value."
+        return f"{contest.listed([first, second])} have no case on which both have a value."
     figures.draw(variants.intervals(duel, _drawn(view, duel), contest.colours([first]), contest.results.unit))
     text.aside(WHISKERS)
     verdict = "ties with" if len(duel.leaders) > 1 else "beats" if duel.leaders == (first,) else "loses to"
     losses = f"{standing.losses} {'loss' if standing.losses == 1 else 'losses'}"
     return (
-        f"{first} {verdict} {second}: {phrases.ratio(standing.speedup)} in geomean, "
+        f"{contest.name(first)} {verdict} {contest.name(second)}: "
+        f"{phrases.ratio(standing.speedup)} in geomean, "
         f"with {count(standing.wins, 'win')}, {count(standing.ties, 'tie')} and {losses}."
     )
 
@@ -103,13 +110,12 @@ def against_size(view: View, contest: Contest) -> str:
     if not chosen:
         return contest.headline
     if not found:
-        others = (
-            f" {crossing[0]} and {crossing[1]} do." if crossing else " Nor do any others." * (len(pairs) > 1)
-        )
-        return f"{chosen[0]} and {chosen[1]} do not change places as {measure} grows.{others}"
+        others = f" {contest.listed(crossing)} do." if crossing else " Nor do any others." * (len(pairs) > 1)
+        return f"{contest.listed(chosen)} do not change places as {measure} grows.{others}"
     worded, first = figures.round_quantity("bytes" if measure == "bytes" else ""), found[0]
     return (
-        f"{first.after} overtakes {first.before} between {worded(first.below)} and {worded(first.above)}"
+        f"{contest.name(first.after)} overtakes {contest.name(first.before)} "
+        f"between {worded(first.below)} and {worded(first.above)}"
         + f" of {measure}" * (measure != "bytes")
         + (f", and they change places {count(len(found) - 1, 'more time')}." if found[1:] else ".")
     )

@@ -31,9 +31,10 @@ Stepped = tuple[int, Event, Shift]
 
 def show(view: View, project: Project) -> None:
     ledger, survey = project.ledger, common.surveyed(project)
-    if (setting := common.choose_setting(view, ledger)) is None:
+    changes = survey.changes if survey else None
+    if (setting := common.choose_setting(view, ledger, default=_most_telling(ledger, changes))) is None:
         return
-    changes, runs = survey.changes if survey else None, runs_in_order(ledger, setting)
+    runs = runs_in_order(ledger, setting)
     if not runs:
         text.answer("The commits of these runs have all left the branch.")
         return
@@ -79,6 +80,12 @@ def show(view: View, project: Project) -> None:
     if changes:
         _step_table(view, Listing(changes, ()), steps, labels)
     _value_table(view, ledger, found, labels)
+
+
+def _most_telling(ledger: Ledger, changes: Changes | None) -> Setting | None:
+    """The newest that has a history, and an open regression if any has."""
+    with_history = [setting for setting, runs in ledger.settings.items() if len(runs) > 1]
+    return max(with_history, key=lambda each: _worst_open(changes, each) is not None, default=None)
 
 
 def _worst_open(changes: Changes | None, setting: Setting) -> Shift | None:

@@ -89,7 +89,8 @@ def _trend_chart(view: View, project: Project, survey: Survey) -> list[SuiteTren
 
 def _leaders(view: View, project: Project, setting: Setting) -> None:
     """What a project that has no history yet can be told."""
-    ledger, found = project.ledger, []
+    ledger = project.ledger
+    found: list[tuple[str, str]] = []
     for name in common.benchmarks_of(ledger, setting)[0]:
         case = ledger.newest_case(name)
         is_ranked = "variant" in case.params and "beside" not in case.facts and len(found) < _FEW_ROWS

@@ -53,15 +53,17 @@ def across_devices(view: View, contest: Contest) -> str:
     _table(view, contest, rankings, items)
     if len(rankings) == 1:
         return f"This has run in one place only. There, {contest.headline}"
-    return _answer(rankings, list(colours))
+    return _answer(contest, rankings, list(colours))
 
 
-def _answer(rankings: Mapping[str, Ranking], names: Sequence[str]) -> str:
+def _answer(contest: Contest, rankings: Mapping[str, Ranking], names: Sequence[str]) -> str:
     if everywhere := [name for name in names if all(name in each.leaders for each in rankings.values())]:
         places = "both" if len(rankings) == 2 else f"all {len(rankings)}"
         verb = "is" if len(everywhere) == 1 else "are"
-        return f"{phrases.listed(everywhere)} {verb} in the lead in {places} places."
-    firsts = (f"{each.leaders[0]} on {place}" for place, each in rankings.items() if each.leaders)
+        return f"{contest.listed(everywhere)} {verb} in the lead in {places} places."
+    firsts = (
+        f"{contest.name(each.leaders[0])} on {place}" for place, each in rankings.items() if each.leaders
+    )
     return f"None leads everywhere: {'; '.join(firsts) or 'nothing has a value'}."
 
 

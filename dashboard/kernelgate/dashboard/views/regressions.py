@@ -113,13 +113,13 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
         text.command(command)
     if event.worse and event.recovered_at is None:
         _acknowledging(project, changes, event)
-    settings = {setting.place: setting for setting in reversed(project.ledger.settings)}
 
     def row(shift: Shift) -> list[Words]:
         case = Measurement(
             benchmark=shift.benchmark, version="", unit=shift.unit, params=shift.params, status="ok"
         )
-        link = common.history_link(view, shift.case, settings.get(shift.place), case, span="all")
+        setting = project.ledger.setting_at(shift.place, changes.commits[shift.span.at].hash)
+        link = common.history_link(view, shift.case, setting, case, span="all")
         return [
             [link, " (higher is better)" * (shift.direction < 0)],
             common.describe_place(shift.place), level_words(shift),

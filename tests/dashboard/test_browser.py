@@ -1,0 +1,96 @@
+"""The real command, read in Chromium."""
+
+import csv
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from calibration.browser import serving, wait_until_drawn
+from kernelgate.dashboard.navigation import PAGES
+from tests.support.pages import command_report
+from tests.support.programs import require_program
+from tests.support.results import contest, store
+from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    chromium, db = require_program("chromium"), tmp_path_factory.mktemp("site") / "results.sqlite"
+    store_history(db, HOSTILE)
+    store_gate(db)
+    store_peers(db)
+    store(db, RESULTS + contest("odd.time_it", **{"<i>case</i>": {"slow": 4, HOSTILE[:49]: 1}}))
+    with serving(db, db.parent) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        context = browser.new_context(base_url=server.url, viewport={"width": 1400, "height": 1000})
+        context.set_default_timeout(120_000)
+        yield SimpleNamespace(db=db, url=server.url, context=context)
+
+
+@pytest.fixture
+def page(site):
+    requested = []
+    with site.context.new_page() as opened:
+        opened.on("request", lambda request: requested.append(request.url))
+        yield opened
+    assert [each for each in requested if not each.startswith((site.url, "data:", "blob:"))] == []
+
+
+def choose(page, label, option):
+    wait_until_drawn(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
+    (report,) = command_report(site.db, tmp_path, "variants", "--baseline", "b")["benchmarks"]
+    best = report["ranking"][0]["speedup"]
+    answer = f"a leads in geomean over 2 cases: {best['ratio']:.2f}x [{best['low']:.2f}, {best['high']:.2f}]"
+    page.goto("/variants")
+    choose(page, "Baseline", "b")
+    expect(page.locator("h1")).to_contain_text(answer)
+    page.wait_for_url("**baseline=b**")
+    page.reload()
+    expect(page.locator("h1")).to_contain_text(answer)
+    expect(page.locator(".heatmap-label", has_text="failed")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").first.click()
+    with download.value.path().open(encoding="utf-8") as file:
+        assert float(next(csv.DictReader(file))["speedup_low"]) == best["low"]
+    choose(page, "Benchmark", "odd.time_it")
+    expect(page.locator(".xtick text").first).to_have_text(HOSTILE[:49])
+    expect(page.locator(".ytick text").last).to_have_text("<i>case</i>")
+
+
+def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page):
+    page.emulate_media(color_scheme="dark")
+    page.goto("/")
+    for title, start in zip(
+        PAGES, ("kernelgate needs", "a leads", "It last", "Verdict", "1 open", "auto reaches"), strict=True
+    ):
+        page.get_by_role("link", name=title, exact=True).first.click()
+        expect(page.locator("h1")).to_contain_text(start)
+    page.goto("/regressions")
+    page.locator(".kg.cases a").first.click()
+    expect(page.locator("h1")).to_contain_text("It last changed at c020")
+    wait_until_drawn(page)
+    page.locator(".scatterlayer .point").nth(5).click(force=True)
+    expect(page.get_by_role("heading", name="at c005")).to_be_visible()
+    expect(page.locator(".kg.environment")).to_contain_text("driver 3.1")
+    page.wait_for_url("**point=**")
+
+
+def test_acknowledging_is_for_this_machine_alone(site, page, tmp_path):
+    page.goto("/regressions")
+    page.get_by_placeholder("Why is this accepted?").fill(HOSTILE)
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator("h1")).to_contain_text("Nothing needs attention")
+    events = command_report(site.db, tmp_path, "changes")["events"]
+    assert [each["note"] for each in events if each["state"] == "acknowledged"] == [HOSTILE]
+    page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
+    page.reload()
+    expect(page.get_by_text("Acknowledging is off")).to_be_visible()
+    expect(page.get_by_role("button", name="Acknowledge")).to_have_count(0)

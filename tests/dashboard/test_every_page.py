@@ -1,0 +1,156 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+
+from kernelgate.dashboard.navigation import PAGES
+from kernelgate.dashboard.tables import to_csv
+from tests.support.pages import Page, start
+from tests.support.results import contest, measured, store
+from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
+
+TABS = {
+    "Variants": ("map", "intervals", "pair", "size", "devices"),
+    "Roofline": ("roofline", "share", "peers"),
+}
+
+
+def every_view(**query):
+    return {
+        (title, tab): Page(title, **({"view": tab} if tab else {}) | query)
+        for title in PAGES
+        for tab in TABS.get(title, [""])
+    }
+
+
+def test_with_no_database_each_page_says_how_to_get_results(file):
+    start(file)
+    pages = [Page(title) for title in PAGES]
+    assert {page.answer for page in pages} == {"There are no results yet."}
+    assert all("kernelgate run --quick" in page.text for page in pages)
+    assert not file.exists()
+    store(file, RESULTS)
+    assert pages[1].reload().answer.startswith("a leads")
+
+
+def test_a_database_that_turns_into_something_else_is_named(file):
+    store(file, RESULTS)
+    start(file)
+    file.write_text("something else altogether")
+    page = Page("Variants")
+    assert page.answer == "This cannot be shown."
+    assert file.name in page.text
+
+
+def bare(value, unit="seconds"):
+    return [replace(measured("", "", [value] * 3), params={}, facts={}, unit=unit)]
+
+
+def signed():
+    return [
+        replace(each, unit="points")
+        for each in contest(x={"slow": [-1.0] * 3, "a": [0.0] * 3, "b": [2.0] * 3})
+    ]
+
+
+@pytest.mark.parametrize(
+    ("results", "expected"),
+    [
+        (RESULTS, "a leads in geomean"),
+        (bare(1), "suite.Op.time_call has no variants to rank."),
+        (bare(0, "widgets"), "suite.Op.time_call has no variants to rank."),
+        (signed(), "Only b has a value"),
+        (contest(big={"slow": "failed", "a": "skipped"}), "Nothing has a time"),
+        ([], "No case has ended"),
+    ],
+    ids=["variants", "no variants", "a zero", "signed values", "all failed", "nothing"],
+)
+def test_one_run_gives_every_view_an_answer(file, results, expected):
+    store(file, results)
+    start(file)
+    answers = {view: page.answer for view, page in every_view().items()}
+    assert answers["Variants", "map"].startswith(expected)
+    assert answers["Compare", ""] == "There is nothing before this to compare it with."
+    assert answers["Roofline", "share"] == "kernelgate has no measured ceilings or peers."
+
+
+@pytest.mark.parametrize("fill", [store_gate, store_peers])
+def test_a_project_with_no_plain_run_is_led_to_the_page_that_has_it(file, fill):
+    fill(file)
+    start(file)
+    pages = every_view()
+    assert pages["History", ""].links.keys() == {"Compare", "Roofline"}
+    assert all(page.answer for page in pages.values())
+
+
+def test_a_stale_link_shows_the_default_and_says_so(file):
+    store_history(file)
+    store_peers(file)
+    store_gate(file)
+    start(file)
+    keys = (
+        "setting",
+        "run",
+        "benchmark",
+        "baseline",
+        "axis",
+        "head",
+        "base",
+        "gate",
+        "event",
+        "point",
+        "suite",
+        "view",
+    )
+    for title in PAGES:
+        fresh, stale = Page(title), Page(title, **dict.fromkeys(("project", *keys), "gone"))
+        assert (stale.answer, stale.query) == (fresh.answer, fresh.query)
+        assert "This link names project 'gone'" in stale.text
+        assert "This link" not in fresh.text
+
+
+def test_names_stay_text_and_nothing_is_written(file):
+    store_history(file, HOSTILE, "javascript:alert(1)", case=lambda row, night: {"benchmark": HOSTILE})
+    store_gate(file, HOSTILE)
+    store_peers(file, HOSTILE, HOSTILE)
+    store(file, contest(HOSTILE, **{HOSTILE: {"slow": 4, HOSTILE: 1, "a": "failed"}}))
+    before = file.read_bytes()
+    start(file)
+    pages = every_view()
+    for page in pages.values():
+        assert not {each.tag for each in page.html.iter()} & {"b", "img"}
+        assert not page.outside_links
+        for chart in page.charts:
+            # What a click hands back is never drawn.
+            drawn = [chart["layout"], *(trace | {"customdata": None} for trace in chart["data"])]
+            assert "<img" not in str(drawn)
+        assert not page.app.markdown
+    assert {title for (title, _), page in pages.items() if HOSTILE in page.text} == PAGES.keys()
+    assert file.read_bytes() == before
+
+
+def test_a_csv_has_whole_numbers_and_no_formula():
+    rows = list(csv.DictReader(io.StringIO(to_csv([{"name": '=1+1,"x"', "value": -1 / 3}]))))
+    assert rows == [{"name": '\'=1+1,"x"', "value": repr(-1 / 3)}]
+
+
+def test_roofline_holds_cases_against_the_ceiling_that_binds_them(file):
+    store_peers(file)
+    start(file)
+    page = Page("Roofline")
+    assert page.answer == (
+        "auto reaches 32% of the device's ceiling, and runs at 2.00x the speed of the best peer."
+    )
+    assert [(row["case"], row["share of the ceiling"]) for row in page.table("cases")] == [
+        ("two dense", "20% of compute"),
+        ("one stream", "50% of copy"),
+        ("one cached", "1000% of copy"),
+    ]
+    roof, _, ours, *_ = page.charts[0]["data"]
+    assert (roof["x"][1], roof["y"][1]) == pytest.approx((10, 1000))
+    assert list(zip(ours["x"], ours["y"], strict=True)) == [
+        pytest.approx(point) for point in ((0.1, 5), (0.1, 100), (1000, 200))
+    ]
+    assert ours["marker"]["symbol"][:2] == ["circle", "circle-open"]
+    assert page.choose("suite", "one").answer.startswith("auto reaches 50%")

@@ -1,0 +1,167 @@
+"""Overview, History, Regressions and Compare."""
+
+import shlex
+from urllib.parse import parse_qsl, urlsplit
+
+import numpy as np
+import pytest
+
+from kernelgate.analysis.phrases import fine_ratio
+from kernelgate.dashboard import data
+from kernelgate.history.pairs import ratio_of
+from kernelgate.store.records import Described
+from tests.support.histories import import_folder, real_history, store_nights
+from tests.support.pages import Page, command_report, start
+from tests.support.results import CPU, contest, store
+from tests.support.showcase import store_gate, store_history
+
+
+@pytest.fixture
+def values(file):
+    found = store_history(file)
+    start(file)
+    return found
+
+
+def follow(page, label):
+    link = urlsplit(page.links[label])
+    return Page(link.path.removeprefix("./").title(), **dict(parse_qsl(link.query)))
+
+
+def test_overview_has_the_open_regression_and_the_suites_trend(values):
+    page = Page("Overview")
+    assert page.answer == "kernelgate needs attention: 1 open regression and no failing case."
+    (line,) = page.charts[0]["data"]
+    assert line["y"] == pytest.approx(np.exp(np.log(values / values[:, :1]).mean(axis=0)), abs=1e-4)
+    (event,) = page.table("events")
+    assert f"Event {event['event']}: open" in follow(page, event["event"]).text
+
+
+def test_a_case_that_comes_or_is_edited_makes_no_jump_in_the_trend(file):
+    values = np.ones((3, 10))
+    values[1, 5:], values[2] = 100, 1000
+
+    def case(row, night):
+        if row == 2 and night < 7:
+            return {"status": "skipped", "rounds": []}
+        return {"version": "2"} if row == 1 and night >= 5 else {}
+
+    store_nights(file, values, case=case)
+    start(file)
+    assert Page("Overview").charts[0]["data"][0]["y"] == [1] * 10
+
+
+def test_a_steady_project_is_healthy(file):
+    store_nights(file, np.ones((2, 10)))
+    start(file)
+    assert Page("Overview").answer == "kernelgate is healthy: no open regression and no failing case."
+
+
+def test_a_failure_shows_until_a_later_run_mends_it(file):
+    store(file, contest(big={"slow": 2, "a": "failed"}))
+    start(file)
+    page = Page("Overview")
+    assert page.answer.startswith("kernelgate has 1 failing case.")
+    assert [row["reason"] for row in page.table("failures")] == ["it failed"]
+    store(file, contest(big={"slow": 2, "a": 1}))
+    assert page.reload().table("failures") == []
+    assert "a leads in geomean over 1 case: 2.00x" in page.table("leaders")[0]["result"]
+
+
+def test_a_stored_gate_opens_with_the_command_lines_numbers(db, tmp_path):
+    base, head = store_gate(db)
+    start(db)
+    report = command_report(db, tmp_path, "compare", base.uid, head.uid)
+    overview = Page("Overview")
+    assert overview.table("gates")[0]["geomean"] == fine_ratio(ratio_of(report["geomean"]))
+    page = follow(overview, "regression")
+    assert page.answer.startswith("Verdict: regression.")
+    assert [(row["case"], row["ratio"]) for row in page.table("cases")] == [
+        (each["name"], fine_ratio(ratio_of(each))) for each in report["cases"]
+    ]
+    assert "big" in page.charts[0]["layout"]["yaxis"]["ticktext"][1]
+
+
+def test_compare_shows_the_command_that_gives_its_numbers(values, file, tmp_path):
+    page = Page("Compare").choose("head", "c020")
+    report = command_report(file, tmp_path, *shlex.split(page.commands[-1])[1:])
+    assert (report["base"]["commit"], report["head"]["commit"]) == ("c019", "c020")
+    assert page.answer.startswith(f"Verdict: {report['verdict']}.")
+    assert [row["ratio"] for row in page.table("cases")] == [
+        fine_ratio(ratio_of(each)) for each in report["cases"]
+    ]
+    assert report["cases"][0]["ratio"] == pytest.approx(values[0, 20] / values[0, 19])
+
+
+def test_two_machines_are_compared(file, tmp_path):
+    for name, time in (("old", 1), ("new", 3)):
+        store(file, contest(big={"auto": time}), machine=Described(name))
+    start(file)
+    page = Page("Compare")
+    assert page.table("cases")[0]["ratio"] == "3.000x (no interval)"
+    assert command_report(file, tmp_path, *shlex.split(page.commands[-1])[1:])["geomean"][
+        "ratio"
+    ] == pytest.approx(3)
+
+
+def test_history_opens_on_the_worst_case_with_its_step_and_band(values):
+    page = Page("History")
+    assert page.answer.startswith("It last changed at c020, where it became 30")
+    assert page.outside_links == {"https://example.test/commit/c020"}
+    _, band, line, steps = page.charts[0]["data"]
+    assert (line["y"], steps["x"]) == (values[0].tolist(), [20])
+    assert [y for y in band["y"] if y] == pytest.approx([1e-3] * 4 + [1.3e-3] * 4, rel=0.015)
+    assert band["y"][0] < 1e-3 < band["y"][2]
+
+
+def test_history_marks_breaks_and_failures_and_a_point_has_its_samples(file):
+    def case(row, night):
+        if night == 3:
+            return {"status": "failed", "reason": "it crashed", "rounds": []}
+        return {"version": "2" if night >= 6 else "1", "rounds": [[1, 2, 3], [2, 2]]}
+
+    newer = Described(CPU.name, {**CPU.details, "driver": "7.0"})
+    store_nights(file, np.ones((1, 12)), lambda night: {"device": newer if night >= 9 else CPU}, case)
+    start(file)
+    page = Page("History")
+    (chart,) = page.charts
+    assert [(each["x"], each["text"]) for each in chart["layout"]["annotations"]] == [
+        (5.5, "benchmark edited"),
+        (8.5, "new driver"),
+    ]
+    assert chart["data"][-1]["x"] == [3]
+    assert "it crashed" in follow(page, "failed").commands
+    point = follow(page, "2.00 s")
+    assert point.charts[1]["data"][0]["y"] == [1, 2, 3, 2, 2]
+    assert "driver 3.1" in point.table("environment")[2]["details"]
+
+
+def test_events_are_the_command_lines(db, tmp_path):
+    store_history(db)
+    start(db)
+    events = command_report(db, tmp_path, "changes")["events"]
+    page = Page("Regressions")
+    assert [(row["event"], row["state"].split()[0], row["geomean"]) for row in page.table("events")] == [
+        (each["id"], each["state"], f"{each['ratio']:.3f}x") for each in events
+    ]
+    assert {"open", "recovered"} <= {each["state"] for each in events}
+    assert page.commands == [each["bisect"] for each in events if each["state"] == "open"]
+
+
+def test_new_results_are_searched_without_a_restart(file):
+    store_nights(file, np.ones((1, 1)))
+    start(file)
+    page = Page("Regressions")
+    assert page.answer.startswith("Nothing needs attention")
+    store_history(file)
+    with data.opened("kernelgate") as project:
+        project.survey().search.result()
+    assert page.reload().answer.startswith("1 open regression needs attention.")
+
+
+def test_a_real_history(file, tmp_path):
+    import_folder(real_history("openblas"), file)
+    start(file)
+    opened = command_report(file, tmp_path, "changes", "--open")["events"]
+    assert Page("Regressions").answer.startswith(f"{len(opened)} open regression")
+    assert all(Page(title).charts for title in ("Overview", "Variants", "History", "Compare"))

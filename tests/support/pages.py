@@ -1,0 +1,95 @@
+"""Draws the dashboard's pages with Streamlit's AppTest, and reads them as a person would."""
+
+import json
+from contextlib import nullcontext
+from xml.etree import ElementTree
+
+from streamlit.testing.v1 import AppTest
+from typer.testing import CliRunner
+
+from kernelgate.cli.main import app
+from kernelgate.dashboard import serving
+from kernelgate.dashboard.source import Source
+
+
+def _script(title):
+    from kernelgate.dashboard import navigation
+
+    navigation.draw(title)
+
+
+def text_of(element):
+    return "".join(element.itertext())
+
+
+def start(db, **more):
+    """As the command does before it serves."""
+    serving.prepare(Source(str(db), **more), lambda runs: nullcontext(lambda step: None))
+
+
+class Page:
+    def __init__(self, title, **query):
+        self.app = AppTest.from_function(_script, args=(title,), default_timeout=120)
+        self.app.query_params.update(query)
+        self.reload()
+
+    def reload(self):
+        self.app.run()
+        assert not self.app.exception, self.app.exception[0].value + "".join(
+            self.app.exception[0].stack_trace
+        )
+        bodies = (each.proto.body for each in self.app.get("html"))
+        self.html = ElementTree.fromstring(
+            f"<p>{''.join(each for each in bodies if '<style>' not in each)}</p>"
+        )
+        return self
+
+    def choose(self, key, value):
+        self.app.selectbox(key=key).set_value(value)
+        return self.reload()
+
+    @property
+    def query(self):
+        return {
+            key: value if isinstance(value, str) else value[-1]
+            for key, value in self.app.query_params.items()
+        }
+
+    @property
+    def answer(self):
+        (heading,) = self.html.iter("h1")
+        return text_of(heading)
+
+    @property
+    def text(self):
+        return " ".join([text_of(self.html), *self.commands])
+
+    @property
+    def commands(self):
+        return [each.value for each in self.app.code]
+
+    @property
+    def links(self):
+        """To other pages, by their labels."""
+        return {text_of(a): a.get("href") for a in self.html.iter("a") if a.get("href").startswith("./")}
+
+    @property
+    def outside_links(self):
+        return {a.get("href") for a in self.html.iter("a") if not a.get("href").startswith("./")}
+
+    @property
+    def charts(self):
+        return [json.loads(each.proto.spec) for each in self.app.get("plotly_chart")]
+
+    def table(self, name):
+        found = self.html.find(f"div[@class='kg {name}']")
+        headers = [] if found is None else list(map(text_of, found.iter("th")))
+        rows = [] if found is None else found.findall(".//tbody/tr")
+        return [dict(zip(headers, map(text_of, row), strict=True)) for row in rows]
+
+
+def command_report(db, folder, *arguments):
+    """What the command line says of the same results. In this process, since starting one takes seconds."""
+    done = CliRunner().invoke(app, [*arguments, "--db", str(db), "--json", str(folder / "report.json")])
+    assert isinstance(done.exception, SystemExit | None), done.exception
+    return json.loads((folder / "report.json").read_text())
