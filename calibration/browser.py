@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,13 +21,20 @@ class Server:
     start_seconds: float
 
 
-@contextmanager
-def serving(db: Path | str, cwd: Path, *options: str) -> Iterator[Server]:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "kernelgate.cli", "dashboard", "--db", str(db), "--port", str(port)]
-    started = time.monotonic()
-    with subprocess.Popen([*command, *options], cwd=cwd, stdout=subprocess.DEVNULL) as child:
+        return int(free.getsockname()[1])
+
+
+def serving(db: Path | str, cwd: Path, port: int | None = None) -> AbstractContextManager[Server]:
+    port = port or free_port()
+    return serving_module(cwd, port, "kernelgate.cli", "dashboard", "--db", str(db), "--port", str(port))
+
+
+@contextmanager
+def serving_module(cwd: Path, port: int, *arguments: str) -> Iterator[Server]:
+    command, started = [sys.executable, "-m", *arguments], time.monotonic()
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL) as child:
         try:
             while not _is_listening(port):
                 if child.poll() is not None or time.monotonic() - started > _START_SECONDS:
@@ -39,7 +46,7 @@ def serving(db: Path | str, cwd: Path, *options: str) -> Iterator[Server]:
 
 
 def wait_until_drawn(page: Page) -> None:
-    page.locator("h1.kg").wait_for()
+    page.locator("h1").wait_for()
     page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
 
 

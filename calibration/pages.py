@@ -8,16 +8,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from calibration import histories
-from calibration.browser import serving, wait_until_drawn
+from calibration.browser import Server, free_port, serving, serving_module, wait_until_drawn
 
 _SHAPES = ((3200, 625), (426, 4700))
-_COLD_SECONDS, _CHANGE_SECONDS, _MEGABYTES = 2, 0.5, 1000
+_LIMITS = {"first_visit": 2, "cold": 2, "change": 0.5, "megabytes": 1000}
 _REPEATS = 3
 _QUIET_MS = 1500
 
@@ -42,10 +45,26 @@ _WATCH = """
 """
 
 
+# What Streamlit and Plotly take by themselves.
+_BARE_APP = """
+import streamlit as st
+st.title("Bare")
+st.plotly_chart({"data": [{"type": "scatter", "x": [0], "y": [st.selectbox("Point", range(3))]}]})
+"""
+_BARE_OPTIONS = (
+    "--server.address=127.0.0.1", "--server.headless=true", "--server.fileWatcherType=none",
+    "--browser.gatherUsageStats=false", "--logger.hideWelcomeMessage=true",
+)  # fmt: skip
+
+Start = Callable[[], AbstractContextManager[Server]]
+
+
 class Timing(NamedTuple):
     start: float
-    cold: float
+    first_visit: float
     """The first page of a new server, in a browser that has cached nothing."""
+    cold: float
+    """The first page of a new server, in a browser that has been there before."""
     change: float
     megabytes: float
 
@@ -61,24 +80,37 @@ def _fill(scratch: Path, series: int, nights: int) -> Path:
 
 
 def _drawn_since(page: Page, moment: str) -> float:
+    page.locator(".main-svg").first.wait_for()
     page.wait_for_function(f"drawnAt > {moment}", polling=200)
     wait_until_drawn(page)
     page.wait_for_function(f"performance.now() - drawnAt > {_QUIET_MS}", polling=200)
-    if page.get_by_test_id("stException").count() or not page.locator(".main-svg").count():
-        raise RuntimeError(f"{page.url} has no chart")
+    if page.get_by_test_id("stException").count():
+        raise RuntimeError(f"{page.url} raised")
     return float(page.evaluate(f"drawnAt - {moment}")) / 1000
 
 
-def _timing(browser: Browser, db: Path, path: str, control: str) -> Timing:
-    with serving(db, db.parent) as server, browser.new_page(viewport={"width": 1400, "height": 1000}) as page:
+def _timing(browser: Browser, start: Start, path: str, control: str) -> Timing:
+    with browser.new_page(viewport={"width": 1400, "height": 1000}) as page:
         page.add_init_script(_WATCH)
-        page.goto(f"{server.url}/{path}")
-        cold = _drawn_since(page, "0")
-        box = page.get_by_role("combobox", name=re.compile(rf"\b{control}$")).first
-        box.click()
-        page.get_by_role("option", selected=False).nth(1).click()
-        change = _drawn_since(page, "clickedAt")
-        return Timing(server.start_seconds, cold, change, _peak_megabytes(server.pid))
+        with start() as server:
+            page.goto(f"{server.url}/{path}")
+            first_visit = _drawn_since(page, "0")
+            page.goto("about:blank")
+        with start() as server:
+            page.goto(f"{server.url}/{path}")
+            cold = _drawn_since(page, "0")
+            page.get_by_role("combobox", name=re.compile(rf"\b{control}$")).first.click()
+            page.get_by_role("option", selected=False).nth(1).click()
+            change = _drawn_since(page, "clickedAt")
+            return Timing(server.start_seconds, first_visit, cold, change, _peak_megabytes(server.pid))
+
+
+def _row(browser: Browser, title: str, start: Start, path: str, control: str) -> Timing:
+    trials = [_timing(browser, start, path, control) for _ in range(_REPEATS)]
+    found = Timing(*map(statistics.median, zip(*trials, strict=True)))
+    seconds = " | ".join(f"{each:.2f} s" for each in found[:-1])
+    print(f"| {title} | {seconds} | {found.megabytes:.0f} MB |", flush=True)
+    return found
 
 
 def _peak_megabytes(pid: int) -> float:
@@ -88,21 +120,21 @@ def _peak_megabytes(pid: int) -> float:
 
 def _report(browser: Browser, db: Path) -> list[str]:
     """Prints a table, and gives the misses."""
-    with serving(db, db.parent) as server:
+    port, bare = free_port(), db.with_name("bare.py")  # One port, since a browser caches by address.
+    start = partial(serving, db, db.parent, port)
+    with start() as server:
         first = server.start_seconds, _peak_megabytes(server.pid)
     print(f"The first start, which searches for changes: {first[0]:.0f} s, {first[1]:.0f} MB.\n")
-    print("| Page | Start | Cold | After a change | Memory |", "| --- " * 5 + "|", sep="\n")
-    missed = ["the first start's memory"] * (first[1] >= _MEGABYTES)
+    print("| Page | Start | First visit | Cold | After a change | Memory |", "| --- " * 6 + "|", sep="\n")
+    bare.write_text(_BARE_APP, encoding="utf-8")
+    arguments = ("streamlit", "run", str(bare), *_BARE_OPTIONS, f"--server.port={port}")
+    _row(
+        browser, "Streamlit with one point", partial(serving_module, db.parent, port, *arguments), "", "Point"
+    )
+    missed = ["the first start's memory"] * (first[1] >= _LIMITS["megabytes"])
     for title, (path, control) in _PAGES.items():
-        trials = [_timing(browser, db, path, control) for _ in range(_REPEATS)]
-        each = Timing(*map(statistics.median, zip(*trials, strict=True)))
-        print(
-            f"| {title} | {each.start:.1f} s | {each.cold:.2f} s | {each.change:.2f} s",
-            f"| {each.megabytes:.0f} MB |",
-            flush=True,
-        )
-        limits = {"cold": _COLD_SECONDS, "change": _CHANGE_SECONDS, "megabytes": _MEGABYTES}
-        missed += [f"{title}, {name}" for name, limit in limits.items() if getattr(each, name) > limit]
+        found = _row(browser, title, start, path, control)
+        missed += [f"{title}, {name}" for name, limit in _LIMITS.items() if getattr(found, name) > limit]
     return missed
 
 

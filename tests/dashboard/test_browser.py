@@ -46,7 +46,9 @@ def choose(page, label, option):
 
 
 def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
-    (report,) = command_report(site.db, tmp_path, "variants", "--baseline", "b")["benchmarks"]
+    markdown = tmp_path / "table.md"
+    options = ("--baseline", "b", "--markdown", str(markdown))
+    (report,) = command_report(site.db, tmp_path, "variants", *options)["benchmarks"]
     best = report["ranking"][0]["speedup"]
     answer = f"a leads in geomean over 2 cases: {best['ratio']:.2f}x [{best['low']:.2f}, {best['high']:.2f}]"
     page.goto("/variants")
@@ -60,6 +62,9 @@ def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
         page.get_by_role("button", name="Download CSV").first.click()
     with download.value.path().open(encoding="utf-8") as file:
         assert float(next(csv.DictReader(file))["speedup_low"]) == best["low"]
+    page.context.grant_permissions(["clipboard-read"])
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()").strip() == markdown.read_text().strip()
     choose(page, "Benchmark", "odd.time_it")
     expect(page.locator(".xtick text").first).to_have_text(HOSTILE[:49])
     expect(page.locator(".ytick text").last).to_have_text("<i>case</i>")

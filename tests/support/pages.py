@@ -40,7 +40,7 @@ class Page:
         )
         bodies = (each.proto.body for each in self.app.get("html"))
         self.html = ElementTree.fromstring(
-            f"<p>{''.join(each for each in bodies if '<style>' not in each)}</p>"
+            f"<p>{''.join(each for each in bodies if not each.startswith(('<style>', '<script>')))}</p>"
         )
         return self
 
@@ -62,11 +62,11 @@ class Page:
 
     @property
     def text(self):
-        return " ".join([text_of(self.html), *self.commands])
+        return text_of(self.html)
 
     @property
     def commands(self):
-        return [each.value for each in self.app.code]
+        return [each.text for each in self.html.iter("pre")]
 
     @property
     def links(self):

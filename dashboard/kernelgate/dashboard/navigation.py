@@ -24,6 +24,7 @@ PAGES: dict[str, Show] = {
 }
 
 _STYLE = files("kernelgate.dashboard").joinpath("style.css").read_text(encoding="utf-8")
+_SCRIPT = files("kernelgate.dashboard").joinpath("copy.js").read_text(encoding="utf-8")
 # Streamlit fetches its named icons and emoji from the internet.
 _ICON = files("kernelgate.dashboard").joinpath("icon.svg").read_text(encoding="utf-8")
 
@@ -41,6 +42,7 @@ def draw(title: str) -> None:
         page_title=f"{title} - kernelgate", page_icon=_ICON, layout="wide", initial_sidebar_state=330
     )
     st.html(f"<style>{_STYLE}</style>")
+    st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
     view = View()
     try:
         names = data.projects()

@@ -67,7 +67,8 @@ def notice(words: Words) -> None:
 
 
 def command(lines: str) -> None:
-    st.code(lines, language=None, wrap_lines=True)
+    """To be copied. Streamlit's own code block loads a highlighter, which takes the browser 0.4 s."""
+    st.html(f'<div class="kg command"><button>Copy</button><pre>{html.escape(lines)}</pre></div>')
 
 
 def sentence(error: Exception) -> str:

@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -86,16 +87,16 @@ class Event:
     shifts: Sequence[Shift]
     """Worst first."""
 
-    @property
+    @cached_property
     def ratio(self) -> float:
         """The geomean over its cases; above 1 is worse."""
         return math.exp(statistics.fmean(shift.harm for shift in self.shifts))
 
-    @property
+    @cached_property
     def worse(self) -> list[Shift]:
         return [shift for shift in self.shifts if shift.is_worse]
 
-    @property
+    @cached_property
     def recovered_at(self) -> int | None:
         ends = [shift.recovered_at for shift in self.worse if shift.recovered_at is not None]
         return max(ends) if ends and self.is_mostly(lambda shift: shift.recovered_at is not None) else None

@@ -138,4 +138,6 @@ def listed(names: Sequence[str]) -> str:
 
 
 def one_line(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)

@@ -98,10 +98,12 @@ class Changes:
 
     def _covering(self, event: Event, by: str | None) -> list[Notice]:
         """A notice holds for a range, since more results may move an event; but not for new cases."""
-        cases = set(map(_signed, event.shifts))
         near = [
             each for each, span in self._noticed if each.cause == event.cause and span.overlaps(event.span)
         ]
+        if not near:
+            return []
+        cases = set(map(_signed, event.shifts))
         given = [each for each in near if each.reported_by in (by, None) and each.cases & cases]
         seen = {name for each in given for name in each.cases}
         return given if event.is_mostly(lambda shift: _signed(shift) in seen) else []

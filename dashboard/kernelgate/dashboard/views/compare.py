@@ -1,5 +1,6 @@
 """What differs between two commits, runs or machines?"""
 
+import functools
 from collections.abc import Sequence
 
 from kernelgate.analysis.cases import Case
@@ -11,10 +12,12 @@ from kernelgate.dashboard.charts.forest import Dot, forest
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
 from kernelgate.dashboard.palette import BETTER, GREY, UNSURE, WORSE
+from kernelgate.dashboard.source import Source
 from kernelgate.dashboard.tables import Record, ratio_fields, table
 from kernelgate.dashboard.views.sides import choose_request
+from kernelgate.history.ledger import Ledger
 from kernelgate.reports import verdicts
-from kernelgate.reports.comparing import compare_stored
+from kernelgate.reports.comparing import CompareRequest, compare_stored
 from kernelgate.reports.comparison import Comparison, worst_first
 from kernelgate.store.gates import read_gate
 
@@ -29,7 +32,7 @@ _MARKS = {
 def show(view: View, project: Project) -> None:
     if (request := choose_request(view, project)) is None:
         return
-    comparison = compare_stored([project.ledger], request, lambda: project.source.scope)
+    comparison = _compared(project.ledger, request, project.source)
     judgement, typed = comparison.judgement, view.search("Cases containing", "find")
     first, *rest = verdicts.answer(comparison)
     text.answer([f"Verdict: {judgement.verdict}. ", *text.parts_of(first)])
@@ -43,6 +46,12 @@ def show(view: View, project: Project) -> None:
     _tables(view, judgement, checks, typed)
     text.aside(verdicts.method(comparison))
     text.command(comparison.command)
+
+
+@functools.lru_cache(maxsize=2)
+def _compared(ledger: Ledger, request: CompareRequest, source: Source) -> Comparison:
+    """Kept for paging and searching. New results make a new ledger."""
+    return compare_stored([ledger], request, lambda: source.scope)
 
 
 def _gate_notes(project: Project, comparison: Comparison) -> list[str]:

@@ -52,7 +52,7 @@ def show(view: View, project: Project) -> None:
     _ranking_table(view, contest.ranking)
     _case_table(view, contest)
     text.heading("For a review")
-    st.code(ranking_markdown(contest.lineup.sources, contest.ranking), language=None, height=240)
+    text.command(ranking_markdown(contest.lineup.sources, contest.ranking))
 
 
 def _choose_results(view: View, ledger: Ledger, setting: Setting) -> BenchmarkResults | None:
