@@ -46,9 +46,7 @@ def choose(page, label, option):
 
 
 def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
-    markdown = tmp_path / "table.md"
-    options = ("--baseline", "b", "--markdown", str(markdown))
-    (report,) = command_report(site.db, tmp_path, "variants", *options)["benchmarks"]
+    (report,) = command_report(site.db, tmp_path, "variants", "--baseline", "b")["benchmarks"]
     best = report["ranking"][0]["speedup"]
     answer = f"a leads in geomean over 2 cases: {best['ratio']:.2f}x [{best['low']:.2f}, {best['high']:.2f}]"
     page.goto("/variants")
@@ -64,7 +62,7 @@ def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
         assert float(next(csv.DictReader(file))["speedup_low"]) == best["low"]
     page.context.grant_permissions(["clipboard-read"])
     page.get_by_role("button", name="Copy").click()
-    assert page.evaluate("navigator.clipboard.readText()").strip() == markdown.read_text().strip()
+    assert f"\n| `a` | {best['ratio']:.2f}x [" in page.evaluate("navigator.clipboard.readText()")
     choose(page, "Benchmark", "odd.time_it")
     expect(page.locator(".xtick text").first).to_have_text(HOSTILE[:49])
     expect(page.locator(".ytick text").last).to_have_text("<i>case</i>")

@@ -154,3 +154,14 @@ def test_roofline_holds_cases_against_the_ceiling_that_binds_them(file):
     ]
     assert ours["marker"]["symbol"][:2] == ["circle", "circle-open"]
     assert page.choose("suite", "one").answer.startswith("auto reaches 50%")
+
+
+def test_a_gate_is_what_compare_opens_until_two_runs_are_alike(file):
+    store_gate(file)
+    for tier in ("quick", "full"):
+        store(file, RESULTS, tier=tier)
+    start(file)
+    assert Page("Compare").answer.startswith("Verdict: regression")
+    assert "too early" in Page("Overview").answer
+    store(file, RESULTS, tier="full")
+    assert Page("Compare").query["gate"] == "none"

@@ -1,5 +1,6 @@
 """Overview, History, Regressions and Compare."""
 
+import re
 import shlex
 from urllib.parse import parse_qsl, urlsplit
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis.phrases import fine_ratio
+from kernelgate.analysis.rules import Scope
 from kernelgate.dashboard import data
 from kernelgate.history.pairs import ratio_of
 from kernelgate.store.records import Described
@@ -165,3 +167,18 @@ def test_a_real_history(file, tmp_path):
     opened = command_report(file, tmp_path, "changes", "--open")["events"]
     assert Page("Regressions").answer.startswith(f"{len(opened)} open regression")
     assert all(Page(title).charts for title in ("Overview", "Variants", "History", "Compare"))
+
+
+@pytest.mark.parametrize(
+    ("scope", "cases"),
+    [
+        (Scope(variants=("auto",)), 12),
+        (Scope(variants=("v0",)), 6),
+        (Scope(bench=(re.compile("elsewhere"),)), 12),
+    ],
+)
+def test_settings_that_name_nothing_in_a_project_leave_it_whole(file, scope, cases):
+    store_history(file, case=lambda row, night: {"params": {"n": row // 2, "variant": f"v{row % 2}"}})
+    start(file, scope=scope)
+    assert [row["cases"] for row in Page("Overview").table("suites")] == [str(cases)]
+    assert len(Page("Compare").table("cases")) == cases

@@ -66,5 +66,6 @@ def opened(name: str) -> Iterator[Project]:
         stamp, project = stamp_of(database, name), _kept.get((wanted, name))
         if project is None or (project.stamp, project.ledger.database) != (stamp, database):
             (ledger,) = open_ledgers(database, name)
-            project = _kept[wanted, name] = Project(wanted, stamp, ledger, Palette(ledger))
+            fitted = replace(wanted, scope=ledger.fitting(wanted.scope))
+            project = _kept[wanted, name] = Project(fitted, stamp, ledger, Palette(ledger))
         yield project

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Place
+from kernelgate.analysis.rules import Scope
 from kernelgate.history.unpaired import KINDS, place_of
 from kernelgate.store import matchups
 from kernelgate.store.commits import in_order, read_commits
@@ -80,6 +81,13 @@ class Ledger:
             key=lambda each: (any(run.commit == commit for run in there[each]), len(there[each])),
             default=None,
         )
+
+    def fitting(self, scope: Scope) -> Scope:
+        """A folder's settings may be another project's, so a choice that names nothing here is dropped."""
+        cases, by_name = self.reader.cases.values(), Scope(bench=scope.bench)
+        has_variant = any(str(case.params.get("variant")) in scope.variants for case in cases)
+        has_match = any(by_name.holds(case.benchmark, case.params, case.facts) for case in cases)
+        return Scope(scope.rules, scope.bench if has_match else (), scope.variants if has_variant else ())
 
     def newest_case(self, benchmark: str) -> Measurement:
         return self.reader.cases[self.benchmarks[benchmark][-1]]

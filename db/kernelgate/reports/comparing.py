@@ -53,7 +53,7 @@ def compare_stored(
     report: Mapping[str, Any] = {}
     if matchup.is_paired:
         report = read_gate(ledger.database, head.uid if head.uid in links else base.uid).report
-    usual = Scope(_rules_of(report)) if report else own_scope()
+    usual = Scope(_rules_of(report)) if report else ledger.fitting(own_scope())
     rules = replace(
         usual.rules,
         threshold=request.threshold or usual.rules.threshold,

@@ -22,6 +22,7 @@ from kernelgate.reports.comparison import Comparison, worst_first
 from kernelgate.store.gates import read_gate
 
 _DRAWN_SUITES, _DRAWN_WORST, _DRAWN_BEST = 6, 14, 4
+_PAIRED = "A ratio comes from turns taken side by side, so it may differ from that of the two times."
 _MARKS = {
     "regression": (WORSE, "triangle-right"), "worse, within limit": (WORSE, "triangle-right-open"),
     "not sure": (UNSURE, "circle-open"), "ok": (GREY, "circle"), "better": (BETTER, "triangle-left"),
@@ -44,7 +45,7 @@ def show(view: View, project: Project) -> None:
     if judgement.checks:
         _plot(judgement, checks)
     _tables(view, judgement, checks, typed)
-    text.aside(verdicts.method(comparison))
+    text.aside(_PAIRED * comparison.is_paired, verdicts.method(comparison))
     text.command(comparison.command)
 
 

@@ -28,13 +28,19 @@ def choose_request(view: View, project: Project) -> CompareRequest | None:
         if run.uid in ledger.links and run.uid in verdicts
     }
     options = ({_NO_GATE: "none: choose two sides"} if ledger.settings or not gates else {}) | gates
-    default = next(iter(gates), None) if sum(map(len, ledger.settings.values())) < 2 else None
+    default = None if _has_two_sides(ledger) else next(iter(gates), None)
     gate = view.choice("Stored gate", "gate", options, default, hidden=not gates)
     if gate == _NO_GATE:
         return _choose_sides(view, project)
     return CompareRequest(
         Wanted(ledger.links[gate]), Wanted(gate), _command(project, [ledger.links[gate], gate])
     )
+
+
+def _has_two_sides(ledger: Ledger) -> bool:
+    """Quick and full runs are never compared."""
+    alike = [setting[1:] for setting, runs in ledger.settings.items() for _ in runs[:2]]
+    return len(set(alike)) < len(alike)
 
 
 def _choose_sides(view: View, project: Project) -> CompareRequest | None:
