@@ -32,6 +32,13 @@ def test_a_difference_within_the_noise_is_a_tie():
     assert phrases.headline(ranking).startswith("other and slow tie for the lead")
 
 
+def test_a_large_difference_within_the_noise_is_not_called_a_tie():
+    ranking = rank(contest(only={"slow": [10, 30, 9, 23], "None": [11, 9, 10, 10]}))
+    assert phrases.headline(ranking) == (
+        "variant=None comes first in geomean over 1 case, but the noise is too great to tell it from slow."
+    )
+
+
 @pytest.mark.parametrize(("time", "winners"), [(1.005, 2), (1.02, 1)])
 def test_a_sure_difference_counts_from_one_percent(time, winners):
     assert len(rank(contest(only={"slow": time, "other": 1})).cases[0].winners) == winners

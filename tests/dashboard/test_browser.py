@@ -70,11 +70,17 @@ def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
 
 def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page):
     page.emulate_media(color_scheme="dark")
-    page.goto("/")
+    page.goto("/overview")
+    expect(page.locator("h1")).to_contain_text("kernelgate needs")
+    expect(page.get_by_text("Page not found")).to_have_count(0)
     for title, start in zip(
         PAGES, ("kernelgate needs", "a leads", "It last", "Verdict", "1 open", "auto reaches"), strict=True
     ):
         page.get_by_role("link", name=title, exact=True).first.click()
+        expect(page.locator("h1")).to_contain_text(start)
+        page.wait_for_url("**?project=**")
+    for start in ("1 open", "Verdict"):
+        page.go_back()
         expect(page.locator("h1")).to_contain_text(start)
     page.goto("/regressions")
     page.locator(".kg.cases a").first.click()

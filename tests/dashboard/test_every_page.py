@@ -106,6 +106,7 @@ def test_a_stale_link_shows_the_default_and_says_so(file):
     for title in PAGES:
         fresh, stale = Page(title), Page(title, **dict.fromkeys(("project", *keys), "gone"))
         assert (stale.answer, stale.query) == (fresh.answer, fresh.query)
+        assert all(f"{key} 'gone'" in stale.text for key in ("project", *keys) if key in fresh.query)
         assert "This link names project 'gone'" in stale.text
         assert "This link" not in fresh.text
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from datetime import datetime
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
@@ -147,7 +148,11 @@ def test_events_are_the_command_lines(db, tmp_path):
         (each["id"], each["state"], f"{each['ratio']:.3f}x") for each in events
     ]
     assert {"open", "recovered"} <= {each["state"] for each in events}
-    assert page.commands == [each["bisect"] for each in events if each["state"] == "open"]
+    bisect, acknowledge = page.commands
+    assert [bisect] == [each["bisect"] for each in events if each["state"] == "open"]
+    assert acknowledge.startswith(
+        "kernelgate changes --acknowledge c020 --note TEXT --project kernelgate --db"
+    )
 
 
 def test_new_results_are_searched_without_a_restart(file):
@@ -182,3 +187,63 @@ def test_settings_that_name_nothing_in_a_project_leave_it_whole(file, scope, cas
     start(file, scope=scope)
     assert [row["cases"] for row in Page("Overview").table("suites")] == [str(cases)]
     assert len(Page("Compare").table("cases")) == cases
+
+
+def test_compare_keeps_to_the_chosen_kind_of_run(file, tmp_path):
+    base, head = store_gate(file)
+    for kind, slowdown in (("nightly", 3), ("run", 1)):
+        for commit, time in ((base.commit, 1), (head.commit, slowdown)):
+            store(file, contest(big={"auto": time}), kind=kind, commit=commit)
+    start(file)
+    page = Page("Compare")
+    ratios = {}
+    for key, label in page.options("setting").items():
+        ratios[label] = page.choose("setting", key).table("cases")[0]["ratio"]
+        words = shlex.split(page.commands[-1])
+        assert words[-2:] == ["--db", str(file)]
+        assert fine_ratio(ratio_of(command_report(file, tmp_path, *words[1:])["geomean"])) == ratios[label]
+    assert ratios == {"runs": "1.000x (no interval)", "nightlies": "3.000x (no interval)"}
+
+
+@pytest.mark.parametrize(("slowdown", "expected"), [(1, "No lasting change"), (2, "It last changed at c020")])
+def test_a_step_is_drawn_only_on_the_runs_that_show_it(file, slowdown, expected):
+    store_history(file)
+    quick = np.full((1, 40), 1e-3)
+    quick[:, 20:] *= slowdown
+    store_nights(file, quick, lambda night: {"kind": "run", "tier": "quick"})
+    start(file)
+    page = Page("History", **{"p.n": "0"})
+    settings = {label: key for key, label in page.options("setting").items()}
+    assert page.choose("setting", settings["quick, runs"]).answer.startswith(expected)
+    assert "30" in page.choose("setting", settings["full, nightlies"]).answer
+
+
+@pytest.mark.parametrize(
+    ("later", "changes", "failing"),
+    [
+        ({"big": {"a": 1}}, {"tier": "full"}, 0),
+        ({"small": {"a": 1}}, {}, 1),
+        ({"small": {"a": 1}}, {"kind": "nightly"}, 0),
+        ({"big": {"a": 1}}, {"machine": Described("other")}, 1),
+        ({"big": {"a": 1}}, {"machine": Described("other"), "started_at": datetime(2027, 1, 1)}, 0),
+    ],
+    ids=["passed in another tier", "not run", "removed", "passed elsewhere", "retired"],
+)
+def test_what_ends_a_failure(file, later, changes, failing):
+    store(file, contest(big={"a": "failed"}), tier="quick", commit="c1")
+    store(file, contest(**later), **{"tier": "quick", "commit": "c2", **changes})
+    start(file)
+    assert len(Page("Overview").table("failures")) == failing
+
+
+@pytest.mark.parametrize(
+    ("course", "expected"),
+    [
+        ([0] * 10 + [5] * 10, "where it became 5.00 s."),
+        ([1] * 10 + [2] * 10 + [1], "slower. Its latest run is far from that level, at 1.00 s."),
+    ],
+)
+def test_historys_answer_for_zero_and_for_a_step_that_may_be_over(file, course, expected):
+    store_nights(file, np.array([course], float))
+    start(file)
+    assert Page("History").answer.endswith(expected)

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from kernelgate.analysis import phrases
 from kernelgate.analysis.ratios import Ratio
+from kernelgate.dashboard import data
 from kernelgate.store.records import Described
 from tests.support.pages import Page, command_report, start
 from tests.support.results import GPU, contest, measured, store
@@ -161,3 +162,36 @@ def test_a_suite_added_later_appears(stored):
     store(stored, contest("gemm.Gemm.time_call", cube={"slow": 3, "tiled": 1}))
     page.reload().choose("benchmark", "gemm.Gemm.time_call")
     assert page.answer == "tiled leads in geomean over 1 case: 3.00x [3.00, 3.00] the speed of slow."
+
+
+def test_no_crossover_is_denied_for_a_variant_with_no_times(file):
+    sized = (("slow", "failed"), ("a", 1))
+    store(
+        file,
+        [
+            measured(f"n{n}", name, time, bytes=n, flops=0, footprint=n)
+            for n in (1, 2)
+            for name, time in sized
+        ],
+    )
+    start(file)
+    assert "fewer than two sizes" in Page("Variants", view="size").answer
+
+
+def test_a_place_that_lacks_the_baseline_is_named(file):
+    store(file, contest(big={"slow": "skipped", "a": 1}), device=GPU)
+    store(file, contest(big={"slow": 2, "a": 1}))
+    start(file)
+    assert "slow has no value on Some GPU" in Page("Variants", view="devices").text
+
+
+def test_a_machine_keeps_its_colour_when_another_comes(file):
+    seen = []
+    for names in ("mn", "am"):
+        for name in names:
+            store(file, contest(big={"a": 1}), machine=Described(name))
+        start(file)
+        with data.opened("kernelgate") as project:
+            seen.append(project.palette.of("machine", "mn"))
+    assert seen[0] == seen[1]
+    assert len(set(seen[0].values())) == 2

@@ -48,6 +48,10 @@ class Page:
         self.app.selectbox(key=key).set_value(value)
         return self.reload()
 
+    def options(self, key):
+        """Labels by their values."""
+        return dict(self.app.selectbox(key=key).format_func.__self__)
+
     @property
     def query(self):
         return {

@@ -9,11 +9,11 @@ import typer
 
 from kernelgate.analysis.rules import fraction
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.store import shards
+from kernelgate.store import location, shards
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
 
-DEFAULT_DB = ".kernelgate/results.sqlite"
+DEFAULT_DB = location.DEFAULT_DB
 DEFAULT_PROJECT = "kernelgate"
 
 

@@ -9,7 +9,7 @@ import streamlit as st
 from kernelgate.dashboard import data, text
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
-from kernelgate.dashboard.views import compare, history, overview, regressions, roofline, variants
+from kernelgate.dashboard.views import common, compare, history, overview, regressions, roofline, variants
 from kernelgate.store.errors import NoDatabaseError, StoreError
 
 Show = Callable[[View, Project], None]
@@ -24,15 +24,18 @@ PAGES: dict[str, Show] = {
 }
 
 _STYLE = files("kernelgate.dashboard").joinpath("style.css").read_text(encoding="utf-8")
-_SCRIPT = files("kernelgate.dashboard").joinpath("copy.js").read_text(encoding="utf-8")
+_SCRIPT = files("kernelgate.dashboard").joinpath("page.js").read_text(encoding="utf-8")
 # Streamlit fetches its named icons and emoji from the internet.
 _ICON = files("kernelgate.dashboard").joinpath("icon.svg").read_text(encoding="utf-8")
 
 
 def run() -> None:
+    first, *others = PAGES
     pages = [
-        st.Page(functools.partial(draw, title), title=title, url_path=title.lower(), default=not at)
-        for at, title in enumerate(PAGES)
+        st.Page(functools.partial(draw, first), title=first, url_path="home", default=True),
+        *(st.Page(functools.partial(draw, title), title=title, url_path=title.lower()) for title in others),
+        # The default page answers only at the root.
+        st.Page(functools.partial(draw, first), title=first, url_path=first.lower(), visibility="hidden"),
     ]
     st.navigation(pages, position="top").run()
 
@@ -55,7 +58,7 @@ def draw(title: str) -> None:
         text.say(
             "To measure the library, or to bring in an asv project's results, run one of these and reload:"
         )
-        text.command("kernelgate run --quick\nkernelgate import .asv/results --repo .")
+        common.offer_commands()
     except StoreError as error:
         text.answer("This cannot be shown.")
         text.say(text.sentence(error))

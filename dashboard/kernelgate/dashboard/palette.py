@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kernelgate.history.ledger import Ledger
+from kernelgate.history.unpaired import place_of
 
 # Okabe and Ito's, less their black and yellow, which one theme would hide; then three of Paul Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#AA4499", "#8877DD")
@@ -30,8 +31,8 @@ class Palette:
             if axis in case.params:
                 met[str(case.params[axis])][case.benchmark] = None
         if not met:
-            places = (getattr(setting.place, axis, None) for setting in reversed(self._ledger.settings))
-            return in_turn(sorted(set(filter(None, places))))
+            places = (getattr(place_of(run), axis, None) for run in reversed(self._ledger.runs))
+            return in_turn(dict.fromkeys(filter(None, places)))
         colours: dict[str, str] = {}
         taken: dict[str, list[str]] = defaultdict(list)
         for name, benchmarks in met.items():

@@ -1,9 +1,11 @@
 """What the dashboard shows. The command sets it before the server starts."""
 
 import os
+import shlex
 from dataclasses import dataclass, field
 
 from kernelgate.analysis.rules import Scope
+from kernelgate.store.location import DEFAULT_DB, Location
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,11 @@ class Source:
     db: str = field(repr=False)
     project: str | None = None
     scope: Scope = field(default_factory=Scope)
+
+    def command(self, *words: str) -> str:
+        """For the reader to run, on this database."""
+        options = ("--db", Location.parse(self.db).shown) if self.db != DEFAULT_DB else ()
+        return shlex.join(["kernelgate", *words, *options])
 
 
 _chosen: Source | None = None
@@ -23,4 +30,4 @@ def choose(source: Source) -> None:
 
 def current() -> Source:
     """Under a plain `streamlit run`, the environment names the database."""
-    return _chosen or Source(os.environ.get("KERNELGATE_DB") or ".kernelgate/results.sqlite")
+    return _chosen or Source(os.environ.get("KERNELGATE_DB") or DEFAULT_DB)

@@ -13,6 +13,9 @@ if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
 
+_WIDEST_TIE = 1.1
+"""Leaders that lie further apart are not alike: too little is known of them."""
+
 
 def number(value: float) -> str:
     """Three significant digits, with no exponent."""
@@ -100,8 +103,9 @@ def standing_row(standing: Standing, ranking: Ranking) -> list[str]:
 
 
 def entrant(ranking: Ranking, value: str) -> str:
-    """For a sentence, in which a bare number would not read as a name."""
-    return value if value[:1].isalpha() else f"{ranking.axis}={value}"
+    """For a sentence, in which a bare number or constant would not read as a name."""
+    is_name = value[:1].isalpha() and value not in ("None", "True", "False")
+    return value if is_name else f"{ranking.axis}={value}"
 
 
 def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], str] = str) -> str:
@@ -121,6 +125,15 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
         return (
             f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}, "
             "but too few runs have measured this to tell a lead from noise."
+        )
+    tied = [
+        each.speedup.ratio for each in ranking.standings if each.variant in ranking.leaders and each.speedup
+    ]
+    if tied and max(tied) / min(tied) > _WIDEST_TIE:
+        others = [name(each) for each in ranking.leaders if each != best.variant]
+        return (
+            f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}, "
+            f"but the noise is too great to tell it from {listed(others)}."
         )
     if best.variant == ranking.baseline:
         second = ranking.standings[1]

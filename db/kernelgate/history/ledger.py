@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelgate.analysis.cases import name_of
-from kernelgate.analysis.events import Place
+from kernelgate.analysis.events import Place, Shift
 from kernelgate.analysis.rules import Scope
 from kernelgate.history.unpaired import KINDS, place_of
 from kernelgate.store import matchups
@@ -29,6 +29,9 @@ class Setting(NamedTuple):
     place: Place
     kind: str
     tier: str
+
+    def shows(self, shift: Shift) -> bool:
+        return shift.place == self.place and shift.method in (None, (self.kind, self.tier))
 
 
 def setting_of(run: Run) -> Setting:
@@ -73,14 +76,10 @@ class Ledger:
                 found[case.benchmark].append(key)
         return dict(found)
 
-    def setting_at(self, place: Place, commit: str) -> Setting | None:
-        """Where a change at that commit shows: a place may have quick runs beside its nightlies."""
-        there = {setting: runs for setting, runs in self.settings.items() if setting.place == place}
-        return max(
-            there,
-            key=lambda each: (any(run.commit == commit for run in there[each]), len(there[each])),
-            default=None,
-        )
+    def setting_showing(self, shift: Shift) -> Setting | None:
+        """Any in its place may show what pairs found, and the nightlies made those."""
+        showing = (setting for setting in self.settings if setting.shows(shift))
+        return max(showing, key=lambda setting: setting.kind == "nightly", default=None)
 
     def fitting(self, scope: Scope) -> Scope:
         """A folder's settings may be another project's, so a choice that names nothing here is dropped."""

@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelgate.analysis import steps
-from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Event, Shift
 from kernelgate.analysis.steps import Values
 from kernelgate.history.causes import differences, settings_of
 from kernelgate.history.changes import Changes
-from kernelgate.history.ledger import RECENT_RUNS, Ledger, Setting
-from kernelgate.history.unpaired import place_of
+from kernelgate.history.ledger import Ledger, Setting, setting_of
 from kernelgate.store.records import BUILD, Measurement, Run
 
 BAND_SIGMAS = 2
@@ -113,29 +111,12 @@ def timeline(ledger: Ledger, runs: Sequence[Run], names: Sequence[str], changes:
 def _steps(
     ledger: Ledger, runs: Sequence[Run], names: Sequence[str], changes: Changes
 ) -> dict[str, dict[int, tuple[Event, Shift]]]:
-    order, place = [ledger.order[run.commit] for run in runs], place_of(runs[0])
+    order, setting = [ledger.order[run.commit] for run in runs], setting_of(runs[0])
     found: dict[str, dict[int, tuple[Event, Shift]]] = {name: {} for name in names}
     for event in changes.events:
         for shift in event.shifts:
-            if shift.case in found and shift.place == place:
+            if shift.case in found and setting.shows(shift):
                 at = int(np.searchsorted(order, ledger.order.get(changes.commits[shift.span.at].hash, 0)))
                 if 0 < at < len(runs):
                     found[shift.case][at] = event, shift
     return found
-
-
-def failing_now(ledger: Ledger, setting: Setting) -> list[tuple[Run, Measurement]]:
-    """The cases whose latest outcome at the setting's newest commit is a failure."""
-    kept = [run for run in ledger.settings[setting] if not ledger.commits[run.commit].is_dropped]
-    runs = [run for run in kept if run.commit == kept[0].commit][:RECENT_RUNS]
-    failed = ledger.reader.series_in(ledger.parts(runs), "failed")
-    benchmarks = list({ledger.reader.cases[key].benchmark for key in failed})
-    latest = {
-        name_of(each): (run, each) for run in runs[::-1] if failed for each in ledger.read(run, benchmarks)
-    }
-    # A later run that built has no measurement to say so.
-    return [
-        (run, each)
-        for run, each in latest.values()
-        if each.status == "failed" and (each.benchmark != BUILD or run is runs[0])
-    ]

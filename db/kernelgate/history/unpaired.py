@@ -84,7 +84,7 @@ def course_shifts(course: Course, rules: Rules, least: float) -> Iterator[Shift]
         steps = found[name] if name in found else find_steps(_on_a_ratio_scale(track.values), least)
         bounds = [0, *(step.at for step in steps), len(track.values)]
         for step, start, end in zip(steps, bounds, bounds[2:], strict=False):
-            shift = _shift(name, track, step, (start, end), settings, course.place, rules)
+            shift = _shift(name, track, step, (start, end), settings, course, rules)
             if abs(shift.size) >= least:
                 yield shift
 
@@ -102,7 +102,7 @@ def _shift(
     step: Step,
     bounds: tuple[int, int],
     settings: Settings,
-    place: Place,
+    course: Course,
     rules: Rules,
 ) -> Shift:
     def span(earliest: int, latest: int) -> Span:
@@ -123,7 +123,7 @@ def _shift(
     elif best.after == best.at:
         best = Span(window.after, best.at) if window.after < best.at else Span(best.after, window.at)
     return Shift(
-        case=name, benchmark=case.benchmark, params=case.params, unit=case.unit, place=place, span=best,
-        direction=rules.direction(case.benchmark, case.params, case.facts), window=window,
-        size=size, value=value, cause=cause, detail=detail,
+        case=name, benchmark=case.benchmark, params=case.params, unit=case.unit, place=course.place,
+        direction=rules.direction(case.benchmark, case.params, case.facts), span=best, window=window,
+        size=size, value=value, cause=cause, detail=detail, method=(course.runs[0].kind, course.runs[0].tier),
     )  # fmt: skip

@@ -30,6 +30,7 @@ class CompareRequest:
     accept: Patterns = ()
     bench: Patterns = ()
     variants: tuple[str, ...] = ()
+    kind: str | None = None
 
 
 def compare_stored(
@@ -40,7 +41,12 @@ def compare_stored(
 ) -> Comparison:
     """`own_scope` is for runs that are no gate. `resolve` gives the commit that a name stands for."""
     by_project = {each.project: each for each in ledgers}
-    runs = [run for each in ledgers for run in each.runs if request.tier in (None, run.tier)]
+    runs = [
+        run
+        for each in ledgers
+        for run in each.runs
+        if request.tier in (None, run.tier) and request.kind in (None, run.kind)
+    ]
     runs.sort(key=lambda run: run.started_at, reverse=True)
     links = {head: base for each in ledgers for head, base in each.links.items()}
     asked = Scope(bench=request.bench, variants=request.variants)

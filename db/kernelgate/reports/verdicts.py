@@ -106,7 +106,7 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
     elif not judgement.checks:
         yield "No case could be compared, and that is never a pass."
     elif math.isfinite(seen := stopping.smallest_change(first := unsettled[0])):
-        others = f", nor for {len(unsettled) - 1} more suites and cases" * (len(unsettled) > 1)
+        others = f", nor for {len(unsettled) - 1} more of the suites and cases" * (len(unsettled) > 1)
         yield [
             f"A change of {percent(first.threshold)} is neither shown nor ruled out for the ",
             *_subject(first),

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from kernelgate.store.errors import StoreError
 
+DEFAULT_DB = ".kernelgate/results.sqlite"
+
 URL_REMEDY = (
     "write postgresql://USER:PASSWORD@HOST:PORT/NAME, with any @, /, % or space in a value as %40, %2F, %25 "
     "or %20"

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,9 @@ def compare(
     device: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_TWICE)] = None,
     quick: Annotated[
         bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")
+    ] = None,
+    kind: Annotated[
+        Literal["run", "nightly", "asv"] | None, typer.Option(help="Only runs of this kind, and so no gate.")
     ] = None,
     threshold: options.Threshold = None,
     accept: options.Accept = None,
@@ -64,7 +67,7 @@ def compare(
     )
     request = CompareRequest(
         first, second, tier=None if quick is None else "quick" if quick else "full",
-        threshold=threshold,
+        kind=kind, threshold=threshold,
         accept=tuple(accept or ()), bench=tuple(bench or ()), variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )  # fmt: skip

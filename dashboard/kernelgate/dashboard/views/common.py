@@ -7,7 +7,7 @@ from concurrent.futures import Future
 import streamlit as st
 
 from kernelgate.analysis.events import Place
-from kernelgate.dashboard import text
+from kernelgate.dashboard import source, text
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
 from kernelgate.dashboard.surveys import Survey
@@ -59,11 +59,16 @@ def choose_setting(
             ["Gates are on ", gates, ", and runs beside peers on ", peers, "."],
             "Any of these commands stores results for this page:",
         )
-        text.command("kernelgate run --quick\nkernelgate nightly\nkernelgate import .asv/results --repo .")
+        offer_commands()
         return None
     by_id = {setting_id(setting): setting for setting in ledger.settings}
     labels = {setting_id(setting): words for setting, words in setting_labels(ledger.settings).items()}
     return by_id[view.choice(label, "setting", labels, default and setting_id(default), remembered=True)]
+
+
+def offer_commands() -> None:
+    calls = (("run", "--quick"), ("nightly",), ("import", ".asv/results", "--repo", "."))
+    text.command("\n".join(source.current().command(*words) for words in calls))
 
 
 def benchmarks_of(ledger: Ledger, setting: Setting) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from kernelgate.analysis import phrases, sizes
 from kernelgate.analysis.phrases import count
-from kernelgate.analysis.ranking import CaseRanking, Ranking, head_to_head
+from kernelgate.analysis.ranking import CaseRanking, Ranking, head_to_head, timed
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures, variants
@@ -109,6 +109,10 @@ def against_size(view: View, contest: Contest) -> str:
     )
     if not chosen:
         return contest.headline
+    if len({size for size, case in sized if set(chosen) <= timed(case.results).keys()}) < 2:
+        return (
+            f"{contest.listed(chosen)} both have a value at fewer than two sizes, so no crossover can show."
+        )
     if not found:
         others = f" {contest.listed(crossing)} do." if crossing else " Nor do any others." * (len(pairs) > 1)
         return f"{contest.listed(chosen)} do not change places as {measure} grows.{others}"

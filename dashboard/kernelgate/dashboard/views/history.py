@@ -90,7 +90,7 @@ def _most_telling(ledger: Ledger, changes: Changes | None) -> Setting | None:
 
 def _worst_open(changes: Changes | None, setting: Setting) -> Shift | None:
     opened = [event for event in changes.events if changes.state_of(event) == "open"] if changes else []
-    shifts = (shift for event in opened for shift in event.worse if shift.place == setting.place)
+    shifts = (shift for event in opened for shift in event.worse if setting.shows(shift))
     return next(shifts, None)
 
 
@@ -139,19 +139,35 @@ def _answer(
         said = "No lasting change shows" if is_searched else "The changes are not known yet"
         return f"{said} in these {len(found.runs):,} runs.{fails}"
     at, _, shift = max(steps, key=lambda step: (step[0], abs(step[2].size)))
-    run, size = found.runs[at], math.exp(abs(shift.size))
-    words = ("slower", "faster") if shift.unit == "seconds" else ("higher", "lower")
-    amount = phrases.percent(abs(math.expm1(shift.size))) if size < 1.9 else f"{phrases.number(size)}x"
+    line = next(line for line in found.lines if line.name == shift.case)
     subject = (
         "it"
         if len(found.lines) == 1
         else "variant " * (labels[shift.case] == shift.params.get("variant")) + labels[shift.case]
     )
     return (
-        f"It last changed at {short(run.commit)}, where {subject} became {amount} {words[shift.size < 0]}."
+        f"It last changed at {short(found.runs[at].commit)}, where {subject} became {_change(shift, line)}."
+        + _departure(found, line)
         + f" There are {len(steps)} change points in all." * (len(steps) > 1)
         + fails
     )
+
+
+def _change(shift: Shift, line: Line) -> str:
+    if np.nanmin(line.values, initial=1) <= 0:  # No ratio holds across zero.
+        return phrases.quantity(shift.value, shift.unit)
+    size = math.exp(abs(shift.size))
+    words = ("slower", "faster") if shift.unit == "seconds" else ("higher", "lower")
+    amount = phrases.percent(abs(math.expm1(shift.size))) if size < 1.9 else f"{phrases.number(size)}x"
+    return f"{amount} {words[shift.size < 0]}"
+
+
+def _departure(found: Timeline, line: Line) -> str:
+    """A step takes several runs to be found, so the last one found may be over."""
+    bands, latest = list(found.bands(line)), line.values[-1]
+    if not bands or not abs(latest - (bands[-1].low + bands[-1].high) / 2) > bands[-1].high - bands[-1].low:
+        return ""
+    return f" Its latest run is far from that level, at {phrases.quantity(latest, line.case.unit)}."
 
 
 def _step_table(view: View, listing: Listing, steps: Sequence[Stepped], labels: Mapping[str, str]) -> None:
@@ -166,7 +182,7 @@ def _step_table(view: View, listing: Listing, steps: Sequence[Stepped], labels: 
             level_words(shift),
             cause_words(listing, event),
             view.link(changes.id_of(event), "regressions", event=changes.id_of(event)),
-            state_words(listing, event),
+            _state(listing, event, shift),
         ]
 
     headers = ("commit", "case", "ratio", "new level", "cause", "event", "state")
@@ -180,6 +196,13 @@ def _step_table(view: View, listing: Listing, steps: Sequence[Stepped], labels: 
         lambda step: [shift_json(listing, *step[1:])],
         _ROWS,
     )
+
+
+def _state(listing: Listing, event: Event, shift: Shift) -> Words:
+    """An open event may have made this case better."""
+    if not shift.is_worse:
+        return "improvement" if shift.direction else "changed"
+    return "recovered" if shift.recovered_at is not None else state_words(listing, event)
 
 
 def _value_table(view: View, ledger: Ledger, found: Timeline, labels: Mapping[str, str]) -> None:

@@ -18,11 +18,11 @@ from kernelgate.dashboard.text import Words
 from kernelgate.dashboard.views import common
 from kernelgate.dashboard.views.events import event_table
 from kernelgate.history.changes import short
+from kernelgate.history.failures import failing_now
 from kernelgate.history.ledger import Ledger, Setting, setting_of
 from kernelgate.history.lineups import line_up
 from kernelgate.history.pairs import ratio_of
 from kernelgate.history.suites import SuiteTrend
-from kernelgate.history.timelines import failing_now
 from kernelgate.reports.changes import Listing
 from kernelgate.store.gates import read_gate
 from kernelgate.store.records import BUILD, Commit, Gate, Measurement, Run
@@ -38,7 +38,7 @@ def show(view: View, project: Project) -> None:
     events = (
         [each for each in survey.changes.events if survey.changes.state_of(each) == "open"] if survey else []
     )
-    failures = [each for setting in ledger.settings for each in failing_now(ledger, setting)]
+    failures = list(failing_now(ledger))
     gates = [
         read_gate(ledger.database, run.uid)
         for run in [run for run in ledger.runs if run.uid in ledger.links][:_FEW_ROWS]
@@ -163,7 +163,7 @@ def _failures(view: View, failures: Sequence[tuple[Run, Measurement]]) -> None:
     table(
         view,
         "failures",
-        "Failing at the newest commit",
+        "Failing when last measured",
         failures,
         ("case", "where", "when", "reason"),
         row,

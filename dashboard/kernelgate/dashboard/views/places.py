@@ -50,9 +50,13 @@ def across_devices(view: View, contest: Contest) -> str:
     figures.draw(forest(list(rankings), dots, colours, f"geomean speed-up over {baseline}"))
     cases = f"the {phrases.count(len(shared), 'case')} that all have" if shared else "its own cases"
     text.aside(f"Each place is ranked on {cases}, against its own baseline. {WHISKERS}")
+    if bare := [place for place, each in rankings.items() if not any(one.speedup for one in each.standings)]:
+        text.notice(
+            f"{contest.name(baseline)} has no value on {phrases.listed(bare)}: choose another baseline."
+        )
     _table(view, contest, rankings, items)
     if len(rankings) == 1:
-        return f"This has run in one place only. There, {contest.headline}"
+        return f"{contest.headline} This has run in one place only."
     return _answer(contest, rankings, list(colours))
 
 

@@ -118,7 +118,7 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
         case = Measurement(
             benchmark=shift.benchmark, version="", unit=shift.unit, params=shift.params, status="ok"
         )
-        setting = project.ledger.setting_at(shift.place, changes.commits[shift.span.at].hash)
+        setting = project.ledger.setting_showing(shift)
         link = common.history_link(view, shift.case, setting, case, span="all")
         return [
             [link, " (higher is better)" * (shift.direction < 0)],
@@ -142,9 +142,11 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
 def _acknowledging(project: Project, changes: Changes, event: Event) -> None:
     name = changes.id_of(event)
     if not serves_this_machine_alone():
-        text.aside(
-            f"Acknowledging is off, since this serves other hosts. "
-            f"Use: kernelgate changes --acknowledge {name} --note TEXT"
+        text.aside("Acknowledging is off, since this serves other hosts. This does it:")
+        text.command(
+            project.source.command(
+                "changes", "--acknowledge", name, "--note", "TEXT", "--project", project.name
+            )
         )
         return
     with st.form(f"acknowledge {name}", clear_on_submit=True, border=False), st.container(horizontal=True):

@@ -93,7 +93,7 @@ def _choose_run(view: View, project: Project) -> Run | None:
             "A roofline needs the device's ceilings, and each case's bytes and FLOPs, which asv's "
             "results do not hold. For kernelgate's own suites, this measures them:"
         )
-        text.command("kernelgate peers --quick")
+        text.command(project.source.command("peers", "--quick"))
         return None
     devices = {f"{describe_device(run)}, {run.machine.name}": None for run in runs.values()}
     device = view.choice("Device", "device", list(devices))

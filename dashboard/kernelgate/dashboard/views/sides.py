@@ -1,6 +1,5 @@
 """The controls of Compare: a stored gate, or two sides. Either becomes a call of `kernelgate compare`."""
 
-import shlex
 from collections.abc import Sequence
 
 from kernelgate.analysis.events import Place
@@ -77,7 +76,7 @@ def _choose_sides(view: View, project: Project) -> CompareRequest | None:
             "There is nothing before this to compare it with." if not base else "Base and head are the same."
         )
         text.say("Choose other sides in the sidebar, store another run, or measure two revisions in pairs:")
-        text.command("kernelgate gate main")
+        text.command(project.source.command("gate", "main"))
         return None
     return _request(project, (base, head), (here, there), _choose_variants(view, project))
 
@@ -131,11 +130,15 @@ def _request(
             word for value in dict.fromkeys(each[part] for each in places) for word in (f"--{part}", value)
         ]
     tier = settings[0].tier if len({each.tier for each in known}) > 1 else None
-    options += [f"--{tier}"] * bool(tier) + [word for name in variants for word in ("--variant", name)]
+    kind = settings[0].kind if len({run.kind for run in project.ledger.runs}) > 1 else None
+    options += [f"--{tier}"] * bool(tier) + (["--kind", kind] if kind else [])
+    options += [word for name in variants for word in ("--variant", name)]
     first, second = (Wanted(name, **place) for name, place in zip(names, places, strict=True))
-    return CompareRequest(first, second, _command(project, names, options), tier, variants=variants)
+    return CompareRequest(
+        first, second, _command(project, names, options), tier, variants=variants, kind=kind
+    )
 
 
 def _command(project: Project, names: Sequence[str], options: Sequence[str] = ()) -> str:
     sides = (name[:12] if short(name) != name else name for name in names)
-    return shlex.join(["kernelgate", "compare", *sides, *options, "--project", project.name])
+    return project.source.command("compare", *sides, *options, "--project", project.name)
