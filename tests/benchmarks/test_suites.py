@@ -138,7 +138,8 @@ def test_plain_asv_runs_the_suites(tmp_path):
 
     asv("machine", "--yes")
     assert "No problems found" in asv("check", "--python=same")
-    output = asv("run", "--python=same", "--quick", "--bench", "small-8x8.*auto")
+    # A tiny case can end in under a microsecond, which asv prints in ns.
+    output = asv("run", "--python=same", "--quick", "--bench", "dino-4x22223x6.*auto")
     assert "reduce.Reduce.track_device_time" in output
     assert output.count("μs") + output.count("ms") >= 2
     assert "failed" not in output
