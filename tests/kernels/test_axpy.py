@@ -84,7 +84,7 @@ def device(queue, values, dtype=np.float32):
 
 @every_variant
 def test_one_buffer_as_x_and_y(form_queue, variant):
-    """After CLBlast issue 121."""
+    """Operands may share a buffer at different offsets. CLBlast's users met this fault."""
     both = device(form_queue, [9, 2, 3, 0])
     axpy_batched(form_queue, 1, both, both, [3], [1], [3], variant=variant)
     assert both.get().tolist() == [9, 2, 3, 6]
@@ -96,7 +96,7 @@ def test_one_buffer_as_x_and_y(form_queue, variant):
 
 @every_variant
 def test_half_precision_alpha(form_queue, variant):
-    """After CLBlast issue 334."""
+    """A float16 alpha must keep its value. CLBlast's users met this fault."""
     x, y = device(form_queue, [2], np.float16), device(form_queue, [0], np.float16)
     axpy_batched(form_queue, 1, x, y, [np.float16(3)], [0], [0], variant=variant)
     assert y.get().tolist() == [6]

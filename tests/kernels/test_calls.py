@@ -88,7 +88,7 @@ def test_eight_threads_make_the_same_first_call(one_queue, contexts):
 
 
 def test_many_launches_use_one_kernel_object_for_each_thread(monkeypatch):
-    """pyopencl issue 830."""
+    """A kernel object for each launch is dear, as pyopencl's users found."""
     queue, created, create = queue_for(FORMS[0]), [], launcher.create_kernel
     monkeypatch.setattr(launcher, "create_kernel", lambda *given: created.append(given) or create(*given))
     x, y = ones(queue, 1000), ones(queue, 1000)

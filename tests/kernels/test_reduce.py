@@ -104,7 +104,7 @@ def run(queue, values, *arguments, dtype=np.float32, **keywords):
 
 @every_variant
 def test_padding_never_leaks(queue, variant):
-    """OpenVINO issue 15748."""
+    """Zeros as padding would win over negative values. OpenVINO's users met this fault."""
     assert run(queue, [-3] * 17, "max", variant=variant) == -3
     assert run(queue, [-np.inf] * 17, "max", variant=variant) == -np.inf
 
@@ -119,7 +119,7 @@ def test_result_shapes(one_queue, variant):
 
 @every_variant
 def test_empty_inputs_do_what_numpy_does(form_queue, variant):
-    """OpenVINO issue 27438."""
+    """An empty axis gives the identity, where there is one. OpenVINO's users met this fault."""
     empty = np.ones((2, 0))
     assert run(form_queue, empty, "sum", 1, variant=variant).tolist() == [0, 0]
     assert run(form_queue, np.ones((70, 0, 5)), "prod", variant=variant) == 1
@@ -132,7 +132,7 @@ def test_empty_inputs_do_what_numpy_does(form_queue, variant):
 @every_variant
 @pytest.mark.parametrize("op", ["max", "min"])
 def test_nan_wins_wherever_it_stands(form_queue, op, variant):
-    """pyopencl issue 583."""
+    """OpenCL's fmax and fmin drop a NaN. pyopencl's users met this fault."""
     assert np.isnan(run(form_queue, [1, np.nan, np.nan], op, variant=variant))
     for position in (0, 1, 31, 70_000, 150_002):
         values = np.arange(150_003.0)
