@@ -11,6 +11,8 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
+from calibration.ports import free_port
+
 _START_SECONDS = 300
 
 
@@ -19,11 +21,6 @@ class Server:
     url: str
     pid: int
     start_seconds: float
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
 
 
 def serving(db: Path | str, cwd: Path, port: int | None = None) -> AbstractContextManager[Server]:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from calibration import histories
-from calibration.browser import Server, free_port, serving, serving_module, wait_until_drawn
+from calibration.browser import Server, serving, serving_module, wait_until_drawn
+from calibration.ports import free_port
 
 _SHAPES = ((3200, 625), (426, 4700))
 _LIMITS = {"first_visit": 2, "cold": 2, "change": 0.5, "megabytes": 1000}

@@ -2,11 +2,12 @@
 
 import pytest
 
+from calibration.ports import free_port
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
 from tests.support.commands import kernelgate, refusal
 from tests.support.pages import Page, start
-from tests.support.postgres import PASSWORD, free_port
+from tests.support.postgres import PASSWORD
 from tests.support.projects import gate, library, two_folders
 
 

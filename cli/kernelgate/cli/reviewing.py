@@ -86,10 +86,7 @@ def review_changes(
         files.keep_apart(Location.parse(db))
         with Database(db) as database:
             found = search_history(database, wanted)
-        listings = [
-            Listing(each, [event for event in each.events if not only_open or each.state_of(event) == "open"])
-            for each in found
-        ]
+        listings = [Listing(each, each.open_events() if only_open else list(each.events)) for each in found]
         if event_id is not None:
             changes, event = one_event(found, event_id)
             if note:

@@ -121,20 +121,15 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
         return f"Only {name(best.variant)} has {value}, so there is nothing to rank."
     verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
     sentence = f"{listed(list(map(name, ranking.leaders)))} {verdict} in geomean over {count(cases, 'case')}"
+    comes_first = f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}"
     if best.speedup is not None and best.speedup.high == math.inf:
-        return (
-            f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}, "
-            "but too few runs have measured this to tell a lead from noise."
-        )
+        return f"{comes_first}, but too few runs have measured this to tell a lead from noise."
     tied = [
         each.speedup.ratio for each in ranking.standings if each.variant in ranking.leaders and each.speedup
     ]
     if tied and max(tied) / min(tied) > _WIDEST_TIE:
         others = [name(each) for each in ranking.leaders if each != best.variant]
-        return (
-            f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}, "
-            f"but the noise is too great to tell it from {listed(others)}."
-        )
+        return f"{comes_first}, but the noise is too great to tell it from {listed(others)}."
     if best.variant == ranking.baseline:
         second = ranking.standings[1]
         if len(ranking.leaders) > 1 or second.speedup is None or second.cases < cases:

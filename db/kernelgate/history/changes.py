@@ -83,6 +83,9 @@ class Changes:
             return "open"
         return "improvement" if any(shift.direction for shift in event.shifts) else "changed"
 
+    def open_events(self) -> list[Event]:
+        return [event for event in self.events if self.state_of(event) == "open"]
+
     def notices_for(
         self, event: Event, *, reported_by: str | None = None, note: str | None = None
     ) -> list[Notice]:

@@ -89,7 +89,7 @@ def _most_telling(ledger: Ledger, changes: Changes | None) -> Setting | None:
 
 
 def _worst_open(changes: Changes | None, setting: Setting) -> Shift | None:
-    opened = [event for event in changes.events if changes.state_of(event) == "open"] if changes else []
+    opened = changes.open_events() if changes else []
     shifts = (shift for event in opened for shift in event.worse if setting.shows(shift))
     return next(shifts, None)
 

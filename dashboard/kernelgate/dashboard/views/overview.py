@@ -35,9 +35,7 @@ _DRAWN_COMMITS = 500
 
 def show(view: View, project: Project) -> None:
     ledger, survey = project.ledger, common.surveyed(project)
-    events = (
-        [each for each in survey.changes.events if survey.changes.state_of(each) == "open"] if survey else []
-    )
+    events = survey.changes.open_events() if survey else []
     failures = list(failing_now(ledger))
     gates = [
         read_gate(ledger.database, run.uid)
