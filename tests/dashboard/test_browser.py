@@ -78,10 +78,12 @@ def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page
     ):
         page.get_by_role("link", name=title, exact=True).first.click()
         expect(page.locator("h1")).to_contain_text(start)
-        page.wait_for_url("**?project=**")
+        page.wait_for_url(f"**/{'' if title == 'Overview' else title.lower()}?project=**")
+        wait_until_drawn(page)
     for start in ("1 open", "Verdict"):
         page.go_back()
         expect(page.locator("h1")).to_contain_text(start)
+        wait_until_drawn(page)
     page.goto("/regressions")
     page.locator(".kg.cases a").first.click()
     expect(page.locator("h1")).to_contain_text("It last changed at c020")
@@ -90,6 +92,33 @@ def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page
     expect(page.get_by_role("heading", name="at c005")).to_be_visible()
     expect(page.locator(".kg.environment")).to_contain_text("driver 3.1")
     page.wait_for_url("**point=**")
+
+
+def test_a_click_is_one_step_back_in_whichever_order_the_url_is_written(page):
+    page.goto("/compare")
+    page.wait_for_url("**/compare?project=**")
+    page.wait_for_function("history.hasOwnProperty('pushState')")
+    left = page.url
+    path_first = ["/variants", "/variants?view=map"]
+    old_query_first = ["/compare?head=late", "/variants?head=late", "/variants?view=map"]
+    new_query_first = ["/compare?view=map", "/variants?view=map"]
+    for writes in (path_first, old_query_first, new_query_first):
+        wait_until_drawn(page)
+        page.locator("h1").click()
+        page.evaluate("writes => writes.forEach(url => history.pushState({}, '', url))", writes)
+        assert page.evaluate("location.pathname + location.search") == "/variants?view=map"
+        page.go_back()
+        assert page.url == left, writes
+
+
+def test_a_changed_control_is_one_step_back(page):
+    page.goto("/variants")
+    page.wait_for_url("**baseline=slow**")
+    page.wait_for_function("history.hasOwnProperty('pushState')")
+    choose(page, "Baseline", "b")
+    page.wait_for_url("**baseline=b**")
+    page.go_back()
+    assert "baseline=slow" in page.url
 
 
 def test_acknowledging_is_for_this_machine_alone(site, page, tmp_path):

@@ -5,10 +5,18 @@ document.onclick = ({target}) => {
     document.execCommand("copy");
 };
 
-// Filling a URL's defaults in is no step for the Back button, but Streamlit would make it one.
-history.pushState = (state, title, url) => {
-    const next = new URL(url, location);
-    const onlyAdds = next.pathname === location.pathname
-        && [...new URLSearchParams(location.search)].every(([key, value]) => next.searchParams.get(key) === value);
-    History.prototype[onlyAdds ? "replaceState" : "pushState"].call(history, state, title, url);
-};
+// Streamlit writes a URL's path and query apart, in either order, and would make each a step for the
+// Back button. Here one action of the reader is one step at most, and filling defaults in is none.
+if (!history.hasOwnProperty("pushState")) {
+    let hasActed = false;
+    for (const action of ["pointerdown", "keydown", "click"]) addEventListener(action, () => hasActed = true, true);
+    addEventListener("popstate", () => hasActed = false);
+    history.pushState = (state, title, url) => {
+        const next = new URL(url, location);
+        const onlyAdds = next.pathname === location.pathname
+            && [...new URLSearchParams(location.search)].every(([key, value]) => next.searchParams.get(key) === value);
+        const isStep = hasActed && !onlyAdds;
+        if (isStep) hasActed = false;
+        History.prototype[isStep ? "pushState" : "replaceState"].call(history, state, title, url);
+    };
+}
