@@ -8,12 +8,15 @@ from tests.support.commands import exported, kernelgate, refusal
 from tests.support.projects import SUITE, case_of, contents, gate, library, statuses, two_folders, write
 
 
-def test_unchanged_code_passes_at_the_first_look_with_no_git_and_no_opencl(tmp_path):
+def test_unchanged_code_passes_at_the_first_look_with_no_git_and_no_opencl(tmp_path, tmp_path_factory):
     two_folders(tmp_path)
     write(tmp_path, {"hidden/pyopencl.py": "raise ImportError"})
     before = contents(tmp_path)
-    report = gate(tmp_path, code=0, PATH="", PYTHONPATH=str(tmp_path / "hidden"))
+    cache = tmp_path_factory.mktemp("cache")
+    report = gate(tmp_path, code=0, PATH="", PYTHONPATH=str(tmp_path / "hidden"), XDG_CACHE_HOME=str(cache))
     assert contents(tmp_path) == before
+    kept_compiled = {path.name.partition(".")[0] for path in cache.rglob("*.pyc")}
+    assert kept_compiled & {"pickle", "discovery", "toy", "a"} == {"pickle", "discovery"}
     assert (report["verdict"], report["measuring"]["rounds"]) == ("pass", 5)
     assert report["geomean"] == {"ratio": 1, "low": 1, "high": 1, "finding": "clear", "carried_by": None}
     assert report["command"] == "kernelgate gate old new"

@@ -7,16 +7,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.forking import run_module
+
 CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-m", "kernelgate.cli"]
+_TIMEOUT_SECONDS = 500
 
 
-def kernelgate(*arguments, cwd, code=0, command=COMMAND, **environment):
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        cwd=cwd, env={**os.environ, **environment}, capture_output=True, text=True, timeout=500, check=False,
-    )  # fmt: skip
+def kernelgate(*arguments, cwd, code=0, command=None, **environment):
+    """Forked, to save seconds of imports, unless a command or variables ask for a start from nothing."""
+    arguments = [str(each) for each in arguments]
+    if command or environment:
+        done = subprocess.run(
+            [*(command or COMMAND), *arguments], cwd=cwd, env={**os.environ, **environment},
+            capture_output=True, text=True, timeout=_TIMEOUT_SECONDS, check=False,
+        )  # fmt: skip
+    else:
+        done = run_module("kernelgate.cli", arguments, cwd, _TIMEOUT_SECONDS)
     assert done.returncode == code, done.stdout + done.stderr
     return done
 

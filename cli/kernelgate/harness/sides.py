@@ -3,8 +3,9 @@
 import fcntl
 import os
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -136,7 +137,7 @@ def _stand_in(name: str, revision: Revision, terms: Terms, scratch: Path) -> Pre
         **project.variables(),
         "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
         # Compiled files that only one folder holds would make its imports faster.
-        "PYTHONPYCACHEPREFIX": str(scratch / "compiled"),
+        "PYTHONPYCACHEPREFIX": str(_compiled_folder(scratch)),
         "PYTHONDONTWRITEBYTECODE": None,
     }
     prepared = _inspected(
@@ -148,6 +149,17 @@ def _stand_in(name: str, revision: Revision, terms: Terms, scratch: Path) -> Pre
             "check the folder, or set source-roots in the base's [tool.kernelgate]"
         )
     return prepared
+
+
+def _compiled_folder(scratch: Path) -> Path:
+    """The sides are compiled anew by each gate; Python's library and its packages only once."""
+    folder = scratch / "compiled"
+    for library in sorted(sysconfig.get_path(name).lstrip(os.sep) for name in ("stdlib", "purelib")):
+        # The link may be there already, and with no cache a gate is only slower.
+        with suppress(OSError):
+            (folder / library).parent.mkdir(parents=True, exist_ok=True)
+            (folder / library).symlink_to(cache_folder(library))
+    return folder
 
 
 def _inspected(name: str, side: Side, terms: Terms, environment: str | None) -> Prepared:
