@@ -43,3 +43,8 @@ def queue_for(target, **traits):
     launcher = launcher_for(queue)
     launcher.traits = dataclasses.replace(launcher.traits, **traits)
     return queue
+
+
+def is_stand_in(queue):
+    """Whether it runs the forms of another kind of device."""
+    return launcher_for(queue).traits.kind != device_kind(queue.device)
