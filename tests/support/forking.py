@@ -7,25 +7,17 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from types import ModuleType
-
-import pytest
 
 _FORKS = multiprocessing.get_context("forkserver")
 # None of kernelgate's own modules: each command must still import what it needs.
-_FORKS.set_forkserver_preload(
-    ["alembic.command", "asv", "pytest", "rich.progress", "scipy.ndimage", "scipy.special"]
-)
+_FORKS.set_forkserver_preload(["alembic.command", "asv", "rich.progress", "scipy.ndimage", "scipy.special"])
 
 
 def run_module(module, arguments, cwd, timeout):
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
         child = _FORKS.Process(target=_run, args=(module, arguments, cwd, dict(os.environ), outputs))
-        with pytest.MonkeyPatch.context() as patch:
-            # A child first reruns `__main__`, and Streamlit's AppTest leaves its last page there.
-            patch.setitem(sys.modules, "__main__", ModuleType("__main__"))
-            child.start()
+        child.start()
         try:
             child.join(timeout)
             if child.exitcode is None:

@@ -1,6 +1,7 @@
 """Draws the dashboard's pages with Streamlit's AppTest, and reads them as a person would."""
 
 import json
+import sys
 from contextlib import nullcontext
 from xml.etree import ElementTree
 
@@ -34,7 +35,12 @@ class Page:
         self.reload()
 
     def reload(self):
-        self.app.run()
+        main = sys.modules["__main__"]
+        try:
+            self.app.run()
+        finally:
+            # Streamlit leaves the page there, and every child of multiprocessing would rerun it.
+            sys.modules["__main__"] = main
         assert not self.app.exception, self.app.exception[0].value + "".join(
             self.app.exception[0].stack_trace
         )
