@@ -62,13 +62,15 @@ def test_awkward_shapes(queue, op, variant):
         (np.uint64, "min"),
     ],
 )
-def test_dtypes_and_ops(form_queue, dtype, op, monkeypatch):
-    if is_stand_in(form_queue):
+@pytest.mark.parametrize("form", FORMS)
+def test_dtypes_and_ops(form, dtype, op, monkeypatch):
+    queue = queue_for(form, apart=True)
+    if is_stand_in(queue):
         # Optimising GPU forms for a CPU, where users never run them, is four fifths of their time.
         monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")
     for variant in VARIANTS:
         for shape, axis in [((3, 50_001), None), ((93, 77), 1), ((93, 77), 0)]:
-            check_reduce(form_queue, reducible_values(shape, dtype, op), op, axis, variant)
+            check_reduce(queue, reducible_values(shape, dtype, op), op, axis, variant)
 
 
 @st.composite

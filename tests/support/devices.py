@@ -27,15 +27,18 @@ def find_device(runtime):
 
 
 @functools.cache
-def _context(device):
+def _context(device, apart):
     return cl.Context([device])
 
 
-def queue_for(target, **traits):
-    """A new queue. GPU forms are planned for a few compute units, so small inputs split as large ones do."""
+def queue_for(target, apart=False, **traits):
+    """A new queue. GPU forms are planned for a few compute units, so small inputs split as large ones do.
+
+    Programs are kept by context, so other tests never get those built on a queue that is `apart`.
+    """
     runtime, form = target.split(":")
     device = find_device(runtime)
-    queue = cl.CommandQueue(_context(device))
+    queue = cl.CommandQueue(_context(device, apart))
     if device_kind(device) != "gpu":
         # PoCL's atomics order memory between groups, so one of the two runtimes stands in for NVIDIA's.
         fenced = runtime_name(device) == "system PoCL"
