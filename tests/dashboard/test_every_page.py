@@ -7,7 +7,7 @@ import pytest
 from kernelgate.dashboard.navigation import PAGES
 from kernelgate.dashboard.tables import to_csv
 from tests.support.pages import Page, start
-from tests.support.results import contest, measured, store
+from tests.support.results import GPU, contest, measured, store
 from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
 
 TABS = {
@@ -166,3 +166,12 @@ def test_a_gate_is_what_compare_opens_until_two_runs_are_alike(file):
     assert "too early" in Page("Overview").answer
     store(file, RESULTS, tier="full")
     assert Page("Compare").query["gate"] == "none"
+
+
+def test_one_commit_on_each_of_two_devices_is_no_history(file):
+    store(file, RESULTS)
+    store(file, RESULTS, device=GPU, commit="decade")
+    start(file)
+    assert all("too early" in Page(title).answer for title in ("Overview", "Regressions"))
+    store(file, RESULTS, device=GPU)
+    assert Page("Regressions").answer.startswith("Nothing needs attention")

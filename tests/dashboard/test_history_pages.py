@@ -159,7 +159,7 @@ def test_new_results_are_searched_without_a_restart(file):
     store_nights(file, np.ones((1, 1)))
     start(file)
     page = Page("Regressions")
-    assert page.answer.startswith("Nothing needs attention")
+    assert "too early" in page.answer
     store_history(file)
     with data.opened("kernelgate") as project:
         project.survey().search.result()

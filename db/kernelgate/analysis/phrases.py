@@ -58,6 +58,11 @@ def percent(fraction: float) -> str:
     return f"{round(100 * fraction, 1 if fraction >= 0.001 else 3):,g}%"
 
 
+def share(fraction: float) -> str:
+    """In whole percents, unless that would read as none."""
+    return f"{fraction:.0%}" if fraction >= 0.01 else percent(fraction)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 

@@ -62,6 +62,12 @@ class Ledger:
             for setting, runs in found.items()
         }
 
+    @property
+    def has_history(self) -> bool:
+        """Whether any one place has measured two commits alike."""
+        paired = any(run.kind == "nightly" and run.uid in self.links for run in self.runs)
+        return paired or any(len({run.commit for run in runs}) > 1 for runs in self.settings.values())
+
     @cached_property
     def names(self) -> dict[int, str]:
         """Each series' case, by the series' id."""

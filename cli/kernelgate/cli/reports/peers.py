@@ -67,7 +67,7 @@ def _rows(line: Line, ceilings: Ceilings, cache: int) -> Iterator[list[str]]:
     share = line.device and ceilings.share(line.device)
     time = phrases.quantity(line.host.value) if line.host.value else line.host.status
     before = [line.case, line.variant, time]
-    after = [phrases.rate(line.device, cache), f"{share[0]:.0%} {share[1]}" if share else "-"]
+    after = [phrases.rate(line.device, cache), f"{phrases.share(share[0])} {share[1]}" if share else "-"]
     for peer in line.host_ratios or [""]:
         ratios = [
             f"{phrases.ratio(line.host_ratios.get(peer))} {peer}",

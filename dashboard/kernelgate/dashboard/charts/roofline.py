@@ -21,6 +21,7 @@ class Point:
     """FLOPs a byte."""
     flops_per_second: float
     is_in_cache: bool
+    is_ours: bool
     hover: str
 
 
@@ -32,13 +33,16 @@ def roofline(points: Sequence[Point], colours: Mapping[str, str], bandwidth: flo
     traces = [scatter((left, ridge, right), roof, mode="lines", line={"color": GREY, "width": 3})]
     suites = dict.fromkeys(point.suite for point in points)
     symbols = {suite: _SYMBOLS[at % len(_SYMBOLS)] for at, suite in enumerate(suites)}
-    for name, colour in colours.items():
+    ours = {point.name for point in points if point.is_ours}
+    for name, colour in sorted(colours.items(), key=lambda each: each[0] not in ours):
         if own := [point for point in points if point.name == name]:
             shapes = [symbols[point.suite] + "-open" * point.is_in_cache for point in own]
+            size = 14 if name in ours else 7  # So that a peer that ties hides nothing.
+            outline = {"width": 2, "color": colour}
             marks = scatter(
                 (point.intensity for point in own), (point.flops_per_second / 1e9 for point in own),
                 (point.hover for point in own),
-                marker={"color": colour, "symbol": shapes, "size": 11, "line": {"width": 2, "color": colour}},
+                marker={"color": colour, "symbol": shapes, "size": size, "line": outline},
             )  # fmt: skip
             traces += [legend_entry(name, colour), marks]
     traces += [legend_entry(suite, GREY, symbol) for suite, symbol in symbols.items()]

@@ -17,6 +17,7 @@ MARKS = {"win": "★", "tie": "◆", "failed": "✕"}
 _SCALE = ((0, "#e8903a"), (0.5, "#f4f4f4"), (1, "#5aa7da"))
 _ABSENT = {"failed": "#a3155f", "skipped": "#6b6b6b"}
 _FULL_COLOUR = 1.5
+_TICK_PIXELS = 45
 
 
 def describe(case: CaseRanking, variant: str, unit: str) -> str:
@@ -52,15 +53,17 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
             cells[result.status][row, column] = (*shown, describe(case, name, unit))
     shape = len(cases) + 1, len(names)
     reach = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)
-    ticks = figures.log_ticks(math.exp(-reach), math.exp(reach))
+    length = min(280, 30 * shape[0] + 40)
+    ticks = _scale_ticks(math.exp(reach), length // _TICK_PIXELS)
     bar = {
         "tickvals": list(map(math.log, ticks)),
-        "ticktext": list(map(figures.times, ticks)),
+        "ticktext": [figures.times(float(f"{tick:.3g}")) for tick in ticks],
         "thickness": 12,
+        "ticklabeloverflow": "allow",
     }
     bar |= {
         "lenmode": "pixels",
-        "len": min(280, 30 * shape[0] + 40),
+        "len": length,
         "y": 1,
         "yanchor": "top",
         "outlinewidth": 0,
@@ -76,6 +79,13 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
     rows["ticktext"][0] = "<b>geomean</b>"
     gap = figures.rule("y", 0.5, width=3) | {"layer": "above"}
     return figure(traces, 70 + 28 * shape[0], xaxis=columns, yaxis=rows, showlegend=False, shapes=[gap])
+
+
+def _scale_ticks(top: float, most: int) -> list[float]:
+    """1, and about `most` ratios around it: round ones above, and their inverses below."""
+    above = [tick for tick in figures.log_ticks(1, top) if tick > 1.001]
+    kept = above[:: -math.ceil(len(above) / max(most // 2, 1))]
+    return [*(1 / tick for tick in kept), 1, *kept]
 
 
 def _cell(ratio: float, outcome: str) -> tuple[float, str]:

@@ -1,6 +1,7 @@
 """What differs between two commits, runs or machines?"""
 
 import functools
+import math
 from collections.abc import Sequence
 
 from kernelgate.analysis.cases import Case
@@ -91,7 +92,9 @@ def _plot(judgement: Judgement, cases: Sequence[Check]) -> None:
     limits = {row: 1 + check.threshold for row, check in enumerate(checks)}
     figures.draw(forest(names, dots, colours, "head over base", symbols=symbols, limits=limits))
     text.aside(
-        "Further right is worse. The whiskers allow for how many suites and cases there are."
+        "Further right is worse."
+        + " The whiskers allow for how many suites and cases there are."
+        * any(check.ratio.high < math.inf for check in checks)
         + f" Of {len(cases):,} cases, the worst {_DRAWN_WORST} and the best {_DRAWN_BEST} are drawn."
         * (len(few) < len(cases))
     )

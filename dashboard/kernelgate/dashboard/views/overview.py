@@ -57,7 +57,7 @@ def show(view: View, project: Project) -> None:
 
 def _health(ledger: Ledger, regressions: int | None, failures: int) -> str:
     name, failing = ledger.project, count(failures, "failing case") if failures else "no failing case"
-    if len({run.commit for run in ledger.runs if run.kind != "gate"}) < 2:
+    if not (regressions or ledger.has_history):
         return f"{name} has {failing}. With no history yet, it is too early for regressions."
     if regressions is None:
         return f"{name} has {failing}. Its regressions are not known yet."

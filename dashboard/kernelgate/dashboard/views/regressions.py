@@ -35,6 +35,11 @@ def show(view: View, project: Project) -> None:
         view.keep_asked()
         return
     changes = survey.changes
+    if not (changes.events or project.ledger.has_history):
+        text.answer("With no history yet, it is too early for regressions.")
+        text.say("They are found between commits that one machine has measured. This measures new ones:")
+        text.command(project.source.command("nightly"))
+        return
     states = list(map(changes.state_of, changes.events))
     counts = Counter[str](states)
     text.answer(

@@ -124,11 +124,11 @@ def _answer(variant: str, cases: Sequence[_Case]) -> tuple[str, str]:
     said, grounds = [], []
     if shares:
         lowest = min(shares, key=shares.__getitem__)
-        said.append(f"reaches {geomean(list(shares.values())):.0%} of the device's ceiling")
+        said.append(f"reaches {phrases.share(geomean(list(shares.values())))} of the device's ceiling")
         grounds.append(
             f"The share is a geomean over {count(len(shares), 'case')}"
             + ", leaving out those that stream from the cache" * any(not each.has_ceiling for each in cases)
-            + f". The most is left on {lowest}, at {shares[lowest]:.0%}."
+            + f". The most is left on {lowest}, at {phrases.share(shares[lowest])}."
         )
     if peers:
         said.append(f"runs at {phrases.number(geomean(peers))}x the speed of the best peer")
@@ -147,7 +147,7 @@ def _describe(case: _Case, name: str, ceilings: Ceilings) -> str:
 
 
 def _share_words(share: tuple[float, str] | None) -> str:
-    return f"{share[0]:.0%} of {share[1]}" if share else "-"
+    return f"{phrases.share(share[0])} of {share[1]}" if share else "-"
 
 
 def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceilings) -> None:
@@ -161,6 +161,7 @@ def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceil
             flops / each.facts["bytes"],
             flops / each.value,
             case.is_in_cache,
+            name == case.line.variant,
             _describe(case, name, ceilings),
         )
         for case in cases
