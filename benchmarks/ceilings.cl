@@ -1,5 +1,9 @@
-// The simplest kernels that saturate a device's memory and its float32 units.
+// The simplest kernels that saturate a device's memory and its arithmetic units.
 // Each work-item has its own SPAN float4s to copy, or its own CHAINS sums of type VECTOR to keep up.
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
 
 kernel void copy(global const float4* restrict source, global float4* restrict target) {
     const size_t first = get_global_id(0) * SPAN;
@@ -19,7 +23,7 @@ kernel void copy(global const float4* restrict source, global float4* restrict t
 
 // With a factor of 1, every lane of every sum ends at `steps` above where it began.
 kernel __attribute__((min_vector_width(sizeof(VECTOR) * 8)))
-void multiply_add(global float* out, float factor, int steps) {
+void multiply_add(global SCALAR* out, SCALAR factor, int steps) {
     VECTOR sums[CHAINS];
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++) sums[chain] = ((global const VECTOR*)out)[chain];
@@ -32,3 +36,27 @@ void multiply_add(global float* out, float factor, int steps) {
     for (int chain = 1; chain < CHAINS; chain++) sums[0] += sums[chain];
     ((global VECTOR*)out)[CHAINS + get_global_id(0)] = sums[0];
 }
+
+#if HAS_TENSOR_CORES
+// The same on NVIDIA's tensor cores: in bfloat16, 16 ones times 16 sixteenths add 1 to each sum.
+kernel void multiply_matrices(global float* out, float factor, int steps) {
+    const uint ones = (as_uint(factor) >> 16) * 0x10001, sixteenths = (as_uint(factor / 16) >> 16) * 0x10001;
+    float sums[CHAINS][4];
+#pragma unroll
+    for (int i = 0; i < 4 * CHAINS; i++) sums[i / 4][i % 4] = out[i / 4];
+#pragma unroll 4
+    for (int step = 0; step < steps; step++) {
+#pragma unroll
+        for (int chain = 0; chain < CHAINS; chain++) {
+            __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+                             "{%0, %1, %2, %3}, {%4, %4, %4, %4}, {%5, %5}, {%0, %1, %2, %3};"
+                             : "+f"(sums[chain][0]), "+f"(sums[chain][1]), "+f"(sums[chain][2]), "+f"(sums[chain][3])
+                             : "r"(ones), "r"(sixteenths));
+        }
+    }
+    float total = 0;
+#pragma unroll
+    for (int i = 0; i < 4 * CHAINS; i++) total += sums[i / 4][i % 4];
+    out[CHAINS + get_global_id(0)] = total / 4;
+}
+#endif

@@ -18,6 +18,7 @@ from .support.suite import Peer, Suite, Workload, require_close
 _CHAINS = 12
 _CPU_SPAN = 1 << 14
 _GPU_GROUP = 256
+_TENSOR_TERMS = 16 * 8 * 16 // 32  # A lane's share of one mma.m16n8k16.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,8 @@ class CeilingCase(Case):
 
     @property
     def flops(self) -> int:
-        return 2 * _CHAINS * math.prod(self.shape) if len(self.shape) == 2 else 0
+        terms = _TENSOR_TERMS if self.dtype == "bfloat16" else 1
+        return 2 * _CHAINS * terms * math.prod(self.shape) if len(self.shape) == 2 else 0
 
     @property
     def bytes(self) -> int:
@@ -44,21 +46,30 @@ class CeilingWorkload(Workload):
 
     def kernel_call(self, backend: OpenCl) -> Call:
         queue, size = backend.queue, self.case.shape[0]
-        self.lanes = read_traits(queue).vector_floats if backend.is_cpu else 1
+        traits, on_tensor_cores = read_traits(queue), self.case.dtype == "bfloat16"
+        if on_tensor_cores and not traits.has_tensor_cores:
+            raise NotImplementedError("the device has no tensor cores")
+        if self.case.dtype == "float64" and not traits.has_float64:
+            raise NotImplementedError("the device lacks float64")
+        scalar, dtype = (
+            ("double", np.dtype("f8")) if self.case.dtype == "float64" else ("float", np.dtype("f4"))
+        )
+        self.lanes = 4 * traits.vector_floats // dtype.itemsize if backend.is_cpu else 1
         span, group = (
             (_CPU_SPAN, 1) if backend.is_cpu else (1, min(_GPU_GROUP, queue.device.max_work_group_size))
         )
-        vector = f"float{self.lanes}" if backend.is_cpu else "float"
+        vector = f"{scalar}{self.lanes}" if backend.is_cpu else scalar
         source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
         program = cl.Program(queue.context, source).build(
-            f"-w -DSPAN={span} -DCHAINS={_CHAINS} -DVECTOR={vector}"
+            f"-w -DSPAN={span} -DCHAINS={_CHAINS} -DSCALAR={scalar} -DVECTOR={vector} "
+            f"-DHAS_TENSOR_CORES={on_tensor_cores:d}"
         )
         if self.case.bytes:
             copy, buffers = cl.Kernel(program, "copy"), self._copy_buffers(backend)
             return lambda: copy(queue, (size // 4 // span,), (group,), *buffers)
-        self.output = backend.put(np.zeros(_CHAINS * self.lanes + size, np.float32))
-        kernel = cl.Kernel(program, "multiply_add")
-        arguments = (buffer_of(self.output), np.float32(1), np.int32(self.case.shape[1]))
+        self.output = backend.put(np.zeros(_CHAINS * self.lanes + size, dtype))
+        kernel = cl.Kernel(program, "multiply_matrices" if on_tensor_cores else "multiply_add")
+        arguments = (buffer_of(self.output), dtype.type(1), np.int32(self.case.shape[1]))
         return lambda: kernel(queue, (size // self.lanes,), (group,), *arguments)
 
     def driver_call(self, backend: OpenCl) -> Call:

@@ -1,5 +1,6 @@
 """Multilayer perceptrons: the cases of Intel's graph-compiler, pull request 353."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 from typing import Any
@@ -39,31 +40,37 @@ class MlpCase(Case):
 class MlpWorkload(Workload):
     def __init__(self, case: MlpCase) -> None:
         super().__init__()
-        if case.dtype != "float32":
-            raise ValueError(f"case {case.name!r}: this suite measures float32 only")
         layers = list(enumerate(itertools.pairwise(case.shape)))
-        self.x = inputs.normal((case.batch, case.shape[0]), seed=1)
+        normal = functools.partial(inputs.typed_normal, dtype=case.numpy_dtype)
+        self.x = normal((case.batch, case.shape[0]), seed=1)
         # Weights of size 1 / sqrt(fan-in) keep the sums near 1, so a missing bias shows.
-        self.weights = [inputs.normal((k, n), seed=10 + index, scale=k**-0.5) for index, (k, n) in layers]
-        self.biases = [inputs.normal((n,), seed=100 + index) for index, (_, n) in layers]
-        self.expected = inputs.cached(("mlp output", Mlp.version, case.batch, case.shape), self._reference)
+        self.weights = [normal((k, n), seed=10 + index, scale=k**-0.5) for index, (k, n) in layers]
+        self.biases = [normal((n,), seed=100 + index) for index, (_, n) in layers]
+        self.expected = inputs.cached(
+            ("mlp output", Mlp.version, case.batch, case.shape, case.dtype), self._reference
+        )
         self._packed: dict[OpenCl, kernels.Mlp] = {}
 
     def _reference(self) -> NDArray[np.float64]:
         values = self.x.astype(np.float64)
         for weights, bias in zip(self.weights, self.biases, strict=True):
-            values = np.maximum(values @ weights.astype(np.float64) + bias, 0)
+            values = np.maximum(values @ weights.astype(np.float64) + bias.astype(np.float64), 0)
         return values
 
-    def library_call(self, backend: OpenCl, variant: str) -> Call:
+    def network(self, backend: OpenCl) -> kernels.Mlp:
         if backend not in self._packed:
             self._packed[backend] = kernels.Mlp(backend.queue, self.weights, self.biases)
-        mlp, x = self._packed[backend], self.on(backend, "x", self.x)
+        return self._packed[backend]
+
+    def library_call(self, backend: OpenCl, variant: str) -> Call:
+        mlp, x = self.network(backend), self.on(backend, "x", self.x)
         return lambda: mlp(x, variant=variant)
 
     def _operands(self, backend: Backend) -> tuple[Any, list[tuple[Any, Any]]]:
-        layers = zip(map(backend.put, self.weights), map(backend.put, self.biases), strict=True)
-        return backend.put(self.x), list(layers)
+        def put(values: NDArray[Any]) -> Any:
+            return backend.put(inputs.widened(values) if isinstance(backend, Host) else values)
+
+        return put(self.x), list(zip(map(put, self.weights), map(put, self.biases), strict=True))
 
     def numpy_call(self, backend: Host) -> Call:
         x, layers = self._operands(backend)
@@ -89,9 +96,13 @@ class MlpWorkload(Workload):
 
         return call
 
+    def torch_graph_call(self, backend: pytorch.Torch) -> Call:
+        return backend.graph_of(self.torch_call(backend))
+
     def verify(self, backend: Backend, call: Call) -> None:
-        # float32 sums land near 1e-6 here, and TF32 near 1e-3.
-        require_close(backend.get(call()), self.expected, 1e-4)
+        # float32 sums land near 1e-6 here, and TF32 near 1e-3. In 16 bits, each layer's output is rounded.
+        tolerance = 1e-4 if self.x.itemsize == 4 else 2**-5 + 2**-6 * np.abs(self.expected)
+        require_close(backend.get(call()), self.expected, tolerance)
 
 
 class Mlp(Suite):
@@ -101,6 +112,7 @@ class Mlp(Suite):
     peers = {
         "numpy": Peer(("cpu",), host.backend, MlpWorkload.numpy_call),
         "torch": Peer(("gpu",), pytorch.backend, MlpWorkload.torch_call),
+        "torch_graph": Peer(("gpu",), pytorch.backend, MlpWorkload.torch_graph_call),
     }
 
     @classmethod

@@ -57,3 +57,11 @@ def form_queue(request):
 @pytest.fixture(scope="session")
 def one_queue():
     return devices.queue_for(devices.FORMS[0])
+
+
+@pytest.fixture(params=devices.FORMS)
+def product_queue(request):
+    """As `form_queue`. Where a CPU stands in, its groups are so small that one tile serves every shape."""
+    is_stand_in = devices.is_stand_in(devices.queue_for(request.param))
+    with devices.quick_queue(request.param, **{"max_group_size": 32} if is_stand_in else {}) as queue:
+        yield queue

@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -9,6 +11,9 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from ..support.backends import Call, OpenCl, buffer_of, opencl
+
+_LAYOUTS = {"row": 101, "col": 102}
+_TRANSPOSES = {False: 111, True: 112}
 
 
 def backend(*, profiled: bool) -> OpenCl:
@@ -36,9 +41,40 @@ def saxpy_batched(
         ctypes.byref(queue_handle), ctypes.byref(event),
     )  # fmt: skip
 
+    return _caller(routine, arguments, event)
+
+
+def sgemm_strided_batched(
+    queue: cl.CommandQueue,
+    sizes: tuple[int, int, int],
+    count: int,
+    operands: Sequence[tuple[Array, int, int, int]],
+    *,
+    alpha: float = 1,
+    beta: float = 0,
+    layout: str = "row",
+    a_transposed: bool = False,
+    b_transposed: bool = False,
+) -> Call:
+    """`sizes` are m, n and k. Each of the three operands has its offset, leading dimension and stride."""
+    size, pointer, real = ctypes.c_size_t, ctypes.c_void_p, ctypes.c_float
+    routine = _library().CLBlastSgemmStridedBatched
+    matrix: list[Any] = [pointer, size, size, size]
+    form: list[Any] = [ctypes.c_int] * 3 + [size] * 3
+    routine.argtypes = [*form, real, *matrix, *matrix, real, *matrix, size, pointer, pointer]
+    a, b, c = ((buffer_of(array).int_ptr, *placing) for array, *placing in operands)
+    queue_handle, event = pointer(queue.int_ptr), pointer()
+    arguments = (
+        _LAYOUTS[layout], _TRANSPOSES[a_transposed], _TRANSPOSES[b_transposed], *sizes,
+        alpha, *a, *b, beta, *c, count, ctypes.byref(queue_handle), ctypes.byref(event),
+    )  # fmt: skip
+    return _caller(routine, arguments, event)
+
+
+def _caller(routine: Any, arguments: tuple[Any, ...], event: ctypes.c_void_p) -> Call:
     def call() -> cl.Event:
         if status := routine(*arguments):
-            raise RuntimeError(f"CLBlastSaxpyBatched returned {status}")
+            raise RuntimeError(f"{routine.__name__} returned {status}")
         return cl.Event.from_int_ptr(event.value or 0, retain=False)
 
     return call

@@ -1,4 +1,4 @@
-"""PyTorch eager on CUDA, with TF32 off."""
+"""PyTorch on CUDA, eager or as a graph, with TF32 off."""
 
 import functools
 import importlib
@@ -24,7 +24,23 @@ class Torch:
         return self.torch.from_numpy(np.array(values)).cuda()
 
     def get(self, values: Any) -> NDArray[Any]:
-        return np.asarray(values.double().cpu())
+        return np.asarray((values if values.is_complex() else values.double()).cpu())
+
+    def graph_of(self, call: Call) -> Call:
+        """The same kernels, captured once and replayed with one launch."""
+        cuda = self.torch.cuda
+        stream, graph = cuda.Stream(), cuda.CUDAGraph()
+        self.finish()
+        with cuda.stream(stream):
+            call()  # cuBLAS sets itself up outside the capture.
+        with cuda.graph(graph, stream=stream):
+            result = call()
+
+        def replay(kept_alive: Call = call) -> Any:
+            graph.replay()
+            return result
+
+        return replay
 
     def device_seconds(self, call: Call) -> float:
         start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))

@@ -25,6 +25,21 @@ def normal(shape: tuple[int, ...], seed: int, scale: float = 1.0) -> NDArray[np.
     )
 
 
+def typed_normal(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int, scale: float = 1.0) -> NDArray[Any]:
+    """`normal`, in any real or complex dtype."""
+    if dtype.kind == "c":
+        return normal((*shape, 2), seed, scale).view(np.complex64)[..., 0].astype(dtype, copy=False)
+    if dtype.itemsize == 2 and math.prod(shape) > _LARGE_ELEMENTS:
+        key = (dtype.name, shape, seed, scale)
+        return cached(key, lambda: normal(shape, seed, scale).astype(dtype).view(np.uint16)).view(dtype)
+    return normal(shape, seed, scale).astype(dtype, copy=False)
+
+
+def widened(values: NDArray[Any]) -> NDArray[Any]:
+    """For numpy, whose BLAS has no 16-bit floats."""
+    return values.astype(np.float32) if values.itemsize == 2 else values
+
+
 def sampled_rows(count: int, wanted: int = 16) -> NDArray[np.intp]:
     """The first row, the last, and a seeded few between."""
     return np.unique([0, count - 1, *np.random.default_rng(count).integers(count, size=wanted - 2)])

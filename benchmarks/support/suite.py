@@ -156,7 +156,7 @@ _contest = functools.lru_cache(maxsize=1)(_Contest)
 def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any] | float) -> None:
     if actual.shape != expected.shape:
         raise WrongResultError(f"the output has shape {actual.shape}, not {expected.shape}")
-    wrong = ~(np.abs(actual.astype(np.float64) - expected) <= tolerance)
+    wrong = ~(np.abs(actual.astype(np.result_type(expected, np.float64)) - expected) <= tolerance)
     if wrong.any():
         raise WrongResultError(
             f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "

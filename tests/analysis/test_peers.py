@@ -4,7 +4,7 @@ from kernelgate.analysis.peers import Ceilings, Target, find_ceilings, judge
 from kernelgate.analysis.ranking import by_case
 from tests.support.results import contest, measured
 
-NO_CEILINGS = Ceilings([], [])
+NO_CEILINGS = Ceilings([], {})
 
 
 def verdict(results, goal, peers=("x", "y"), ceilings=NO_CEILINGS):

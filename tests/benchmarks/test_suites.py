@@ -6,13 +6,16 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks import axpy, mlp, reduce
+from benchmarks import axpy, gemm, lookups, mlp, mlp_cache, reduce
 from benchmarks.support import backends, inputs, suite
 from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
 from tests.support.commands import BIN, CHECKOUT
 
-SUITES = {each.operation: each for each in (reduce.Reduce, axpy.Axpy, mlp.Mlp)}
+SUITES = {
+    each.__module__.removeprefix("benchmarks."): each
+    for each in (reduce.Reduce, axpy.Axpy, gemm.Gemm, mlp.Mlp, mlp_cache.MlpCache, lookups.Lookups)
+}
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +26,7 @@ def _fresh_contests():
 def test_the_committed_list_is_current():
     committed = json.loads((CHECKOUT / "benchmarks" / "variants.json").read_text())
     assert committed == library_listing(), "run `make variant-list`"
-    assert committed["operations"].keys() == SUITES.keys()
+    assert committed["operations"].keys() == {each.operation for each in SUITES.values()}
     for operation in kernels.OPERATIONS.values():
         assert {operation.baseline, "auto"} <= set(operation.variants)
 
@@ -49,22 +52,41 @@ def test_cases_state_their_work():
 
 
 SMALL_CASES = [
-    (each, name) for each in SUITES.values() for name, case in each.cases.items() if case.footprint < 14e6
+    (each, name)
+    for each in SUITES.values()
+    for name, case in each.cases.items()
+    if case.footprint < 14e6 and "threads" not in name
 ]
 
 
-@pytest.mark.parametrize(("kind", "case"), SMALL_CASES, ids=[name for _, name in SMALL_CASES])
+@pytest.mark.parametrize(
+    ("kind", "case"), SMALL_CASES, ids=[f"{kind.__name__} {name}" for kind, name in SMALL_CASES]
+)
 def test_every_variant_and_host_peer_passes_its_check(kind, case):
     skipped, benchmark = set(), kind()
-    for variant in [*kind.variants(), *(name for name in kind.peers if name not in ("torch", "clblast"))]:
+    for variant in [
+        *kind.variants(),
+        *(name for name in kind.peers if not name.startswith(("torch", "clblast"))),
+    ]:
         try:
             benchmark.setup(case, variant)
         except NotImplementedError:
             skipped.add(variant)
     benchmark.setup(case, "auto")
     benchmark.time_call(case, "auto")
-    assert min(benchmark.track_device_time(case, "auto")["samples"]) > 0
+    assert kind is lookups.Lookups or min(benchmark.track_device_time(case, "auto")["samples"]) > 0
     assert skipped - {"scipy_whole"} == ({"strided"} if case.startswith("scattered") else set())
+
+
+def test_lookups_are_counted_and_held_against_the_call():
+    benchmark, point = mlp_cache.MlpCache(), ("b128-16x512x256x128", "locked")
+    benchmark.setup(*point)
+    assert benchmark.track_lookups(*point) == 3
+    assert benchmark.track_lookup_share(*point) > 0
+
+
+def all_but_the_last_matrix(queue, m, n, k, count, *arguments, variant, real=kernels.gemm_strided_batched):
+    return real(queue, m, n, k, count - 1, *arguments)
 
 
 def without_bias(queue, weights, biases, real=kernels.Mlp):
@@ -87,6 +109,8 @@ def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_stride
     ("kind", "case", "name", "broken"),
     [
         (mlp.Mlp, "b128-16x512x256x128", "Mlp", without_bias),
+        (mlp.Mlp, "b128-16x512x256x128-bf16", "Mlp", without_bias),
+        (gemm.Gemm, "odd-111x7x93x31", "gemm_strided_batched", all_but_the_last_matrix),
         (reduce.Reduce, "small-32x1024", "reduce", all_but_the_last_row),
         (reduce.Reduce, "columns-sum-4096x768", "reduce", all_but_the_last_row),
         (axpy.Axpy, "short-4096x64", "axpy_strided_batched", all_but_the_last_vector),

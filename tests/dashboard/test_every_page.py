@@ -168,10 +168,11 @@ def test_a_gate_is_what_compare_opens_until_two_runs_are_alike(file):
     assert Page("Compare").query["gate"] == "none"
 
 
-def test_one_commit_on_each_of_two_devices_is_no_history(file):
+def test_no_project_is_called_healthy_before_a_step_could_be_found(file):
     store(file, RESULTS)
     store(file, RESULTS, device=GPU, commit="decade")
     start(file)
-    assert all("too early" in Page(title).answer for title in ("Overview", "Regressions"))
-    store(file, RESULTS, device=GPU)
+    for commit in ("a1", "a2", "a3", "a4", "a5"):
+        assert all("too early" in Page(title).answer for title in ("Overview", "Regressions"))
+        store(file, RESULTS, device=GPU, commit=commit)
     assert Page("Regressions").answer.startswith("Nothing needs attention")

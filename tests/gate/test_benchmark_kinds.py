@@ -99,6 +99,19 @@ def test_peak_memory_is_the_cases_own(tmp_path):
     assert small["head"]["value"] - small["base"]["value"] == pytest.approx(20e6, rel=0.1)
 
 
+def test_what_only_the_first_process_pays_is_not_measured(tmp_path):
+    source = f"""
+        import os
+        def peakmem_first():
+            if not os.path.exists(marker := {str(tmp_path / "compiled")!r}):
+                open(marker, "w").close()
+                b"x" * 200_000_000
+    """
+    suite(tmp_path, source, "", "")
+    case = case_of(gate(tmp_path, code=0), "s.peakmem_first")
+    assert 0.9 < case["ratio"]["low"] < case["ratio"]["high"] < 1.1
+
+
 def test_printing_crashing_and_hanging_are_each_cases_own(tmp_path):
     source = """
         import os, signal, time, toy

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelgate.kernels import OPERATIONS, axpy_batched, axpy_strided_batched
-from kernelgate.kernels.axpy import overlap
+from kernelgate.kernels import OPERATIONS, axpy_batched, axpy_strided_batched, overlap
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_listed_axpy, check_strided_axpy

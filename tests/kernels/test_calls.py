@@ -8,7 +8,17 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 
-from kernelgate.kernels import OPERATIONS, Mlp, axpy_batched, axpy_strided_batched, reduce
+from kernelgate.kernels import (
+    OPERATIONS,
+    Mlp,
+    axpy_batched,
+    axpy_strided_batched,
+    brgemm,
+    gemm_batched,
+    gemm_strided_batched,
+    matmul,
+    reduce,
+)
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import launcher, release_memory
@@ -39,7 +49,28 @@ def added_strided(queue, x, y, **keywords):
     return y
 
 
-@pytest.mark.parametrize("call", [summed, multiplied, added, added_strided])
+def by_matmul(queue, x, y, **keywords):
+    return matmul(ones(queue, 4), x, **keywords)
+
+
+def by_gemm(queue, x, y, **keywords):
+    gemm_strided_batched(queue, 1, 4, 4, 1, x, x, y, 4, 4, 4, 0, 0, 0, 0.5, **keywords)
+    return y
+
+
+def by_listed_gemm(queue, x, y, **keywords):
+    gemm_batched(queue, 1, 4, 4, x, x, y, [0.5], [0], 4, 4, 4, [0], [0], [0], **keywords)
+    return y
+
+
+def by_brgemm(queue, x, y, **keywords):
+    brgemm.execute(brgemm.dispatch(brgemm.Descriptor(1, 4, 1, 1, 4, 4, 0, 0), queue), x, x, y, 2, **keywords)
+    return y
+
+
+@pytest.mark.parametrize(
+    "call", [summed, multiplied, added, added_strided, by_matmul, by_gemm, by_listed_gemm, by_brgemm]
+)
 @pytest.mark.parametrize("given_by", ["wait_for", "x.events"])
 def test_a_call_waits_for_events_without_blocking_the_host(one_queue, call, given_by):
     writer, reader = cl.CommandQueue(one_queue.context), cl.CommandQueue(one_queue.context)

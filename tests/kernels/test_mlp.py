@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pyopencl.array as cla
 import pytest
@@ -5,14 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelgate.kernels import OPERATIONS, Mlp
-from kernelgate.kernels.brgemm import tiling
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_mlp, mlp_reference, random_layers, random_values
-from tests.support.devices import FORMS, queue_for
+from tests.support.devices import TARGETS, is_stand_in, queue_for
 from tests.support.guarded import Guarded
 
 VARIANTS = OPERATIONS["mlp"].variants
 every_variant = pytest.mark.parametrize("variant", VARIANTS)
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def queue(request):
+    """Where a CPU stands in for a GPU, small groups keep the tiles that it must build to the fewest."""
+    is_small = is_stand_in(queue_for(request.param))
+    return queue_for(request.param, **{"max_group_size": 32} if is_small else {})
 
 
 @every_variant
@@ -33,18 +40,21 @@ def test_any_sizes_and_alignment(queue, batch, widths, variant, guard):
     check_mlp(queue, variant, (batch, widths[0]), widths, guard=guard)
 
 
-def test_a_layer_wider_than_a_cpu_block(form_queue):
-    check_mlp(form_queue, "unfused", (5, 20), (20, 5003))
+def test_a_layer_wider_than_a_cpu_block(product_queue):
+    check_mlp(product_queue, "unfused", (5, 20), (20, 5003))
 
 
-@pytest.mark.parametrize("tile", tiling.GPU_TILES, ids=str)
-def test_every_gpu_tile(tile):
-    queue = queue_for(
-        FORMS[-1], max_group_size=tile.group_size, compute_units=1000 + tiling.GPU_TILES.index(tile)
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiling, "GPU_TILES", (tile,))
-        check_mlp(queue, "fused", (131, 260), (260, 203, 70), guard=64)
+@every_variant
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16])
+def test_16_bit_layers(product_queue, dtype, variant):
+    for batch, widths, activation in [(33, (16, 50, 97, 5), "relu"), (19, (2048, 72, 64), "sigmoid")]:
+        check_mlp(product_queue, variant, (batch, widths[0]), widths, activation, dtype=dtype)
+
+
+def test_a_16_bit_layer_is_rounded_once_and_takes_a_float32_bias(product_queue):
+    weights, x = np.ones((257, 8), ml_dtypes.bfloat16), np.ones((1, 257), ml_dtypes.bfloat16)
+    result = Mlp(product_queue, [weights], [np.full(8, -256.5, np.float32)])(cla.to_device(product_queue, x))
+    assert (result.dtype, result.get().tolist()) == (x.dtype, [[0.5] * 8])
 
 
 @pytest.mark.parametrize("vector_floats", [8, 16])
@@ -65,31 +75,33 @@ def test_both_cpu_vector_widths(vector_floats):
         ((0, 12), lambda x: x),
     ],
 )
-def test_views_and_ranks(form_queue, shape, view):
-    check_mlp(form_queue, "auto", shape, (12, 40, 3), view=view)
+def test_views_and_ranks(product_queue, shape, view):
+    check_mlp(product_queue, "auto", shape, (12, 40, 3), view=view)
 
 
 @every_variant
-def test_layers_without_a_bias(form_queue, variant):
+def test_layers_without_a_bias(product_queue, variant):
     weights, biases = random_layers((9, 30, 4))
     x = random_values((5, 9), np.float32)
     for given_biases, meant in (([None, biases[1]], [None, biases[1]]), (None, [None, None])):
-        result = Mlp(form_queue, weights, given_biases, None, variant=variant)(cla.to_device(form_queue, x))
+        result = Mlp(product_queue, weights, given_biases, None, variant=variant)(
+            cla.to_device(product_queue, x)
+        )
         np.testing.assert_allclose(result.get(), mlp_reference(x, weights, meant, "none"), atol=1e-5)
 
 
 @every_variant
-def test_a_nan_spoils_its_own_row_only(form_queue, variant):
+def test_a_nan_spoils_its_own_row_only(product_queue, variant):
     weights, biases = random_layers((9, 30, 4))
     x = random_values((5, 9), np.float32)
     x[4, 0] = np.nan
-    result = Mlp(form_queue, weights, biases)(cla.to_device(form_queue, x), variant=variant).get()
+    result = Mlp(product_queue, weights, biases)(cla.to_device(product_queue, x), variant=variant).get()
     assert np.isnan(result).sum(axis=1).tolist() == [0, 0, 0, 0, 4]
 
 
-def test_sigmoid_saturates(form_queue):
-    mlp = Mlp(form_queue, [np.eye(4, dtype=np.float32)], None, "sigmoid")
-    result = mlp(cla.to_device(form_queue, np.array([-1e30, -200, 200, 1e30], np.float32)))
+def test_sigmoid_saturates(product_queue):
+    mlp = Mlp(product_queue, [np.eye(4, dtype=np.float32)], None, "sigmoid")
+    result = mlp(cla.to_device(product_queue, np.array([-1e30, -200, 200, 1e30], np.float32)))
     assert result.get().tolist() == [0, 0, 1, 1]
 
 
@@ -122,6 +134,9 @@ def ones(*shape):
         ({"weights": [ones(3)]}, ValueError, r"weights\[0\] must be a matrix"),
         ({"biases": [ones(3)]}, ValueError, r"biases\[0\] must have shape \(4,\)"),
         ({"biases": []}, ValueError, "biases has 0 entries"),
+        ({"weights": [ones(3, 4), np.ones((4, 2), "f2")]}, TypeError, r"weights\[1\] has dtype float16"),
+        ({"biases": [np.ones(4, "f2")]}, TypeError, r"biases\[0\] has dtype float16"),
+        ({"cache": "lru"}, ValueError, "cache must be one of"),
         ({"activation": "gelu"}, ValueError, "activation must be one of"),
         ({"variant": "fast"}, ValueError, "variant must be one of"),
     ],

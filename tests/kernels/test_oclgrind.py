@@ -36,7 +36,7 @@ def diagnostics(environment, scenario, form):
 
 
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
-@pytest.mark.parametrize("scenario", ["reductions", "updates", "layers"])
+@pytest.mark.parametrize("scenario", ["reductions", "updates", "layers", "products"])
 def test_no_races_or_overruns(oclgrind, scenario, form):
     assert diagnostics(oclgrind, scenario, form) == ""
 

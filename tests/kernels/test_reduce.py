@@ -11,7 +11,7 @@ from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.programs import build_program
 from tests.support.checks import check_reduce, reducible_values
-from tests.support.devices import FORMS, is_stand_in, queue_for
+from tests.support.devices import FORMS, queue_for, quick_queue
 from tests.support.guarded import Guarded
 
 VARIANTS = OPERATIONS["reduce"].variants
@@ -63,14 +63,11 @@ def test_awkward_shapes(queue, op, variant):
     ],
 )
 @pytest.mark.parametrize("form", FORMS)
-def test_dtypes_and_ops(form, dtype, op, monkeypatch):
-    queue = queue_for(form, apart=True)
-    if is_stand_in(queue):
-        # Optimising GPU forms for a CPU, where users never run them, is four fifths of their time.
-        monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")
-    for variant in VARIANTS:
-        for shape, axis in [((3, 50_001), None), ((93, 77), 1), ((93, 77), 0)]:
-            check_reduce(queue, reducible_values(shape, dtype, op), op, axis, variant)
+def test_dtypes_and_ops(form, dtype, op):
+    with quick_queue(form) as queue:
+        for variant in VARIANTS:
+            for shape, axis in [((3, 50_001), None), ((93, 77), 1), ((93, 77), 0)]:
+                check_reduce(queue, reducible_values(shape, dtype, op), op, axis, variant)
 
 
 @st.composite

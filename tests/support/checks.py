@@ -100,17 +100,20 @@ def random_layers(widths, seed=0):
 def mlp_reference(x, weights, biases, activation):
     x = x.astype(float)
     for weight, bias in zip(weights, biases, strict=True):
-        x = x @ weight.astype(float) + (0 if bias is None else bias)
+        x = x @ weight.astype(float) + (0 if bias is None else bias.astype(float))
         x = {"relu": np.maximum(x, 0), "sigmoid": 0.5 + 0.5 * np.tanh(x / 2), "none": x}[activation]
     return x
 
 
-def check_mlp(queue, variant, x_shape, widths, activation="relu", view=lambda array: array, guard=GUARD):
-    weights, biases = random_layers(widths)
-    x = Guarded(queue, random_values(x_shape, np.float32, 3), guard)
+def check_mlp(
+    queue, variant, x_shape, widths, activation="relu", view=lambda array: array, guard=GUARD, dtype="f4"
+):
+    weights, biases = ([each.astype(dtype) for each in own] for own in random_layers(widths))
+    x = Guarded(queue, random_values(x_shape, dtype, 3), guard)
     host = view(x.host)
     expected = mlp_reference(host, weights, biases, activation)
-    out = Guarded(queue, np.full(expected.shape, np.nan, np.float32))
+    out = Guarded(queue, np.full(expected.shape, np.nan, dtype))
     Mlp(queue, weights, biases, activation)(x.view(host), out=out.array, variant=variant)
-    np.testing.assert_allclose(out.read(), expected, rtol=0, atol=2e-5)
+    eps = float(ml_dtypes.finfo(dtype).eps)
+    np.testing.assert_allclose(out.read().astype(float), expected, rtol=eps, atol=max(2 * eps, 2e-5))
     assert x.is_untouched()

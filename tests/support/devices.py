@@ -1,5 +1,6 @@
 """Queues that run a chosen form of the kernels on a chosen runtime."""
 
+import contextlib
 import dataclasses
 import functools
 
@@ -51,3 +52,13 @@ def queue_for(target, apart=False, **traits):
 def is_stand_in(queue):
     """Whether it runs the forms of another kind of device."""
     return launcher_for(queue).traits.kind != device_kind(queue.device)
+
+
+@contextlib.contextmanager
+def quick_queue(form, **traits):
+    """For tests that need many programs. A stand-in builds them unoptimised, in a fifth of the time."""
+    queue = queue_for(form, apart=True, **traits)
+    with pytest.MonkeyPatch.context() as patch:
+        if is_stand_in(queue):
+            patch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")
+        yield queue

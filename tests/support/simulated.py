@@ -7,10 +7,12 @@ import numpy as np
 import pyopencl.array as cla
 
 from kernelgate.kernels import OPERATIONS, Mlp, reduce
-from kernelgate.kernels.brgemm import tiling
+from kernelgate.kernels.brgemm import Descriptor
+from kernelgate.kernels.gemm import gpu_choice
 from kernelgate.runtime import programs
 from tests.support import checks
 from tests.support.devices import queue_for
+from tests.support.products import Batch, check_brgemm
 
 
 def reductions(queue):
@@ -39,11 +41,22 @@ def layers(queue):
     checks.check_mlp(queue, "fused", (3, 200), (200, 5), "sigmoid", guard=0)
 
 
+def products(queue):
+    for transp in (False, True):
+        Batch(9, 19, 18, 2, "row", transp, transp, beta=1.0, guard=0).check(queue, listed=transp)
+    Batch(3, 16, 16, 1, guard=0).check(queue)
+    Batch(3, 5, 4, dtype="c8", b_transp="conj", guard=0).check(queue)
+    for dtype in (ml_dtypes.bfloat16, "i1"):
+        for vnni in (False, True):
+            check_brgemm(
+                queue, Descriptor(3, 9, 17, 32, 16, 9, 96, 272, 1, dtype, dtype, vnni=vnni), 2, guard=0
+            )
+
+
 def tiles(queue):
-    for batch, tile in enumerate(tiling.GPU_TILES, start=3):
-        tiling.GPU_TILES = (tile,)
-        depth = 2 * tile.slices * tile.slice_depth + 4
-        checks.check_mlp(queue, "fused", (batch, depth), (depth, 7), guard=0)
+    for rows, tile in enumerate((each for each in gpu_choice.TILES if not each.uses_tensor_cores), start=3):
+        gpu_choice.choose_tile = lambda *_, choice=(tile, 1 + rows % 2): choice
+        Batch(rows, 8, tile.stages * tile.depth + 4, 1, guard=0).check(queue)
 
 
 def planted_race(queue):

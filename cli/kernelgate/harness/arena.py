@@ -63,6 +63,8 @@ class Arena:
                 for match in order[first : first + EFFORT.batch_size]:
                     if (before := self.seconds) >= budget:
                         return False
+                    if match.seconds is None and _shows_compiling(match.entry):
+                        self._rehearse(match)
                     self._play(match, shared)
                     if match.original and all(each.status != "ok" for each in match.outcomes.values()):
                         self._play(match.original, None)
@@ -71,6 +73,11 @@ class Arena:
                     match.seconds = self.seconds - before
                     on_case(match.entry)
         return True
+
+    def _rehearse(self, match: Match) -> None:
+        """Otherwise the side that first imports a module pays, for both, to compile it."""
+        self._play(match, None)
+        match.outcomes = {side: replace(outcome, rounds=[]) for side, outcome in match.outcomes.items()}
 
     def _play(self, match: Match, shared: Round | None) -> None:
         contenders = list(self._contenders(match))
@@ -125,6 +132,10 @@ class Arena:
                 else Outcome(reply["status"], f"setup_cache: {reply['reason']}")
             )
         return self._caches[side, entry.cache_key]
+
+
+def _shows_compiling(entry: Entry) -> bool:
+    return not entry.contender.repeats and entry.unit in ("bytes", "seconds")
 
 
 def _by_suite(matches: Sequence[Match], rng: random.Random) -> list[Match]:

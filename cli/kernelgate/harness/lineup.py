@@ -21,7 +21,7 @@ def with_peers(
     variants: Collection[str],
     quick_on: str | None,
 ) -> list[catalog.Entry]:
-    """With no `variants`, ours are `auto` and those that a target names."""
+    """With no `variants`, ours are `auto` and those that a target names, on the cases that have a peer."""
     ours = catalog.choose(
         [entry for entry in entries if not entry.facts.get("peer")], pattern, variants, quick_on
     )
@@ -30,6 +30,8 @@ def with_peers(
         ours = [
             entry for entry in ours if entry.variant == "auto" or (entry.suite, entry.variant) in named
         ] or ours
+    peered = {entry.case for entry in entries if entry.facts.get("peer")}
+    ours = [entry for entry in ours if entry.case in peered] or ours
     cases = {entry.case for entry in ours}
     peers = [entry for entry in entries if entry.facts.get("peer") and entry.case in cases]
     return [entry for entry in entries if entry.suite == CEILINGS_SUITE] + ours + peers

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate.analysis.ranking import Result, timed
-from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio
+from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, paired_ratio
 
 Table = Mapping[str, Mapping[str, Result]]
 """One benchmark's results by case, then by variant or peer."""
 
 CEILINGS_SUITE = "ceilings"
 COPY_CEILING = "copy"
+TENSOR_DTYPE = "bfloat16"
 
 
 @dataclass(frozen=True)
@@ -18,23 +19,32 @@ class Ceilings:
     """The best rates seen on the device, round by round. Empty when not measured."""
 
     bytes_per_second: Rounds
-    flops_per_second: Rounds
+    flops_per_second: Mapping[str, Rounds]
+    """By the dtype that they were measured in."""
 
     @property
     def bandwidth(self) -> float | None:
         return geomean(self.bytes_per_second) if self.bytes_per_second else None
 
     @property
-    def compute(self) -> float | None:
-        return geomean(self.flops_per_second) if self.flops_per_second else None
+    def compute(self) -> dict[str, float]:
+        return {dtype: geomean(rates) for dtype, rates in self.flops_per_second.items()}
+
+    def compute_for(self, dtype: str) -> float | None:
+        """16-bit floats run on tensor cores where there are any, and else as float32."""
+        compute = self.compute
+        if dtype in ("bfloat16", "float16") and TENSOR_DTYPE in compute:
+            return compute[TENSOR_DTYPE]
+        return compute.get("float64" if dtype in ("float64", "complex128") else "float32")
 
     def share(self, result: Result) -> tuple[float, str] | None:
         """The least time that the ceilings allow over the time taken, and which ceiling binds."""
-        if not (result.value and self.bandwidth and self.compute):
+        compute = self.compute_for(_dtype_of(result))
+        if not (result.value and self.bandwidth and compute):
             return None
         return max(
             (result.facts["bytes"] / self.bandwidth / result.value, "copy"),
-            (result.facts["flops"] / self.compute / result.value, "compute"),
+            (result.facts["flops"] / compute / result.value, "compute"),
         )
 
 
@@ -47,6 +57,8 @@ class Target:
     peers: Sequence[str]
     clock: str
     goal: float
+    each_case: bool = False
+    """Whether the worst case must reach the goal, and not the geomean."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +79,20 @@ class TargetResult:
 def find_ceilings(results: Iterable[Result]) -> Ceilings:
     usable = [result for result in results if result.value]
 
-    def best(work: str) -> Rounds:
+    def best(work: str, dtype: str) -> Rounds:
         rates = [
             [result.facts[work] / time for time in result.round_values]
             for result in usable
-            if result.facts[work]
+            if result.facts[work] and _dtype_of(result) == dtype
         ]
         return max(rates, key=geomean, default=[])
 
-    return Ceilings(best("bytes"), best("flops"))
+    by_dtype = {dtype: best("flops", dtype) for dtype in map(_dtype_of, usable)}
+    return Ceilings(best("bytes", "float32"), {dtype: rates for dtype, rates in by_dtype.items() if rates})
+
+
+def _dtype_of(result: Result) -> str:
+    return str(result.facts.get("dtype", "float32"))
 
 
 def judge(target: Target, table: Table, ceilings: Ceilings) -> TargetResult:
@@ -89,4 +106,6 @@ def judge(target: Target, table: Table, ceilings: Ceilings) -> TargetResult:
         if not {target.variant, *target.peers} <= times.keys():
             return TargetResult(target, None)
         pairs.append((min((times[peer] for peer in target.peers), key=geomean), times[target.variant]))
+    if target.each_case:
+        return TargetResult(target, min((paired_ratio(*pair) for pair in pairs), key=lambda each: each.ratio))
     return TargetResult(target, geomean_ratio(pairs))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated import takes to run.
@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
 
+_MOST_TIED_NAMES = 3
 _WIDEST_TIE = 1.1
 """Leaders that lie further apart are not alike: too little is known of them."""
 
@@ -79,6 +80,9 @@ def rate(device_time: Result | None, cache_bytes: int) -> str:
 
 
 def winners(case: CaseRanking) -> str:
+    others = [name for name in case.results if name not in case.winners]
+    if len(case.winners) > max(_MOST_TIED_NAMES, len(others)):
+        return f"tie: all but {', '.join(others)}" if others else "tie: all"
     if len(case.winners) > 1:
         return f"tie: {', '.join(case.winners)}"
     return case.winners[0] if case.winners else "none"
@@ -135,6 +139,8 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
     if tied and max(tied) / min(tied) > _WIDEST_TIE:
         others = [name(each) for each in ranking.leaders if each != best.variant]
         return f"{comes_first}, but the noise is too great to tell it from {listed(others)}."
+    if len(ranking.leaders) == len(ranking.standings) > _MOST_TIED_NAMES:
+        return f"All {len(ranking.leaders)} tie in geomean over {count(cases, 'case')}: none is surely ahead."
     if best.variant == ranking.baseline:
         second = ranking.standings[1]
         if len(ranking.leaders) > 1 or second.speedup is None or second.cases < cases:
@@ -144,6 +150,21 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
         return f"{sentence}. The baseline, {baseline}, has no {value[2:]}."
     scope = f", on the {best.cases} where that has {value}" * (best.cases < cases)
     return f"{sentence}: {ratio(best.speedup)} {better} {baseline}{scope}."
+
+
+def readings(recorded: Iterable[tuple[str, float | None]]) -> list[str]:
+    """A sentence with the range of the values in each unit, or none."""
+    values: dict[str, list[float]] = {}
+    for unit, value in recorded:
+        if value is not None:
+            values.setdefault(unit, []).append(value)
+
+    def span(own: Sequence[float]) -> str:
+        ends = (f"{end:,.0f}" if end % 1 == 0 else number(end) for end in (min(own), max(own)))
+        return " to ".join(dict.fromkeys(ends))
+
+    ranges = "; ".join(f"{span(own)} {unit}" for unit, own in values.items())
+    return [f"Over these cases and variants: {ranges}."] if values else []
 
 
 def listed(names: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Place, Shift
 from kernelgate.analysis.rules import Scope
+from kernelgate.analysis.steps import LASTING
 from kernelgate.history.unpaired import KINDS, place_of
 from kernelgate.store import matchups
 from kernelgate.store.commits import in_order, read_commits
@@ -64,9 +65,12 @@ class Ledger:
 
     @property
     def has_history(self) -> bool:
-        """Whether any one place has measured two commits alike."""
+        """Whether a regression could have been found: by a night's pairs, or as a lasting step."""
         paired = any(run.kind == "nightly" and run.uid in self.links for run in self.runs)
-        return paired or any(len({run.commit for run in runs}) > 1 for runs in self.settings.values())
+        return paired or any(
+            len(runs) >= 2 * LASTING and len({run.commit for run in runs}) > 1
+            for runs in self.settings.values()
+        )
 
     @cached_property
     def names(self) -> dict[int, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.peers import CEILINGS_SUITE, Ceilings, Table, find_ceilings
+from kernelgate.analysis.peers import CEILINGS_SUITE, TENSOR_DTYPE, Ceilings, Table, find_ceilings
 from kernelgate.analysis.ranking import Result, by_case, timed
 from kernelgate.analysis.ratios import Ratio, paired_ratio
 from kernelgate.store.records import Measurement, Run
@@ -36,9 +36,17 @@ def hold_against_peers(run: Run, measurements: Sequence[Measurement]) -> Held:
 
 
 def describe_ceilings(ceilings: Ceilings) -> str:
-    limits = ceilings.bandwidth, ceilings.compute
-    copy, compute = (phrases.number(limit / 1e9) if limit else "unmeasured" for limit in limits)
-    return f"{copy} GB/s copying, {compute} GFLOP/s in float32 multiply-adds"
+    copy = phrases.number(ceilings.bandwidth / 1e9) if ceilings.bandwidth else "unmeasured"
+    rates = [
+        f"{phrases.number(rate / 1e9)} GFLOP/s in {name}" for name, rate in named_rates(ceilings).items()
+    ]
+    return ", ".join([f"{copy} GB/s copying", *(rates or ["unmeasured GFLOP/s"])])
+
+
+def named_rates(ceilings: Ceilings) -> dict[str, float]:
+    return {
+        "tensor cores" if dtype == TENSOR_DTYPE else dtype: rate for dtype, rate in ceilings.compute.items()
+    }
 
 
 def table_of(results: BenchmarkResults, clock: str) -> Table:

@@ -24,6 +24,8 @@ class BenchmarkResults:
     measurements: Sequence[Measurement]
     device_times: Sequence[Measurement]
     """Those recorded beside it, if any."""
+    readings: Sequence[Measurement] = ()
+    """What else was recorded beside it."""
     fuller_run: Run | None = None
     """The latest earlier run that measured more of this benchmark."""
 
@@ -117,9 +119,13 @@ def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[Be
     groups: dict[str, list[Measurement]] = {}
     for each in measurements:
         groups.setdefault(each.benchmark, []).append(each)
-    companions = {group[0].facts.get("beside"): group for group in groups.values()}
+    times: dict[object, list[Measurement]] = {}
+    readings: dict[object, list[Measurement]] = {}
+    for first, *others in groups.values():
+        kept = times if first.unit == "seconds" else readings
+        kept.setdefault(first.facts.get("beside"), []).extend([first, *others])
     return [
-        BenchmarkResults(run, name, group, companions.get(name, []))
+        BenchmarkResults(run, name, group, times.get(name, []), readings.get(name, []))
         for name, group in groups.items()
         if group[0].facts.get("beside") not in groups
     ]

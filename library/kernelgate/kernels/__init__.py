@@ -4,14 +4,30 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+from kernelgate.kernels import brgemm
 from kernelgate.kernels.axpy.call import axpy_batched, axpy_strided_batched
 from kernelgate.kernels.axpy.variants import AXPY
+from kernelgate.kernels.brgemm.variants import BRGEMM
+from kernelgate.kernels.gemm.call import gemm_batched, gemm_strided_batched
+from kernelgate.kernels.gemm.matmul import matmul
+from kernelgate.kernels.gemm.variants import GEMM
 from kernelgate.kernels.mlp.call import Mlp
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.kernels.reduction.call import reduce
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import Operation
 
-OPERATIONS: Mapping[str, Operation[Any, Any]] = MappingProxyType({"reduce": REDUCE, "axpy": AXPY, "mlp": MLP})
+_OPERATIONS: tuple[Operation[Any, Any], ...] = (REDUCE, AXPY, GEMM, BRGEMM, MLP)
+OPERATIONS: Mapping[str, Operation[Any, Any]] = MappingProxyType({each.name: each for each in _OPERATIONS})
 
-__all__ = ["OPERATIONS", "Mlp", "axpy_batched", "axpy_strided_batched", "reduce"]
+__all__ = [
+    "OPERATIONS",
+    "Mlp",
+    "axpy_batched",
+    "axpy_strided_batched",
+    "brgemm",
+    "gemm_batched",
+    "gemm_strided_batched",
+    "matmul",
+    "reduce",
+]

@@ -40,6 +40,7 @@ INLINE Wide8 load8(global const ELEMENT* address) {
 #endif
 }
 
+#if !RESULT_IS_WIDE  // A product that keeps its sums stores them itself.
 INLINE void store8(global RESULT* address, Wide8 values) {
 #if defined(ENCODING_HALF) && defined(__F16C__)
     *(global LooseResult8*)address = as_ushort8(__builtin_ia32_vcvtps2ph256(values, 0));
@@ -55,3 +56,4 @@ INLINE void store8(global RESULT* address, Wide8 values) {
     *(global LooseResult8*)address = __builtin_convertvector(values, LooseResult8);
 #endif
 }
+#endif

@@ -41,6 +41,11 @@ def arithmetic_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype_name(dtype) in _ENCODINGS else dtype
 
 
+def sum_dtype(dtype: DType) -> DType:
+    """What products of this dtype are summed in. Unsigned sums wrap, and have the bits of signed ones."""
+    return np.dtype(np.uint32) if dtype.kind in "iu" else arithmetic_dtype(dtype)
+
+
 def require_dtype(dtype: DType, allowed: tuple[str, ...], name: str) -> None:
     if dtype_name(dtype) not in allowed:
         raise TypeError(f"{name} has dtype {dtype}; supported are {', '.join(allowed)}")

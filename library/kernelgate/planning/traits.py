@@ -20,6 +20,8 @@ class DeviceTraits:
     """Whether a kernel can order memory between the work-groups of one launch."""
     vector_floats: int
     """Floats in the widest register that the CPU compiler really uses."""
+    has_tensor_cores: bool = False
+    """Whether inline PTX reaches them, and asynchronous copies, as on NVIDIA's Ampere and later."""
 
     @property
     def group_size(self) -> int:

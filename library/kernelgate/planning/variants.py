@@ -34,9 +34,9 @@ class Operation(Generic[Problem, Plan]):
         self._planners[planner.__name__] = planner
         return planner
 
-    def check(self, variant: str) -> None:
+    def check(self, variant: str, argument: str = "variant") -> None:
         if variant not in self._planners:
-            raise ValueError(f"variant must be one of {', '.join(self._planners)}, not {variant!r}")
+            raise ValueError(f"{argument} must be one of {', '.join(self._planners)}, not {variant!r}")
 
     def plan(self, variant: str, problem: Problem, device: DeviceTraits) -> Plan:
         self.check(variant)

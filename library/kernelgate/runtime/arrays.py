@@ -55,7 +55,7 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
-def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, source: Array) -> Array:
+def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, *sources: Array) -> Array:
     """A new array from the queue's pool, or the caller's `out` once it is checked."""
     shape, dtype, strides, size = layout
     if out is None:
@@ -70,10 +70,11 @@ def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, sou
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
     if size and not out.flags.c_contiguous:
         raise ValueError("out must be C-contiguous")
-    if size and source.size and share_buffer(out, source):
-        (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
-        if out_first < end and first < out_end:
-            raise ValueError("out overlaps the input")
+    for source in sources:
+        if size and source.size and share_buffer(out, source):
+            (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
+            if out_first < end and first < out_end:
+                raise ValueError("out overlaps the input")
     return out
 
 

@@ -48,14 +48,19 @@ class Launcher:
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
 
+    def kernel(self, spec: KernelSpec) -> cl.Kernel:
+        """This thread's own."""
+        kernels = self.thread.kernels
+        if spec not in kernels:
+            kernels[spec] = create_kernel(self.queue, spec)
+        return kernels[spec]
+
     def launch(
         self, launch: Launch, arguments: Sequence[Any], wait_for: Sequence[cl.Event] | None = None
     ) -> cl.Event:
         spec, groups, group_size, geometry = launch
         thread = self.thread
-        kernel = thread.kernels.get(spec)
-        if kernel is None:
-            kernel = thread.kernels[spec] = create_kernel(self.queue, spec)
+        kernel = thread.kernels.get(spec) or self.kernel(spec)
         event = kernel(
             self.queue, (groups * group_size,), (group_size,), *arguments, geometry, wait_for=wait_for
         )

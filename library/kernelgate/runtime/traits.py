@@ -22,6 +22,7 @@ def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
         has_float64="cl_khr_fp64" in device.extensions,
         has_device_fence=is_nvidia(device),
         vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
+        has_tensor_cores=is_nvidia(device) and device.compute_capability_major_nv >= 8,
     )
 
 

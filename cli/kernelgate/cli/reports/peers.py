@@ -79,7 +79,8 @@ def _rows(line: Line, ceilings: Ceilings, cache: int) -> Iterator[list[str]]:
 
 def _target_row(result: TargetResult) -> list[str]:
     target = result.target
-    scope = target.cases[0] if len(target.cases) == 1 else f"geomean of {len(target.cases)}"
+    summary = "worst" if target.each_case else "geomean"
+    scope = target.cases[0] if len(target.cases) == 1 else f"{summary} of {len(target.cases)}"
     against = target.peers[0] if len(target.peers) == 1 else f"best of {', '.join(target.peers)}"
     name = f"{target.suite} {target.variant}, {scope}"
     return [name, against, target.clock, f"{target.goal:g}x", phrases.ratio(result.measured), result.verdict]

@@ -27,6 +27,8 @@ def report_rankings(
                 say(describe_origin(run))
             say()
         say(f"{results.benchmark}: {phrases.headline(ranking, results.unit)}")
+        for sentence in phrases.readings((each.unit, each.value) for each in results.readings):
+            say(sentence)
         if results.fuller_run:
             say(f"An earlier run measured more of it: see --run {results.fuller_run.uid[:8]}.")
         say()
@@ -39,7 +41,10 @@ def report_rankings(
             (phrases.standing_row(each, ranking) for each in ranking.standings),
         )
         print_absences(
-            [*results.measurements, *(each for each in results.device_times if each.status == "failed")]
+            [
+                *results.measurements,
+                *(each for each in (*results.device_times, *results.readings) if each.status == "failed"),
+            ]
         )
     if ranked:
         say(f"Brackets hold {CONFIDENCE:.0%} intervals. Variants that cannot be told apart tie.")
@@ -97,6 +102,9 @@ def _case_json(results: BenchmarkResults, case: CaseRanking) -> dict[str, Any]:
             "reason": result.reason,
             "value": result.value,
             "device_value": (device_time := results.device_time(result.params)) and device_time.value,
+            "readings": {
+                each.benchmark: each.value for each in results.readings if each.params == result.params
+            },
             "speedup": ratio_json(case.speedups.get(name)),
         }
         for name, result in case.results.items()

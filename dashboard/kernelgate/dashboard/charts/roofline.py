@@ -25,12 +25,19 @@ class Point:
     hover: str
 
 
-def roofline(points: Sequence[Point], colours: Mapping[str, str], bandwidth: float, compute: float) -> Spec:
-    ridge = compute / bandwidth
-    intensities = [ridge / 4, ridge * 4, *(point.intensity for point in points)]
+def roofline(
+    points: Sequence[Point], colours: Mapping[str, str], bandwidth: float, computes: Mapping[str, float]
+) -> Spec:
+    ridges = {name: compute / bandwidth for name, compute in computes.items()}
+    ridge = min(ridges.values())
+    intensities = [ridge / 4, max(ridges.values()) * 4, *(point.intensity for point in points)]
     left, right = min(intensities) / 1.5, max(intensities) * 1.5
-    roof = [min(compute, bandwidth * x) / 1e9 for x in (left, ridge, right)]
-    traces = [scatter((left, ridge, right), roof, mode="lines", line={"color": GREY, "width": 3})]
+    roofs = {
+        name: [min(computes[name], bandwidth * x) / 1e9 for x in (left, ridges[name], right)]
+        for name in ridges
+    }
+    line = {"color": GREY, "width": 3}
+    traces = [scatter((left, ridges[name], right), roofs[name], mode="lines", line=line) for name in ridges]
     suites = dict.fromkeys(point.suite for point in points)
     symbols = {suite: _SYMBOLS[at % len(_SYMBOLS)] for at, suite in enumerate(suites)}
     ours = {point.name for point in points if point.is_ours}
@@ -49,9 +56,16 @@ def roofline(points: Sequence[Point], colours: Mapping[str, str], bandwidth: flo
     middle = math.sqrt(ridge * max(left, ridge / 10))
     notes = [
         _note(middle, bandwidth * middle / 1e9, f"copying: {phrases.number(bandwidth / 1e9)} GB/s"),
-        _note(ridge, compute / 1e9, f"multiply-adds: {phrases.number(compute / 1e9)} GFLOP/s"),
+        *(
+            _note(right, roof[-1], f"{name}: {phrases.number(roof[-1])} GFLOP/s")
+            for name, roof in roofs.items()
+        ),
     ]
-    rates = [roof[0], 1.5 * roof[-1], *(point.flops_per_second / 1e9 for point in points)]
+    rates = [
+        bandwidth * left / 1e9,
+        1.5 * max(computes.values()) / 1e9,
+        *(point.flops_per_second / 1e9 for point in points),
+    ]
     plain = figures.round_quantity("")
     return figure(
         traces, 500, annotations=notes,

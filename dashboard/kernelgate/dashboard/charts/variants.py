@@ -17,6 +17,7 @@ MARKS = {"win": "★", "tie": "◆", "failed": "✕"}
 _SCALE = ((0, "#e8903a"), (0.5, "#f4f4f4"), (1, "#5aa7da"))
 _ABSENT = {"failed": "#a3155f", "skipped": "#6b6b6b"}
 _FULL_COLOUR = 1.5
+_ROW_PIXELS = 28
 _TICK_PIXELS = 45
 
 
@@ -53,7 +54,7 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
             cells[result.status][row, column] = (*shown, describe(case, name, unit))
     shape = len(cases) + 1, len(names)
     reach = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)
-    length = min(280, 30 * shape[0] + 40)
+    length = min(280, _ROW_PIXELS * shape[0] + 20)
     ticks = _scale_ticks(math.exp(reach), length // _TICK_PIXELS)
     bar = {
         "tickvals": list(map(math.log, ticks)),
@@ -78,7 +79,9 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
     rows = figures.row_axis(["geomean", *(case.case for case in cases)])
     rows["ticktext"][0] = "<b>geomean</b>"
     gap = figures.rule("y", 0.5, width=3) | {"layer": "above"}
-    return figure(traces, 70 + 28 * shape[0], xaxis=columns, yaxis=rows, showlegend=False, shapes=[gap])
+    return figure(
+        traces, 70 + _ROW_PIXELS * shape[0], xaxis=columns, yaxis=rows, showlegend=False, shapes=[gap]
+    )
 
 
 def _scale_ticks(top: float, most: int) -> list[float]:

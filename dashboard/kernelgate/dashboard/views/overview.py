@@ -58,7 +58,7 @@ def show(view: View, project: Project) -> None:
 def _health(ledger: Ledger, regressions: int | None, failures: int) -> str:
     name, failing = ledger.project, count(failures, "failing case") if failures else "no failing case"
     if not (regressions or ledger.has_history):
-        return f"{name} has {failing}. With no history yet, it is too early for regressions."
+        return f"{name} has {failing}. With so little history, it is too early for regressions."
     if regressions is None:
         return f"{name} has {failing}. Its regressions are not known yet."
     opened = count(regressions, "open regression") if regressions else "no open regression"

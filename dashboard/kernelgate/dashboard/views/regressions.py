@@ -36,8 +36,10 @@ def show(view: View, project: Project) -> None:
         return
     changes = survey.changes
     if not (changes.events or project.ledger.has_history):
-        text.answer("With no history yet, it is too early for regressions.")
-        text.say("They are found between commits that one machine has measured. This measures new ones:")
+        text.answer("With so little history, it is too early for regressions.")
+        text.say(
+            f"They show in a night's pairs, or after {2 * LASTING} runs in one place. This measures a night:"
+        )
         text.command(project.source.command("nightly"))
         return
     states = list(map(changes.state_of, changes.events))

@@ -17,7 +17,14 @@ from kernelgate.dashboard.data import Project
 from kernelgate.dashboard.tables import Record, ratio_fields, some_of, table
 from kernelgate.dashboard.text import Words
 from kernelgate.dashboard.views import common
-from kernelgate.reports.peers import Line, describe_ceilings, hold_against_peers, lines_of, table_of
+from kernelgate.reports.peers import (
+    Line,
+    describe_ceilings,
+    hold_against_peers,
+    lines_of,
+    named_rates,
+    table_of,
+)
 from kernelgate.store.records import Run
 from kernelgate.store.selection import BenchmarkResults, describe_device, describe_origin
 
@@ -168,8 +175,11 @@ def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceil
         for name, each in case.on_device.items()
         if (flops := each.facts["flops"]) and each.facts["bytes"] and each.value
     ]
-    figures.draw(roofline(points, colours, ceilings.bandwidth, ceilings.compute))
-    text.aside(f"The gap up to the line is what is left. {_CACHE} Only peers with a device clock are drawn.")
+    figures.draw(roofline(points, colours, ceilings.bandwidth, named_rates(ceilings)))
+    text.aside(
+        f"The gap up to the line for its dtype is what is left. {_CACHE} "
+        "Only peers with a device clock are drawn."
+    )
 
 
 def _shares(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceilings) -> None:
@@ -207,7 +217,8 @@ def _table(view: View, run: Run, cases: Sequence[_Case]) -> None:
         host, best = case.line.host, case.best_peer
         return [
             case.name, phrases.quantity(host.value) if host.value else host.status,
-            phrases.rate(case.line.device, run.cache_bytes), _share_words(case.share),
+            phrases.rate(case.line.device, run.cache_bytes),
+            _share_words(case.share) if case.has_ceiling else "no ceiling in cache",
             best[0] if best else "-", phrases.ratio(best and best[1]),
         ]  # fmt: skip
 

@@ -48,7 +48,8 @@ def show(view: View, project: Project) -> None:
     answer = _TABS[tab][1](view, contest)
     with opening:
         text.answer(answer)
-        text.aside(*_origin(view, contest))
+        readings = phrases.readings((each.unit, each.value) for each in results.readings)
+        text.aside(*readings, *_origin(view, contest))
     _ranking_table(view, contest.ranking)
     _case_table(view, contest)
     text.heading("For a review")

@@ -9,11 +9,12 @@ import pyopencl as cl
 from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
-from kernelgate.kernels.axpy import arguments, overlap
-from kernelgate.kernels.axpy.overlap import Offsets
+from kernelgate.kernels import arguments, overlap
+from kernelgate.kernels.axpy.arguments import operand_starts, require_room
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.axpy.variants import AXPY, Plan
 from kernelgate.kernels.elements import DType
+from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
@@ -61,16 +62,16 @@ def axpy_batched(
 ) -> cl.Event:
     """For each b, and i < n: y[y_offsets[b] + i * y_inc] += alphas[b] * x[x_offsets[b] + i * x_inc]."""
     launcher = launcher_for(queue)
-    x_start, y_start = arguments.operand_starts(launcher, x, y)
+    x_start, y_start = operand_starts(launcher, x, y)
     n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
-    scalars = arguments.scalar_list(alphas, x.dtype)
+    scalars = arguments.scalar_list(alphas, "alphas", x.dtype)
     x_list, x_last = arguments.offset_list(x_offsets, "x_offsets", len(scalars))
     y_list, y_last = arguments.offset_list(y_offsets, "y_offsets", len(scalars))
     waited = arrays.dependencies(wait_for, x, y)
     if n == 0 or len(scalars) == 0:
         return _nothing_to_do(launcher, variant, waited)
-    arguments.require_room(x.size, "x", x_last, n, x_inc)
-    arguments.require_room(y.size, "y", y_last, n, y_inc)
+    require_room(x.size, "x", x_last, n, x_inc)
+    require_room(y.size, "y", y_last, n, y_inc)
     if overlap.listed_overlap(n, y_list, y_inc):
         raise ValueError(_OVERLAPPING_Y.format("y_offsets"))
     lists = _Lists(x_list, y_list, scalars)
@@ -104,12 +105,12 @@ def axpy_strided_batched(
 ) -> cl.Event:
     """`axpy_batched` with one alpha, and vector b at offset + b * stride. An x_stride of 0 shares one x."""
     launcher = launcher_for(queue)
-    x_start, y_start = arguments.operand_starts(launcher, x, y)
+    x_start, y_start = operand_starts(launcher, x, y)
     sizes = _Strided(n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc)
     if set(map(type, sizes)) != {int}:
         sizes = _Strided(*map(arguments.count, sizes, sizes._fields))
     plan = _plan_strided(sizes, x.dtype, x.size, y.size, variant, launcher.traits)
-    scalar = arguments.scalar(alpha, x.dtype)
+    scalar = arguments.scalar(alpha, "alpha", x.dtype)
     waited = arrays.dependencies(wait_for, x, y)
     if plan is None:
         return _nothing_to_do(launcher, variant, waited)
@@ -136,8 +137,8 @@ def _plan_strided(
     _, vectors, x_stride, y_stride, x_offset, y_offset, _, _ = map(arguments.count, sizes, sizes._fields)
     if n == 0 or vectors == 0:
         return None
-    arguments.require_room(x_size, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
-    arguments.require_room(y_size, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
+    require_room(x_size, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
+    require_room(y_size, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
     if overlap.evenly_spaced_overlap(n, vectors, y_stride, y_inc):
         raise ValueError(_OVERLAPPING_Y.format("y_stride"))
     return AXPY.plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device)

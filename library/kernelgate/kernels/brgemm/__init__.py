@@ -1,1 +1,7 @@
-"""The blocked batch-reduce GEMM: blocks of A and of packed B, summed along K into one block of C."""
+"""The batch-reduce GEMM: dispatch a descriptor once, then sum many products of blocks into one C."""
+
+from kernelgate.kernels.brgemm.cache import CACHE_LIMIT, CacheFullError
+from kernelgate.kernels.brgemm.call import Handle, dispatch, execute
+from kernelgate.kernels.brgemm.descriptor import Descriptor
+
+__all__ = ["CACHE_LIMIT", "CacheFullError", "Descriptor", "Handle", "dispatch", "execute"]

@@ -1,33 +1,43 @@
-"""The public multilayer perceptron: pack once, plan once for each batch, launch."""
+"""The public multilayer perceptron: pack once, dispatch once for each batch, look up and launch."""
 
 import functools
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-from kernelgate.kernels.brgemm.launches import ACTIVATIONS
-from kernelgate.kernels.brgemm.packing import pack, packed_bytes
-from kernelgate.kernels.elements import FLOAT32, require_dtype
-from kernelgate.kernels.mlp.variants import MLP, Network, Plan
-from kernelgate.planning import DeviceTraits
+from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
+from kernelgate.kernels.brgemm.variants import BRGEMM
+from kernelgate.kernels.elements import DType, require_dtype
+from kernelgate.kernels.gemm.launches import enqueue, pack_call
+from kernelgate.kernels.gemm.problem import ACTIVATIONS
+from kernelgate.kernels.mlp.packing import pack, pack_bias, packed_bytes
+from kernelgate.kernels.mlp.variants import MLP, Network
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import launcher_for
+from kernelgate.runtime.launcher import Launcher, launcher_for
 
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]
 
+_DTYPES = ("float32", "bfloat16", "float16")
 _PLANS_KEPT = 1024
 
 
+class _Layer(NamedTuple):
+    kernels: tuple[tuple[int, bool], ...]
+    """Each one's index in the cache, and whether it adds the bias."""
+    output_bytes: int
+
+
 class Mlp:
-    """Layers of `activation(x @ weights[i] + biases[i])` in float32.
+    """Layers of `activation(x @ weights[i] + biases[i])`, summed in float32.
 
     The weights, each [in, out], are packed and copied to the device here. A bias, or all, may be None.
-    `variant` is the default for calls.
+    `variant` and `cache`, the way to look a layer's kernel up, are the defaults for calls.
     """
 
     def __init__(
@@ -38,23 +48,36 @@ class Mlp:
         activation: str | None = "relu",
         *,
         variant: str = "auto",
+        cache: str = "auto",
     ) -> None:
         self._launcher = launcher = launcher_for(queue)
-        self._activation = "none" if activation is None else activation
-        if self._activation not in ACTIVATIONS:
+        activation = "none" if activation is None else activation
+        if activation not in ACTIVATIONS:
             raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
         MLP.check(variant)
-        self._variant = variant
-        self._widths = _checked_widths(weights)
-        biases = _checked_biases(biases, self._widths)
-        self._biased = tuple(bias is not None for bias in biases)
-        for index, (k, n) in enumerate(layer.shape for layer in weights):
-            launcher.check_allocation(packed_bytes(k, n, launcher.traits), f"weights[{index}]")
+        BRGEMM.check(cache, "cache")
+        self._variant, self._cache = variant, cache
+        widths = _checked_widths(weights)
+        self._dtype = weights[0].dtype
+        biases = _checked_biases(biases, widths, self._dtype)
+        for index, layer in enumerate(weights):
+            launcher.check_allocation(packed_bytes(layer, launcher.traits), f"weights[{index}]")
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         self._packed = [
-            cl.Buffer(launcher.context, flags, hostbuf=pack(layer, bias, launcher.traits))
-            for layer, bias in zip(weights, biases, strict=True)
+            cl.Buffer(launcher.context, flags, hostbuf=pack(layer, launcher.traits)) for layer in weights
         ]
+        self._biases = [
+            None if bias is None else cl.Buffer(launcher.context, flags, hostbuf=pack_bias(bias))
+            for bias in biases
+        ]
+        network = Network(0, widths, 0, self._dtype, tuple(bias is not None for bias in biases), activation)
+        kernels = cache_for(launcher.context)
+        self._dispatch = functools.lru_cache(_PLANS_KEPT)(
+            functools.partial(_dispatch, launcher, kernels, network)
+        )
+        self._lookup = functools.cache(
+            functools.partial(BRGEMM.plan, problem=kernels, device=launcher.traits)
+        )
 
     def __call__(
         self,
@@ -62,34 +85,39 @@ class Mlp:
         *,
         out: Array | None = None,
         variant: str | None = None,
+        cache: str | None = None,
         wait_for: Sequence[cl.Event] | None = None,
     ) -> Array:
         """Runs the layers on `x` of shape [..., in], on the queue that the weights were given."""
         launcher = self._launcher
         offset = arrays.element_offset(x, "x", launcher)
-        require_dtype(x.dtype, ("float32",), "x")
-        layout, layers = _plan(
-            x.shape, x.strides, self._widths, self._biased, self._activation,
-            self._variant if variant is None else variant, launcher.traits,
-        )  # fmt: skip
+        if x.dtype != self._dtype:
+            raise TypeError(f"x has dtype {x.dtype}, but the weights have {self._dtype}")
+        if cache is not None:
+            BRGEMM.check(cache, "cache")
+        lookup = self._lookup(cache or self._cache)
+        layout, rows, layers = self._dispatch(
+            x.shape, x.strides, self._variant if variant is None else variant
+        )
         result = arrays.result_array(launcher, layout, out, x)
         waited = arrays.dependencies(wait_for, x, result)
         if not layers:
             arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
             return result
 
-        for layer in layers:
-            launcher.check_allocation(layer.output_bytes, "a hidden layer at this batch size")
-        source, pending = (x.base_data, offset), waited
-        for layer, packed in zip(layers, self._packed, strict=True):
+        source, pending = x.base_data, waited
+        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):
             if layer is layers[-1]:
-                target = (result.base_data, result.offset // FLOAT32.itemsize)
+                target, target_offset = result.base_data, result.offset // self._dtype.itemsize
             else:
-                target = (launcher.pool.allocate(layer.output_bytes), 0)
-            for launch in layer.launches:
-                event = launcher.launch(launch, (*source, packed, *target), pending)
+                target, target_offset = launcher.pool.allocate(layer.output_bytes), 0
+            call = pack_call(offset, 0, target_offset, rows, 1)
+            for index, adds_bias in layer.kernels:
+                request, launches = lookup(index)
+                buffers = source, packed, target, None, bias if adds_bias else None
+                event = enqueue(launcher, launches, buffers, call, request.scalars, pending)
                 pending = []
-            source = target
+            source, offset = target, 0
         arrays.mark_written(result, event, waited)
         return result
 
@@ -100,7 +128,11 @@ def _checked_widths(weights: Sequence[Floats]) -> tuple[int, ...]:
     if not weights:
         raise ValueError("weights must hold at least one layer")
     for index, layer in enumerate(weights):
-        _require_floats(layer, f"weights[{index}]")
+        _require_floats(layer, f"weights[{index}]", _DTYPES)
+        if layer.dtype != weights[0].dtype:
+            raise TypeError(
+                f"weights[{index}] has dtype {layer.dtype}, but weights[0] has {weights[0].dtype}"
+            )
         if layer.ndim != 2 or layer.size == 0:
             raise ValueError(f"weights[{index}] must be a matrix [in, out] with elements, not {layer.shape}")
         if index and layer.shape[0] != weights[index - 1].shape[1]:
@@ -112,7 +144,7 @@ def _checked_widths(weights: Sequence[Floats]) -> tuple[int, ...]:
 
 
 def _checked_biases(
-    biases: Sequence[Floats | None] | None, widths: tuple[int, ...]
+    biases: Sequence[Floats | None] | None, widths: tuple[int, ...], dtype: DType
 ) -> Sequence[Floats | None]:
     if biases is None:
         return [None] * len(widths[1:])
@@ -122,37 +154,43 @@ def _checked_biases(
         raise ValueError(f"biases has {len(biases)} entries, but weights has {len(widths[1:])}")
     for index, (bias, width) in enumerate(zip(biases, widths[1:], strict=True)):
         if bias is not None:
-            _require_floats(bias, f"biases[{index}]")
+            _require_floats(bias, f"biases[{index}]", tuple({str(dtype): None, "float32": None}))
             if bias.shape != (width,):
                 raise ValueError(f"biases[{index}] must have shape ({width},), not {bias.shape}")
     return biases
 
 
-def _require_floats(values: Floats, name: str) -> None:
+def _require_floats(values: Floats, name: str, dtypes: tuple[str, ...]) -> None:
     if not isinstance(values, np.ndarray):
         raise TypeError(f"{name} must be a numpy array, not {type(values).__name__}")
-    require_dtype(values.dtype, ("float32",), name)
+    require_dtype(values.dtype, dtypes, name)
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
-def _plan(
+def _dispatch(
+    launcher: Launcher,
+    kernels: KernelCache,
+    network: Network,
     shape: tuple[int, ...],
     byte_strides: tuple[int, ...],
-    widths: tuple[int, ...],
-    biased: tuple[bool, ...],
-    activation: str,
     variant: str,
-    device: DeviceTraits,
-) -> tuple[arrays.DenseLayout, Plan]:
+) -> tuple[arrays.DenseLayout, int, tuple[_Layer, ...]]:
+    """The result's layout, its rows, and the layers."""
     MLP.check(variant)
-    shape = tuple(map(int, shape))
+    shape, widths, dtype = tuple(map(int, shape)), network.widths, network.dtype
     if shape[-1:] != widths[:1]:
         raise ValueError(f"x must have shape [..., {widths[0]}], not {shape}")
-    layout = arrays.dense_layout((*shape[:-1], widths[-1]), FLOAT32)
-    if layout.size == 0:
-        return layout, ()
-    x_ld = _row_stride(shape, arrays.element_strides(byte_strides, FLOAT32, "x"))
-    return layout, MLP.plan(variant, Network(math.prod(shape[:-1]), widths, x_ld, biased, activation), device)
+    layout, rows = arrays.dense_layout((*shape[:-1], widths[-1]), dtype), math.prod(shape[:-1])
+    if rows == 0:
+        return layout, rows, ()
+    x_ld = _row_stride(shape, arrays.element_strides(byte_strides, dtype, "x"))
+    layers = []
+    for steps in MLP.plan(variant, network._replace(batch=rows, x_ld=x_ld), launcher.traits):
+        output_bytes = rows * steps[0].request.product.c_ld * dtype.itemsize
+        launcher.check_allocation(output_bytes, "a layer's output at this batch size")
+        layers.append(
+            _Layer(tuple((kernels.dispatch(step.request), step.adds_bias) for step in steps), output_bytes)
+        )
+    return layout, rows, tuple(layers)
 
 
 def _row_stride(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:

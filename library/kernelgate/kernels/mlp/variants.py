@@ -1,15 +1,20 @@
-"""The ways to run a multilayer perceptron. A plan lists each layer's launches."""
+"""The ways to run a multilayer perceptron. A plan lists the kernels that each layer asks the cache for."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernelgate.kernels.brgemm.launches import Epilogue, Product, epilogue_launch, product_launch
+from kernelgate.kernels.brgemm.cache import Request
+from kernelgate.kernels.elements import PACKET_BYTES, DType
+from kernelgate.kernels.gemm.launches import pack_scalars
+from kernelgate.kernels.gemm.problem import Operand, Product
+from kernelgate.kernels.mlp.packing import packed_operand
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
-from kernelgate.runtime.launcher import Launch
 
-# Hidden rows start on a 64-byte line, and an odd number of lines apart, so they spread over the cache's sets.
-_LINE_FLOATS = 16
+_LINE_BYTES = 64
+# The cache never evicts, so batches within an eighth of each other share their kernels.
+_BATCH_BITS = 4
 
 
 class Network(NamedTuple):
@@ -17,16 +22,17 @@ class Network(NamedTuple):
     widths: tuple[int, ...]
     """The input's, then each layer's."""
     x_ld: int
+    dtype: DType
     biased: tuple[bool, ...]
     activation: str
 
 
-class LayerPlan(NamedTuple):
-    launches: tuple[Launch, ...]
-    output_bytes: int
+class Step(NamedTuple):
+    request: Request
+    adds_bias: bool
 
 
-Plan = tuple[LayerPlan, ...]
+Plan = tuple[tuple[Step, ...], ...]
 
 MLP: Operation[Network, Plan] = Operation("mlp", baseline="unfused")
 
@@ -35,22 +41,34 @@ MLP: Operation[Network, Plan] = Operation("mlp", baseline="unfused")
 def unfused(network: Network, device: DeviceTraits) -> Plan:
     """The product, the bias and the activation as a launch each."""
 
-    def launches(product: Product, epilogue: Epilogue) -> tuple[Launch, ...]:
-        steps = (Epilogue(adds_bias=epilogue.adds_bias), Epilogue(activation=epilogue.activation))
-        return (
-            product_launch(product, Epilogue(), device),
-            *(epilogue_launch(product, step, device) for step in steps if step != Epilogue()),
-        )
+    def steps(product: Product, has_bias: bool) -> Iterator[Step]:
+        replaces, updates = (pack_scalars(1, beta, network.dtype) for beta in (0, 1))
+        yield Step(Request(product, replaces, device), adds_bias=False)
+        in_place = product._replace(k=0)
+        if has_bias:
+            yield Step(Request(in_place, updates, device), adds_bias=True)
+        if network.activation != "none":
+            yield Step(
+                Request(in_place._replace(activation=network.activation), updates, device), adds_bias=False
+            )
 
-    return _layer_by_layer(network, device, launches)
+    return tuple(map(tuple, map(steps, _products(network, device), network.biased)))
 
 
 @MLP.variant
 def fused(network: Network, device: DeviceTraits) -> Plan:
-    """One launch for each layer: the bias and the activation are applied before the sums are stored."""
-    return _layer_by_layer(
-        network, device, lambda product, epilogue: (product_launch(product, epilogue, device),)
+    """One kernel for each layer: the bias and the activation are applied before the sums are stored."""
+    scalars = pack_scalars(1, 0, network.dtype)
+    return tuple(
+        (Step(Request(product._replace(activation=network.activation), scalars, device), has_bias),)
+        for product, has_bias in zip(_products(network, device), network.biased, strict=True)
     )
+
+
+@MLP.variant
+def portable(network: Network, device: DeviceTraits) -> Plan:
+    """`fused` in plain OpenCL, as it runs on a device that has no tensor cores."""
+    return fused(network, dataclasses.replace(device, has_tensor_cores=False))
 
 
 @MLP.variant
@@ -59,20 +77,19 @@ def auto(network: Network, device: DeviceTraits) -> Plan:
     return fused(network, device)
 
 
-def _layer_by_layer(
-    network: Network, device: DeviceTraits, launches: Callable[[Product, Epilogue], tuple[Launch, ...]]
-) -> Plan:
-    layers, a_ld = [], network.x_ld
-    for index, has_bias in enumerate(network.biased):
+def _products(network: Network, device: DeviceTraits) -> Iterator[Product]:
+    rows = round_up(network.batch, 1 << max(network.batch.bit_length() - _BATCH_BITS, 0))
+    a_ld, dtype = network.x_ld, network.dtype
+    for index in range(len(network.biased)):
         k, n = network.widths[index : index + 2]
-        c_ld = n if index == len(network.biased) - 1 else _hidden_ld(n, device)
-        product = Product(network.batch, n, k, a_ld, c_ld)
-        layers.append(
-            LayerPlan(launches(product, Epilogue(has_bias, network.activation)), 4 * network.batch * c_ld)
-        )
+        c_ld = n if index == len(network.biased) - 1 else _hidden_ld(n, dtype, device)
+        yield Product(rows, n, k, Operand(dtype, a_ld, 1), packed_operand(k, n, dtype, device), dtype, c_ld)
         a_ld = c_ld
-    return tuple(layers)
 
 
-def _hidden_ld(n: int, device: DeviceTraits) -> int:
-    return round_up(n, _LINE_FLOATS) | _LINE_FLOATS if device.kind == "cpu" else round_up(n, 4)
+def _hidden_ld(n: int, dtype: DType, device: DeviceTraits) -> int:
+    if device.kind == "gpu":
+        return round_up(n, PACKET_BYTES // dtype.itemsize)
+    # An odd number of lines apart, so that the rows spread over the cache's sets.
+    line = _LINE_BYTES // dtype.itemsize
+    return round_up(n, line) | line

@@ -30,9 +30,12 @@ def reads_other_writes(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offset
     span = (int(max(x_offsets.max(initial=0), y_offsets.max())) + n * max(x_inc, y_inc)) // step + 2
     x_first, x_end = _intervals(n, x_offsets, x_inc, step, span)
     y_first, y_end = _intervals(n, y_offsets, y_inc, step, span)
-    y_first.sort()
-    y_end.sort()
-    return bool((np.searchsorted(y_first, x_end) > np.searchsorted(y_end, x_first, side="right")).any())
+    return intervals_meet(x_first, x_end, y_first, y_end)
+
+
+def intervals_meet(x_first: Offsets, x_end: Offsets, y_first: Offsets, y_end: Offsets) -> bool:
+    begun = np.searchsorted(np.sort(y_first), x_end)
+    return bool((begun > np.searchsorted(np.sort(y_end), x_first, side="right")).any())
 
 
 def _lattice_keys(offsets: Offsets, step: int, span: int) -> Offsets:

@@ -1,0 +1,147 @@
+"""Batched GEMM: many small products, attention's products, odd shapes, and one large product."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelgate import kernels
+
+from .peers import clblast, host, pytorch
+from .support import inputs
+from .support.backends import Backend, Call, Host, OpenCl
+from .support.cases import Case
+from .support.suite import Peer, Suite, Workload, require_close
+
+# Of a sum near 1. TF32 would err by 1e-3, and a sum kept in 16 bits by several of its last places.
+_TOLERANCES = {"float32": 2e-5, "complex64": 2e-5, "bfloat16": 2**-8, "float16": 2**-11}
+_DOUBLE_TOLERANCE = 1e-13
+
+
+@dataclass(frozen=True, kw_only=True)
+class GemmCase(Case):
+    """`shape` is [matrices, m, n, k]."""
+
+    b_transposed: bool = False
+
+    @property
+    def flops(self) -> int:
+        matrices, m, n, k = self.shape
+        return (8 if self.dtype.startswith("complex") else 2) * matrices * m * n * k
+
+    @property
+    def bytes(self) -> int:
+        matrices, m, n, k = self.shape
+        return matrices * (m * k + k * n + m * n) * self.itemsize
+
+
+class GemmWorkload(Workload):
+    def __init__(self, case: GemmCase) -> None:
+        super().__init__()
+        self.case = case
+        matrices, m, n, k = case.shape
+        self.a = inputs.typed_normal((matrices, m, k), case.numpy_dtype, seed=1)
+        b_shape = (matrices, n, k) if case.b_transposed else (matrices, k, n)
+        self.b = inputs.typed_normal(b_shape, case.numpy_dtype, seed=2, scale=k**-0.5)
+        self.lds, self.strides = (k, b_shape[-1], n), (m * k, k * n, m * n)
+        self._outputs: dict[Call, Any] = {}
+
+    def _operands(self, backend: Backend) -> tuple[Any, Any, Any]:
+        """Each contender has its own C, full of NaN, so it cannot pass on another's result."""
+        convert = inputs.widened if isinstance(backend, Host) else np.asarray
+        c = convert(np.full(self.case.shape[:3], np.nan, self.a.dtype))
+        return self.on(backend, "a", convert(self.a)), self.on(backend, "b", convert(self.b)), backend.put(c)
+
+    def _writing(self, c: Any, call: Call) -> Call:
+        self._outputs[call] = c
+        return call
+
+    def library_call(self, backend: OpenCl, variant: str) -> Call:
+        (a, b, c), queue, (matrices, m, n, k) = self._operands(backend), backend.queue, self.case.shape
+        transposed = self.case.b_transposed
+        if variant == "offsets":
+            scalars = np.ones(matrices, np.float32), np.zeros(matrices, np.float32)
+            offsets = [np.arange(matrices) * stride for stride in self.strides]
+            listed: tuple[Any, ...] = (
+                queue,
+                m,
+                n,
+                k,
+                a,
+                b,
+                c,
+                *scalars,
+                *self.lds,
+                *offsets,
+                False,
+                transposed,
+            )
+            return self._writing(c, lambda: kernels.gemm_batched(*listed, variant=variant))
+        strided: tuple[Any, ...] = (
+            queue,
+            m,
+            n,
+            k,
+            matrices,
+            a,
+            b,
+            c,
+            *self.lds,
+            *self.strides,
+            1.0,
+            0.0,
+            False,
+            transposed,
+        )
+        return self._writing(c, lambda: kernels.gemm_strided_batched(*strided, variant=variant))
+
+    def clblast_call(self, backend: OpenCl) -> Call:
+        if self.case.dtype != "float32":
+            raise NotImplementedError("CLBlast is measured in float32 only")
+        (a, b, c), (matrices, m, n, k) = self._operands(backend), self.case.shape
+        operands = list(zip((a, b, c), (0, 0, 0), self.lds, self.strides, strict=True))
+        call = clblast.sgemm_strided_batched(
+            backend.queue, (m, n, k), matrices, operands, b_transposed=self.case.b_transposed
+        )
+        return self._writing(c, call)
+
+    def numpy_call(self, backend: Host) -> Call:
+        a, b, c = self._operands(backend)
+        b = b.mT if self.case.b_transposed else b
+        return self._writing(c, lambda: np.matmul(a, b, out=c))
+
+    def torch_call(self, backend: pytorch.Torch) -> Call:
+        (a, b, c), bmm = self._operands(backend), backend.torch.bmm
+        b = b.mT if self.case.b_transposed else b
+        return self._writing(c, lambda: bmm(a, b, out=c))
+
+    def torch_graph_call(self, backend: pytorch.Torch) -> Call:
+        eager = self.torch_call(backend)
+        replay = backend.graph_of(eager)
+        return self._writing(self._outputs[eager].fill_(np.nan), replay)
+
+    def verify(self, backend: Backend, call: Call) -> None:
+        call()
+        backend.finish()
+        chosen, rows = (inputs.sampled_rows(count) for count in self.case.shape[:2])
+        wide = np.complex128 if self.a.dtype.kind == "c" else np.float64
+        a, b = self.a[chosen[:, None], rows].astype(wide), self.b[chosen].astype(wide)
+        expected = np.einsum("imk,ink->imn" if self.case.b_transposed else "imk,ikn->imn", a, b)
+        tolerance = _TOLERANCES.get(self.case.dtype, _DOUBLE_TOLERANCE) * (1 + np.abs(expected))
+        require_close(backend.get(self._outputs[call])[chosen[:, None], rows], expected, tolerance)
+
+
+class Gemm(Suite):
+    operation = "gemm"
+    version = "1"
+    cases = GemmCase.load("gemm")
+    peers = {
+        "clblast": Peer(("cpu", "gpu"), clblast.backend, GemmWorkload.clblast_call),
+        "numpy": Peer(("cpu",), host.backend, GemmWorkload.numpy_call),
+        "torch": Peer(("gpu",), pytorch.backend, GemmWorkload.torch_call),
+        "torch_graph": Peer(("gpu",), pytorch.backend, GemmWorkload.torch_graph_call),
+    }
+
+    @classmethod
+    def workload(cls, case: GemmCase) -> Workload:
+        return GemmWorkload(case)

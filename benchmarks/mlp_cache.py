@@ -1,0 +1,90 @@
+"""The MLP's cases again, by the way that each layer's kernel is looked up in the cache."""
+
+import dataclasses
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from . import mlp
+from .support.backends import Call, OpenCl
+from .support.suite import Suite, Workload
+
+_REPLAYS = 1000
+_CALL_SECONDS = 0.005
+
+
+class CachedWorkload(mlp.MlpWorkload):
+    def library_call(self, backend: OpenCl, variant: str) -> Call:
+        network, x = self.network(backend), self.on(backend, "x", self.x)
+        return lambda: network(x, cache=variant)
+
+
+def lookups_of(call: Call) -> list[int]:
+    """The indexes that the call really looks up."""
+    indexes = []
+
+    def watch(frame: FrameType, event: str, argument: Any) -> None:
+        # A lookup that misses calls another.
+        if event == "call" and _is_lookup(frame) and not _is_lookup(frame.f_back):
+            indexes.append(frame.f_locals["index"])
+
+    sys.setprofile(watch)
+    try:
+        call()
+    finally:
+        sys.setprofile(None)
+    return indexes
+
+
+def _is_lookup(frame: FrameType | None) -> bool:
+    return frame is not None and frame.f_code.co_name == "lookup" and "brgemm" in frame.f_globals["__name__"]
+
+
+def _lookup(backend: OpenCl, variant: str) -> Callable[[int], Any]:
+    # Not at the top: a version of the library that lacks these must still load the suite, and skip it.
+    from kernelgate.kernels.brgemm.cache import cache_for
+    from kernelgate.kernels.brgemm.variants import BRGEMM
+    from kernelgate.runtime.launcher import launcher_for
+
+    return BRGEMM.plan(variant, cache_for(backend.queue.context), launcher_for(backend.queue).traits)
+
+
+class MlpCache(Suite):
+    operation = "brgemm"
+    version = "1"
+    # The smallest case has the most to lose to a lookup, so it alone is quick, and gated.
+    cases = {
+        name: dataclasses.replace(case, cpu="full", gpu="full") if index else case
+        for index, (name, case) in enumerate(mlp.MlpCase.load("mlp").items())
+    }
+
+    @classmethod
+    def workload(cls, case: mlp.MlpCase) -> Workload:
+        return CachedWorkload(case)
+
+    def track_lookups(self, case: str, variant: str) -> int:
+        count = len(lookups_of(self._call))
+        self._backend.finish()
+        return count
+
+    track_lookups.unit = "lookups a call"  # type: ignore[attr-defined]
+    track_lookups.beside = "time_call"  # type: ignore[attr-defined]
+
+    def track_lookup_share(self, case: str, variant: str) -> float:
+        """The call's own lookups, repeated alone, over the whole call."""
+        assert isinstance(self._backend, OpenCl)
+        indexes, lookup = lookups_of(self._call) * _REPLAYS, _lookup(self._backend, variant)
+        self._backend.finish()
+        looking = min(timeit.repeat(lambda: list(map(lookup, indexes)), number=1, repeat=3)) / _REPLAYS
+        calls: list[float] = []
+        deadline = time.perf_counter() + _CALL_SECONDS
+        while not calls or time.perf_counter() < deadline:
+            calls.append(timeit.timeit(lambda: self.time_call(case, variant), number=1))
+        return 100 * looking / statistics.median(calls)
+
+    track_lookup_share.unit = "% of its time in lookups"  # type: ignore[attr-defined]
+    track_lookup_share.beside = "time_call"  # type: ignore[attr-defined]

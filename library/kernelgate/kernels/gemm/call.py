@@ -1,0 +1,254 @@
+"""The public batched GEMM calls: validate, plan once for each shape, launch."""
+
+import functools
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import ArrayLike
+from pyopencl.array import Array
+
+from kernelgate.kernels import arguments
+from kernelgate.kernels.elements import COMPLEXES, FLOATS, DType, require_dtype
+from kernelgate.kernels.gemm import feeding
+from kernelgate.kernels.gemm.feeding import Lists, Starts
+from kernelgate.kernels.gemm.launches import pack_scalars
+from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start, refuse_aliasing
+from kernelgate.kernels.gemm.variants import GEMM, Plan
+from kernelgate.kernels.overlap import Offsets
+from kernelgate.planning import DeviceTraits
+from kernelgate.runtime import arrays
+from kernelgate.runtime.launcher import Launcher, launcher_for
+
+Transpose = bool | Literal["conj"]
+Layout = Literal["row", "col"]
+
+DTYPES = FLOATS + COMPLEXES
+
+_PLANS_KEPT = 4096
+_plan_listed = functools.lru_cache(maxsize=_PLANS_KEPT)(GEMM.plan)
+
+_SHAPE_NAMES = ("m", "n", "k", "a_ld", "b_ld", "c_ld")
+_SPACING_NAMES = ("batch_count", "a_stride", "b_stride", "c_stride", "a_offset", "b_offset", "c_offset")
+_PLAIN_FORMS = frozenset((bool, str))
+_OVERLAPPING_C = "matrices of c overlap, so their updates would race: check {} and c_ld"
+
+
+class _Matrices(NamedTuple):
+    """One product of a batch. A column-major one is the row-major product of B and A, in that order."""
+
+    product: Product
+    storages: tuple[Storage, Storage, Storage]
+    """Of the caller's a, b and c."""
+    swaps: bool
+
+    def along(self, count: int, a_stride: int, b_stride: int, c_stride: int) -> Product:
+        strides = (b_stride, a_stride) if self.swaps else (a_stride, b_stride)
+        return self.product._replace(axes=(Axis(count, *strides, c_stride),) * (count > 1))
+
+
+def gemm_batched(
+    queue: cl.CommandQueue,
+    m: int,
+    n: int,
+    k: int,
+    a: Array,
+    b: Array,
+    c: Array,
+    alphas: ArrayLike,
+    betas: ArrayLike,
+    a_ld: int,
+    b_ld: int,
+    c_ld: int,
+    a_offsets: ArrayLike,
+    b_offsets: ArrayLike,
+    c_offsets: ArrayLike,
+    a_transp: Transpose = False,
+    b_transp: Transpose = False,
+    *,
+    layout: Layout = "row",
+    variant: str = "auto",
+    wait_for: Sequence[cl.Event] | None = None,
+) -> cl.Event:
+    """C = alphas[i] * op(A) @ op(B) + betas[i] * C, for the matrices at each i's offsets."""
+    launcher = launcher_for(queue)
+    starts = _operand_starts(launcher, a, b, c)
+    shape = tuple(map(arguments.count, (m, n, k, a_ld, b_ld, c_ld), _SHAPE_NAMES))
+    matrices = _describe(shape, _checked_forms(a_transp, b_transp, layout), a.dtype)
+    alpha_list = arguments.scalar_list(alphas, "alphas", a.dtype)
+    beta_list, count = arguments.scalar_list(betas, "betas", a.dtype), len(alpha_list)
+    if len(beta_list) != count:
+        raise ValueError(f"betas has {len(beta_list)} entries, but alphas has {count}")
+    given = {"a_offsets": a_offsets, "b_offsets": b_offsets, "c_offsets": c_offsets}
+    checked = [arguments.offset_list(values, name, count) for name, values in given.items()]
+    offsets = [values for values, _ in checked]
+    waited = arrays.dependencies(wait_for, a, b, c)
+    if not (count and matrices.storages[2].span):
+        return _nothing_to_do(launcher, variant, waited)
+    for storage, array, name, (_, last) in zip(matrices.storages, (a, b, c), "abc", checked, strict=True):
+        storage.require_room(array.size, name, last)
+    if matrices.storages[2].collide(offsets[2], c.size):
+        raise ValueError(_OVERLAPPING_C.format("c_offsets"))
+    _refuse_aliasing(matrices, (a, b, c), starts, offsets)
+
+    lists = Lists(alpha_list, beta_list, *offsets)
+    # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
+    strides = _even_strides(lists) if variant == "strided" else None
+    # Any of the matrices may be shared, so scratch must stay within the size of one.
+    product = matrices.along(count, *(strides or (0, 0, 1)))._replace(is_listed=strides is None)
+    plan = _plan_listed(variant, product, launcher.traits)
+    if matrices.swaps:
+        a, b, starts, lists = b, a, (starts[1], starts[0], starts[2]), lists._replace(a=lists.b, b=lists.a)
+    event = feeding.run_listed(launcher, plan, (a.base_data, b.base_data, c.base_data), starts, lists, waited)
+    arrays.mark_written(c, event, waited)
+    return event
+
+
+def gemm_strided_batched(
+    queue: cl.CommandQueue,
+    m: int,
+    n: int,
+    k: int,
+    batch_count: int,
+    a: Array,
+    b: Array,
+    c: Array,
+    a_ld: int,
+    b_ld: int,
+    c_ld: int,
+    a_stride: int,
+    b_stride: int,
+    c_stride: int,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
+    a_transp: Transpose = False,
+    b_transp: Transpose = False,
+    a_offset: int = 0,
+    b_offset: int = 0,
+    c_offset: int = 0,
+    *,
+    layout: Layout = "row",
+    variant: str = "auto",
+    wait_for: Sequence[cl.Event] | None = None,
+) -> cl.Event:
+    """`gemm_batched` with one alpha and beta, and matrix i at offset + i * stride, which may be 0."""
+    launcher = launcher_for(queue)
+    a_start, b_start, c_start = _operand_starts(launcher, a, b, c)
+    sizes: tuple[int, ...] = (
+        m, n, k, a_ld, b_ld, c_ld, batch_count, a_stride, b_stride, c_stride, a_offset, b_offset, c_offset,
+    )  # fmt: skip
+    if set(map(type, sizes)) != {int}:
+        sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
+    forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
+    planned = _plan_strided(sizes, forms, dtype, (a.size, b.size, c.size), variant, launcher.traits)
+    if type(alpha) is float and type(beta) is float:
+        scalars = pack_scalars(alpha, beta, dtype)
+    else:
+        scalars = (
+            arguments.scalar(alpha, "alpha", dtype).tobytes()
+            + arguments.scalar(beta, "beta", dtype).tobytes()
+        )
+    waited = arrays.dependencies(wait_for, a, b, c)
+    if planned is None:
+        return _nothing_to_do(launcher, variant, waited)
+    matrices, product, plan = planned
+    starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
+    if arrays.share_buffer(a, c) or arrays.share_buffer(b, c):
+        _refuse_aliasing(matrices, (a, b, c), starts, list(feeding.offsets_along([Axis(*sizes[6:10])])))
+    if matrices.swaps:
+        a, b, starts = b, a, (starts[1], starts[0], starts[2])
+    buffers = a.base_data, b.base_data, c.base_data
+    event = feeding.run_strided(launcher, product, plan, buffers, starts, scalars, waited)
+    arrays.mark_written(c, event, waited)
+    return event
+
+
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _plan_strided(
+    sizes: tuple[int, ...],
+    forms: tuple[Transpose, Transpose, Layout],
+    dtype: DType,
+    array_sizes: tuple[int, int, int],
+    variant: str,
+    device: DeviceTraits,
+) -> tuple[_Matrices, Product, Plan] | None:
+    """None when there is nothing to write."""
+    sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
+    matrices, count, strides, offsets = _describe(sizes[:6], forms, dtype), sizes[6], sizes[7:10], sizes[10:]
+    written = matrices.storages[2]
+    if not (count and written.span):
+        return None
+    for storage, size, name, stride, offset in zip(
+        matrices.storages, array_sizes, "abc", strides, offsets, strict=True
+    ):
+        storage.require_room(size, name, offset + (count - 1) * stride)
+    if count > 1 and written.evenly_spaced_collide(count, strides[2], array_sizes[2]):
+        raise ValueError(_OVERLAPPING_C.format("c_stride"))
+    product = matrices.along(count, *strides)
+    return matrices, product, GEMM.plan(variant, product, device)
+
+
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _describe(shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtype: DType) -> _Matrices:
+    (m, n, k, a_ld, b_ld, c_ld), (a_transp, b_transp, layout) = shape, forms
+    for name, given in (("a_transp", a_transp), ("b_transp", b_transp)):
+        if given not in (False, True, "conj"):
+            raise ValueError(f'{name} must be False, True or "conj", not {given!r}')
+    if layout not in ("row", "col"):
+        raise ValueError(f'layout must be "row" or "col", not {layout!r}')
+    swaps = layout == "col"
+
+    def side(size: int, ld: int, name: str, transp: Transpose, runs_along_k: bool) -> tuple[Operand, Storage]:
+        storage = checked_storage(*((size, k) if runs_along_k else (k, size)), ld, name)
+        return Operand(dtype, *((ld, 1) if runs_along_k else (1, ld)), transp == "conj"), storage
+
+    a, a_storage = side(m, a_ld, "a_ld", a_transp, bool(a_transp) == swaps)
+    b, b_storage = side(n, b_ld, "b_ld", b_transp, bool(b_transp) != swaps)
+    product = Product(n, m, k, b, a, dtype, c_ld) if swaps else Product(m, n, k, a, b, dtype, c_ld)
+    return _Matrices(
+        product, (a_storage, b_storage, checked_storage(product.m, product.n, c_ld, "c_ld")), swaps
+    )
+
+
+def _checked_forms(
+    a_transp: Transpose, b_transp: Transpose, layout: Layout
+) -> tuple[Transpose, Transpose, Layout]:
+    """Only so far that they can be a key; `_describe` checks their values."""
+    forms = a_transp, b_transp, layout
+    if not _PLAIN_FORMS.issuperset(map(type, forms)):
+        for name, given in zip(("a_transp", "b_transp", "layout"), forms, strict=True):
+            if not isinstance(given, int | str | np.bool_):
+                raise TypeError(f"{name} cannot be {given!r}")
+    return forms
+
+
+def _operand_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> Starts:
+    starts = flat_start(a, "a", launcher), flat_start(b, "b", launcher), flat_start(c, "c", launcher)
+    dtype = a.dtype
+    require_dtype(dtype, DTYPES, "a")
+    if b.dtype != dtype or c.dtype != dtype:
+        name, other = ("b", b) if b.dtype != dtype else ("c", c)
+        raise TypeError(f"{name} has dtype {other.dtype}, but a has {dtype}")
+    return starts
+
+
+def _refuse_aliasing(
+    matrices: _Matrices, operands: tuple[Array, Array, Array], starts: Starts, offsets: Sequence[Offsets]
+) -> None:
+    for side, name in enumerate("ab"):
+        if arrays.share_buffer(operands[side], operands[2]):
+            read = matrices.storages[side], offsets[side] + starts[side]
+            refuse_aliasing(name, *read, matrices.storages[2], offsets[2] + starts[2])
+
+
+def _even_strides(lists: Lists) -> tuple[int, ...] | None:
+    steps = [np.diff(offsets) for offsets in lists[2:]]
+    is_even = all((values == values[:1]).all() for values in (*steps, lists.alphas, lists.betas))
+    return tuple(int(each[:1].sum()) for each in steps) if is_even else None
+
+
+def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> cl.Event:
+    GEMM.check(variant)
+    return cl.enqueue_marker(launcher.queue, wait_for=waited)

@@ -1,0 +1,75 @@
+"""Chooses the block of C that one CPU work-item makes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kernelgate.kernels.elements import DType, sum_dtype
+from kernelgate.kernels.gemm.problem import Product
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div, round_up
+
+TILE_VECTORS = 3
+"""Registers across a tile. With 4 rows of 16 registers, or 8 of 32, the rest hold B and one A."""
+
+BLOCK_DEPTH = 192
+"""Rows of one panel that stay in the first-level cache while every row tile uses them."""
+
+BLOCK_ROWS = 128
+BLOCK_PANELS = 8
+"""With BLOCK_ROWS, the most of C that a work-item holds: it and a block of A fit the second level."""
+
+# Roughly what it costs a block to fetch its share of B, and of A, counted in arithmetic on rows and panels.
+_FETCH_B_ROWS = 8
+_FETCH_A_PANELS = 0.4
+# Rows of B any further apart than this fall in too few of the cache's sets.
+_IN_PLACE_ROW_BYTES = 256
+_LINE_BYTES = 64
+
+
+class Block(NamedTuple):
+    rows: int
+    panels: int
+
+
+def tile_rows(device: DeviceTraits) -> int:
+    return device.vector_floats // 2
+
+
+def panel_width(dtype: DType, device: DeviceTraits) -> int:
+    return TILE_VECTORS * 4 * device.vector_floats // sum_dtype(dtype).itemsize
+
+
+def choose_block(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Block:
+    """The block that gives the busiest core the least to do. PoCL deals blocks out evenly by count."""
+    m, panels = product.m, ceil_div(product.n, panel_width(product.b.dtype, device))
+
+    def busiest_core(block: Block) -> float:
+        tasks = product.matrices * ceil_div(m, block.rows) * ceil_div(panels, block.panels)
+        turns = ceil_div(tasks, device.compute_units)
+        return turns * (block.rows + _FETCH_B_ROWS) * (block.panels + _FETCH_A_PANELS)
+
+    def blocks() -> Iterator[Block]:
+        for height in heights:
+            rows = round_up(ceil_div(m, ceil_div(m, height)), tile_rows(device))
+            yield from (Block(rows, width) for width in range(1, min(panels, BLOCK_PANELS) + 1))
+
+    return min(blocks(), key=busiest_core)
+
+
+def reads_b_in_place(product: Product, device: DeviceTraits) -> bool:
+    """Whether B's rows are whole vectors that a copy would put in no better order."""
+    b, lanes = product.b, panel_width(product.b.dtype, device) // TILE_VECTORS
+    is_near = abs(b.along) * b.dtype.itemsize <= _IN_PLACE_ROW_BYTES
+    return b.panel is not None or (b.across == 1 and product.n % lanes == 0 and is_near)
+
+
+def prefetch_pace(product: Product, block: Block, device: DeviceTraits) -> int:
+    """The bytes a step that bring each of cpu.cl's three stretches in just as it is needed."""
+    (m, n, k), dtype = product[:3], product.a.dtype
+    width, tiles = panel_width(dtype, device), ceil_div(block.rows, tile_rows(device))
+    if product.b.panel is not None:
+        return min(ceil_div(width * dtype.itemsize, 3 * max(tiles // 3, 1)), _LINE_BYTES)
+    if product.matrices == 1 or block.rows < m or block.panels * width < n or not k:
+        return 0
+    steps = tiles * block.panels * k
+    return min(ceil_div(3 * max(m * k, k * n, m * n) * dtype.itemsize, steps), _LINE_BYTES)

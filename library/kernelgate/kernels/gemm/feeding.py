@@ -1,0 +1,71 @@
+"""Tells a plan's launches where their matrices lie: by strides, by a table, or one at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from kernelgate.kernels.gemm.launches import enqueue, pack_call
+from kernelgate.kernels.gemm.problem import Axis, Product
+from kernelgate.kernels.gemm.variants import Plan
+from kernelgate.kernels.overlap import Offsets
+from kernelgate.runtime.launcher import Launcher
+
+Buffers = tuple[Any, Any, Any]
+Starts = tuple[int, int, int]
+
+
+class Lists(NamedTuple):
+    """In the order of a table's columns."""
+
+    alphas: NDArray[Any]
+    betas: NDArray[Any]
+    a: Offsets
+    b: Offsets
+    c: Offsets
+
+
+def offsets_along(axes: Sequence[Axis]) -> NDArray[np.int64]:
+    """Three rows, for A, B and C, with a column for each matrix."""
+    offsets = np.zeros((3, 1), np.int64)
+    for size, *strides in axes:
+        offsets = (np.outer(strides, np.arange(size))[:, :, None] + offsets[:, None, :]).reshape(3, -1)
+    return offsets
+
+
+def run_strided(
+    launcher: Launcher,
+    product: Product,
+    plan: Plan,
+    buffers: Buffers,
+    starts: Starts,
+    scalars: bytes,
+    waited: Sequence[cl.Event],
+) -> cl.Event:
+    if not (plan.looped or plan.reads_table):
+        call = pack_call(*starts, plan.rows, 1)
+        return enqueue(launcher, plan.launches, (*buffers, None, None), call, scalars, waited)
+    offsets = offsets_along(plan.looped or product.axes)
+    alphas, betas = np.frombuffer(scalars, f"V{len(scalars) // 2}")[:, None].repeat(offsets.shape[1], axis=1)
+    return run_listed(launcher, plan, buffers, starts, Lists(alphas, betas, *offsets), waited)
+
+
+def run_listed(
+    launcher: Launcher, plan: Plan, buffers: Buffers, starts: Starts, lists: Lists, waited: Sequence[cl.Event]
+) -> cl.Event:
+    size = lists.alphas.itemsize
+    alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
+    if plan.reads_table:
+        columns = b"".join([alphas, betas, *(column.tobytes() for column in lists[2:])])
+        table = launcher.upload(columns, "the table of offsets")
+        call = pack_call(*starts, plan.rows, 1)
+        return enqueue(launcher, plan.launches, (*buffers, table, None), call, bytes(2 * size), waited)
+    places = (np.stack(lists[2:], axis=1) + starts).tolist()
+    for index, place in enumerate(places if plan.looped else places[:1]):
+        own = slice(index * size, (index + 1) * size)
+        call, scalars = pack_call(*place, plan.rows, 1), alphas[own] + betas[own]
+        event = enqueue(launcher, plan.launches, (*buffers, None, None), call, scalars, waited)
+        waited = []
+    return event

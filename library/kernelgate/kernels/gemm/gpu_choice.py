@@ -1,0 +1,87 @@
+"""Chooses a GPU's tile, and how many groups share K, by a model of the time that each would take."""
+
+from typing import NamedTuple
+
+from kernelgate.kernels.elements import sum_dtype
+from kernelgate.kernels.gemm.gpu_tiles import Tile
+from kernelgate.kernels.gemm.problem import Product
+from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning.integers import ceil_div, round_up
+
+_PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
+_MOST_GROUPS_PER_UNIT = 8
+_SHALLOWEST_PART = 128
+# The second launch, and the rate at which partial sums are written and read back.
+_JOIN_MICROSECONDS = 2.8
+_JOINED_BYTES_PER_MICROSECOND = 2.5e6
+
+
+class Cost(NamedTuple):
+    extra_turns: float
+    """Starting and storing, counted in turns."""
+    latency: float
+    per_group: float
+    """A turn takes `latency` microseconds, and this many more for each group on the compute unit."""
+
+
+# Fitted on an H200 by `python -m calibration.tiles`.
+TILES = {
+    Tile(16, 16, 4, 4, 16, 8, 2): Cost(1.89, 0.256, 0.366),
+    Tile(16, 32, 4, 4, 1, 16, 2): Cost(1.66, 0.324, 0.068),
+    Tile(16, 64, 4, 4, 4, 8, 4): Cost(2.39, 0.245, 0.269),
+    Tile(32, 32, 8, 4, 8, 8, 2): Cost(2.24, 0.188, 0.566),
+    Tile(32, 64, 8, 4, 1, 16, 3): Cost(1.78, 0.368, 0.198),
+    Tile(64, 64, 8, 4, 1, 32, 2): Cost(1.13, 0.515, 0.734),
+    Tile(128, 64, 8, 4, 1, 16, 3): Cost(2.08, 0.3, 0.8),
+    Tile(16, 16, 16, 16, 1, 16, 2, True): Cost(2.61, 0.282, 0.023),
+    Tile(16, 16, 16, 16, 4, 32, 4, True): Cost(2.21, 0.106, 0.146),
+    Tile(32, 32, 32, 32, 4, 32, 2, True): Cost(1.6, 0.344, 0.242),
+    Tile(32, 64, 32, 32, 2, 32, 3, True): Cost(3.52, 0.285, 0.138),
+    Tile(64, 64, 32, 32, 1, 64, 2, True): Cost(2.75, 0.403, 0.201),
+    Tile(64, 128, 32, 64, 1, 32, 3, True): Cost(5.4, 0.259, 0.178),
+    Tile(128, 128, 64, 64, 1, 16, 5, True): Cost(14.3, 0.157, 0.22),
+}
+
+
+def choose_tile(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> tuple[Tile, int]:
+    choices = [
+        (tile, parts)
+        for tile in TILES
+        if tile.rows in heights and tile.fits(product, device)
+        for parts in part_counts(tile, product, device)
+    ]
+    if not choices:
+        raise UnsupportedError(
+            f"no tile of {' or '.join(map(str, heights))} rows of {product.a.dtype} fits this device's "
+            "work-groups and local memory"
+        )
+    return min(
+        choices, key=lambda choice: microseconds(choice[0], choice[1], TILES[choice[0]], product, device)
+    )
+
+
+def part_counts(tile: Tile, product: Product, device: DeviceTraits) -> list[int]:
+    """No more than fill the device, or than keep the scratch within the operands' size."""
+    most = min(
+        _MOST_GROUPS_PER_UNIT * device.compute_units // _blocks(tile, product),
+        product.operand_bytes // partial_bytes(product),
+        product.k // _SHALLOWEST_PART,
+    )
+    return [1, *(parts for parts in _PART_COUNTS if parts <= most)]
+
+
+def microseconds(tile: Tile, parts: int, cost: Cost, product: Product, device: DeviceTraits) -> float:
+    """Beyond the launch."""
+    turns = ceil_div(product.k, parts * tile.depth) + cost.extra_turns
+    groups = ceil_div(_blocks(tile, product) * parts, device.compute_units)
+    join = _JOIN_MICROSECONDS + parts * partial_bytes(product) / _JOINED_BYTES_PER_MICROSECOND
+    return turns * (cost.latency + groups * cost.per_group) + (join if parts > 1 else 0)
+
+
+def partial_bytes(product: Product) -> int:
+    """Of the sums that one part of K leaves."""
+    return product.matrices * product.m * round_up(product.n, 4) * sum_dtype(product.a.dtype).itemsize
+
+
+def _blocks(tile: Tile, product: Product) -> int:
+    return product.matrices * ceil_div(product.m, tile.rows) * ceil_div(product.n, tile.columns)

@@ -1,0 +1,180 @@
+"""From a product to its launches, and from those to the queue."""
+
+import functools
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, FLOAT32, DType, element_defines, sum_dtype
+from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
+from kernelgate.kernels.gemm.problem import ACTIVATIONS, Axis, Operand, Product
+from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
+from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.programs import KernelSpec, Source, define_options
+
+HEIGHTS = (16, 32, 64, 128)
+"""Of the blocks of C that work-groups make."""
+
+BATCH_AXES = 4
+_MOST_GROUPS = _DEEPEST_PART = 2**31 - 2**16
+
+pack_call = struct.Struct("5q").pack
+"""Where A, B and C start, the rows of C to make, and the pairs of blocks to sum."""
+
+
+class Launches(NamedTuple):
+    steps: tuple[Launch, ...]
+    scratch_bytes: int = 0
+
+
+class _Grid(NamedTuple):
+    """The part of the geometry that the tiling decides."""
+
+    block_rows: int
+    block_columns: int
+    parts: int = 1
+    part_depth: int = 0
+    reads_b_in_place: bool = False
+    prefetch_pace: int = 0
+
+
+def plan_launches(product: Product, device: DeviceTraits, heights: tuple[int, ...] = HEIGHTS) -> Launches:
+    """For a product with at most BATCH_AXES axes. With a k of 0, it is the epilogue alone."""
+    if not (product.m and product.n):
+        return Launches(())
+    # A stride that is never taken may be anything, and must not decide how an operand is read.
+    a, b = (
+        operand._replace(across=0) if (size == 1 or not product.k) and operand.panel is None else operand
+        for operand, size in ((product.a, product.m), (product.b, product.n))
+    )
+    product = product._replace(a=a, b=b)
+    if device.kind == "cpu":
+        return Launches((_cpu_launch(product, device, heights),))
+    return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, heights))
+
+
+def enqueue(
+    launcher: Launcher,
+    launches: Launches,
+    buffers: tuple[Any, Any, Any, Any, Any],
+    call: bytes,
+    scalars: bytes,
+    waited: Sequence[cl.Event] | None,
+) -> cl.Event:
+    """`buffers` are A, B, C, and the table and the bias or None."""
+    steps, scratch_bytes = launches
+    arguments = (*buffers, launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None)
+    for step in steps:
+        event = launcher.launch(step, (*arguments, call, scalars), waited)
+        waited = None
+    return event
+
+
+@functools.lru_cache(maxsize=256)
+def pack_scalars(alpha: float, beta: float, dtype: DType) -> bytes:
+    return np.array([alpha, beta], sum_dtype(dtype)).tobytes()
+
+
+def _cpu_launch(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Launch:
+    dtype, block = product.a.dtype, cpu_blocks.choose_block(product, device, heights)
+    width = cpu_blocks.panel_width(dtype, device)
+    defines = {
+        "LANES": 4 * device.vector_floats // _real(sum_dtype(dtype)).itemsize,
+        "TILE_ROWS": cpu_blocks.tile_rows(device),
+        "TILE_VECTORS": cpu_blocks.TILE_VECTORS,
+        "BLOCK_DEPTH": cpu_blocks.BLOCK_DEPTH,
+        "BLOCK_ROWS": cpu_blocks.BLOCK_ROWS,
+        "BLOCK_PANELS": cpu_blocks.BLOCK_PANELS,
+        "MAY_READ_IN_PLACE": int(dtype == _real(sum_dtype(dtype))),
+    }
+    grid = _Grid(
+        block.rows,
+        block.panels * width,
+        reads_b_in_place=cpu_blocks.reads_b_in_place(product, device),
+        prefetch_pace=cpu_blocks.prefetch_pace(product, block, device),
+    )
+    if product.b.panel is None:
+        product = product._replace(b=product.b._replace(panel=width * product.b.across))
+    kernel = _kernel(product, device, (CPU_VECTORS, *_sources("common", "cpu_packing", "cpu")), defines)
+    return _launch(kernel, product, grid, 1, 1)
+
+
+def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Launches:
+    """`parts` groups share K."""
+    multiplier = "gpu_tensor" if tile.uses_tensor_cores else "gpu_portable"
+    sources = _sources("common", "gpu_quads", "gpu_staging", multiplier, "gpu")
+    defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
+    kernel = _kernel(product, device, sources, defines)
+    part_depth = round_up(ceil_div(product.k, parts), tile.depth)
+    if part_depth > _DEEPEST_PART:
+        raise UnsupportedError(f"k is {product.k}; a GPU sums at most {_DEEPEST_PART} terms")
+    parts = ceil_div(product.k, part_depth) if product.k else 0
+    steps = []
+    if parts:
+        grid = _Grid(tile.rows, tile.columns, parts, part_depth)
+        steps.append(_launch(kernel, product, grid, parts, tile.group_size))
+    if parts == 1:
+        return Launches(tuple(steps))
+    quads = min(power_of_two_at_least(ceil_div(product.n, 4)), device.group_size)
+    grid = _Grid(device.group_size // quads, 4 * quads, parts)
+    steps.append(_launch(kernel._replace(name="join"), product, grid, 1, device.group_size))
+    return Launches(tuple(steps), parts * gpu_choice.partial_bytes(product))
+
+
+def _sources(*names: str) -> tuple[Source, ...]:
+    return tuple(Source(__package__, f"{name}.cl") for name in names)
+
+
+def _real(dtype: DType) -> DType:
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
+def _kernel(
+    product: Product, device: DeviceTraits, sources: tuple[Source, ...], defines: Mapping[str, int]
+) -> KernelSpec:
+    dtype, wide = product.a.dtype, sum_dtype(product.a.dtype)
+    # One program serves signed and unsigned bytes.
+    stored, result = (np.dtype(np.uint8), wide) if dtype.itemsize == 1 else (dtype, product.c_dtype)
+    element_defines(dtype, wide, result, device)  # So that a refusal names the caller's dtype.
+    shared = {
+        **element_defines(_real(stored), _real(wide), _real(result), device),
+        "PARTS": 2 if dtype.kind == "c" else 1,
+        "INPUT_BYTES": dtype.itemsize,
+        "RESULT_IS_WIDE": int(result == wide),
+        "HAS_ACTIVATIONS": int(wide == FLOAT32),
+        "BATCH_AXES": BATCH_AXES,
+    }
+    return KernelSpec((ELEMENTS, *sources), define_options({**shared, **defines}), "product", "ppppppbbb")
+
+
+def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group_size: int) -> Launch:
+    m, n, k = product[:3]
+    counts = ceil_div(m, grid.block_rows), ceil_div(n, grid.block_columns), parts
+    groups = product.matrices * math.prod(counts)
+    if groups > _MOST_GROUPS:
+        raise UnsupportedError(f"the product needs {groups} work-groups; a launch has at most {_MOST_GROUPS}")
+    padding = [Axis(1, 0, 0, 0)] * (BATCH_AXES - len(product.axes))
+    sizes, a_strides, b_strides, c_strides = zip(*product.axes, *padding, strict=True)
+    fields = (
+        m, n, k, product.c_ld, ACTIVATIONS.index(product.activation), product.matrices, *grid,
+        *c_strides, *_operand(product.a), *a_strides, *_operand(product.b), *b_strides,
+    )  # fmt: skip
+    geometry = struct.pack(f"{len(fields)}q", *fields) + b"".join(map(_divisor, (*counts, *sizes)))
+    return Launch(kernel, groups, group_size, geometry)
+
+
+def _divisor(size: int) -> bytes:
+    """Exact for dividends under 2^31 (Granlund and Montgomery, 1994)."""
+    shift = 31 + (size - 1).bit_length()
+    return struct.pack("IIq", size, ceil_div(1 << shift, size), shift)
+
+
+def _operand(operand: Operand) -> tuple[int, ...]:
+    sign_bit = 0x80 * (operand.dtype.kind == "i")
+    strides = operand.across, operand.along, operand.block, operand.panel or 0
+    return *strides, operand.interleave - 1, operand.conjugates, sign_bit

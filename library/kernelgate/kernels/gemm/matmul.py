@@ -1,0 +1,102 @@
+"""numpy's matmul, on any views."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from kernelgate.kernels.elements import DType, require_dtype
+from kernelgate.kernels.gemm import feeding
+from kernelgate.kernels.gemm.call import DTYPES
+from kernelgate.kernels.gemm.launches import pack_scalars
+from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.variants import GEMM, Plan
+from kernelgate.planning import DeviceTraits
+from kernelgate.runtime import arrays
+
+Sizes = tuple[int, ...]
+
+_PLANS_KEPT = 4096
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    *,
+    out: Array | None = None,
+    variant: str = "auto",
+    wait_for: Sequence[cl.Event] | None = None,
+) -> Array:
+    """`a @ b` as in numpy: stacks broadcast, and a vector counts as one row of a, or one column of b."""
+    launcher = arrays.launcher_of(a, "a")
+    a_start, b_start = arrays.element_offset(a, "a", launcher), arrays.element_offset(b, "b", launcher)
+    dtype = a.dtype
+    if b.dtype != dtype:
+        raise TypeError(f"b has dtype {b.dtype}, but a has {dtype}")
+    layout, planned = _plan(a.shape, a.strides, b.shape, b.strides, dtype, variant, launcher.traits)
+    result = arrays.result_array(launcher, layout, out, a, b)
+    waited = arrays.dependencies(wait_for, a, b, result)
+    if planned is None:
+        event = cl.enqueue_marker(launcher.queue, wait_for=waited)
+    else:
+        buffers = a.base_data, b.base_data, result.base_data
+        starts = a_start, b_start, result.offset // dtype.itemsize
+        event = feeding.run_strided(launcher, *planned, buffers, starts, pack_scalars(1, 0, dtype), waited)
+    arrays.mark_written(result, event, waited)
+    return result
+
+
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _plan(
+    a_shape: Sizes,
+    a_bytes: Sizes,
+    b_shape: Sizes,
+    b_bytes: Sizes,
+    dtype: DType,
+    variant: str,
+    device: DeviceTraits,
+) -> tuple[arrays.DenseLayout, tuple[Product, Plan] | None]:
+    GEMM.check(variant)
+    require_dtype(dtype, DTYPES, "a")
+    a_shape, b_shape = tuple(map(int, a_shape)), tuple(map(int, b_shape))
+    if not (a_shape and b_shape):
+        raise ValueError(f"{'b' if a_shape else 'a'} must have at least one axis")
+    a_dims = list(zip(a_shape, arrays.element_strides(a_bytes, dtype, "a"), strict=True))
+    b_dims = list(zip(b_shape, arrays.element_strides(b_bytes, dtype, "b"), strict=True))
+    *a_stack, (m, a_across), (k, a_along) = a_dims if len(a_dims) > 1 else [(1, 0), *a_dims]
+    *b_stack, (b_k, b_along), (n, b_across) = b_dims if len(b_dims) > 1 else [*b_dims, (1, 0)]
+    if b_k != k:
+        raise ValueError(f"a of shape {a_shape} has {k} columns, but b of shape {b_shape} has {b_k} rows")
+    try:
+        stack = np.broadcast_shapes(a_shape[:-2], b_shape[:-2])
+    except ValueError:
+        raise ValueError(
+            f"a is a stack of shape {a_shape[:-2]}, which b's {b_shape[:-2]} does not match"
+        ) from None
+    layout = arrays.dense_layout(
+        (*stack, *a_shape[-2:-1], *(b_shape[-1:] if len(b_shape) > 1 else ())), dtype
+    )
+    if layout.size == 0:
+        return layout, None
+    strides = _broadcast(a_stack, stack), _broadcast(b_stack, stack), arrays.dense_strides(stack, m * n)
+    axes = _merged([Axis(*each) for each in zip(stack, *strides, strict=True)][::-1])
+    product = Product(
+        m, n, k, Operand(dtype, a_across, a_along), Operand(dtype, b_across, b_along), dtype, n, axes
+    )
+    return layout, (product, GEMM.plan(variant, product, device))
+
+
+def _broadcast(dims: Sequence[tuple[int, int]], stack: Sizes) -> Sizes:
+    return (0,) * (len(stack) - len(dims)) + tuple(stride * (size > 1) for size, stride in dims)
+
+
+def _merged(axes: Sequence[Axis]) -> tuple[Axis, ...]:
+    merged: list[Axis] = []
+    for axis in (each for each in axes if each.size > 1):
+        if merged and axis[1:] == tuple(merged[-1].size * stride for stride in merged[-1][1:]):
+            merged[-1] = merged[-1]._replace(size=merged[-1].size * axis.size)
+        else:
+            merged.append(axis)
+    return tuple(merged)

@@ -1,0 +1,74 @@
+"""Where matrices lie in an array that is taken as flat memory, and whether they fit or collide."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pyopencl.array import Array
+
+from kernelgate.kernels import overlap
+from kernelgate.kernels.overlap import Offsets
+from kernelgate.runtime import arrays
+from kernelgate.runtime.launcher import Launcher
+
+
+class Storage(NamedTuple):
+    """One matrix: `lines` runs of `length` elements, `ld` apart."""
+
+    lines: int
+    length: int
+    ld: int
+
+    @property
+    def span(self) -> int:
+        return (self.lines - 1) * self.ld + self.length if self.lines and self.length else 0
+
+    def line_starts(self, offsets: Offsets) -> Offsets:
+        return (offsets[:, None] + np.arange(self.lines) * self.ld).ravel()
+
+    def require_room(self, size: int, name: str, last_offset: int) -> None:
+        if self.span and last_offset + self.span > size:
+            raise ValueError(
+                f"{name} has {size} elements, but its matrix at offset {last_offset}, "
+                f"with {self.lines} lines of {self.length} at a pitch of {self.ld}, "
+                f"needs {last_offset + self.span}"
+            )
+
+    def collide(self, offsets: Offsets, size: int) -> bool:
+        """Whether two share an element. Matrices side by side in a wider one do not."""
+        if len(offsets) * self.lines * self.length > size:
+            return True
+        return overlap.listed_overlap(self.span, offsets, 1) and overlap.listed_overlap(
+            self.length, self.line_starts(offsets), 1
+        )
+
+    def evenly_spaced_collide(self, count: int, stride: int, size: int) -> bool:
+        return stride < self.span and (stride < self.length or self.collide(np.arange(count) * stride, size))
+
+
+def checked_storage(lines: int, length: int, ld: int, ld_name: str) -> Storage:
+    if ld < length:
+        raise ValueError(f"{ld_name} must be at least {length}, the length of a stored line, not {ld}")
+    return Storage(lines, length, ld)
+
+
+def flat_start(array: Array, name: str, launcher: Launcher) -> int:
+    """Where it starts in its buffer."""
+    start = arrays.element_offset(array, name, launcher)
+    if array.size and not array.flags.forc:
+        raise ValueError(
+            f"{name} must be contiguous: pass the whole array, with an offset and a leading dimension"
+        )
+    return start
+
+
+def refuse_aliasing(
+    name: str, read: Storage, read_at: Offsets, written: Storage, written_at: Offsets
+) -> None:
+    """The offsets count from the start of a buffer that both are in."""
+    if not (read.span and len(read_at)):
+        return
+    read_at = np.unique(read_at)
+    if overlap.intervals_meet(read_at, read_at + read.span, written_at, written_at + written.span):
+        reads, writes = read.line_starts(read_at), written.line_starts(written_at)
+        if overlap.intervals_meet(reads, reads + read.length, writes, writes + written.length):
+            raise ValueError(f"c overlaps {name}, which would change while it is read: copy {name} first")

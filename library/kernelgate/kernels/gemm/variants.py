@@ -1,0 +1,101 @@
+"""The ways to run a batch of matrix products."""
+
+import dataclasses
+from typing import NamedTuple
+
+from kernelgate.kernels.gemm.launches import BATCH_AXES, HEIGHTS, Launches, plan_launches
+from kernelgate.kernels.gemm.problem import Axis, Product
+from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
+
+
+class Plan(NamedTuple):
+    launches: Launches
+    rows: int
+    reads_table: bool = False
+    looped: tuple[Axis, ...] = ()
+    """The axes that the host steps through, with the launches at each step."""
+
+
+GEMM: Operation[Product, Plan] = Operation("gemm", baseline="loop")
+
+
+@GEMM.variant
+def loop(product: Product, device: DeviceTraits) -> Plan:
+    """A launch for each matrix."""
+    return Plan(plan_launches(product._replace(axes=()), device), product.m, looped=product.axes)
+
+
+@GEMM.variant
+def offsets(product: Product, device: DeviceTraits) -> Plan:
+    """One launch that reads each matrix's offsets and scalars from an uploaded table, as CLBlast does."""
+    return _by_table(product, device, HEIGHTS)
+
+
+@GEMM.variant
+def strided(product: Product, device: DeviceTraits) -> Plan:
+    """One launch that computes the offsets, with nothing to upload."""
+    if product.is_listed:
+        raise UnsupportedError("variant 'strided' needs evenly spaced offsets, one alpha and one beta")
+    return _by_strides(product, device, HEIGHTS)
+
+
+@GEMM.variant
+def tile_16(product: Product, device: DeviceTraits) -> Plan:
+    """`auto`, held to blocks of C that are 16 rows high."""
+    return _tiled(product, device, (16,))
+
+
+@GEMM.variant
+def tile_32(product: Product, device: DeviceTraits) -> Plan:
+    return _tiled(product, device, (32,))
+
+
+@GEMM.variant
+def tile_64(product: Product, device: DeviceTraits) -> Plan:
+    return _tiled(product, device, (64,))
+
+
+@GEMM.variant
+def tile_128(product: Product, device: DeviceTraits) -> Plan:
+    return _tiled(product, device, (128,))
+
+
+@GEMM.variant
+def portable(product: Product, device: DeviceTraits) -> Plan:
+    """`auto` in plain OpenCL, as it runs on a device that has no tensor cores."""
+    return auto(product, dataclasses.replace(device, has_tensor_cores=False))
+
+
+@GEMM.variant
+def auto(product: Product, device: DeviceTraits) -> Plan:
+    """`offsets` for lists, else `strided` with the matrices that share a B stacked into one."""
+    return _tiled(product, device, HEIGHTS)
+
+
+def _tiled(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+    if product.is_listed:
+        return _by_table(product, device, heights)
+    return _by_strides(_stacked(product), device, heights)
+
+
+def _by_table(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+    shares_a, shares_b = (not any(axis[side] for axis in product.axes) for side in (1, 2))
+    flat = product._replace(axes=(Axis(product.matrices, not shares_a, not shares_b, 1),))
+    return Plan(plan_launches(flat, device, heights), product.m, reads_table=True)
+
+
+def _by_strides(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+    inner = product._replace(axes=product.axes[:BATCH_AXES])
+    return Plan(plan_launches(inner, device, heights), product.m, looped=product.axes[BATCH_AXES:])
+
+
+def _stacked(product: Product) -> Product:
+    """Takes into the rows each axis along which B stays, and A and C carry on."""
+    for axis in product.axes:
+        m = product.m
+        across, c_ld = (axis.a, axis.c) if m == 1 else (product.a.across, product.c_ld)
+        if axis[1:] == (m * across, 0, m * c_ld):
+            others = tuple(each for each in product.axes if each is not axis)
+            a = product.a._replace(across=across)
+            product = product._replace(m=m * axis.size, a=a, c_ld=c_ld, axes=others)
+    return product
