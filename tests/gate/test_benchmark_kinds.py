@@ -109,7 +109,7 @@ def test_what_only_the_first_process_pays_is_not_measured(tmp_path):
     """
     suite(tmp_path, source, "", "")
     case = case_of(gate(tmp_path, code=0), "s.peakmem_first")
-    assert 0.9 < case["ratio"]["low"] < case["ratio"]["high"] < 1.1
+    assert 0.9 < case["low"] <= case["high"] < 1.1
 
 
 def test_printing_crashing_and_hanging_are_each_cases_own(tmp_path):

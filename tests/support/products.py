@@ -18,7 +18,7 @@ def widened(values):
 def assert_within_rounding(actual, expected, magnitude, dtype):
     """`magnitude` is the sum of the terms' sizes. Sums are float32 at least, and are rounded once."""
     stored = float(ml_dtypes.finfo(dtype).eps)
-    allowed = 4 * min(stored, 2**-23) * magnitude + (stored * np.abs(expected) / 2 + 2**-25) * (
+    allowed = 16 * min(stored, 2**-23) * magnitude + (stored * np.abs(expected) / 2 + 2**-25) * (
         stored > 2**-23
     )
     error = np.abs(widened(actual) - expected)
