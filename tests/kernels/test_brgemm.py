@@ -9,9 +9,10 @@ import pytest
 
 from kernelgate.kernels import brgemm
 from kernelgate.kernels.brgemm import Descriptor
+from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
-from tests.support.devices import queue_for
+from tests.support.devices import FORMS, queue_for, quick_queue
 from tests.support.products import check_brgemm
 
 BFLOAT16 = ml_dtypes.bfloat16
@@ -56,6 +57,14 @@ def test_a_beta_of_zero_clears_rows_and_not_the_gaps_between_them(product_queue)
 @pytest.mark.parametrize(("change", "batch"), [({}, 0), ({"k": 0}, 2), ({"m": 0}, 2), ({"n": 0}, 2)])
 def test_empty_sums_leave_beta_times_c(product_queue, change, batch):
     check_brgemm(product_queue, dataclasses.replace(SMALL, beta=2, **change), batch)
+
+
+def test_more_blocks_than_a_gpu_can_count_are_refused():
+    with quick_queue(FORMS[-1], max_group_size=32) as queue:
+        a, c = (cla.to_device(queue, np.ones(12, np.float32)) for _ in range(2))
+        handle = brgemm.dispatch(dataclasses.replace(SMALL, stride_a=0, stride_b=0), queue)
+        with pytest.raises(UnsupportedError, match="batch is 4294967297"):
+            brgemm.execute(handle, a, a, c, 2**32 + 1)
 
 
 def test_the_default_queue_serves_when_none_is_given():

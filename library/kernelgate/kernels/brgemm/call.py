@@ -11,7 +11,7 @@ from kernelgate.kernels import arguments
 from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
 from kernelgate.kernels.brgemm.variants import BRGEMM
-from kernelgate.kernels.gemm.launches import enqueue, pack_call
+from kernelgate.kernels.gemm.launches import check_blocks, enqueue, pack_call
 from kernelgate.kernels.gemm.storage import Storage, flat_start, refuse_aliasing
 from kernelgate.runtime import arrays, default_queue
 from kernelgate.runtime.launcher import launcher_for
@@ -63,6 +63,7 @@ def execute(
     if device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")
     batch = arguments.count(batch, "batch")
+    check_blocks(batch, product.k, device)
     a_storage, b_storage, c_storage = handle._storages
     starts = []
     for array, name, offset, dtype, storage, blocks, stride in (

@@ -58,6 +58,14 @@ def plan_launches(product: Product, device: DeviceTraits, heights: tuple[int, ..
     return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, heights))
 
 
+def check_blocks(blocks: int, k: int, device: DeviceTraits) -> None:
+    """A GPU counts its turns, of 16 terms or more, in 32 bits."""
+    if device.kind == "gpu" and blocks * ceil_div(k, 16) > _DEEPEST_PART:
+        raise UnsupportedError(
+            f"batch is {blocks}; a GPU sums at most {_DEEPEST_PART // ceil_div(k, 16)} blocks"
+        )
+
+
 def enqueue(
     launcher: Launcher,
     launches: Launches,
