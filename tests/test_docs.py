@@ -23,6 +23,12 @@ def test_the_readmes_example():
     assert names["x"].shape == (2, 3)
 
 
+def test_the_brgemm_example():
+    names = {}
+    exec(example("docs/products.md", "python", "import"), names)
+    assert names["c"].shape == (2, 3)
+
+
 def test_the_example_case():
     (entry,) = tomllib.loads(example("docs/extending.md", "toml"))["reduce"]
     assert ReduceCase(**entry).bytes == 4 * 3152 * (197 + 1)

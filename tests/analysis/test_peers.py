@@ -46,3 +46,18 @@ def test_ceilings_are_the_best_rates_seen():
         "compute",
     )
     assert verdict([streaming], 0.9, ["copy"], ceilings).measured.ratio == pytest.approx(0.75)
+
+
+def test_each_dtype_is_held_against_its_own_arithmetic():
+    rates = {"float32": 100, "float64": 50, "bfloat16": 1000}
+    runs = [measured(name, "kernel", [1, 1], bytes=0, flops=rate, dtype=name) for name, rate in rates.items()]
+    dtypes = ("float32", "complex64", "complex128", "float16")
+    assert list(map(find_ceilings(runs).compute_for, dtypes)) == pytest.approx([100, 100, 50, 1000])
+    assert find_ceilings(runs[:1]).compute_for("float16") == pytest.approx(100)
+    assert find_ceilings(runs[:1]).compute_for("float64") is None
+
+
+def test_a_goal_for_each_case_is_missed_by_one():
+    table = by_case(contest(one={"auto": 1, "x": 8}, two={"auto": 2, "x": 1}), "variant")
+    result = judge(Target("cpu", "suite", list(table), "auto", ["x"], "host", 0.6, True), table, NO_CEILINGS)
+    assert (result.measured.ratio, result.verdict) == (pytest.approx(0.5), "missed")

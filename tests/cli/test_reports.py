@@ -31,6 +31,20 @@ def test_variants_prints_winners_ties_and_regret(folder):
     assert "b 2.83x [2.83, 2.83] 0 1 1 1.41x 2.00x big" in lines
 
 
+def test_a_wide_tie_is_said_in_short_with_what_else_was_recorded(tmp_path):
+    alike = dict.fromkeys(("slow", "a", "b", "c"), 1.0)
+    results = contest(one=alike, two=alike) + contest("other.Op.time_call", three={**alike, "d": 2.0})
+    for case, count in (("one", 3), ("two", 4)):
+        counted = measured(case, "a", [count] * 6, "suite.Op.track_lookups", beside="suite.Op.time_call")
+        results.append(dataclasses.replace(counted, unit="lookups"))
+    store(tmp_path / ".kernelgate" / "results.sqlite", results)
+    printed = " ".join(kernelgate("variants", cwd=tmp_path).stdout.split())
+    assert "All 4 tie in geomean over 2 cases: none is surely ahead." in printed
+    assert "Over these cases and variants: 3 to 4 lookups." in printed
+    assert "one tie: all 1.00 s" in printed
+    assert "three tie: all but d 1.00 s" in printed
+
+
 def report(folder, *arguments):
     kernelgate("variants", *arguments, "--json", "out.json", cwd=folder)
     (benchmark,) = json.loads((folder / "out.json").read_text())["benchmarks"]

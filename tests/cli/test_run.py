@@ -38,6 +38,7 @@ def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
         "dino-4x22223x256",
         "200x8K",
         "b128-16x512x256x128",
+        "3 lookups a call",
         "kernelgate dashboard",
     ):
         assert text in done.stdout
@@ -48,11 +49,16 @@ def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     rows = exported("--samples", cwd=quick[0])
     assert {(row["status"], row["tier"], len(row["samples"])) for row in rows} == {("ok", "quick", 5)}
     stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in rows}
+    clocks = ("time_call", "track_device_time")
+    suites = {name: (name, clocks) for name in OPERATIONS if name != "brgemm"} | {
+        "lookups": ("brgemm", clocks[:1]),
+        "mlp_cache": ("brgemm", (*clocks, "track_lookups", "track_lookup_share")),
+    }
     assert stored == {
-        (name, clock, variant)
-        for name, operation in OPERATIONS.items()
-        for variant in operation.variants
-        for clock in ("time_call", "track_device_time")
+        (suite, benchmark, variant)
+        for suite, (operation, benchmarks) in suites.items()
+        for variant in OPERATIONS[operation].variants
+        for benchmark in benchmarks
     }
     table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=quick[0]).stdout)))
     assert [(json.loads(row["params"]), float(row["value"])) for row in table] == [
@@ -184,7 +190,8 @@ def test_peers_run_beside_the_library(tmp_path):
     assert case["peers"].keys() == {"clblast", "numpy", "scipy_each", "scipy_whole"}
     assert case["peers"]["clblast"]["device"]["ratio"] > 0
     assert case["peers"]["numpy"]["device"] is None
-    assert min(report["ceilings"].values()) > 0
+    assert report["ceilings"]["bytes_per_second"] > 0
+    assert report["ceilings"]["flops_per_second"].keys() == {"float32", "float64"}
     assert [target["verdict"] for target in report["targets"]] == ["not measured"] * 3
     assert "holds no run of the variants" in refusal("variants", cwd=tmp_path)
 
@@ -195,11 +202,11 @@ def test_peers_run_beside_the_library(tmp_path):
         (["--device", "abacus"], "no OpenCL device matches 'abacus'"),
         (
             ["--bench", "nothing"],
-            "--bench 'nothing' matches nothing: name a case, or one of axpy, mlp, reduce",
+            "--bench 'nothing' matches nothing: name a case, or one of axpy, gemm, lookups, mlp",
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),
-        (["--bench", "mlp", "--variant", "tree"], "use unfused, fused, auto"),
+        (["--bench", "mlp", "--variant", "tree"], "use unfused, fused, portable, auto"),
         (["--rounds", "1"], "--rounds"),
         (["--timeout", "nan"], "seconds above 0"),
         (["--commit", " "], "blank"),

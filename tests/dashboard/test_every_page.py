@@ -146,7 +146,7 @@ def test_roofline_holds_cases_against_the_ceiling_that_binds_them(file):
     assert [(row["case"], row["share of the ceiling"]) for row in page.table("cases")] == [
         ("two dense", "20% of compute"),
         ("one stream", "50% of copy"),
-        ("one cached", "1000% of copy"),
+        ("one cached", "no ceiling in cache"),
     ]
     roof, _, ours, *_ = page.charts[0]["data"]
     assert (roof["x"][1], roof["y"][1]) == pytest.approx((10, 1000))

@@ -84,5 +84,12 @@ def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
     )
     run(asv, "publish", cwd=clone, **home)
     index = json.loads((clone / ".asv/html/index.json").read_text())
-    assert {name.split(".")[0] for name in index["benchmarks"]} == {"axpy", "mlp", "reduce"}
+    assert {name.split(".")[0] for name in index["benchmarks"]} == {
+        "axpy",
+        "gemm",
+        "lookups",
+        "mlp",
+        "mlp_cache",
+        "reduce",
+    }
     assert len(index["revision_to_hash"]) == 2

@@ -39,8 +39,8 @@ def exported(*arguments, cwd, **keywords):
     return json.loads(kernelgate("export", "--format", "json", *arguments, cwd=cwd, **keywords).stdout)
 
 
-def example(page, language):
-    (code,) = re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
+def example(page, language, start=""):
+    (code,) = re.findall(rf"```{language}\n({start}.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
     return code
 
 

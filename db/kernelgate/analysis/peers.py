@@ -107,5 +107,7 @@ def judge(target: Target, table: Table, ceilings: Ceilings) -> TargetResult:
             return TargetResult(target, None)
         pairs.append((min((times[peer] for peer in target.peers), key=geomean), times[target.variant]))
     if target.each_case:
-        return TargetResult(target, min((paired_ratio(*pair) for pair in pairs), key=lambda each: each.ratio))
+        # One that surely misses the goal, or else the one that is least sure to meet it.
+        ratios = (paired_ratio(*pair) for pair in pairs)
+        return TargetResult(target, min(ratios, key=lambda each: (each.high >= target.goal, each.low)))
     return TargetResult(target, geomean_ratio(pairs))

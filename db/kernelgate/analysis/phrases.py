@@ -156,11 +156,13 @@ def readings(recorded: Iterable[tuple[str, float | None]]) -> list[str]:
     """A sentence with the range of the values in each unit, or none."""
     values: dict[str, list[float]] = {}
     for unit, value in recorded:
-        if value is not None:
+        if value is not None and math.isfinite(value):
             values.setdefault(unit, []).append(value)
 
     def span(own: Sequence[float]) -> str:
-        ends = (f"{end:,.0f}" if end % 1 == 0 else number(end) for end in (min(own), max(own)))
+        ends = (
+            f"{end:,.0f}" if math.isclose(end, round(end)) else number(end) for end in (min(own), max(own))
+        )
         return " to ".join(dict.fromkeys(ends))
 
     ranges = "; ".join(f"{span(own)} {unit}" for unit, own in values.items())

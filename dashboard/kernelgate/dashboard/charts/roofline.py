@@ -31,7 +31,7 @@ def roofline(
     ridges = {name: compute / bandwidth for name, compute in computes.items()}
     ridge = min(ridges.values())
     intensities = [ridge / 4, max(ridges.values()) * 4, *(point.intensity for point in points)]
-    left, right = min(intensities) / 1.5, max(intensities) * 1.5
+    left, right = min(intensities) / 1.5, max(intensities) * 5  # Room for the roofs' names.
     roofs = {
         name: [min(computes[name], bandwidth * x) / 1e9 for x in (left, ridges[name], right)]
         for name in ridges

@@ -175,7 +175,10 @@ def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceil
         for name, each in case.on_device.items()
         if (flops := each.facts["flops"]) and each.facts["bytes"] and each.value
     ]
-    figures.draw(roofline(points, colours, ceilings.bandwidth, named_rates(ceilings)))
+    rates = named_rates(ceilings)
+    binding = {ceilings.compute_for(case.line.host.facts.get("dtype", "float32")) for case in cases}
+    roofs = {name: rate for name, rate in rates.items() if rate in binding} or rates
+    figures.draw(roofline(points, colours, ceilings.bandwidth, roofs))
     text.aside(
         f"The gap up to the line for its dtype is what is left. {_CACHE} "
         "Only peers with a device clock are drawn."
