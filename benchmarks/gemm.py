@@ -1,7 +1,7 @@
 """Batched GEMM: many small products, attention's products, odd shapes, and one large product."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class GemmCase(Case):
     """`shape` is [matrices, m, n, k]."""
 
     b_transposed: bool = False
+    call: Literal["strided", "listed", "matmul"] = "strided"
+    """The public call that is timed. In a strided case, `offsets` gets lists all the same."""
 
     @property
     def flops(self) -> int:
@@ -59,7 +61,10 @@ class GemmWorkload(Workload):
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         (a, b, c), queue, (matrices, m, n, k) = self._operands(backend), backend.queue, self.case.shape
         transposed = self.case.b_transposed
-        if variant == "offsets":
+        if self.case.call == "matmul":
+            right = b.transpose((0, 2, 1)) if transposed else b
+            return self._writing(c, lambda: kernels.matmul(a, right, out=c, variant=variant))
+        if variant == "offsets" or self.case.call == "listed":
             scalars = np.ones(matrices, np.float32), np.zeros(matrices, np.float32)
             offsets = [np.arange(matrices) * stride for stride in self.strides]
             listed: tuple[Any, ...] = (

@@ -47,10 +47,10 @@ def _is_lookup(frame: FrameType | None) -> bool:
 def _lookup(backend: OpenCl, variant: str) -> Callable[[int], Any]:
     # Not at the top: a version of the library that lacks these must still load the suite, and skip it.
     from kernelgate.kernels.brgemm.cache import cache_for
-    from kernelgate.kernels.brgemm.variants import BRGEMM
+    from kernelgate.kernels.brgemm.variants import lookup_for
     from kernelgate.runtime.launcher import launcher_for
 
-    return BRGEMM.plan(variant, cache_for(backend.queue.context), launcher_for(backend.queue).traits)
+    return lookup_for(cache_for(backend.queue.context), variant, launcher_for(backend.queue).traits)
 
 
 class MlpCache(Suite):
@@ -66,15 +66,15 @@ class MlpCache(Suite):
     def workload(cls, case: mlp.MlpCase) -> Workload:
         return CachedWorkload(case)
 
-    def track_lookups(self, case: str, variant: str) -> int:
+    def track_cache_reads(self, case: str, variant: str) -> int:
         count = len(lookups_of(self._call))
         self._backend.finish()
         return count
 
-    track_lookups.unit = "lookups a call"  # type: ignore[attr-defined]
-    track_lookups.beside = "time_call"  # type: ignore[attr-defined]
+    track_cache_reads.unit = "lookups a call"  # type: ignore[attr-defined]
+    track_cache_reads.beside = "time_call"  # type: ignore[attr-defined]
 
-    def track_lookup_share(self, case: str, variant: str) -> float:
+    def track_cache_share(self, case: str, variant: str) -> float:
         """The call's own lookups, repeated alone, over the whole call."""
         assert isinstance(self._backend, OpenCl)
         indexes, lookup = lookups_of(self._call) * _REPLAYS, _lookup(self._backend, variant)
@@ -86,5 +86,5 @@ class MlpCache(Suite):
             calls.append(timeit.timeit(lambda: self.time_call(case, variant), number=1))
         return 100 * looking / statistics.median(calls)
 
-    track_lookup_share.unit = "% of its time in lookups"  # type: ignore[attr-defined]
-    track_lookup_share.beside = "time_call"  # type: ignore[attr-defined]
+    track_cache_share.unit = "% of its time in lookups"  # type: ignore[attr-defined]
+    track_cache_share.beside = "time_call"  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ import pyopencl.array as cla
 
 from benchmarks.support import backends
 from kernelgate.kernels.elements import DType
-from kernelgate.kernels.gemm import gpu_choice, gpu_tiles, launches
+from kernelgate.kernels.gemm import gpu_choice, gpu_tiles, launches, running
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
 from kernelgate.runtime import programs
 from kernelgate.runtime.launcher import launcher_for
@@ -91,11 +91,11 @@ class _Bench:
         last_row = self.c[(matrices * m - 1) * n : matrices * m * n]
         last_row.set(np.full(n, np.nan, self.dtype))
         buffers = self.a.data, self.b.data, self.c.data, None, None
-        scalars = launches.pack_scalars(1, 0, self.dtype)
+        scalars = running.pack_scalars(1, 0, self.dtype)
 
         def call(turn: int) -> cl.Event:
-            at = launches.pack_call(0, turn % copies * k * n, 0, m, 1)
-            return launches.enqueue(launcher_for(queue), planned, buffers, at, scalars, None)
+            at = running.pack_call(0, turn % copies * k * n, 0, m, 1)
+            return running.enqueue(launcher_for(queue), planned, buffers, at, scalars, None)
 
         call(_CALLS)
         seconds = self.backend.device_seconds(lambda: list(map(call, reversed(range(_CALLS))))) / _CALLS

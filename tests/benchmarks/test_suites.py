@@ -6,7 +6,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks import axpy, gemm, lookups, mlp, mlp_cache, reduce
+from benchmarks import axpy, brgemm, gemm, lookups, mlp, mlp_cache, reduce
 from benchmarks.support import backends, inputs, suite
 from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
@@ -14,7 +14,15 @@ from tests.support.commands import BIN, CHECKOUT
 
 SUITES = {
     each.__module__.removeprefix("benchmarks."): each
-    for each in (reduce.Reduce, axpy.Axpy, gemm.Gemm, mlp.Mlp, mlp_cache.MlpCache, lookups.Lookups)
+    for each in (
+        reduce.Reduce,
+        axpy.Axpy,
+        gemm.Gemm,
+        brgemm.Brgemm,
+        mlp.Mlp,
+        mlp_cache.MlpCache,
+        lookups.Lookups,
+    )
 }
 
 
@@ -55,7 +63,7 @@ SMALL_CASES = [
     (each, name)
     for each in SUITES.values()
     for name, case in each.cases.items()
-    if case.footprint < 14e6 and "threads" not in name
+    if case.footprint < 14e6 and "1M" not in name
 ]
 
 
@@ -81,8 +89,8 @@ def test_every_variant_and_host_peer_passes_its_check(kind, case):
 def test_lookups_are_counted_and_held_against_the_call():
     benchmark, point = mlp_cache.MlpCache(), ("b128-16x512x256x128", "locked")
     benchmark.setup(*point)
-    assert benchmark.track_lookups(*point) == 3
-    assert benchmark.track_lookup_share(*point) > 0
+    assert benchmark.track_cache_reads(*point) == 3
+    assert benchmark.track_cache_share(*point) > 0
 
 
 def all_but_the_last_matrix(queue, m, n, k, count, *arguments, variant, real=kernels.gemm_strided_batched):

@@ -1,5 +1,6 @@
 """The commands that only read and copy results."""
 
+import dataclasses
 import json
 import socket
 import subprocess
@@ -35,7 +36,7 @@ def test_a_wide_tie_is_said_in_short_with_what_else_was_recorded(tmp_path):
     alike = dict.fromkeys(("slow", "a", "b", "c"), 1.0)
     results = contest(one=alike, two=alike) + contest("other.Op.time_call", three={**alike, "d": 2.0})
     for case, count in (("one", 3), ("two", 4)):
-        counted = measured(case, "a", [count] * 6, "suite.Op.track_lookups", beside="suite.Op.time_call")
+        counted = measured(case, "a", [count] * 6, "suite.Op.track_cache_reads", beside="suite.Op.time_call")
         results.append(dataclasses.replace(counted, unit="lookups"))
     store(tmp_path / ".kernelgate" / "results.sqlite", results)
     printed = " ".join(kernelgate("variants", cwd=tmp_path).stdout.split())

@@ -52,7 +52,7 @@ def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     clocks = ("time_call", "track_device_time")
     suites = {name: (name, clocks) for name in OPERATIONS if name != "brgemm"} | {
         "lookups": ("brgemm", clocks[:1]),
-        "mlp_cache": ("brgemm", (*clocks, "track_lookups", "track_lookup_share")),
+        "mlp_cache": ("brgemm", (*clocks, "track_cache_reads", "track_cache_share")),
     }
     assert stored == {
         (suite, benchmark, variant)
@@ -202,7 +202,7 @@ def test_peers_run_beside_the_library(tmp_path):
         (["--device", "abacus"], "no OpenCL device matches 'abacus'"),
         (
             ["--bench", "nothing"],
-            "--bench 'nothing' matches nothing: name a case, or one of axpy, gemm, lookups, mlp",
+            "--bench 'nothing' matches nothing: name a case, or one of axpy, brgemm, gemm, lookups, mlp",
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),

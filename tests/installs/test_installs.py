@@ -86,6 +86,7 @@ def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
     index = json.loads((clone / ".asv/html/index.json").read_text())
     assert {name.split(".")[0] for name in index["benchmarks"]} == {
         "axpy",
+        "brgemm",
         "gemm",
         "lookups",
         "mlp",

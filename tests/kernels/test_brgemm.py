@@ -9,7 +9,6 @@ import pytest
 
 from kernelgate.kernels import brgemm
 from kernelgate.kernels.brgemm import Descriptor
-from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
 from tests.support.devices import FORMS, queue_for, quick_queue
@@ -59,12 +58,27 @@ def test_empty_sums_leave_beta_times_c(product_queue, change, batch):
     check_brgemm(product_queue, dataclasses.replace(SMALL, beta=2, **change), batch)
 
 
-def test_more_blocks_than_a_gpu_can_count_are_refused():
-    with quick_queue(FORMS[-1], max_group_size=32) as queue:
-        a, c = (cla.to_device(queue, np.ones(12, np.float32)) for _ in range(2))
-        handle = brgemm.dispatch(dataclasses.replace(SMALL, stride_a=0, stride_b=0), queue)
-        with pytest.raises(UnsupportedError, match="batch is 4294967297"):
-            brgemm.execute(handle, a, a, c, 2**32 + 1)
+def test_groups_that_share_k_each_walk_every_block():
+    with quick_queue(FORMS[-1], max_group_size=32) as queue, record_launches(queue) as events:
+        check_brgemm(queue, Descriptor(5, 9, 1003, 1003, 9, 9, 11, 17, 2), 3)
+    assert len(events) == 2
+
+
+def test_a_long_batch_stays_accurate(product_queue):
+    a, b, c = (cla.to_device(product_queue, np.full(64, value, np.float32)) for value in (0.1, 1, 1))
+    brgemm.execute(brgemm.dispatch(Descriptor(2, 2, 32, 32, 2, 2, 0, 0, 3), product_queue), a, b, c, 4096)
+    np.testing.assert_allclose(c.get()[:4], 13107.2 + 3, rtol=1e-4)
+    check_brgemm(product_queue, Descriptor(2, 2, 200, 200, 2, 2, 3, 5, -3, "i1", "u1"), 100)
+
+
+def test_bytes_may_lie_right_beside_c_in_one_buffer(one_queue):
+    memory = cla.to_device(one_queue, np.ones(64, np.int8))
+    handle = brgemm.dispatch(dataclasses.replace(SMALL, dtype_a="i1", dtype_b="i1"), one_queue)
+    c = memory[16:40].view(np.int32)
+    with pytest.raises(ValueError, match="c overlaps b"):
+        brgemm.execute(handle, memory, memory, c, 2, b_offset=39)
+    brgemm.execute(handle, memory, memory, c, 2, b_offset=40)
+    assert c.get().tolist() == [8] * 6
 
 
 def test_the_default_queue_serves_when_none_is_given():

@@ -46,6 +46,7 @@ def assert_refused(queue, call, own, change, error, message):
         ({"c": lambda given: given["c"][1:]}, ValueError, "c has 11 elements"),
         ({"a": lambda given: given["b"][::2]}, ValueError, "a must be contiguous"),
         ({"c": lambda given: given["b"][12:]}, ValueError, "c overlaps b"),
+        ({"c": lambda given: given["a"][4:]}, ValueError, "c overlaps a"),
         ({"a_transp": "T"}, ValueError, "a_transp must be"),
         ({"b_transp": [True]}, TypeError, "b_transp"),
         ({"layout": "C"}, ValueError, "layout must be"),
@@ -114,7 +115,10 @@ def test_overlap_is_found_exactly():
     for storage, stride in itertools.product(storages, range(16)):
         covered = set().union(*(elements(storage, index * stride) for index in range(3)))
         expected = len(covered) < 3 * storage.lines * storage.length
-        assert storage.evenly_spaced_collide(3, stride, max(covered) + 1) == expected
+        assert storage.evenly_spaced_collide(3, stride) == expected
+        assert storage.collide(np.arange(3) * stride, max(covered) + 1) == expected
+        joined, starts = storage.spaced(0, 3, stride)
+        assert set().union(*(elements(joined, start) for start in starts)) == covered
         for other in storages:
             arguments = "a", storage, np.array([8]), other, np.array([stride])
             if elements(storage, 8) & elements(other, stride):

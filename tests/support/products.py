@@ -66,7 +66,7 @@ class Batch:
             self.offset + self.count * stride - less for stride, less in zip(self.strides, spare, strict=True)
         ]
         return [
-            Guarded(queue, random_values(size, self.dtype, seed), self.guard)
+            Guarded(queue, random_values(size, self.dtype, seed), self.guard * (1 + seed))
             for seed, size in enumerate(sizes)
         ]
 

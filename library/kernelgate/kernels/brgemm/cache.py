@@ -3,6 +3,7 @@
 import functools
 import threading
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -54,6 +55,8 @@ class KernelCache:
         self.chunks: list[list[Entry]] = []
         self.static: list[Entry] = [None] * STATIC_SLOTS  # type: ignore[list-item]
         self.thread = _ThreadCopies()
+        self.lookups: dict[str, Callable[[int], Entry]] = {}
+        """By variant, once each has been used."""
         self._indexes: dict[Request, int] = {}
 
     def dispatch(self, request: Request) -> int:

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
 from kernelgate.kernels import arguments
 from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
-from kernelgate.kernels.brgemm.variants import BRGEMM
-from kernelgate.kernels.gemm.launches import check_blocks, enqueue, pack_call
+from kernelgate.kernels.brgemm.variants import lookup_for
+from kernelgate.kernels.gemm.running import enqueue, pack_call, pack_scalars
 from kernelgate.kernels.gemm.storage import Storage, flat_start, refuse_aliasing
 from kernelgate.runtime import arrays, default_queue
 from kernelgate.runtime.launcher import launcher_for
+
+# A GPU adds a launch's terms one after another, and rounding errors grow with their number.
+_GPU_TERMS_A_LAUNCH = 8192
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +37,7 @@ def dispatch(descriptor: Descriptor, queue: cl.CommandQueue | None = None) -> Ha
     launcher = launcher_for(default_queue() if queue is None else queue)
     cache = cache_for(launcher.context)
     index = cache.dispatch(Request(product, scalars, launcher.traits))
-    for step in BRGEMM.plan("auto", cache, launcher.traits)(index).launches.steps:
+    for step in lookup_for(cache, "auto", launcher.traits)(index).launches.steps:
         launcher.kernel(step.kernel)
     return Handle(cache, index, storages)
 
@@ -59,11 +61,10 @@ def execute(
     launcher = arrays.launcher_of(c, "c")
     if launcher.context != handle._cache.context:
         raise ValueError("handle was dispatched in another OpenCL context than c's: pass c.queue to dispatch")
-    (product, scalars, device), launches = BRGEMM.plan(variant, handle._cache, launcher.traits)(handle._index)
+    (product, scalars, device), launches = lookup_for(handle._cache, variant, launcher.traits)(handle._index)
     if device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")
     batch = arguments.count(batch, "batch")
-    check_blocks(batch, product.k, device)
     a_storage, b_storage, c_storage = handle._storages
     starts = []
     for array, name, offset, dtype, storage, blocks, stride in (
@@ -81,13 +82,20 @@ def execute(
     if not launches.steps:
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
     for side, (array, operand) in enumerate(((a, product.a), (b, product.b))):
-        if product.k and arrays.share_buffer(array, c):
-            blocks_at = starts[side] + operand.block * np.arange(batch if operand.block else min(batch, 1))
-            read, scale = handle._storages[side], 4 // array.dtype.itemsize  # In elements of the input.
+        if batch and arrays.share_buffer(array, c):
+            scale = c.dtype.itemsize // array.dtype.itemsize  # C is counted in the input's elements here.
             written = Storage(c_storage.lines, c_storage.length * scale, c_storage.ld * scale)
-            refuse_aliasing("ab"[side], read, blocks_at, written, np.array([starts[2] * scale]))
-    buffers = a.base_data, b.base_data, c.base_data, None, None
-    call = pack_call(*starts, product.m, batch if product.k else 0)
-    event = enqueue(launcher, launches, buffers, call, scalars, waited)
+            read = handle._storages[side].spaced(starts[side], batch, operand.block)
+            refuse_aliasing("ab"[side], *read, *written.spaced(starts[2] * scale, 1, 0))
+
+    buffers, (a_start, b_start, c_start) = (a.base_data, b.base_data, c.base_data, None, None), starts
+    batch = batch if product.k else 0
+    step = max(_GPU_TERMS_A_LAUNCH // product.k if batch and device.kind == "gpu" else batch, 1)
+    for first in range(0, max(batch, 1), step):
+        places = a_start + first * product.a.block, b_start + first * product.b.block, c_start
+        call = pack_call(*places, product.m, min(step, batch - first))
+        event = enqueue(
+            launcher, launches, buffers, call, pack_scalars(1, 1, a.dtype) if first else scalars, waited
+        )
     arrays.mark_written(c, event, waited)
     return event

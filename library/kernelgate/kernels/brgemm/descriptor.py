@@ -56,7 +56,7 @@ def check(descriptor: Descriptor) -> Checked:
     is_integer = a_dtype.itemsize == b_dtype.itemsize == 1
     if a_dtype != b_dtype and not is_integer:
         raise TypeError(f"dtype_b is {b_dtype}, but dtype_a is {a_dtype}: only 8-bit integers may differ")
-    if descriptor.vnni not in (False, True):
+    if not isinstance(descriptor.vnni, bool | np.bool_):
         raise TypeError(f"vnni must be True or False, not {descriptor.vnni!r}")
     group = 4 // b_dtype.itemsize if descriptor.vnni else 1
     checked_storage(k, n, ldb, "ldb")

@@ -10,6 +10,13 @@ Lookup = Callable[[int], Entry]
 BRGEMM: Operation[KernelCache, Lookup] = Operation("brgemm", baseline="thread_local_map")
 
 
+def lookup_for(cache: KernelCache, variant: str, device: DeviceTraits) -> Lookup:
+    """Making a lookup takes longer than using it, so each is kept."""
+    return cache.lookups.get(variant) or cache.lookups.setdefault(
+        variant, BRGEMM.plan(variant, cache, device)
+    )
+
+
 @BRGEMM.variant
 def locked(cache: KernelCache, device: DeviceTraits) -> Lookup:
     """One list, behind the lock. Python has no shared lock, so readers take turns."""

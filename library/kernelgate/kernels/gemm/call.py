@@ -13,8 +13,8 @@ from kernelgate.kernels import arguments
 from kernelgate.kernels.elements import COMPLEXES, FLOATS, DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists, Starts
-from kernelgate.kernels.gemm.launches import pack_scalars
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start, refuse_aliasing
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
@@ -91,7 +91,9 @@ def gemm_batched(
         storage.require_room(array.size, name, last)
     if matrices.storages[2].collide(offsets[2], c.size):
         raise ValueError(_OVERLAPPING_C.format("c_offsets"))
-    _refuse_aliasing(matrices, (a, b, c), starts, offsets)
+    if _shares_buffer(a, b, c):
+        places = map(np.add, offsets, starts)
+        _refuse_aliasing(a, b, c, list(zip(matrices.storages, places, strict=True)))
 
     lists = Lists(alpha_list, beta_list, *offsets)
     # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
@@ -155,8 +157,10 @@ def gemm_strided_batched(
         return _nothing_to_do(launcher, variant, waited)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
-    if arrays.share_buffer(a, c) or arrays.share_buffer(b, c):
-        _refuse_aliasing(matrices, (a, b, c), starts, list(feeding.offsets_along([Axis(*sizes[6:10])])))
+    if _shares_buffer(a, b, c):
+        _refuse_aliasing(
+            a, b, c, list(map(Storage.spaced, matrices.storages, starts, sizes[6:7] * 3, sizes[7:10]))
+        )
     if matrices.swaps:
         a, b, starts = b, a, (starts[1], starts[0], starts[2])
     buffers = a.base_data, b.base_data, c.base_data
@@ -184,7 +188,7 @@ def _plan_strided(
         matrices.storages, array_sizes, "abc", strides, offsets, strict=True
     ):
         storage.require_room(size, name, offset + (count - 1) * stride)
-    if count > 1 and written.evenly_spaced_collide(count, strides[2], array_sizes[2]):
+    if written.evenly_spaced_collide(count, strides[2]):
         raise ValueError(_OVERLAPPING_C.format("c_stride"))
     product = matrices.along(count, *strides)
     return matrices, product, GEMM.plan(variant, product, device)
@@ -219,7 +223,7 @@ def _checked_forms(
     forms = a_transp, b_transp, layout
     if not _PLAIN_FORMS.issuperset(map(type, forms)):
         for name, given in zip(("a_transp", "b_transp", "layout"), forms, strict=True):
-            if not isinstance(given, int | str | np.bool_):
+            if not isinstance(given, int | str | np.bool_ | np.integer):
                 raise TypeError(f"{name} cannot be {given!r}")
     return forms
 
@@ -234,13 +238,14 @@ def _operand_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> Starts:
     return starts
 
 
-def _refuse_aliasing(
-    matrices: _Matrices, operands: tuple[Array, Array, Array], starts: Starts, offsets: Sequence[Offsets]
-) -> None:
-    for side, name in enumerate("ab"):
-        if arrays.share_buffer(operands[side], operands[2]):
-            read = matrices.storages[side], offsets[side] + starts[side]
-            refuse_aliasing(name, *read, matrices.storages[2], offsets[2] + starts[2])
+def _shares_buffer(a: Array, b: Array, c: Array) -> bool:
+    return arrays.share_buffer(a, c) or arrays.share_buffer(b, c)
+
+
+def _refuse_aliasing(a: Array, b: Array, c: Array, covered: Sequence[tuple[Storage, Offsets]]) -> None:
+    for name, array, read in (("a", a, covered[0]), ("b", b, covered[1])):
+        if arrays.share_buffer(array, c):
+            refuse_aliasing(name, *read, *covered[2])
 
 
 def _even_strides(lists: Lists) -> tuple[int, ...] | None:

@@ -16,15 +16,14 @@ INLINE int at_most(long value, long limit) { return value < limit ? value : limi
 typedef struct { size_t first, second, third; long pace; } Upcoming;
 
 // Adds `depth` steps to one tile, of which `vectors` columns of registers are in use.
+// They are summed on their own first, since rounding errors grow with the length of a chain.
 INLINE void add_tile(Vector* sums, const WIDE* a, const Vector* b_copy, global const WIDE* b, long b_step, int depth,
                      bool is_first, size_t upcoming, long pace, const int vectors, const bool is_in_place) {
     Vector tile[TILE_ROWS][TILE_VECTORS];
 #pragma unroll
     for (int row = 0; row < TILE_ROWS; row++) {
 #pragma unroll
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            if (v < vectors) tile[row][v] = is_first ? (Vector)0 : sums[row * SUMS_PITCH + v];
-        }
+        for (int v = 0; v < TILE_VECTORS; v++) tile[row][v] = (Vector)0;
     }
     // Not unrolled: the tile, B and one A fill all 16 registers, and LLVM spills when steps overlap.
 #pragma unroll 1
@@ -43,6 +42,7 @@ INLINE void add_tile(Vector* sums, const WIDE* a, const Vector* b_copy, global c
     for (int row = 0; row < TILE_ROWS; row++) {
 #pragma unroll
         for (int v = 0; v < TILE_VECTORS; v++) {
+            if (v < vectors && !is_first) tile[row][v] += sums[row * SUMS_PITCH + v];
             if (v < vectors) sums[row * SUMS_PITCH + v] = tile[row][v];
         }
     }

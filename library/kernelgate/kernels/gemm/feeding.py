@@ -7,8 +7,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from kernelgate.kernels.gemm.launches import enqueue, pack_call
 from kernelgate.kernels.gemm.problem import Axis, Product
+from kernelgate.kernels.gemm.running import enqueue, pack_call
 from kernelgate.kernels.gemm.variants import Plan
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime.launcher import Launcher

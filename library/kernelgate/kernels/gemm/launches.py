@@ -1,20 +1,18 @@
-"""From a product to its launches, and from those to the queue."""
+"""From a product to its launches: the defines, the grid and the geometry struct, together."""
 
-import functools
 import math
 import struct
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, FLOAT32, DType, element_defines, sum_dtype
 from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
 from kernelgate.kernels.gemm.problem import ACTIVATIONS, Axis, Operand, Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 HEIGHTS = (16, 32, 64, 128)
@@ -22,9 +20,6 @@ HEIGHTS = (16, 32, 64, 128)
 
 BATCH_AXES = 4
 _MOST_GROUPS = _DEEPEST_PART = 2**31 - 2**16
-
-pack_call = struct.Struct("5q").pack
-"""Where A, B and C start, the rows of C to make, and the pairs of blocks to sum."""
 
 
 class Launches(NamedTuple):
@@ -56,36 +51,6 @@ def plan_launches(product: Product, device: DeviceTraits, heights: tuple[int, ..
     if device.kind == "cpu":
         return Launches((_cpu_launch(product, device, heights),))
     return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, heights))
-
-
-def check_blocks(blocks: int, k: int, device: DeviceTraits) -> None:
-    """A GPU counts its turns, of 16 terms or more, in 32 bits."""
-    if device.kind == "gpu" and blocks * ceil_div(k, 16) > _DEEPEST_PART:
-        raise UnsupportedError(
-            f"batch is {blocks}; a GPU sums at most {_DEEPEST_PART // ceil_div(k, 16)} blocks"
-        )
-
-
-def enqueue(
-    launcher: Launcher,
-    launches: Launches,
-    buffers: tuple[Any, Any, Any, Any, Any],
-    call: bytes,
-    scalars: bytes,
-    waited: Sequence[cl.Event] | None,
-) -> cl.Event:
-    """`buffers` are A, B, C, and the table and the bias or None."""
-    steps, scratch_bytes = launches
-    arguments = (*buffers, launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None)
-    for step in steps:
-        event = launcher.launch(step, (*arguments, call, scalars), waited)
-        waited = None
-    return event
-
-
-@functools.lru_cache(maxsize=256)
-def pack_scalars(alpha: float, beta: float, dtype: DType) -> bytes:
-    return np.array([alpha, beta], sum_dtype(dtype)).tobytes()
 
 
 def _cpu_launch(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Launch:

@@ -10,8 +10,8 @@ from pyopencl.array import Array
 from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.call import DTYPES
-from kernelgate.kernels.gemm.launches import pack_scalars
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import arrays

@@ -41,8 +41,21 @@ class Storage(NamedTuple):
             self.length, self.line_starts(offsets), 1
         )
 
-    def evenly_spaced_collide(self, count: int, stride: int, size: int) -> bool:
-        return stride < self.span and (stride < self.length or self.collide(np.arange(count) * stride, size))
+    def evenly_spaced_collide(self, count: int, stride: int) -> bool:
+        if count < 2 or stride >= self.span:
+            return False
+        if stride < self.length:
+            return True
+        # Each later matrix starts on some line of the first, or just before the next one.
+        line, place = np.divmod(np.arange(1, min(count, self.span // stride + 1)) * stride, self.ld)
+        meets_next = (line + 1 < self.lines) & (self.ld - place < self.length)
+        return bool(((line < self.lines) & (place < self.length) | meets_next).any())
+
+    def spaced(self, start: int, count: int, stride: int) -> tuple["Storage", Offsets]:
+        """What evenly spaced matrices cover. Those that touch side by side are one wider matrix."""
+        if stride <= self.length and self.span:
+            return self._replace(length=self.length + (count - 1) * stride), np.array([start])
+        return self, start + stride * np.arange(count if self.span else 0)
 
 
 def checked_storage(lines: int, length: int, ld: int, ld_name: str) -> Storage:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
-from kernelgate.kernels.brgemm.variants import BRGEMM
+from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.elements import DType, require_dtype
-from kernelgate.kernels.gemm.launches import enqueue, pack_call
 from kernelgate.kernels.gemm.problem import ACTIVATIONS
+from kernelgate.kernels.gemm.running import enqueue, pack_call
 from kernelgate.kernels.mlp.packing import pack, pack_bias, packed_bytes
 from kernelgate.kernels.mlp.variants import MLP, Network
 from kernelgate.runtime import arrays
@@ -71,12 +71,9 @@ class Mlp:
             for bias in biases
         ]
         network = Network(0, widths, 0, self._dtype, tuple(bias is not None for bias in biases), activation)
-        kernels = cache_for(launcher.context)
+        self._kernels = kernels = cache_for(launcher.context)
         self._dispatch = functools.lru_cache(_PLANS_KEPT)(
             functools.partial(_dispatch, launcher, kernels, network)
-        )
-        self._lookup = functools.cache(
-            functools.partial(BRGEMM.plan, problem=kernels, device=launcher.traits)
         )
 
     def __call__(
@@ -95,7 +92,7 @@ class Mlp:
             raise TypeError(f"x has dtype {x.dtype}, but the weights have {self._dtype}")
         if cache is not None:
             BRGEMM.check(cache, "cache")
-        lookup = self._lookup(cache or self._cache)
+        lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
         layout, rows, layers = self._dispatch(
             x.shape, x.strides, self._variant if variant is None else variant
         )

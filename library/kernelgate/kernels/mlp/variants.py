@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from kernelgate.kernels.brgemm.cache import Request
 from kernelgate.kernels.elements import PACKET_BYTES, DType
-from kernelgate.kernels.gemm.launches import pack_scalars
 from kernelgate.kernels.gemm.problem import Operand, Product
+from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.mlp.packing import packed_operand
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
@@ -89,7 +89,8 @@ def _products(network: Network, device: DeviceTraits) -> Iterator[Product]:
 
 def _hidden_ld(n: int, dtype: DType, device: DeviceTraits) -> int:
     if device.kind == "gpu":
-        return round_up(n, PACKET_BYTES // dtype.itemsize)
-    # An odd number of lines apart, so that the rows spread over the cache's sets.
+        packet = PACKET_BYTES // dtype.itemsize
+        return round_up(n, packet) if n > packet else n
+    # Rows that are a multiple of eight lines apart would fall in few of the cache's sets.
     line = _LINE_BYTES // dtype.itemsize
-    return round_up(n, line) | line
+    return n if n % (8 * line) else n + line
