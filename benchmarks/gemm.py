@@ -46,6 +46,8 @@ class GemmWorkload(Workload):
         b_shape = (matrices, n, k) if case.b_transposed else (matrices, k, n)
         self.b = inputs.typed_normal(b_shape, case.numpy_dtype, seed=2, scale=k**-0.5)
         self.lds, self.strides = (k, b_shape[-1], n), (m * k, k * n, m * n)
+        self.scalars = np.ones(matrices, np.float32), np.zeros(matrices, np.float32)
+        self.offsets = [np.arange(matrices) * stride for stride in self.strides]
         self._outputs: dict[Call, Any] = {}
 
     def _operands(self, backend: Backend) -> tuple[Any, Any, Any]:
@@ -65,50 +67,36 @@ class GemmWorkload(Workload):
             right = b.transpose((0, 2, 1)) if transposed else b
             return self._writing(c, lambda: kernels.matmul(a, right, out=c, variant=variant))
         if variant == "offsets" or self.case.call == "listed":
-            scalars = np.ones(matrices, np.float32), np.zeros(matrices, np.float32)
-            offsets = [np.arange(matrices) * stride for stride in self.strides]
             listed: tuple[Any, ...] = (
-                queue,
-                m,
-                n,
-                k,
-                a,
-                b,
-                c,
-                *scalars,
-                *self.lds,
-                *offsets,
-                False,
-                transposed,
-            )
+                queue, m, n, k, a, b, c, *self.scalars,
+                *self.lds, *self.offsets, False, transposed,
+            )  # fmt: skip
             return self._writing(c, lambda: kernels.gemm_batched(*listed, variant=variant))
         strided: tuple[Any, ...] = (
-            queue,
-            m,
-            n,
-            k,
-            matrices,
-            a,
-            b,
-            c,
-            *self.lds,
-            *self.strides,
-            1.0,
-            0.0,
-            False,
-            transposed,
-        )
+            queue, m, n, k, matrices, a, b, c,
+            *self.lds, *self.strides, 1.0, 0.0, False, transposed,
+        )  # fmt: skip
         return self._writing(c, lambda: kernels.gemm_strided_batched(*strided, variant=variant))
 
     def clblast_call(self, backend: OpenCl) -> Call:
         if self.case.dtype != "float32":
             raise NotImplementedError("CLBlast is measured in float32 only")
         (a, b, c), (matrices, m, n, k) = self._operands(backend), self.case.shape
-        operands = list(zip((a, b, c), (0, 0, 0), self.lds, self.strides, strict=True))
-        call = clblast.sgemm_strided_batched(
-            backend.queue, (m, n, k), matrices, operands, b_transposed=self.case.b_transposed
-        )
-        return self._writing(c, call)
+        queue, transposed = backend.queue, self.case.b_transposed
+        if self.case.call == "listed":
+            listed = list(zip((a, b, c), self.offsets, self.lds, strict=True))
+            call = clblast.sgemm_batched(queue, (m, n, k), self.scalars, listed, b_transposed=transposed)
+        else:
+            operands = list(zip((a, b, c), (0, 0, 0), self.lds, self.strides, strict=True))
+            call = clblast.sgemm_strided_batched(
+                queue, (m, n, k), matrices, operands, b_transposed=transposed
+            )
+
+        def without_event() -> None:
+            """It may launch several kernels, and its event times the last alone."""
+            call()
+
+        return self._writing(c, without_event)
 
     def numpy_call(self, backend: Host) -> Call:
         a, b, c = self._operands(backend)

@@ -71,6 +71,30 @@ def sgemm_strided_batched(
     return _caller(routine, arguments, event)
 
 
+def sgemm_batched(
+    queue: cl.CommandQueue,
+    sizes: tuple[int, int, int],
+    scalars: tuple[NDArray[np.float32], NDArray[np.float32]],
+    operands: Sequence[tuple[Array, NDArray[np.int64], int]],
+    *,
+    b_transposed: bool,
+) -> Call:
+    """Row-major. Each of the three operands has its offsets and its leading dimension."""
+    size, pointer = ctypes.c_size_t, ctypes.c_void_p
+    routine = _library().CLBlastSgemmBatched
+    matrix: list[Any] = [pointer, pointer, size]
+    form: list[Any] = [ctypes.c_int] * 3 + [size] * 3
+    routine.argtypes = [*form, pointer, *matrix, *matrix, pointer, *matrix, size, pointer, pointer]
+    a, b, c = ((buffer_of(array).int_ptr, at.ctypes.data_as(pointer), ld) for array, at, ld in operands)
+    alphas, betas = (each.ctypes.data_as(pointer) for each in scalars)
+    queue_handle, event = pointer(queue.int_ptr), pointer()
+    arguments = (
+        _LAYOUTS["row"], _TRANSPOSES[False], _TRANSPOSES[b_transposed], *sizes,
+        alphas, *a, *b, betas, *c, len(scalars[0]), ctypes.byref(queue_handle), ctypes.byref(event),
+    )  # fmt: skip
+    return _caller(routine, arguments, event)
+
+
 def _caller(routine: Any, arguments: tuple[Any, ...], event: ctypes.c_void_p) -> Call:
     def call() -> cl.Event:
         if status := routine(*arguments):

@@ -73,6 +73,8 @@ class OpenCl:
         with runtime.record_launches(self.queue) as events:
             returned = call()
         self.queue.finish()
+        if not (events or returned):
+            raise NotImplementedError("it gives no event that covers all of its kernels")
         events = events or [returned]  # A call from outside the library returns its event.
         return (events[-1].profile.end - events[0].profile.start) * 1e-9
 
