@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run dashboard test test-installs lint calibrate variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -11,7 +11,10 @@ dashboard: .venv/.has-product
 
 test: .venv/.has-test
 	$(BIN)/python -m compileall -q cli dashboard db library  # Hundreds of commands start, and may be told to cache nothing.
-	$(BIN)/pytest -q -n 4 --dist loadfile  # More workers than 2 cores: many tests wait for commands.
+	$(BIN)/pytest -q -n 4 --dist loadfile -m 'not installs and not sweep'  # Twice the cores: many tests wait for commands.
+
+test-sweeps: .venv/.has-test
+	$(BIN)/pytest -q -n 2 -m sweep
 
 test-installs: .venv/.has-test
 	$(BIN)/pytest -q -m installs

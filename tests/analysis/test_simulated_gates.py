@@ -60,6 +60,7 @@ def rates(runs, truth, seed):
     return found
 
 
+@pytest.mark.sweep
 def test_ten_thousand_runs_of_unchanged_code():
     found = rates(10_000, 1.0, seed=1)
     assert found["regression"] <= 0.01

@@ -225,6 +225,7 @@ def refusal_after_start(folder, *options):
 
 def test_a_folder_whose_code_would_not_be_the_one_imported_is_refused(tmp_path):
     two_folders(tmp_path, head={"toy.py": None, "lib/toy.py": library(a1=2)["toy.py"]})
+    write(tmp_path / "old", {"numpy.py": None})  # The command itself gets this folder on its path.
     elsewhere = {"PYTHONPATH": str(tmp_path / "old")}
     assert "set source-roots" in refusal("gate", "old", "new", cwd=tmp_path, **elsewhere)
     write(tmp_path, {"old/pyproject.toml": "[tool.kernelgate]\nsource-roots = ['.', 'lib']"})

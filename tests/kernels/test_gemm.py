@@ -33,6 +33,7 @@ def clblast_grid(dtype, whole):
             yield Batch(m, n, k, count, *forms, lds, *rest, dtype)
 
 
+@pytest.mark.sweep
 def test_clblast_grid_whole(one_queue):
     for turn, batch in enumerate(clblast_grid(np.float32, whole=True)):
         if batch.is_valid:
@@ -49,6 +50,7 @@ def test_clblast_grid_in_every_dtype(product_queue, dtype):
         batch.check(product_queue, listed=turn % 2)
 
 
+@pytest.mark.sweep
 def test_clblast_agrees_on_its_grid(one_queue):
     try:
         clblast.backend(profiled=False)
@@ -76,6 +78,7 @@ def test_every_variant(form, variant):
             Batch(33, 18, 20, 5, beta=-2.0).check(queue, variant, listed=True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", ["embedded:cpu", "system:cpu"])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_blocks_and_their_edges_on_both_cpu_runtimes(target, dtype):

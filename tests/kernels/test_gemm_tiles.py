@@ -33,6 +33,7 @@ def seeded_products(dtype, count=1500):
     return [product(*map(int, row), dtype) for row in sizes]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("tile", gpu_choice.TILES, ids=lambda tile: "-".join(map(str, tile)))
 def test_every_tile_alone_and_sharing_k(tile, monkeypatch):
     # Plans are kept by the device's traits, so each tile gets its own.

@@ -41,6 +41,7 @@ def test_no_races_or_overruns(oclgrind, scenario, form):
     assert diagnostics(oclgrind, scenario, form) == ""
 
 
+@pytest.mark.sweep
 def test_no_races_or_overruns_in_any_gpu_tile(oclgrind):
     assert diagnostics(oclgrind, "tiles", "gpu") == ""
 

@@ -42,25 +42,26 @@ def test_awkward_shapes(queue, op, variant):
         check_reduce(queue, reducible_values(shape, np.float32, op), op, axis, variant)
 
 
+SAMPLED_PAIRS = [(np.float32, "prod"), (np.float16, "min"), (ml_dtypes.bfloat16, "mean"), (np.int8, "sum")]
+SWEPT_PAIRS = [
+    (np.float32, "min"),
+    (np.float32, "mean"),
+    (np.float64, "max"),
+    (np.float64, "mean"),
+    (np.float16, "sum"),
+    (ml_dtypes.bfloat16, "max"),
+    (np.uint8, "max"),
+    (np.int16, "max"),
+    (np.uint16, "mean"),
+    (np.int32, "prod"),
+    (np.uint32, "sum"),
+    (np.int64, "max"),
+    (np.uint64, "min"),
+]
+
+
 @pytest.mark.parametrize(
-    ("dtype", "op"),
-    [
-        *[(np.float32, op) for op in ("min", "prod", "mean")],
-        (np.float64, "max"),
-        (np.float64, "mean"),
-        (np.float16, "min"),
-        (np.float16, "sum"),
-        (ml_dtypes.bfloat16, "max"),
-        (ml_dtypes.bfloat16, "mean"),
-        (np.int8, "sum"),
-        (np.uint8, "max"),
-        (np.int16, "max"),
-        (np.uint16, "mean"),
-        (np.int32, "prod"),
-        (np.uint32, "sum"),
-        (np.int64, "max"),
-        (np.uint64, "min"),
-    ],
+    ("dtype", "op"), [*SAMPLED_PAIRS, *(pytest.param(*pair, marks=pytest.mark.sweep) for pair in SWEPT_PAIRS)]
 )
 @pytest.mark.parametrize("form", FORMS)
 def test_dtypes_and_ops(form, dtype, op):

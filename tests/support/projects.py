@@ -61,6 +61,8 @@ def suites():
 
 def two_folders(folder, both=(), base=(), head=(), *, with_suites=True):
     common = {**library(), **config(), "benchmarks/__init__.py": "", **(suites() if with_suites else {})}
+    # asv-runner imports numpy if it can, which would be nearly half of each worker's start.
+    common["numpy.py"] = "raise ImportError"
     for name, own in (("old", base), ("new", head)):
         write(write(folder / name, {**common, **dict(both)}), dict(own))
 
