@@ -7,9 +7,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from calibration.tile_sweep import Shape
 from kernelgate.kernels import OPERATIONS
 from kernelgate.kernels.gemm import gpu_choice, launches
-from kernelgate.kernels.gemm.problem import Axis, Operand, Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.launcher import launcher_for
@@ -23,9 +23,7 @@ HOPPER = DeviceTraits(
 
 
 def product(matrices, m, n, k, dtype=np.float32):
-    dtype = np.dtype(dtype)
-    axes = (Axis(matrices, m * k, k * n, m * n),)
-    return Product(m, n, k, Operand(dtype, k, 1), Operand(dtype, 1, n), dtype, n, axes)
+    return Shape(matrices, m, n, k).product(np.dtype(dtype))
 
 
 def seeded_products(dtype, count=1500):

@@ -39,7 +39,7 @@ class Ceilings:
 
     def share(self, result: Result) -> tuple[float, str] | None:
         """The least time that the ceilings allow over the time taken, and which ceiling binds."""
-        compute = self.compute_for(_dtype_of(result))
+        compute = self.compute_for(dtype_of(result))
         if not (result.value and self.bandwidth and compute):
             return None
         return max(
@@ -83,15 +83,15 @@ def find_ceilings(results: Iterable[Result]) -> Ceilings:
         rates = [
             [result.facts[work] / time for time in result.round_values]
             for result in usable
-            if result.facts[work] and _dtype_of(result) == dtype
+            if result.facts[work] and dtype_of(result) == dtype
         ]
         return max(rates, key=geomean, default=[])
 
-    by_dtype = {dtype: best("flops", dtype) for dtype in map(_dtype_of, usable)}
+    by_dtype = {dtype: best("flops", dtype) for dtype in map(dtype_of, usable)}
     return Ceilings(best("bytes", "float32"), {dtype: rates for dtype, rates in by_dtype.items() if rates})
 
 
-def _dtype_of(result: Result) -> str:
+def dtype_of(result: Result) -> str:
     return str(result.facts.get("dtype", "float32"))
 
 

@@ -1,6 +1,7 @@
 """Checks the counts, scalars and lists that the BLAS-like calls take, before anything is launched."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,13 @@ def offset_list(offsets: ArrayLike, name: str, alphas: int) -> tuple[Offsets, in
     if not 0 <= largest <= _LARGEST_COUNT:
         raise ValueError(f"{name} must be from 0 to 2**62, but holds {largest}")
     return signed, largest
+
+
+def even_strides(offsets: Sequence[Offsets], scalars: Sequence[NDArray[Any]]) -> tuple[int, ...] | None:
+    """Each list's step, if all are evenly spaced and no scalar varies. One offset has a step of 0."""
+    steps = [np.diff(each) for each in offsets]
+    is_even = all((values[1:] == values[:1]).all() for values in (*steps, *scalars))
+    return tuple(int(each[:1].sum()) for each in steps) if is_even else None
 
 
 def _flat_list(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.peers import Ceilings
+from kernelgate.analysis.peers import Ceilings, dtype_of
 from kernelgate.analysis.phrases import count
 from kernelgate.analysis.ranking import Result
 from kernelgate.analysis.ratios import CONFIDENCE, Ratio, geomean
@@ -176,7 +176,7 @@ def _roofline(cases: Sequence[_Case], colours: Mapping[str, str], ceilings: Ceil
         if (flops := each.facts["flops"]) and each.facts["bytes"] and each.value
     ]
     rates = named_rates(ceilings)
-    binding = {ceilings.compute_for(case.line.host.facts.get("dtype", "float32")) for case in cases}
+    binding = {ceilings.compute_for(dtype_of(case.line.host)) for case in cases}
     roofs = {name: rate for name, rate in rates.items() if rate in binding} or rates
     figures.draw(roofline(points, colours, ceilings.bandwidth, roofs))
     text.aside(

@@ -79,7 +79,8 @@ def axpy_batched(
         _refuse_aliasing(n, x_list + x_start, x_inc, y_list + y_start, y_inc)
 
     # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
-    strides = _even_strides(lists) if variant == "strided" else None
+    steps = arguments.even_strides((x_list, y_list), (scalars,)) if variant == "strided" else None
+    strides = (steps[0], steps[1]) if steps else None
     plan = _plan_listed(variant, Batch(x.dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
     event = _launch_listed(launcher, plan, (x.base_data, x_start, y.base_data, y_start), lists, waited)
     arrays.mark_written(y, event, waited)
@@ -158,14 +159,6 @@ def _refuse_aliasing(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets,
         x_inc = y_inc = 1  # A single element has no increment, and may be its own y.
     if overlap.reads_other_writes(n, x_offsets, x_inc, y_offsets, y_inc):
         raise ValueError("x overlaps y, so it would change while it is read: copy x first")
-
-
-def _even_strides(lists: _Lists) -> tuple[int, int] | None:
-    x_steps, y_steps = np.diff(lists.x_offsets), np.diff(lists.y_offsets)
-    if len(x_steps) == 0:
-        return 0, 0
-    is_even = all((values[1:] == values[0]).all() for values in (x_steps, y_steps, lists.alphas))
-    return (int(x_steps[0]), int(y_steps[0])) if is_even else None
 
 
 def _launch_listed(

@@ -11,6 +11,7 @@ from kernelgate.kernels import arguments
 from kernelgate.kernels.elements import FLOAT32, DType, require_dtype
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.storage import Storage, checked_storage
+from kernelgate.planning.integers import ceil_div
 
 _DTYPES = ("float32", "bfloat16", "float16", "int8", "uint8")
 _SIZE_NAMES = ("m", "n", "k", "lda", "ldb", "ldc", "stride_a", "stride_b")
@@ -62,7 +63,7 @@ def check(descriptor: Descriptor) -> Checked:
     checked_storage(k, n, ldb, "ldb")
     storages = (
         checked_storage(m, k, lda, "lda"),
-        Storage(-(-k // group), n * group, ldb * group),
+        Storage(ceil_div(k, group), n * group, ldb * group),
         checked_storage(m, n, ldc, "ldc"),
     )
     a = Operand(a_dtype, lda, 1, block=stride_a)

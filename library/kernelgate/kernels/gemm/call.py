@@ -97,7 +97,7 @@ def gemm_batched(
 
     lists = Lists(alpha_list, beta_list, *offsets)
     # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
-    strides = _even_strides(lists) if variant == "strided" else None
+    strides = arguments.even_strides(offsets, (alpha_list, beta_list)) if variant == "strided" else None
     # Any of the matrices may be shared, so scratch must stay within the size of one.
     product = matrices.along(count, *(strides or (0, 0, 1)))._replace(is_listed=strides is None)
     plan = _plan_listed(variant, product, launcher.traits)
@@ -246,12 +246,6 @@ def _refuse_aliasing(a: Array, b: Array, c: Array, covered: Sequence[tuple[Stora
     for name, array, read in (("a", a, covered[0]), ("b", b, covered[1])):
         if arrays.share_buffer(array, c):
             refuse_aliasing(name, *read, *covered[2])
-
-
-def _even_strides(lists: Lists) -> tuple[int, ...] | None:
-    steps = [np.diff(offsets) for offsets in lists[2:]]
-    is_even = all((values == values[:1]).all() for values in (*steps, lists.alphas, lists.betas))
-    return tuple(int(each[:1].sum()) for each in steps) if is_even else None
 
 
 def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> cl.Event:

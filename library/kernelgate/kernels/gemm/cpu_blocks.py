@@ -23,7 +23,7 @@ _FETCH_B_ROWS = 8
 _FETCH_A_PANELS = 0.4
 # Rows of B any further apart than this fall in too few of the cache's sets.
 _IN_PLACE_ROW_BYTES = 256
-_LINE_BYTES = 64
+LINE_BYTES = 64
 
 
 class Block(NamedTuple):
@@ -68,8 +68,8 @@ def prefetch_pace(product: Product, block: Block, device: DeviceTraits) -> int:
     (m, n, k), dtype = product[:3], product.a.dtype
     width, tiles = panel_width(dtype, device), ceil_div(block.rows, tile_rows(device))
     if product.b.panel is not None:
-        return min(ceil_div(width * dtype.itemsize, 3 * max(tiles // 3, 1)), _LINE_BYTES)
+        return min(ceil_div(width * dtype.itemsize, 3 * max(tiles // 3, 1)), LINE_BYTES)
     if product.matrices == 1 or block.rows < m or block.panels * width < n or not k:
         return 0
     steps = tiles * block.panels * k
-    return min(ceil_div(3 * max(m * k, k * n, m * n) * dtype.itemsize, steps), _LINE_BYTES)
+    return min(ceil_div(3 * max(m * k, k * n, m * n) * dtype.itemsize, steps), LINE_BYTES)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from kernelgate.kernels.brgemm.cache import Request
 from kernelgate.kernels.elements import PACKET_BYTES, DType
+from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.mlp.packing import packed_operand
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
 
-_LINE_BYTES = 64
 # The cache never evicts, so batches within an eighth of each other share their kernels.
 _BATCH_BITS = 4
 
@@ -92,5 +92,5 @@ def _hidden_ld(n: int, dtype: DType, device: DeviceTraits) -> int:
         packet = PACKET_BYTES // dtype.itemsize
         return round_up(n, packet) if n > packet else n
     # Rows that are a multiple of eight lines apart would fall in few of the cache's sets.
-    line = _LINE_BYTES // dtype.itemsize
+    line = LINE_BYTES // dtype.itemsize
     return n if n % (8 * line) else n + line
