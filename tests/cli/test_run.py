@@ -192,6 +192,7 @@ def test_peers_run_beside_the_library(tmp_path):
     assert case["peers"]["numpy"]["device"] is None
     assert report["ceilings"]["bytes_per_second"] > 0
     assert report["ceilings"]["flops_per_second"].keys() == {"float32", "float64"}
+    assert min(report["ceilings"]["flops_per_second"].values()) > 0
     assert [target["verdict"] for target in report["targets"]] == ["not measured"] * 3
     assert "holds no run of the variants" in refusal("variants", cwd=tmp_path)
 
@@ -202,7 +203,8 @@ def test_peers_run_beside_the_library(tmp_path):
         (["--device", "abacus"], "no OpenCL device matches 'abacus'"),
         (
             ["--bench", "nothing"],
-            "--bench 'nothing' matches nothing: name a case, or one of axpy, brgemm, gemm, lookups, mlp",
+            "--bench 'nothing' matches nothing: name a case, or one of "
+            "axpy, brgemm, gemm, lookups, mlp, mlp_cache, reduce",
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),

@@ -104,14 +104,14 @@ def test_float32_keeps_all_its_bits(product_queue):
 
 
 def test_a_beta_of_zero_ignores_c_matrix_by_matrix_but_an_alpha_of_zero_is_not_special(product_queue):
-    """clBLAS issue 219."""
+    """Multiplying the old C by zero would keep its NaNs. clBLAS's users met this fault."""
     a, c = (cla.to_device(product_queue, np.array(each, "f4")) for each in ([2, np.nan], [np.nan, np.nan, 5]))
     gemm_batched(product_queue, 1, 1, 1, a, a, c, [1, 1, 0], [0, 1, 1], 1, 1, 1, [0, 0, 1], [0] * 3, range(3))
     np.testing.assert_array_equal(c.get(), [4, np.nan, np.nan])
 
 
 def test_one_buffer_may_hold_all_three(product_queue):
-    """CLBlast issue 121."""
+    """Only the offsets tell the operands apart. The case is from a report to CLBlast."""
     x = cla.to_device(product_queue, np.array([9, 2, 3, 0], np.float32))
     gemm_strided_batched(
         product_queue, 1, 1, 1, 1, x, x, x, 1, 1, 1, 0, 0, 0, a_offset=1, b_offset=2, c_offset=3
@@ -137,7 +137,7 @@ def test_outputs_side_by_side_do_not_overlap(product_queue):
 
 @pytest.mark.parametrize("shared", ["a", "b"])
 def test_large_strided_calls_honour_a_shared_matrix_and_offsets(shared):
-    """CLBlast issue 313: past its size threshold, CLBlast ignores both."""
+    """Past its size threshold, CLBlast ignores both."""
     queue, size = default_queue(), 1024
     a, b = (random_values(2 * size**2 + 10, np.float32, seed) for seed in (1, 2))
     arrays = [cla.to_device(queue, each) for each in (a, b, np.zeros((2, size, size), np.float32))]

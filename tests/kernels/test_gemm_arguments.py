@@ -68,7 +68,7 @@ def test_both_calls(one_queue, call, own, change, error, message):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"c_stride": 0}, ValueError, "overlap.*c_stride"),  # CLBlast issues 346 and 578.
+        ({"c_stride": 0}, ValueError, "overlap.*c_stride"),  # All would write to one C.
         ({"c_stride": 5}, ValueError, "overlap.*c_stride"),
         ({"a_stride": -8}, ValueError, "a_stride must be from 0"),
         ({"c_offset": 1}, ValueError, "c has 12 elements"),

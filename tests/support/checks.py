@@ -115,5 +115,6 @@ def check_mlp(
     out = Guarded(queue, np.full(expected.shape, np.nan, dtype))
     Mlp(queue, weights, biases, activation)(x.view(host), out=out.array, variant=variant)
     eps = float(ml_dtypes.finfo(dtype).eps)
-    np.testing.assert_allclose(out.read().astype(float), expected, rtol=eps, atol=max(2 * eps, 2e-5))
+    rtol, atol = (0, 2e-5) if np.dtype(dtype) == np.float32 else (eps, 2 * eps)
+    np.testing.assert_allclose(out.read().astype(float), expected, rtol=rtol, atol=atol)
     assert x.is_untouched()
