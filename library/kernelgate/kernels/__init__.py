@@ -17,8 +17,10 @@ from kernelgate.kernels.reduction.call import reduce
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import Operation
 
-_OPERATIONS: tuple[Operation[Any, Any], ...] = (REDUCE, AXPY, GEMM, BRGEMM, MLP)
-OPERATIONS: Mapping[str, Operation[Any, Any]] = MappingProxyType({each.name: each for each in _OPERATIONS})
+_OPERATIONS: tuple[Operation[Any, Any, Any], ...] = (REDUCE, AXPY, GEMM, BRGEMM, MLP)
+OPERATIONS: Mapping[str, Operation[Any, Any, Any]] = MappingProxyType(
+    {each.name: each for each in _OPERATIONS}
+)
 
 __all__ = [
     "OPERATIONS",

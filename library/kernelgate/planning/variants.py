@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from kernelgate.planning.traits import DeviceTraits
-
 Problem = TypeVar("Problem")
+Device = TypeVar("Device")
 Plan = TypeVar("Plan")
 
 
@@ -13,21 +12,19 @@ class UnsupportedError(ValueError):
     """The request is well formed, but this variant or device cannot run it."""
 
 
-class Operation(Generic[Problem, Plan]):
+class Operation(Generic[Problem, Device, Plan]):
     """Holds an operation's variants: pure functions from a problem and a device to a frozen plan."""
 
     def __init__(self, name: str, *, baseline: str) -> None:
         self.name = name
         self.baseline = baseline
-        self._planners: dict[str, Callable[[Problem, DeviceTraits], Plan]] = {}
+        self._planners: dict[str, Callable[[Problem, Device], Plan]] = {}
 
     @property
     def variants(self) -> tuple[str, ...]:
         return tuple(self._planners)
 
-    def variant(
-        self, planner: Callable[[Problem, DeviceTraits], Plan]
-    ) -> Callable[[Problem, DeviceTraits], Plan]:
+    def variant(self, planner: Callable[[Problem, Device], Plan]) -> Callable[[Problem, Device], Plan]:
         """Decorator: declares a variant under the function's name."""
         if planner.__name__ in self._planners:
             raise ValueError(f"{self.name} already has a variant named {planner.__name__!r}")
@@ -38,6 +35,6 @@ class Operation(Generic[Problem, Plan]):
         if variant not in self._planners:
             raise ValueError(f"{argument} must be one of {', '.join(self._planners)}, not {variant!r}")
 
-    def plan(self, variant: str, problem: Problem, device: DeviceTraits) -> Plan:
+    def plan(self, variant: str, problem: Problem, device: Device) -> Plan:
         self.check(variant)
         return self._planners[variant](problem, device)

@@ -7,7 +7,7 @@ from kernelgate.planning import DeviceTraits, Operation
 
 Lookup = Callable[[int], Entry]
 
-BRGEMM: Operation[KernelCache, Lookup] = Operation("brgemm", baseline="thread_local_map")
+BRGEMM: Operation[KernelCache, DeviceTraits, Lookup] = Operation("brgemm", baseline="thread_local_map")
 
 
 def lookup_for(cache: KernelCache, variant: str, device: DeviceTraits) -> Lookup:
