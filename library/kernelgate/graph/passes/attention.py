@@ -1,0 +1,81 @@
+"""Finds attention's pattern, and lowers it to the fused kernel."""
+
+import functools
+import math
+import operator
+from typing import NamedTuple
+
+from kernelgate.graph.graphs import Graph
+from kernelgate.graph.inference import ELEMENTWISE
+from kernelgate.graph.nodes import Node, make
+from kernelgate.graph.patterns import Pattern
+from kernelgate.graph.rewriting import Pass
+from kernelgate.planning.limits import WIDEST_ATTENTION
+
+_ROW_SOFTMAX = Pattern(
+    "softmax",
+    name="weights",
+    shared=False,
+    where=lambda node: node.attributes == {"axis": len(node.shape) - 1},
+)
+_WEIGHTED_SUM = Pattern("matmul", _ROW_SOFTMAX, "v")
+# No model has more between its scores and its softmax, and the search stays short.
+_MOST_STEPS = 16
+
+
+class Block(NamedTuple):
+    """matmul, any elementwise steps, softmax and matmul, where nothing else uses what lies between."""
+
+    scores: Node
+    steps: tuple[Node, ...]
+    """In the order that they apply."""
+    weights: Node
+    result: Node
+
+
+def find_block(node: Node, graph: Graph) -> Block | None:
+    """The block that ends in `node`."""
+    for captures in _WEIGHTED_SUM.matches(node, graph):
+        paths: list[tuple[Node, ...]] = [captures["weights"].inputs]
+        for first, *later in paths:
+            if graph.uses(first) > 1 or first.shape[-2:] != captures["weights"].shape[-2:]:
+                continue
+            if first.op == "matmul":
+                return Block(first, tuple(later), captures["weights"], node)
+            if first.op in ELEMENTWISE and len(later) < _MOST_STEPS:
+                paths += [(each, first, *later) for each in first.inputs]
+    return None
+
+
+def fuse(block: Block) -> Node | None:
+    """None unless each step adds a mask, or scales by a number before any mask."""
+    (q, k), v = block.scores.inputs, block.result.inputs[1]
+    if not all(
+        isinstance(width, int) and 0 < width <= WIDEST_ATTENTION for width in (q.shape[-1], v.shape[-1])
+    ):
+        return None
+    scale, scores = 1.0, block.scores
+    masks: list[Node] = []
+    for step in block.steps:
+        other = step.inputs[-1] if step.inputs[0] is scores else step.inputs[0]
+        number = other.attributes["value"] if other.op == "scalar" and not masks else 0
+        if step.op == "add":
+            masks.append(other)
+        elif step.op == "multiply" and number > 0:
+            scale *= number
+        elif step.op == "divide" and number > 0 and step.inputs[0] is scores:
+            scale /= number
+        else:
+            return None
+        scores = step
+    if not 0 < scale < math.inf:
+        return None
+    return make("attention", q, k, v, *[functools.reduce(operator.add, masks)] if masks else [], scale=scale)
+
+
+class FuseAttention(Pass):
+    """softmax(q @ k * scale + masks) @ v becomes `attention`, which runs one task for each matrix of q."""
+
+    def rewrite(self, node: Node, graph: Graph) -> Node | None:
+        block = find_block(node, graph)
+        return block and fuse(block)
