@@ -94,6 +94,16 @@ def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page
     page.wait_for_url("**point=**")
 
 
+def test_a_typed_shape_is_drawn_and_goes_into_the_link(page):
+    page.goto("/heuristics?workers=2")
+    wait_until_drawn(page)
+    page.get_by_label("Shape").fill("3 x 197")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**shape=3+x+197**")
+    expect(page.locator(".annotation-text").first).to_contain_text("no split, 3 tasks, 25% idle")
+    expect(page.locator(".kg.listings ins")).to_contain_text("split=auto, concurrency=2")
+
+
 def test_a_click_is_one_step_back_in_whichever_order_the_url_is_written(page):
     page.goto("/compare")
     page.wait_for_url("**/compare?project=**")

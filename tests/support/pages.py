@@ -54,6 +54,10 @@ class Page:
         self.app.selectbox(key=key).set_value(value)
         return self.reload()
 
+    def type(self, key, value):
+        self.app.text_input(key=key).set_value(value)
+        return self.reload()
+
     def options(self, key):
         """Labels by their values."""
         return dict(self.app.selectbox(key=key).format_func.__self__)

@@ -50,14 +50,14 @@ class View:
 
     def choice(
         self, label: str, key: str, options: Options, default: str | None = None,
-        *, remembered: bool = False, hidden: bool = False, inline: bool = False,
+        *, remembered: bool = False, hidden: bool = False, inline: bool = False, width: int = 230,
     ) -> str:  # fmt: skip
         """In the sidebar, unless it is inline. The label is Markdown."""
         chosen = self.value(key, options, default, remembered=remembered)
         if not hidden:
             labels = _distinct_labels(options)
             (st if inline else st.sidebar).selectbox(
-                label, list(labels), format_func=labels.__getitem__, width=230 if inline else "stretch",
+                label, list(labels), format_func=labels.__getitem__, width=width if inline else "stretch",
                 **self._bound(key, chosen),
             )  # fmt: skip
         return chosen
@@ -76,6 +76,12 @@ class View:
             self._shown[key] = typed
         st.sidebar.text_input(label, **self._bound(key, typed))
         return str(typed).strip().lower()
+
+    def typed(self, label: str, key: str, default: str) -> str:
+        """Emptying the box brings the default back. The label is Markdown."""
+        typed = self._shown[key] = str(self._asked.get(key, "")).strip() or default
+        st.sidebar.text_input(label, **self._bound(key, typed))
+        return typed
 
     def linked(self, key: str) -> str:
         """What a link asks for; nothing after a change by the reader."""

@@ -9,7 +9,16 @@ import streamlit as st
 from kernelgate.dashboard import data, text
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
-from kernelgate.dashboard.views import common, compare, history, overview, regressions, roofline, variants
+from kernelgate.dashboard.views import (
+    common,
+    compare,
+    heuristics,
+    history,
+    overview,
+    regressions,
+    roofline,
+    variants,
+)
 from kernelgate.store.errors import NoDatabaseError, StoreError
 
 Show = Callable[[View, Project], None]
@@ -22,6 +31,8 @@ PAGES: dict[str, Show] = {
     "Regressions": regressions.show,
     "Roofline": roofline.show,
 }
+# These open no database, so they work whatever state it is in.
+PAGES_WITHOUT_RESULTS: dict[str, Callable[[View], None]] = {"Heuristics": heuristics.show}
 
 _STYLE = files("kernelgate.dashboard").joinpath("style.css").read_text(encoding="utf-8")
 _SCRIPT = files("kernelgate.dashboard").joinpath("page.js").read_text(encoding="utf-8")
@@ -30,7 +41,7 @@ _ICON = files("kernelgate.dashboard").joinpath("icon.svg").read_text(encoding="u
 
 
 def run() -> None:
-    first, *others = PAGES
+    first, *others = *PAGES, *PAGES_WITHOUT_RESULTS
     pages = [
         st.Page(functools.partial(draw, first), title=first, url_path="home", default=True),
         *(st.Page(functools.partial(draw, title), title=title, url_path=title.lower()) for title in others),
@@ -47,11 +58,19 @@ def draw(title: str) -> None:
     st.html(f"<style>{_STYLE}</style>")
     st.html(f"<script>{_SCRIPT}</script>", unsafe_allow_javascript=True)
     view = View()
+    if title in PAGES_WITHOUT_RESULTS:
+        PAGES_WITHOUT_RESULTS[title](view)
+    else:
+        _show_results(PAGES[title], view)
+    view.finish()
+
+
+def _show_results(show: Show, view: View) -> None:
     try:
         names = data.projects()
         name = view.choice("Project", "project", names, remembered=True, hidden=len(names) == 1)
         with data.opened(name) as project:
-            PAGES[title](view, project)
+            show(view, project)
     except NoDatabaseError as error:
         text.answer("There are no results yet.")
         text.say(text.sentence(error))
@@ -59,7 +78,7 @@ def draw(title: str) -> None:
             "To measure the library, or to bring in an asv project's results, run one of these and reload:"
         )
         common.offer_commands()
+        text.say([text.Link("Heuristics", "./heuristics"), " needs no results."])
     except StoreError as error:
         text.answer("This cannot be shown.")
         text.say(text.sentence(error))
-    view.finish()
