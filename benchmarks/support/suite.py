@@ -74,6 +74,10 @@ class Suite(ABC):
         return listing.variants(cls.operation)
 
     @classmethod
+    def library_operations(cls) -> Mapping[str, Any]:
+        return kernels.OPERATIONS
+
+    @classmethod
     def listed_peers(cls) -> list[str]:
         return [name for name, peer in cls.peers.items() if listing.PEER_DEVICE_KIND in peer.device_kinds]
 
@@ -101,12 +105,15 @@ class Suite(ABC):
     def teardown(self, case: str, variant: str) -> None:
         vars(self).clear()
 
+    def _profiled_call(self, case: str, variant: str) -> tuple[Call, Backend]:
+        return _contest(type(self), case).checked_call(variant, profiled=True)
+
     def time_call(self, case: str, variant: str) -> None:
         self._call()
         self._backend.finish()
 
     def track_device_time(self, case: str, variant: str) -> dict[str, Any]:
-        call, backend = _contest(type(self), case).checked_call(variant, profiled=True)
+        call, backend = self._profiled_call(case, variant)
         deadline = time.perf_counter() + _DEVICE_SECONDS
         try:
             samples = [backend.device_seconds(call)]
@@ -144,7 +151,7 @@ class _Contest:
         return self._calls[variant, backend], backend
 
     def _library_call(self, variant: str, profiled: bool) -> Call:
-        operation = kernels.OPERATIONS.get(self._suite.operation)
+        operation = self._suite.library_operations().get(self._suite.operation)
         if operation is None or variant not in operation.variants:
             raise NotImplementedError(f"this version of the library has no variant {variant!r}")
         return self._workload.library_call(backends.opencl(profiled=profiled), variant)

@@ -5,7 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 
-from kernelgate.kernels import Mlp, axpy_batched, axpy_strided_batched, reduce
+from kernelgate.kernels import Mlp, attention, axpy_batched, axpy_strided_batched, reduce
 from tests.support.guarded import GUARD, Guarded
 
 
@@ -118,3 +118,37 @@ def check_mlp(
     rtol, atol = (0, 2e-5) if np.dtype(dtype) == np.float32 else (eps, 2 * eps)
     np.testing.assert_allclose(out.read().astype(float), expected, rtol=rtol, atol=atol)
     assert x.is_untouched()
+
+
+def attention_reference(q, k, v, mask=None, scale=None):
+    q, k, v = (each.astype(float) for each in (q, k, v))
+    scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5) + (
+        0 if mask is None else mask.astype(float)
+    )
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+
+
+def check_attention(queue, shape, dtype="f4", mask=None, view=lambda array: array, guard=GUARD, **options):
+    """`shape` is batch, heads, queries, keys, width and v's width. `view` changes the order in memory."""
+    batch, heads, m, keys, width, value_width = shape
+    sizes = [(m, width), (keys, width), (keys, value_width)]
+    # Larger queries make the weights uneven, so that a wrong one shows.
+    values = [
+        (random_values((batch, heads, *size), float, seed) * (1 if seed else 3)).astype(dtype)
+        for seed, size in enumerate(sizes)
+    ]
+    stored = [Guarded(queue, view(each), guard) for each in values]
+    arrays = [each.view(view(each.host)) for each in stored]
+    if mask is not None:
+        stored.append(Guarded(queue, mask.astype(dtype), guard))
+        values.append(stored[-1].host)
+        arrays.append(stored[-1].array)
+    expected = attention_reference(*values, scale=options.get("scale"))
+    out = Guarded(queue, np.full(expected.shape, np.nan, dtype), guard)
+    assert attention(*arrays, out=out.array, **options) is out.array
+    # Unfused, scores of up to 16 are rounded to the dtype.
+    roundings = 20 if options.get("variant") == "unfused" else 2
+    tolerance = 3e-5 if np.dtype(dtype) == np.float32 else roundings * float(ml_dtypes.finfo(dtype).eps)
+    np.testing.assert_allclose(out.read().astype(float), expected, rtol=0, atol=tolerance)
+    assert all(each.is_untouched() for each in stored)

@@ -17,6 +17,7 @@ from kernelgate.analysis.phrases import one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
 from kernelgate.cli.terminal import progress, say
+from kernelgate.graph import PIPELINE
 from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
@@ -52,8 +53,8 @@ def choose_device(text: str | None) -> ChosenDevice:
 def library_listing() -> dict[str, Any]:
     """The form of benchmarks/variants.json."""
     operations = {
-        name: {"baseline": each.baseline, "variants": list(each.variants)}
-        for name, each in OPERATIONS.items()
+        each.name: {"baseline": each.baseline, "variants": list(each.variants)}
+        for each in (*OPERATIONS.values(), PIPELINE)
     }
     return {"operations": operations}
 

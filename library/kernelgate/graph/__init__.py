@@ -1,5 +1,7 @@
 """Graphs of the library's operations, and passes that rewrite them. Only `Executor` needs OpenCL."""
 
+from typing import TYPE_CHECKING
+
 from kernelgate.graph.building import (
     add,
     clamp,
@@ -31,9 +33,22 @@ from kernelgate.graph.patterns import Pattern
 from kernelgate.graph.pipelines import PIPELINE
 from kernelgate.graph.rewriting import Pass, rewrite
 
+if TYPE_CHECKING:
+    from kernelgate.graph.executor.running import Executor
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "Executor":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from kernelgate.graph.executor.running import Executor
+
+        return Executor
+
+
 __all__ = [
     "PIPELINE",
     "DecomposeReduceForScalarOutput",
+    "Executor",
     "FuseAttention",
     "FuseElementwise",
     "FuseLinear",

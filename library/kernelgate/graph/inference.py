@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from kernelgate.graph import shapes
 from kernelgate.graph.shapes import Dim, Shape
 from kernelgate.planning.expressions import Term
+from kernelgate.planning.limits import MOST_AXES, SCALES
 from kernelgate.planning.split import SPLIT_M, checked_size
 
 DTYPES = ("float32", "float16", "bfloat16")
@@ -19,7 +20,6 @@ ACTIVATIONS = ("relu", "sigmoid")
 UNARY = ("negative", "exp", *ACTIVATIONS)
 BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 ELEMENTWISE = UNARY + BINARY
-MOST_AXES = 8
 
 
 class Typed(Protocol):
@@ -179,8 +179,8 @@ def _attention(
     scores = _matmul(q, k)[0]
     if (masked := _elementwise(scores, mask)[0])[-2:] != scores[-2:]:
         raise ValueError(f"the mask does not fit scores of shape {shapes.show(scores)}")
-    if not 0 < scale < math.inf:
-        raise ValueError(f"scale must be above 0, not {scale}")
+    if not SCALES[0] <= scale <= SCALES[1]:
+        raise ValueError(f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {scale}")
     if split is not None:
         SPLIT_M.check(split, "split")
     splitting = {"split": split, **{name: checked_size(size, name) for name, size in sizes.items()}}

@@ -8,6 +8,8 @@ from kernelgate.kernels import brgemm
 from kernelgate.kernels.axpy.call import axpy_batched, axpy_strided_batched
 from kernelgate.kernels.axpy.variants import AXPY
 from kernelgate.kernels.brgemm.variants import BRGEMM
+from kernelgate.kernels.dot_attention.call import attention
+from kernelgate.kernels.dot_attention.variants import ATTENTION
 from kernelgate.kernels.gemm.call import gemm_batched, gemm_strided_batched
 from kernelgate.kernels.gemm.matmul import matmul
 from kernelgate.kernels.gemm.variants import GEMM
@@ -15,9 +17,9 @@ from kernelgate.kernels.mlp.call import Mlp
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.kernels.reduction.call import reduce
 from kernelgate.kernels.reduction.variants import REDUCE
-from kernelgate.planning import Operation
+from kernelgate.planning import SPLIT_M, Operation
 
-_OPERATIONS: tuple[Operation[Any, Any, Any], ...] = (REDUCE, AXPY, GEMM, BRGEMM, MLP)
+_OPERATIONS: tuple[Operation[Any, Any, Any], ...] = (REDUCE, AXPY, GEMM, BRGEMM, MLP, ATTENTION, SPLIT_M)
 OPERATIONS: Mapping[str, Operation[Any, Any, Any]] = MappingProxyType(
     {each.name: each for each in _OPERATIONS}
 )
@@ -25,6 +27,7 @@ OPERATIONS: Mapping[str, Operation[Any, Any, Any]] = MappingProxyType(
 __all__ = [
     "OPERATIONS",
     "Mlp",
+    "attention",
     "axpy_batched",
     "axpy_strided_batched",
     "brgemm",

@@ -6,6 +6,9 @@ typedef WIDE Wide8 __attribute__((ext_vector_type(8)));
 typedef WIDE LooseWide8 __attribute__((ext_vector_type(8), aligned(sizeof(WIDE))));
 typedef ELEMENT LooseElement8 __attribute__((ext_vector_type(8), aligned(sizeof(ELEMENT))));
 typedef RESULT LooseResult8 __attribute__((ext_vector_type(8), aligned(sizeof(RESULT))));
+typedef union { Wide8 whole; WIDE lanes[8]; } Lanes;
+
+INLINE int at_most(long value, long limit) { return value < limit ? value : limit; }
 
 // One core has more loads in flight, and so more bandwidth, along several streams than along one.
 #define STREAMS 4
@@ -40,9 +43,10 @@ INLINE Wide8 load8(global const ELEMENT* address) {
 #endif
 }
 
-#if !RESULT_IS_WIDE  // A product that keeps its sums stores them itself.
 INLINE void store8(global RESULT* address, Wide8 values) {
-#if defined(ENCODING_HALF) && defined(__F16C__)
+#if RESULT_IS_WIDE
+    *(global LooseWide8*)address = values;
+#elif defined(ENCODING_HALF) && defined(__F16C__)
     *(global LooseResult8*)address = as_ushort8(__builtin_ia32_vcvtps2ph256(values, 0));
 #elif defined(ENCODING_HALF)
     ushort8 bits;
@@ -56,4 +60,9 @@ INLINE void store8(global RESULT* address, Wide8 values) {
     *(global LooseResult8*)address = __builtin_convertvector(values, LooseResult8);
 #endif
 }
-#endif
+
+INLINE void store_some(global RESULT* address, Wide8 values, int count) {
+    const Lanes some = {values};
+    if (count == 8) store8(address, values);
+    else for (int i = 0; i < count; i++) address[i] = narrow_result(some.lanes[i]);
+}

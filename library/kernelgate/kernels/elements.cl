@@ -7,6 +7,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+
 #if defined(ENCODING_PLAIN)
 
 INLINE WIDE widen(ELEMENT value) { return (WIDE)value; }
@@ -35,6 +38,26 @@ INLINE ushort narrow(float value) {
 #else
 #error "no ENCODING_ is defined"
 #endif
+
+#if RESULT_IS_WIDE
+#define widen_result(value) (value)
+#define narrow_result(value) (value)
+#else
+#define widen_result(value) widen(value)
+#define narrow_result(value) narrow(value)
+#endif
+
+// Bytes are summed as uints, which wrap as int32 does in numpy.
+#if INPUT_BYTES == 1
+#define extend_sign(value, sign_bit) (((value) ^ (uint)(sign_bit)) - (uint)(sign_bit))
+#else
+#define extend_sign(value, sign_bit) (value)
+#endif
+
+// In a VNNI-packed matrix, the masked bits of a line's number choose among neighbours in memory.
+INLINE long line_offset(int line, long stride, int interleave_mask) {
+    return (line & ~interleave_mask) * stride + (line & interleave_mask);
+}
 
 // Sixteen aligned bytes, which a GPU work-item moves with one instruction.
 #define PACKET_LENGTH ((int)(16 / sizeof(ELEMENT)))

@@ -1,6 +1,7 @@
 """How numpy's dtypes are stored and computed in kernels; the other half is elements.cl."""
 
 import functools
+import importlib
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ DType = np.dtype[Any]
 
 # Dtypes go by name, since importing ml_dtypes for its bfloat16 takes longer than all our other imports.
 FLOATS = ("float32", "float64", "float16", "bfloat16")
+SINGLES = ("float32", "bfloat16", "float16")
+"""Those that are computed in float32."""
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 COMPLEXES = ("complex64", "complex128")
 
@@ -26,6 +29,10 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 ELEMENTS = Source(__package__, "elements.cl")
 CPU_VECTORS = Source(__package__, "cpu_vectors.cl")
+CPU_PACKING = Source(__package__, "cpu_packing.cl")
+CPU_EXP = Source(__package__, "cpu_exp.cl")
+GPU_COPIES = Source(__package__, "gpu_copies.cl")
+TENSOR_CORES = Source(__package__, "tensor_cores.cl")
 
 PACKET_BYTES = 16
 """The widest load of one GPU work-item."""
@@ -37,6 +44,13 @@ def dtype_name(dtype: DType) -> str:
     return str(dtype)
 
 
+@functools.cache
+def dtype_named(name: str) -> DType:
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # It teaches numpy the name.
+    return np.dtype(name)
+
+
 def arithmetic_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype_name(dtype) in _ENCODINGS else dtype
 
@@ -44,6 +58,11 @@ def arithmetic_dtype(dtype: DType) -> DType:
 def sum_dtype(dtype: DType) -> DType:
     """What products of this dtype are summed in. Unsigned sums wrap, and have the bits of signed ones."""
     return np.dtype(np.uint32) if dtype.kind in "iu" else arithmetic_dtype(dtype)
+
+
+def uses_tensor_cores(dtype: DType, device: DeviceTraits) -> bool:
+    """Never for float32, which they would round to TF32."""
+    return device.has_tensor_cores and dtype_name(dtype) in _ENCODINGS
 
 
 def require_dtype(dtype: DType, allowed: tuple[str, ...], name: str) -> None:

@@ -16,6 +16,7 @@ from kernelgate.runtime.traits import read_traits
 
 _QUEUES_KEPT = 64
 TICKET_COUNTERS = 1024
+_MOST_GROUPS = 2**31 - 2**16
 
 
 class Launch(NamedTuple):
@@ -26,6 +27,12 @@ class Launch(NamedTuple):
     group_size: int
     geometry: bytes
     """The kernel's last argument: a struct of longs."""
+
+
+def checked_groups(groups: int, what: str) -> int:
+    if groups > _MOST_GROUPS:
+        raise UnsupportedError(f"{what} needs {groups} work-groups; a launch has at most {_MOST_GROUPS}")
+    return groups
 
 
 class _ThreadState(threading.local):

@@ -23,10 +23,14 @@ class Source(NamedTuple):
     package: str
     name: str
 
+    def read(self) -> str:
+        text = resources.files(self.package).joinpath(self.name).read_text(encoding="utf-8")
+        return f'#line 1 "{self.name}"\n{text}'
+
 
 class KernelSpec(NamedTuple):
-    sources: tuple[Source, ...]
-    """Joined in order, in place of #include, which drivers resolve and cache unreliably."""
+    sources: tuple[Source | str, ...]
+    """Joined in order, in place of #include, which drivers resolve and cache unreliably. A str is source."""
     options: str
     name: str
     signature: str
@@ -47,13 +51,10 @@ def create_kernel(queue: cl.CommandQueue, spec: KernelSpec) -> cl.Kernel:
 
 @functools.lru_cache(maxsize=_PROGRAMS_KEPT)
 def build_program(
-    context: cl.Context, device: cl.Device, sources: tuple[Source, ...], options: str
+    context: cl.Context, device: cl.Device, sources: tuple[Source | str, ...], options: str
 ) -> cl.Program:
     prepare_compiler(device)
-    text = "\n".join(
-        f'#line 1 "{name}"\n{resources.files(package).joinpath(name).read_text(encoding="utf-8")}'
-        for package, name in sources
-    )
+    text = "\n".join(each if isinstance(each, str) else each.read() for each in sources)
     with warnings.catch_warnings():
         # NVIDIA's compiler logs a remark for every kernel, which pyopencl turns into a warning.
         warnings.simplefilter("ignore", cl.CompilerWarning)

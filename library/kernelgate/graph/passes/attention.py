@@ -1,7 +1,6 @@
 """Finds attention's pattern, and lowers it to the fused kernel."""
 
 import functools
-import math
 import operator
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node, make
 from kernelgate.graph.patterns import Pattern
 from kernelgate.graph.rewriting import Pass
-from kernelgate.planning.limits import WIDEST_ATTENTION
+from kernelgate.planning.limits import SCALES, WIDEST_ATTENTION
 
 _ROW_SOFTMAX = Pattern(
     "softmax",
@@ -68,7 +67,7 @@ def fuse(block: Block) -> Node | None:
         else:
             return None
         scores = step
-    if not 0 < scale < math.inf:
+    if not SCALES[0] <= scale <= SCALES[1]:
         return None
     return make("attention", q, k, v, *[functools.reduce(operator.add, masks)] if masks else [], scale=scale)
 

@@ -5,11 +5,12 @@ import math
 from kernelgate.graph import shapes
 from kernelgate.graph.building import reshape, transpose
 from kernelgate.graph.graphs import Graph
-from kernelgate.graph.inference import ELEMENTWISE, MOST_AXES
+from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.graph.passes.attention import Block, find_block, fuse
 from kernelgate.graph.rewriting import Pass
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
+from kernelgate.planning.limits import MOST_AXES
 from kernelgate.planning.split import MIN_KERNEL_M, Split, checked_size
 
 # How far before a product its operands' elementwise steps count as part of the subgraph.

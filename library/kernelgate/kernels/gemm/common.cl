@@ -2,9 +2,6 @@
 //     C = activation(alpha * (the sum of A_i @ B_i over `blocks` pairs) + beta * C + bias).
 // C is row-major. A and B have any strides. ELEMENT, WIDE and RESULT are real: a number is PARTS of them.
 
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
-
 #if PARTS == 2
 typedef JOIN(ELEMENT, 2) Input;
 typedef JOIN(WIDE, 2) Number;
@@ -16,21 +13,6 @@ typedef ELEMENT Input;
 typedef WIDE Number;
 typedef RESULT Output;
 INLINE bool is_zero(Number value) { return value == 0; }
-#endif
-
-#if RESULT_IS_WIDE
-#define widen_result(value) (value)
-#define narrow_result(value) (value)
-#else
-#define widen_result(value) widen(value)
-#define narrow_result(value) narrow(value)
-#endif
-
-// Bytes are summed as uints, which wrap as int32 does in numpy.
-#if INPUT_BYTES == 1
-#define extend_sign(value, operand) (((value) ^ (uint)(operand)->sign_bit) - (uint)(operand)->sign_bit)
-#else
-#define extend_sign(value, operand) (value)
 #endif
 
 // These structs are filled in launches.py. Strides count numbers.
@@ -101,10 +83,6 @@ INLINE Task find_task(const Geometry* g, long rows, long columns) {
     const long row = next_digit(&group, g->row_blocks) * rows, column = next_digit(&group, g->column_blocks) * columns;
     const uint part = next_digit(&group, g->layers);
     return (Task){row, column, part, group};
-}
-
-INLINE long line_offset(int line, long stride, int interleave_mask) {
-    return (line & ~interleave_mask) * stride + (line & interleave_mask);
 }
 
 enum { NONE, RELU, SIGMOID };

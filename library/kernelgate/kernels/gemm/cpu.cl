@@ -10,8 +10,6 @@ typedef WIDE LooseVector __attribute__((ext_vector_type(LANES), aligned(sizeof(W
 #define A_PITCH (BLOCK_DEPTH + LANES)
 #define SUMS_PITCH (BLOCK_PANELS * TILE_VECTORS + 1)
 
-INLINE int at_most(long value, long limit) { return value < limit ? value : limit; }
-
 // Three stretches of memory that are needed soon. Tiles fetch from them by turns, `pace` bytes a step.
 typedef struct { size_t first, second, third; long pace; } Upcoming;
 
@@ -61,6 +59,21 @@ INLINE void add_panel(Vector* sums, const WIDE* a, const Vector* b_copy, global 
     }
 }
 
+#if PARTS == 2
+// A complex product is a real one of twice the depth, in which each row of B is followed by i times itself
+// (Van Zee's 1m method). This fills those rows in, and takes on both conjugations.
+INLINE void add_imaginary_rows(WIDE* panel, int pitch, int lines, const Geometry* g) {
+    const WIDE a_sign = g->a.conjugates ? -1 : 1, b_sign = g->b.conjugates ? -1 : 1;
+    for (int line = 0; line < lines; line++, panel += 2 * pitch) {
+        for (int i = 0; i < pitch; i += 2) {
+            panel[i + 1] *= b_sign;
+            panel[pitch + i] = -a_sign * panel[i + 1];
+            panel[pitch + i + 1] = a_sign * panel[i];
+        }
+    }
+}
+#endif
+
 INLINE Wide8 scaled(Wide8 values, Number factor) {
 #if PARTS == 2
     return factor.x * values + factor.y * (Wide8){-1, 1, -1, 1, -1, 1, -1, 1} * values.s10325476;
@@ -68,8 +81,6 @@ INLINE Wide8 scaled(Wide8 values, Number factor) {
     return factor * values;
 #endif
 }
-
-typedef union { Wide8 whole; WIDE lanes[8]; } Lanes;
 
 // Eight values of C, or the `count` that are left in the row.
 INLINE void finish8(Wide8 sums, global RESULT* c, int count, const Matrix* matrix, global const WIDE* bias, int activation) {
@@ -86,12 +97,7 @@ INLINE void finish8(Wide8 sums, global RESULT* c, int count, const Matrix* matri
     }
     if (bias) values.whole += *(global const LooseWide8*)bias;
     values.whole = activated(values.whole, activation);
-#if RESULT_IS_WIDE
-    if (count == 8) *(global LooseWide8*)c = values.whole;
-#else
-    if (count == 8) store8(c, values.whole);
-#endif
-    else for (int i = 0; i < count; i++) c[i] = narrow_result(values.lanes[i]);
+    store_some(c, values.whole, count);
 }
 
 // Without min_vector_width, LLVM splits 512-bit vectors in two and the tile spills.
@@ -119,7 +125,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Vec
     for (long block = 0; block < call.blocks; block++, a += g.a.block, b += g.b.block) {
         for (long first = 0; first < g.k; first += BLOCK_DEPTH / PARTS, is_empty = false) {
             const int depth = at_most(g.k - first, BLOCK_DEPTH / PARTS);
-            pack((WIDE*)a_copy, A_PITCH, a + first * g.a.along, g.a.across, g.a.along, rows, depth, &g.a);
+            pack((WIDE*)a_copy, A_PITCH, a + first * g.a.along, g.a.across, g.a.along, rows, depth, 0, g.a.sign_bit);
             for (int panel = 0; panel * PANEL_WIDTH < width; panel++) {
                 const int used = at_most(width - panel * PANEL_WIDTH, PANEL_WIDTH);
                 global const Input* source = b + panel * g.b.panel + first * g.b.along;
@@ -135,7 +141,8 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Vec
                               is_empty, &upcoming, true);
                     continue;
                 }
-                pack((WIDE*)b_copy, PANEL_WIDTH * PARTS, source, g.b.along, g.b.across, depth, used / PARTS, &g.b);
+                pack((WIDE*)b_copy, PANEL_WIDTH * PARTS, source, g.b.along, g.b.across, depth, used / PARTS,
+                     g.b.interleave_mask, g.b.sign_bit);
 #if PARTS == 2
                 add_imaginary_rows((WIDE*)b_copy, PANEL_WIDTH, depth, &g);
 #endif

@@ -43,17 +43,24 @@ def run_strided(
     starts: Starts,
     scalars: bytes,
     waited: Sequence[cl.Event],
+    bias: Any = None,
 ) -> cl.Event:
     if not (plan.looped or plan.reads_table):
         call = pack_call(*starts, plan.rows, 1)
-        return enqueue(launcher, plan.launches, (*buffers, None, None), call, scalars, waited)
+        return enqueue(launcher, plan.launches, (*buffers, None, bias), call, scalars, waited)
     offsets = offsets_along(plan.looped or product.axes)
     alphas, betas = np.frombuffer(scalars, f"V{len(scalars) // 2}")[:, None].repeat(offsets.shape[1], axis=1)
-    return run_listed(launcher, plan, buffers, starts, Lists(alphas, betas, *offsets), waited)
+    return run_listed(launcher, plan, buffers, starts, Lists(alphas, betas, *offsets), waited, bias)
 
 
 def run_listed(
-    launcher: Launcher, plan: Plan, buffers: Buffers, starts: Starts, lists: Lists, waited: Sequence[cl.Event]
+    launcher: Launcher,
+    plan: Plan,
+    buffers: Buffers,
+    starts: Starts,
+    lists: Lists,
+    waited: Sequence[cl.Event],
+    bias: Any = None,
 ) -> cl.Event:
     size = lists.alphas.itemsize
     alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
@@ -61,11 +68,11 @@ def run_listed(
         columns = b"".join([alphas, betas, *(column.tobytes() for column in lists[2:])])
         table = launcher.upload(columns, "the table of offsets")
         call = pack_call(*starts, plan.rows, 1)
-        return enqueue(launcher, plan.launches, (*buffers, table, None), call, bytes(2 * size), waited)
+        return enqueue(launcher, plan.launches, (*buffers, table, bias), call, bytes(2 * size), waited)
     places = (np.stack(lists[2:], axis=1) + starts).tolist()
     for index, place in enumerate(places if plan.looped else places[:1]):
         own = slice(index * size, (index + 1) * size)
         call, scalars = pack_call(*place, plan.rows, 1), alphas[own] + betas[own]
-        event = enqueue(launcher, plan.launches, (*buffers, None, None), call, scalars, waited)
+        event = enqueue(launcher, plan.launches, (*buffers, None, bias), call, scalars, waited)
         waited = []
     return event

@@ -20,7 +20,7 @@ INLINE Number read_number(Input value, const Operand* operand) {
 #if PARTS == 2
     return (Number)(value.x, operand->conjugates ? -value.y : value.y);
 #else
-    return extend_sign(widen(value), operand);
+    return extend_sign(widen(value), operand->sign_bit);
 #endif
 }
 

@@ -2,21 +2,6 @@
 
 typedef struct { Number at[4]; } Quad;
 
-// With one instruction where the four fit a packet, for which `address` is aligned to them.
-#if INPUT_BYTES <= 4
-#define load_four(space, type, address, target) { \
-        const JOIN(type, 4) four = *(space const JOIN(type, 4)*)(address); \
-        (target)[0] = four.x, (target)[1] = four.y, (target)[2] = four.z, (target)[3] = four.w; \
-    }
-#define store_four(space, type, address, source) \
-    *(space JOIN(type, 4)*)(address) = (JOIN(type, 4))((source)[0], (source)[1], (source)[2], (source)[3])
-#else
-#define copy_four(target, source) \
-    (target)[0] = (source)[0], (target)[1] = (source)[1], (target)[2] = (source)[2], (target)[3] = (source)[3]
-#define load_four(space, type, address, target) copy_four(target, address)
-#define store_four(space, type, address, source) copy_four(address, source)
-#endif
-
 INLINE Number multiply_add(Number a, Number b, Number sum) {
 #if PARTS == 2
     return sum + a.x * b + a.y * times_i(b);
@@ -33,10 +18,7 @@ INLINE void add_quad(Quad* total, const Quad* term) {
 #if USES_TENSOR_CORES && defined(ENCODING_BFLOAT) && !RESULT_IS_WIDE
 // One instruction for two, in place of a dozen.
 INLINE void store_quad(global Output* target, const Quad* values) {
-    uint low, high;
-    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(values->at[1]), "f"(values->at[0]));
-    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(values->at[3]), "f"(values->at[2]));
-    *(global uint2*)target = (uint2)(low, high);
+    *(global uint2*)target = (uint2)(narrow_pair(values->at[0], values->at[1]), narrow_pair(values->at[2], values->at[3]));
 }
 #else
 INLINE void store_quad(global Output* target, const Quad* values) {

@@ -3,7 +3,6 @@
 
 #define DEPTH (SLICES * SLICE_DEPTH)
 #define TEAM_SIZE (GROUP_SIZE / SLICES)
-#define PACKET_NUMBERS (16 / INPUT_BYTES)
 
 // Where a packet lies in its block, in bytes. Neighbouring lines start in different banks: by a packet of
 // padding, or for tensor cores, whose blocks leave no room for that, by swapping packets within a line.
@@ -17,44 +16,6 @@ INLINE uint packet_place(uint line, uint packet, const uint packets) {
 INLINE uint moved(uint place, const uint lines, const uint on, const uint packets) {
     if (!USES_TENSOR_CORES) return place + packet_place(lines, on, packets);
     return (place ^ 16 * (on % 8 ^ swizzle(lines, packets))) + 16 * (lines * packets + on / 8 * 8);
-}
-
-#if COPIES_ASYNCHRONOUSLY
-#define TEXT_(value) #value
-#define TEXT(value) TEXT_(value)
-// Reads `bytes`, which is the number's size or 0, and fills the rest with zeros.
-#define copy_number(target, source, bytes) \
-    __asm__ volatile("cp.async.ca.shared.global [%0], [%1], " TEXT(INPUT_BYTES) ", %2;" \
-                     ::"r"((uint)(size_t)(target)), "l"(source), "r"(bytes) : "memory")
-#define copy_whole_packet(target, source) \
-    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)(target)), "l"(source) : "memory")
-#define close_copies() __asm__ volatile("cp.async.commit_group;" ::: "memory")
-#define await_copies() __asm__ volatile("cp.async.wait_group " TEXT(STAGES - 2) ";" ::: "memory")
-#else
-#define copy_whole_packet(target, source) (*(local uint4*)(target) = *(global const uint4*)(source))
-#define close_copies()
-#define await_copies()
-#endif
-
-// `count` numbers that are `step` apart, and zeros after them.
-INLINE void gather_packet(local uchar* target, global const Input* source, long step, int count) {
-#if INPUT_BYTES < 4
-    uint words[4] = {0, 0, 0, 0};
-#pragma unroll
-    for (int i = 0; i < PACKET_NUMBERS; i++, source += step) {
-        words[i * INPUT_BYTES / 4] |= (uint)(i < count ? *source : 0) << i * INPUT_BYTES % 4 * 8;
-    }
-    *(local uint4*)target = (uint4)(words[0], words[1], words[2], words[3]);
-#else
-#pragma unroll
-    for (int i = 0; i < PACKET_NUMBERS; i++, source += step, target += INPUT_BYTES) {
-#if COPIES_ASYNCHRONOUSLY
-        copy_number(target, source, i < count ? INPUT_BYTES : 0);
-#else
-        *(local Input*)target = i < count ? *source : (Input)0;
-#endif
-    }
-#endif
 }
 
 // One work-item's view of an operand: the same packet of every few lines.

@@ -1,23 +1,11 @@
 // Multiplies two staged blocks of 16-bit floats on NVIDIA's tensor cores, summing in float32. A warp holds
-// ITEM_ROWS x ITEM_COLUMNS sums, both multiples of 16, as is SLICE_DEPTH. The PTX manual's "Matrix Fragments
-// for mma.m16n8k16" says which lane holds which element.
-
-#ifdef ENCODING_BFLOAT
-#define PTX_TYPE "bf16"
-#else
-#define PTX_TYPE "f16"
-#endif
+// ITEM_ROWS x ITEM_COLUMNS sums, both multiples of 16, as is SLICE_DEPTH.
 
 // A lane's four values of each 16 x 8 fragment.
 typedef struct { float at[ITEM_ROWS / 16][ITEM_COLUMNS / 8][4]; } Sums;
 
 INLINE int warp_row(uint member) { return member / 32 % (ROWS / ITEM_ROWS) * ITEM_ROWS; }
 INLINE int warp_column(uint member) { return member / 32 / (ROWS / ITEM_ROWS) * ITEM_COLUMNS; }
-
-#define load_matrices(order, registers, address)                                               \
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];"   \
-                 : "=r"(registers[0]), "=r"(registers[1]), "=r"(registers[2]), "=r"(registers[3]) \
-                 : "r"((uint)(size_t)(address)) : "memory")
 
 // Each eight lanes give the lines of one 8 x 8 matrix, whose corner is at a row or column and a k.
 INLINE uint lane_place(uint corner, uint k, uint lane, const int size, const bool runs_along_k) {
@@ -31,13 +19,6 @@ INLINE void read_fragment(uint* registers, local const uchar* block, uint place,
     const int packets = LINE_PACKETS(size, runs_along_k);
     if (runs_along_k) load_matrices("", registers, block + moved(place, skip, k / 8, packets));
     else load_matrices(".trans", registers, block + moved(place, k, skip / 8, packets));
-}
-
-INLINE void multiply_fragments(float* sums, const uint* a, const uint* b) {
-    __asm__("mma.sync.aligned.m16n8k16.row.col.f32." PTX_TYPE "." PTX_TYPE ".f32 "
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
 INLINE void multiply(Sums* sums, local const uchar* a_block, local const uchar* b_block, int first, uint member,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kernelgate.kernels.elements import PACKET_BYTES, dtype_name, sum_dtype
+from kernelgate.kernels.elements import PACKET_BYTES, sum_dtype, uses_tensor_cores
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import power_of_two_at_most
@@ -48,7 +48,7 @@ class Tile(NamedTuple):
         return self.stages * packets * PACKET_BYTES
 
     def fits(self, product: Product, device: DeviceTraits) -> bool:
-        if self.uses_tensor_cores != uses_tensor_cores(product, device):
+        if self.uses_tensor_cores != uses_tensor_cores(product.a.dtype, device):
             return False
         sum_bytes = self.rows * self.columns * self.slices * sum_dtype(product.a.dtype).itemsize
         longest_line = max(
@@ -73,8 +73,3 @@ class Tile(NamedTuple):
             "MEETING_PITCH": pitch,
             "MEETING_ROWS": min(power_of_two_at_most(self.local_bytes(product) // row_bytes), self.rows),
         }
-
-
-def uses_tensor_cores(product: Product, device: DeviceTraits) -> bool:
-    """Never for float32, which they would round to TF32."""
-    return device.has_tensor_cores and dtype_name(product.a.dtype) in ("bfloat16", "float16")

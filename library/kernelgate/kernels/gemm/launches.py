@@ -7,19 +7,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, FLOAT32, DType, element_defines, sum_dtype
+from kernelgate.kernels.elements import (
+    CPU_PACKING,
+    CPU_VECTORS,
+    ELEMENTS,
+    FLOAT32,
+    GPU_COPIES,
+    TENSOR_CORES,
+    DType,
+    element_defines,
+    sum_dtype,
+)
 from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
 from kernelgate.kernels.gemm.problem import ACTIVATIONS, Axis, Operand, Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.runtime.launcher import Launch
+from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 HEIGHTS = (16, 32, 64, 128)
 """Of the blocks of C that work-groups make."""
 
 BATCH_AXES = 4
-_MOST_GROUPS = _DEEPEST_PART = 2**31 - 2**16
+_COMMON = Source(__package__, "common.cl")
+_DEEPEST_PART = 2**31 - 2**16
 
 
 class Launches(NamedTuple):
@@ -73,16 +84,13 @@ def _cpu_launch(product: Product, device: DeviceTraits, heights: tuple[int, ...]
     )
     if product.b.panel is None:
         product = product._replace(b=product.b._replace(panel=width * product.b.across))
-    kernel = _kernel(product, device, (CPU_VECTORS, *_sources("common", "cpu_packing", "cpu")), defines)
+    kernel = _kernel(product, device, (CPU_VECTORS, _COMMON, CPU_PACKING, *_sources("cpu")), defines)
     return _launch(kernel, product, grid, 1, 1)
 
 
 def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Launches:
     """`parts` groups share K."""
-    multiplier = "gpu_tensor" if tile.uses_tensor_cores else "gpu_portable"
-    sources = _sources("common", "gpu_quads", "gpu_staging", multiplier, "gpu")
-    defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
-    kernel = _kernel(product, device, sources, defines)
+    kernel = _gpu_kernel(product, device, tile)
     part_depth = round_up(ceil_div(product.k, parts), tile.depth)
     if part_depth > _DEEPEST_PART:
         raise UnsupportedError(f"k is {product.k}; a GPU sums at most {_DEEPEST_PART} terms")
@@ -97,6 +105,18 @@ def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, p
     grid = _Grid(device.group_size // quads, 4 * quads, parts)
     steps.append(_launch(kernel._replace(name="join"), product, grid, 1, device.group_size))
     return Launches(tuple(steps), parts * gpu_choice.partial_bytes(product))
+
+
+def gpu_kernels(product: Product, device: DeviceTraits) -> list[KernelSpec]:
+    """All that a product of these dtypes and fixed orders can need, whatever its sizes."""
+    return [_gpu_kernel(product, device, tile) for tile in gpu_choice.TILES if tile.fits(product, device)]
+
+
+def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) -> KernelSpec:
+    shared, multiplier = ((TENSOR_CORES,), "gpu_tensor") if tile.uses_tensor_cores else ((), "gpu_portable")
+    sources = (_COMMON, GPU_COPIES, *shared, *_sources("gpu_quads", "gpu_staging", multiplier, "gpu"))
+    defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
+    return _kernel(product, device, sources, defines)
 
 
 def _sources(*names: str) -> tuple[Source, ...]:
@@ -128,9 +148,7 @@ def _kernel(
 def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group_size: int) -> Launch:
     m, n, k = product[:3]
     counts = ceil_div(m, grid.block_rows), ceil_div(n, grid.block_columns), parts
-    groups = product.matrices * math.prod(counts)
-    if groups > _MOST_GROUPS:
-        raise UnsupportedError(f"the product needs {groups} work-groups; a launch has at most {_MOST_GROUPS}")
+    groups = checked_groups(product.matrices * math.prod(counts), "the product")
     padding = [Axis(1, 0, 0, 0)] * (BATCH_AXES - len(product.axes))
     sizes, a_strides, b_strides, c_strides = zip(*product.axes, *padding, strict=True)
     fields = (

@@ -7,6 +7,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
+from kernelgate.kernels.broadcasting import Sizes, View, merged_axes
 from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.call import DTYPES
@@ -15,8 +16,6 @@ from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import arrays
-
-Sizes = tuple[int, ...]
 
 _PLANS_KEPT = 4096
 
@@ -63,11 +62,11 @@ def _plan(
     a_shape, b_shape = tuple(map(int, a_shape)), tuple(map(int, b_shape))
     if not (a_shape and b_shape):
         raise ValueError(f"{'b' if a_shape else 'a'} must have at least one axis")
-    a_dims = list(zip(a_shape, arrays.element_strides(a_bytes, dtype, "a"), strict=True))
-    b_dims = list(zip(b_shape, arrays.element_strides(b_bytes, dtype, "b"), strict=True))
-    *a_stack, (m, a_across), (k, a_along) = a_dims if len(a_dims) > 1 else [(1, 0), *a_dims]
-    *b_stack, (b_k, b_along), (n, b_across) = b_dims if len(b_dims) > 1 else [*b_dims, (1, 0)]
-    if b_k != k:
+    a = View(a_shape, arrays.element_strides(a_bytes, dtype, "a"))
+    b = View(b_shape, arrays.element_strides(b_bytes, dtype, "b"))
+    a = a if len(a_shape) > 1 else View((1, *a.shape), (0, *a.strides))
+    b = b if len(b_shape) > 1 else View((*b.shape, 1), (*b.strides, 0))
+    if (k := a.shape[-1]) != (b_k := b.shape[-2]):
         raise ValueError(f"a of shape {a_shape} has {k} columns, but b of shape {b_shape} has {b_k} rows")
     try:
         stack = np.broadcast_shapes(a_shape[:-2], b_shape[:-2])
@@ -80,23 +79,16 @@ def _plan(
     )
     if layout.size == 0:
         return layout, None
-    strides = _broadcast(a_stack, stack), _broadcast(b_stack, stack), arrays.dense_strides(stack, m * n)
-    axes = _merged([Axis(*each) for each in zip(stack, *strides, strict=True)][::-1])
-    product = Product(
-        m, n, k, Operand(dtype, a_across, a_along), Operand(dtype, b_across, b_along), dtype, n, axes
-    )
+    product = stacked_product(a, b, stack, dtype)
     return layout, (product, GEMM.plan(variant, product, device))
 
 
-def _broadcast(dims: Sequence[tuple[int, int]], stack: Sizes) -> Sizes:
-    return (0,) * (len(stack) - len(dims)) + tuple(stride * (size > 1) for size, stride in dims)
-
-
-def _merged(axes: Sequence[Axis]) -> tuple[Axis, ...]:
-    merged: list[Axis] = []
-    for axis in (each for each in axes if each.size > 1):
-        if merged and axis[1:] == tuple(merged[-1].size * stride for stride in merged[-1][1:]):
-            merged[-1] = merged[-1]._replace(size=merged[-1].size * axis.size)
-        else:
-            merged.append(axis)
-    return tuple(merged)
+def stacked_product(a: View, b: View, stack: Sizes, dtype: DType) -> Product:
+    """Of matrices whose leading axes broadcast to `stack`, into a C-ordered result."""
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    strides = [each.broadcast_strides(len(stack) + 2)[:-2] for each in (a, b)]
+    axes = tuple(map(Axis._make, merged_axes(stack, [*strides, arrays.dense_strides(stack, m * n)])))
+    (a_across, a_along), (b_along, b_across) = a.strides[-2:], b.strides[-2:]
+    return Product(
+        m, n, k, Operand(dtype, a_across, a_along), Operand(dtype, b_across, b_along), dtype, n, axes
+    )

@@ -22,10 +22,14 @@ class Operand(NamedTuple):
     """How many steps along K are neighbours in memory, in a VNNI-packed B."""
     panel: int | None = None
     """From one panel of columns to the next, in a B that is packed for a CPU."""
+    fixed_order: bool | None = None
+    """Overrides `runs_along_k`, so that a size of 1 needs no other program. Either reads any strides."""
 
     @property
     def runs_along_k(self) -> bool:
         """Whether its lines in memory do."""
+        if self.fixed_order is not None:
+            return self.fixed_order
         return (
             self.interleave == 1
             and self.across != 1

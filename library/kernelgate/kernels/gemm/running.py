@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.launches import Launches
 from kernelgate.runtime.launcher import Launcher
+
+BIAS_LOAD = 8
+"""The most floats of a bias that a kernel reads at once, and so the multiple that it is padded to."""
 
 pack_call = struct.Struct("5q").pack
 """Where A, B and C start, the rows of C to make, and the pairs of blocks to sum."""
@@ -36,3 +40,7 @@ def enqueue(
 @functools.lru_cache(maxsize=256)
 def pack_scalars(alpha: float, beta: float, dtype: DType) -> bytes:
     return np.array([alpha, beta], sum_dtype(dtype)).tobytes()
+
+
+def pack_bias(bias: NDArray[Any]) -> NDArray[np.float32]:
+    return np.pad(np.asarray(bias, np.float32), (0, -len(bias) % BIAS_LOAD))

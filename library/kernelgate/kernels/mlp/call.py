@@ -13,17 +13,16 @@ from pyopencl.array import Array
 
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
-from kernelgate.kernels.elements import DType, require_dtype
+from kernelgate.kernels.elements import SINGLES, DType, require_dtype
 from kernelgate.kernels.gemm.problem import ACTIVATIONS
-from kernelgate.kernels.gemm.running import enqueue, pack_call
-from kernelgate.kernels.mlp.packing import pack, pack_bias, packed_bytes
+from kernelgate.kernels.gemm.running import enqueue, pack_bias, pack_call
+from kernelgate.kernels.mlp.packing import pack, packed_bytes
 from kernelgate.kernels.mlp.variants import MLP, Network
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 Floats = NDArray[Any]
 
-_DTYPES = ("float32", "bfloat16", "float16")
 _PLANS_KEPT = 1024
 
 
@@ -125,7 +124,7 @@ def _checked_widths(weights: Sequence[Floats]) -> tuple[int, ...]:
     if not weights:
         raise ValueError("weights must hold at least one layer")
     for index, layer in enumerate(weights):
-        _require_floats(layer, f"weights[{index}]", _DTYPES)
+        _require_floats(layer, f"weights[{index}]", SINGLES)
         if layer.dtype != weights[0].dtype:
             raise TypeError(
                 f"weights[{index}] has dtype {layer.dtype}, but weights[0] has {weights[0].dtype}"

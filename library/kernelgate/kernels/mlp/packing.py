@@ -11,8 +11,6 @@ from kernelgate.kernels.gemm.problem import Operand
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, round_up
 
-_WIDEST_BIAS_LOAD = 8
-
 
 def packed_operand(k: int, n: int, dtype: DType, device: DeviceTraits) -> Operand:
     width = _width(n, dtype, device)
@@ -33,10 +31,6 @@ def pack(weights: NDArray[Any], device: DeviceTraits) -> NDArray[np.uint8]:
     packed[:whole] = source[:, : n - rest].reshape(k, whole, width).swapaxes(0, 1)
     packed[whole:, :, :rest] = source[:, n - rest :]
     return packed.view(np.uint8)
-
-
-def pack_bias(bias: NDArray[Any]) -> NDArray[np.float32]:
-    return np.pad(np.asarray(bias, np.float32), (0, -len(bias) % _WIDEST_BIAS_LOAD))
 
 
 def _width(n: int, dtype: DType, device: DeviceTraits) -> int:

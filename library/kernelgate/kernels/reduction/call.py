@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -13,6 +14,7 @@ from kernelgate.kernels.reduction.problem import OPS, Reduction
 from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import arrays
+from kernelgate.runtime.launcher import Launcher
 
 _PLANS_KEPT = 4096
 
@@ -40,16 +42,26 @@ def reduce(
         arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
         return result
 
+    buffers, starts = (x.base_data, result.base_data), (offset, result.offset // layout.dtype.itemsize)
+    arrays.mark_written(result, enqueue(launcher, passes, buffers, starts, waited), waited)
+    return result
+
+
+def enqueue(
+    launcher: Launcher,
+    passes: Plan,
+    buffers: Sequence[Any],
+    starts: Sequence[int],
+    waited: Sequence[cl.Event],
+) -> cl.Event:
+    """`buffers` and `starts` are the input's and the result's."""
     scratch = [launcher.allocate(size, "the partial results") for _, size in passes if size]
-    source, pending = (x.base_data, offset), waited
+    source, pending = (buffers[0], starts[0]), waited
     for step, buffer in zip(passes[:-1], scratch, strict=False):
         launcher.launch(step.launch, (*source, buffer, 0), pending)
         source, pending = (buffer, 0), []
-    target = (result.base_data, result.offset // layout.dtype.itemsize)
     joining = (scratch[-1], launcher.tickets) if passes[-1].scratch_bytes else ()
-    event = launcher.launch(passes[-1].launch, (*source, *target, *joining), pending)
-    arrays.mark_written(result, event, waited)
-    return result
+    return launcher.launch(passes[-1].launch, (*source, buffers[1], starts[1], *joining), pending)
 
 
 def _integer_axes(axis: object) -> tuple[int, ...]:

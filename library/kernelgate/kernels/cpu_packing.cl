@@ -1,4 +1,4 @@
-// Copies a block of A or B, of any dtype and strides, into private memory as rows of WIDE.
+// Copies a block of any dtype and strides into private memory, as rows of WIDE. An Input is PARTS elements.
 
 #define FIRST_LEVEL 3
 #define SECOND_LEVEL 2
@@ -15,30 +15,34 @@
 #define halves_low(x, y) __builtin_shufflevector(x, y, 0, 1, 2, 3, 8, 9, 10, 11)
 #define halves_high(x, y) __builtin_shufflevector(x, y, 4, 5, 6, 7, 12, 13, 14, 15)
 
-INLINE void transpose8(WIDE* target, int pitch, global const ELEMENT* source, long step, const Operand* operand) {
+INLINE void transpose8(Wide8 square[8]) {
     Wide8 fours[8];
 #pragma unroll
     for (int first = 0; first < 8; first += 4) {
-        Wide8 lines[4];
-#pragma unroll
-        for (int i = 0; i < 4; i++) lines[i] = extend_sign(load8(source + (first + i) * step), operand);
+        const Wide8* lines = square + first;
         const Wide8 low = pairs_low(lines[0], lines[1]), next_low = pairs_low(lines[2], lines[3]);
         const Wide8 high = pairs_high(lines[0], lines[1]), next_high = pairs_high(lines[2], lines[3]);
         fours[first] = fours_low(low, next_low), fours[first + 1] = fours_high(low, next_low);
         fours[first + 2] = fours_low(high, next_high), fours[first + 3] = fours_high(high, next_high);
     }
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
-        *(LooseWide8*)(target + i * pitch) = halves_low(fours[i], fours[i + 4]);
-        *(LooseWide8*)(target + (i + 4) * pitch) = halves_high(fours[i], fours[i + 4]);
-    }
+    for (int i = 0; i < 4; i++) square[i] = halves_low(fours[i], fours[i + 4]), square[i + 4] = halves_high(fours[i], fours[i + 4]);
 }
 
-// target[line][i] = source[line * stride + i * step], for i < length.
+INLINE void pack_transposed8(WIDE* target, int pitch, global const ELEMENT* source, long step, uint sign_bit) {
+    Wide8 square[8];
+#pragma unroll
+    for (int i = 0; i < 8; i++) square[i] = extend_sign(load8(source + i * step), sign_bit);
+    transpose8(square);
+#pragma unroll
+    for (int i = 0; i < 8; i++) *(LooseWide8*)(target + i * pitch) = square[i];
+}
+
+// target[line][i] = source[line * stride + i * step], for i < length. `mask` is that of line_offset.
 INLINE void pack(WIDE* target, int pitch, global const Input* source, long stride, long step, int lines, int length,
-                 const Operand* operand) {
+                 int mask, uint sign_bit) {
     global const ELEMENT* elements = (global const ELEMENT*)source;
-    const int width = length * PARTS, mask = operand->interleave_mask;
+    const int width = length * PARTS;
     int done_lines = 0;
     // The last vector of a line, and the last eight lines, overlap those before them.
     if (step == 1 && width >= 8) {
@@ -46,16 +50,16 @@ INLINE void pack(WIDE* target, int pitch, global const Input* source, long strid
 #pragma unroll 1
             for (int i = 0; i < width - 8; i += 8) {
                 prefetch_line(elements + i + 8 * stride * PARTS, FIRST_LEVEL);
-                *(LooseWide8*)(target + i) = extend_sign(load8(elements + i), operand);
+                *(LooseWide8*)(target + i) = extend_sign(load8(elements + i), sign_bit);
             }
-            *(LooseWide8*)(target + width - 8) = extend_sign(load8(elements + width - 8), operand);
+            *(LooseWide8*)(target + width - 8) = extend_sign(load8(elements + width - 8), sign_bit);
         }
     } else if (PARTS == 1 && stride == 1 && !mask && width >= 8 && lines >= 8) {
         for (int first = 0; first < width; first += 8) {
 #pragma unroll 1
             for (done_lines = 0; done_lines < lines; done_lines += 8) {
                 const int line = done_lines < lines - 8 ? done_lines : lines - 8, i = first < width - 8 ? first : width - 8;
-                transpose8(target + line * pitch + i, pitch, elements + line + i * step, step, operand);
+                pack_transposed8(target + line * pitch + i, pitch, elements + line + i * step, step, sign_bit);
             }
         }
     }
@@ -63,22 +67,7 @@ INLINE void pack(WIDE* target, int pitch, global const Input* source, long strid
         global const ELEMENT* from = elements + line_offset(line, stride, mask) * PARTS;
 #pragma clang loop unroll(disable) vectorize(disable)
         for (int i = 0; i < width; i++) {
-            target[line * pitch + i] = extend_sign(widen(from[i / PARTS * step * PARTS + i % PARTS]), operand);
+            target[line * pitch + i] = extend_sign(widen(from[i / PARTS * step * PARTS + i % PARTS]), sign_bit);
         }
     }
 }
-
-#if PARTS == 2
-// A complex product is a real one of twice the depth, in which each row of B is followed by i times itself
-// (Van Zee's 1m method). This fills those rows in, and takes on both conjugations.
-INLINE void add_imaginary_rows(WIDE* panel, int pitch, int lines, const Geometry* g) {
-    const WIDE a_sign = g->a.conjugates ? -1 : 1, b_sign = g->b.conjugates ? -1 : 1;
-    for (int line = 0; line < lines; line++, panel += 2 * pitch) {
-        for (int i = 0; i < pitch; i += 2) {
-            panel[i + 1] *= b_sign;
-            panel[pitch + i] = -a_sign * panel[i + 1];
-            panel[pitch + i + 1] = a_sign * panel[i];
-        }
-    }
-}
-#endif

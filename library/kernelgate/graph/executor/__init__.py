@@ -1,0 +1,1 @@
+"""Runs graphs on the library's kernels. No other part of `graph` imports them."""

@@ -1,0 +1,114 @@
+"""The public attention: validate, plan once for each shape, launch."""
+
+import functools
+import math
+import numbers
+from collections.abc import Sequence
+
+import pyopencl as cl
+from pyopencl.array import Array
+
+from kernelgate.kernels.broadcasting import Sizes, View
+from kernelgate.kernels.dot_attention.problem import describe
+from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
+from kernelgate.kernels.elements import SINGLES, DType, require_dtype
+from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
+from kernelgate.planning.integers import ceil_div
+from kernelgate.planning.limits import SCALES, WIDEST_ATTENTION
+from kernelgate.planning.split import checked_size
+from kernelgate.runtime import arrays
+
+_PLANS_KEPT = 4096
+_NAMES = ("q", "k", "v", "mask")
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None = None,
+    *,
+    scale: float | None = None,
+    out: Array | None = None,
+    variant: str = "auto",
+    split: str | int = "auto",
+    wait_for: Sequence[cl.Event] | None = None,
+) -> Array:
+    """`softmax(scale * q @ k.mT + mask) @ v` on arrays [batch, heads, tokens, width], on q's queue.
+
+    `scale` defaults to 1 / sqrt(width). `split` makes the tasks: a variant of `split_m`, or their rows.
+    """
+    launcher = arrays.launcher_of(q, "q")
+    given = (q, k, v) if mask is None else (q, k, v, mask)
+    starts = [arrays.element_offset(each, name, launcher) for each, name in zip(given, _NAMES, strict=False)]
+    if not (scale is None or isinstance(scale, numbers.Real)):
+        raise TypeError(f"scale must be a number, not {scale!r}")
+    if isinstance(split, str):
+        SPLIT_M.check(split, "split")
+    else:
+        split = checked_size(split, "split")
+    described = tuple([(each.shape, each.strides, each.dtype) for each in given])
+    layout, plan = _plan(described, scale, variant, split, launcher.traits)
+    result = arrays.result_array(launcher, layout, out, *given)
+    waited = arrays.dependencies(wait_for, *given, result)
+    if plan is None:
+        event = cl.enqueue_marker(launcher.queue, wait_for=waited)
+    else:
+        starts.append(result.offset // layout.dtype.itemsize)
+        event = plan.enqueue(launcher, [each.base_data for each in (*given, result)], starts, waited)
+    arrays.mark_written(result, event, waited)
+    return result
+
+
+@functools.lru_cache(maxsize=_PLANS_KEPT)
+def _plan(
+    described: tuple[tuple[Sizes, Sizes, DType], ...],
+    scale: float | None,
+    variant: str,
+    split: str | int,
+    device: DeviceTraits,
+) -> tuple[arrays.DenseLayout, Plan | None]:
+    ATTENTION.check(variant)
+    dtype, views = described[0][2], []
+    require_dtype(dtype, SINGLES, "q")
+    for (sizes, strides, own), name in zip(described, _NAMES, strict=False):
+        if own != dtype:
+            hint = "; it is added to the scores, so use 0 and minus infinity" if own.kind == "b" else ""
+            raise TypeError(f"{name} has dtype {own}, but q has {dtype}{hint}")
+        views.append(View(tuple(map(int, sizes)), arrays.element_strides(strides, dtype, name)))
+    shape = _result_shape(*(each.shape for each in views))
+    scale = views[0].shape[-1] ** -0.5 if scale is None else float(scale)
+    if not SCALES[0] <= scale <= SCALES[1]:
+        raise ValueError(f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {scale}")
+    layout = arrays.dense_layout(shape, dtype)
+    if not layout.size:
+        return layout, None
+    if isinstance(split, str):
+        tasks = split_m(math.prod(shape[:2]), shape[2], device.compute_units, variant=split)
+    else:
+        tasks = ceil_div(shape[2], split), min(split, shape[2])
+    return layout, ATTENTION.plan(variant, describe(views, shape, dtype, scale, tasks), device)
+
+
+def _result_shape(q: Sizes, k: Sizes, v: Sizes, mask: Sizes = ()) -> Sizes:
+    for name, shape in zip("qkv", (q, k, v), strict=True):
+        if len(shape) != 4:
+            raise ValueError(f"{name} must have shape [batch, heads, tokens, width], not {shape}")
+        if not 1 <= shape[3] <= WIDEST_ATTENTION:
+            raise ValueError(f"{name} must have a width from 1 to {WIDEST_ATTENTION}, not {shape[3]}")
+        if not _broadcasts(shape[:2], q[:2]):
+            raise ValueError(f"{name} has batch and heads {shape[:2]}; each must be 1, or as in q's {q[:2]}")
+    if k[3] != q[3]:
+        raise ValueError(f"k has width {k[3]}, but q has {q[3]}")
+    if v[2] != k[2]:
+        raise ValueError(f"v has {v[2]} tokens, but k has {k[2]}")
+    if not _broadcasts(mask, scores := (*q[:3], k[2])):
+        raise ValueError(
+            f"mask of shape {mask} does not broadcast to [batch, heads, queries, keys], {scores}"
+        )
+    return (*q[:3], v[3])
+
+
+def _broadcasts(shape: Sizes, target: Sizes) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)

@@ -1,0 +1,95 @@
+"""How many rows and keys a GPU's work-group takes at a time."""
+
+from typing import NamedTuple
+
+from kernelgate.kernels.dot_attention.problem import Attention
+from kernelgate.kernels.elements import PACKET_BYTES, uses_tensor_cores
+from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning.integers import ceil_div, power_of_two_at_most, round_up
+
+HEIGHTS = (16, 32, 64, 128)
+
+_WARP = 32
+_ACROSS = 8
+_DEPTH = 16
+# Of a work-item's 255 registers, what its queries, scores and sums may take.
+_MOST_HELD = 192
+
+
+class Tile(NamedTuple):
+    rows: int
+    item_rows: int
+    """Of one work-item, or on tensor cores of one warp."""
+    keys: int
+    uses_tensor_cores: bool = False
+    depth: int = _DEPTH
+
+    @property
+    def group_size(self) -> int:
+        return self.rows // self.item_rows * (_WARP if self.uses_tensor_cores else _ACROSS)
+
+    def registers(self, problem: Attention) -> int:
+        columns = self.keys + round_up(problem.value_width, 8)
+        if self.uses_tensor_cores:
+            return self.item_rows * (columns + round_up(problem.width, 16) // 2) // _WARP
+        return self.item_rows * columns // _ACROSS
+
+    def stage_bytes(self, problem: Attention) -> int:
+        if self.uses_tensor_cores:
+            widths = (round_up(each, 16) for each in (problem.width, problem.value_width))
+            return self.keys * sum(_pitch_bytes(each, problem) for each in widths)
+        return (self.rows + self.keys) * _pitch_bytes(self.depth, problem)
+
+    def fits(self, problem: Attention, device: DeviceTraits) -> bool:
+        weights = 0 if self.uses_tensor_cores else 4 * self.rows * (self.keys + _ACROSS)
+        return (
+            self.uses_tensor_cores == uses_tensor_cores(problem.dtype, device)
+            and self.group_size <= device.max_group_size
+            and self.registers(problem) <= _MOST_HELD + 16 * self.uses_tensor_cores
+            and (self.uses_tensor_cores or self.value_depth(problem) >= 4)
+            and 2 * self.stage_bytes(problem) + weights < device.local_bytes  # NVIDIA keeps a few bytes.
+        )
+
+    def value_depth(self, problem: Attention) -> int:
+        line = _pitch_bytes(round_up(problem.value_width, _ACROSS), problem)
+        return min(power_of_two_at_most(max(self.stage_bytes(problem) // line, 1)), self.keys)
+
+    def defines(self, problem: Attention) -> dict[str, int]:
+        shared = {
+            "ROWS": self.rows,
+            "ITEM_ROWS": self.item_rows,
+            "KEYS": self.keys,
+            "GROUP_SIZE": self.group_size,
+            "VALUE_WIDTH": round_up(problem.value_width, 8),
+            "STAGES": 2,
+        }
+        if self.uses_tensor_cores:
+            return {**shared, "WIDTH": round_up(problem.width, 16), "HAS_MASK": int(problem.mask is not None)}
+        return {**shared, "DEPTH": self.depth, "VALUE_DEPTH": self.value_depth(problem)}
+
+
+# For each height, the fastest on an H100 first, and then those that fit wider rows or smaller devices.
+TILES = (
+    Tile(128, 8, 32),
+    Tile(128, 4, 32),
+    Tile(64, 4, 64),
+    Tile(32, 4, 64),
+    Tile(16, 2, 64),
+    Tile(16, 4, 64),
+    Tile(128, 32, 64, True),
+    *(Tile(rows, 16, keys, True) for rows in HEIGHTS for keys in (64, 32, 16)),
+)
+
+
+def choose_tile(problem: Attention, device: DeviceTraits) -> Tile:
+    """The lowest that holds a task, or else the highest."""
+    fitting = [tile for tile in TILES if tile.fits(problem, device)]
+    if not fitting:
+        raise UnsupportedError("no tile of attention fits this device's work-groups and local memory")
+    heights = {tile.rows for tile in fitting}
+    height = min((each for each in heights if each >= problem.kernel_m), default=max(heights))
+    return next(tile for tile in fitting if tile.rows == height)
+
+
+def _pitch_bytes(columns: int, problem: Attention) -> int:
+    return (ceil_div(columns * problem.dtype.itemsize, PACKET_BYTES) | 1) * PACKET_BYTES

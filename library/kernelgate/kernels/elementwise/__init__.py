@@ -1,0 +1,1 @@
+"""An expression over broadcast arrays, alone or under a softmax. Graphs and attention use it."""
