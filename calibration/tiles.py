@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from benchmarks import gemm, mlp
+from benchmarks import dino, gemm, mlp
 from calibration.tile_sweep import Shape, Timing, dtype_of, seeded_shapes, sweep
 from kernelgate.kernels.gemm.gpu_choice import TILES, Cost, microseconds
 from kernelgate.kernels.gemm.gpu_tiles import Tile
@@ -27,6 +27,8 @@ def suite_shapes() -> list[Shape]:
     shapes = [Shape(*case.shape) for case in gemm.Gemm.cases.values()]
     for case in mlp.Mlp.cases.values():
         shapes += [Shape(1, case.batch, n, k) for k, n in itertools.pairwise(case.shape)]
+    for heads, image, text, width in (case.shape for case in dino.Dino.cases.values()):
+        shapes += [Shape(heads, image, text, width), Shape(heads, image, width, text)]
     return list(dict.fromkeys(shapes))
 
 

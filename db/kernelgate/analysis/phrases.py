@@ -14,6 +14,7 @@ _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
 
 _MOST_TIED_NAMES = 3
+_MOST_SAID_READINGS = 2
 _WIDEST_TIE = 1.1
 """Leaders that lie further apart are not alike: too little is known of them."""
 
@@ -153,7 +154,7 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
 
 
 def readings(recorded: Iterable[tuple[str, float | None]]) -> list[str]:
-    """A sentence with the range of the values in each unit, or none."""
+    """A sentence with the range of the values in each unit, unless there are none or too many for one."""
     values: dict[str, list[float]] = {}
     for unit, value in recorded:
         if value is not None and math.isfinite(value):
@@ -166,7 +167,7 @@ def readings(recorded: Iterable[tuple[str, float | None]]) -> list[str]:
         return " to ".join(dict.fromkeys(ends))
 
     ranges = "; ".join(f"{span(own)} {unit}" for unit, own in values.items())
-    return [f"Over these cases and variants: {ranges}."] if values else []
+    return [f"Over these cases and variants: {ranges}."] if 0 < len(values) <= _MOST_SAID_READINGS else []
 
 
 def listed(names: Sequence[str]) -> str:

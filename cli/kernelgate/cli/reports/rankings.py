@@ -9,6 +9,7 @@ from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.cli.reports.printing import print_absences
 from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.reports import readings
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
@@ -40,6 +41,8 @@ def report_rankings(
             phrases.standing_headers(ranking),
             (phrases.standing_row(each, ranking) for each in ranking.standings),
         )
+        if means := readings.mean_readings(results.readings, ranking):
+            print_table((readings.TITLE, *means[0].means), (each.row for each in means))
         print_absences(
             [
                 *results.measurements,

@@ -16,6 +16,7 @@ from kernelgate.dashboard.views import common, contests, places
 from kernelgate.dashboard.views.contests import Contest
 from kernelgate.history.ledger import Ledger, Setting
 from kernelgate.history.lineups import axes_of, line_up
+from kernelgate.reports import readings
 from kernelgate.reports.review import ranking_markdown
 from kernelgate.store.selection import BenchmarkResults, describe_origin, describe_run
 
@@ -48,9 +49,10 @@ def show(view: View, project: Project) -> None:
     answer = _TABS[tab][1](view, contest)
     with opening:
         text.answer(answer)
-        readings = phrases.readings((each.unit, each.value) for each in results.readings)
-        text.aside(*readings, *_origin(view, contest))
+        ranges = phrases.readings((each.unit, each.value) for each in results.readings)
+        text.aside(*ranges, *_origin(view, contest))
     _ranking_table(view, contest.ranking)
+    _readings_table(view, contest)
     _case_table(view, contest)
     text.heading("For a review")
     text.command(ranking_markdown(contest.lineup.sources, contest.ranking))
@@ -145,6 +147,15 @@ def _ranking_table(view: View, ranking: Ranking) -> None:
         "Regret is the time over the best one's on the same case. The best is picked on half of the "
         "rounds and scored on the rest, so among equals it may fall just under 1x."
     )
+
+
+def _readings_table(view: View, contest: Contest) -> None:
+    def records(reading: readings.Reading) -> list[Record]:
+        return [{"name": name, "mean": mean, "unit": reading.unit} for name, mean in reading.means.items()]
+
+    if means := readings.mean_readings(contest.results.readings, contest.ranking):
+        headers = (readings.TITLE, *means[0].means)
+        table(view, "readings", "Beside the times", means, headers, lambda each: each.row, records)
 
 
 def _case_table(view: View, contest: Contest) -> None:

@@ -8,6 +8,8 @@
 #define K_PITCH PITCH_BYTES(WIDTH)
 #define V_PITCH PITCH_BYTES(STAGED_VALUES)
 #define STAGE_BYTES (KEYS * (K_PITCH + V_PITCH))
+// Weights may reach 2 to this before a row is rescaled, which then is rare. float16 still holds them.
+#define TOLERATED_GROWTH 8
 
 // A lane has two neighbouring columns of each fragment, in each of two rows that are eight apart.
 #define each_row(strip, row) each(strip, STRIPS) each(row, 2)
@@ -20,6 +22,13 @@ INLINE float join_row(float value, const bool sums) {
         value = sums ? value + other : fmax(value, other);
     }
     return value;
+}
+
+INLINE bool any_lane(bool value) {
+    uint any;
+    __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p; }"
+                     : "=r"(any) : "r"((uint)value));
+    return any;
 }
 
 INLINE uint read_pair(global const Input* line, long step, int column, int width, bool aligned) {
@@ -82,14 +91,23 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
                 each(j, KEYS / 4) score(j) = score(j) * g.scale + widen(line[(first + min(key_of(j), keys - 1)) * g.mask.column]);
             }
             if (keys < KEYS) each_row(strip, row) each(j, KEYS / 4) score(j) = key_of(j) < keys ? score(j) : -INFINITY;
+            float own[STRIPS][2];
+            bool has_grown = false;
             each_row(strip, row) {
-                float now = largest[strip][row], added = 0;
-                each(j, KEYS / 4) now = fmax(now, score(j));
-                now = join_row(now, false);
+                own[strip][row] = score(0);
+                each(j, KEYS / 4) own[strip][row] = fmax(own[strip][row], score(j));
+                has_grown |= (own[strip][row] - largest[strip][row]) * to_exponent > TOLERATED_GROWTH;
+            }
+            if (any_lane(has_grown)) each_row(strip, row) {
+                const float now = fmax(largest[strip][row], join_row(own[strip][row], false));
                 const float decay = weight_of((largest[strip][row] - now) * to_exponent);
-                each(j, KEYS / 4) added += score(j) = weight_of((score(j) - now) * to_exponent);
                 each(j, VALUE_WIDTH / 4) sums[strip][j / 2][2 * row + j % 2] *= decay;
-                largest[strip][row] = now, total[strip][row] = total[strip][row] * decay + added;
+                largest[strip][row] = now, total[strip][row] *= decay;
+            }
+            each_row(strip, row) {
+                float added = 0;
+                each(j, KEYS / 4) added += score(j) = weight_of((score(j) - largest[strip][row]) * to_exponent);
+                total[strip][row] += added;
             }
             each(depth, KEYS / 16) {
                 uint weights[STRIPS][4];

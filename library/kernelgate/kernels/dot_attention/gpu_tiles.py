@@ -13,7 +13,7 @@ _WARP = 32
 _ACROSS = 8
 _DEPTH = 16
 # Of a work-item's 255 registers, what its queries, scores and sums may take.
-_MOST_HELD = 192
+_MOST_HELD = 200
 
 
 class Tile(NamedTuple):
@@ -45,7 +45,7 @@ class Tile(NamedTuple):
         return (
             self.uses_tensor_cores == uses_tensor_cores(problem.dtype, device)
             and self.group_size <= device.max_group_size
-            and self.registers(problem) <= _MOST_HELD + 16 * self.uses_tensor_cores
+            and self.registers(problem) <= _MOST_HELD
             and (self.uses_tensor_cores or self.value_depth(problem) >= 4)
             and 2 * self.stage_bytes(problem) + weights < device.local_bytes  # NVIDIA keeps a few bytes.
         )
@@ -68,11 +68,10 @@ class Tile(NamedTuple):
         return {**shared, "DEPTH": self.depth, "VALUE_DEPTH": self.value_depth(problem)}
 
 
-# For each height, the fastest on an H100 first, and then those that fit wider rows or smaller devices.
+# For each height, the fastest on Hopper first, and then those that fit wider rows or smaller devices.
 TILES = (
-    Tile(128, 8, 32),
-    Tile(128, 4, 32),
     Tile(64, 4, 64),
+    Tile(32, 4, 64, depth=32),
     Tile(32, 4, 64),
     Tile(16, 2, 64),
     Tile(16, 4, 64),

@@ -9,18 +9,21 @@ INLINE float evaluate(const Row* row, long column, const Geometry* g) {
     return EXPRESSION;
 }
 
+// Past `last` it reads that again: a branch around each load would make it wait for the one before.
+INLINE void evaluate_own(float values[ITEM_VALUES], const Row* row, long first, uint lanes, int last, const Geometry* g) {
+#pragma unroll
+    for (int i = 0; i < ITEM_VALUES; i++) values[i] = evaluate(row, first + min((int)(i * lanes), last), g);
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void map(PARAMETERS) {
     const uint item = get_local_id(0), group = get_group_id(0), lanes = 1 << g.lane_bits;
     const long index = group / (uint)g.pieces * g.block + (item >> g.lane_bits);
     const long first = group % (uint)g.pieces * g.piece_length + (item & (lanes - 1));
-    if (index >= g.rows) return;
+    if (index >= g.rows || first >= g.length) return;
     const Row row = row_at(index);
     const int left = min(g.length - first, g.piece_length);
     float values[ITEM_VALUES];
-#pragma unroll
-    for (int i = 0; i < ITEM_VALUES; i++) {
-        if ((int)(i * lanes) < left) values[i] = evaluate(&row, first + i * lanes, &g);
-    }
+    evaluate_own(values, &row, first, lanes, left - 1, &g);
     out += call.out + index * g.pitch + first;
 #pragma unroll
     for (int i = 0; i < ITEM_VALUES; i++) {
@@ -53,10 +56,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void softmax(PARA
     const Row row = row_at(min(index, g.rows - 1));
     const uint kept_length = min(length, (long)kept);
     float values[ITEM_VALUES], largest = -FLT_MAX, total = 0;  // Finite, so that a row of minus infinity gets weights of 0.
+    evaluate_own(values, &row, lane, lanes, (int)min(g.length, (long)kept) - 1 - (int)lane, &g);
 #pragma unroll
-    for (int i = 0; i < ITEM_VALUES; i++) values[i] = lane + i * lanes < kept_length ? evaluate(&row, lane + i * lanes, &g) : -INFINITY;
-#pragma unroll
-    for (int i = 0; i < ITEM_VALUES; i++) largest = fmax(largest, values[i]);
+    for (int i = 0; i < ITEM_VALUES; i++) {
+        values[i] = lane + i * lanes < kept_length ? values[i] : -INFINITY;
+        largest = fmax(largest, values[i]);
+    }
     for (long column = kept + lane; column < length; column += lanes) largest = fmax(largest, evaluate(&row, column, &g));
     largest = join_lanes(maxima, largest, lanes, false);
 #pragma unroll

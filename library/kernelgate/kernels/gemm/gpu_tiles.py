@@ -51,11 +51,9 @@ class Tile(NamedTuple):
         if self.uses_tensor_cores != uses_tensor_cores(product.a.dtype, device):
             return False
         sum_bytes = self.rows * self.columns * self.slices * sum_dtype(product.a.dtype).itemsize
-        longest_line = max(
-            self.line_packets(product.a, self.rows), self.line_packets(product.b, self.columns)
-        )
+        lines = self.line_packets(product.a, self.rows), self.line_packets(product.b, self.columns)
         return (
-            longest_line <= self.group_size <= device.max_group_size
+            0 < min(lines) <= max(lines) <= self.group_size <= device.max_group_size
             and sum_bytes <= _MOST_SUM_BYTES * self.group_size
             and self.local_bytes(product) < device.local_bytes  # NVIDIA keeps a few bytes for itself.
         )
