@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["POCL_CACHE_DIR"] = str(platformdirs.user_cache_path("kernelgate-tests") / worker)
 
+from kernelgate.runtime.launcher import Launcher
 from tests.support import devices, postgres
 
 settings.register_profile(
@@ -65,3 +66,13 @@ def product_queue(request):
     is_stand_in = devices.is_stand_in(devices.queue_for(request.param))
     with devices.quick_queue(request.param, **{"max_group_size": 32} if is_stand_in else {}) as queue:
         yield queue
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Every launch that the test makes."""
+    made, launch = [], Launcher.launch
+    monkeypatch.setattr(
+        Launcher, "launch", lambda self, *given: made.append(given[0]) or launch(self, *given)
+    )
+    return made

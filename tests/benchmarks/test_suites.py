@@ -6,10 +6,11 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks import axpy, brgemm, gemm, lookups, mlp, mlp_cache, reduce
+from benchmarks import attention, axpy, brgemm, dino, gemm, lookups, mlp, mlp_cache, reduce, split
 from benchmarks.support import backends, inputs, suite
 from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
+from kernelgate.graph import PIPELINE
 from tests.support.commands import BIN, CHECKOUT
 
 SUITES = {
@@ -22,6 +23,9 @@ SUITES = {
         mlp.Mlp,
         mlp_cache.MlpCache,
         lookups.Lookups,
+        attention.Attention,
+        split.Split,
+        dino.Dino,
     )
 }
 
@@ -35,7 +39,7 @@ def test_the_committed_list_is_current():
     committed = json.loads((CHECKOUT / "benchmarks" / "variants.json").read_text())
     assert committed == library_listing(), "run `make variant-list`"
     assert committed["operations"].keys() == {each.operation for each in SUITES.values()}
-    for operation in kernels.OPERATIONS.values():
+    for operation in (*kernels.OPERATIONS.values(), PIPELINE):
         assert {operation.baseline, "auto"} <= set(operation.variants)
 
 
@@ -63,7 +67,12 @@ SMALL_CASES = [
     (each, name)
     for each in SUITES.values()
     for name, case in each.cases.items()
-    if case.footprint < 14e6 and "1M" not in name
+    if case.footprint < 14e6 and "1M" not in name and not isinstance(case, attention.AttentionCase)
+] + [
+    (attention.Attention, "bert-384-padded"),
+    (attention.Attention, "gpt2-1024-causal"),
+    (attention.Attention, "levit-49"),
+    (split.Split, "deit-3x197"),
 ]
 
 
@@ -93,6 +102,28 @@ def test_lookups_are_counted_and_held_against_the_call():
     assert benchmark.track_cache_share(*point) > 0
 
 
+def test_the_idle_share_is_computed_for_other_machines():
+    benchmark = split.Split()
+    assert benchmark.track_idle_share_002("deit-3x197", "final") == 25
+    assert benchmark.track_idle_share_132("sd-self-9216", "none") == pytest.approx(100 * (1 - 5 / 132))
+
+
+def test_the_fusion_block_passes_its_check_and_times_its_reduction(monkeypatch):
+    monkeypatch.setitem(
+        dino.Dino.cases, "small", dino.FusionCase(name="small", source="", shape=(4, 99, 6, 256))
+    )
+    benchmark = dino.Dino()
+    for variant in (*dino.Dino.variants(), "numpy"):
+        benchmark.setup("small", variant)
+    assert all(
+        0 < benchmark.track_reduction_share("small", variant) < 100 for variant in dino.Dino.variants()
+    )
+
+
+def without_mask(q, k, v, mask, variant, real=kernels.attention):
+    return real(q, k, v)
+
+
 def all_but_the_last_matrix(queue, m, n, k, count, *arguments, variant, real=kernels.gemm_strided_batched):
     return real(queue, m, n, k, count - 1, *arguments)
 
@@ -116,6 +147,7 @@ def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_stride
 @pytest.mark.parametrize(
     ("kind", "case", "name", "broken"),
     [
+        (attention.Attention, "bert-384-padded", "attention", without_mask),
         (mlp.Mlp, "b128-16x512x256x128", "Mlp", without_bias),
         (mlp.Mlp, "b128-16x512x256x128-bf16", "Mlp", without_bias),
         (gemm.Gemm, "odd-111x7x93x31", "gemm_strided_batched", all_but_the_last_matrix),

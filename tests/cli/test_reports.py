@@ -46,6 +46,24 @@ def test_a_wide_tie_is_said_in_short_with_what_else_was_recorded(tmp_path):
     assert "three tie: all but d 1.00 s" in printed
 
 
+def test_readings_are_averaged_for_each_variant(tmp_path):
+    times = {"slow": 4.0, "a": 2.0, "b": 1.0}
+    results = contest(one=times, two=times)
+    for case, variant, idle in [
+        ("one", "a", 0),
+        ("two", "a", 25),
+        ("one", "b", 50),
+        ("two", "b", 70),
+        ("one", "slow", 9),
+    ]:
+        share = measured(case, variant, [idle] * 6, "suite.Op.track_idle", beside="suite.Op.time_call")
+        results.append(dataclasses.replace(share, unit="% idle"))
+    store(tmp_path / ".kernelgate" / "results.sqlite", results)
+    lines = words(kernelgate("variants", cwd=tmp_path).stdout)
+    assert "mean over the cases b a slow" in lines
+    assert "% idle 60.0 12.5 -" in lines
+
+
 def report(folder, *arguments):
     kernelgate("variants", *arguments, "--json", "out.json", cwd=folder)
     (benchmark,) = json.loads((folder / "out.json").read_text())["benchmarks"]

@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from kernelgate.graph import PIPELINE
 from kernelgate.kernels import OPERATIONS
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
 from tests.support.devices import find_device
@@ -39,6 +40,8 @@ def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
         "200x8K",
         "b128-16x512x256x128",
         "3 lookups a call",
+        "% idle on 132 workers (computed)",
+        "% of the device's time in the reduction",
         "kernelgate dashboard",
     ):
         assert text in done.stdout
@@ -50,14 +53,16 @@ def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     assert {(row["status"], row["tier"], len(row["samples"])) for row in rows} == {("ok", "quick", 5)}
     stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in rows}
     clocks = ("time_call", "track_device_time")
-    suites = {name: (name, clocks) for name in OPERATIONS if name != "brgemm"} | {
+    suites = {name: (name, clocks) for name in OPERATIONS if name not in ("brgemm", "split_m")} | {
+        "dino": ("pipeline", (*clocks, "track_reduction_share")),
+        "split": ("split_m", (*clocks, *(f"track_idle_share_{n:03}" for n in (2, 4, 8, 16, 32, 64, 132)))),
         "lookups": ("brgemm", clocks[:1]),
         "mlp_cache": ("brgemm", (*clocks, "track_cache_reads", "track_cache_share")),
     }
     assert stored == {
         (suite, benchmark, variant)
         for suite, (operation, benchmarks) in suites.items()
-        for variant in OPERATIONS[operation].variants
+        for variant in {**OPERATIONS, "pipeline": PIPELINE}[operation].variants
         for benchmark in benchmarks
     }
     table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=quick[0]).stdout)))

@@ -85,12 +85,15 @@ def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
     run(asv, "publish", cwd=clone, **home)
     index = json.loads((clone / ".asv/html/index.json").read_text())
     assert {name.split(".")[0] for name in index["benchmarks"]} == {
+        "attention",
         "axpy",
         "brgemm",
+        "dino",
         "gemm",
         "lookups",
         "mlp",
         "mlp_cache",
         "reduce",
+        "split",
     }
     assert len(index["revision_to_hash"]) == 2

@@ -8,9 +8,11 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 
+from kernelgate import graph
 from kernelgate.kernels import (
     OPERATIONS,
     Mlp,
+    attention,
     axpy_batched,
     axpy_strided_batched,
     brgemm,
@@ -68,8 +70,30 @@ def by_brgemm(queue, x, y, **keywords):
     return y
 
 
+def attended(queue, x, y, **keywords):
+    rows = x.reshape(1, 1, 4, 4)
+    return reduce(attention(rows, rows, rows, **keywords), "sum", (0, 1, 2))
+
+
+def by_graph(queue, x, y, **keywords):
+    summing = graph.Graph(y=graph.reduce(graph.input("x", (4, 4)), "sum", 0))
+    return graph.Executor(queue, summing)({"x": x}, **keywords)["y"]
+
+
 @pytest.mark.parametrize(
-    "call", [summed, multiplied, added, added_strided, by_matmul, by_gemm, by_listed_gemm, by_brgemm]
+    "call",
+    [
+        attended,
+        by_graph,
+        summed,
+        multiplied,
+        added,
+        added_strided,
+        by_matmul,
+        by_gemm,
+        by_listed_gemm,
+        by_brgemm,
+    ],
 )
 @pytest.mark.parametrize("given_by", ["wait_for", "x.events"])
 def test_a_call_waits_for_events_without_blocking_the_host(one_queue, call, given_by):

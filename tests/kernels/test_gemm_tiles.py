@@ -10,16 +10,11 @@ import pytest
 from calibration.tile_sweep import Shape
 from kernelgate.kernels import OPERATIONS
 from kernelgate.kernels.gemm import gpu_choice, launches
-from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.launcher import launcher_for
-from tests.support.devices import FORMS, is_stand_in, quick_queue
+from tests.support.devices import FORMS, HOPPER, is_stand_in, quick_queue
 from tests.support.products import Batch
-
-HOPPER = DeviceTraits(
-    kind="gpu", compute_units=132, max_group_size=1024, local_bytes=48 << 10,
-    has_float64=True, has_device_fence=True, vector_floats=8, has_tensor_cores=True,
-)  # fmt: skip
 
 
 def product(matrices, m, n, k, dtype=np.float32):

@@ -42,6 +42,13 @@ def test_no_races_or_overruns(oclgrind, scenario, form):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("form", ["cpu", "gpu"])
+@pytest.mark.parametrize("scenario", ["attentions", "graphs"])
+def test_no_races_or_overruns_in_attention_or_graphs(oclgrind, scenario, form):
+    assert diagnostics(oclgrind, scenario, form) == ""
+
+
+@pytest.mark.sweep
 def test_no_races_or_overruns_in_any_gpu_tile(oclgrind):
     assert diagnostics(oclgrind, "tiles", "gpu") == ""
 

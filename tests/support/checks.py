@@ -5,6 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 
+from kernelgate.graph import Executor, evaluate, shapes
 from kernelgate.kernels import Mlp, attention, axpy_batched, axpy_strided_batched, reduce
 from tests.support.guarded import GUARD, Guarded
 
@@ -152,3 +153,36 @@ def check_attention(queue, shape, dtype="f4", mask=None, view=lambda array: arra
     tolerance = 3e-5 if np.dtype(dtype) == np.float32 else roundings * float(ml_dtypes.finfo(dtype).eps)
     np.testing.assert_allclose(out.read().astype(float), expected, rtol=0, atol=tolerance)
     assert all(each.is_untouched() for each in stored)
+
+
+def graph_inputs(graph, sizes):
+    return {
+        name: random_values(shapes.resolve(node.shape, sizes), node.dtype, seed)
+        for seed, (name, node) in enumerate(graph.inputs.items())
+    }
+
+
+def graph_checker(queue, graph, guard=GUARD, view=lambda array: array, **options):
+    """A function of the dynamic sizes, which runs one executor. `view` changes the order in memory."""
+    executor = Executor(queue, graph, **options)
+
+    def check(**sizes):
+        values = graph_inputs(graph, sizes)
+        stored = {name: Guarded(queue, view(each), guard) for name, each in values.items()}
+        results = executor({name: each.view(view(each.host)) for name, each in stored.items()})
+        expected = evaluate(graph, values)
+        assert results.keys() == expected.keys()
+        for name, wanted in expected.items():
+            assert (str(results[name].dtype), results[name].shape) == (
+                graph.outputs[name].dtype,
+                wanted.shape,
+            )
+            eps = (
+                1e-5 if results[name].dtype == np.float32 else float(ml_dtypes.finfo(results[name].dtype).eps)
+            )
+            tolerance = 8 * eps * np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+            np.testing.assert_allclose(results[name].get().astype(float), wanted, rtol=0, atol=tolerance)
+        assert all(each.is_untouched() for each in stored.values())
+
+    check.executor = executor
+    return check

@@ -7,6 +7,7 @@ import functools
 import pyopencl as cl
 import pytest
 
+from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.devices import device_kind, ranked_devices, runtime_name
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.programs import missing
@@ -16,6 +17,11 @@ _KINDS = {device_kind(device) for device in ranked_devices()}
 # "runtime:form". With no GPU, the GPU forms run on the best CPU runtime.
 FORMS = ["cpu:cpu", "any:gpu"]
 TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["gpu:gpu"] * ("gpu" in _KINDS)
+
+HOPPER = DeviceTraits(
+    kind="gpu", compute_units=132, max_group_size=1024, local_bytes=48 << 10,
+    has_float64=True, has_device_fence=True, vector_floats=8, has_tensor_cores=True,
+)  # fmt: skip
 
 
 def find_device(runtime):

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pyopencl.array as cla
 
+from kernelgate import graph
 from kernelgate.kernels import OPERATIONS, Mlp, reduce
 from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.kernels.gemm import gpu_choice
@@ -51,6 +52,23 @@ def products(queue):
             check_brgemm(
                 queue, Descriptor(3, 9, 17, 32, 16, 9, 96, 272, 1, dtype, dtype, vnni=vnni), 2, guard=0
             )
+
+
+def attentions(queue):
+    mask = checks.random_values((19, 67), float)
+    for variant in ("unfused", "pack_each", "pack_once"):
+        checks.check_attention(
+            queue, (1, 1, 19, 67, 20, 12), mask=mask, guard=0, variant=variant, split="none"
+        )
+    checks.check_attention(queue, (1, 2, 9, 9, 9, 3), "f2", view=lambda each: each.swapaxes(2, 3), guard=0)
+
+
+def graphs(queue):
+    x, bias = graph.input("x", ("n", "m")), graph.input("bias", ("n",))
+    layer = graph.relu(graph.softmax(x * 2, 0) @ graph.transpose(x, (1, 0)) + bias)
+    check = checks.graph_checker(queue, graph.Graph(y=layer, z=graph.softmax(x)), guard=0)
+    check(n=3, m=2100)
+    check(n=9, m=5)
 
 
 def tiles(queue):

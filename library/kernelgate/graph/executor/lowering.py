@@ -13,9 +13,9 @@ from kernelgate.graph.graphs import Graph, bind
 from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.dot_attention import launches as attention
+from kernelgate.kernels.dot_attention.launches import Fused
 from kernelgate.kernels.dot_attention.problem import describe
-from kernelgate.kernels.dot_attention.variants import ATTENTION
+from kernelgate.kernels.dot_attention.variants import ATTENTION, kernels_for_any_size
 from kernelgate.kernels.elements import FLOAT32, dtype_named
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.kernels.gemm import feeding
@@ -227,8 +227,8 @@ class Lowering:
         k = k.transposed([*range(len(k.shape) - 2), -1, -2])
         problem = describe([q, k, *others], shape, dtype_named(node.dtype), settings["scale"], split)
         plan = ATTENTION.plan("auto", problem, device)
-        assert isinstance(plan, attention.Fused)
-        kernels = attention.kernels_for_any_size(problem, device) if self._sizes else plan.kernels
+        assert isinstance(plan, Fused)
+        kernels = kernels_for_any_size(problem, device) if self._sizes else plan.kernels
         return self._step(node, functools.partial(plan.enqueue, self._launcher), operands, shape, kernels)
 
 

@@ -83,12 +83,6 @@ def packing_once(problem: Attention, device: DeviceTraits) -> Fused:
     return reading._replace(packings=tuple(packings))
 
 
-def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
-    """Of `reading_in_tasks`, at these widths."""
-    heights = (problem._replace(kernel_m=rows) for rows in gpu_tiles.HEIGHTS)
-    return [reading_in_tasks(each, device).launch.kernel for each in heights]
-
-
 def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> KernelSpec:
     defines = {
         "LANES": device.vector_floats,

@@ -1,0 +1,188 @@
+import dataclasses
+
+import ml_dtypes
+import numpy as np
+import pyopencl.array as cla
+import pytest
+
+from kernelgate.kernels import OPERATIONS, attention
+from kernelgate.kernels.dot_attention import gpu_tiles
+from kernelgate.kernels.dot_attention.problem import Attention, Operand
+from kernelgate.planning import SPLIT_M, split_m
+from kernelgate.runtime import release_memory
+from kernelgate.runtime.launcher import launcher_for
+from tests.support.checks import attention_reference, check_attention, random_values
+from tests.support.devices import FORMS, HOPPER, queue_for, quick_queue
+from tests.support.guarded import Guarded
+
+# One width of v, since a GPU has a program for each.
+SHAPES = [(2, 3, 37, 77, 40, 40), (1, 1, 197, 131, 7, 33), (1, 2, 1, 1, 1, 39), (1, 1, 70, 200, 64, 40)]
+
+
+def transposed(array):
+    return array.swapaxes(2, 3)
+
+
+def tokens_first(array):
+    return array.swapaxes(1, 2)
+
+
+def on(queue, *values):
+    return [cla.to_device(queue, np.asarray(each, np.float32)) for each in values]
+
+
+@pytest.mark.parametrize("variant", OPERATIONS["attention"].variants)
+def test_every_variant(product_queue, variant):
+    for shape in SHAPES:
+        for guard, view in ((64, tokens_first), (37, transposed)):
+            check_attention(product_queue, shape, guard=guard, view=view, variant=variant)
+        check_attention(
+            product_queue, shape, mask=random_values(shape[2:4], float), variant=variant, scale=0.1
+        )
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
+def test_every_runtime_and_dtype(queue, dtype):
+    for variant in ("auto", "pack_once"):
+        check_attention(queue, SHAPES[0], dtype, guard=64, variant=variant, split=64)
+        check_attention(
+            queue, SHAPES[1], dtype, random_values((131,), float), transposed, variant=variant, split=64
+        )
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize(
+    ("widths", "rows"), [((256, 256), 128), ((80, 80), 128), ((18, 1), 32), ((160, 136), 16)]
+)
+def test_every_height_and_width(dtype, widths, rows):
+    for form in FORMS:
+        with quick_queue(form) as queue:
+            for guard, mask in ((64, None), (37, random_values((2, 1, 300, 90), float))):
+                check_attention(queue, (2, 1, 300, 90, *widths), dtype, mask, guard=guard, split=rows)
+            check_attention(queue, (1, 1, 300, 90, *widths), dtype, split="none")
+
+
+@pytest.mark.parametrize("shape", [(), (77,), (37, 1), (2, 1, 1, 77), (3, 37, 77), (2, 3, 37, 77)])
+def test_masks_broadcast(product_queue, shape):
+    check_attention(product_queue, SHAPES[0], mask=random_values(shape, float))
+
+
+@pytest.mark.parametrize("variant", ["auto", "unfused"])
+@pytest.mark.parametrize("excluded", [-np.inf, np.finfo(np.float32).min])
+def test_whole_blocks_and_rows_may_be_excluded(product_queue, variant, excluded):
+    """Minus infinity everywhere gives zeros. The least float swallows the scores, and gives the mean."""
+    mask = np.where(np.arange(200) >= 3 * np.arange(70)[:, None], 0, excluded)
+    check_attention(product_queue, SHAPES[3], mask=mask, variant=variant)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("order", [1, -1])
+def test_scores_far_past_the_exponentials_range(product_queue, dtype, order):
+    k = np.zeros((1, 1, 200, 40), dtype)
+    k[..., 0] = (np.arange(200) * 64 - 6400)[::order]
+    q, v = np.ones((1, 1, 3, 40), dtype), random_values(k.shape, dtype)
+    result = attention(*(cla.to_device(product_queue, each) for each in (q, k, v))).get().astype(float)
+    np.testing.assert_allclose(
+        result, attention_reference(q, k, v), atol=3 * float(ml_dtypes.finfo(dtype).eps) + 1e-6
+    )
+
+
+def test_nan_reaches_only_its_own_row(product_queue):
+    q, k = random_values((1, 1, 20, 40), float), random_values((1, 1, 70, 40), float)
+    q[0, 0, 17, 3] = np.nan
+    is_nan = np.isnan(attention(*on(product_queue, q, k, k)).get()[0, 0])
+    assert is_nan[17].all()
+    assert is_nan.sum() == 40
+
+
+def test_heads_may_share_keys(product_queue):
+    q, k, v = (random_values(shape, float) for shape in [(2, 3, 9, 40), (2, 1, 11, 40), (1, 3, 11, 40)])
+    for variant in OPERATIONS["attention"].variants:
+        result = attention(*on(product_queue, q, k, v), variant=variant).get()
+        np.testing.assert_allclose(result, attention_reference(q, k, v), atol=1e-5)
+
+
+def test_empty_sizes(product_queue):
+    for variant in OPERATIONS["attention"].variants:
+        check_attention(product_queue, (1, 2, 5, 0, 40, 40), variant=variant)
+    check_attention(product_queue, (1, 2, 0, 5, 40, 40))
+    check_attention(product_queue, (0, 2, 5, 5, 40, 40))
+
+
+@pytest.mark.parametrize("split", SPLIT_M.variants)
+def test_the_split_decides_the_launched_work(product_queue, split, launches):
+    check_attention(product_queue, (1, 2, 4225, 3, 40, 40), split=split)
+    batch_m, _ = split_m(2, 4225, launcher_for(product_queue).traits.compute_units, variant=split) or (
+        1,
+        4225,
+    )
+    assert [each.groups for each in launches] == [2 * batch_m]
+
+
+def test_memory_is_linear_in_the_tokens():
+    queue = queue_for(FORMS[0])
+    (x,) = on(queue, random_values((1, 1, 2048, 8), float))
+    for variant, least, most in (("auto", 1, 1), ("pack_once", 3, 3), ("unfused", 256, 300)):
+        attention(x, x, x, variant=variant).finish()
+        assert least <= launcher_for(queue).pool.managed_bytes // x.nbytes <= most
+        release_memory(queue)
+
+
+def problem(dtype, width, value_width=None, kernel_m=64):
+    rows = Operand(width, 1, ())
+    return Attention(
+        np.dtype(dtype), 4096, 4096, width, value_width or width, 1, (), kernel_m, rows, rows, rows
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_every_width_has_a_tile_on_any_gpu(dtype):
+    least = dataclasses.replace(HOPPER, local_bytes=32 << 10, max_group_size=64, has_tensor_cores=False)
+    for width in range(1, 257):
+        assert gpu_tiles.choose_tile(problem(dtype, width), least).group_size <= 64
+        for rows in (16, 32, 64):
+            tile = gpu_tiles.choose_tile(problem(dtype, width, kernel_m=rows), HOPPER)
+            assert (tile.rows, tile.uses_tensor_cores) == (rows, dtype == np.float16)
+
+
+def test_a_gpu_packs_once_what_it_would_gather():
+    plan = OPERATIONS["attention"].plan
+    assert not plan("auto", problem(np.float16, 40), HOPPER).packings
+    assert plan("auto", problem(np.float16, 36), HOPPER) == plan("pack_once", problem(np.float16, 36), HOPPER)
+    assert (
+        "-DCOPIES_ASYNCHRONOUSLY=0" in plan("portable", problem(np.float16, 40), HOPPER).launch.kernel.options
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"q": (2, 5, 8)}, ValueError, r"q must have shape \[batch, heads"),
+        ({"k": (1, 2, 7, 9)}, ValueError, "k has width 9, but q has 8"),
+        ({"k": (1, 3, 7, 8)}, ValueError, "k has batch and heads"),
+        ({"v": (1, 2, 6, 8)}, ValueError, "v has 6 tokens, but k has 7"),
+        ({"v": (1, 2, 7, 257)}, ValueError, "v must have a width from 1 to 256"),
+        ({"mask": (7, 5)}, ValueError, "mask of shape"),
+        ({"mask": (2, 2, 5, 7)}, ValueError, "mask of shape"),
+        ({"mask": np.ones((5, 7), bool)}, TypeError, "mask has dtype bool.*minus infinity"),
+        ({"q": np.ones((1, 2, 5, 8))}, TypeError, "q has dtype float64"),
+        ({"v": [1.0]}, TypeError, "v must be a pyopencl array"),
+        ({"scale": -1}, ValueError, "scale must be from"),
+        ({"scale": "1"}, TypeError, "scale must be a number"),
+        ({"split": "best"}, ValueError, "split must be one of none, legacy"),
+        ({"split": 0}, ValueError, "split must be from 1"),
+        ({"variant": "flash"}, ValueError, "variant must be one of unfused"),
+    ],
+)
+def test_a_bad_argument_is_named_and_nothing_is_written(one_queue, change, error, message):
+    def argument(value):
+        value = np.ones(value, np.float32) if isinstance(value, tuple) else value
+        return cla.to_device(one_queue, value) if isinstance(value, np.ndarray) else value
+
+    out = Guarded(one_queue, np.zeros((1, 2, 5, 8), np.float32))
+    given = {"q": (1, 2, 5, 8), "k": (1, 2, 7, 8), "v": (1, 2, 7, 8), **change}
+    with pytest.raises(error, match=message):
+        attention(**{name: argument(value) for name, value in given.items()}, out=out.array)
+    assert out.is_untouched()
