@@ -29,6 +29,20 @@ def test_the_brgemm_example():
     assert names["c"].shape == (2, 3)
 
 
+def test_the_graph_examples(capsys):
+    names = {}
+    exec(example("docs/graphs.md", "python", "import numpy"), names)
+    assert names["y"].shape == (5, 64)
+    exec(example("docs/graphs.md", "python", "from kernelgate import graph"), {})
+    assert capsys.readouterr().out == example("docs/graphs.md", "text")
+
+
+def test_the_split_example():
+    names = {}
+    exec(example("docs/attention.md", "python", "from"), names)
+    assert "split_m" in names
+
+
 def test_the_example_case():
     (entry,) = tomllib.loads(example("docs/extending.md", "toml"))["reduce"]
     assert ReduceCase(**entry).bytes == 4 * 3152 * (197 + 1)

@@ -26,7 +26,9 @@ def uploaded(queue, values):
 
 @pytest.mark.parametrize(("variant", "count"), [("none", 7), ("upstream", 9), ("auto", 4)])
 def test_the_fusion_block_in_each_pipeline(one_queue, variant, count, launches):
-    graph_checker(one_queue, blocks.fusion_block(width=16), variant=variant)(image=93, text=6)
+    check = graph_checker(one_queue, blocks.fusion_block(width=16), variant=variant)
+    launches.clear()
+    check(image=93, text=6)
     assert len(launches) == count
 
 
@@ -113,10 +115,11 @@ def test_a_reshape_copies_exactly_when_numpy_does():
 def test_the_split_decides_the_launched_work(one_queue, variant, m, launches):
     for given, workers in ((None, launcher_for(one_queue).traits.compute_units), (40, 40)):
         passes = [g.SplitDimensionM(variant, concurrency=given), g.FuseAttention()]
-        graph_checker(one_queue, blocks.attention_block(1, 2, m, 3, 8), passes=passes)(m=4225)
+        check = graph_checker(one_queue, blocks.attention_block(1, 2, m, 3, 8), passes=passes)
+        launches.clear()
+        check(m=4225)
         batch_m, _ = split_m(2, 4225, workers, variant=variant) or (1, 4225)
         assert [each.groups for each in launches] == [2 * batch_m]
-        launches.clear()
 
 
 def dynamic_graph():
@@ -139,18 +142,31 @@ def test_a_new_size_compiles_nothing_and_reuses_the_buffers(product_queue):
 
 @pytest.mark.parametrize("variant", PIPELINE.variants)
 def test_on_a_large_gpu_no_size_needs_another_program(variant, monkeypatch):
-    queue, built = queue_for(FORMS[0]), set()
+    queue, built, needed = queue_for(FORMS[0]), set(), set()
     launcher = launcher_for(queue)
     launcher.traits = HOPPER
     monkeypatch.setattr(launcher, "kernel", lambda spec: built.add(spec[:2]))
     monkeypatch.setattr(launcher, "launch", lambda launch, *_: needed.add(launch.kernel[:2]))
-    executor, needed = Executor(queue, dynamic_graph(), variant=variant), set()
+    executor = Executor(queue, dynamic_graph(), variant=variant)
+    built |= needed
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
     for batch, m, n in (2 ** np.random.default_rng(0).uniform(0, (4, 12, 11), (150, 3))).astype(int).tolist():
         shapes = {"q": (batch, m, 8), "k": (batch, n, 8), "v": (batch, n, 8)}
         executor({name: cla.Array(queue, shape, np.float32, data=buffer) for name, shape in shapes.items()})
     assert len(needed) > 10
     assert needed <= built
+
+
+def test_no_kernel_is_first_launched_for_a_new_size(one_queue, launches):
+    """PoCL would compile it then."""
+    x = g.input("x", ("n", 2))
+    graph = Graph(y=g.reshape(g.transpose(x, (1, 0)), ("n", 2)) - g.reduce(x, "max", 0), z=g.reduce(x, "sum"))
+    check = graph_checker(one_queue, graph)
+    check(n=2)
+    launched = {each.kernel for each in launches}
+    for n in (1, 3, 300_000):
+        check(n=n)
+    assert {each.kernel for each in launches} == launched
 
 
 def test_a_long_chain_needs_two_buffers(one_queue):
@@ -201,8 +217,10 @@ def test_inputs_that_contradict_the_graph(one_queue, change, message, launches):
         {"q": (4, 9, 16), "k": (4, 6, 16), "v": (4, 6, 16)} | change,
     )
     values = {name: np.ones(shape, np.float32) for name, shape in shapes.items() if shape}
+    executor = Executor(one_queue, block)
+    launches.clear()
     with pytest.raises(GraphError, match=message):
-        Executor(one_queue, block)(uploaded(one_queue, values))
+        executor(uploaded(one_queue, values))
     with pytest.raises(GraphError, match=message):
         g.evaluate(block, values)
     assert not launches

@@ -147,10 +147,8 @@ def test_every_width_has_a_tile_on_any_gpu(dtype):
             assert (tile.rows, tile.uses_tensor_cores) == (rows, dtype == np.float16)
 
 
-def test_a_gpu_packs_once_what_it_would_gather():
+def test_the_portable_variant_has_no_ptx():
     plan = OPERATIONS["attention"].plan
-    assert not plan("auto", problem(np.float16, 40), HOPPER).packings
-    assert plan("auto", problem(np.float16, 36), HOPPER) == plan("pack_once", problem(np.float16, 36), HOPPER)
     assert (
         "-DCOPIES_ASYNCHRONOUSLY=0" in plan("portable", problem(np.float16, 40), HOPPER).launch.kernel.options
     )

@@ -4,6 +4,8 @@ from kernelgate.graph.building import clamp, input, matmul, reduce, softmax, tra
 from kernelgate.graph.graphs import Graph
 from kernelgate.graph.shapes import Dim
 
+__all__ = ["attention_block", "fusion_block"]
+
 _DINO_LIMIT = 50000
 
 

@@ -13,9 +13,8 @@ from kernelgate.graph.graphs import Graph, bind
 from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.dot_attention.launches import Fused
+from kernelgate.kernels.dot_attention.launches import kernels_for_any_size, reading_in_tasks
 from kernelgate.kernels.dot_attention.problem import describe
-from kernelgate.kernels.dot_attention.variants import ATTENTION, kernels_for_any_size
 from kernelgate.kernels.elements import FLOAT32, dtype_named
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.kernels.gemm import feeding
@@ -226,9 +225,8 @@ class Lowering:
         q, k, *others = (each.view for each in operands)
         k = k.transposed([*range(len(k.shape) - 2), -1, -2])
         problem = describe([q, k, *others], shape, dtype_named(node.dtype), settings["scale"], split)
-        plan = ATTENTION.plan("auto", problem, device)
-        assert isinstance(plan, Fused)
-        kernels = kernels_for_any_size(problem, device) if self._sizes else plan.kernels
+        plan = reading_in_tasks(problem, device)
+        kernels = kernels_for_any_size(problem, device) if self._sizes else [plan.launch.kernel]
         return self._step(node, functools.partial(plan.enqueue, self._launcher), operands, shape, kernels)
 
 

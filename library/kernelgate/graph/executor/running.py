@@ -9,8 +9,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
-from kernelgate.graph import shapes
-from kernelgate.graph.executor import views
+from kernelgate.graph.executor.compiling import compile_ahead
 from kernelgate.graph.executor.lowering import Lowering, Orders, Step, constants_of, is_packed_bias
 from kernelgate.graph.executor.slots import Slots, assign_slots
 from kernelgate.graph.graphs import Graph, require_graph, require_names
@@ -24,8 +23,6 @@ from kernelgate.runtime import arrays, record_launches
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 _PLANS_KEPT = 256
-# Any size above 1 needs every kernel and copy that some size could.
-_TRIAL_SIZE = 2
 
 Described = tuple[tuple[Sizes, Sizes, DType], ...]
 
@@ -59,15 +56,7 @@ class Executor:
         lower = functools.partial(
             Lowering, graph, launcher=launcher, reduce_variant=pipeline.reduce_variant, orders=orders
         )
-        sizes = {
-            dim: _TRIAL_SIZE for node in graph.inputs.values() for dim in node.shape if isinstance(dim, str)
-        }
-        trial = lower(
-            {name: views.dense(shapes.resolve(node.shape, sizes)) for name, node in graph.inputs.items()}
-        )
-        for step in trial.steps:
-            for kernel in step.kernels:
-                launcher.kernel(kernel)
+        compile_ahead(launcher, graph, lower, pipeline.reduce_variant)
         self._plan = functools.lru_cache(_PLANS_KEPT)(functools.partial(_plan, graph, lower))
         self._constants = [_upload(node, graph, launcher) for node in constants_of(graph)]
         self._labels = [f"input {name!r}" for name in graph.inputs]

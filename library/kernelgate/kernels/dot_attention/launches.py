@@ -38,10 +38,6 @@ class Fused(NamedTuple):
     launch: Launch
     packings: tuple[Packing, ...] = ()
 
-    @property
-    def kernels(self) -> list[KernelSpec]:
-        return [self.launch.kernel, *(each.launch.kernel for each in self.packings)]
-
     def enqueue(
         self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
     ) -> cl.Event:
@@ -61,6 +57,12 @@ def reading_in_tasks(problem: Attention, device: DeviceTraits, *, in_place: bool
     if device.kind == "cpu":
         return Fused(_launch(problem, _cpu_kernel(problem, device, in_place), 1))
     return Fused(gpu_launch(problem, device, gpu_tiles.choose_tile(problem, device)))
+
+
+def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
+    """All that `reading_in_tasks` can need at these widths."""
+    heights = (problem._replace(kernel_m=rows) for rows in gpu_tiles.HEIGHTS)
+    return [reading_in_tasks(each, device).launch.kernel for each in heights]
 
 
 def packing_once(problem: Attention, device: DeviceTraits) -> Fused:
