@@ -56,6 +56,14 @@ INLINE float join_row(local const float* weights, const bool sums) {
     return sums ? four.x + four.y + (four.z + four.w) : fmax(fmax(four.x, four.y), fmax(four.z, four.w));
 }
 
+INLINE void store_result(global RESULT* address, float value) {
+#ifdef ENCODING_HALF
+    vstore_half_rte(value, 0, (global half*)address);  // In a loop with barriers, PoCL 3.0 miscompiles narrow's private copy.
+#else
+    *address = narrow(value);
+#endif
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PARAMETERS) {
     local uint4 packets[2 * STAGE_BYTES / 16];
     local float4 all_weights[ROWS * WEIGHTS_PITCH / 4];
@@ -133,7 +141,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             global RESULT* line = out + task.at.out + (top + own_row + i * DOWN) * value_width;
             each(j, ITEM_COLUMNS) {
                 const int column = owned_column(j, seat);
-                if (own_row + i * DOWN < rows && column < value_width) line[column] = narrow(sums[i][j] * factor);
+                if (own_row + i * DOWN < rows && column < value_width) store_result(line + column, sums[i][j] * factor);
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);

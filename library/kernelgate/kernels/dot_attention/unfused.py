@@ -34,7 +34,6 @@ class Unfused(NamedTuple):
         (q, k, v, *mask, out), (q_at, k_at, v_at, *mask_at, out_at) = buffers, starts
         scores = launcher.allocate(self.scores_bytes, "the scores of variant 'unfused'")
         feeding.run_strided(launcher, *self.scoring, (q, k, scores), (q_at, k_at, 0), self.scale, waited)
-        # In place: each score is read and written by one work-item.
         elementwise.enqueue(launcher, self.softmax, (scores, *mask, scores), (0, *mask_at, 0), [])
         plain = pack_scalars(1, 0, self.weighing[0].c_dtype)
         return feeding.run_strided(launcher, *self.weighing, (scores, v, out), (0, v_at, out_at), plain, [])

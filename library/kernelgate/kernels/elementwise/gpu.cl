@@ -35,7 +35,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void map(PARAMETE
 INLINE float join_lanes(local float* shared, float value, uint lanes, const bool sums) {
     const uint item = get_local_id(0), lane = item & (lanes - 1);
     shared[item] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // The result may replace an argument.
     if (lanes > JOINED_AT_ONCE && lane < JOINED_AT_ONCE) {
         for (uint i = JOINED_AT_ONCE; i < lanes; i += JOINED_AT_ONCE) value = sums ? value + shared[item + i] : fmax(value, shared[item + i]);
         shared[item] = value;
@@ -53,10 +53,10 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void softmax(PARA
     local float maxima[GROUP_SIZE], sums[GROUP_SIZE];
     const uint item = get_local_id(0), lanes = 1 << g.lane_bits, lane = item & (lanes - 1), kept = ITEM_VALUES * lanes;
     const long index = get_group_id(0) * g.block + (item >> g.lane_bits), length = index < g.rows ? g.length : 0;
-    const Row row = row_at(min(index, g.rows - 1));
+    const Row row = row_at(index);
     const uint kept_length = min(length, (long)kept);
     float values[ITEM_VALUES], largest = -FLT_MAX, total = 0;  // Finite, so that a row of minus infinity gets weights of 0.
-    evaluate_own(values, &row, lane, lanes, (int)min(g.length, (long)kept) - 1 - (int)lane, &g);
+    if (length) evaluate_own(values, &row, lane, lanes, (int)kept_length - 1 - (int)lane, &g);
 #pragma unroll
     for (int i = 0; i < ITEM_VALUES; i++) {
         values[i] = lane + i * lanes < kept_length ? values[i] : -INFINITY;
