@@ -1,5 +1,6 @@
 """Attention: fused against unfused, and packing K and V in every task against once."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -45,6 +46,7 @@ class AttentionWorkload(Workload):
     def __init__(self, case: AttentionCase) -> None:
         super().__init__()
         self.case = case
+        self._rounding_scores: list[Call] = []
         batch, heads, m, keys, width = case.shape
         # Large queries make the weights uneven, so that the results are not all near 0.
         self.operands = {
@@ -68,9 +70,11 @@ class AttentionWorkload(Workload):
 
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         arrays, kernel_m = self.arrays(backend), self.case.kernel_m
-        if kernel_m is None:
-            return lambda: kernels.attention(**arrays, variant=variant)
-        return lambda: kernels.attention(**arrays, variant=variant, split=kernel_m)
+        options: dict[str, Any] = {"variant": variant, **({"split": kernel_m} if kernel_m else {})}
+        call = functools.partial(kernels.attention, **arrays, **options)
+        if variant == "unfused":
+            self._rounding_scores.append(call)
+        return call
 
     def numpy_call(self, backend: Host) -> Call:
         q, k, v, *mask = self.arrays(backend).values()
@@ -98,8 +102,10 @@ class AttentionWorkload(Workload):
         return lambda: fused(q, k, v, *mask)
 
     def verify(self, backend: Backend, call: Call) -> None:
-        # float32 lands near 1e-6 here, and TF32 near 1e-3. Unfused, 16-bit scores of up to 16 are rounded.
-        tolerance = 1e-4 if self.case.itemsize == 4 else 2**-3
+        # float32 lands near 1e-6 here, and TF32 near 1e-3. In 16 bits, weights and results are rounded.
+        tolerance = 1e-4 if self.case.itemsize == 4 else 2**-7 * (1 + np.abs(self.expected))
+        if self.case.itemsize == 2 and call in self._rounding_scores:
+            tolerance = 2**-3  # They reach 16.
         require_close(backend.get(call())[:, :, self.rows], self.expected, tolerance)
 
 

@@ -72,6 +72,7 @@ SMALL_CASES = [
     (attention.Attention, "bert-384-padded"),
     (attention.Attention, "gpt2-1024-causal"),
     (attention.Attention, "levit-49"),
+    (attention.Attention, "sd-cross-1024-bf16"),
     (split.Split, "deit-3x197"),
 ]
 
@@ -124,6 +125,10 @@ def without_mask(q, k, v, mask, variant, real=kernels.attention):
     return real(q, k, v)
 
 
+def scaled_a_little_too_much(q, k, v, variant, real=kernels.attention):
+    return real(q, k, v, scale=1.02 * q.shape[-1] ** -0.5)
+
+
 def all_but_the_last_matrix(queue, m, n, k, count, *arguments, variant, real=kernels.gemm_strided_batched):
     return real(queue, m, n, k, count - 1, *arguments)
 
@@ -148,6 +153,7 @@ def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_stride
     ("kind", "case", "name", "broken"),
     [
         (attention.Attention, "bert-384-padded", "attention", without_mask),
+        (attention.Attention, "sd-cross-1024-bf16", "attention", scaled_a_little_too_much),
         (mlp.Mlp, "b128-16x512x256x128", "Mlp", without_bias),
         (mlp.Mlp, "b128-16x512x256x128-bf16", "Mlp", without_bias),
         (gemm.Gemm, "odd-111x7x93x31", "gemm_strided_batched", all_but_the_last_matrix),

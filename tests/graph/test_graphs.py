@@ -1,5 +1,6 @@
 """Making graphs, reading them, and the reference evaluator."""
 
+import pickle
 import subprocess
 import sys
 
@@ -61,6 +62,8 @@ def test_shapes_are_inferred(node, shape):
         (lambda: g.softmax(X, 3), "softmax of .*axis must name axes"),
         (lambda: g.reduce(X, "median"), "op must be one of"),
         (lambda: g.reduce(g.input("y", (2, 0)), "max"), "no identity"),
+        (lambda: X * 10**400, "scalar: int too large"),
+        (lambda: g.softmax(X).replace(axes=1), "softmax of .*axes"),
         (lambda: Graph(X), r"Graph\(y=node\)"),
         (lambda: Graph(y=3), "output 'y' must be a node"),
         (lambda: Graph(y=X + g.input("x", (12,))), "two nodes are named 'x'"),
@@ -92,6 +95,12 @@ def test_graphs_are_equal_by_structure():
 
     assert len({graph(), graph()}) == 1
     assert graph() not in (graph("c"), graph(number=3), graph(value=2), graph(swap=True), graph(output="z"))
+
+
+def test_a_graph_can_be_pickled():
+    graph = g.FuseElementwise()(Graph(y=g.relu(X * 2 + g.constant(np.ones(12, np.float32)), name="top"), z=X))
+    assert (copy := pickle.loads(pickle.dumps(graph))) == graph
+    assert str(copy) == str(graph)
 
 
 def test_nothing_can_be_changed():

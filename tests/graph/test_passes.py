@@ -140,12 +140,31 @@ def test_fusing_attention():
     assert fusing(Graph(y=g.softmax(Q @ K) @ V)) == Graph(y=make("attention", Q, K, V, scale=1))
     expected = Graph(y=make("attention", Q, K, V, MASK + row, scale=1.5))
     assert fusing(Graph(y=g.softmax(MASK + 3 * (Q @ K) / 2 + row) @ V)) == expected
+    assert fusing(Graph(y=g.softmax((Q @ K - MASK) / 4) @ V)) == Graph(
+        y=make("attention", Q, K, V, -MASK / 4, scale=0.25)
+    )
+
+
+@pytest.mark.parametrize("rank", [2, 300])
+def test_a_mask_that_is_a_product_is_not_taken_for_the_scores(rank):
+    bias = g.input("a", (64, rank)) @ g.input("b", (rank, 5))
+    after = g.FuseAttention()(Graph(y=g.softmax(bias + Q @ K / 4) @ V))
+    assert after == Graph(y=make("attention", Q, K, V, bias, scale=0.25))
+
+
+def test_the_split_leaves_projections_to_be_fused():
+    x, bias = g.input("x", (2, 64, 9)), g.input("bias", (8,))
+    w = g.input("w", (9, 8))
+    after = g.FuseLinear()(g.SplitDimensionM(concurrency=4)(Graph(y=g.softmax(g.relu(x @ w + bias) @ K) @ V)))
+    q = g.reshape(make("linear", x, w, bias, activation="relu"), (2, 2, 32, 8))
+    split = g.softmax(q @ g.reshape(K, (2, 1, 8, 5))) @ g.reshape(V, (2, 1, 5, 3))
+    assert after == Graph(y=g.reshape(split, (2, 64, 3)))
 
 
 @pytest.mark.parametrize(
     "result",
     [
-        g.softmax((Q @ K + MASK) * 2) @ V,
+        g.softmax(MASK - Q @ K) @ V,
         g.softmax(Q @ K * -1) @ V,
         g.softmax(2 / (Q @ K)) @ V,
         g.softmax(Q @ K * MASK) @ V,

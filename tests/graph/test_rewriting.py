@@ -38,6 +38,15 @@ def test_a_pass_runs_once_and_may_keep_the_node_that_it_replaces():
     assert before == Graph(y=g.relu(-g.relu(A)))
 
 
+def test_names_stay_unique():
+    @g.rewrite(Pattern("relu", "x"))
+    def flattening(node, x):
+        return g.reshape(node.replace(g.reshape(x, (-1,), name="flat")), x.shape)
+
+    after = flattening(Graph(y=g.relu(g.relu(A, name="first"), name="second")))
+    assert [node.name for node in after.nodes] == ["a", "flat", None, "first", None, None, "second"]
+
+
 def test_an_input_that_falls_out_of_use_is_still_taken():
     first = Pass((Pattern("maximum", "x", "y"), lambda node, x, y: x))
     assert first(Graph(y=g.maximum(A, B, name="top"))) == Graph([A, B], y=A)

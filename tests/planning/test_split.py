@@ -70,14 +70,22 @@ def test_every_split_covers_m_and_only_auto_is_uneven():
             assert kernel_m >= floor if variant == "auto" else batch_m * kernel_m == m
 
 
-def test_only_auto_splits_a_prime_for_a_few_workers():
-    assert [variant for variant in SPLIT_M.variants if split_m(3, 197, 8, variant=variant)] == ["auto"]
+@pytest.mark.parametrize("sizes", [(3, 197, 8), (1, 197, 132), (1, 197, 197), (12, 67, 500)])
+def test_only_auto_splits_a_prime(sizes):
+    assert [variant for variant in SPLIT_M.variants if split_m(*sizes, variant=variant)] == ["auto"]
 
 
 @pytest.mark.parametrize("name", ["batch", "m", "concurrency", "min_kernel_m"])
 @pytest.mark.parametrize(
     ("value", "error"),
-    [(0, ValueError), (-3, ValueError), (2**61 - 1, ValueError), (2.0, TypeError), (True, TypeError)],
+    [
+        (0, ValueError),
+        (-3, ValueError),
+        (2**61 - 1, ValueError),
+        (2.0, TypeError),
+        (True, TypeError),
+        (np.array([3, 4]), TypeError),
+    ],
 )
 def test_a_bad_size_is_named(name, value, error):
     with pytest.raises(error, match=f"^{name} must be"):

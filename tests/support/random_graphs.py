@@ -43,8 +43,9 @@ def random_graph(seed):
         k = g.transpose(fresh((*batch, keys, node.shape[-1])), (*range(len(batch)), -1, -2))
         scores = g.sigmoid(node) @ k * rng.uniform(0.1, 1)
         for _ in range(rng.randrange(3)):
-            scores = scores + beside(scores)
-        return g.softmax(scores) @ fresh((keys, rng.choice([3, 8])))
+            scores = rng.choice([g.add, g.subtract])(scores, beside(scores)) / rng.choice([1, 2])
+        weights = g.softmax(scores, name=f"weights{next(numbers)}")
+        return g.matmul(weights, fresh((keys, rng.choice([3, 8]))), name=f"context{next(numbers)}")
 
     def transposed(node):
         return g.transpose(node, rng.sample(range(len(node.shape)), len(node.shape)))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kernelgate.planning.schedule import MOST_TASKS, deal
+from kernelgate.planning.schedule import MOST_TASKS, deal, unused_share
 from kernelgate.planning.split import SPLIT_M, Split, split_m
 
 MOST_LISTED = 250
@@ -63,7 +63,7 @@ class Schedule:
 
     @property
     def idle_share(self) -> float:
-        return 1 - self.problem.batch * self.problem.m / (self.problem.workers * self.finish)
+        return unused_share(self.problem.batch * self.problem.m, self.problem.workers, self.finish)
 
 
 def schedules_of(problem: Problem) -> dict[str, Schedule]:

@@ -1,5 +1,6 @@
 """A graph: named outputs, and all that they depend on."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -63,6 +64,9 @@ class Graph:
 
     __repr__ = __str__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Graph, **self._outputs), (list(self._inputs.values()),)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._structure() == other._structure()
 
@@ -89,7 +93,10 @@ def _is_input(node: object) -> bool:
 
 def _comparable(attributes: Mapping[str, Any]) -> frozenset[tuple[str, object]]:
     return frozenset(
-        (name, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value)
+        (
+            name,
+            (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value),
+        )  # -0.0 == 0.0
         for name, value in attributes.items()
     )
 

@@ -11,13 +11,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from kernelgate.graph import shapes
 from kernelgate.graph.shapes import Dim, Shape
 from kernelgate.planning.expressions import Term
-from kernelgate.planning.limits import MOST_AXES, SCALES
-from kernelgate.planning.split import SPLIT_M, checked_size
+from kernelgate.planning.limits import ACTIVATIONS, MOST_AXES, REDUCTIONS, checked_scale
+from kernelgate.planning.split import MIN_KERNEL_M, SPLIT_M, checked_size
 
 DTYPES = ("float32", "float16", "bfloat16")
-REDUCTIONS = ("max", "min", "sum", "prod", "mean")
-ACTIVATIONS = ("relu", "sigmoid")
-UNARY = ("negative", "exp", *ACTIVATIONS)
+ACTIVATION_OPS = ACTIVATIONS[1:]
+UNARY = ("negative", "exp", *ACTIVATION_OPS)
 BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 ELEMENTWISE = UNARY + BINARY
 
@@ -45,7 +44,8 @@ def infer(
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    is_bfloat16 = isinstance(value, np.generic) and value.dtype.name == "bfloat16"
+    return is_bfloat16 or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def _is_integer(value: object) -> bool:
@@ -163,8 +163,8 @@ def _linear(a: Shape, b: Shape, bias: Shape | None = None, *, activation: str) -
     shape = _matmul(a, b)[0]
     if bias is not None and not is_bias(bias, shape):
         raise ValueError(f"the bias must be one row of {shape[-1]}")
-    if activation not in ("none", *ACTIVATIONS):
-        raise ValueError(f"activation must be one of none, {', '.join(ACTIVATIONS)}, not {activation!r}")
+    if activation not in ACTIVATIONS:
+        raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
     return shape, {"activation": activation}
 
 
@@ -173,18 +173,26 @@ def is_bias(bias: Shape, shape: Shape) -> bool:
 
 
 def _attention(
-    q: Shape, k: Shape, v: Shape, mask: Shape = (), *, scale: float, split: str | None = None, **sizes: int
+    q: Shape,
+    k: Shape,
+    v: Shape,
+    mask: Shape = (),
+    *,
+    scale: float,
+    split: str | None = None,
+    concurrency: int | None = None,
+    min_kernel_m: int = MIN_KERNEL_M,
 ) -> Inferred:
     """k is as the first product takes it: [..., width, keys]."""
     scores = _matmul(q, k)[0]
     if (masked := _elementwise(scores, mask)[0])[-2:] != scores[-2:]:
         raise ValueError(f"the mask does not fit scores of shape {shapes.show(scores)}")
-    if not SCALES[0] <= scale <= SCALES[1]:
-        raise ValueError(f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {scale}")
+    settings: dict[str, Any] = {"scale": checked_scale(scale)}
     if split is not None:
         SPLIT_M.check(split, "split")
-    splitting = {"split": split, **{name: checked_size(size, name) for name, size in sizes.items()}}
-    return _matmul(masked, v)[0], {"scale": float(scale), **(splitting if split else {})}
+        given = {} if concurrency is None else {"concurrency": checked_size(concurrency, "concurrency")}
+        settings |= {"split": split, **given, "min_kernel_m": checked_size(min_kernel_m, "min_kernel_m")}
+    return _matmul(masked, v)[0], settings
 
 
 _RULES: Mapping[str, Callable[..., Inferred]] = {

@@ -1,5 +1,6 @@
 """A node: one operation on the results of others, checked and given its shape as it is made."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -29,6 +30,9 @@ class Node:
     def replace(self, *inputs: "Node", **attributes: Any) -> "Node":
         """A copy that has these inputs, if any are given, and these attributes changed."""
         return make(self.op, *inputs or self.inputs, name=self.name, **{**self.attributes, **attributes})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(make, self.op, name=self.name, **self.attributes), self.inputs
 
     def __repr__(self) -> str:
         return f"<{self.op}{f' {self.name}' if self.name else ''}: {self.dtype}{shapes.show(self.shape)}>"
@@ -72,7 +76,7 @@ def make(op: str, /, *inputs: Node, name: str | None = None, **attributes: Any) 
             if not isinstance(each, Node):
                 raise ValueError(f"it takes nodes, not {type(each).__name__}: see input and constant")
         shape, dtype, checked = inference.infer(op, inputs, attributes)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         operands = " and ".join(repr(each) for each in inputs if isinstance(each, Node))
         label = f"{op}{'' if name is None else f' {name!r}'}{operands and ' of '}{operands}"
         raise GraphError(f"{label}: {error}") from None

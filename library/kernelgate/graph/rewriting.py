@@ -58,7 +58,7 @@ class Pass:
             for made in in_order([standing], old.__contains__):
                 needed.update(made.inputs)
                 needed.update(node.inputs if node in made.inputs else ())
-        return _rebuilt(graph, replacements) if replacements else graph
+        return _rebuilt(graph, replacements, needed & old) if replacements else graph
 
 
 def rewrite(pattern: Pattern) -> Callable[[Rewrite], Pass]:
@@ -73,26 +73,30 @@ def _require_same_type(node: Node, replacement: object) -> None:
         raise GraphError(f"a rewrite of {node!r} must keep its shape and dtype, but gave {replacement!r}")
 
 
-def _rebuilt(graph: Graph, replacements: Mapping[Node, Node]) -> Graph:
+def _rebuilt(graph: Graph, replacements: Mapping[Node, Node], kept: set[Node]) -> Graph:
     """A replacement may read the node that it replaces. It inherits that node's name."""
     rebuilt: dict[Node, Node] = {}
+    taken = {*graph.inputs, *(node.name for node in kept)}
 
-    def copy(node: Node) -> Node:
+    def copy(node: Node, name: str | None) -> Node:
         inputs = tuple(rebuilt[each] for each in node.inputs)
-        return node if inputs == node.inputs else dataclasses.replace(node, inputs=inputs)
+        return (
+            node
+            if (inputs, name) == (node.inputs, node.name)
+            else dataclasses.replace(node, inputs=inputs, name=name)
+        )
 
     for node in graph.nodes:
-        rebuilt[node] = copy(node)
-        if (replacement := replacements.get(node)) is None:
+        replacement = replacements.get(node)
+        inherits = replacement is not None and replacement not in rebuilt and node.op != "input"
+        rebuilt[node] = copy(node, None if inherits else node.name)
+        if replacement is None:
             continue
-        inherits = node.name and node.op != "input" and replacement not in rebuilt
-        if inherits:
-            rebuilt[node] = dataclasses.replace(rebuilt[node], name=None)
         for made in in_order([replacement], rebuilt.__contains__):
-            rebuilt[made] = copy(made)
-        standing = rebuilt[replacement]
-        rebuilt[node] = (
-            dataclasses.replace(standing, name=standing.name or node.name) if inherits else standing
-        )
+            # A changed copy of a node brings that node's name along.
+            own = None if made.name in taken and made.op != "input" else made.name
+            taken.add(own)
+            rebuilt[made] = copy(made, own or (node.name if inherits and made is replacement else None))
+        rebuilt[node] = rebuilt[replacement]
     outputs = {name: rebuilt[node] for name, node in graph.outputs.items()}
     return Graph(list(graph.inputs.values()), **outputs)

@@ -45,4 +45,8 @@ def idle_share(
     """The share of the workers' time, from 0 to 1, that `split_m`'s tasks leave unused."""
     split = split_m(batch, m, concurrency, variant=variant, min_kernel_m=min_kernel_m)
     batch, m, workers = int(batch), int(m), int(concurrency)  # numpy's integers could wrap.
-    return 1 - batch * m / (workers * finish_time(batch, m, workers, split))
+    return unused_share(batch * m, workers, finish_time(batch, m, workers, split))
+
+
+def unused_share(rows: int, workers: int, finish: int) -> float:
+    return 1 - rows / (workers * finish)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-import operator
+import numbers
 from typing import NamedTuple
 
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
@@ -56,9 +56,9 @@ def split_m(
 
 
 def checked_size(value: int, name: str) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not 1 <= (size := operator.index(value)) <= LARGEST_SIZE:
+    if not 1 <= (size := int(value)) <= LARGEST_SIZE:
         raise ValueError(f"{name} must be from 1 to {LARGEST_SIZE:,}, not {size}")
     return size
 
@@ -72,7 +72,7 @@ def none(rows: Rows, workers: int) -> Split | None:
 @SPLIT_M.variant
 def legacy(rows: Rows, workers: int) -> Split | None:
     """OpenVINO 2024.6: splits only while there are fewer matrices than workers."""
-    if rows.batch >= workers:
+    if rows.batch >= workers or _is_prime(rows.m):
         return None
     return _exact_fit(rows, workers) or _more_parallel(rows, workers)
 
@@ -80,7 +80,7 @@ def legacy(rows: Rows, workers: int) -> Split | None:
 @SPLIT_M.variant
 def draft(rows: Rows, workers: int) -> Split | None:
     """The pull request under review: small kernels from an M of 4000."""
-    if rows.batch % workers == 0:
+    if rows.batch % workers == 0 or _is_prime(rows.m):
         return None
     last_resort = _small_kernel if rows.m >= _DRAFT_BIG_M else _more_parallel
     floor = max(rows.min_kernel_m, _DRAFT_MIN_KERNEL_M)
@@ -90,7 +90,7 @@ def draft(rows: Rows, workers: int) -> Split | None:
 @SPLIT_M.variant
 def final(rows: Rows, workers: int) -> Split | None:
     """OpenVINO 2025.0: small kernels at any M."""
-    if rows.batch % workers == 0:
+    if rows.batch % workers == 0 or _is_prime(rows.m):
         return None
     return _ideal(rows, workers) or _small_kernel(rows, workers) or _more_parallel(rows, workers)
 
@@ -98,7 +98,7 @@ def final(rows: Rows, workers: int) -> Split | None:
 @SPLIT_M.variant
 def max_kernel(rows: Rows, workers: int) -> Split | None:
     """`final`, but first the largest kernel up to the root of M that gives every worker a task."""
-    if rows.batch % workers == 0:
+    if rows.batch % workers == 0 or _is_prime(rows.m):
         return None
     kernels = (
         size
@@ -167,6 +167,10 @@ def _more_parallel(rows: Rows, workers: int) -> Split | None:
 
 def _if_parallel(rows: Rows, workers: int, parts: int) -> Split | None:
     return (parts, rows.m // parts) if parts > 1 and rows.batch * parts >= workers else None
+
+
+def _is_prime(number: int) -> bool:
+    return len(_divisors(number)) == 2
 
 
 @functools.lru_cache(maxsize=256)

@@ -32,7 +32,7 @@ class Operation(Generic[Problem, Device, Plan]):
         return planner
 
     def check(self, variant: str, argument: str = "variant") -> None:
-        if variant not in self._planners:
+        if not isinstance(variant, str) or variant not in self._planners:
             raise ValueError(f"{argument} must be one of {', '.join(self._planners)}, not {variant!r}")
 
     def plan(self, variant: str, problem: Problem, device: Device) -> Plan:

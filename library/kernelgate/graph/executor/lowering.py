@@ -63,7 +63,7 @@ class Lowering:
         reduce_variant: str,
         orders: Orders,
     ) -> None:
-        self._graph, self._launcher, self._device = graph, launcher, launcher.traits
+        self._launcher, self._device, self._packed_biases = launcher, launcher.traits, packed_biases(graph)
         self._reduce_variant, self._orders = reduce_variant, orders
         self._sizes = bind(graph, {name: view.shape for name, view in inputs.items()})
         given = {node: inputs[name] for name, node in graph.inputs.items()}
@@ -193,7 +193,7 @@ class Lowering:
             product = product._replace(
                 a=product.a._replace(fixed_order=a_order), b=product.b._replace(fixed_order=b_order)
             )
-        if bias and not is_packed_bias(node.inputs[2], self._graph):
+        if bias and node.inputs[2] not in self._packed_biases:
             size = round_up(product.n, BIAS_LOAD) * FLOAT32.itemsize
             bias = [self._rows(node, elementwise.COPY, bias, bias[0].view.shape, size, widens=True)]
         plan, scalars = GEMM.plan("auto", product, self._device), pack_scalars(1, 0, dtype)
@@ -234,7 +234,7 @@ def constants_of(graph: Graph) -> list[Node]:
     return [node for node in graph.nodes if node.op == "constant"]
 
 
-def is_packed_bias(node: Node, graph: Graph) -> bool:
-    """Whether it is a constant that serves only as a bias, and so is uploaded as the product reads one."""
-    is_own = node.op == "constant" and graph.uses(node) == 1
-    return is_own and any(each.op == "linear" and each.inputs[2:] == (node,) for each in graph.nodes)
+def packed_biases(graph: Graph) -> set[Node]:
+    """The constants that serve only as a bias, and so are uploaded as the product reads one."""
+    biases = (bias for node in graph.nodes if node.op == "linear" for bias in node.inputs[2:])
+    return {bias for bias in biases if bias.op == "constant" and graph.uses(bias) == 1}

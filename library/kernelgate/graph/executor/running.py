@@ -10,7 +10,7 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from kernelgate.graph.executor.compiling import compile_ahead
-from kernelgate.graph.executor.lowering import Lowering, Orders, Step, constants_of, is_packed_bias
+from kernelgate.graph.executor.lowering import Lowering, Orders, Step, constants_of, packed_biases
 from kernelgate.graph.executor.slots import Slots, assign_slots
 from kernelgate.graph.graphs import Graph, require_graph, require_names
 from kernelgate.graph.nodes import GraphError, Node
@@ -58,7 +58,8 @@ class Executor:
         )
         compile_ahead(launcher, graph, lower, pipeline.reduce_variant)
         self._plan = functools.lru_cache(_PLANS_KEPT)(functools.partial(_plan, graph, lower))
-        self._constants = [_upload(node, graph, launcher) for node in constants_of(graph)]
+        biases = packed_biases(graph)
+        self._constants = [_upload(node, node in biases, launcher) for node in constants_of(graph)]
         self._labels = [f"input {name!r}" for name in graph.inputs]
         self._buffers: list[cl.Buffer] = []
         self._buffer_sizes: list[int] = []
@@ -170,9 +171,9 @@ def _plan(graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], describ
     return _Plan(lowered.steps, len(lowered.storage_bytes), assign_slots(lowered), outputs)
 
 
-def _upload(node: Node, graph: Graph, launcher: Launcher) -> cl.Buffer | None:
+def _upload(node: Node, is_bias: bool, launcher: Launcher) -> cl.Buffer | None:
     values = node.attributes["value"].ravel()
-    values = pack_bias(values) if is_packed_bias(node, graph) else values
+    values = pack_bias(values) if is_bias else values
     launcher.check_allocation(values.nbytes, repr(node))
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
     return cl.Buffer(launcher.context, flags, hostbuf=values.view(np.uint8)) if values.size else None

@@ -1,7 +1,5 @@
 """Finds attention's pattern, and lowers it to the fused kernel."""
 
-import functools
-import operator
 from typing import NamedTuple
 
 from kernelgate.graph.graphs import Graph
@@ -33,43 +31,46 @@ class Block(NamedTuple):
 
 
 def find_block(node: Node, graph: Graph) -> Block | None:
-    """The block that ends in `node`."""
+    """The block that ends in `node`. Where a mask is a product too, the one that fuses the most."""
+    blocks = []
     for captures in _WEIGHTED_SUM.matches(node, graph):
         paths: list[tuple[Node, ...]] = [captures["weights"].inputs]
         for first, *later in paths:
             if graph.uses(first) > 1 or first.shape[-2:] != captures["weights"].shape[-2:]:
                 continue
             if first.op == "matmul":
-                return Block(first, tuple(later), captures["weights"], node)
-            if first.op in ELEMENTWISE and len(later) < _MOST_STEPS:
+                blocks.append(Block(first, tuple(later), captures["weights"], node))
+            elif first.op in ELEMENTWISE and len(later) < _MOST_STEPS:
                 paths += [(each, first, *later) for each in first.inputs]
-    return None
+    return max(blocks, key=lambda block: (fuse(block) is not None, len(block.steps)), default=None)
 
 
 def fuse(block: Block) -> Node | None:
-    """None unless each step adds a mask, or scales by a number before any mask."""
+    """None unless each step adds or subtracts a mask, or scales by a positive number."""
     (q, k), v = block.scores.inputs, block.result.inputs[1]
     if not all(
         isinstance(width, int) and 0 < width <= WIDEST_ATTENTION for width in (q.shape[-1], v.shape[-1])
     ):
         return None
     scale, scores = 1.0, block.scores
-    masks: list[Node] = []
+    mask: Node | None = None
     for step in block.steps:
-        other = step.inputs[-1] if step.inputs[0] is scores else step.inputs[0]
-        number = other.attributes["value"] if other.op == "scalar" and not masks else 0
+        is_first = step.inputs[0] is scores
+        other = step.inputs[-1] if is_first else step.inputs[0]
+        number = other.attributes["value"] if other.op == "scalar" else 0
         if step.op == "add":
-            masks.append(other)
-        elif step.op == "multiply" and number > 0:
-            scale *= number
-        elif step.op == "divide" and number > 0 and step.inputs[0] is scores:
-            scale /= number
+            mask = mask + other if mask else other
+        elif step.op == "subtract" and is_first:
+            mask = mask - other if mask else -other
+        elif number > 0 and (step.op == "multiply" or (step.op == "divide" and is_first)):
+            scale = scale * number if step.op == "multiply" else scale / number
+            mask = mask and make(step.op, mask, other)
         else:
             return None
         scores = step
     if not SCALES[0] <= scale <= SCALES[1]:
         return None
-    return make("attention", q, k, v, *[functools.reduce(operator.add, masks)] if masks else [], scale=scale)
+    return make("attention", q, k, v, *[mask] if mask else [], scale=scale)
 
 
 class FuseAttention(Pass):

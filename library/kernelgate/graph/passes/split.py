@@ -5,7 +5,7 @@ import math
 from kernelgate.graph import shapes
 from kernelgate.graph.building import reshape, transpose
 from kernelgate.graph.graphs import Graph
-from kernelgate.graph.inference import ELEMENTWISE
+from kernelgate.graph.inference import ACTIVATION_OPS, ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.graph.passes.attention import Block, find_block, fuse
 from kernelgate.graph.rewriting import Pass
@@ -94,7 +94,7 @@ class _Reshaper:
         if len(node.shape) < 2:
             return node
         is_own = self._graph.uses(node) == 1
-        if is_own and node.op in ELEMENTWISE and depth < _DEEPEST_PROLOGUE:
+        if is_own and node.op in ELEMENTWISE and depth < _DEEPEST_PROLOGUE and not _ends_a_layer(node):
             return node.replace(*(self._operand(each, has_rows, depth + 1) for each in node.inputs))
         if is_own and node.op == "transpose":
             order = node.attributes["order"]
@@ -107,6 +107,12 @@ class _Reshaper:
         size = node.shape[axis]
         pair = self._split if has_rows and size != 1 else (1, size)
         return reshape(node, (*node.shape[:axis], *pair, *node.shape[axis + 1 :]))
+
+
+def _ends_a_layer(node: Node) -> bool:
+    """A projection's bias and activation stay with its product, so that they can be fused."""
+    node = node.inputs[0] if node.op in ACTIVATION_OPS else node
+    return any(each.op == "matmul" for each in (node, *(node.inputs if node.op == "add" else ())))
 
 
 def _widened(order: tuple[int, ...], axis: int) -> list[int]:

@@ -2,9 +2,9 @@
 
 import functools
 import math
-import numbers
 from collections.abc import Sequence
 
+import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
@@ -14,7 +14,7 @@ from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
 from kernelgate.kernels.elements import SINGLES, DType, require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
 from kernelgate.planning.integers import ceil_div
-from kernelgate.planning.limits import SCALES, WIDEST_ATTENTION
+from kernelgate.planning.limits import WIDEST_ATTENTION, checked_scale
 from kernelgate.planning.split import checked_size
 from kernelgate.runtime import arrays
 
@@ -41,12 +41,12 @@ def attention(
     launcher = arrays.launcher_of(q, "q")
     given = (q, k, v) if mask is None else (q, k, v, mask)
     starts = [arrays.element_offset(each, name, launcher) for each, name in zip(given, _NAMES, strict=False)]
-    if not (scale is None or isinstance(scale, numbers.Real)):
-        raise TypeError(f"scale must be a number, not {scale!r}")
-    if isinstance(split, str):
-        SPLIT_M.check(split, "split")
-    else:
+    ATTENTION.check(variant)
+    scale = None if scale is None else checked_scale(scale)
+    if isinstance(split, int | np.integer):
         split = checked_size(split, "split")
+    else:
+        SPLIT_M.check(split, "split")
     described = tuple([(each.shape, each.strides, each.dtype) for each in given])
     layout, plan = _plan(described, scale, variant, split, launcher.traits)
     result = arrays.result_array(launcher, layout, out, *given)
@@ -68,7 +68,6 @@ def _plan(
     split: str | int,
     device: DeviceTraits,
 ) -> tuple[arrays.DenseLayout, Plan | None]:
-    ATTENTION.check(variant)
     dtype, views = described[0][2], []
     require_dtype(dtype, SINGLES, "q")
     for (sizes, strides, own), name in zip(described, _NAMES, strict=False):
@@ -77,9 +76,7 @@ def _plan(
             raise TypeError(f"{name} has dtype {own}, but q has {dtype}{hint}")
         views.append(View(tuple(map(int, sizes)), arrays.element_strides(strides, dtype, name)))
     shape = _result_shape(*(each.shape for each in views))
-    scale = views[0].shape[-1] ** -0.5 if scale is None else float(scale)
-    if not SCALES[0] <= scale <= SCALES[1]:
-        raise ValueError(f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {scale}")
+    scale = views[0].shape[-1] ** -0.5 if scale is None else scale
     layout = arrays.dense_layout(shape, dtype)
     if not layout.size:
         return layout, None

@@ -19,9 +19,10 @@ from kernelgate.kernels.elements import (
     sum_dtype,
 )
 from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
-from kernelgate.kernels.gemm.problem import ACTIVATIONS, Axis, Operand, Product
+from kernelgate.kernels.gemm.problem import Axis, Operand, Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
+from kernelgate.planning.limits import ACTIVATIONS
 from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 from kernelgate.kernels.elements import DType
 
-ACTIVATIONS = ("none", "relu", "sigmoid")
-"""In the order of their numbers in common.cl."""
-
 
 class Operand(NamedTuple):
     dtype: DType

@@ -10,9 +10,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from pyopencl.array import Array
 
 from kernelgate.kernels.elements import FLOATS, INTEGERS, DType, require_dtype
-from kernelgate.kernels.reduction.problem import OPS, Reduction
+from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.limits import REDUCTIONS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
 
@@ -32,8 +33,8 @@ def reduce(
     """Reduces `x` over `axis` with "max", "min", "sum", "prod" or "mean", as numpy does, on x's queue."""
     launcher = arrays.launcher_of(x, "x")
     offset = arrays.element_offset(x, "x", launcher)
-    if op not in OPS:
-        raise ValueError(f"op must be one of {', '.join(OPS)}, not {op!r}")
+    if op not in REDUCTIONS:
+        raise ValueError(f"op must be one of {', '.join(REDUCTIONS)}, not {op!r}")
     axes = None if axis is None else _integer_axes(axis)
     layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, bool(keepdims), variant, launcher.traits)
     result = arrays.result_array(launcher, layout, out, x)

@@ -7,8 +7,6 @@ import numpy as np
 
 from kernelgate.kernels.elements import FLOAT64, INTEGERS, DType, arithmetic_dtype
 
-OPS = ("max", "min", "sum", "prod", "mean")
-
 
 @dataclass(frozen=True)
 class Reduction:
