@@ -77,6 +77,7 @@ SMALL_CASES = [
 ]
 
 
+@pytest.mark.sweep  # The quick run's test samples every suite.
 @pytest.mark.parametrize(
     ("kind", "case"), SMALL_CASES, ids=[f"{kind.__name__} {name}" for kind, name in SMALL_CASES]
 )

@@ -209,7 +209,7 @@ def test_peers_run_beside_the_library(tmp_path):
         (
             ["--bench", "nothing"],
             "--bench 'nothing' matches nothing: name a case, or one of "
-            "axpy, brgemm, gemm, lookups, mlp, mlp_cache, reduce",
+            "attention, axpy, brgemm, dino, gemm, lookups, mlp, mlp_cache, reduce, split",
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),

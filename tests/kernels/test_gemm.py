@@ -43,7 +43,16 @@ def test_clblast_grid_whole(one_queue):
                 batch.check(one_queue, listed=turn % 2)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        pytest.param(
+            each,
+            marks=[pytest.mark.sweep] * (np.dtype(each).name not in ("float32", "bfloat16", "complex64")),
+        )
+        for each in DTYPES
+    ],
+)
 def test_clblast_grid_in_every_dtype(product_queue, dtype):
     for turn, batch in enumerate(each for each in clblast_grid(dtype, whole=False) if each.is_valid):
         batch.guard = (37, 64)[turn % 3 > 0]

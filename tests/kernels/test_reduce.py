@@ -36,7 +36,7 @@ SHAPES = [
 
 
 @every_variant
-@pytest.mark.parametrize("op", ["max", "sum"])
+@pytest.mark.parametrize("op", [pytest.param("max", marks=pytest.mark.sweep), "sum"])
 def test_awkward_shapes(queue, op, variant):
     for shape, axis in SHAPES:
         check_reduce(queue, reducible_values(shape, np.float32, op), op, axis, variant)
