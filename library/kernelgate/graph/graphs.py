@@ -92,11 +92,9 @@ def _is_input(node: object) -> bool:
 
 
 def _comparable(attributes: Mapping[str, Any]) -> frozenset[tuple[str, object]]:
+    """By `repr`, which tells -0.0 from 0.0."""
     return frozenset(
-        (
-            name,
-            (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value),
-        )  # -0.0 == 0.0
+        (name, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value))
         for name, value in attributes.items()
     )
 

@@ -31,7 +31,7 @@ def compile_ahead(
         {name: views.dense(shapes.resolve(node.shape, sizes)) for name, node in graph.inputs.items()}
     )
     for step in trial.steps:
-        for kernel in step.kernels:
+        for kernel in step.kernels():
             launcher.kernel(kernel)
     if sizes:
         _rehearse(launcher, graph, reduce_variant)

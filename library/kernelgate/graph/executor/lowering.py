@@ -34,6 +34,9 @@ from kernelgate.runtime.programs import KernelSpec
 Enqueue = Callable[[Sequence[Any], Sequence[int], Sequence[cl.Event]], cl.Event]
 """Takes the buffers, where each operand starts in its own, and the events to wait for."""
 
+Kernels = Callable[[], Sequence[KernelSpec]]
+"""In a dynamic graph, also those that other sizes could need. Only the first lowering is asked."""
+
 Orders = dict[Node, tuple[bool, bool]]
 """Whether each operand of a product runs along K. A GPU has a program for each pair."""
 
@@ -48,8 +51,7 @@ class Step(NamedTuple):
     enqueue: Enqueue
     storages: tuple[int, ...]
     """The operands', and last the result's."""
-    kernels: Sequence[KernelSpec]
-    """In a dynamic graph, also those that other sizes could need."""
+    kernels: Kernels
 
 
 class Lowering:
@@ -139,7 +141,7 @@ class Lowering:
         enqueue: Enqueue,
         operands: Sequence[Value],
         shape: Sizes,
-        kernels: Sequence[KernelSpec],
+        kernels: Kernels,
         size: int = 0,
     ) -> Value:
         storage = self._allocate(node, size or math.prod(shape) * dtype_named(node.dtype).itemsize)
@@ -159,7 +161,7 @@ class Lowering:
         rows = elementwise.Rows(expression, arguments, shape, dtype_named(node.dtype), **options)
         launch = elementwise.plan_rows(rows, self._device)
         enqueue = functools.partial(elementwise.enqueue, self._launcher, launch)
-        return self._step(node, enqueue, operands, shape, [launch.kernel], size)
+        return self._step(node, enqueue, operands, shape, lambda: [launch.kernel], size)
 
     def _copy(self, node: Node, value: Value) -> Value:
         if 0 in value.view.shape:
@@ -182,10 +184,11 @@ class Lowering:
         problem = Reduction(node.attributes["op"], dtype_named(node.dtype), *x.view, node.attributes["axes"])
         passes = REDUCE.plan(self._reduce_variant, problem, self._device)
         enqueue = functools.partial(reduction.enqueue, self._launcher, passes)
-        return self._step(node, enqueue, [x], shape, [each.launch.kernel for each in passes])
+        return self._step(node, enqueue, [x], shape, lambda: [each.launch.kernel for each in passes])
 
     def _product(self, node: Node, operands: Sequence[Value], shape: Sizes) -> Value:
         launcher, dtype, (a, b, *bias) = self._launcher, dtype_named(node.dtype), operands
+        device = self._device
         product = stacked_product(a.view, b.view, shape[:-2], dtype)
         product = product._replace(activation=node.attributes.get("activation", "none"))
         if self._sizes:
@@ -196,7 +199,7 @@ class Lowering:
         if bias and node.inputs[2] not in self._packed_biases:
             size = round_up(product.n, BIAS_LOAD) * FLOAT32.itemsize
             bias = [self._rows(node, elementwise.COPY, bias, bias[0].view.shape, size, widens=True)]
-        plan, scalars = GEMM.plan("auto", product, self._device), pack_scalars(1, 0, dtype)
+        plan, scalars = GEMM.plan("auto", product, device), pack_scalars(1, 0, dtype)
 
         def enqueue(buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]) -> cl.Event:
             matrices, places = (*buffers[:2], buffers[-1]), (starts[0], starts[1], starts[-1])
@@ -204,10 +207,13 @@ class Lowering:
                 launcher, product, plan, matrices, places, scalars, waited, *buffers[2:-1]
             )
 
-        has_tiles = self._sizes and self._device.kind == "gpu"
-        kernels = (
-            gpu_kernels(product, self._device) if has_tiles else [each.kernel for each in plan.launches.steps]
-        )
+        has_tiles = self._sizes and device.kind == "gpu"
+
+        def kernels() -> list[KernelSpec]:
+            return (
+                gpu_kernels(product, device) if has_tiles else [each.kernel for each in plan.launches.steps]
+            )
+
         return self._step(node, enqueue, [a, b, *bias], shape, kernels)
 
     def _attention(self, node: Node, operands: Sequence[Value], shape: Sizes) -> Value:
@@ -224,9 +230,19 @@ class Lowering:
             )
         q, k, *others = (each.view for each in operands)
         k = k.transposed([*range(len(k.shape) - 2), -1, -2])
-        problem = describe([q, k, *others], shape, dtype_named(node.dtype), settings["scale"], split)
+        problem = describe(
+            [q, k, *others],
+            shape,
+            dtype_named(node.dtype),
+            settings["scale"],
+            split[1] if split else shape[-2],
+        )
         plan = reading_in_tasks(problem, device)
-        kernels = kernels_for_any_size(problem, device) if self._sizes else [plan.launch.kernel]
+        kernels = (
+            functools.partial(kernels_for_any_size, problem, device)
+            if self._sizes
+            else lambda: [plan.launch.kernel]
+        )
         return self._step(node, functools.partial(plan.enqueue, self._launcher), operands, shape, kernels)
 
 

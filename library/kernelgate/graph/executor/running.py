@@ -62,7 +62,6 @@ class Executor:
         self._constants = [_upload(node, node in biases, launcher) for node in constants_of(graph)]
         self._labels = [f"input {name!r}" for name in graph.inputs]
         self._buffers: list[cl.Buffer] = []
-        self._buffer_sizes: list[int] = []
         # The queue is in order, so calls can share the buffers if their launches do not interleave.
         self._lock = threading.Lock()
 
@@ -74,7 +73,7 @@ class Executor:
     @property
     def held_bytes(self) -> int:
         """Of the buffers that it keeps for the results between inputs and outputs."""
-        return sum(self._buffer_sizes)
+        return sum(buffer.size for buffer in self._buffers)
 
     def __call__(
         self, inputs: Mapping[str, Array], *, wait_for: Sequence[cl.Event] | None = None
@@ -138,11 +137,10 @@ class Executor:
 
     def _grow(self, sizes: Sequence[int]) -> None:
         for slot, size in enumerate(sizes):
-            if slot == len(self._buffers) or self._buffer_sizes[slot] < size:
+            if slot == len(self._buffers) or self._buffers[slot].size < size:
                 self._buffers[slot : slot + 1] = [
                     cl.Buffer(self._launcher.context, cl.mem_flags.READ_WRITE, size)
                 ]
-                self._buffer_sizes[slot : slot + 1] = [size]
 
 
 def _rewritten(graph: Graph, passes: Sequence[Callable[[Graph], Graph]], launcher: Launcher) -> Graph:

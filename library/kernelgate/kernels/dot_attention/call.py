@@ -13,7 +13,6 @@ from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
 from kernelgate.kernels.elements import SINGLES, DType, require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.integers import ceil_div
 from kernelgate.planning.limits import WIDEST_ATTENTION, checked_scale
 from kernelgate.planning.split import checked_size
 from kernelgate.runtime import arrays
@@ -82,9 +81,10 @@ def _plan(
         return layout, None
     if isinstance(split, str):
         tasks = split_m(math.prod(shape[:2]), shape[2], device.compute_units, variant=split)
+        kernel_m = tasks[1] if tasks else shape[2]
     else:
-        tasks = ceil_div(shape[2], split), min(split, shape[2])
-    return layout, ATTENTION.plan(variant, describe(views, shape, dtype, scale, tasks), device)
+        kernel_m = min(split, shape[2])
+    return layout, ATTENTION.plan(variant, describe(views, shape, dtype, scale, kernel_m), device)
 
 
 def _result_shape(q: Sizes, k: Sizes, v: Sizes, mask: Sizes = ()) -> Sizes:

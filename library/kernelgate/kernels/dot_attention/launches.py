@@ -56,7 +56,7 @@ def reading_in_tasks(problem: Attention, device: DeviceTraits, *, in_place: bool
     """`in_place` is for a CPU, and for K and V of float32."""
     if device.kind == "cpu":
         return Fused(_launch(problem, _cpu_kernel(problem, device, in_place), 1))
-    return Fused(gpu_launch(problem, device, gpu_tiles.choose_tile(problem, device)))
+    return Fused(_gpu_launch(problem, device, gpu_tiles.choose_tile(problem, device)))
 
 
 def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
@@ -99,7 +99,7 @@ def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> Ker
     return _kernel(problem, device, sources, defines)
 
 
-def gpu_launch(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile) -> Launch:
+def _gpu_launch(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile) -> Launch:
     defines = {
         **tile.defines(problem),
         "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from kernelgate.kernels.broadcasting import Sizes, View, merged_axes
 from kernelgate.kernels.elements import DType
 from kernelgate.planning.integers import ceil_div
-from kernelgate.planning.split import Split
 
 
 class Operand(NamedTuple):
@@ -41,9 +40,7 @@ class Attention(NamedTuple):
         return ceil_div(self.m, self.kernel_m)
 
 
-def describe(
-    views: Sequence[View], shape: Sizes, dtype: DType, scale: float, split: Split | None
-) -> Attention:
+def describe(views: Sequence[View], shape: Sizes, dtype: DType, scale: float, kernel_m: int) -> Attention:
     """`views` are of q, k, v and any mask, for a result of `shape`. k is [..., keys, width]."""
     strides = [each.broadcast_strides(len(shape)) for each in views]
     axes = merged_axes(shape[:-2], (each[:-2] for each in strides))
@@ -53,4 +50,4 @@ def describe(
     )
     (m, value_width), (keys, width) = shape[-2:], views[1].shape[-2:]
     batch = tuple(axis[0] for axis in axes)
-    return Attention(dtype, m, keys, width, value_width, scale, batch, split[1] if split else m, *operands)
+    return Attention(dtype, m, keys, width, value_width, scale, batch, kernel_m, *operands)

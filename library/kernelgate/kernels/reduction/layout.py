@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from kernelgate.kernels.broadcasting import merged_axes
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime.arrays import dense_strides
 
@@ -69,15 +70,11 @@ def _inner_first(axis: Axis) -> float:
 def _merge(axes: list[Axis], role: str) -> tuple[Axis, ...]:
     if any(axis.size == 0 for axis in axes):
         return (Axis(0, 1, 1),)
-    merged: list[Axis] = []
-    for axis in sorted((axis for axis in axes if axis.size > 1), key=_inner_first):
-        inner = merged[-1] if merged else None
-        if inner and axis[1:] == (inner.size * inner.stride, inner.size * inner.out_stride):
-            merged[-1] = inner._replace(size=inner.size * axis.size)
-        else:
-            merged.append(axis)
+    outermost_first = sorted(axes, key=_inner_first)[::-1]
+    sizes, *strides = (tuple(axis[field] for axis in outermost_first) for field in range(3))
+    merged = tuple(map(Axis._make, merged_axes(sizes, strides)))
     if len(merged) > MAX_AXES:
         raise UnsupportedError(
             f"x has {len(merged)} {role} axes that are not neighbours in memory; the limit is {MAX_AXES}"
         )
-    return tuple(merged) or (Axis(1, 1, 1),)
+    return merged or (Axis(1, 1, 1),)
