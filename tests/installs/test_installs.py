@@ -89,6 +89,8 @@ def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
         "axpy",
         "brgemm",
         "dino",
+        "forest",
+        "forest_split",
         "gemm",
         "lookups",
         "mlp",

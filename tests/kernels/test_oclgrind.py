@@ -43,8 +43,8 @@ def test_no_races_or_overruns(oclgrind, scenario, form):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
-@pytest.mark.parametrize("scenario", ["attentions", "graphs"])
-def test_no_races_or_overruns_in_attention_or_graphs(oclgrind, scenario, form):
+@pytest.mark.parametrize("scenario", ["attentions", "graphs", "forests"])
+def test_no_races_or_overruns_in_attention_graphs_or_forests(oclgrind, scenario, form):
     assert diagnostics(oclgrind, scenario, form) == ""
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import pyopencl.array as cla
 
 from kernelgate import graph
+from kernelgate.forest import variants
 from kernelgate.kernels import OPERATIONS, Mlp, reduce
 from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.kernels.gemm import gpu_choice
 from kernelgate.runtime import programs
 from tests.support import checks
 from tests.support.devices import queue_for
+from tests.support.forests import check_forest
 from tests.support.products import Batch, check_brgemm
 
 
@@ -75,6 +77,19 @@ def tiles(queue):
     for rows, tile in enumerate((each for each in gpu_choice.TILES if not each.uses_tensor_cores), start=3):
         gpu_choice.choose_tile = lambda *_, choice=(tile, 1 + rows % 2): choice
         Batch(rows, 8, tile.stages * tile.depth + 4, 1, guard=0).check(queue)
+
+
+def forests(queue):
+    variants._GROUP_PART_DRAWS = variants._CPU_PART_DRAWS = 40  # So that small nodes are shared among groups.
+    for variant, criterion, classes in (
+        ("auto", "gini", 3),
+        ("auto", "squared_error", 0),
+        ("before", "entropy", 2),
+    ):
+        check_forest(
+            queue, variant, criterion, classes, rows=90, columns=4, features=2, bins=13, max_depth=3, trees=1
+        )
+    check_forest(queue, "auto", "gini", 200, rows=70, columns=2, features=2, bins=70, max_depth=1, trees=1)
 
 
 def planted_race(queue):

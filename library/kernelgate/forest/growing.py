@@ -1,0 +1,62 @@
+"""Grows a forest in batches of trees that fit a budget of memory."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelgate.forest.levels import DRAW, Batch, Level
+from kernelgate.forest.problem import Problem
+from kernelgate.forest.training_set import TrainingSet
+from kernelgate.forest.trees import Tree
+from kernelgate.planning.integers import ceil_div
+
+# A batch may take twice the table's memory, or this much: small trees share their launches.
+_LEAST_BUDGET_BYTES = 4 << 20
+_MOST_BATCH_DRAWS = 1 << 26
+# A level's buffers for one node, besides its totals, with what rounding and the pool add.
+_NODE_BYTES = 300
+# The widest level of a fully grown tree on noisy labels holds about a node for this many samples.
+_SAMPLES_PER_NODE = 8
+
+
+def tree_keys(seed: int, trees: int) -> NDArray[np.uint64]:
+    """A tree's key does not depend on how many follow it."""
+    return np.random.SeedSequence(seed).generate_state(trees, np.uint64).astype(np.uint64)
+
+
+def grow(data: TrainingSet, keys: NDArray[np.uint64]) -> tuple[Tree, ...]:
+    trees: list[Tree] = []
+    for batch_keys in np.array_split(keys, ceil_div(len(keys), _batch_size(data.problem))):
+        batch, levels = Batch(data, batch_keys), []
+        while batch.width:
+            levels.append(batch.advance())
+        del batch  # The next one takes over its buffers.
+        for records, leaves in _by_tree(levels):
+            trees.append(Tree(records, leaves, data.leaf_scale, data.gain_exponent))
+    return tuple(trees)
+
+
+def _batch_size(problem: Problem) -> int:
+    widest = ceil_div(problem.samples, _SAMPLES_PER_NODE)
+    if problem.max_depth is not None:
+        widest = min(widest, 2 ** min(problem.max_depth, 32))
+    node_bytes = _NODE_BYTES + 6 * problem.planes * problem.sum_bytes
+    tree_bytes = 2 * DRAW.itemsize * problem.rows + widest * node_bytes
+    budget = max(_LEAST_BUDGET_BYTES, 2 * 4 * problem.rows * problem.columns)
+    return max(1, min(budget // tree_bytes, _MOST_BATCH_DRAWS // max(problem.rows, problem.samples)))
+
+
+def _by_tree(levels: Sequence[Level]) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:
+    starts = np.arange(len(levels[0].records) + 1)
+    pieces = []
+    for level in levels:
+        splits = np.where(starts, level.ranks[starts - 1], 0).astype(np.int64)
+        # As plain bytes, numpy joins records without looking at their fields.
+        records = level.records.view(f"V{level.records.itemsize}")
+        pieces.append((np.split(records, starts[1:-1]), np.split(level.leaves, (starts - splits)[1:-1])))
+        starts = 2 * splits
+    for tree in range(len(starts) - 1):
+        joined = np.concatenate([records[tree] for records, _ in pieces]).view(levels[0].records.dtype)
+        yield joined, np.concatenate([leaves[tree] for _, leaves in pieces])

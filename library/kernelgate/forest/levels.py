@@ -1,0 +1,246 @@
+"""Grows a batch of trees on the device, a level at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from kernelgate.forest.slabs import clear, fetch
+from kernelgate.forest.training_set import TrainingSet
+from kernelgate.forest.trees import RECORD
+from kernelgate.forest.variants import SPLIT_BYTES
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least
+
+# These are as in common.cl.
+DRAW = np.dtype([("row", "u4"), ("low", "u4"), ("high", "i4")])
+NODE = np.dtype(
+    [("key", "u8")]
+    + [(name, "u4") for name in ("start", "count", "rows", "is_open", "place", "slot", "lefts", "rights")]
+)
+_PART_BYTES = 8
+_PREFETCH_DRAWS = 24
+
+# A GPU's work-item partitions a node of up to a warp's draws sooner than a group can agree on it.
+_GPU_SERIAL_DRAWS = 32
+# For each compute unit: enough to fill it, and to even out nodes of different sizes.
+_GROUPS = {"cpu": 4, "gpu": 32}
+_ITEMS = {"cpu": 1, "gpu": 2048}
+_GLOBAL_WORKSPACE_BYTES = 16 << 20
+_LEAST_BUFFER_BYTES = 4096
+
+
+class _Geometry(NamedTuple):
+    """As in common.cl."""
+
+    rows: int
+    columns: int
+    features: int
+    bins: int
+    histogram_bins: int
+    planes: int
+    samples: int
+    least_to_split: int
+    least_in_leaf: int
+    least_decrease_bits: int
+    small_draws: int
+    serial_draws: int
+    part_draws: int
+    tile: int
+    workspace_sums: int
+    nodes: int = 0
+    wide: int = 0
+    parts: int = 0
+    small_lanes: int = 0
+    wide_lanes: int = 0
+    is_sampling: int = 0
+    is_last: int = 0
+    is_retry: int = 0
+
+
+class _Counts(NamedTuple):
+    wide: int
+    parts: int
+    slots: int
+    open: int
+
+
+class Level(NamedTuple):
+    """The batch's nodes at one depth: tree by tree, and from left to right."""
+
+    records: NDArray[Any]
+    ranks: NDArray[np.uint32]
+    """The splits up to and including each node."""
+    leaves: NDArray[np.int64]
+
+
+class Batch:
+    """Starts at the roots. `advance` settles a level and moves to the next, until `width` is 0."""
+
+    def __init__(self, data: TrainingSet, keys: NDArray[np.uint64]) -> None:
+        self._data, self._launcher = data, data.launcher
+        problem, plan = data.problem, data.plan
+        is_cpu = self._launcher.traits.kind == "cpu"
+        self._geometry = _Geometry(
+            problem.rows, problem.columns, problem.features, problem.bins, plan.histogram_bins,
+            problem.planes, problem.draws or 0,
+            problem.min_samples_split, problem.min_samples_leaf, data.least_decrease_bits,
+            plan.small_draws, plan.part_draws if is_cpu else _GPU_SERIAL_DRAWS, plan.part_draws,
+            plan.tile, plan.workspace_bytes // problem.sum_bytes,
+        )  # fmt: skip
+        self._draw_count = len(keys) * problem.rows
+        draw_bytes = (self._draw_count + _PREFETCH_DRAWS) * DRAW.itemsize
+        self._depth = -1
+        self._buffers = {
+            "counts": self._launcher.allocate(4 * len(_Counts._fields), "the counts"),
+            "draws": self._launcher.allocate(draw_bytes, "the drawn rows"),
+            "moved": self._launcher.allocate(draw_bytes, "the drawn rows"),
+        }
+        self._sample(keys)
+
+    @property
+    def width(self) -> int:
+        return self._geometry.nodes
+
+    def search(self) -> None:
+        """Launches the split kernels for this level. It changes no node, so it can be repeated."""
+        self._search(self._geometry)
+
+    def choose(self) -> NDArray[Any]:
+        """The level's records, once it is searched."""
+        g = self._geometry
+        self._reserve(records=g.nodes * RECORD.itemsize, bins=4 * g.nodes)
+        self._choose(g)
+        if g.features < g.columns and self._read_counts().open:
+            retry = g._replace(features=g.columns, is_retry=1)
+            self._search(retry)
+            self._choose(retry)
+        return self.read("records", RECORD, g.nodes)
+
+    def advance(self) -> Level:
+        if not self._geometry.is_last:
+            self.search()
+        records = self.choose()
+        ranks = np.cumsum(records["column"] >= 0, dtype=np.uint32)
+        self.write("ranks", ranks)
+        splits = int(ranks[-1])
+        leaves = np.empty((self.width - splits, self._data.problem.outputs), np.int64)
+        if leaves.size:
+            self._reserve(leaves=leaves.nbytes)
+            self._launch("value_leaves", self.width, "records ranks totals leaves", self._geometry)
+            fetch(self._launcher, self._buffers["leaves"], leaves)
+        self._descend(2 * splits)
+        return Level(records, ranks, leaves)
+
+    def read(self, name: str, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+        return fetch(self._launcher, self._buffers[name], np.empty(count, dtype))
+
+    def write(self, name: str, values: NDArray[Any]) -> None:
+        self._reserve(**{name: values.nbytes})
+        if values.size:
+            cl.enqueue_copy(self._launcher.queue, self._buffers[name], values)  # type: ignore[call-overload]
+
+    def _sample(self, keys: NDArray[np.uint64]) -> None:
+        """A node above each root holds every row, and sends the drawn ones left."""
+        trees, rows = len(keys), self._geometry.rows
+        nodes = np.zeros(trees, NODE)
+        nodes["key"], nodes["start"], nodes["count"] = keys, rows * np.arange(trees), rows
+        firsts = np.arange(0, rows * (rows > self._geometry.serial_draws), self._geometry.part_draws)
+        parts = np.stack(np.meshgrid(np.arange(trees), firsts), axis=-1).astype(np.uint32)
+        g = self._geometry = self._geometry._replace(nodes=trees, parts=parts.size // 2, is_sampling=1)
+        self.write("nodes", nodes)
+        self.write("parts", parts)
+        self.write("records", np.zeros(trees, RECORD))
+        self.write("ranks", np.arange(1, trees + 1, dtype=np.uint32))
+        self._reserve(bins=4 * trees, totals=0)
+        self._launch("list_rows", self._draw_count, "labels draws", g)
+        if g.samples:
+            self._launch("draw_rows", trees * g.samples, "nodes draws", g)
+        self._descend(trees)
+
+    def _descend(self, children: int) -> None:
+        self._depth += 1
+        problem, buffers = self._data.problem, self._buffers
+        g = self._geometry._replace(is_last=self._depth == problem.max_depth)
+        if not children:
+            self._geometry = g._replace(nodes=0)
+            return
+        total_bytes = children * problem.planes * problem.sum_bytes
+        self._reserve(children=children * NODE.itemsize, child_totals=total_bytes)
+        clear(self._launcher, buffers["child_totals"], total_bytes)
+        moving = "features draws nodes records bins ranks moved child_totals"
+        self._launch("partition_nodes", g.nodes, moving, g)
+        self._launch_groups("partition_parts", g.parts, f"{moving} parts", g)
+
+        most_parts = min(children, self._draw_count // g.serial_draws) + self._draw_count // g.part_draws
+        mask_bytes = 4 * ceil_div(g.columns, 32) * (g.features < g.columns)
+        self._reserve(masks=children * mask_bytes, wide=4 * children, parts=most_parts * _PART_BYTES)
+        clear(self._launcher, buffers["counts"], 4 * len(_Counts._fields))
+        opening = "nodes records ranks totals children child_totals masks wide parts counts"
+        self._launch("open_children", g.nodes, opening, g)
+        for old, new in (("draws", "moved"), ("nodes", "children"), ("totals", "child_totals")):
+            buffers[old], buffers[new] = buffers[new], buffers[old]
+        counts = self._read_counts()
+        self._slots = counts.slots
+        self._geometry = g._replace(nodes=children, wide=counts.wide, parts=counts.parts, is_sampling=0)
+
+    def _search(self, g: _Geometry) -> None:
+        g = self._with_lanes(g)
+        large_bytes = self._slots * self._geometry.features * self._data.plan.histogram_bytes
+        candidates = g.nodes * g.small_lanes + g.wide * g.wide_lanes
+        self._reserve(large=large_bytes, candidates=candidates * SPLIT_BYTES)
+        table = "features quantiles draws nodes masks"
+        if large_bytes and not g.is_retry:
+            clear(self._launcher, self._buffers["large"], large_bytes)
+            summing = g._replace(wide_lanes=self._lanes(g.parts, g.features, g.tile, _GROUPS))
+            self._launch_wide("sum_parts", g.parts * summing.wide_lanes, f"{table} parts large", summing)
+        self._launch_wide(
+            "search_wide", g.wide * g.wide_lanes, f"{table} wide large totals logs candidates", g
+        )
+        small = "features draws nodes masks totals logs candidates"
+        self._launch("search_small", g.nodes * g.small_lanes, small, g)
+
+    def _choose(self, g: _Geometry) -> None:
+        self._reserve(candidates=0)
+        choosing = "nodes candidates quantiles records bins counts"
+        self._launch("choose_splits", g.nodes, choosing, self._with_lanes(g))
+
+    def _with_lanes(self, g: _Geometry) -> _Geometry:
+        small = g.nodes - g.wide if g.small_draws else 0
+        small_lanes = self._lanes(g.nodes, g.features, self._data.plan.width, _ITEMS) if small else 0
+        return g._replace(
+            small_lanes=small_lanes, wide_lanes=self._lanes(g.wide, g.features, g.tile, _GROUPS)
+        )
+
+    def _lanes(self, tasks: int, features: int, step: int, wanted_per_unit: dict[str, int]) -> int:
+        """Among how many to share each task's features, so that few tasks still fill the device."""
+        traits = self._launcher.traits
+        wanted = wanted_per_unit[traits.kind] * traits.compute_units
+        return min(ceil_div(features, step), ceil_div(wanted, max(tasks, 1)))
+
+    def _launch_wide(self, kernel: str, tasks: int, names: str, g: _Geometry) -> None:
+        plan = self._data.plan
+        if plan.is_local:
+            self._launch_groups(kernel, tasks, names, g, cl.LocalMemory(plan.workspace_bytes))
+            return
+        groups = min(tasks, max(1, _GLOBAL_WORKSPACE_BYTES // plan.workspace_bytes))
+        self._reserve(histograms=groups * plan.workspace_bytes)
+        self._launch_groups(kernel, groups, f"{names} histograms", g)
+
+    def _launch(self, kernel: str, items: int, names: str, g: _Geometry) -> None:
+        self._launch_groups(kernel, ceil_div(items, self._data.kernels[kernel].group_size), names, g)
+
+    def _launch_groups(self, kernel: str, groups: int, names: str, g: _Geometry, *more: Any) -> None:
+        if groups:
+            buffers = self._buffers | self._data.buffers
+            self._data.launch(kernel, groups, [*(buffers[name] for name in names.split()), *more], g)
+
+    def _read_counts(self) -> _Counts:
+        return _Counts(*self.read("counts", np.dtype(np.uint32), len(_Counts._fields)).tolist())
+
+    def _reserve(self, **sizes: int) -> None:
+        """Powers of two let the pool serve every level and batch from a few buffers."""
+        for name, size in sizes.items():
+            if name not in self._buffers or self._buffers[name].size < size:
+                rounded = power_of_two_at_least(max(size, _LEAST_BUFFER_BYTES))
+                self._buffers[name] = self._launcher.allocate(rounded, f"a level's {name.replace('_', ' ')}")

@@ -1,0 +1,41 @@
+"""Sends a table to the device in slabs of rows, so that it is never copied whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl.tools import PooledBuffer
+
+from kernelgate.runtime.launcher import Launcher
+
+# A CPU's slab is still in its cache when the kernel reads it. A GPU's needs rows for all its work-items.
+_SLAB_BYTES = {"cpu": 4 << 20, "gpu": 32 << 20}
+
+
+def put(launcher: Launcher, values: NDArray[Any], what: str) -> PooledBuffer:
+    buffer = launcher.allocate(values.nbytes, what)
+    cl.enqueue_copy(launcher.queue, buffer, np.ascontiguousarray(values))  # type: ignore[call-overload]
+    return buffer
+
+
+def fetch(launcher: Launcher, buffer: PooledBuffer, values: NDArray[Any]) -> NDArray[Any]:
+    """Fills `values` from the start of `buffer`."""
+    if values.size:
+        cl.enqueue_copy(launcher.queue, values, buffer)  # type: ignore[call-overload]
+    return values
+
+
+def clear(launcher: Launcher, buffer: PooledBuffer, size: int) -> None:
+    cl.enqueue_fill_buffer(launcher.queue, buffer, np.uint32(0), 0, size)  # type: ignore[arg-type]
+
+
+def slabs_of(
+    launcher: Launcher, table: NDArray[Any], other_row_bytes: int = 0
+) -> Iterator[tuple[range, PooledBuffer]]:
+    """Each slab's rows, and its values as float32, row by row."""
+    step = max(1, _SLAB_BYTES[launcher.traits.kind] // (4 * table.shape[1] + other_row_bytes))
+    for first in range(0, len(table), step):
+        values = np.ascontiguousarray(table[first : first + step], np.float32)
+        yield range(first, first + len(values)), put(launcher, values, "a slab of X")
