@@ -4,14 +4,23 @@ import re
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
+from kernelgate.analysis.limits import Limit
 from kernelgate.analysis.peers import CEILINGS_SUITE, Target
 from kernelgate.harness import catalog
 
 
 def load_targets(root: Path, device_kind: str) -> list[Target]:
-    listed = tomllib.loads((root / "targets.toml").read_text(encoding="utf-8"))["target"]
-    return [Target(**entry) for entry in listed if entry["device_kind"] == device_kind]
+    return [Target(**entry) for entry in _listed(root, "target") if entry["device_kind"] == device_kind]
+
+
+def load_limits(root: Path) -> list[Limit]:
+    return [Limit(**entry) for entry in _listed(root, "limit")]
+
+
+def _listed(root: Path, kind: str) -> list[dict[str, Any]]:
+    return list(tomllib.loads((root / "targets.toml").read_text(encoding="utf-8")).get(kind, ()))
 
 
 def with_peers(

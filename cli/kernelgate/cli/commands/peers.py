@@ -17,7 +17,7 @@ def peers(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
 ) -> None:
-    """Measure the library beside numpy, scipy, CLBlast, PyTorch and the device's ceilings."""
+    """Measure the library beside numpy, scipy, scikit-learn, CLBlast, PyTorch and the device's ceilings."""
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.peers import report_peers
     from kernelgate.harness import lineup, provenance
@@ -31,5 +31,5 @@ def peers(
         entries = lineup.with_peers(entries, targets, bench, variant or (), chosen.form if quick else None)
     started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
-    report_peers(ended, measurements, targets, json_file)
+    report_peers(ended, measurements, targets, lineup.load_limits(provenance.benchmarks_folder()), json_file)
     measuring.conclude(db, ended, measurements)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate.analysis import phrases
+from kernelgate.analysis.limits import Limit, LimitResult, check_limit
 from kernelgate.analysis.peers import Ceilings, Target, TargetResult, judge
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.cli.reports.printing import print_absences
@@ -17,7 +18,11 @@ from kernelgate.store.selection import describe_origin
 
 
 def report_peers(
-    run: Run, measurements: Sequence[Measurement], targets: Sequence[Target], json_file: Path | None
+    run: Run,
+    measurements: Sequence[Measurement],
+    targets: Sequence[Target],
+    limits: Sequence[Limit],
+    json_file: Path | None,
 ) -> None:
     held = hold_against_peers(run, measurements)
     suites, ceilings = held.suites, held.ceilings
@@ -51,6 +56,15 @@ def report_peers(
     if judged:
         print_table(("target", "against", "clock", "goal", "measured", "verdict"), map(_target_row, judged))
     say(f"Above 1x, ours is faster. Brackets hold {CONFIDENCE:.0%} intervals.")
+    checked = [
+        result
+        for limit in limits
+        if limit.suite in suites
+        for result in check_limit(limit, suites[limit.suite].readings)
+    ]
+    if checked:
+        say()
+        print_table(("case", "reading", "ours", "limit", "verdict"), map(_limit_row, checked), keys=2)
     report = {
         "run": run_json(run),
         "ceilings": {"bytes_per_second": ceilings.bandwidth, "flops_per_second": ceilings.compute},
@@ -58,6 +72,16 @@ def report_peers(
         "targets": [
             {**asdict(each.target), "measured": ratio_json(each.measured), "verdict": each.verdict}
             for each in judged
+        ],
+        "limits": [
+            {
+                **asdict(each.limit),
+                "case": each.case,
+                "value": each.value,
+                "peer_value": each.peer_value,
+                "verdict": each.verdict,
+            }
+            for each in checked
         ],
     }
     write_json(json_file, report)
@@ -84,6 +108,13 @@ def _target_row(result: TargetResult) -> list[str]:
     against = target.peers[0] if len(target.peers) == 1 else f"best of {', '.join(target.peers)}"
     name = f"{target.suite} {target.variant}, {scope}"
     return [name, against, target.clock, f"{target.goal:g}x", phrases.ratio(result.measured), result.verdict]
+
+
+def _limit_row(result: LimitResult) -> list[str]:
+    limit = result.limit
+    ours, theirs = ("-" if value is None else f"{value:.4g}" for value in (result.value, result.peer_value))
+    bound = f"within {limit.most:g} of {limit.peer}'s {theirs}" if limit.peer else f"at most {limit.most:g}"
+    return [f"{limit.suite} {result.case}", result.unit, ours, bound, result.verdict]
 
 
 def _line_json(suite: str, line: Line, ceilings: Ceilings) -> dict[str, Any]:
