@@ -4,11 +4,12 @@ import importlib
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-Tier = Literal["quick", "gate", "full"]
+Tier = Literal["quick", "gate", "full", "never"]
+"""A case whose size suits one kind of device is never measured on the other."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class Case:
             case = cls(**fields)
             if case.name in cases:
                 raise ValueError(f"{suite}.toml has two cases named {case.name!r}")
-            if not {case.cpu, case.gpu} <= {"quick", "gate", "full"}:
-                raise ValueError(f"{suite}.toml, case {case.name!r}: a tier is quick, gate or full")
+            if not {case.cpu, case.gpu} <= set(get_args(Tier)):
+                raise ValueError(f"{suite}.toml, case {case.name!r}: a tier is quick, gate, full or never")
             cases[case.name] = case
         return cases

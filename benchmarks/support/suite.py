@@ -74,6 +74,10 @@ class Suite(ABC):
         return listing.variants(cls.operation)
 
     @classmethod
+    def baseline(cls) -> str:
+        return listing.baseline(cls.operation)
+
+    @classmethod
     def library_operations(cls) -> Mapping[str, Any]:
         return kernels.OPERATIONS
 
@@ -89,7 +93,7 @@ class Suite(ABC):
     def kernelgate(self) -> dict[str, Any]:
         """What the measuring engine and the reports need beyond asv's own attributes."""
         return {
-            "baseline": listing.baseline(self.operation) if self.variants() else None,
+            "baseline": self.baseline() if self.variants() else None,
             "peers": self.listed_peers(),
             "shares_process": True,  # A context takes longer to make than a case to measure.
             "cases": {
@@ -134,7 +138,10 @@ class _Contest:
 
     @functools.cached_property
     def _workload(self) -> Workload:
-        return self._suite.workload(self._suite.cases[self._case])
+        case = self._suite.cases[self._case]
+        if (case.cpu if backends.opencl(profiled=False).is_cpu else case.gpu) == "never":
+            raise NotImplementedError("its size is for another kind of device")
+        return self._suite.workload(case)
 
     def checked_call(self, variant: str, *, profiled: bool) -> tuple[Call, Backend]:
         peer = self._suite.peers.get(variant)

@@ -6,11 +6,26 @@ import tomllib
 import numpy as np
 import pytest
 
-from benchmarks import attention, axpy, brgemm, dino, gemm, lookups, mlp, mlp_cache, reduce, split
-from benchmarks.support import backends, inputs, suite
+from benchmarks import (
+    attention,
+    axpy,
+    brgemm,
+    dino,
+    forest,
+    forest_split,
+    gemm,
+    lookups,
+    mlp,
+    mlp_cache,
+    reduce,
+    split,
+)
+from benchmarks.support import backends, inputs, suite, tables
 from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
+from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
+from kernelgate.harness.lineup import load_limits
 from tests.support.commands import BIN, CHECKOUT
 
 SUITES = {
@@ -26,6 +41,8 @@ SUITES = {
         attention.Attention,
         split.Split,
         dino.Dino,
+        forest.Fit,
+        forest_split.SplitKernel,
     )
 }
 
@@ -39,7 +56,7 @@ def test_the_committed_list_is_current():
     committed = json.loads((CHECKOUT / "benchmarks" / "variants.json").read_text())
     assert committed == library_listing(), "run `make variant-list`"
     assert committed["operations"].keys() == {each.operation for each in SUITES.values()}
-    for operation in (*kernels.OPERATIONS.values(), PIPELINE):
+    for operation in (*kernels.OPERATIONS.values(), PIPELINE, FOREST):
         assert {operation.baseline, "auto"} <= set(operation.variants)
 
 
@@ -52,6 +69,13 @@ def test_targets_name_what_exists():
             peer == "copy" or target["device_kind"] in named.peers[peer].device_kinds
             for peer in target["peers"]
         )
+
+
+def test_limits_name_what_exists():
+    for limit in load_limits(CHECKOUT / "benchmarks"):
+        named = SUITES[limit.suite]
+        assert limit.reading in {f"{named.__name__}.{name}" for name in dir(named)}
+        assert limit.peer in (None, *named.peers)
 
 
 def test_cases_state_their_work():
@@ -67,7 +91,9 @@ SMALL_CASES = [
     (each, name)
     for each in SUITES.values()
     for name, case in each.cases.items()
-    if case.footprint < 14e6 and "1M" not in name and not isinstance(case, attention.AttentionCase)
+    if case.footprint < 14e6
+    and "1M" not in name
+    and not isinstance(case, attention.AttentionCase | tables.TableCase)
 ] + [
     (attention.Attention, "bert-384-padded"),
     (attention.Attention, "gpt2-1024-causal"),

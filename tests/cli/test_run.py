@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.kernels import OPERATIONS
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
@@ -42,6 +43,8 @@ def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
         "3 lookups a call",
         "% idle on 132 workers (computed)",
         "% of the device's time in the reduction",
+        "held-out accuracy or R²",
+        "bytes of local memory for a group",
         "kernelgate dashboard",
     ):
         assert text in done.stdout
@@ -50,23 +53,27 @@ def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
 
 def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     rows = exported("--samples", cwd=quick[0])
-    assert {(row["status"], row["tier"], len(row["samples"])) for row in rows} == {("ok", "quick", 5)}
-    stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in rows}
+    told = [row for row in rows if not row["benchmark"].endswith("track_spills")]
+    assert {row["status"] for row in rows if row not in told} == {"skipped"}  # PoCL does not tell them.
+    assert {(row["status"], row["tier"], len(row["samples"])) for row in told} == {("ok", "quick", 5)}
+    stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in told}
     clocks = ("time_call", "track_device_time")
     suites = {name: (name, clocks) for name in OPERATIONS if name not in ("brgemm", "split_m")} | {
         "dino": ("pipeline", (*clocks, "track_reduction_share")),
         "split": ("split_m", (*clocks, *(f"track_idle_share_{n:03}" for n in (2, 4, 8, 16, 32, 64, 132)))),
+        "forest": ("forest", ("time_call", "track_accuracy")),
+        "forest_split": ("forest", (*clocks, "track_local_memory")),
         "lookups": ("brgemm", clocks[:1]),
         "mlp_cache": ("brgemm", (*clocks, "track_cache_reads", "track_cache_share")),
     }
     assert stored == {
         (suite, benchmark, variant)
         for suite, (operation, benchmarks) in suites.items()
-        for variant in {**OPERATIONS, "pipeline": PIPELINE}[operation].variants
+        for variant in {**OPERATIONS, "pipeline": PIPELINE, "forest": FOREST}[operation].variants
         for benchmark in benchmarks
     }
     table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=quick[0]).stdout)))
-    assert [(json.loads(row["params"]), float(row["value"])) for row in table] == [
+    assert [(json.loads(row["params"]), float(row["value"]) if row["value"] else None) for row in table] == [
         (row["params"], row["value"]) for row in rows
     ]
 
@@ -209,7 +216,8 @@ def test_peers_run_beside_the_library(tmp_path):
         (
             ["--bench", "nothing"],
             "--bench 'nothing' matches nothing: name a case, or one of "
-            "attention, axpy, brgemm, dino, gemm, lookups, mlp, mlp_cache, reduce, split",
+            "attention, axpy, brgemm, dino, forest, forest_split, gemm, lookups, mlp, mlp_cache, reduce, "
+            "split",
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),

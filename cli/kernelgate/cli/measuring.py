@@ -17,6 +17,7 @@ from kernelgate.analysis.phrases import one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
 from kernelgate.cli.terminal import progress, say
+from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.errors import HarnessError
@@ -54,7 +55,7 @@ def library_listing() -> dict[str, Any]:
     """The form of benchmarks/variants.json."""
     operations = {
         each.name: {"baseline": each.baseline, "variants": list(each.variants)}
-        for each in (*OPERATIONS.values(), PIPELINE)
+        for each in (*OPERATIONS.values(), PIPELINE, FOREST)
     }
     return {"operations": operations}
 
@@ -63,7 +64,8 @@ def find_entries(device: ChosenDevice, timeout: float | None, *, with_peers: boo
     listing: Mapping[str, Any] = {**library_listing(), "peers": device.form if with_peers else None}
     environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
     with reporting(HarnessError):
-        return catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
+        found = catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
+    return [entry for entry in found if entry.suits(device.form)]
 
 
 def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:

@@ -53,6 +53,9 @@ class Entry:
         others = (str(value) for name, value in self.params.items() if name != "variant")
         return (self.contender.subject, *others)
 
+    def suits(self, device_kind: str | None) -> bool:
+        return self.tiers.get(device_kind or "") != "never"
+
     def measurement(self, outcome: Outcome) -> Measurement:
         return Measurement(
             benchmark=self.contender.benchmark,

@@ -50,6 +50,7 @@ class Scope:
         tier = entry.tiers.get(self.device_kind or "", TIERS[0])
         return (
             self.names(entry)
+            and entry.suits(self.device_kind)
             and (not self.cases or entry.name in self.cases)
             and (not self.shard or self.shard.holds(entry.case))
             and (not self.variants or entry.variant is None or str(entry.variant) in self.variants)
