@@ -43,6 +43,12 @@ def test_the_split_example():
     assert "split_m" in names
 
 
+def test_the_forest_example():
+    names = {}
+    exec(example("docs/forest.md", "python"), names)
+    assert len(names["forest"].trees_) == 20
+
+
 def test_the_example_case():
     (entry,) = tomllib.loads(example("docs/extending.md", "toml"))["reduce"]
     assert ReduceCase(**entry).bytes == 4 * 3152 * (197 + 1)

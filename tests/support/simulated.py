@@ -80,6 +80,8 @@ def tiles(queue):
 
 
 def forests(queue):
+    # Oclgrind lacks the intrinsics that LLVM makes of `label_of`, and of inlining a returned struct.
+    _build_with("-cl-opt-disable -Dalways_inline=")
     variants._GROUP_PART_DRAWS = variants._CPU_PART_DRAWS = 40  # So that small nodes are shared among groups.
     for variant, criterion, classes in (
         ("auto", "gini", 3),

@@ -13,7 +13,9 @@ from typing import NamedTuple
 from kernelgate.store.records import Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
-_RECORDED_PACKAGES = ("kernelgate", "pyopencl", "numpy", "scipy", "ml_dtypes", "asv-runner", "torch")
+_RECORDED_PACKAGES = (
+    "kernelgate", "pyopencl", "numpy", "scipy", "ml_dtypes", "asv-runner", "torch", "scikit-learn",
+)  # fmt: skip
 
 
 class ChosenDevice(NamedTuple):

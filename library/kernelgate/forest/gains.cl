@@ -88,7 +88,7 @@ INLINE Floats score_of(Terms terms, Ints left_rows, Parent parent, global const 
 #else
     Floats score = terms / (CONVERT(left_rows, Floats) * CONVERT(right_rows, Floats));
 #endif
-    return (left_rows >= parent.least_in_leaf) & (right_rows >= parent.least_in_leaf) ? score : 0.0f;
+    return ((left_rows >= parent.least_in_leaf) & (right_rows >= parent.least_in_leaf)) ? score : 0.0f;
 }
 
 // Each way's best split of one column, and then the best of all ways.
