@@ -8,8 +8,10 @@ import sys
 
 import pytest
 
+from kernelgate.analysis.limits import Limit
+from kernelgate.cli.reports.peers import report_peers
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal
-from tests.support.results import GPU, contest, measured, store
+from tests.support.results import GPU, contest, make_run, measured, store
 
 
 @pytest.fixture
@@ -166,3 +168,29 @@ def test_a_narrow_terminal_splits_no_name_or_interval(tmp_path):
 def test_export_to_a_full_disk_says_so(folder):
     command = ["sh", "-c", '"$@" > /dev/full', "sh", *COMMAND]
     assert "No space left" in refusal("export", cwd=folder, command=command)
+
+
+def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
+    time = "forest.Fit.time_call"
+
+    def reading(name, variant, value, **facts):
+        made = measured("big", variant, [value] * 6, f"forest.Fit.track_{name}", beside=time, **facts)
+        return dataclasses.replace(made, unit=name)
+
+    results = [
+        measured("big", "auto", 1.0, time), measured("big", "sklearn", 9.0, time, peer=True),
+        reading("accuracy", "auto", 0.8), reading("accuracy", "sklearn", 0.805, peer=True),
+        reading("memory", "auto", 4.5),
+    ]  # fmt: skip
+    limits = [Limit("forest", "Fit.track_accuracy", 0.01, "sklearn"), Limit("forest", "Fit.track_memory", 4)]
+    report_peers(make_run(kind="peers"), results, [], limits, tmp_path / "peers.json")
+    assert words(capsys.readouterr().out)[-3:-1] == [
+        "forest big accuracy 0.8 within 0.01 of sklearn's 0.805 met",
+        "forest big memory 4.5 at most 4 missed",
+    ]
+    accuracy, memory = json.loads((tmp_path / "peers.json").read_text())["limits"]
+    assert accuracy == {
+        "suite": "forest", "reading": "Fit.track_accuracy", "variant": "auto", "case": "big", "most": 0.01,
+        "peer": "sklearn", "value": pytest.approx(0.8), "peer_value": pytest.approx(0.805), "verdict": "met",
+    }  # fmt: skip
+    assert (memory["peer_value"], memory["verdict"]) == (None, "missed")

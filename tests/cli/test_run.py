@@ -221,6 +221,7 @@ def test_peers_run_beside_the_library(tmp_path):
         ),
         (["--bench", "("], "not a regular expression"),
         (["--bench", "27200", "--quick"], "drop --quick"),
+        (["--bench", "higgs-1M", "--device", "cpu"], "matches nothing"),
         (["--bench", "mlp", "--variant", "tree"], "use unfused, fused, portable, auto"),
         (["--rounds", "1"], "--rounds"),
         (["--timeout", "nan"], "seconds above 0"),

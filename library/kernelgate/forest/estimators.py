@@ -141,8 +141,8 @@ class RandomForestClassifier(_Forest):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         table = tables.checked_table(X)
         labels = tables.class_labels(tables.checked_labels(y, len(table)))
-        classes, numbers = np.unique(labels, return_inverse=True)
-        self._fit(X, table, numbers, len(classes))
+        classes = np.unique(labels)
+        self._fit(X, table, np.searchsorted(classes, labels), len(classes))
         self.classes_, self.n_classes_ = classes, len(classes)
         return self
 
