@@ -4,6 +4,7 @@ import pytest
 
 from kernelgate.forest.quantiles import find_quantiles, quantile_places
 from kernelgate.runtime.programs import KernelSpec, Source, create_kernel
+from tests.support import plain_forest
 
 SEARCH = """
 kernel void search(global const float* quantiles, global const float* values, global uint* bins, long count) {
@@ -77,3 +78,25 @@ def test_long_columns_get_their_own_quantiles_and_no_negative_zero():
     np.testing.assert_array_equal(quantiles, np.sort(table, axis=0)[4999::5000].T)
     assert not np.signbit(quantiles[4]).any()
     np.testing.assert_array_equal(table, before)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([0] + [1] * 99, [0, 1, 1, 1]),
+        ([0] * 94 + [1, 2, 3, 4, 5, 6], [0, 2, 4, 6]),
+        ([1, 2, 3, 4] + [5] * 50 + [9] * 50, [2, 4, 5, 9]),
+    ],
+)
+def test_a_common_value_takes_one_bin(values, expected):
+    assert find_quantiles(np.array(values)[:, None], 4).tolist() == [expected]
+
+
+def test_no_bin_is_wasted_on_skewed_counts():
+    rng = np.random.default_rng(0)
+    for bins in rng.integers(1, 60, 200).tolist():
+        values = np.float32(rng.choice([-1, 1]) * rng.zipf(rng.uniform(1.2, 3), 500))
+        (quantiles,) = find_quantiles(values[:, None], bins)
+        assert len(set(quantiles)) == min(bins, len(set(values)))
+        assert np.unique(quantiles).tolist() == plain_forest.quantiles(values, bins)
+        assert (np.diff(quantiles) >= 0).all()

@@ -2,12 +2,13 @@ import copy
 import pickle
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import datasets, ensemble, metrics
+from sklearn import config_context, datasets, ensemble, metrics
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -98,6 +99,7 @@ def test_probabilities_are_the_leaves_shares():
         forest.predict_proba([[0], [1]]), [[1 / 3, 2 / 3, 0], [0.5, 0, 0.5]], atol=1e-9
     )
     assert forest.predict([[0], [1]]).tolist() == ["b", "a"]
+    np.testing.assert_allclose(forest.predict_log_proba([[1]]), [[-np.log(2), -np.inf, -np.log(2)]])
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -114,6 +116,44 @@ def test_regression_keeps_labels_of_any_size(offset, unit):
     labels = offset + unit * np.arange(-50.0, 50)
     forest = small(RandomForestRegressor, bootstrap=False).fit(np.arange(100)[:, None], labels)
     np.testing.assert_allclose(forest.predict(np.arange(100)[:, None]), labels, rtol=1e-15, atol=1e-10 * unit)
+    assert forest.score(np.arange(100)[:, None], labels) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("trees", [3, 999])
+def test_labels_of_zero_are_predicted_exactly(trees):
+    table = np.arange(40)[:, None]
+    labels = np.where(table[:, 0] < 30, 0, np.pi * table[:, 0] / 7)
+    predicted = small(RandomForestRegressor, n_estimators=trees).fit(table, labels).predict(table)
+    assert predicted[:10].tolist() == [0] * 10
+    assert predicted.min() == 0
+
+
+def test_an_outlier_that_swamps_the_other_labels_is_warned_of():
+    labels = TABLE[:, 0].astype(float)
+    labels[7] = 1e20
+    with pytest.warns(UserWarning, match=r"to 1e\+20, so its labels are rounded to multiples of 2") as caught:
+        small(RandomForestRegressor).fit(TABLE, labels)
+    assert caught[0].filename == __file__
+    labels[7] = 1e9
+    with warnings.catch_warnings(action="error"):
+        small(RandomForestRegressor).fit(TABLE, labels)
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_rare_value_of_a_flag_is_split_off(rare):
+    flag = np.where(np.arange(1000) < 3, rare, 1 - rare)
+    assert (
+        small(RandomForestClassifier, bootstrap=False).fit(flag[:, None], flag).score(flag[:, None], flag)
+        == 1
+    )
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_a_pipeline_scores_with_metadata_routing(kind):
+    pipeline, weights = make_pipeline(small(kind, max_depth=2)).fit(TABLE, LABELS), np.arange(200.0)
+    expected = [pipeline.score(TABLE, LABELS, sample_weight=each) for each in (None, weights)]
+    with config_context(enable_metadata_routing=True):
+        assert [pipeline.score(TABLE, LABELS, sample_weight=each) for each in (None, weights)] == expected
 
 
 def test_more_bins_than_rows_give_the_same_tree():
@@ -153,6 +193,8 @@ def test_a_frames_columns_must_match():
         forest.predict(frame[NAMES[::-1]])
     with pytest.raises(ValueError, match=r"unseen: \['years'\]; missing: \['age'\]"):
         forest.predict(frame.rename(columns={"age": "years"}))
+    with pytest.raises(ValueError, match="a column named 3 among text"):
+        forest.fit(frame.rename(columns={"age": 3}), LABELS)
     with pytest.warns(UserWarning, match="valid feature names"):
         forest.predict(TABLE)
     assert not hasattr(forest.fit(TABLE, LABELS), "feature_names_in_")

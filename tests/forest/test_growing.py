@@ -142,6 +142,14 @@ def test_more_bins_than_16_bits_hold(form_queue):
 
 
 @pytest.mark.sweep
+def test_more_bins_than_float32_counts(one_queue):
+    rows, lefts = 2**24 + 64, 2**24 + 4
+    table = np.arange(rows)[:, None] - 100
+    tree = one_tree(one_queue, table, 1 * (np.arange(rows) >= lefts), max_depth=1)
+    assert tree.rows.tolist() == [rows, lefts, rows - lefts]
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(12))
 def test_random_settings(form_queue, seed):
     rng = np.random.default_rng(seed)
@@ -227,6 +235,7 @@ def test_trees_go_deeper_than_64_levels(one_queue):
     assert np.array_equal(tree.rows[tree.column >= 0], np.arange(200, 1, -1))
 
 
+@pytest.mark.filterwarnings("ignore:y reaches from")
 def test_the_order_of_the_rows_does_not_matter_to_regression(form_queue):
     table, labels = awkward_table(3000, 4, 0)
     labels = labels * np.exp(8 * table[:, 0].astype(float))  # Sums in floats would depend on it.

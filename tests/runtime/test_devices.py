@@ -1,4 +1,6 @@
 import ctypes
+import subprocess
+import sys
 import time
 
 import pyopencl as cl
@@ -35,6 +37,27 @@ def test_a_device_is_chosen_by_name_number_or_environment(monkeypatch):
 def test_an_unknown_device_lists_the_known(text):
     with pytest.raises(DeviceError, match=f"no OpenCL device matches '{text}'.* 0: "):
         default_queue(text)
+
+
+FORKING = """
+import multiprocessing
+from kernelgate.runtime import default_queue
+
+def open_queue():
+    default_queue()
+
+for _ in range(2):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply(open_queue)
+    print("opened")
+    open_queue()
+"""
+
+
+def test_a_fork_works_only_before_opencl_is_opened():
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "opened\n"
+    assert "DeviceError: this process was forked from one that had opened OpenCL" in done.stderr
 
 
 def test_a_missing_linker_is_an_error_and_not_an_abort(monkeypatch, tmp_path):

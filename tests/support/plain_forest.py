@@ -5,7 +5,8 @@ docs/forest.md says, and `textbook_gain` holds them to the usual formulas.
 """
 
 import math
-from collections import deque
+from collections import Counter, deque
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +34,24 @@ def random_at(key, index):
 
 def quantiles(column, bins):
     ordered, rows = np.sort(column), len(column)
-    return [
+    upstream = [
         ordered[min(max(math.floor((b + 1) * (rows / bins) + 0.5) - 1, 0), rows - 1)] for b in range(bins)
     ]
+    counts = Counter(ordered)
+    if len(set(upstream)) == bins or len(counts) <= bins:
+        return upstream if len(counts) > bins else list(counts)
+    share = Fraction(rows, bins)
+    while True:
+        rare = [count for count in counts.values() if count <= share]
+        before, share = share, Fraction(sum(rare), bins - len(counts) + len(rare))
+        if share == before:
+            break
+    found, filled = [], 0
+    for value, count in counts.items():
+        filled += min(count, share)
+        if filled >= (len(found) + 1) * share:
+            found.append(value)
+    return found
 
 
 def drawn_columns(key, columns, features):

@@ -152,6 +152,10 @@ class RandomForestClassifier(_Forest):
         shares /= shares.sum(axis=1, keepdims=True)  # Fixed point rounds each share down.
         return shares
 
+    def predict_log_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The likeliest class, and on a tie the first."""
         likeliest = self._mean_leaves(X).argmax(axis=1)
@@ -204,6 +208,8 @@ class RandomForestRegressor(_Forest):
         predicted = self.predict(X)
         labels = tables.real_labels(tables.checked_labels(y, len(predicted)))
         weights = tables.checked_weights(sample_weight, len(labels))
+        _, bits = np.frexp(max(np.abs(labels).max(), np.abs(predicted).max()))
+        labels, predicted = np.ldexp(labels, -bits), np.ldexp(predicted, -bits)  # So that squares fit.
         error = weights @ (labels - predicted) ** 2
         spread = weights @ (labels - labels[0] - np.average(labels - labels[0], weights=weights)) ** 2
         return float(1 - error / spread if spread else not error)

@@ -1,6 +1,7 @@
 """Labels and logarithms as 64-bit integers, whose sums do not depend on their order."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ _SUM_BITS = 61
 _LEAST_COUNT_BITS = 16
 # float64 holds every integer of the table with bits to spare for the logarithm's error.
 _LOG_BITS = 50
+# A typical label should lie this many steps from the median.
+_LEAST_STEPS = 1000
+_SAMPLED_LABELS = 1000
 
 
 class Scale(NamedTuple):
@@ -39,7 +43,24 @@ def label_scale(labels: NDArray[np.float64], samples: int) -> Scale:
     least, most = float(labels.min()), float(labels.max())
     centre = least / 2 + most / 2
     _, reach_bits = math.frexp(max(most - centre, centre - least))
-    return Scale(centre, reach_bits - _SUM_BITS + max(samples.bit_length(), _LEAST_COUNT_BITS))
+    exponent = reach_bits - _SUM_BITS + max(samples.bit_length(), _LEAST_COUNT_BITS)
+    if least < most:  # With the centre on the grid, 0 and whole numbers stay exact.
+        centre = math.ldexp(round(math.ldexp(centre, -exponent)), exponent)
+    return Scale(centre, exponent)
+
+
+def warn_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
+    halves = (
+        np.sort(labels[:: max(1, len(labels) // _SAMPLED_LABELS)]) / 2
+    )  # Their distances cannot overflow.
+    distances = np.abs(halves - halves[len(halves) // 2])
+    distances, step = np.sort(distances[distances > 0]), math.ldexp(1, scale.exponent)
+    if len(distances) and distances[(len(distances) - 1) // 2] < step * _LEAST_STEPS / 2:
+        message = (
+            f"y reaches from {labels.min():g} to {labels.max():g}, so its labels are rounded to multiples of "
+            f"{step:g}, which is coarse for most of them: drop or clip its outliers"
+        )
+        warnings.warn(message, stacklevel=5)
 
 
 def log_scale(samples: int) -> Scale:

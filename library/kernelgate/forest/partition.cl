@@ -9,7 +9,7 @@
 typedef struct { global const FEATURE* column; FEATURE highest_left; } Rule;
 
 Rule rule_of(global const FEATURE* features, Record record, uint bin, Geometry g) {
-    return (Rule){COLUMN_AT(features, record.column, g), BINNED ? bin : record.threshold};
+    return (Rule){COLUMN_AT(features, record.column, g), BINNED ? (FEATURE)bin : (FEATURE)record.threshold};
 }
 
 uint goes_left(Draw draw, Rule rule, Geometry g) {

@@ -56,7 +56,8 @@ class Predictor:
                 geometry = struct.pack("5q", len(rows), table.shape[1], self._outputs, grove.trees, span)
                 launch = Launch(spec, ceil_div(len(rows), span * group_size), group_size, geometry)
                 launcher.launch(launch, (values, *grove.buffers, on_device))
-            means[rows.start : rows.stop] = self._scale.real(fetch(launcher, on_device, sums) / self._trees)
+            whole, rest = np.divmod(fetch(launcher, on_device, sums), self._trees)  # A sum may pass 53 bits.
+            means[rows.start : rows.stop] = self._scale.real(whole + rest / self._trees)
         return means
 
     def _upload(self, trees: Sequence[Tree]) -> _Grove:

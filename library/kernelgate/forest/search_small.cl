@@ -24,7 +24,7 @@ kernel void search_small(
     for (uint at = 0; at < node.count; at++) {
         PREFETCH_ROW(own + at, features, g);
         uint plane = plane_of(own[at]), rank = IS_REGRESSION ? at : 0;
-        for (uint other = 0; other < node.count && !IS_REGRESSION; other++)
+        for (uint other = 0; other < (IS_REGRESSION ? 0 : node.count); other++)
             rank += plane_of(own[other]) < plane + (other < at);
         planes[rank] = plane;
         rows[rank] = own[at].row;

@@ -18,13 +18,13 @@ def checked_table(given: Any) -> NDArray[Any]:
     if hasattr(given, "toarray"):
         raise TypeError("X is sparse, and a forest needs dense data: pass X.toarray()")
     table = _as_array(given, "X")
+    if table.shape[:1] == (0,):
+        raise ValueError(f"X has no rows: 0 sample(s) (shape={table.shape}) while a minimum of 1 is required")
     if table.ndim != 2:
         raise ValueError(
             f"X must be a 2-D table of rows and columns, not of shape {table.shape}. Reshape your data: "
             "X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row"
         )
-    if not len(table):
-        raise ValueError(f"X has no rows: 0 sample(s) (shape={table.shape}) while a minimum of 1 is required")
     if not table.size:
         raise ValueError(
             f"X has no columns: 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
@@ -39,7 +39,12 @@ def checked_table(given: Any) -> NDArray[Any]:
 def column_names(given: Any) -> NDArray[np.object_] | None:
     """A data frame's, if all are text."""
     names = list(getattr(given, "columns", ()))
-    return np.array(names, object) if names and all(isinstance(name, str) for name in names) else None
+    others = [name for name in names if not isinstance(name, str)]
+    if 0 < len(others) < len(names):
+        raise ValueError(
+            f"X has a column named {others[0]!r} among text: set X.columns = X.columns.astype(str)"
+        )
+    return np.array(names, object) if len(others) < len(names) else None
 
 
 def checked_labels(given: Any, rows: int) -> NDArray[Any]:
@@ -74,9 +79,11 @@ def class_labels(labels: NDArray[Any]) -> NDArray[Any]:
         if is_text.all():
             return labels
         for row, label in enumerate(labels):
-            if not is_text[row] and not (isinstance(label, numbers.Real | np.bool_) and label == label):
+            if _is_missing(label):
+                raise ValueError(f"y contains NaN or a missing label: {label!r} in row {row}")
+            if not isinstance(label, str | numbers.Real | np.bool_):
                 raise ValueError(
-                    f"y contains NaN, or a label that is no text or number: {label!r} in row {row}"
+                    f"y has {label!r} in row {row}, which is no text or number: try y.astype(str)"
                 )
         if is_text.any():
             raise ValueError(f"y mixes text and numbers: {labels[is_text][0]!r} and {labels[~is_text][0]!r}")
@@ -125,11 +132,15 @@ def _as_numbers(values: NDArray[Any], name: str, names: NDArray[np.object_] | No
         return values.astype(np.float64)
     except (ValueError, TypeError, OverflowError) as error:
         place = next(at for at, value in np.ndenumerate(values) if not _is_number(value))
-        # pandas's NA is a missing value, and not a value of the wrong type.
-        is_wrong_type = isinstance(error, TypeError) and type(values[place]).__name__ != "NAType"
+        is_wrong_type = isinstance(error, TypeError) and not _is_missing(values[place])
         kind = TypeError if is_wrong_type else ValueError
         shown = f"{values[place]!r:.40}"
         raise kind(f"{name} must hold numbers, but has {shown} in {_place(place, names)} ({error})") from None
+
+
+def _is_missing(value: Any) -> bool:
+    is_nan = isinstance(value, numbers.Real) and value != value
+    return is_nan or value is None or type(value).__name__ == "NAType"  # pandas's
 
 
 def _is_number(value: Any) -> bool:

@@ -39,6 +39,7 @@ class TrainingSet:
         logs = np.zeros(1, np.int64)
         if not problem.classes:
             self.leaf_scale = fixed_point.label_scale(labels, problem.samples)
+            fixed_point.warn_if_coarse(labels, self.leaf_scale)
             self.gain_exponent = 2 * self.leaf_scale.exponent
             labels = self.leaf_scale.fixed(labels)
         elif problem.criterion == "entropy":

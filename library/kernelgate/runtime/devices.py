@@ -1,5 +1,6 @@
 """Finds OpenCL devices and chooses one."""
 
+import functools
 import os
 import re
 import shutil
@@ -82,7 +83,18 @@ def is_nvidia(device: cl.Device) -> bool:
     return device.platform.name == "NVIDIA CUDA"
 
 
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 def _platforms() -> Sequence[cl.Platform]:
+    # A driver's threads do not survive a fork, so the first launch would wait for ever.
+    if _first_process() != os.getpid():
+        raise DeviceError(
+            "this process was forked from one that had opened OpenCL: "
+            "start it with multiprocessing's 'spawn' or 'forkserver' method"
+        )
     _pin_pocl_threads()
     try:
         return cl.get_platforms()
