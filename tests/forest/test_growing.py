@@ -175,6 +175,13 @@ def test_the_chosen_split_is_the_best_by_the_textbook(one_queue, criterion, clas
     assert tree.gain[0] == pytest.approx(max(gains), rel=1e-6)
 
 
+def test_a_rare_class_costs_gini_no_digits(one_queue):
+    rows = 300_001
+    labels = 1 * (np.arange(rows) >= rows - 3)
+    tree = one_tree(one_queue, labels[:, None], labels, bins=2)
+    assert tree.gain[0] == pytest.approx(2 * 3 * (rows - 3) / rows**2, rel=1e-6)
+
+
 def test_identical_columns_tie_to_the_higher(form_queue):
     for copies in (1, 20):  # With and without histograms.
         table, labels = (

@@ -92,8 +92,7 @@ def scores(problem, labels, goes_left):
     else:
         if problem.criterion == "gini":
             distances = [
-                goes_left[:, labels == label].sum(1).astype(F32) * F32(rows)
-                - F32((labels == label).sum()) * left.astype(F32)
+                as_floats(goes_left[:, labels == label].sum(1) * rows - (labels == label).sum() * left)
                 for label in np.unique(labels)
             ]
         else:

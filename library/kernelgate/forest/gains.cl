@@ -67,8 +67,9 @@ INLINE Terms term_of(Sums left, Ints left_rows, Sum total, Parent parent, global
 #if CRITERION == ENTROPY
     return logs_of(CONVERT(left, Ints), logs) + logs_of(CONVERT(total - left, Ints), logs) - logs[total];
 #elif CRITERION == GINI
-    Floats distance =
-        CONVERT(CONVERT(left, Ints), Floats) * (float)parent.rows - (float)total * CONVERT(left_rows, Floats);
+    // In integers: beside a rare class, the two products agree in most of float32's digits.
+    Longs rows = CONVERT(CONVERT(left_rows, Sums), Longs);
+    Floats distance = floats_of(CONVERT(left, Longs) * (long)(uint)parent.rows - (long)total * rows);
     return distance * distance;
 #else
     Floats centred = floats_of(CONVERT(left, Longs) - parent.mean * CONVERT(left_rows, Longs));
