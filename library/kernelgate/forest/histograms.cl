@@ -7,7 +7,7 @@
 // TWO_HISTOGRAMS  whether prefix sums get a histogram of their own
 // GENERIC_SEARCH  whether values find their bins by `generic_lower_bound`
 
-#define SYNC() barrier(IS_LOCAL ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SYNC() GROUP_BARRIER(IS_LOCAL ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 typedef struct {
     uint count, cells;  // Its features, and the sums in each one's histogram.
