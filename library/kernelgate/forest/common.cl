@@ -65,13 +65,6 @@ typedef struct {
     for (uint turn = 0, index; turn < (count); turn += GROUP) \
         if ((index = turn + (GROUP > 1 ? get_local_id(0) : 0)) >= (count)) {} else
 
-// A lone work-item has none to wait for, and PoCL 5's compiler crashes on its barriers in loops.
-#if GROUP == 1
-#define GROUP_BARRIER(fences)
-#else
-#define GROUP_BARRIER barrier
-#endif
-
 // Upstream's order: the higher gain, then the higher column, then the higher threshold.
 #define BEATS(a, b) \
     ((a).score != (b).score ? (a).score > (b).score \

@@ -7,7 +7,7 @@
 // TWO_HISTOGRAMS  whether prefix sums get a histogram of their own
 // GENERIC_SEARCH  whether values find their bins by `generic_lower_bound`
 
-#define SYNC() GROUP_BARRIER(IS_LOCAL ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SYNC() barrier(IS_LOCAL ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 typedef struct {
     uint count, cells;  // Its features, and the sums in each one's histogram.
@@ -32,11 +32,8 @@ void start_tile(
 ) {
     uint end = tile.count * tile.cells;
     FOR_SHARE (at, tile.count) tile.columns[at] = column_of(masks, node, first + at, g);
-    if (given) {
-        FOR_SHARE (cell, end) tile.sums[cell] = given[cell];
-    } else {
-        FOR_SHARE (cell, end) tile.sums[cell] = 0;
-    }
+    // Not a loop for each case: PoCL 5's compiler crashes on that before a barrier.
+    FOR_SHARE (cell, end) tile.sums[cell] = given ? given[cell] : 0;
 #if !BINNED
     global const float* own = quantiles + column_of(masks, node, first, g) * g.bins;
     FOR_SHARE (bin, g.bins) tile.quantiles[bin] = own[bin];

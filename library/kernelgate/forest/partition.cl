@@ -65,7 +65,7 @@ kernel void partition_parts(
 
     FOR_SHARE (plane, LOCAL_PLANES) sums[plane] = 0;
     if (item == 0) lefts = 0;
-    GROUP_BARRIER(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
     uint own_lefts = 0;
     Sum left_rows = 0, left_sum = 0;
     FOR_SHARE (at, count) {
@@ -83,14 +83,14 @@ kernel void partition_parts(
         ADD_IN_GROUP(local, sums + 1, left_sum);
     }
     atomic_add(&lefts, own_lefts);
-    GROUP_BARRIER(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
     FOR_SHARE (plane, LOCAL_PLANES)
         if (sums[plane]) ADD_ATOMICALLY(global, totals + plane, sums[plane]);
     if (item == 0) {
         front = node->start + atomic_add(&node->lefts, lefts);
         back = node->start + node->count - 1 - atomic_add(&node->rights, count - lefts);
     }
-    GROUP_BARRIER(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 #if GROUP == 1
     for (uint at = 0, left = front, right = back; at < count; at++) {
         uint is_left = goes_left(own[at], rule, g);
