@@ -5,6 +5,9 @@ import pytest
 from benchmarks import forest, forest_split
 from benchmarks.support import resources, suite
 from kernelgate.forest import RandomForestClassifier, levels
+from kernelgate.runtime import default_queue
+from kernelgate.runtime.launcher import launcher_for
+from tests.support.devices import HOPPER
 
 QUICK_FIT, QUICK_SEARCH = "synthetic-higgs-4K-d18", "synthetic-higgs-4K-level-4"
 
@@ -27,7 +30,10 @@ def test_every_cpu_case_passes_its_check(kind):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("case", [name for name, case in forest.Fit.cases.items() if case.cpu != "never"])
-def test_a_fit_keeps_to_its_memory(case):
+@pytest.mark.parametrize("form", ["cpu", "gpu"])
+def test_a_fit_keeps_to_its_memory(case, form, monkeypatch):
+    if form == "gpu":  # The traits alone decide what a fit allocates.
+        monkeypatch.setattr(launcher_for(default_queue()), "traits", HOPPER)
     benchmark = forest.Fit()
     benchmark.setup(case, "auto")
     # The bins alone are half of the input.

@@ -12,6 +12,7 @@ from kernelgate.runtime.launcher import Launcher
 
 # A CPU's slab is still in its cache when the kernel reads it. A GPU's needs rows for all its work-items.
 _SLAB_BYTES = {"cpu": 4 << 20, "gpu": 32 << 20}
+_LEAST_SLAB_BYTES = 1 << 20
 
 
 def put(launcher: Launcher, values: NDArray[Any], what: str) -> PooledBuffer:
@@ -32,10 +33,14 @@ def clear(launcher: Launcher, buffer: PooledBuffer, size: int) -> None:
 
 
 def slabs_of(
-    launcher: Launcher, table: NDArray[Any], other_row_bytes: int = 0
+    launcher: Launcher, table: NDArray[Any], other_row_bytes: int = 0, share: float = 1
 ) -> Iterator[tuple[range, PooledBuffer]]:
-    """Each slab's rows, and its values as float32, row by row."""
-    step = max(1, _SLAB_BYTES[launcher.traits.kind] // (4 * table.shape[1] + other_row_bytes))
+    """Each slab's rows, and its values as float32, row by row, in one buffer of at most `share` of them."""
+    row_bytes = 4 * table.shape[1]
+    wanted = max(int(share * len(table)), _LEAST_SLAB_BYTES // row_bytes)
+    step = max(1, min(wanted, _SLAB_BYTES[launcher.traits.kind] // (row_bytes + other_row_bytes)))
+    buffer = launcher.allocate(min(step, len(table)) * row_bytes, "a slab of X")
     for first in range(0, len(table), step):
         values = np.ascontiguousarray(table[first : first + step], np.float32)
-        yield range(first, first + len(values)), put(launcher, values, "a slab of X")
+        cl.enqueue_copy(launcher.queue, buffer, values)  # type: ignore[call-overload]
+        yield range(first, first + len(values)), buffer

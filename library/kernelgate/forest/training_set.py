@@ -17,6 +17,9 @@ from kernelgate.forest.variants import FOREST
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.launcher import Launch, checked_groups, launcher_for
 
+# Of the table. The slab's buffer stays in the pool, and so counts towards a fit's memory.
+_SLAB_SHARE = 1 / 16
+
 
 class TrainingSet:
     """`labels` are the classes' numbers, or for regression the values."""
@@ -69,7 +72,7 @@ class TrainingSet:
     def _store(self, table: NDArray[Any]) -> None:
         problem = self.problem
         span = problem.columns if self.launcher.traits.kind == "cpu" else 1
-        for rows, values in slabs_of(self.launcher, table):
+        for rows, values in slabs_of(self.launcher, table, share=_SLAB_SHARE):
             groups = ceil_div(len(rows) * problem.columns // span, self.kernels["store_features"].group_size)
             geometry = (problem.rows, problem.columns, problem.bins, rows.start, len(rows), span)
             arguments = (values, self.buffers["quantiles"], self.buffers["features"])
