@@ -9,7 +9,7 @@ from kernelgate.runtime import default_queue
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.devices import HOPPER
 
-QUICK_FIT, QUICK_SEARCH = "synthetic-higgs-4K-d18", "synthetic-higgs-4K-level-4"
+QUICK_FIT, QUICK_SEARCH = "synthetic-higgs-4K-d6", "synthetic-higgs-4K-level-4"
 
 
 @pytest.fixture(autouse=True)
