@@ -63,8 +63,10 @@ def test_a_wheel_and_a_git_url_run_from_an_empty_folder(clone, tmp_path):
         (empty := tmp_path / name).mkdir()
         done = kernelgate("run", "--quick", cwd=empty, command=command, **without_system_drivers(tmp_path))
         assert "dino-4x22223x256" in done.stdout
-        assert {(row["commit"], row["status"]) for row in exported(cwd=empty, command=command)} == {
-            (commit, "ok")
+        rows = exported(cwd=empty, command=command)
+        assert {row["commit"] for row in rows} == {commit}
+        assert {(row["benchmark"], row["status"]) for row in rows if row["status"] != "ok"} == {
+            ("forest_split.SplitKernel.track_spills", "skipped")  # PoCL's compiler does not tell.
         }
 
 
