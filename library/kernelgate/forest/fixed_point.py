@@ -50,9 +50,8 @@ def label_scale(labels: NDArray[np.float64], samples: int) -> Scale:
 
 
 def warn_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
-    halves = (
-        np.sort(labels[:: max(1, len(labels) // _SAMPLED_LABELS)]) / 2
-    )  # Their distances cannot overflow.
+    sample = labels[:: max(1, len(labels) // _SAMPLED_LABELS)]
+    halves = np.sort(sample) / 2  # Their distances cannot overflow.
     distances = np.abs(halves - halves[len(halves) // 2])
     distances, step = np.sort(distances[distances > 0]), math.ldexp(1, scale.exponent)
     if len(distances) and distances[(len(distances) - 1) // 2] < step * _LEAST_STEPS / 2:

@@ -35,7 +35,10 @@ def clear(launcher: Launcher, buffer: PooledBuffer, size: int) -> None:
 def slabs_of(
     launcher: Launcher, table: NDArray[Any], other_row_bytes: int = 0, share: float = 1
 ) -> Iterator[tuple[range, PooledBuffer]]:
-    """Each slab's rows, and its values as float32, row by row, in one buffer of at most `share` of them."""
+    """Each slab's rows, and its values as float32, row by row. The next slab overwrites the buffer.
+
+    A slab holds at most `share` of the rows, unless that is under `_LEAST_SLAB_BYTES`.
+    """
     row_bytes = 4 * table.shape[1]
     wanted = max(int(share * len(table)), _LEAST_SLAB_BYTES // row_bytes)
     step = max(1, min(wanted, _SLAB_BYTES[launcher.traits.kind] // (row_bytes + other_row_bytes)))

@@ -31,8 +31,9 @@ def checked_table(given: Any) -> NDArray[Any]:
         )
     if len(table) > MOST_ROWS:
         raise ValueError(f"X has {len(table)} rows, and a forest takes at most {MOST_ROWS}")
-    table = _as_numbers(table, "X", column_names(given))
-    _require_finite(table, "X", np.float32, column_names(given))
+    names = column_names(given)
+    table = _as_numbers(table, "X", names)
+    _require_finite(table, "X", np.float32, names)
     return table
 
 
