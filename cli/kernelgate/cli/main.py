@@ -13,6 +13,7 @@ import typer
 from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.commands import (
     bisect,
+    cases,
     changes,
     compare,
     dashboard,
@@ -43,6 +44,7 @@ app.command("compare")(compare.compare)
 app.command("nightly")(nightly.nightly)
 app.command("changes")(changes.changes)
 app.command("bisect")(bisect.bisect)
+app.command("cases")(cases.cases)
 app.command("peers")(peers.peers)
 app.command("export")(export.export)
 app.command("import")(merge.merge)

@@ -1,0 +1,49 @@
+"""`kernelgate cases`."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernelgate.cli import options
+from kernelgate.cli.errors import CommandError, reporting
+
+_LONGEST_NAME = 60
+
+
+def cases(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="Its external weights are not read.")],
+    dim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=SIZE", help="The size of an open dimension, by the start of its name."),
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", callback=options.label, help="In place of the file's name."),
+    ] = None,
+) -> None:
+    """Write a cases file of a model's products, reductions and attention to standard output."""
+    if importlib.util.find_spec("onnx") is None:
+        raise CommandError("reading a model needs onnx: pip install onnx")
+    if name and len(name) > _LONGEST_NAME:
+        raise CommandError(f"--name has {len(name)} characters; the limit is {_LONGEST_NAME}")
+    from kernelgate.models import dims, writing
+    from kernelgate.models.errors import ModelError
+    from kernelgate.models.loading import load_model
+    from kernelgate.models.survey import survey_model
+
+    with reporting(ModelError):
+        loaded = load_model(model)
+        sizes = dims.read_dims(dim or (), dims.open_dims(loaded.graph))
+        survey = survey_model(loaded, sizes)
+    label, left_out = (
+        writing.label_of(name or model.stem[:_LONGEST_NAME], sizes),
+        writing.left_out_lines(survey),
+    )
+    if not survey.nodes:
+        raise CommandError(". ".join([f"{model} has nothing that a suite measures", *left_out]))
+    notes = [writing.summary(survey, label, model.name, sizes), *left_out]
+    sys.stdout.buffer.write(writing.cases_file(survey, label, notes).encode())
+    print(*notes, sep="\n", file=sys.stderr)

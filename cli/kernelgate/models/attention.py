@@ -1,0 +1,105 @@
+"""Finds attention in a model: ONNX's own operator, or two products with a softmax between them."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from kernelgate.models.calls import SINGLES, Call, LeftOutError, checked, shape_of
+from kernelgate.models.inference import Inference, attribute, op_of
+from kernelgate.planning.limits import WIDEST_ATTENTION
+
+# What exporters put around the softmax: casts, views, the scale, masks, and a guard against NaN.
+_PASSING = ("Cast", "CastLike", "Identity", "Dropout", "Reshape")
+_MASKING = ("Add", "Sub", "Where")
+_ON_SCORES = (*_PASSING, *_MASKING, "Mul", "Div", "Max")
+_ON_WEIGHTS = (*_PASSING, "Where")
+_MOST_STEPS = 8
+
+Nodes = list[onnx.NodeProto]
+
+
+class Block(NamedTuple):
+    call: Call
+    nodes: Nodes
+    """All that the call stands for."""
+
+
+def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
+    """Of the operator Attention. Heads that share their keys are measured as if each had its own."""
+    q, k, v = (shape_of(name, tensors) for name in node.input[:3])
+    shape_of(node.output[0], tensors)
+    if len(q) == 3:
+        heads, shared = attribute(node, "q_num_heads"), attribute(node, "kv_num_heads")
+        q, k, v = (
+            (each[0], count, each[1], each[2] // count)
+            for each, count in ((q, heads), (k, shared), (v, shared))
+        )
+    mask_name, past_name = (*node.input[3:], "", "")[:2]
+    keys = k[2] + (shape_of(past_name, tensors)[2] if past_name else 0)
+    mask = _mask_kind([shape_of(mask_name, tensors)] if mask_name else [])
+    if attribute(node, "is_causal"):
+        mask = "causal" if keys == q[2] else "full"
+    return _call((*q[:3], keys, q[3]), v[3], tensors[node.input[0]].dtype, mask)
+
+
+def blocks(tensors: Inference) -> Iterator[Block]:
+    """Where the kernel could not run one, its products are left to be cases of their own."""
+    makers = {name: node for node in tensors.nodes for name in node.output}
+
+    def trail(name: str, steps: Sequence[str], end: str, depth: int = 0) -> Nodes:
+        """From a node of the op `end` to the one that makes `name`."""
+        if (node := makers.get(name)) is None or depth > _MOST_STEPS:
+            return []
+        if op_of(node) == end:
+            return [node]
+        size = math.prod(tensors[name].shape or ())
+        carriers = (each for each in node.input if math.prod(tensors[each].shape or ()) == size)
+        trails = (trail(each, steps, end, depth + 1) for each in carriers if op_of(node) in steps)
+        return [*shortest, node] if (shortest := min(filter(None, trails), key=len, default=None)) else []
+
+    for last in tensors.nodes:
+        weights = trail(last.input[0], _ON_WEIGHTS, "Softmax") if op_of(last) == "MatMul" else []
+        if scores := weights and trail(weights[0].input[0], _ON_SCORES, "MatMul"):
+            try:
+                yield Block(_spelled_out(scores, weights[0], last, tensors), [*scores, *weights, last])
+            except LeftOutError:
+                continue
+
+
+def _spelled_out(scores: Nodes, softmax: onnx.NodeProto, last: onnx.NodeProto, tensors: Inference) -> Call:
+    q, raw, normalised, weights, result = (
+        shape_of(name, tensors)
+        for name in (scores[0].input[0], scores[0].output[0], softmax.input[0], last.input[0], last.output[0])
+    )
+    axis = attribute(softmax, "axis", -1 if tensors.opsets[""] >= 13 else 1)
+    is_over_keys = axis in (-1, len(normalised) - 1) and raw[-2:] == normalised[-2:] == weights[-2:]
+    if min(len(q), len(raw), len(result)) < 2 or not is_over_keys or result[:-1] != weights[:-1]:
+        raise LeftOutError("it is no attention")
+    masks = [
+        shape_of(name, tensors)
+        for before, step in itertools.pairwise(scores)
+        if op_of(step) in _MASKING
+        for name in step.input
+        if name not in before.output
+    ]
+    *stack, m, keys = normalised
+    shape = (math.prod(stack[:-1]), math.prod(stack[-1:]), m, keys, q[-1])
+    return _call(shape, result[-1], tensors[scores[0].input[0]].dtype, _mask_kind(masks))
+
+
+def _mask_kind(shapes: Sequence[tuple[int, ...]]) -> str | None:
+    if not any(math.prod(shape) > 1 for shape in shapes):
+        return None
+    return "full" if np.broadcast_shapes((1, 1), *(shape[-2:] for shape in shapes))[0] > 1 else "padding"
+
+
+def _call(shape: tuple[int, ...], value_width: int, dtype: str, mask: str | None) -> Call:
+    if not value_width == shape[4] <= WIDEST_ATTENTION:
+        raise LeftOutError(
+            f"the attention suite needs one width for q, k and v, of at most {WIDEST_ATTENTION}"
+        )
+    return checked(Call("attention", shape, dtype, (("mask", mask),) if mask else ()), SINGLES)

@@ -1,0 +1,5 @@
+"""Why a model gives no cases file."""
+
+
+class ModelError(Exception):
+    """The message gives the cause and the remedy."""

@@ -1,0 +1,210 @@
+"""Finds every tensor's shape, by onnx's inference for one node after another.
+
+Exporters compute sizes in the graph, which onnx's pass over a whole model follows only in part, and not at
+all before opset 13. So each node whose inputs are small and known is also evaluated, by onnx's reference.
+"""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper, shape_inference
+from onnx.reference import ReferenceEvaluator
+
+from kernelgate.models.dims import Dims, declared_dims, filled
+from kernelgate.models.loading import MOST_FOLDED_ELEMENTS
+
+
+@dataclass(frozen=True)
+class Tensor:
+    type: onnx.TypeProto = field(default_factory=onnx.TypeProto)
+    value: NDArray[Any] | None = None
+    is_constant: bool = False
+    """Whether it is the same in every call, so that a runtime works it out once."""
+    needs: frozenset[str] = frozenset()
+    """The open dimensions that keep its shape or its value unknown."""
+    cause: str | None = None
+    """Why else its shape is unknown."""
+
+    @property
+    def dims(self) -> Dims | None:
+        return declared_dims(onnx.ValueInfoProto(type=self.type))
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        sizes = tuple(dim for dim in self.dims or () if isinstance(dim, int))
+        return sizes if sizes == self.dims else None
+
+    @property
+    def dtype(self) -> str:
+        code = self.type.tensor_type.elem_type
+        return helper.tensor_dtype_to_np_dtype(code).name if code else "an unknown dtype"
+
+
+def op_of(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    return (each.g for each in node.attribute if each.type == onnx.AttributeProto.GRAPH)
+
+
+def inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    for inner in (each for graph in subgraphs(node) for each in graph.node):
+        yield inner
+        yield from inner_nodes(inner)
+
+
+def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
+    return next((helper.get_attribute_value(each) for each in node.attribute if each.name == name), default)
+
+
+class Inference:
+    def __init__(self, model: onnx.ModelProto, sizes: Mapping[str, int]) -> None:
+        self._model, self._sizes = model, sizes
+        self.opsets = {
+            each.domain.removeprefix("ai.onnx") and each.domain: each.version for each in model.opset_import
+        }
+        self.nodes: list[onnx.NodeProto] = []
+        """In order. An `If` whose condition is known stands as the branch that it takes."""
+        self._tensors: dict[str, Tensor] = {}
+        for value in model.graph.input:
+            tensor = self._declared(value)
+            needs = frozenset(
+                dim for dim in filled(declared_dims(value) or (), sizes) if isinstance(dim, str)
+            )
+            has_rank = tensor.dims is not None
+            cause = None if has_rank else f"the input {value.name} has no shape"
+            self._tensors[value.name] = replace(tensor, needs=needs, cause=cause)
+        self._walk(model.graph)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._tensors.get(name) or Tensor(cause=f"no earlier node makes {name}")
+
+    def _declared(self, value: onnx.ValueInfoProto) -> Tensor:
+        if (dims := declared_dims(value)) is None:
+            return Tensor(value.type)
+        return Tensor(
+            helper.make_tensor_type_proto(value.type.tensor_type.elem_type, filled(dims, self._sizes))
+        )
+
+    def _walk(self, graph: onnx.GraphProto) -> None:
+        self._tensors |= {each.name: _constant(each) for each in graph.initializer}
+        declared = {each.name: each for each in (*graph.value_info, *graph.output)}
+        for node in graph.node:
+            if op_of(node) == "If" and (condition := self[node.input[0]].value) is not None:
+                self._walk(branch := attribute(node, "then_branch" if condition.all() else "else_branch"))
+                self._tensors |= {
+                    name: self[each.name] for name, each in zip(node.output, branch.output, strict=False)
+                }
+                continue
+            self.nodes.append(node)
+            for name, tensor in self._outputs(node).items():
+                # What the exporter noted may be of its own example, so it counts only where we cannot tell.
+                if tensor.shape is None and not tensor.needs and name in declared:
+                    noted = self._declared(declared[name])
+                    tensor = tensor if noted.shape is None else replace(tensor, type=noted.type, cause=None)
+                self._tensors[name] = tensor
+
+    def _outputs(self, node: onnx.NodeProto) -> dict[str, Tensor]:
+        op, names = op_of(node), list(filter(None, node.output))
+        if op == "Constant" and (value := attribute(node, "value")) is not None:
+            return dict.fromkeys(names, _constant(value))
+        given = {name: self[name] for name in filter(None, node.input)}
+        given |= {
+            name: self[name] for inner in inner_nodes(node) for name in inner.input if name in self._tensors
+        }
+        cause = next((each.cause for each in given.values() if each.cause), None)
+        try:
+            types = self._types(node, given)
+        except (onnx.defs.SchemaError, KeyError):
+            types, cause = {}, cause or f"onnx does not know {op}"
+        except (
+            shape_inference.InferenceError,
+            onnx.checker.ValidationError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            types, cause = {}, cause or f"{op} does not fit its inputs: {str(error).splitlines()[0]}"
+        tensors = {name: Tensor(types.get(name, onnx.TypeProto())) for name in names}
+        values = self._values(node, given, tensors)
+        is_constant = all(each.is_constant for each in given.values()) and not op.startswith("Random")
+        needs = frozenset[str]().union(*(each.needs for each in given.values()))
+
+        def finished(name: str, tensor: Tensor) -> Tensor:
+            if name in values:
+                return _known(values[name])
+            if tensor.shape is not None:
+                # Integers may be sizes on their way to a Reshape.
+                own = needs if tensor.dtype in ("int64", "int32", "bool") or op == "Cast" else frozenset()
+                return replace(tensor, is_constant=is_constant, needs=own)
+            unknown = cause or f"the shape that {op} gives depends on values that the file does not hold"
+            return replace(tensor, is_constant=is_constant, needs=needs, cause=unknown)
+
+        return {name: finished(name, tensor) for name, tensor in tensors.items()}
+
+    def _types(self, node: onnx.NodeProto, given: Mapping[str, Tensor]) -> dict[str, onnx.TypeProto]:
+        domain = "" if op_of(node) == node.op_type else node.domain
+        schema = onnx.defs.get_schema(node.op_type, self.opsets[domain], domain)
+        data = {
+            name: numpy_helper.from_array(each.value, name)
+            for name, each in given.items()
+            if each.value is not None
+        }
+        return shape_inference.infer_node_outputs(
+            schema, node, {name: each.type for name, each in given.items()}, data,
+            opset_imports=list(self._model.opset_import), ir_version=self._model.ir_version,
+        )  # fmt: skip
+
+    def _values(
+        self, node: onnx.NodeProto, given: Mapping[str, Tensor], outputs: Mapping[str, Tensor]
+    ) -> dict[str, NDArray[Any]]:
+        feeds = {name: each.value for name, each in given.items()}
+        if op_of(node) in ("Shape", "Size"):
+            feeds = {
+                name: None if each.shape is None else _stand_in(each.shape) for name, each in given.items()
+            }
+        is_small = all(
+            each.shape is not None and math.prod(each.shape) <= MOST_FOLDED_ELEMENTS
+            for each in outputs.values()
+        )
+        if (
+            not is_small
+            or any(each is None for each in feeds.values())
+            or any(subgraphs(node))
+            or node.op_type.startswith("Random")
+        ):
+            return {}
+        untyped = [[onnx.ValueInfoProto(name=name) for name in side] for side in (feeds, outputs)]
+        graph = helper.make_graph([node], "one", untyped[0], untyped[1])
+        # The reference lacks some operators and dtypes, and raises anything. Those values stay unknown.
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+            results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, feeds)
+            return dict(zip(outputs, map(np.asarray, results), strict=True))
+        return {}
+
+
+def _stand_in(shape: tuple[int, ...]) -> NDArray[Any] | None:
+    """It takes no memory."""
+    return np.broadcast_to(False, shape) if math.prod(shape) < 2**63 else None
+
+
+def _known(value: NDArray[Any]) -> Tensor:
+    code = helper.np_dtype_to_tensor_dtype(value.dtype)
+    return Tensor(helper.make_tensor_type_proto(code, value.shape), value, is_constant=True)
+
+
+def _constant(stored: onnx.TensorProto) -> Tensor:
+    is_at_hand = (
+        math.prod(stored.dims) <= MOST_FOLDED_ELEMENTS and stored.data_location != onnx.TensorProto.EXTERNAL
+    )
+    value = None
+    with contextlib.suppress(ValueError, TypeError):  # Some tools strip the values, and keep the rest.
+        value = numpy_helper.to_array(stored) if is_at_hand else None
+    return Tensor(helper.make_tensor_type_proto(stored.data_type, stored.dims), value, is_constant=True)

@@ -1,0 +1,63 @@
+"""Goes through a model's nodes, and merges and counts the calls that the suites can measure."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import onnx
+
+from kernelgate.analysis.phrases import listed
+from kernelgate.models import attention, calls
+from kernelgate.models.calls import Call, LeftOutError
+from kernelgate.models.dims import open_dims
+from kernelgate.models.errors import ModelError
+from kernelgate.models.inference import Inference, inner_nodes, op_of
+
+_READERS = {
+    "MatMul": calls.product,
+    "Gemm": calls.product,
+    "Attention": attention.fused,
+    **dict.fromkeys(calls.REDUCTIONS, calls.reduction),
+}
+_NO_SUITE = "no suite measures it"
+_VIEWS = frozenset(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"))
+
+
+@dataclass
+class Survey:
+    nodes: dict[Call, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The name of each node that makes the call."""
+    left_out: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """The operators, by the reason."""
+
+
+def survey_model(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Survey:
+    """Views, and work on constants alone, cost a runtime nothing and are passed over."""
+    tensors, survey, needs = Inference(model, sizes), Survey(), set[str]()
+    blocks = {id(block.nodes[-1]): block for block in attention.blocks(tensors)}
+    absorbed = {id(node) for block in blocks.values() for node in block.nodes}
+    for node in tensors.nodes:
+        op = op_of(node)
+        if id(node) in blocks:
+            survey.nodes[blocks[id(node)].call].append(node.name or op)
+        if (
+            id(node) in absorbed
+            or op in _VIEWS
+            or all(tensors[name].is_constant for name in node.output if name)
+        ):
+            continue
+        if inner := [op_of(each) for each in inner_nodes(node) if op_of(each) in _READERS]:
+            survey.left_out[f"it is inside {op}, where data decides how often it runs"].update(inner)
+        try:
+            if op not in _READERS:
+                raise LeftOutError(_NO_SUITE)
+            call = _READERS[op](node, tensors)
+            survey.nodes[call].append(node.name or op)
+        except LeftOutError as error:
+            survey.left_out[str(error)][op] += 1
+            needs.update(error.needs)
+    if missing := [name for name in open_dims(model.graph) if name in needs]:
+        flags = " ".join(f"--dim {shlex.quote(f'{name}=SIZE')}" for name in missing)
+        raise ModelError(f"{listed(missing)} still need{'s' * (len(missing) == 1)} a value: add {flags}")
+    return survey

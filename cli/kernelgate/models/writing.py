@@ -1,0 +1,74 @@
+"""Writes a model's survey as a cases file."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from kernelgate.analysis.phrases import count, one_line
+from kernelgate.models.calls import Call
+from kernelgate.models.survey import Survey
+
+_SHAPES = {
+    "gemm": "matrices, m, n and k",
+    "attention": "batch, heads, queries, keys and width",
+    "reduce": "the input's, with neighbouring axes merged",
+}
+
+
+def label_of(name: str, sizes: Mapping[str, int]) -> str:
+    """`minilm-b1-s128`, so that files for several sizes can be run together."""
+    return one_line("-".join([name, *(f"{dim[0].lower()}{size}" for dim, size in sizes.items())]))
+
+
+def left_out_lines(survey: Survey) -> list[str]:
+    return [
+        one_line(f"Left out, as {reason}: {', '.join(f'{nodes} {op}' for op, nodes in ops.most_common())}")
+        for reason, ops in survey.left_out.items()
+    ]
+
+
+def summary(survey: Survey, label: str, file_name: str, sizes: Mapping[str, int]) -> str:
+    calls = sum(map(len, survey.nodes.values()))
+    given = "".join(f", {name}={size}" for name, size in sizes.items())
+    return one_line(
+        f"{label}: {count(len(survey.nodes), 'case')} for {count(calls, 'call')} of {file_name}{given}"
+    )
+
+
+def cases_file(survey: Survey, label: str, notes: Sequence[str]) -> str:
+    lines = [f"# {note}" for note in notes]
+    for table, meaning in _SHAPES.items():
+        own = [call for call in survey.nodes if call.table == table]
+        lines += ["", f"# In {table}, `shape` is {meaning}."] * bool(own)
+        for call in sorted(own, key=lambda call: -math.prod(call.shape) * len(survey.nodes[call])):
+            lines += ["", f"[[{table}]]", *_entry(call, survey.nodes[call], label)]
+    return "\n".join(lines) + "\n\n"
+
+
+def _entry(call: Call, nodes: Sequence[str], label: str) -> Iterator[str]:
+    values = {
+        "name": "-".join([label, *_name_parts(call)]),
+        "model": label,
+        "count": len(nodes),
+        "source": one_line(nodes[0]) + f" and {len(nodes) - 1} more" * (len(nodes) > 1),
+        "shape": call.shape,
+        "dtype": call.dtype,
+        **dict(call.keys),
+    }
+    # For printable text, integers, lists and booleans, JSON is TOML too.
+    return (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+
+
+def _name_parts(call: Call) -> Iterator[str]:
+    yield "x".join(map(str, call.shape[call.table == "gemm" and call.shape[0] == 1 :]))
+    for key, value in call.keys:
+        if key != "call":
+            yield (
+                key
+                if value is True
+                else f"{key}{'.'.join(map(str, value))}"
+                if isinstance(value, tuple)
+                else str(value)
+            )
+    if call.dtype != "float32":
+        yield call.dtype
