@@ -6,31 +6,42 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelgate import kernels
 
 from .peers import host, pytorch
 from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
-from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.cases import SINGLES, Case
+from .support.suite import Peer, Suite
+from .support.workloads import SampledWorkload, Workload, require_close
 
 # numpy is faster a head at a time once a head's scores are this many, since they then stay in a cache.
 _SCORES_OF_A_LARGE_HEAD = 1 << 16
+_WIDEST = 256
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionCase(Case):
-    """`shape` is [batch, heads, queries, keys, width]."""
+    sizes = ("batch", "heads", "queries", "keys", "width")
+    dtypes = SINGLES
 
-    mask: Literal["padding", "causal"] | None = None
+    mask: Literal["padding", "causal", "full"] | None = None
+    """A full one has a value of its own for each query and key."""
     kernel_m: int | None = None
     """The rows of a task, in place of `auto`'s choice."""
+
+    def check(self) -> None:
+        super().check()
+        self.require_range("kernel_m", 1, self.shape[2])
+        if self.shape[4] > _WIDEST:
+            raise ValueError(f"the width, last in shape, must be at most {_WIDEST}, not {self.shape[4]}")
 
     @property
     def mask_shape(self) -> tuple[int, int]:
         m, keys = self.shape[2:4]
-        return (m if self.mask == "causal" else int(self.mask == "padding")), keys
+        return {None: 0, "padding": 1}.get(self.mask, m), keys
 
     @property
     def flops(self) -> int:
@@ -42,7 +53,7 @@ class AttentionCase(Case):
         return (2 * batch * heads * (m + keys) * width + math.prod(self.mask_shape)) * self.itemsize
 
 
-class AttentionWorkload(Workload):
+class AttentionWorkload(SampledWorkload):
     def __init__(self, case: AttentionCase) -> None:
         super().__init__()
         self.case = case
@@ -53,7 +64,9 @@ class AttentionWorkload(Workload):
             name: inputs.typed_normal((batch, heads, tokens, width), case.numpy_dtype, seed, scale)
             for seed, (name, tokens, scale) in enumerate([("q", m, 3.0), ("k", keys, 1.0), ("v", keys, 1.0)])
         }
-        if case.mask:
+        if case.mask == "full":
+            self.operands["mask"] = inputs.typed_normal(case.mask_shape, case.numpy_dtype, seed=3)
+        elif case.mask:
             last_seen = np.arange(m)[:, None] if case.mask == "causal" else np.array([[keys * 3 // 4]])
             self.operands["mask"] = np.where(np.arange(keys) <= last_seen, 0, -np.inf).astype(
                 case.numpy_dtype
@@ -101,12 +114,15 @@ class AttentionWorkload(Workload):
             return lambda: fused(q, k, v, is_causal=True)
         return lambda: fused(q, k, v, *mask)
 
-    def verify(self, backend: Backend, call: Call) -> None:
+    def tolerance(self, expected: NDArray[Any]) -> NDArray[Any] | float:
         # float32 lands near 1e-6 here, and TF32 near 1e-3. In 16 bits, weights and results are rounded.
-        tolerance = 1e-4 if self.case.itemsize == 4 else 2**-7 * (1 + np.abs(self.expected))
+        return 1e-4 if self.case.itemsize == 4 else 2**-7 * (1 + np.abs(expected))
+
+    def verify(self, backend: Backend, call: Call) -> None:
+        tolerance = self.tolerance(self.expected)
         if self.case.itemsize == 2 and call in self._rounding_scores:
             tolerance = 2**-3  # They reach 16.
-        require_close(backend.get(call())[:, :, self.rows], self.expected, tolerance)
+        require_close(self.output(backend, call)[:, :, self.rows], self.expected, tolerance)
 
 
 class Attention(Suite):

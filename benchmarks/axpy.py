@@ -12,7 +12,8 @@ from .peers import clblast, host, pytorch
 from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
 from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.suite import Peer, Suite
+from .support.workloads import Workload, require_close
 
 _ALPHA = 0.75
 _CHECKED_WHOLE_BYTES = 1 << 24
@@ -20,12 +21,20 @@ _CHECKED_WHOLE_BYTES = 1 << 24
 
 @dataclass(frozen=True, kw_only=True)
 class AxpyCase(Case):
-    """`shape` is [vectors, n]."""
+    sizes = ("vectors", "n")
 
     stride: int | None = None
     """From one vector to the next, when they do not touch."""
     scattered: bool = False
     """Whether the vectors of x are taken in a shuffled order, each with its own alpha."""
+
+    def check(self) -> None:
+        super().check()
+        self.require_range("stride", self.shape[1])
+
+    @property
+    def device_bytes(self) -> int:
+        return 2 * self.shape[0] * (self.stride or self.shape[1]) * self.itemsize
 
     @property
     def flops(self) -> int:
@@ -45,8 +54,6 @@ class AxpyWorkload(Workload):
 
     def __init__(self, case: AxpyCase) -> None:
         super().__init__()
-        if case.dtype != "float32":
-            raise ValueError(f"case {case.name!r}: this suite measures float32 only")
         self.case = case
         self.vectors, self.n = case.shape
         self.stride = case.stride or self.n
@@ -121,12 +128,18 @@ class AxpyWorkload(Workload):
         return lambda: y.addcmul_(x.index_select(0, rows), alphas)
 
     def verify(self, backend: Backend, call: Call) -> None:
-        y, is_small = self.operands(backend)[1], self.y.nbytes <= _CHECKED_WHOLE_BYTES
-        rows = np.arange(self.vectors) if is_small else inputs.sampled_rows(self.vectors)
+        self._verify(backend, call, is_whole=self.y.nbytes <= _CHECKED_WHOLE_BYTES)
+
+    def verify_whole(self, backend: Backend, call: Call, trusted: Call) -> None:
+        self._verify(backend, call, is_whole=True)
+
+    def _verify(self, backend: Backend, call: Call, *, is_whole: bool) -> None:
+        y = self.operands(backend)[1]
+        rows = np.arange(self.vectors) if is_whole else inputs.sampled_rows(self.vectors)
 
         def sampled_y() -> NDArray[np.float64]:
             return np.array(
-                backend.get(y) if is_small else [backend.get(y[int(row)]) for row in rows], np.float64
+                backend.get(y) if is_whole else [backend.get(y[int(row)]) for row in rows], np.float64
             )
 
         expected = sampled_y()

@@ -10,15 +10,24 @@ from kernelgate import kernels
 
 from .support import inputs
 from .support.backends import Backend, Call, OpenCl
-from .support.cases import Case
-from .support.suite import Suite, Workload, require_close
+from .support.cases import SINGLES, Case
+from .support.suite import Suite
+from .support.workloads import Workload, require_close
 
 
 @dataclass(frozen=True, kw_only=True)
 class BrgemmCase(Case):
-    """`shape` is [blocks, m, n, k]."""
+    sizes = ("blocks", "m", "n", "k")
+    dtypes = (*SINGLES, "int8")
 
     vnni: bool = False
+
+    def check(self) -> None:
+        super().check()
+        if self.vnni and self.shape[3] % (group := 4 // self.itemsize):
+            raise ValueError(
+                f"with vnni in {self.dtype}, k must be a multiple of {group}, not {self.shape[3]}"
+            )
 
     @property
     def flops(self) -> int:

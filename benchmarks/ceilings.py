@@ -12,7 +12,8 @@ from kernelgate.runtime.traits import read_traits
 from .support import backends, listing
 from .support.backends import Backend, Call, OpenCl, buffer_of
 from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.suite import Peer, Suite
+from .support.workloads import Workload, require_close
 
 # Enough independent sums for two units with a latency of 4 to 6 cycles, and few enough for 16 registers.
 _CHAINS = 12
@@ -24,6 +25,8 @@ _TENSOR_TERMS = 16 * 8 * 16 // 32  # A lane's share of one mma.m16n8k16.
 @dataclass(frozen=True, kw_only=True)
 class CeilingCase(Case):
     """`shape` is [floats] to copy, or [lanes, steps] of multiply-adds on each of _CHAINS sums."""
+
+    dtypes = ("float32", "float64", "bfloat16")
 
     @property
     def flops(self) -> int:
@@ -103,7 +106,7 @@ if listing.PEER_DEVICE_KIND:
         version = "1"
         cases = {
             name: case
-            for name, case in CeilingCase.load("ceilings").items()
+            for name, case in CeilingCase.load("ceilings", built_in=True).items()
             if name.startswith(f"{listing.PEER_DEVICE_KIND}-")
         }
         peers = {

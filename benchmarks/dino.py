@@ -11,20 +11,23 @@ from typing import Any
 
 import numpy as np
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from numpy.typing import NDArray
 
 from .peers import host, pytorch
 from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
 from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.suite import Peer, Suite
+from .support.workloads import SampledWorkload, Workload, require_close
 
 _LIMIT = 50000
+_SCORE_ARRAYS = 5  # Two for each pipeline that does not fuse, and one for `auto`.
 _PROFILE_SECONDS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
 class FusionCase(Case):
-    """`shape` is [heads, image tokens, text tokens, width]."""
+    sizes = ("heads", "image tokens", "text tokens", "width")
 
     @property
     def flops(self) -> int:
@@ -34,6 +37,10 @@ class FusionCase(Case):
     def bytes(self) -> int:
         heads, image, text, width = self.shape
         return 2 * heads * (image + text) * width * self.itemsize
+
+    @property
+    def device_bytes(self) -> int:
+        return self.bytes + _SCORE_ARRAYS * math.prod(self.shape[:3]) * self.itemsize
 
 
 @functools.cache
@@ -54,7 +61,7 @@ class _BlockCall:
         return self.executor(self.arrays)["y"]
 
 
-class FusionWorkload(Workload):
+class FusionWorkload(SampledWorkload):
     def __init__(self, case: FusionCase) -> None:
         super().__init__()
         self.case = case
@@ -100,8 +107,11 @@ class FusionWorkload(Workload):
 
         return call
 
+    def tolerance(self, expected: NDArray[Any]) -> float:
+        return 1e-4
+
     def verify(self, backend: Backend, call: Call) -> None:
-        require_close(backend.get(call())[:, self.rows], self.expected, 1e-4)
+        require_close(self.output(backend, call)[:, self.rows], self.expected, self.tolerance(self.expected))
 
 
 class Dino(Suite):

@@ -15,7 +15,8 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from .peers import host
 from .support import memory, tables
 from .support.backends import Backend, Call, Host, OpenCl
-from .support.suite import Peer, Suite, Workload, WrongResultError
+from .support.suite import Peer, Suite
+from .support.workloads import Workload, WrongResultError
 
 _HELD_OUT_ROWS = 50_000
 _GROWTH_ROWS = 200_000
@@ -27,6 +28,12 @@ class ForestCase(tables.TableCase):
     """The columns that each node draws."""
     least_score: float
     """Far above guessing, and below what any sound forest of this size reaches."""
+
+    def check(self) -> None:
+        super().check()
+        self.require_range("depth", 1)
+        self.require_range("features", 1, self.shape[1])
+        self.require_range("least_score", 0, 1)
 
 
 @dataclass

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .support import inputs, resources, tables
 from .support.backends import Backend, Call, OpenCl
-from .support.suite import Suite, Workload, require_close
+from .support.suite import Suite
+from .support.workloads import Workload, require_close
 
 _CHECKED_NODES = 6
 

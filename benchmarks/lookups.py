@@ -9,12 +9,23 @@ from kernelgate import kernels
 from .support import backends
 from .support.backends import Backend, Call, OpenCl
 from .support.cases import Case
-from .support.suite import Suite, Workload, WrongResultError
+from .support.suite import Suite
+from .support.workloads import Workload, WrongResultError
+
+_LIMITS = (256, 1 << 16, 1 << 26)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LookupCase(Case):
-    """`shape` is [threads, kernels in the cache, lookups by all the threads together]."""
+    sizes = ("threads", "kernels in the cache", "lookups by all the threads")
+
+    def check(self) -> None:
+        super().check()
+        for size, name, most in zip(self.shape, self.sizes, _LIMITS, strict=True):
+            if size > most:
+                raise ValueError(f"shape has {size:,} {name}; the limit is {most:,}")
+        if self.shape[2] < self.shape[0]:
+            raise ValueError("shape has fewer lookups than threads")
 
     @property
     def flops(self) -> int:

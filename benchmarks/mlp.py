@@ -13,15 +13,30 @@ from kernelgate import kernels
 from .peers import host, pytorch
 from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
-from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.cases import SINGLES, Case
+from .support.suite import Peer, Suite
+from .support.workloads import Workload, require_close
+
+_MOST_LAYERS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class MlpCase(Case):
     """`shape` is the input's width, then each layer's. Every layer has a bias and a relu."""
 
+    dtypes = SINGLES
+
     batch: int
+
+    def check(self) -> None:
+        if not 2 <= len(self.shape) <= _MOST_LAYERS + 1:
+            raise ValueError(f"shape must be the input's width, then those of 1 to {_MOST_LAYERS} layers")
+        super().check()
+        self.require_range("batch", 1)
+
+    @property
+    def device_bytes(self) -> int:
+        return self.bytes + 2 * self.batch * max(self.shape) * self.itemsize
 
     @property
     def weight_count(self) -> int:

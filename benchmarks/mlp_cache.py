@@ -11,7 +11,8 @@ from typing import Any
 
 from . import mlp
 from .support.backends import Call, OpenCl
-from .support.suite import Suite, Workload
+from .support.suite import Suite
+from .support.workloads import Workload
 
 _REPLAYS = 1000
 _CALL_SECONDS = 0.005
@@ -58,7 +59,7 @@ class MlpCache(Suite):
     version = "1"
     # The smallest case has the most to lose to a lookup, so it alone is quick, and gated.
     cases = {
-        name: dataclasses.replace(case, cpu="full", gpu="full") if index else case
+        name: dataclasses.replace(case, cpu="full", gpu="full") if index and not case.use else case
         for index, (name, case) in enumerate(mlp.MlpCase.load("mlp").items())
     }
 

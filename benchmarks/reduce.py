@@ -2,24 +2,49 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelgate import kernels
 
 from .peers import host, pytorch
 from .support import inputs
 from .support.backends import Backend, Call, Host, OpenCl
-from .support.cases import Case
-from .support.suite import Peer, Suite, Workload, require_close
+from .support.cases import FLOATS, Case
+from .support.suite import Peer, Suite
+from .support.workloads import Workload, require_close
 
 _EPSILON = {"float64": 2**-52, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
+_MOST_AXES = 32
+_LARGE_FACTORS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReduceCase(Case):
-    op: str
+    dtypes = FLOATS
+
+    op: Literal["max", "min", "sum", "prod", "mean"]
     axes: tuple[int, ...] | None = None
+
+    @classmethod
+    def completed(cls, values: dict[str, Any]) -> dict[str, Any]:
+        rank, axes = len(values["shape"]), values.get("axes")
+        if axes is None or not rank:
+            return values
+        counted = sorted({axis % rank for axis in axes if -rank <= axis < rank})
+        if len(counted) != max(len(axes), 1):
+            raise ValueError(
+                f"axes must be one or more from {-rank} to {rank - 1}, each once, not {list(axes)}; "
+                "leave it out to reduce all"
+            )
+        return values | {"axes": tuple(counted)}
+
+    def check(self) -> None:
+        if len(self.shape) > _MOST_AXES:
+            raise ValueError(f"shape has {len(self.shape)} sizes; the limit is {_MOST_AXES}")
+        super().check()
 
     @property
     def count(self) -> int:
@@ -34,11 +59,21 @@ class ReduceCase(Case):
         return (self.flops + self.flops // self.count) * self.itemsize
 
 
+def _factors(case: ReduceCase) -> NDArray[Any]:
+    """Signs, and a few others for each output. A product of normal values would be 0, however it was made."""
+    rng = np.random.default_rng(1)
+    is_large = rng.random(case.shape, np.float32) < _LARGE_FACTORS / case.count
+    return np.asarray(
+        np.copysign(np.where(is_large, np.float32(1.25), np.float32(1)), inputs.normal(case.shape, 1))
+    )
+
+
 class ReduceWorkload(Workload):
     def __init__(self, case: ReduceCase) -> None:
         super().__init__()
         self.case = case
-        self.x = inputs.normal(case.shape, seed=1).astype(case.numpy_dtype, copy=False)
+        values = _factors(case) if case.op == "prod" else inputs.normal(case.shape, seed=1)
+        self.x = values.astype(case.numpy_dtype, copy=False)
         self.expected = inputs.cached(
             ("reduce", Reduce.version, case.op, case.dtype, case.shape, case.axes),
             lambda: np.asarray(getattr(np, case.op)(self.x.astype(np.float64), case.axes)),
@@ -62,7 +97,9 @@ class ReduceWorkload(Workload):
 
     def verify(self, backend: Backend, call: Call) -> None:
         case, tolerance = self.case, np.zeros(())
-        if case.op not in ("max", "min"):
+        if case.op == "prod":
+            tolerance = 4 * _LARGE_FACTORS * _EPSILON[case.dtype] * np.abs(self.expected)
+        elif case.op not in ("max", "min"):
             # The result's own rounding, and float32 sums of `count` terms of size 1.
             summing = 1e-4 * math.sqrt(case.count) / (case.count if case.op == "mean" else 1)
             tolerance = _EPSILON[case.dtype] * np.abs(self.expected) + summing

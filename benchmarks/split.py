@@ -3,13 +3,23 @@
 from collections.abc import Callable
 from typing import Any
 
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
 from kernelgate import planning
 
 from . import attention
 from .support.backends import Call, OpenCl
-from .support.suite import Suite, Workload
+from .support.suite import Suite
+from .support.workloads import Workload
 
 WORKERS = (2, 4, 8, 16, 32, 64, 132)
+
+
+class SplitCase(attention.AttentionCase):
+    def check(self) -> None:
+        if self.kernel_m is not None:
+            raise ValueError("kernel_m is what this suite's heuristics choose: leave it out")
+        super().check()
 
 
 class SplitWorkload(attention.AttentionWorkload):
@@ -18,7 +28,8 @@ class SplitWorkload(attention.AttentionWorkload):
         from kernelgate.graph import Executor, FuseAttention, SplitDimensionM, blocks
 
         batch, heads, m, keys, width = self.case.shape
-        block = blocks.attention_block(batch, heads, m, keys, width, self.case.dtype)
+        masked: dict[str, Any] = {"mask": self.case.mask_shape} if self.case.mask else {}
+        block = blocks.attention_block(batch, heads, m, keys, width, self.case.dtype, **masked)
         executor = Executor(backend.queue, block, passes=[SplitDimensionM(variant), FuseAttention()])
         arrays = self.arrays(backend)
         return lambda: executor(arrays)["y"]
@@ -28,7 +39,10 @@ def _idle_share_on(workers: int) -> Callable[..., float]:
     def track(self: "Split", case: str, variant: str) -> float:
         """Arithmetic on the split, so it holds for machines that are not at hand."""
         batch, heads, m = self.cases[case].shape[:3]
-        return 100 * planning.idle_share(batch * heads, m, workers, variant=variant)
+        try:
+            return 100 * planning.idle_share(batch * heads, m, workers, variant=variant)
+        except planning.UnsupportedError as error:
+            raise SkipNotImplemented(str(error)) from error
 
     benchmark: Any = track
     benchmark.__name__ = f"track_idle_share_{workers:03}"
@@ -39,7 +53,10 @@ def _idle_share_on(workers: int) -> Callable[..., float]:
 class Split(Suite):
     operation = "split_m"
     version = "1"
-    cases = attention.AttentionCase.load("split")
+    # A model's file lists each attention once, for both suites.
+    cases = SplitCase.load("split") or {
+        name: case for name, case in attention.Attention.cases.items() if not case.kernel_m
+    }
 
     @classmethod
     def workload(cls, case: attention.AttentionCase) -> Workload:

@@ -4,6 +4,8 @@ They never come from the library under test: asv addresses parameters by positio
 so a library that lacks one variant would give its neighbours the wrong times.
 """
 
+import functools
+import importlib
 import json
 import os
 from pathlib import Path
@@ -21,3 +23,21 @@ def variants(operation: str) -> list[str]:
 
 def baseline(operation: str) -> str:
     return str(_LISTING["operations"][operation]["baseline"])
+
+
+def plugged_in(operation: str) -> dict[str, dict[str, str]]:
+    """Where each of its variants that a user added is from, and the digest of that source."""
+    return {
+        name: {"origin": origin, "digest": digest}
+        for origin, digest, added in _LISTING.get("plugins", ())
+        for name in added.get(operation, ())
+    }
+
+
+@functools.cache
+def load_plugins() -> None:
+    plugins = importlib.import_module("kernelgate.planning.plugins")  # An older library has none.
+    loaded = plugins.load_plugins(map(Path, _LISTING["plugin_files"]), ())
+    for now, (origin, digest, _) in zip(loaded, _LISTING["plugins"], strict=True):
+        if now.digest != digest:
+            raise RuntimeError(f"{origin} was edited during the run: run again")

@@ -7,42 +7,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
+import pyopencl as cl
 from asv_runner.benchmarks.mark import SkipNotImplemented
-from numpy.typing import NDArray
 
 from kernelgate import kernels, planning
 
 from . import backends, listing
-from .backends import Backend, Call, OpenCl
+from .backends import Backend, Call
+from .case_files import InputError
 from .cases import Case
+from .workloads import Workload, WrongResultError
 
 _DEVICE_SAMPLES = 15
 _DEVICE_SECONDS = 0.02
-
-
-class WrongResultError(Exception):
-    """A variant's output differs from the reference, so it gets no time."""
-
-
-class Workload(ABC):
-    """One case's inputs and reference. It lives while that case's variants take their turns."""
-
-    def __init__(self) -> None:
-        self._copies: dict[tuple[str, Backend], Any] = {}
-
-    def on(self, backend: Backend, name: str, values: NDArray[Any]) -> Any:
-        """One copy of an input for each backend, which its variants share."""
-        if (name, backend) not in self._copies:
-            self._copies[name, backend] = backend.put(values)
-        return self._copies[name, backend]
-
-    @abstractmethod
-    def library_call(self, backend: OpenCl, variant: str) -> Call: ...
-
-    @abstractmethod
-    def verify(self, backend: Backend, call: Call) -> None:
-        """Makes the call once, and raises WrongResultError unless it is right."""
+_DERIVED_FACTS = ("flops", "bytes", "footprint", "edition")
 
 
 class Peer(NamedTuple):
@@ -87,6 +65,9 @@ class Suite(ABC):
 
     @property
     def params(self) -> list[list[str]]:
+        for name, plugin in listing.plugged_in(self.operation).items():
+            if name.casefold() in self.peers:
+                raise InputError(f"{plugin['origin']}: the name {name!r} is taken by a peer: rename it")
         return [list(self.cases), self.variants() + self.listed_peers()]
 
     @property
@@ -95,9 +76,10 @@ class Suite(ABC):
         return {
             "baseline": self.baseline() if self.variants() else None,
             "peers": self.listed_peers(),
+            "plugins": listing.plugged_in(self.operation) if self.variants() else {},
             "shares_process": True,  # A context takes longer to make than a case to measure.
             "cases": {
-                name: {**asdict(case), "flops": case.flops, "bytes": case.bytes, "footprint": case.footprint}
+                name: asdict(case) | {fact: getattr(case, fact) for fact in _DERIVED_FACTS}
                 for name, case in self.cases.items()
             },
         }
@@ -139,8 +121,10 @@ class _Contest:
     @functools.cached_property
     def _workload(self) -> Workload:
         case = self._suite.cases[self._case]
-        if (case.cpu if backends.opencl(profiled=False).is_cpu else case.gpu) == "never":
+        backend = backends.opencl(profiled=False)
+        if (case.cpu if backend.is_cpu else case.gpu) == "never":
             raise NotImplementedError("its size is for another kind of device")
+        backend.require_room(case.device_bytes, case.footprint)
         return self._suite.workload(case)
 
     def checked_call(self, variant: str, *, profiled: bool) -> tuple[Call, Backend]:
@@ -151,13 +135,29 @@ class _Contest:
                 call = (
                     peer.make_call(self._workload, backend) if peer else self._library_call(variant, profiled)
                 )
-                self._workload.verify(backend, call)
+                with backends.poisoned_pool(backend):
+                    self._workload.verify(backend, call)
+                    if variant in listing.plugged_in(self._suite.operation):
+                        self._verify_plugged_in(backend, call, self._library_call("auto", profiled))
             except planning.UnsupportedError as error:
                 raise NotImplementedError(str(error)) from error
+            except (MemoryError, cl.MemoryError) as error:
+                if not self._suite.cases[self._case].use:
+                    raise  # The built-in cases fit, so a change has made this need more.
+                raise NotImplementedError(f"it is too large for the memory that is free: {error}") from error
             self._calls[variant, backend] = call
         return self._calls[variant, backend], backend
 
+    def _verify_plugged_in(self, backend: Backend, call: Call, trusted: Call) -> None:
+        try:
+            self._workload.verify(backend, trusted)
+        except WrongResultError as error:
+            raise WrongResultError(f"it writes outside its result, since after it {error}") from error
+        self._workload.verify_whole(backend, call, trusted)
+
     def _library_call(self, variant: str, profiled: bool) -> Call:
+        if variant in listing.plugged_in(self._suite.operation):
+            listing.load_plugins()
         operation = self._suite.library_operations().get(self._suite.operation)
         if operation is None or variant not in operation.variants:
             raise NotImplementedError(f"this version of the library has no variant {variant!r}")
@@ -165,14 +165,3 @@ class _Contest:
 
 
 _contest = functools.lru_cache(maxsize=1)(_Contest)
-
-
-def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any] | float) -> None:
-    if actual.shape != expected.shape:
-        raise WrongResultError(f"the output has shape {actual.shape}, not {expected.shape}")
-    wrong = ~(np.abs(actual.astype(np.result_type(expected, np.float64)) - expected) <= tolerance)
-    if wrong.any():
-        raise WrongResultError(
-            f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "
-            f"the first is {actual[wrong][0]}, not {expected[wrong][0]:.8g}"
-        )

@@ -4,7 +4,7 @@ import importlib.util
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from . import inputs
 from .cases import Case
 
 BINS = 128
+_DEEPEST = 1000
+_MOST_TREES = 10_000
 
 # covtype's last 44 columns are two one-hot groups.
 _ONE_HOT_GROUPS = {"higgs": (), "covtype": (4, 40), "year": ()}
@@ -24,13 +26,24 @@ _SIGNAL = statistics.NormalDist(0, 1.6)
 
 @dataclass(frozen=True, kw_only=True)
 class TableCase(Case):
-    """`shape` is [rows, columns]."""
+    sizes = ("rows", "columns")
 
-    like: str
+    like: Literal["higgs", "covtype", "year"]
     classes: int
     """0 for regression."""
     depth: int
     trees: int
+
+    def check(self) -> None:
+        super().check()
+        if self.shape[0] < BINS:
+            raise ValueError(f"shape needs at least {BINS} rows, one for each bin")
+        if self.shape[1] < (least := 3 + sum(_ONE_HOT_GROUPS[self.like])):
+            raise ValueError(f"shape needs at least {least} columns in a table like {self.like}")
+        if self.classes:
+            self.require_range("classes", 2, self.shape[0])
+        self.require_range("depth", 0, _DEEPEST)
+        self.require_range("trees", 1, _MOST_TREES)
 
     @property
     def flops(self) -> int:

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from benchmarks import forest, forest_split
-from benchmarks.support import resources, suite
+from benchmarks.support import resources, suite, workloads
 from kernelgate.forest import RandomForestClassifier, levels
 from kernelgate.runtime import default_queue
 from kernelgate.runtime.launcher import launcher_for
@@ -56,7 +56,7 @@ def test_scikit_learn_is_measured_on_the_same_task(monkeypatch):
 def test_a_forest_that_learns_nothing_gets_no_time(monkeypatch):
     real = RandomForestClassifier.fit
     monkeypatch.setattr(RandomForestClassifier, "fit", lambda self, x, y: real(self, x, y[::-1]))
-    with pytest.raises(suite.WrongResultError, match="on held-out rows"):
+    with pytest.raises(workloads.WrongResultError, match="on held-out rows"):
         forest.Training().setup(QUICK_FIT, "auto")
 
 
@@ -67,7 +67,7 @@ def test_a_variant_with_other_trees_gets_no_time(monkeypatch):
         return real(self.set_params(n_bins=127, variant="auto") if self.variant == "after" else self, x, y)
 
     monkeypatch.setattr(RandomForestClassifier, "fit", coarser)
-    with pytest.raises(suite.WrongResultError, match="its trees are not"):
+    with pytest.raises(workloads.WrongResultError, match="its trees are not"):
         forest.Training().setup(QUICK_FIT, "after")
 
 
@@ -75,7 +75,7 @@ def test_a_search_that_misses_splits_gets_no_time(monkeypatch):
     monkeypatch.setattr(
         levels.Batch, "search", lambda self: self._search(self._geometry._replace(least_in_leaf=60))
     )
-    with pytest.raises(suite.WrongResultError, match="outputs are wrong"):
+    with pytest.raises(workloads.WrongResultError, match="outputs are wrong"):
         forest_split.SplitKernel().setup(QUICK_SEARCH, "auto")
 
 

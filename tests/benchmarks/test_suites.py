@@ -20,7 +20,7 @@ from benchmarks import (
     reduce,
     split,
 )
-from benchmarks.support import backends, inputs, suite, tables
+from benchmarks.support import backends, inputs, suite, tables, workloads
 from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
 from kernelgate.forest import FOREST
@@ -192,13 +192,13 @@ def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_stride
 )
 def test_a_wrong_result_gets_no_time(monkeypatch, kind, case, name, broken):
     monkeypatch.setattr(kernels, name, broken)
-    with pytest.raises(suite.WrongResultError, match="outputs are wrong"):
+    with pytest.raises(workloads.WrongResultError, match="outputs are wrong"):
         kind().setup(case, "auto")
 
 
 def test_nan_is_never_close():
-    with pytest.raises(suite.WrongResultError):
-        suite.require_close(np.array([np.nan]), np.array([1.0]), np.inf)
+    with pytest.raises(workloads.WrongResultError):
+        workloads.require_close(np.array([np.nan]), np.array([1.0]), np.inf)
 
 
 def test_a_variant_that_the_library_lacks_is_skipped():

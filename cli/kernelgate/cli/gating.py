@@ -63,6 +63,7 @@ def _command(request: GateRequest, result: GateResult) -> str:
         ("threshold", request.threshold), ("budget", request.budget and f"{request.budget:g}"),
         *(("bench", each.pattern) for each in request.bench),
         *(("variant", each) for each in request.variants),
+        *(("cases", each) for each in request.cases),
         *(("accept", each.pattern or ".") for each in request.accept),
     ]  # fmt: skip
     flags = [part for name, value in options if value for part in (f"--{name}", str(value))]

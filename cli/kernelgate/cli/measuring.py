@@ -6,16 +6,17 @@ import shlex
 import shutil
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import typer
 
+from kernelgate.analysis.peers import CEILINGS_SUITE
 from kernelgate.analysis.phrases import one_line
 from kernelgate.cli import options
-from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
 from kernelgate.cli.terminal import progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
@@ -24,6 +25,7 @@ from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.worker import Side
 from kernelgate.kernels import OPERATIONS
+from kernelgate.planning.plugins import PluginError, load_plugins
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
 from kernelgate.store import selection
@@ -34,6 +36,7 @@ from kernelgate.store.records import Described, Measurement, Run
 from kernelgate.store.shards import Shard
 
 _EXIT_FAILED = 1
+_ALL_OPERATIONS = (*OPERATIONS.values(), PIPELINE, FOREST)
 
 
 class Labels(NamedTuple):
@@ -51,21 +54,37 @@ def choose_device(text: str | None) -> ChosenDevice:
     return ChosenDevice(devices.ranked_devices().index(device), Described(str(details.pop("name")), details))
 
 
+def add_plugins(files: Sequence[Path]) -> dict[str, Any]:
+    """Loads them, and gives what a worker needs to do the same."""
+    with reporting(PluginError):
+        plugins = load_plugins(files, _ALL_OPERATIONS)
+    for plugin in plugins[len(plugins) - len({each.resolve() for each in files}) :]:
+        if not plugin.added:
+            raise CommandError(
+                f"{plugin.origin} adds no variant: put a line such as @SPLIT_M.variant above its function"
+            )
+    return {"plugins": plugins, "plugin_files": [str(each.resolve()) for each in files]}
+
+
 def library_listing() -> dict[str, Any]:
     """The form of benchmarks/variants.json."""
     operations = {
-        each.name: {"baseline": each.baseline, "variants": list(each.variants)}
-        for each in (*OPERATIONS.values(), PIPELINE, FOREST)
+        each.name: {"baseline": each.baseline, "variants": list(each.variants)} for each in _ALL_OPERATIONS
     }
     return {"operations": operations}
 
 
-def find_entries(device: ChosenDevice, timeout: float | None, *, with_peers: bool) -> list[catalog.Entry]:
-    listing: Mapping[str, Any] = {**library_listing(), "peers": device.form if with_peers else None}
+def find_entries(
+    device: ChosenDevice, timeout: float | None, plugins: Sequence[Path], *, with_peers: bool
+) -> list[catalog.Entry]:
+    listing = {**add_plugins(plugins), **library_listing(), "peers": device.form if with_peers else None}
     environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
     with reporting(HarnessError):
         found = catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
-    return [entry for entry in found if entry.suits(device.form)]
+    suiting = [entry for entry in found if entry.suits(device.form)]
+    if all(entry.suite == CEILINGS_SUITE for entry in suiting):
+        raise CommandError(f'every case has {device.form} = "never": change that, or choose another --device')
+    return suiting
 
 
 def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:

@@ -105,10 +105,11 @@ def _changed_settings(night: Night, own: Sequence[Run]) -> Iterator[Text]:
 
 
 def _bisect_options(setup: Setup) -> list[str]:
-    options = {
-        "config": setup.config,
-        "repo": setup.repo,
-        "environment": setup.environment,
-        "device": setup.device,
-    }
-    return [part for name, value in options.items() if value for part in (f"--{name}", str(value))]
+    options = [
+        ("config", setup.config),
+        ("repo", setup.repo),
+        ("environment", setup.environment),
+        ("device", setup.device),
+        *(("cases", each) for each in setup.cases),
+    ]
+    return [part for name, value in options if value for part in (f"--{name}", str(value))]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kernelgate.analysis.rules import fraction
+from kernelgate.cli import own_cases
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.store import location, shards
 from kernelgate.store.errors import StoreError
@@ -118,6 +119,20 @@ Device = Annotated[
     str | None,
     typer.Option(metavar="TEXT", help="cpu, gpu, a number from `kernelgate devices`, or a part of a name."),
 ]
+Cases = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--cases", envvar="KERNELGATE_CASES", metavar="FILE", callback=own_cases.hand_to_workers,
+        help="A TOML file of cases, in place of the built-in ones. Repeat it for more.",
+    ),
+]  # fmt: skip
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE", exists=True, dir_okay=False,
+        help="A Python file that adds variants. Repeat it for more.",
+    ),
+]  # fmt: skip
 Quick = Annotated[bool, typer.Option("--quick", help="Fewer cases and rounds.")]
 Rounds = Annotated[
     int | None,

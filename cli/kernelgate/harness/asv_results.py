@@ -95,7 +95,7 @@ def _update_index(
         found = {
             name: {
                 "name": name, "code": "", "type": _TYPES[metric_of(name)], "unit": cases[0].unit,
-                "version": cases[0].version, "param_names": list(cases[0].params),
+                "version": _version(cases), "param_names": list(cases[0].params),
                 "params": _axes(list(map(reprs_of, cases))),
             }
             for name, cases in _by_benchmark(stored).items()
@@ -134,10 +134,15 @@ def _by_benchmark(measurements: Sequence[Measurement]) -> dict[str, list[Measure
     return groups
 
 
+def _version(cases: Sequence[Measurement]) -> str:
+    """asv has one for all of a benchmark's cases, so it knows nothing of their editions."""
+    return cases[0].version.removesuffix(f"+{cases[0].facts.get('edition')}")
+
+
 def _merged(row: Row, cases: Sequence[Measurement], started_at: int) -> Row:
     """Where both have a case, the later stands. A gap in the grid is NaN, as asv writes it."""
     is_later = started_at >= (row.get("started_at") or 0)
-    if row.get("version") != cases[0].version:
+    if row.get("version") != _version(cases):
         if not is_later:
             return row
         row = {}
@@ -160,7 +165,7 @@ def _merged(row: Row, cases: Sequence[Measurement], started_at: int) -> Row:
             for name, values in zip(_BY_CASE, columns, strict=True)
         },
         "params": axes,
-        "version": cases[0].version,
+        "version": _version(cases),
         "started_at": max(started_at, row.get("started_at") or 0),
     }
 

@@ -16,6 +16,7 @@ from kernelgate.store.records import Measurement
 ASV_TIMEOUT = 60.0
 DISCOVERY_TIMEOUT = 120.0
 _NAME_OR_INTEGER = re.compile(r"-?\d+|'[^/]*'|None|True|False")
+_USERS_FAULT = "InputError: "
 _PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
 
 
@@ -97,6 +98,8 @@ def discover(side: Side, timeout: float | None = None) -> list[Entry]:
     """`timeout` replaces each benchmark's own."""
     found = survey(side)
     for reason in found.faults.values():
+        if reason.startswith(_USERS_FAULT):
+            raise HarnessError(reason.removeprefix(_USERS_FAULT))
         raise HarnessError(f"the suites in {side.root} do not load ({reason}): mend them and run again")
     if timeout is None:
         return found.entries
@@ -148,8 +151,13 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
             for text, values in zip(texts, benchmark["params"], strict=True)
         )
         case = extras.get("cases", {}).get(params.get("case"), {})
+        plugin = extras.get("plugins", {}).get(params.get("variant"), {})
+        # A user's case or variant may change under its name, and its old times are then of something else.
+        edition = ".".join(filter(None, (case.get("edition"), plugin.get("digest"))))
         facts = {
             **{key: value for key, value in case.items() if key not in _PRESENTATION_FACTS},
+            "edition": edition or None,
+            "plugin": plugin.get("origin"),
             "baseline": extras.get("baseline"),
             "beside": beside,
             "peer": params.get("variant") in extras.get("peers", ()) or None,
@@ -159,7 +167,7 @@ def _entries(side: Side, benchmark: Mapping[str, Any], default_timeout: float) -
         }
         yield Entry(
             contender=Contender(side, name, texts, timeout, beside, benchmark["repeats"], places=places),
-            version=benchmark["version"],
+            version=f"{benchmark['version']}+{edition}" if edition else benchmark["version"],
             unit=benchmark["unit"],
             params=params,
             facts={key: value for key, value in facts.items() if value is not None},

@@ -38,6 +38,7 @@ class GateRequest:
     budget: float | None = None
     bench: Patterns = ()
     variants: Sequence[str] = ()
+    cases: Sequence[Path] = ()
     accept: Patterns = ()
     device: str | None = None
     project: str | None = None
@@ -126,7 +127,8 @@ def _contest(
     sides.require_own_code(ready.base.location, listing.base.location, listing.head.location)
     if device is None and any(entry.tiers for entry in listing.entries):
         device = host.choose_device(None)
-    wanted = scope.Scope.of(request.bench, request.variants, device and device.form).or_gated(settings)
+    chosen = scope.Scope.of(request.bench, request.variants, device and device.form, request.cases)
+    wanted = chosen.or_gated(settings)
     card = scope.draw_card(listing, ready.base.on(device), ready.head.on(device), terms, wanted)
     duel.matches, duel.new = card.matches, card.new
     playing = sum(bool(match.sides) for match in card.matches)

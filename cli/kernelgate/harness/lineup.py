@@ -30,14 +30,16 @@ def with_peers(
     variants: Collection[str],
     quick_on: str | None,
 ) -> list[catalog.Entry]:
-    """With no `variants`, ours are `auto` and those that a target names, on the cases that have a peer."""
+    """With no `variants`, ours are `auto`, a user's and those that a target names, where there is a peer."""
     ours = catalog.choose(
         [entry for entry in entries if not entry.facts.get("peer")], pattern, variants, quick_on
     )
     if not variants:
         named = {(target.suite, target.variant) for target in targets}
         ours = [
-            entry for entry in ours if entry.variant == "auto" or (entry.suite, entry.variant) in named
+            entry
+            for entry in ours
+            if entry.variant == "auto" or "plugin" in entry.facts or (entry.suite, entry.variant) in named
         ] or ours
     peered = {entry.case for entry in entries if entry.facts.get("peer")}
     ours = [entry for entry in ours if entry.case in peered] or ours

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from kernelgate.analysis.naming import matches
 from kernelgate.analysis.rules import Patterns
@@ -26,15 +27,22 @@ class Scope:
     shard: Shard | None = None
     cases: Collection[str] = ()
     """If there are any, only the cases of these names."""
+    are_cases_own: bool = False
+    """Whether only those of the user's files are wanted."""
 
     @classmethod
     def of(
-        cls, bench: Patterns, variants: Sequence[str], device_kind: str | None, shard: Shard | None = None
+        cls,
+        bench: Patterns,
+        variants: Sequence[str],
+        device_kind: str | None,
+        case_files: Sequence[Path],
+        shard: Shard | None = None,
     ) -> "Scope":
         """What the command line chooses."""
         return cls(
             bench=bench, variants=variants, tier=None, device_kind=device_kind,
-            are_variants_asked=bool(variants), shard=shard,
+            are_variants_asked=bool(variants), shard=shard, are_cases_own=bool(case_files),
         )  # fmt: skip
 
     def or_gated(self, settings: Settings) -> "Scope":
@@ -52,6 +60,7 @@ class Scope:
             self.names(entry)
             and entry.suits(self.device_kind)
             and (not self.cases or entry.name in self.cases)
+            and (not self.are_cases_own or "use" in entry.facts)
             and (not self.shard or self.shard.holds(entry.case))
             and (not self.variants or entry.variant is None or str(entry.variant) in self.variants)
             and TIERS.index(tier) <= TIERS.index(self.tier or TIERS[-1])
@@ -177,6 +186,8 @@ def require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
                 f"the benchmarks load on neither side ({fault}): mend them, or what they import"
             )
         raise HarnessError(f"{terms.project.benchmarks} holds no benchmark: add one, or check benchmark_dir")
+    if scope.are_cases_own and not any("use" in entry.facts for entry in listing.entries):
+        raise HarnessError(f"the suites of {terms.project.name} read no cases file: drop --cases")
     named = [entry for entry in entries if scope.names(entry)]
     if not named:
         patterns = " or ".join(repr(pattern.pattern) for pattern in scope.bench)

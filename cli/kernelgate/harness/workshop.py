@@ -31,6 +31,7 @@ class Setup:
     environment: str | None = None
     bench: Patterns = ()
     variants: Sequence[str] = ()
+    cases: Sequence[Path] = ()
     device: str | None = None
     project: str | None = None
     machine: str | None = None
@@ -95,7 +96,9 @@ class Workshop:
     def wanted(self, *, as_gated: bool) -> scope.Scope:
         """What the options choose; where they choose nothing, either what the gate judges or everything."""
         setup = self.setup
-        chosen = scope.Scope.of(setup.bench, setup.variants, self.device and self.device.form, setup.shard)
+        chosen = scope.Scope.of(
+            setup.bench, setup.variants, self.device and self.device.form, setup.cases, setup.shard
+        )
         return chosen.or_gated(self.terms.settings) if as_gated else chosen
 
     def pair(

@@ -15,7 +15,7 @@ WORK = ("bytes", "flops")
 
 # Cases that agree on all their other facts do the same thing at different sizes.
 _NOT_OF_ITS_KIND = {*WORK, "footprint", "shape", "name", "source", "cpu", "gpu"}
-_NOT_OF_THE_CASE = {"baseline", "beside", "peer", "reprs", "suite"}
+_NOT_OF_THE_CASE = {"baseline", "beside", "peer", "reprs", "suite", "edition", "plugin", "use"}
 
 Sized = Sequence[tuple[float, CaseRanking]]
 """Smallest first."""

@@ -1,17 +1,42 @@
-"""A ranking as Markdown, to paste into a review."""
+"""Rankings as Markdown, to paste into a review."""
 
 from collections.abc import Sequence
 
 from kernelgate.analysis import phrases
+from kernelgate.analysis.models import ModelTime
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, code_span, markdown
+from kernelgate.reports.models import model_blocks
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 _MOST_ROWS = 200
 
 
-def ranking_markdown(sources: Sequence[BenchmarkResults], ranking: Ranking) -> str:
+Ranked = tuple[Sequence[BenchmarkResults], Ranking]
+"""A ranking has one source, unless it is of places."""
+
+
+def review_markdown(ranked: Sequence[Ranked], models: Sequence[ModelTime]) -> str:
+    runs = {each.run.uid: each.run for sources, _ in ranked for each in sources}
+    origins = [part for run in runs.values() for part in (" ", Name(describe_origin(run)), ".")]
+    return markdown(
+        [
+            *(block for each in ranked for block in _ranking_blocks(*each)),
+            *model_blocks(models),
+            Paragraph([f"Above 1x is better. Brackets hold {CONFIDENCE:.0%} intervals.", *origins]),
+        ]
+    )
+
+
+def plugin_origins(ranking: Ranking) -> list[Text]:
+    """A sentence for each variant that is not the library's."""
+    results = (each for case in ranking.cases for each in case.results.values() if "plugin" in each.facts)
+    origins = {each.params["variant"]: each.facts["plugin"] for each in results}
+    return [[Name(variant), " is from ", Name(origin), "."] for variant, origin in origins.items()]
+
+
+def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> list[Block]:
     results, variants = sources[0], [standing.variant for standing in ranking.standings]
     headline = phrases.headline(ranking, results.unit, lambda name: code_span(phrases.one_line(name)))
     cases: list[list[Text]] = [
@@ -22,14 +47,12 @@ def ranking_markdown(sources: Sequence[BenchmarkResults], ranking: Ranking) -> s
         ["geomean over ", Name(ranking.baseline)],
         *phrases.standing_headers(ranking)[2:],
     ]
-    origins = [part for each in sources for part in (" ", Name(describe_origin(each.run)), ".")]
-    blocks: list[Block] = [
+    return [
         Paragraph([Name(results.benchmark), f": {headline}"]),
+        *map(Paragraph, plugin_origins(ranking)),
         Table("Ranking", headers, [_standing_row(each, ranking) for each in ranking.standings], _MOST_ROWS),
         Table("Speed-up by case", ["case", *map(Name, variants)], cases, _MOST_ROWS),
-        Paragraph([f"Above 1x is better. Brackets hold {CONFIDENCE:.0%} intervals.", *origins]),
     ]
-    return markdown(blocks)
 
 
 def _standing_row(standing: Standing, ranking: Ranking) -> list[Text]:

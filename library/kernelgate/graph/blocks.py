@@ -2,19 +2,30 @@
 
 from kernelgate.graph.building import clamp, input, matmul, reduce, softmax, transpose
 from kernelgate.graph.graphs import Graph
-from kernelgate.graph.shapes import Dim
+from kernelgate.graph.shapes import Dim, Shape
 
 __all__ = ["attention_block", "fusion_block"]
 
 _DINO_LIMIT = 50000
 
 
-def attention_block(batch: Dim, heads: Dim, m: Dim, keys: Dim, width: int, dtype: str = "float32") -> Graph:
-    """Inputs q, k and v are [batch, heads, tokens, width], as is the output y."""
+def attention_block(
+    batch: Dim,
+    heads: Dim,
+    m: Dim,
+    keys: Dim,
+    width: int,
+    dtype: str = "float32",
+    *,
+    mask: Shape | None = None,
+) -> Graph:
+    """Inputs q, k and v are [batch, heads, tokens, width], as is the output y. `mask` is a fourth's shape."""
     q = input("q", (batch, heads, m, width), dtype)
     k, v = (input(name, (batch, heads, keys, width), dtype) for name in "kv")
-    scores = matmul(q, transpose(k, (0, 1, 3, 2)), name="scores")
-    return Graph(y=softmax(scores * width**-0.5, name="weights") @ v)
+    scores = matmul(q, transpose(k, (0, 1, 3, 2)), name="scores") * width**-0.5
+    if mask is not None:
+        scores = scores + input("mask", mask, dtype)
+    return Graph(y=softmax(scores, name="weights") @ v)
 
 
 def fusion_block(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kernelgate.planning.integers import ceil_div
 from kernelgate.planning.split import MIN_KERNEL_M, Split, split_m
+from kernelgate.planning.variants import UnsupportedError
 
 MOST_TASKS = 1_000_000
 """Of unequal tasks, which are dealt one by one."""
@@ -35,7 +36,9 @@ def finish_time(batch: int, m: int, workers: int, split: Split | None) -> int:
     if batch_m * kernel_m == m:
         return ceil_div(batch * batch_m, workers) * kernel_m
     if batch * batch_m > MOST_TASKS:
-        raise ValueError(f"batch and m give {batch * batch_m:,} unequal tasks; the limit is {MOST_TASKS:,}")
+        raise UnsupportedError(
+            f"batch and m give {batch * batch_m:,} unequal tasks; the limit is {MOST_TASKS:,}"
+        )
     return max(task.start + task.rows for task in deal(batch, m, workers, split))
 
 

@@ -3,6 +3,7 @@
 import functools
 import math
 import numbers
+import operator
 from typing import NamedTuple
 
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
@@ -49,10 +50,15 @@ def split_m(
     split = SPLIT_M.plan(variant, rows, checked_size(concurrency, "concurrency"))
     if split is None:
         return None
-    batch_m, kernel_m = split
+    try:
+        batch_m, kernel_m = map(operator.index, split)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"variant {variant!r} must give two integers, batch_m and kernel_m, or None, not {split!r}"
+        ) from None
     if kernel_m < 1 or batch_m != ceil_div(rows.m, kernel_m):
         raise ValueError(f"variant {variant!r} gave {batch_m} tasks of {kernel_m} rows for an m of {m}")
-    return split if batch_m > 1 else None
+    return (batch_m, kernel_m) if batch_m > 1 else None
 
 
 def checked_size(value: int, name: str) -> int:

@@ -24,11 +24,19 @@ class Operation(Generic[Problem, Device, Plan]):
     def variants(self) -> tuple[str, ...]:
         return tuple(self._planners)
 
-    def variant(self, planner: Callable[[Problem, Device], Plan]) -> Callable[[Problem, Device], Plan]:
-        """Decorator: declares a variant under the function's name."""
-        if planner.__name__ in self._planners:
-            raise ValueError(f"{self.name} already has a variant named {planner.__name__!r}")
-        self._planners[planner.__name__] = planner
+    def variant(
+        self, planner: Callable[[Problem, Device], Plan], *, name: str | None = None
+    ) -> Callable[[Problem, Device], Plan]:
+        """Decorator: declares a variant under the function's name, or else under `name`."""
+        if not callable(planner):
+            raise TypeError(f"a variant of {self.name} must be a function, not {planner!r}")
+        name = getattr(planner, "__name__", None) if name is None else name
+        if not (isinstance(name, str) and name.isidentifier()):
+            raise ValueError(f"a variant needs a name such as a function has, not {name!r}: pass name=")
+        for taken in self._planners:
+            if taken.casefold() == name.casefold():
+                raise ValueError(f"{self.name} already has a variant named {taken!r}")
+        self._planners[name] = planner
         return planner
 
     def check(self, variant: str, argument: str = "variant") -> None:

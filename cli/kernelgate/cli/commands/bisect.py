@@ -31,6 +31,7 @@ def bisect(
     ] = None,
     bench: options.Benches = None,
     variant: options.Variants = None,
+    cases: options.Cases = None,
     device: options.Device = None,
     config: options.Config = None,
     environment: options.Environment = None,
@@ -50,7 +51,7 @@ def bisect(
 
     setup = Setup(
         config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),
-        device=device, project=project,
+        device=device, project=project, cases=cases or (),
     )  # fmt: skip
     raise typer.Exit(
         bisect_and_report(setup, (start, bad), threshold, budget, db, ReportFiles(json_file, markdown))

@@ -27,6 +27,7 @@ def gate(
     accept: options.Accept = None,
     bench: options.Benches = None,
     variant: options.Variants = None,
+    cases: options.Cases = None,
     device: options.Device = None,
     suite: Annotated[
         Suite, typer.Option(case_sensitive=False, help="Whose benchmarks both sides run.")
@@ -51,5 +52,6 @@ def gate(
         base=base, head=head, config=config, repo=repo, base_suite=suite is Suite.BASE,
         environment=environment, threshold=threshold, budget=budget, bench=tuple(bench or ()),
         variants=variant or (), accept=tuple(accept or ()), device=device, project=project, machine=machine,
+        cases=cases or (),
     )  # fmt: skip
     raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown)))

@@ -22,6 +22,7 @@ def nightly(
     shard: options.Shard = None,
     bench: options.Benches = None,
     variant: options.Variants = None,
+    cases: options.Cases = None,
     device: options.Device = None,
     config: options.Config = None,
     environment: options.Environment = None,
@@ -39,7 +40,7 @@ def nightly(
 
     setup = Setup(
         config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),
-        device=device, project=project, machine=machine, shard=options.shard_of(shard),
+        device=device, project=project, machine=machine, shard=options.shard_of(shard), cases=cases or (),
     )  # fmt: skip
     plan = NightPlan(branch, since, budget, retry_failed)
     raise typer.Exit(run_night(setup, plan, db, ReportFiles(json_file, markdown)))

@@ -8,6 +8,8 @@ def peers(
     quick: options.Quick = False,
     bench: options.Bench = None,
     variant: options.Variants = None,
+    cases: options.Cases = None,
+    plugins: options.Plugins = None,
     device: options.Device = None,
     rounds: options.Rounds = None,
     timeout: options.Timeout = None,
@@ -25,11 +27,13 @@ def peers(
 
     options.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
-    entries = measuring.find_entries(chosen, timeout, with_peers=True)
-    targets = lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
+    entries = measuring.find_entries(chosen, timeout, plugins or (), with_peers=True)
+    # The goals are set for the built-in cases.
+    targets = [] if cases else lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
+    limits = [] if cases else lineup.load_limits(provenance.benchmarks_folder())
     with reporting(HarnessError):
         entries = lineup.with_peers(entries, targets, bench, variant or (), chosen.form if quick else None)
     started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
-    report_peers(ended, measurements, targets, lineup.load_limits(provenance.benchmarks_folder()), json_file)
+    report_peers(ended, measurements, targets, limits, json_file)
     measuring.conclude(db, ended, measurements)

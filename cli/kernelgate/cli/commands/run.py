@@ -8,6 +8,8 @@ def run(
     quick: options.Quick = False,
     bench: options.Bench = None,
     variant: options.Variants = None,
+    cases: options.Cases = None,
+    plugins: options.Plugins = None,
     device: options.Device = None,
     rounds: options.Rounds = None,
     timeout: options.Timeout = None,
@@ -17,25 +19,27 @@ def run(
     project: options.Project = options.DEFAULT_PROJECT,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
+    markdown: options.Markdown = None,
 ) -> None:
     """Measure every variant, store the results, and print which wins each case."""
     from kernelgate.analysis.ranking import rank
     from kernelgate.cli import measuring
+    from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.reports.rankings import report_rankings
     from kernelgate.harness import catalog
     from kernelgate.harness.errors import HarnessError
+    from kernelgate.reports.models import shown_models
     from kernelgate.store.selection import group_by_benchmark
 
-    options.keep_apart(db, json_file)
+    files = ReportFiles.apart_from(db, json_file, markdown)
     chosen = measuring.choose_device(device)
-    entries = measuring.find_entries(chosen, timeout, with_peers=False)
+    entries = measuring.find_entries(chosen, timeout, plugins or (), with_peers=False)
     with reporting(HarnessError):
         entries = catalog.choose(entries, bench, variant or (), chosen.form if quick else None)
     part = options.shard_of(shard)
     entries = [entry for entry in entries if not part or part.holds(entry.case)]
     started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
-    report_rankings(
-        [([each], rank(each.measurements)) for each in group_by_benchmark(ended, measurements)], json_file
-    )
+    ranked = [([each], rank(each.measurements)) for each in group_by_benchmark(ended, measurements)]
+    report_rankings(ranked, shown_models(measurements, measurements), files)
     measuring.conclude(db, ended, measurements)

@@ -35,20 +35,24 @@ def variants(
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
+    markdown: options.Markdown = None,
 ) -> None:
     """Rank each benchmark's variants from its latest stored run: speed-up, wins and regret."""
     from kernelgate.analysis.naming import matches
     from kernelgate.analysis.ranking import rank
+    from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.reports.rankings import report_rankings
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.settings import settings_near
     from kernelgate.history.ledger import open_ledgers
     from kernelgate.history.lineups import line_up
+    from kernelgate.reports.models import stored_models
     from kernelgate.store import selection
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
     from kernelgate.store.records import Measurement
 
+    files = ReportFiles.apart_from(db, json_file, markdown)
     wanted = selection.RunFilter(
         project, machine, device, None if quick is None else "quick" if quick else "full", run
     )
@@ -69,13 +73,9 @@ def variants(
         (ledger,) = open_ledgers(database, found[0].run.project)
         rules = settings_near(Path.cwd()).rules
         lineups = [line_up(ledger, each, axis, rules, is_chosen) for each in _with_axis(ledger, found, axis)]
-    report_rankings(
-        [
-            (each.sources, rank(each.entrants, axis, baseline))
-            for each in _with_baseline(lineups, axis, baseline)
-        ],
-        json_file,
-    )
+        lineups = _with_baseline(lineups, axis, baseline)
+        models = stored_models(ledger, [each.sources[0] for each in lineups]) if axis == "variant" else []
+    report_rankings([(each.sources, rank(each.entrants, axis, baseline)) for each in lineups], models, files)
 
 
 def _with_axis(ledger: "Ledger", found: "list[BenchmarkResults]", axis: str) -> "list[BenchmarkResults]":

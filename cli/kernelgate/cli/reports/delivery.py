@@ -21,6 +21,13 @@ class ReportFiles:
     json: Path | None
     markdown: Path | None
 
+    @classmethod
+    def apart_from(cls, db: str, json: Path | None, markdown: Path | None) -> "ReportFiles":
+        options.keep_apart(db, json)
+        files = cls(json, markdown)
+        files.keep_apart(Location.parse(db))
+        return files
+
     def or_beside(self, database: Location, command: str) -> "ReportFiles":
         """Those not asked for go beside the database; for a server, beside the default one."""
         near = database.path or Path(options.DEFAULT_DB)

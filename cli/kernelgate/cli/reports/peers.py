@@ -9,9 +9,10 @@ from kernelgate.analysis import phrases
 from kernelgate.analysis.limits import Limit, LimitResult, check_limit
 from kernelgate.analysis.peers import Ceilings, Target, TargetResult, judge
 from kernelgate.analysis.ratios import CONFIDENCE
-from kernelgate.cli.reports.printing import print_absences
+from kernelgate.cli.reports.printing import print_absences, print_blocks
 from kernelgate.cli.terminal import print_table, say, write_json
 from kernelgate.reports.json_forms import ratio_json, run_json
+from kernelgate.reports.models import model_blocks, model_json, shown_models
 from kernelgate.reports.peers import Line, describe_ceilings, hold_against_peers, lines_of, table_of
 from kernelgate.store.records import Measurement, Run
 from kernelgate.store.selection import describe_origin
@@ -65,10 +66,14 @@ def report_peers(
     if checked:
         say()
         print_table(("case", "reading", "ours", "limit", "verdict"), map(_limit_row, checked), keys=2)
+    if models := shown_models(measurements, measurements):
+        say()
+        print_blocks(list(model_blocks(models)))
     report = {
         "run": run_json(run),
         "ceilings": {"bytes_per_second": ceilings.bandwidth, "flops_per_second": ceilings.compute},
         "cases": [_line_json(suite, line, ceilings) for suite in lines for line in lines[suite]],
+        "models": list(map(model_json, models)),
         "targets": [
             {**asdict(each.target), "measured": ratio_json(each.measured), "verdict": each.verdict}
             for each in judged

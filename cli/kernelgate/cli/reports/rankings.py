@@ -1,23 +1,24 @@
 """The report of `run` and `variants`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from kernelgate.analysis import phrases
+from kernelgate.analysis.models import ModelTime
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
-from kernelgate.cli.reports.printing import print_absences
-from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.reports.printing import print_absences, print_blocks
+from kernelgate.cli.terminal import print_table, say, write_json, write_text
 from kernelgate.reports import readings
+from kernelgate.reports.document import plain
 from kernelgate.reports.json_forms import ratio_json, run_json
+from kernelgate.reports.models import model_blocks, model_json
+from kernelgate.reports.review import Ranked, plugin_origins, review_markdown
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 
-def report_rankings(
-    ranked: Sequence[tuple[Sequence[BenchmarkResults], Ranking]], json_file: Path | None
-) -> None:
-    """A ranking has one source, unless it is of places."""
+def report_rankings(ranked: Sequence[Ranked], models: Sequence[ModelTime], files: ReportFiles) -> None:
     shown_runs = None
     for sources, ranking in ranked:
         results = sources[0]
@@ -30,6 +31,8 @@ def report_rankings(
         say(f"{results.benchmark}: {phrases.headline(ranking, results.unit)}")
         for sentence in phrases.readings((each.unit, each.value) for each in results.readings):
             say(sentence)
+        for origin in plugin_origins(ranking):
+            say(plain(origin))
         if results.fuller_run:
             say(f"An earlier run measured more of it: see --run {results.fuller_run.uid[:8]}.")
         say()
@@ -49,11 +52,13 @@ def report_rankings(
                 *(each for each in (*results.device_times, *results.readings) if each.status == "failed"),
             ]
         )
+    print_blocks(list(model_blocks(models)))
     if ranked:
         say(f"Brackets hold {CONFIDENCE:.0%} intervals. Variants that cannot be told apart tie.")
-    write_json(
-        json_file, {"benchmarks": [_benchmark_json(sources[0], ranking) for sources, ranking in ranked]}
-    )
+    benchmarks = [_benchmark_json(sources[0], ranking) for sources, ranking in ranked]
+    write_json(files.json, {"benchmarks": benchmarks, "models": list(map(model_json, models))})
+    if files.markdown:
+        write_text(files.markdown, review_markdown(ranked, models))
 
 
 def _case_row(results: BenchmarkResults, case: CaseRanking) -> list[str]:
@@ -98,9 +103,11 @@ def _standing_json(standing: Standing) -> dict[str, Any]:
 
 
 def _case_json(results: BenchmarkResults, case: CaseRanking) -> dict[str, Any]:
+    use = next(iter(case.results.values())).facts.get("use", {})
     entries = [
         {
             "name": name,
+            "plugin": result.facts.get("plugin"),
             "status": result.status,
             "reason": result.reason,
             "value": result.value,
@@ -114,6 +121,8 @@ def _case_json(results: BenchmarkResults, case: CaseRanking) -> dict[str, Any]:
     ]
     return {
         "case": case.case,
+        "model": use.get("model"),
+        "count": use.get("count"),
         "winners": case.winners,
         "runner_up": case.runner_up,
         "lead": ratio_json(case.lead),

@@ -1,10 +1,11 @@
 """Which heuristic should ship?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
 from kernelgate.analysis import phrases
+from kernelgate.analysis.models import ModelTime, SuiteTime, VariantTime
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing, axis_values, rank
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts.variants import MARKS
@@ -16,8 +17,9 @@ from kernelgate.dashboard.views import common, contests, places
 from kernelgate.dashboard.views.contests import Contest
 from kernelgate.history.ledger import Ledger, Setting
 from kernelgate.history.lineups import axes_of, line_up
-from kernelgate.reports import readings
-from kernelgate.reports.review import ranking_markdown
+from kernelgate.reports import models, readings
+from kernelgate.reports.document import plain
+from kernelgate.reports.review import plugin_origins, review_markdown
 from kernelgate.store.selection import BenchmarkResults, describe_origin, describe_run
 
 _LATEST = "latest"
@@ -50,12 +52,14 @@ def show(view: View, project: Project) -> None:
     with opening:
         text.answer(answer)
         ranges = phrases.readings((each.unit, each.value) for each in results.readings)
-        text.aside(*ranges, *_origin(view, contest))
+        text.aside(*ranges, *_origin(view, contest), *map(plain, plugin_origins(contest.ranking)))
     _ranking_table(view, contest.ranking)
     _readings_table(view, contest)
+    weighed = models.stored_models(ledger, [results]) if contest.ranking.axis == "variant" else []
+    _model_table(view, weighed)
     _case_table(view, contest)
     text.heading("For a review")
-    text.command(ranking_markdown(contest.lineup.sources, contest.ranking))
+    text.command(review_markdown([(contest.lineup.sources, contest.ranking)], weighed))
 
 
 def _choose_results(view: View, ledger: Ledger, setting: Setting) -> BenchmarkResults | None:
@@ -156,6 +160,26 @@ def _readings_table(view: View, contest: Contest) -> None:
     if means := readings.mean_readings(contest.results.readings, contest.ranking):
         headers = (readings.TITLE, *means[0].means)
         table(view, "readings", "Beside the times", means, headers, lambda each: each.row, records)
+
+
+def _model_table(view: View, weighed: Sequence[ModelTime]) -> None:
+    def row(item: tuple[ModelTime, SuiteTime, VariantTime]) -> list[Words]:
+        return [item[0].name, *map(plain, models.row(*item[1:])[1:])]
+
+    def record(item: tuple[ModelTime, SuiteTime, VariantTime]) -> list[Record]:
+        model, suite, each = item
+        named = {"model": model.name, "name": each.name, "reference": suite.reference, "calls": suite.calls}
+        ratios = {
+            **ratio_fields("speedup", each.speedup),
+            **ratio_fields("model_speedup", each.model_speedup),
+        }
+        return [{**named, "seconds": each.seconds, **ratios}]
+
+    if items := [
+        (model, suite, each) for model in weighed for suite in model.suites for each in suite.variants
+    ]:
+        table(view, "models", "Time weighted by count", items, ("model", *models.HEADERS[1:]), row, record)
+        text.aside(*(plain(models.summary(model)) for model in weighed))
 
 
 def _case_table(view: View, contest: Contest) -> None:

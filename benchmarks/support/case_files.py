@@ -1,0 +1,150 @@
+"""Reads cases files as far as every suite's entries are alike: their tables, names, models and counts."""
+
+import contextlib
+import difflib
+import functools
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import typed
+
+BUILT_IN = Path(__file__).parents[1] / "cases"
+MOST_BYTES = 1 << 20
+MOST_CASES = 2000
+
+Value = TypeVar("Value")
+
+
+class InputError(ValueError):
+    """A fault in what the user gave. `kernelgate` knows this name, and prints the message alone."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """How often a model makes a case's call."""
+
+    model: str
+    count: int
+    table: str
+    """Suites that share a table measure the same calls, which a model's time counts once."""
+    calls: int = 0
+    """All that the model makes, so that a report on a part of them can say so."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    table: str
+    where: str
+    values: Mapping[str, Any]
+    name: str = ""
+    use: Use | None = None
+
+    @contextlib.contextmanager
+    def blamed(self, key: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise InputError(f"{self.where}: {key} {error}" if key else f"{self.where}: {error}") from None
+
+    def read(self, key: str, reader: Callable[[Any], Value], default: object = None) -> Value:
+        with self.blamed(key):
+            if (value := self.values.get(key, default)) is None:
+                raise ValueError("is missing")
+            return reader(value)
+
+
+def own_files() -> tuple[Path, ...]:
+    """The user's, which stand in place of the built-in ones."""
+    return tuple(Path(each) for each in os.environ.get("KERNELGATE_CASES", "").split(os.pathsep) if each)
+
+
+@functools.cache
+def read_entries(paths: tuple[Path, ...], *, are_own: bool) -> list[Entry]:
+    entries: dict[tuple[str, str], Entry] = {}
+    for path in paths:
+        for entry in _entries_of(path, are_own):
+            if (first := entries.setdefault((entry.table, entry.name), entry)) is not entry:
+                raise InputError(f"{entry.where}: {first.where} has the same name: rename one, or drop it")
+            if len(entries) > MOST_CASES:
+                raise InputError(
+                    f"{path.name} brings the cases past the limit of {MOST_CASES}: split the run"
+                )
+    calls = Counter[str]()
+    for use in filter(None, (entry.use for entry in entries.values())):
+        calls[use.model] += use.count
+    return [
+        replace(entry, use=entry.use and replace(entry.use, calls=calls[entry.use.model]))
+        for entry in entries.values()
+    ]
+
+
+def unknown(kind: str, given: str, known: Collection[str]) -> str:
+    near = difflib.get_close_matches(given, known, n=1)
+    remedy = f"did you mean {near[0]}?" if near else f"use {', '.join(known)}"
+    return f"unknown {kind} {typed.quoted(given)}: {remedy}"
+
+
+def _entries_of(path: Path, is_own: bool) -> Iterator[Entry]:
+    tables = sorted({each.stem for each in BUILT_IN.glob("*.toml")} - ({"ceilings"} if is_own else set()))
+    document = {header: listed for header, listed in _parsed(path).items() if listed != []}
+    if not document:
+        raise InputError(f"{path.name} holds no case: start each with a line such as [[gemm]]")
+    for header, listed in document.items():
+        records = listed if isinstance(listed, list) else [listed]
+        if not all(isinstance(each, dict) for each in records):
+            raise InputError(
+                f"{path.name}: the key {typed.quoted(header)} is in no case: "
+                "put it under a line such as [[gemm]]"
+            )
+        if (table := _key(header)) not in tables:
+            raise InputError(f"{path.name}: {unknown('table', table, tables)}")
+        for number, record in enumerate(records, 1):
+            entry = Entry(table, f"{path.name}, [[{header}]] number {number}", record)
+            yield _identified(entry, path.stem if is_own else None)
+
+
+def _identified(entry: Entry, default_model: str | None) -> Entry:
+    keys: Sequence[str] = [_key(key) for key in entry.values]
+    entry = replace(entry, values=dict(zip(keys, entry.values.values(), strict=True)))
+    name = entry.read("name", typed.name)
+    entry = replace(entry, name=name, where=f"{entry.where} ({typed.quoted(name)})")
+    if len(entry.values) < len(keys):
+        raise InputError(
+            f"{entry.where}: it has the key {typed.quoted(Counter(keys).most_common(1)[0][0])} twice"
+        )
+    if default_model is None and "model" not in entry.values:
+        return entry
+    model, count = entry.read("model", typed.name, default_model), entry.read("count", typed.integer, 1)
+    if count < 1:
+        raise InputError(f"{entry.where}: count must be at least 1, not {count}")
+    return replace(entry, use=Use(model, count, entry.table))
+
+
+def _key(text: str) -> str:
+    return re.sub(r"[-\s]+", "_", text.strip().casefold())
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path.name} is past the limit of {MOST_BYTES >> 20} MiB for a cases file")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}): name a cases file") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text: save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        hint = ': text needs straight quotes, as in dtype = "f32"' * bool(
+            re.match("Invalid value|Expected newline", str(error))
+        )
+        raise InputError(f"{path.name} is not TOML, in {typed.quoted(line.strip())}: {error}{hint}") from None

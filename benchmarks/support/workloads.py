@@ -1,0 +1,64 @@
+"""A case's inputs and calls, and the checks that a call must pass before it is timed."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .backends import Backend, Call, OpenCl
+
+
+class WrongResultError(Exception):
+    """A variant's output differs from the reference, so it gets no time."""
+
+
+class Workload(ABC):
+    """One case's inputs and reference. It lives while that case's variants take their turns."""
+
+    def __init__(self) -> None:
+        self._copies: dict[tuple[str, Backend], Any] = {}
+
+    def on(self, backend: Backend, name: str, values: NDArray[Any]) -> Any:
+        """One copy of an input for each backend, which its variants share."""
+        if (name, backend) not in self._copies:
+            self._copies[name, backend] = backend.put(values)
+        return self._copies[name, backend]
+
+    @abstractmethod
+    def library_call(self, backend: OpenCl, variant: str) -> Call: ...
+
+    @abstractmethod
+    def verify(self, backend: Backend, call: Call) -> None:
+        """Makes the call once, and raises WrongResultError unless it is right."""
+
+    def verify_whole(self, backend: Backend, call: Call, trusted: Call) -> None:
+        """For a user's variant, which no test has seen: a second call, with every output checked."""
+        self.verify(backend, call)
+
+
+class SampledWorkload(Workload):
+    """Its float64 reference has only some rows, so the rest are held against a trusted call's."""
+
+    def output(self, backend: Backend, call: Call) -> NDArray[Any]:
+        return backend.get(call())
+
+    @abstractmethod
+    def tolerance(self, expected: NDArray[Any]) -> NDArray[Any] | float: ...
+
+    def verify_whole(self, backend: Backend, call: Call, trusted: Call) -> None:
+        expected = self.output(backend, trusted)
+        expected = expected.astype(np.result_type(expected, np.float32))
+        # Each may err by the tolerance, and the worst of all outputs errs more than that of a few rows.
+        require_close(self.output(backend, call), expected, 3 * self.tolerance(expected))
+
+
+def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any] | float) -> None:
+    if actual.shape != expected.shape:
+        raise WrongResultError(f"the output has shape {actual.shape}, not {expected.shape}")
+    wrong = ~(np.abs(actual.astype(np.result_type(expected, np.float64)) - expected) <= tolerance)
+    if wrong.any():
+        raise WrongResultError(
+            f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "
+            f"the first is {actual[wrong][0]}, not {expected[wrong][0]:.8g}"
+        )

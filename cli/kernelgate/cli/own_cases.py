@@ -1,0 +1,39 @@
+"""Hands the files of `--cases` to every worker that the command starts."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import typer
+
+from kernelgate.cli.errors import CommandError, reporting
+
+_MOST_COPIED_BYTES = 1 << 21  # Enough for the suites to see that a file is past their limit.
+
+
+def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Path] | None:
+    """As copies, so that a pipe will do, and an edit during the run changes nothing. They are checked now."""
+    if not paths:
+        return None
+    from kernelgate.harness import catalog, provenance
+    from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.worker import Side
+
+    folder = context.with_resource(tempfile.TemporaryDirectory(prefix="kernelgate-"))
+    copies = [Path(folder, str(at), path.name.replace(os.pathsep, "_")) for at, path in enumerate(paths)]
+    for path, copy in zip(paths, copies, strict=True):
+        try:
+            with path.open("rb") as file:
+                content = file.read(_MOST_COPIED_BYTES)
+        except OSError as error:
+            raise CommandError(f"cannot read {path} ({error.strerror}): give --cases a TOML file") from error
+        if path.suffix.lower() == ".onnx":
+            raise CommandError(
+                f"{path} is a model: write its cases with `kernelgate cases`, and give that file"
+            )
+        copy.parent.mkdir()
+        copy.write_bytes(content)
+    os.environ["KERNELGATE_CASES"] = os.pathsep.join(map(str, copies))
+    with reporting(HarnessError):
+        catalog.discover(Side(provenance.benchmarks_folder()))
+    return paths

@@ -1,0 +1,75 @@
+"""Loads the files and installed packages that add variants to the library's operations."""
+
+import functools
+import hashlib
+import importlib
+import importlib.metadata
+import sys
+import traceback
+import types
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kernelgate.planning.variants import Operation
+
+ENTRY_POINTS = "kernelgate.variants"
+
+
+class PluginError(ValueError):
+    """The message names the plug-in, the cause and the remedy."""
+
+
+class Plugin(NamedTuple):
+    origin: str
+    """The file's name, or the package's with its version."""
+    digest: str
+    """Of its source."""
+    added: dict[str, list[str]]
+    """The names of its variants, by operation."""
+
+
+def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, Any, Any]]) -> list[Plugin]:
+    """The installed packages, then the files. It tells what each added to these operations."""
+
+    def loaded(origin: str, run: Callable[[], types.ModuleType], remedy: str) -> Plugin:
+        before = [len(each.variants) for each in operations]
+        try:
+            module = run()
+        except (Exception, SystemExit) as error:
+            raise PluginError(f"{origin} does not load ({_explained(error)}): {remedy}") from error
+        source = Path(module.__file__).read_bytes() if module.__file__ else b""
+        added = {each.name: list(each.variants[old:]) for each, old in zip(operations, before, strict=True)}
+        return Plugin(
+            origin, hashlib.sha256(source).hexdigest()[:8], {name: own for name, own in added.items() if own}
+        )
+
+    points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
+    plugins = [
+        loaded(
+            f"{point.dist.name} {point.dist.version}" if point.dist else point.name,
+            functools.partial(importlib.import_module, point.module),
+            "mend that package, or uninstall it",
+        )
+        for point in points
+    ]
+    for path in dict.fromkeys(each.resolve() for each in files):
+        plugins.append(loaded(path.name, functools.partial(_run_file, path), "mend it and run again"))
+    return plugins
+
+
+def _run_file(path: Path) -> types.ModuleType:
+    """Under a name of its own, so that a file called split.py or numpy.py stands in for no module."""
+    module = types.ModuleType(f"kernelgate_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    sys.path.append(str(path.parent))
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _explained(error: BaseException) -> str:
+    """With the line of the plug-in's own that it came from."""
+    frames = traceback.extract_tb(error.__traceback__)
+    line = next((f"line {frame.lineno}: " for frame in frames if frame.name == "<module>"), "")
+    return f"{line}{type(error).__name__}: {error}"
