@@ -33,6 +33,7 @@ class SplitKernelWorkload(Workload):
         super().__init__()
         self.case = case
         self.table, self.labels = tables.synthetic(case, case.shape[0], seed=1)
+        self._known_gains: dict[tuple[bytes, bytes], NDArray[np.float64]] = {}
 
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         # Not at the top: a version of the library that lacks these must still load the suite, and skip it.
@@ -65,7 +66,11 @@ class SplitKernelWorkload(Workload):
         by_size = by_size[nodes["count"][by_size].argsort(kind="stable")]
         for index in by_size[inputs.sampled_rows(len(by_size), _CHECKED_NODES)]:
             node, (column, threshold, gain, _) = nodes[index], records[index]
-            gains = self._gains(draws[node["start"] :][: node["count"]], quantiles)
+            own = draws[node["start"] :][: node["count"]]
+            # The variants have the same nodes, and a large one's reference takes a second.
+            key = np.sort(own["row"].astype(np.int64) << 8 | own["low"] & 0xFF).tobytes(), quantiles.tobytes()
+            if (gains := self._known_gains.get(key)) is None:
+                gains = self._known_gains[key] = self._gains(own, quantiles)
             chosen = gains[column, np.searchsorted(quantiles[column], threshold)] if column >= 0 else 0
             found = np.array([chosen, np.ldexp(float(gain), data.gain_exponent)])
             require_close(found, np.full(2, gains.max()), 1e-4 * gains.max() + 1e-12)

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["POCL_CACHE_DIR"] = str(platformdirs.user_cache_path("kernelgate-tests") / worker)
 
+from kernelgate.kernels import OPERATIONS
 from kernelgate.runtime.launcher import Launcher
 from tests.support import devices, postgres
 
@@ -19,7 +20,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _own_settings(monkeypatch):
-    for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE"):
+    for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE", "KERNELGATE_CASES"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "1000")
 
@@ -66,6 +67,13 @@ def product_queue(request):
     is_stand_in = devices.is_stand_in(devices.queue_for(request.param))
     with devices.quick_queue(request.param, **{"max_group_size": 32} if is_stand_in else {}) as queue:
         yield queue
+
+
+@pytest.fixture
+def _own_variants(monkeypatch):
+    """The variants that a test declares are gone after it."""
+    for operation in OPERATIONS.values():
+        monkeypatch.setattr(operation, "_planners", dict(operation._planners))
 
 
 @pytest.fixture

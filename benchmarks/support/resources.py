@@ -2,11 +2,15 @@
 
 import re
 import secrets
+import warnings
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from kernelgate.runtime import devices, programs
+
+from . import inputs
 
 
 def local_bytes(queue: cl.CommandQueue, spec: programs.KernelSpec, last_buffer: Any) -> int:
@@ -21,11 +25,18 @@ def stack_bytes(queue: cl.CommandQueue, spec: programs.KernelSpec) -> int | None
     """What a work-item keeps in memory for want of registers, or because it must. Only NVIDIA tells."""
     if not devices.is_nvidia(queue.device):
         return None
-    # A build from the driver's cache has no log.
-    options = f"{spec.options} -cl-nv-verbose -DBUILD_{secrets.token_hex(8)}"
-    program = programs.build_program(queue.context, queue.device, spec.sources, options)
-    log = program.get_build_info(queue.device, cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
-    return stack_in_log(log, spec.name)
+    source = "\n".join(each if isinstance(each, str) else each.read() for each in spec.sources)
+    key = (source, spec.options, queue.device.name, queue.device.driver_version)
+    log = inputs.cached(key, lambda: np.array([_verbose_log(queue, source, spec.options)]))
+    return stack_in_log(str(log[0]), spec.name)
+
+
+def _verbose_log(queue: cl.CommandQueue, source: str, options: str) -> str:
+    """A build from the driver's cache has no log, so this one's source is like no other."""
+    program = cl.Program(queue.context, f"{source}\n// {secrets.token_hex(8)}")
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program.build(f"{options} -cl-nv-verbose", devices=[queue.device])
+    return str(program.get_build_info(queue.device, cl.program_build_info.LOG))  # type: ignore[no-untyped-call]
 
 
 def stack_in_log(log: str, kernel: str) -> int | None:

@@ -71,7 +71,7 @@ def test_a_bad_shape_is_refused_with_its_cause():
 )
 def test_the_table_and_the_drawn_areas_have_the_librarys_idle_share(problem):
     batch, m, workers, floor = problem.batch, problem.m, problem.workers, problem.min_kernel_m
-    for name, schedule in schedules_of(problem).items():
+    for name, schedule in schedules_of(problem)[0].items():
         expected = idle_share(batch, m, workers, variant=name, min_kernel_m=floor)
         assert schedule.idle_share == expected
         chart = chart_of(schedule)
@@ -83,13 +83,13 @@ def test_the_table_and_the_drawn_areas_have_the_librarys_idle_share(problem):
 
 
 def test_each_task_is_a_bar_until_they_are_too_fine():
-    chart = chart_of(schedules_of(Problem((3, 100), 2, 32))["none"])
+    chart = chart_of(schedules_of(Problem((3, 100), 2, 32))[0]["none"])
     assert [bars(chart, kind) for kind in ("task", "next task", "idle")] == [
         [(0, 100, 19), (0, 100, 19)],
         [(100, 100, 19)],
         [(100, 100, 19)],
     ]
-    chart = chart_of(schedules_of(Problem((2**31 - 1, 7), 2, 32))["none"])
+    chart = chart_of(schedules_of(Problem((2**31 - 1, 7), 2, 32))[0]["none"])
     assert bars(chart, "tasks, merged") == [(0, 7 * 2**30, 19), (0, 7 * 2**30 - 7, 19)]
 
 

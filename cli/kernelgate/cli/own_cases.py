@@ -34,6 +34,7 @@ def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Pa
         copy.parent.mkdir()
         copy.write_bytes(content)
     os.environ["KERNELGATE_CASES"] = os.pathsep.join(map(str, copies))
+    context.call_on_close(lambda: os.environ.pop("KERNELGATE_CASES"))
     with reporting(HarnessError):
         catalog.discover(Side(provenance.benchmarks_folder()))
     return paths

@@ -66,13 +66,16 @@ class Schedule:
         return unused_share(self.problem.batch * self.problem.m, self.problem.workers, self.finish)
 
 
-def schedules_of(problem: Problem) -> dict[str, Schedule]:
-    """By heuristic."""
+def schedules_of(problem: Problem) -> tuple[dict[str, Schedule], dict[str, str]]:
+    """By heuristic: the schedules, and the faults of those from plug-ins that give none."""
     batch, m, workers, floor = problem.batch, problem.m, problem.workers, problem.min_kernel_m
-    return {
-        name: _schedule(problem, split_m(batch, m, workers, variant=name, min_kernel_m=floor))
-        for name in SPLIT_M.variants
-    }
+    splits, faults = {}, {}
+    for name in SPLIT_M.variants:
+        try:
+            splits[name] = split_m(batch, m, workers, variant=name, min_kernel_m=floor)
+        except Exception as error:
+            faults[name] = f"{type(error).__name__}: {error}"
+    return {name: _schedule(problem, split) for name, split in splits.items()}, faults
 
 
 @functools.lru_cache(maxsize=32)

@@ -30,7 +30,7 @@ from kernelgate.graph.passes.elementwise import FuseElementwise
 from kernelgate.graph.passes.linear import FuseLinear
 from kernelgate.graph.passes.split import SplitDimensionM
 from kernelgate.graph.patterns import Pattern
-from kernelgate.graph.pipelines import PIPELINE
+from kernelgate.graph.pipelines import PIPELINE, Pipeline
 from kernelgate.graph.rewriting import Pass, rewrite
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ __all__ = [
     "Node",
     "Pass",
     "Pattern",
+    "Pipeline",
     "SplitDimensionM",
     "add",
     "clamp",

@@ -12,9 +12,10 @@ from kernelgate.kernels.dot_attention.call import attention
 from kernelgate.kernels.dot_attention.variants import ATTENTION
 from kernelgate.kernels.gemm.call import gemm_batched, gemm_strided_batched
 from kernelgate.kernels.gemm.matmul import matmul
-from kernelgate.kernels.gemm.variants import GEMM
+from kernelgate.kernels.gemm.variants import GEMM, gemm_tiling
 from kernelgate.kernels.mlp.call import Mlp
 from kernelgate.kernels.mlp.variants import MLP
+from kernelgate.kernels.own.plans import own_kernel
 from kernelgate.kernels.reduction.call import reduce
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import SPLIT_M, Operation
@@ -33,6 +34,8 @@ __all__ = [
     "brgemm",
     "gemm_batched",
     "gemm_strided_batched",
+    "gemm_tiling",
     "matmul",
+    "own_kernel",
     "reduce",
 ]

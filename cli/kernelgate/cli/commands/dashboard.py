@@ -19,18 +19,23 @@ def dashboard(
     host: Annotated[
         str, typer.Option(help="The address to listen on. Anyone who reaches it can read.")
     ] = "127.0.0.1",
+    plugins: options.Plugins = None,
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
     """Serve the dashboard until Ctrl-C."""
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.settings import settings_near
+    from kernelgate.planning import SPLIT_M
+    from kernelgate.planning.plugins import PluginError, load_plugins
     from kernelgate.store.database import Database
     from kernelgate.store.errors import NoDatabaseError, StoreError
     from kernelgate.store.location import Location
 
     if importlib.util.find_spec("streamlit") is None:
         raise CommandError("the dashboard needs Streamlit: pip install streamlit plotly")
+    with reporting(PluginError):
+        load_plugins(plugins or (), [SPLIT_M])
     with reporting(StoreError):
         shown = Location.parse(db).shown
         try:

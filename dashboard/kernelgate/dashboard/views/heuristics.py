@@ -36,7 +36,7 @@ def show(view: View) -> None:
         text.say(f"A shape looks like 5x4096, 1 x 12 x 197 or [2, 5, 4096]. {_RULE}")
         view.keep_asked()
         return
-    schedules = schedules_of(problem)
+    schedules, faults = schedules_of(problem)
     panels = _panels(schedules)
     text.answer(_answer(problem, panels))
     text.say(f"{_reading(problem)} {_RULE}")
@@ -44,6 +44,8 @@ def show(view: View) -> None:
         "All of this is computed, not measured: a task takes as long as it has rows, and goes to the worker "
         "that is free first. That ignores the cost of small tasks, so the least idle need not be the fastest."
     )
+    for name, fault in faults.items():
+        text.notice(f"The heuristic {name} fails here, and is left out. {fault}")
     if undealt := [name for name, each in schedules.items() if not each.crews]:
         text.notice(f"Not dealt or drawn, for having over {MOST_TASKS:,} unequal tasks: {listed(undealt)}.")
     figures.draw(timelines(panels))
@@ -53,7 +55,7 @@ def show(view: View) -> None:
         _merging(problem, panels),
     )
     table(view, "heuristics", "Every heuristic", list(schedules.items()), _HEADERS, _row, _records)
-    passes.show(view, problem)
+    passes.show(view, problem, tuple(schedules))
 
 
 def _panels(schedules: Mapping[str, Schedule]) -> list[Panel]:

@@ -7,19 +7,18 @@ from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.examples import EXAMPLES
 from kernelgate.dashboard.schedules import Problem
 from kernelgate.graph import Graph, GraphError, SplitDimensionM
-from kernelgate.planning import SPLIT_M
 
 _LONGEST_NAME_PIXELS = 360
 
 
-def show(view: View, problem: Problem) -> None:
+def show(view: View, problem: Problem, heuristics: tuple[str, ...]) -> None:
     text.heading("A graph before and after a pass")
     with st.container(horizontal=True):
         labels = {key: each.label for key, each in EXAMPLES.items()}
         example = EXAMPLES[view.choice("Pass", "pass", labels, inline=True, width=_LONGEST_NAME_PIXELS)]
         rewrite, cause = example.fixed_pass, "nothing in it matches"
         if rewrite is None:
-            variant = view.choice("Heuristic", "heuristic", SPLIT_M.variants, "auto", inline=True)
+            variant = view.choice("Heuristic", "heuristic", heuristics, "auto", inline=True)
             rewrite = SplitDimensionM(variant, concurrency=problem.workers, min_kernel_m=problem.min_kernel_m)
             cause = f"the heuristic {variant} gives no split here"
     name = type(rewrite).__name__

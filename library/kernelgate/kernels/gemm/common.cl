@@ -30,7 +30,7 @@ typedef struct {
     long m, n, k, c_ld, activation, matrices;
     long block_rows, block_columns;  // Of C, for one work-group.
     long parts, part_depth;          // Groups that share K, and the share of each.
-    long reads_b_in_place, prefetch_pace;  // On a CPU.
+    long block_depth, columns_in_place, prefetch_pace;  // On a CPU.
     long c_batch[BATCH_AXES];
     Operand a, b;
     Divisor row_blocks, column_blocks, layers, batch_sizes[BATCH_AXES];

@@ -123,8 +123,8 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Vec
     b += matrix.b + task.column / (PANEL_WIDTH / PARTS) * g.b.panel;
     bool is_empty = true;
     for (long block = 0; block < call.blocks; block++, a += g.a.block, b += g.b.block) {
-        for (long first = 0; first < g.k; first += BLOCK_DEPTH / PARTS, is_empty = false) {
-            const int depth = at_most(g.k - first, BLOCK_DEPTH / PARTS);
+        for (long first = 0; first < g.k; first += g.block_depth, is_empty = false) {
+            const int depth = at_most(g.k - first, g.block_depth);
             pack((WIDE*)a_copy, A_PITCH, a + first * g.a.along, g.a.across, g.a.along, rows, depth, 0, g.a.sign_bit);
             for (int panel = 0; panel * PANEL_WIDTH < width; panel++) {
                 const int used = at_most(width - panel * PANEL_WIDTH, PANEL_WIDTH);
@@ -136,7 +136,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Vec
                     upcoming = (Upcoming){next, next + third, next + 2 * third, g.prefetch_pace};
                 }
                 Vector* panel_sums = sums + panel * TILE_VECTORS;
-                if (MAY_READ_IN_PLACE && g.reads_b_in_place) {
+                if (MAY_READ_IN_PLACE && task.column + panel * PANEL_WIDTH + used <= g.columns_in_place) {
                     add_panel(panel_sums, (WIDE*)a_copy, b_copy, (global const WIDE*)source, g.b.along, rows, used, depth,
                               is_empty, &upcoming, true);
                     continue;

@@ -23,6 +23,8 @@ _FETCH_B_ROWS = 8
 _FETCH_A_PANELS = 0.4
 # Rows of B any further apart than this fall in too few of the cache's sets.
 _IN_PLACE_ROW_BYTES = 256
+# Up to this many rows of A, B is read where it lies, so few rows at a time that the prefetcher follows each.
+_THIN_ROWS, _THIN_DEPTH = 8, 32
 LINE_BYTES = 64
 
 
@@ -56,11 +58,30 @@ def choose_block(product: Product, device: DeviceTraits, heights: tuple[int, ...
     return min(blocks(), key=busiest_core)
 
 
-def reads_b_in_place(product: Product, device: DeviceTraits) -> bool:
-    """Whether B's rows are whole vectors that a copy would put in no better order."""
+def _is_thin(product: Product) -> bool:
+    """Whether B's rows are whole vectors, and used too few times to repay a copy."""
+    is_plain = product.b.dtype.kind == "f" and product.b.dtype == sum_dtype(product.b.dtype)
+    return product.m <= _THIN_ROWS and product.b.panel is None and product.b.across == 1 and is_plain
+
+
+def _is_near(product: Product) -> bool:
+    return abs(product.b.along) * product.b.dtype.itemsize <= _IN_PLACE_ROW_BYTES
+
+
+def block_depth(product: Product) -> int:
+    """The steps along K that are summed at once."""
+    if _is_thin(product) and not _is_near(product):
+        return _THIN_DEPTH
+    return BLOCK_DEPTH // 2 if product.a.dtype.kind == "c" else BLOCK_DEPTH
+
+
+def columns_in_place(product: Product, device: DeviceTraits) -> int:
+    """Those of B that lie in whole vectors, if a copy would not pay."""
     b, lanes = product.b, panel_width(product.b.dtype, device) // TILE_VECTORS
-    is_near = abs(b.along) * b.dtype.itemsize <= _IN_PLACE_ROW_BYTES
-    return b.panel is not None or (b.across == 1 and product.n % lanes == 0 and is_near)
+    if b.panel is not None:
+        return product.n
+    is_whole_and_near = b.across == 1 and product.n % lanes == 0 and _is_near(product)
+    return product.n - product.n % lanes if is_whole_and_near or _is_thin(product) else 0
 
 
 def prefetch_pace(product: Product, block: Block, device: DeviceTraits) -> int:

@@ -58,9 +58,13 @@ class Tile(NamedTuple):
             and self.local_bytes(product) < device.local_bytes  # NVIDIA keeps a few bytes for itself.
         )
 
+    def meeting_rows(self, product: Product) -> int:
+        """Those of the teams' sums that the ring of blocks has room for."""
+        row_bytes = self.slices * (self.columns + _MEETING_PADDING) * sum_dtype(product.a.dtype).itemsize
+        room = self.local_bytes(product) // row_bytes
+        return room and min(power_of_two_at_most(room), self.rows)
+
     def defines(self, product: Product) -> dict[str, int]:
-        pitch = self.columns + _MEETING_PADDING
-        row_bytes = self.slices * pitch * sum_dtype(product.a.dtype).itemsize
         return {
             **{name.upper(): int(value) for name, value in self._asdict().items()},
             "GROUP_SIZE": self.group_size,
@@ -68,6 +72,6 @@ class Tile(NamedTuple):
             "B_RUNS_ALONG_K": int(product.b.runs_along_k),
             "A_BYTES": PACKET_BYTES * self.block_packets(product.a, self.rows),
             "B_BYTES": PACKET_BYTES * self.block_packets(product.b, self.columns),
-            "MEETING_PITCH": pitch,
-            "MEETING_ROWS": min(power_of_two_at_most(self.local_bytes(product) // row_bytes), self.rows),
+            "MEETING_PITCH": self.columns + _MEETING_PADDING,
+            "MEETING_ROWS": self.meeting_rows(product),
         }

@@ -20,6 +20,7 @@ from kernelgate.kernels.elements import (
 )
 from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
 from kernelgate.planning.limits import ACTIVATIONS
@@ -28,6 +29,9 @@ from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 HEIGHTS = (16, 32, 64, 128)
 """Of the blocks of C that work-groups make."""
+
+Blocks = tuple[int, ...] | Tiling
+"""The heights to choose among, or one block."""
 
 BATCH_AXES = 4
 _COMMON = Source(__package__, "common.cl")
@@ -46,11 +50,13 @@ class _Grid(NamedTuple):
     block_columns: int
     parts: int = 1
     part_depth: int = 0
-    reads_b_in_place: bool = False
+    block_depth: int = 0
+    columns_in_place: int = 0
+    """B's panels that end within these are read where they lie."""
     prefetch_pace: int = 0
 
 
-def plan_launches(product: Product, device: DeviceTraits, heights: tuple[int, ...] = HEIGHTS) -> Launches:
+def plan_launches(product: Product, device: DeviceTraits, blocks: Blocks = HEIGHTS) -> Launches:
     """For a product with at most BATCH_AXES axes. With a k of 0, it is the epilogue alone."""
     if not (product.m and product.n):
         return Launches(())
@@ -61,13 +67,18 @@ def plan_launches(product: Product, device: DeviceTraits, heights: tuple[int, ..
     )
     product = product._replace(a=a, b=b)
     if device.kind == "cpu":
-        return Launches((_cpu_launch(product, device, heights),))
-    return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, heights))
+        return Launches((_cpu_launch(product, device, blocks),))
+    if isinstance(blocks, Tiling):
+        return gpu_launches(product, device, blocks.gpu_tile(product, device), blocks.parts)
+    return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, blocks))
 
 
-def _cpu_launch(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Launch:
-    dtype, block = product.a.dtype, cpu_blocks.choose_block(product, device, heights)
-    width = cpu_blocks.panel_width(dtype, device)
+def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launch:
+    if isinstance(blocks, Tiling):
+        block = blocks.cpu_block(product, device)
+    else:
+        block = cpu_blocks.choose_block(product, device, blocks)
+    dtype, width = product.a.dtype, cpu_blocks.panel_width(product.a.dtype, device)
     defines = {
         "LANES": 4 * device.vector_floats // _real(sum_dtype(dtype)).itemsize,
         "TILE_ROWS": cpu_blocks.tile_rows(device),
@@ -80,7 +91,8 @@ def _cpu_launch(product: Product, device: DeviceTraits, heights: tuple[int, ...]
     grid = _Grid(
         block.rows,
         block.panels * width,
-        reads_b_in_place=cpu_blocks.reads_b_in_place(product, device),
+        block_depth=cpu_blocks.block_depth(product),
+        columns_in_place=cpu_blocks.columns_in_place(product, device),
         prefetch_pace=cpu_blocks.prefetch_pace(product, block, device),
     )
     if product.b.panel is None:

@@ -3,9 +3,11 @@
 import dataclasses
 from typing import NamedTuple
 
-from kernelgate.kernels.gemm.launches import BATCH_AXES, HEIGHTS, Launches, plan_launches
+from kernelgate.kernels.gemm.launches import BATCH_AXES, HEIGHTS, Blocks, Launches, plan_launches
 from kernelgate.kernels.gemm.problem import Axis, Product
+from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
+from kernelgate.planning.split import checked_size
 
 
 class Plan(NamedTuple):
@@ -72,21 +74,40 @@ def auto(product: Product, device: DeviceTraits) -> Plan:
     return _tiled(product, device, HEIGHTS)
 
 
-def _tiled(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+def gemm_tiling(
+    product: Product,
+    device: DeviceTraits,
+    rows: int,
+    columns: int,
+    *,
+    item_rows: int | None = None,
+    item_columns: int | None = None,
+    depth: int | None = None,
+    slices: int = 1,
+    stages: int = 2,
+    parts: int = 1,
+) -> Plan:
+    """`auto`'s plan, with blocks of C of rows x columns. The keywords shape a GPU's groups."""
+    given = Tiling(rows, columns, item_rows, item_columns, depth, slices, stages, parts)
+    sizes = {name: checked_size(size, name) for name, size in given._asdict().items() if size is not None}
+    return _tiled(product, device, given._replace(**sizes))
+
+
+def _tiled(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     if product.is_listed:
-        return _by_table(product, device, heights)
-    return _by_strides(_stacked(product), device, heights)
+        return _by_table(product, device, blocks)
+    return _by_strides(_stacked(product), device, blocks)
 
 
-def _by_table(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+def _by_table(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     shares_a, shares_b = (not any(axis[side] for axis in product.axes) for side in (1, 2))
     flat = product._replace(axes=(Axis(product.matrices, not shares_a, not shares_b, 1),))
-    return Plan(plan_launches(flat, device, heights), product.m, reads_table=True)
+    return Plan(plan_launches(flat, device, blocks), product.m, reads_table=True)
 
 
-def _by_strides(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Plan:
+def _by_strides(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     inner = product._replace(axes=product.axes[:BATCH_AXES])
-    return Plan(plan_launches(inner, device, heights), product.m, looped=product.axes[BATCH_AXES:])
+    return Plan(plan_launches(inner, device, blocks), product.m, looped=product.axes[BATCH_AXES:])
 
 
 def _stacked(product: Product) -> Product:

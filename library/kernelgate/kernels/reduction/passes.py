@@ -17,11 +17,11 @@ CPU_COLUMNS = 2048
 GPU_PACKETS_IN_FLIGHT = 4
 """16-byte loads that a GPU work-item issues before it uses the first."""
 
-_COMMON = Source(__package__, "common.cl")
+COMMON = Source(__package__, "common.cl")
 _SOURCES = {
-    "serial": (ELEMENTS, _COMMON, Source(__package__, "serial.cl")),
-    "cpu": (ELEMENTS, CPU_VECTORS, _COMMON, Source(__package__, "tree_cpu.cl")),
-    "gpu": (ELEMENTS, _COMMON, Source(__package__, "tree_gpu.cl")),
+    "serial": (ELEMENTS, COMMON, Source(__package__, "serial.cl")),
+    "cpu": (ELEMENTS, CPU_VECTORS, COMMON, Source(__package__, "tree_cpu.cl")),
+    "gpu": (ELEMENTS, COMMON, Source(__package__, "tree_gpu.cl")),
 }
 
 
@@ -64,14 +64,21 @@ def split_into(layout: Layout, parts: int, granule: int = 1) -> Split:
     return Split(ceil_div(length, piece_length), piece_length, ceil_div(runs, runs_per_part), runs_per_part)
 
 
-def make_pass(
-    problem: Reduction, device: DeviceTraits, layout: Layout, work: Work, *, first: bool, last: bool
-) -> Pass:
-    defines = {
+def operator_defines(problem: Reduction, device: DeviceTraits) -> dict[str, object]:
+    """All that common.cl needs."""
+    return {
         **element_defines(problem.dtype, problem.wide_dtype, problem.result_dtype, device),
         f"OP_{problem.op.upper()}": 1,
         "IDENTITY": problem.identity,
         "MAX_AXES": MAX_AXES,
+    }
+
+
+def make_pass(
+    problem: Reduction, device: DeviceTraits, layout: Layout, work: Work, *, first: bool, last: bool
+) -> Pass:
+    defines = {
+        **operator_defines(problem, device),
         "COLUMNS": CPU_COLUMNS,
         "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
         "GROUP_SIZE": device.group_size,

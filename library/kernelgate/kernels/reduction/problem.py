@@ -23,6 +23,10 @@ class Reduction:
         return math.prod(self.shape[axis] for axis in self.axes)
 
     @property
+    def outputs(self) -> int:
+        return math.prod(size for axis, size in enumerate(self.shape) if axis not in self.axes)
+
+    @property
     def result_dtype(self) -> DType:
         if self.dtype.name not in INTEGERS or self.op in ("max", "min"):
             return self.dtype

@@ -1,0 +1,1 @@
+"""Makes a plan of a kernel that a user writes."""
