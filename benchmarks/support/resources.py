@@ -32,8 +32,8 @@ def stack_bytes(queue: cl.CommandQueue, spec: programs.KernelSpec) -> int | None
 
 
 def _verbose_log(queue: cl.CommandQueue, source: str, options: str) -> str:
-    """A build from the driver's cache has no log, so this one's source is like no other."""
-    program = cl.Program(queue.context, f"{source}\n// {secrets.token_hex(8)}")
+    """The driver caches by the PTX, and logs nothing for a hit. A kernel with a new name prevents one."""
+    program = cl.Program(queue.context, f"{source}\nkernel void unique_{secrets.token_hex(8)}() {{}}")
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         program.build(f"{options} -cl-nv-verbose", devices=[queue.device])
     return str(program.get_build_info(queue.device, cl.program_build_info.LOG))  # type: ignore[no-untyped-call]
