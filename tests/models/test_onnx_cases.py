@@ -169,6 +169,13 @@ def test_branches_and_functions(survey):
     assert "inside If, where data decides how often it runs: 2 MatMul" in left_out
 
 
+def test_an_operator_that_is_defined_as_a_function(survey):
+    m = Model(opset=15)
+    x = m.input(3, 4)
+    m.ReduceSum(m.Cast(m.GreaterOrEqual(x, 0.5), to=onnx.TensorProto.FLOAT))
+    assert survey(m)[0] == [("reduce", [12], 1, "sum", [0])]
+
+
 def test_unknown_shapes_are_left_out_with_their_cause(survey):
     m = Model()
     x = m.input("n", 4)
@@ -198,6 +205,15 @@ def test_the_exporters_own_sizes_do_not_outlast_the_users(survey):
     assert survey(m, "--dim", "N=3")[0] == [("gemm", [1, 3, 5, 4], 1)]
     with pytest.raises(CommandError, match="n still needs a value"):
         survey(m)
+
+
+def test_a_model_that_is_fixed_to_other_sizes(survey):
+    m = Model()
+    x = m.Reshape(m.input("n", 4), [9, 4])
+    m.noted.append(helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [9, 4]))
+    m.MatMul(x, m.weights(4, 5))
+    with pytest.raises(CommandError, match=r"\[3, 4\] to \[9, 4\]: the model may be fixed to other sizes"):
+        survey(m, "--dim", "n=3")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ class LeftOutError(Exception):
 def shape_of(name: str, tensors: Inference) -> tuple[int, ...]:
     tensor = tensors[name]
     if tensor.shape is None:
-        raise LeftOutError(f"its shape is unknown, as {tensor.cause}", tensor.needs)
+        raise LeftOutError(str(tensor.cause), tensor.needs)
     return tensor.shape
 
 

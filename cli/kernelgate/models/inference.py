@@ -31,6 +31,8 @@ class Tensor:
     """The open dimensions that keep its shape or its value unknown."""
     cause: str | None = None
     """Why else its shape is unknown."""
+    misfits: bool = False
+    """Whether that is because the model cannot run at these sizes."""
 
     @property
     def dims(self) -> Dims | None:
@@ -107,7 +109,7 @@ class Inference:
             self.nodes.append(node)
             for name, tensor in self._outputs(node).items():
                 # What the exporter noted may be of its own example, so it counts only where we cannot tell.
-                if tensor.shape is None and not tensor.needs and name in declared:
+                if tensor.shape is None and not (tensor.needs or tensor.misfits) and name in declared:
                     noted = self._declared(declared[name])
                     tensor = tensor if noted.shape is None else replace(tensor, type=noted.type, cause=None)
                 self._tensors[name] = tensor
@@ -121,17 +123,19 @@ class Inference:
             name: self[name] for inner in inner_nodes(node) for name in inner.input if name in self._tensors
         }
         cause = next((each.cause for each in given.values() if each.cause), None)
+        misfits = any(each.misfits for each in given.values())
+        if not onnx.defs.has(node.op_type, "" if op == node.op_type else node.domain):
+            cause = cause or f"onnx does not know {op}"
         try:
             types = self._types(node, given)
-        except (onnx.defs.SchemaError, KeyError):
-            types, cause = {}, cause or f"onnx does not know {op}"
         except (
             shape_inference.InferenceError,
             onnx.checker.ValidationError,
             ValueError,
             RuntimeError,
         ) as error:
-            types, cause = {}, cause or f"{op} does not fit its inputs: {str(error).splitlines()[0]}"
+            misfits |= all(each.shape is not None for each in given.values())
+            types, cause = {}, cause or f"{op} does not fit its inputs ({_first_fault(error)})"
         tensors = {name: Tensor(types.get(name, onnx.TypeProto())) for name in names}
         values = self._values(node, given, tensors)
         is_constant = all(each.is_constant for each in given.values()) and not op.startswith("Random")
@@ -145,22 +149,30 @@ class Inference:
                 own = needs if tensor.dtype in ("int64", "int32", "bool") or op == "Cast" else frozenset()
                 return replace(tensor, is_constant=is_constant, needs=own)
             unknown = cause or f"the shape that {op} gives depends on values that the file does not hold"
-            return replace(tensor, is_constant=is_constant, needs=needs, cause=unknown)
+            return replace(tensor, is_constant=is_constant, needs=needs, cause=unknown, misfits=misfits)
 
         return {name: finished(name, tensor) for name, tensor in tensors.items()}
 
     def _types(self, node: onnx.NodeProto, given: Mapping[str, Tensor]) -> dict[str, onnx.TypeProto]:
-        domain = "" if op_of(node) == node.op_type else node.domain
-        schema = onnx.defs.get_schema(node.op_type, self.opsets[domain], domain)
-        data = {
-            name: numpy_helper.from_array(each.value, name)
+        """Through a model of this node alone, since `infer_node_outputs` skips operators that are functions."""
+        inputs = [
+            helper.make_value_info(name, each.type) for name, each in given.items() if each.value is None
+        ]
+        known = [
+            numpy_helper.from_array(each.value, name)
             for name, each in given.items()
             if each.value is not None
-        }
-        return shape_inference.infer_node_outputs(
-            schema, node, {name: each.type for name, each in given.items()}, data,
-            opset_imports=list(self._model.opset_import), ir_version=self._model.ir_version,
-        )  # fmt: skip
+        ]
+        model = helper.make_model(
+            helper.make_graph([node], "one", inputs, [], known), opset_imports=self._model.opset_import
+        )
+        inferred = shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
+        if op_of(node) == "Reshape" and inferred:
+            # onnx does not check this, and exporters do leave their example's sizes in a Reshape.
+            before, after = given[node.input[0]].shape, Tensor(inferred[0].type).shape
+            if before and after and math.prod(before) != math.prod(after):
+                raise ValueError(f"{list(before)} to {list(after)}: the model may be fixed to other sizes")
+        return {each.name: each.type for each in inferred}
 
     def _values(
         self, node: onnx.NodeProto, given: Mapping[str, Tensor], outputs: Mapping[str, Tensor]
@@ -188,6 +200,10 @@ class Inference:
             results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, feeds)
             return dict(zip(outputs, map(np.asarray, results), strict=True))
         return {}
+
+
+def _first_fault(error: Exception) -> str:
+    return str(error).strip().splitlines()[0].rpartition("Error] ")[2]
 
 
 def _stand_in(shape: tuple[int, ...]) -> NDArray[Any] | None:

@@ -23,6 +23,10 @@ class DeviceTraits:
     has_tensor_cores: bool = False
     """Whether inline PTX reaches them, and asynchronous copies, as on NVIDIA's Ampere and later."""
 
+    def __hash__(self) -> int:
+        """Every call looks its plan up by this, and a process has few devices."""
+        return self.compute_units
+
     @property
     def group_size(self) -> int:
         """The size of work-group for a GPU kernel with no reason to choose another."""
