@@ -154,7 +154,7 @@ class Inference:
         return {name: finished(name, tensor) for name, tensor in tensors.items()}
 
     def _types(self, node: onnx.NodeProto, given: Mapping[str, Tensor]) -> dict[str, onnx.TypeProto]:
-        """Through a model of this node alone, since `infer_node_outputs` skips operators that are functions."""
+        """Through a model of one node, since `infer_node_outputs` skips operators that are functions."""
         inputs = [
             helper.make_value_info(name, each.type) for name, each in given.items() if each.value is None
         ]
