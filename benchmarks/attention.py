@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,7 +55,7 @@ class AttentionCase(Case):
 
 
 class AttentionWorkload(SampledWorkload):
-    def __init__(self, case: AttentionCase) -> None:
+    def __init__(self, case: AttentionCase, *, sees_every_key: bool = False) -> None:
         super().__init__()
         self.case = case
         self._rounding_scores: list[Call] = []
@@ -64,7 +65,7 @@ class AttentionWorkload(SampledWorkload):
             name: inputs.typed_normal((batch, heads, tokens, width), case.numpy_dtype, seed, scale)
             for seed, (name, tokens, scale) in enumerate([("q", m, 3.0), ("k", keys, 1.0), ("v", keys, 1.0)])
         }
-        if case.mask == "full":
+        if case.mask == "full" or (case.mask and sees_every_key):
             self.operands["mask"] = inputs.typed_normal(case.mask_shape, case.numpy_dtype, seed=3)
         elif case.mask:
             last_seen = np.arange(m)[:, None] if case.mask == "causal" else np.array([[keys * 3 // 4]])
@@ -137,3 +138,7 @@ class Attention(Suite):
     @classmethod
     def workload(cls, case: AttentionCase) -> Workload:
         return AttentionWorkload(case)
+
+    @classmethod
+    def trials(cls, case: AttentionCase) -> Iterator[Workload]:
+        yield AttentionWorkload(case, sees_every_key=True)

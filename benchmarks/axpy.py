@@ -37,6 +37,10 @@ class AxpyCase(Case):
         return 2 * self.shape[0] * (self.stride or self.shape[1]) * self.itemsize
 
     @property
+    def host_bytes(self) -> int:
+        return self.device_bytes
+
+    @property
     def flops(self) -> int:
         return 2 * self.shape[0] * self.shape[1]
 

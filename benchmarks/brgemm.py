@@ -1,5 +1,6 @@
 """`brgemm.execute`: one C from a batch of blocks, by the way that the handle is looked up."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,11 @@ class BrgemmCase(Case):
     def flops(self) -> int:
         blocks, m, n, k = self.shape
         return 2 * blocks * m * n * k
+
+    @property
+    def host_bytes(self) -> int:
+        """The reference has a product for each block."""
+        return super().host_bytes + 2 * math.prod(self.shape[:3])
 
     @property
     def bytes(self) -> int:

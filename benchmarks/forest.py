@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+import math
 import statistics
 import time
 from collections.abc import Mapping
@@ -33,7 +34,8 @@ class ForestCase(tables.TableCase):
         super().check()
         self.require_range("depth", 1)
         self.require_range("features", 1, self.shape[1])
-        self.require_range("least_score", 0, 1)
+        if not -math.inf < self.least_score <= 1:
+            raise ValueError(f"least_score must be a number up to 1, not {self.least_score}")
 
 
 @dataclass

@@ -48,6 +48,8 @@ class SplitKernelWorkload(Workload):
         batch = levels.Batch(data, growing.tree_keys(0, case.trees))
         for _ in range(case.depth):
             batch.advance()
+            if not (batch.width and batch.read("nodes", levels.NODE, batch.width)["is_open"].any()):
+                raise NotImplementedError(f"its trees end above depth {case.depth}")
         return _Search(data, batch)
 
     def verify(self, backend: Backend, call: Call) -> None:

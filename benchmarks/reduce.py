@@ -1,6 +1,7 @@
 """Reductions: Grounding DINO's global maximum, OpenVINO's test shapes, rows, columns and small inputs."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -68,14 +69,27 @@ def _factors(case: ReduceCase) -> NDArray[Any]:
     )
 
 
+def _decided_at(edge: int, values: NDArray[Any], case: ReduceCase) -> NDArray[Any]:
+    """A maximum lies below 0 and a minimum above, so that a total which starts at 0 shows too."""
+    sign = {"max": -1, "min": 1}.get(case.op)
+    changed = sign * (np.abs(values) + 2) if sign else values.copy()
+    place = tuple(
+        edge if case.axes is None or axis in case.axes else slice(None) for axis in range(values.ndim)
+    )
+    changed[place] = sign or (2 if case.op == "prod" else math.sqrt(case.count))
+    return changed
+
+
 class ReduceWorkload(Workload):
-    def __init__(self, case: ReduceCase) -> None:
+    def __init__(self, case: ReduceCase, edge: int | None = None) -> None:
+        """With an `edge` of 0 or -1, each output's first or last term decides it."""
         super().__init__()
         self.case = case
         values = _factors(case) if case.op == "prod" else inputs.normal(case.shape, seed=1)
+        values = values if edge is None else _decided_at(edge, values, case)
         self.x = values.astype(case.numpy_dtype, copy=False)
         self.expected = inputs.cached(
-            ("reduce", Reduce.version, case.op, case.dtype, case.shape, case.axes),
+            ("reduce", Reduce.version, case.op, case.dtype, case.shape, case.axes, edge),
             lambda: np.asarray(getattr(np, case.op)(self.x.astype(np.float64), case.axes)),
         )
 
@@ -118,3 +132,7 @@ class Reduce(Suite):
     @classmethod
     def workload(cls, case: ReduceCase) -> Workload:
         return ReduceWorkload(case)
+
+    @classmethod
+    def trials(cls, case: ReduceCase) -> Iterator[Workload]:
+        return (ReduceWorkload(case, edge) for edge in (0, -1))

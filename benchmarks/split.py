@@ -54,9 +54,9 @@ class Split(Suite):
     operation = "split_m"
     version = "1"
     # A model's file lists each attention once, for both suites.
-    cases = SplitCase.load("split") or {
-        name: case for name, case in attention.Attention.cases.items() if not case.kernel_m
-    }
+    cases = {
+        name: case for name, case in attention.Attention.cases.items() if case.use and not case.kernel_m
+    } | SplitCase.load("split")
 
     @classmethod
     def workload(cls, case: attention.AttentionCase) -> Workload:

@@ -1,9 +1,7 @@
 """Where a call runs: how to put data there, wait for the call, and read the device's own clock."""
 
-import contextlib
 import functools
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,12 +10,8 @@ import pyopencl.array as cla
 from numpy.typing import NDArray
 
 from kernelgate import runtime
-from kernelgate.runtime.launcher import launcher_for
 
 Call = Callable[[], Any]
-
-# Of a case's data: generated as float32, widened to float64 for the reference, and copied for a peer.
-_HOST_COPIES = 6
 
 # About a millisecond of dependent arithmetic.
 _HOLD_SOURCE = """kernel void hold(global float* value) {
@@ -60,19 +54,6 @@ class OpenCl:
         self.queue = queue
         self.is_cpu = bool(queue.device.type & cl.device_type.CPU)
 
-    def require_room(self, held: int, data: int) -> None:
-        """Before any input is made. `held` bytes lie on the device, and the case's own are `data`."""
-        host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        on_host = _HOST_COPIES * data + held * self.is_cpu
-        for place, needed, room in (
-            ("device", held, self.queue.device.global_mem_size),
-            ("host", on_host, host),
-        ):
-            if needed > room:
-                raise NotImplementedError(
-                    f"too large for the {place}: it needs {needed / 1e9:,.1f} GB of {room / 1e9:,.1f} GB"
-                )
-
     def put(self, values: NDArray[Any]) -> cla.Array:
         if values.nbytes > self.queue.device.max_mem_alloc_size:
             raise NotImplementedError(f"an input of {values.nbytes} bytes is too large for the device")
@@ -101,34 +82,6 @@ class OpenCl:
     def _hold(self) -> tuple[cl.Kernel, cla.Array]:
         program = cl.Program(self.queue.context, _HOLD_SOURCE).build()
         return cl.Kernel(program, "hold"), self.put(np.zeros(1, np.float32))
-
-
-class _PoisoningPool:
-    def __init__(self, pool: Any, queue: cl.CommandQueue) -> None:
-        self._pool, self._queue = pool, queue
-
-    def allocate(self, size: int) -> Any:
-        buffer = self._pool.allocate(size)
-        if size:
-            cl.enqueue_fill_buffer(self._queue, buffer, b"\xff", 0, size)  # A NaN in every float.
-        return buffer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._pool, name)
-
-
-@contextlib.contextmanager
-def poisoned_pool(backend: Backend) -> Iterator[None]:
-    """Results come from a pool, so a call that wrote nothing would pass on what the last one left there."""
-    if not isinstance(backend, OpenCl):
-        yield
-        return
-    launcher: Any = launcher_for(backend.queue)
-    pool, launcher.pool = launcher.pool, _PoisoningPool(launcher.pool, backend.queue)
-    try:
-        yield
-    finally:
-        launcher.pool = pool
 
 
 def buffer_of(array: cla.Array) -> cl.Buffer:

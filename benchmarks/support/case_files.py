@@ -61,7 +61,9 @@ class Entry:
 
 def own_files() -> tuple[Path, ...]:
     """The user's, which stand in place of the built-in ones."""
-    return tuple(Path(each) for each in os.environ.get("KERNELGATE_CASES", "").split(os.pathsep) if each)
+    paths = filter(None, os.environ.get("KERNELGATE_CASES", "").split(os.pathsep))
+    # asv runs the suites in another folder, but hands on the shell's.
+    return tuple(Path(os.environ.get("PWD", ""), each) for each in paths)
 
 
 @functools.cache
@@ -76,8 +78,11 @@ def read_entries(paths: tuple[Path, ...], *, are_own: bool) -> list[Entry]:
                     f"{path.name} brings the cases past the limit of {MOST_CASES}: split the run"
                 )
     calls = Counter[str]()
-    for use in filter(None, (entry.use for entry in entries.values())):
-        calls[use.model] += use.count
+    for (table, name), entry in entries.items():
+        if table == "split" and (twin := entries.get(("attention", name))):
+            entries[table, name] = replace(entry, use=twin.use)
+        elif entry.use:
+            calls[entry.use.model] += entry.use.count
     return [
         replace(entry, use=entry.use and replace(entry.use, calls=calls[entry.use.model]))
         for entry in entries.values()

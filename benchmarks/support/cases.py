@@ -57,6 +57,11 @@ class Case:
         return self.footprint
 
     @property
+    def host_bytes(self) -> int:
+        """Of its data, which is generated in float32 at least."""
+        return self.footprint * max(4 // self.itemsize, 1)
+
+    @property
     def itemsize(self) -> int:
         return 2 if self.dtype == "bfloat16" else np.dtype(self.dtype).itemsize
 

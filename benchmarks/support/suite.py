@@ -3,7 +3,7 @@
 import functools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,11 +12,11 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from kernelgate import kernels, planning
 
-from . import backends, listing
+from . import backends, guards, listing, memory, vetting
 from .backends import Backend, Call
 from .case_files import InputError
 from .cases import Case
-from .workloads import Workload, WrongResultError
+from .workloads import Workload
 
 _DEVICE_SAMPLES = 15
 _DEVICE_SECONDS = 0.02
@@ -46,6 +46,11 @@ class Suite(ABC):
     @classmethod
     @abstractmethod
     def workload(cls, case: Any) -> Workload: ...
+
+    @classmethod
+    def trials(cls, case: Any) -> Iterator[Workload]:
+        """For a user's variant: the case again, also on any inputs that show what the timed ones hide."""
+        yield cls.workload(case)
 
     @classmethod
     def variants(cls) -> list[str]:
@@ -124,7 +129,7 @@ class _Contest:
         backend = backends.opencl(profiled=False)
         if (case.cpu if backend.is_cpu else case.gpu) == "never":
             raise NotImplementedError("its size is for another kind of device")
-        backend.require_room(case.device_bytes, case.footprint)
+        memory.require_room(backend, case)
         return self._suite.workload(case)
 
     def checked_call(self, variant: str, *, profiled: bool) -> tuple[Call, Backend]:
@@ -135,33 +140,28 @@ class _Contest:
                 call = (
                     peer.make_call(self._workload, backend) if peer else self._library_call(variant, profiled)
                 )
-                with backends.poisoned_pool(backend):
+                with guards.poisoned_pool(backend):
                     self._workload.verify(backend, call)
-                    if variant in listing.plugged_in(self._suite.operation):
-                        self._verify_plugged_in(backend, call, self._library_call("auto", profiled))
             except planning.UnsupportedError as error:
                 raise NotImplementedError(str(error)) from error
             except (MemoryError, cl.MemoryError) as error:
                 if not self._suite.cases[self._case].use:
                     raise  # The built-in cases fit, so a change has made this need more.
-                raise NotImplementedError(f"it is too large for the memory that is free: {error}") from error
+                raise NotImplementedError("too large for the memory that is free") from error
             self._calls[variant, backend] = call
         return self._calls[variant, backend], backend
 
-    def _verify_plugged_in(self, backend: Backend, call: Call, trusted: Call) -> None:
-        try:
-            self._workload.verify(backend, trusted)
-        except WrongResultError as error:
-            raise WrongResultError(f"it writes outside its result, since after it {error}") from error
-        self._workload.verify_whole(backend, call, trusted)
-
     def _library_call(self, variant: str, profiled: bool) -> Call:
-        if variant in listing.plugged_in(self._suite.operation):
+        backend = backends.opencl(profiled=profiled)
+        if is_plugged_in := variant in listing.plugged_in(self._suite.operation):
             listing.load_plugins()
         operation = self._suite.library_operations().get(self._suite.operation)
         if operation is None or variant not in operation.variants:
             raise NotImplementedError(f"this version of the library has no variant {variant!r}")
-        return self._workload.library_call(backends.opencl(profiled=profiled), variant)
+        workload = self._workload
+        for trial in self._suite.trials(self._suite.cases[self._case]) if is_plugged_in else ():
+            vetting.vet(trial, backend, variant)
+        return workload.library_call(backend, variant)
 
 
 _contest = functools.lru_cache(maxsize=1)(_Contest)

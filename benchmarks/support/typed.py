@@ -13,7 +13,6 @@ _DTYPE_SPELLINGS = {
     "complex64": ("c64",),
     "complex128": ("c128",),
     "int8": ("i8", "s8"),
-    "uint8": ("u8",),
 }
 _DTYPES = {spelling: name for name, spellings in _DTYPE_SPELLINGS.items() for spelling in spellings}
 _TIMES = re.compile(r"[xX\N{MULTIPLICATION SIGN}*]")

@@ -33,7 +33,7 @@ class Workload(ABC):
         """Makes the call once, and raises WrongResultError unless it is right."""
 
     def verify_whole(self, backend: Backend, call: Call, trusted: Call) -> None:
-        """For a user's variant, which no test has seen: a second call, with every output checked."""
+        """A second call, with every output checked."""
         self.verify(backend, call)
 
 

@@ -166,6 +166,21 @@ def test_the_documented_file(read):
     assert (mean.axes, mean.bytes) == ((1,), 4 * 128 * 385)
 
 
+def test_a_split_case_under_an_attention_cases_name_is_the_same_call(read):
+    entry = "[[{}]]\nname = '{}'\nshape = '1x1x8x8x8'\ncount = 6\n"
+    cases = read(entry.format("split", "a") + entry.format("attention", "a") + entry.format("split", "b"))
+    assert [case.use for case in cases] == [
+        Use("mine", 6, table, 12) for table in ("attention", "attention", "split")
+    ]
+
+
+def test_a_relative_path_is_the_shells(tmp_path, monkeypatch):
+    (tmp_path / "here.toml").write_text(CLEAN)
+    monkeypatch.setenv("PWD", str(tmp_path))
+    monkeypatch.setenv("KERNELGATE_CASES", "here.toml")
+    assert list(GemmCase.load("gemm")) == ["Up"]
+
+
 def test_only_other_work_makes_another_edition(read):
     def edition(old, new):
         return read(CLEAN.replace(old, new))[0].edition

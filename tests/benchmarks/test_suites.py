@@ -4,6 +4,7 @@ import subprocess
 import tomllib
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 from benchmarks import (
@@ -194,6 +195,33 @@ def test_a_wrong_result_gets_no_time(monkeypatch, kind, case, name, broken):
     monkeypatch.setattr(kernels, name, broken)
     with pytest.raises(workloads.WrongResultError, match="outputs are wrong"):
         kind().setup(case, "auto")
+
+
+def test_a_call_that_writes_nothing_does_not_pass_on_the_last_result(monkeypatch):
+    reduce.Reduce().setup("small-32x1024", "auto")
+    monkeypatch.setattr(
+        "kernelgate.kernels.reduction.call.enqueue", lambda launcher, *_: cl.enqueue_marker(launcher.queue)
+    )
+    with pytest.raises(workloads.WrongResultError, match="the first is nan"):
+        reduce.Reduce().setup("small-32x1024", "tree")
+
+
+@pytest.mark.parametrize(
+    ("kind", "case", "reason"),
+    [
+        (axpy.Axpy, axpy.AxpyCase(name="own", shape=(1000, 4), stride=10**12), "too large for the device"),
+        (dino.Dino, dino.FusionCase(name="own", shape=(1, 10**7, 10**7, 1)), "too large for the device"),
+        (
+            forest_split.SplitKernel,
+            tables.TableCase(name="own", shape=(200, 5), like="higgs", classes=2, trees=1, depth=60),
+            "its trees end above depth 60",
+        ),
+    ],
+)
+def test_a_case_that_cannot_be_measured_is_skipped(monkeypatch, kind, case, reason):
+    monkeypatch.setitem(kind.cases, "own", case)
+    with pytest.raises(NotImplementedError, match=reason):
+        kind().setup("own", "auto")
 
 
 def test_nan_is_never_close():

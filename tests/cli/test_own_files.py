@@ -39,6 +39,8 @@ from kernelgate.kernels import OPERATIONS
 from tests.support import own_kernels as own
 
 OPERATIONS["gemm"].variant(own.product, name="mine")
+OPERATIONS["reduce"].variant(own.reduction, name="mine")
+OPERATIONS["attention"].variant(own.attention, name="mine")
 OPERATIONS["split_m"].variant(lambda rows, workers: (2, rows.m // 2), name="mine")
 """
 WRONG = """
@@ -49,6 +51,11 @@ add("gemm", "one_row", own.product, own.PRODUCT.replace("column, sum", "column, 
 add("gemm", "no_source", own.product, "\\nwhat?")
 add("reduce", "idle", own.reduction, "")
 add("reduce", "scribbles", own.reduction, own.REDUCTION + "*(global ELEMENT*)X_AT(get_group_id(0), 0) = 7;")
+add("reduce", "from_zero", own.reduction, own.REDUCTION.replace("NEUTRAL", "0"))
+add("reduce", "short", own.reduction, own.REDUCTION.replace("< TERMS", "< TERMS - 1"))
+add("attention", "no_tail", own.attention, own.ATTENTION.replace("< KEYS", "< KEYS / 8 * 8"))
+add("gemm", "overruns", own.product, own.PRODUCT + "STORE(MATRICES, 0, 0, sum);")
+OPERATIONS["gemm"].variant(lambda product, device: (64, 32), name="no_plan")
 add("attention", "crashes", own.attention, "*(volatile global float*)(get_global_id(0) + 8) = 1;")
 OPERATIONS["split_m"].variant(lambda rows, workers: (2, 3), name="loses_rows")
 """
@@ -87,7 +94,7 @@ def test_only_the_files_cases_are_measured_and_weighted(measured):
     ] * 2
     assert "skipped: auto on huge: too large for the device" in output
     assert "for its 15 listed calls" in output
-    assert "mine is from mine.py." in output
+    assert "From mine.py: mine." in output
 
 
 def test_the_store_gives_the_same_reports(measured):
@@ -105,7 +112,7 @@ def test_the_dashboard_shows_them(measured):
         ("bert", "auto", "2"),
         ("bert", "mine", "2"),
     }
-    assert "mine is from mine.py." in page.text
+    assert "From mine.py: mine." in page.text
     assert "Time weighted by count" in page.commands[-1]
 
 
@@ -113,22 +120,40 @@ def test_the_dashboard_shows_them(measured):
 def test_a_wrong_variant_is_reported_and_gets_no_time(tmp_path):
     unsampled = min(set(range(40)) - set(sampled_rows(40)))
     projects.write(
-        tmp_path, {"bert.toml": CASES, "mine.py": PLUGIN + WRONG.replace("UNSAMPLED", str(unsampled))}
+        tmp_path,
+        {
+            "bert.toml": CASES.replace("prod", "max").replace("full", "padding"),
+            "mine.py": PLUGIN + WRONG.replace("UNSAMPLED", str(unsampled)),
+        },
     )
     reasons = {
         "one_row": "18 of 720 checked outputs are wrong",
-        "no_source": "body:2:1",
+        "no_source": "its kernel does not compile: body:2:1: use of undeclared identifier 'what'",
+        "from_zero": "5 of 5 checked outputs are wrong; the first is 0.0, not -1",
+        "short": "5 of 5 checked outputs are wrong",
+        "no_tail": "outputs are wrong",
+        "overruns": "it writes past the end of an array",
+        "no_plan": "gave (64, 32), which is no plan of gemm",
         "idle": "5 of 5 checked outputs are wrong; the first is nan",
         "scribbles": "it writes outside its result",
         "crashes": "crashed",
         "loses_rows": "gave 2 tasks of 3 rows for an m of 20",
     }
     done = kernelgate(
-        "run", *FEW, "--bench", "<i>|rows'|heads", *chosen("auto", *reasons), cwd=tmp_path, code=1
+        "run",
+        *FEW,
+        "--bench",
+        "<i>|rows'|heads",
+        *chosen("auto", *reasons),
+        "--markdown",
+        "run.md",
+        cwd=tmp_path,
+        code=1,
     )
     for name, reason in reasons.items():
         (line,) = (line for line in done.stdout.splitlines() if line.startswith(f"failed: {name} "))
         assert reason in line
+        assert reason in (tmp_path / "run.md").read_text()
     outcomes = {
         (row["params"]["variant"], row["status"], row["value"] is None)
         for row in exported(cwd=tmp_path)

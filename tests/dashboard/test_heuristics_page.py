@@ -34,6 +34,15 @@ def marked(page, tag):
     return list(map(text_of, page.html.iter(tag)))
 
 
+@pytest.mark.usefixtures("_no_database", "_own_variants")
+def test_a_users_heuristics_are_drawn_or_their_fault_is_told():
+    SPLIT_M.variant(lambda rows, workers: (rows.m, 1), name="single_rows")
+    SPLIT_M.variant(lambda rows, workers: 1 / 0, name="faulty")
+    page = Page("Heuristics", shape="3x10", workers="2")
+    assert {row["heuristic"]: row["tasks"] for row in page.table("heuristics")}["single_rows"] == "30"
+    assert "faulty fails here, and is left out. ZeroDivisionError" in page.text
+
+
 def test_shapes_are_read_as_people_type_them():
     for typed in ("5x4096", f"5{X}4096", " 5 X 4,096 ", "5*4096", "5 4096", "5,4096", "(5, 4096,)"):
         assert read_shape(typed) == (5, 4096), typed

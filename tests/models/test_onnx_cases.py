@@ -169,6 +169,24 @@ def test_branches_and_functions(survey):
     assert "inside If, where data decides how often it runs: 2 MatMul" in left_out
 
 
+def test_a_dimension_that_only_decides_a_branch_is_named(survey):
+    m = Model()
+    x, is_single = m.input(3, 4), m.Equal(m.Gather(m.Shape(m.input("b")), 0), 1)
+    m.If(
+        is_single,
+        **{f"{name}_branch": m.branch(lambda: m.MatMul(x, m.weights(4, 5))) for name in ("then", "else")},
+    )
+    with pytest.raises(CommandError, match="b still needs a value"):
+        survey(m)
+
+
+def test_a_file_called_model_is_named_by_its_folder(tmp_path):
+    m = Model()
+    m.MatMul(m.input(3, 4), m.weights(4, 5))
+    (tmp_path / "bert/onnx").mkdir(parents=True)
+    assert 'model = "bert-model"' in write_cases(m.save(tmp_path / "bert/onnx/model.onnx"))[0]
+
+
 def test_an_operator_that_is_defined_as_a_function(survey):
     m = Model(opset=15)
     x = m.input(3, 4)
@@ -191,7 +209,7 @@ def test_unknown_shapes_are_left_out_with_their_cause(survey):
     for cause in (
         "does not know vendor.Mystery",
         "that Compress gives depends on values",
-        "MatMul does not fit",
+        "MatMul on [3, 4] and [9, 5] cannot run",
         "is empty",
     ):
         assert cause in left_out
@@ -262,7 +280,7 @@ def test_files_that_give_no_cases(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(2**31)
     for name, message in (
-        ("conv.onnx", "nothing that a suite measures.*1 Conv"),
+        ("conv.onnx", "gives no case.*1 Conv"),
         ("none", "cannot read"),
         ("huge", "2 GiB"),
     ):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from kernelgate.models.calls import SINGLES, Call, LeftOutError, checked, shape_of
+from kernelgate.models.calls import Call, LeftOutError, checked, shape_of
 from kernelgate.models.inference import Inference, attribute, op_of
-from kernelgate.planning.limits import WIDEST_ATTENTION
+from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION
 
 # What exporters put around the softmax: casts, views, the scale, masks, and a guard against NaN.
 _PASSING = ("Cast", "CastLike", "Identity", "Dropout", "Reshape")

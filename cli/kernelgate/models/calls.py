@@ -8,9 +8,7 @@ import numpy as np
 import onnx
 
 from kernelgate.models.inference import Inference, attribute, op_of
-
-SINGLES = ("float32", "bfloat16", "float16")
-_FLOATS = (*SINGLES, "float64")
+from kernelgate.planning.limits import FLOATS
 
 REDUCTIONS = {
     "ReduceMax": "max", "ReduceMin": "min", "ReduceSum": "sum", "ReduceProd": "prod", "ReduceMean": "mean",
@@ -62,7 +60,7 @@ def product(node: onnx.NodeProto, tensors: Inference) -> Call:
     (*a_stack, m, k), (*b_stack, _, n) = a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)
     matrices = math.prod(np.broadcast_shapes(a_stack, b_stack))
     shape = (1, matrices * m, n, k) if math.prod(b_stack) == 1 else (matrices, m, n, k)
-    return checked(Call("gemm", shape, tensors[node.input[0]].dtype, (*keys, ("call", "matmul"))), _FLOATS)
+    return checked(Call("gemm", shape, tensors[node.input[0]].dtype, (*keys, ("call", "matmul"))), FLOATS)
 
 
 def reduction(node: onnx.NodeProto, tensors: Inference) -> Call:
@@ -86,5 +84,5 @@ def reduction(node: onnx.NodeProto, tensors: Inference) -> Call:
         raise LeftOutError("it has nothing to reduce at these sizes")
     keys = ("op", REDUCTIONS[op_of(node)]), ("axes", reduced)
     return checked(
-        Call("reduce", tuple(size for size, _ in runs), tensors[node.input[0]].dtype, keys), _FLOATS
+        Call("reduce", tuple(size for size, _ in runs), tensors[node.input[0]].dtype, keys), FLOATS
     )

@@ -135,7 +135,7 @@ class Inference:
             RuntimeError,
         ) as error:
             misfits |= all(each.shape is not None for each in given.values())
-            types, cause = {}, cause or f"{op} does not fit its inputs ({_first_fault(error)})"
+            types, cause = {}, cause or f"{_described(node, given)} cannot run ({_first_fault(error)})"
         tensors = {name: Tensor(types.get(name, onnx.TypeProto())) for name in names}
         values = self._values(node, given, tensors)
         is_constant = all(each.is_constant for each in given.values()) and not op.startswith("Random")
@@ -200,6 +200,11 @@ class Inference:
             results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, feeds)
             return dict(zip(outputs, map(np.asarray, results), strict=True))
         return {}
+
+
+def _described(node: onnx.NodeProto, given: Mapping[str, Tensor]) -> str:
+    shapes = " and ".join(str(list(each.dims or ())) for each in given.values())
+    return f"{node.name or op_of(node)} on {shapes}"
 
 
 def _first_fault(error: Exception) -> str:

@@ -49,6 +49,7 @@ def survey_model(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Survey:
             continue
         if inner := [op_of(each) for each in inner_nodes(node) if op_of(each) in _READERS]:
             survey.left_out[f"it is inside {op}, where data decides how often it runs"].update(inner)
+            needs.update(tensors[node.input[0]].needs if op == "If" else ())
         try:
             if op not in _READERS:
                 raise LeftOutError(_NO_SUITE)
@@ -60,4 +61,5 @@ def survey_model(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Survey:
     if missing := [name for name in open_dims(model.graph) if name in needs]:
         flags = " ".join(f"--dim {shlex.quote(f'{name}=SIZE')}" for name in missing)
         raise ModelError(f"{listed(missing)} still need{'s' * (len(missing) == 1)} a value: add {flags}")
+    survey.left_out = dict(sorted(survey.left_out.items(), key=lambda item: item[0] == _NO_SUITE))
     return survey

@@ -3,16 +3,25 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from kernelgate.analysis.phrases import count, one_line
 from kernelgate.models.calls import Call
 from kernelgate.models.survey import Survey
 
+_LONGEST_PART = 30
 _SHAPES = {
     "gemm": "matrices, m, n and k",
     "attention": "batch, heads, queries, keys and width",
     "reduce": "the input's, with neighbouring axes merged",
 }
+
+
+def default_name(path: Path) -> str:
+    """Most exports are called model.onnx, and lie in a folder of the model's name."""
+    folders = (each.name for each in path.absolute().parents if each.name not in ("onnx", "..", ""))
+    folder = next(folders, "") if path.stem.startswith("model") else ""
+    return "-".join(filter(None, (folder[:_LONGEST_PART], path.stem[:_LONGEST_PART])))
 
 
 def label_of(name: str, sizes: Mapping[str, int]) -> str:

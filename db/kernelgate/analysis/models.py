@@ -40,6 +40,8 @@ class ModelTime:
     seconds_by_table: Mapping[str, float]
     """With `auto`. A call that several suites measure counts once."""
     suites: Sequence[SuiteTime]
+    run: str | None = None
+    """Its id, where a report shows several."""
 
     @property
     def seconds(self) -> float | None:

@@ -46,7 +46,7 @@ def stored_models(ledger: Ledger, shown: Sequence[BenchmarkResults]) -> list[Mod
         if "use" in results.measurements[0].facts:
             by_run.setdefault(results.run.uid, []).extend(results.measurements)
     return [
-        model
+        replace(model, run=part.uid) if len(by_run) > 1 else model
         for run in ledger.runs
         for part in ledger.parts([run])
         if part.uid in by_run
@@ -55,8 +55,9 @@ def stored_models(ledger: Ledger, shown: Sequence[BenchmarkResults]) -> list[Mod
 
 
 def summary(model: ModelTime) -> Text:
+    subject = [Name(model.name), f" in run {model.run[:8]}" if model.run else ""]
     if not (total := model.seconds):
-        return [Name(model.name), f" has no time with {DEFAULT}, so it has no total."]
+        return [*subject, f" has no time with {DEFAULT}, so it has no total."]
     calls = phrases.count(model.calls, "listed call")
     scope = f"its {calls}" if model.timed_calls == model.calls else f"only {model.timed_calls} of its {calls}"
     ordered = sorted(model.seconds_by_table.items(), key=lambda item: -item[1])
@@ -64,7 +65,7 @@ def summary(model: ModelTime) -> Text:
         part for table, own in ordered for part in (", ", f"{phrases.share(own / total)} in ", Name(table))
     ]
     return [
-        Name(model.name),
+        *subject,
         f" takes {phrases.quantity(total)} with {DEFAULT}, for {scope}: ",
         *shares[1:],
         ".",
@@ -107,4 +108,4 @@ def model_json(model: ModelTime) -> dict[str, Any]:
         for suite in model.suites
     ]
     counts = {"calls": model.calls, "timed_calls": model.timed_calls}
-    return {"model": model.name, **counts, "value": model.seconds, "suites": suites}
+    return {"model": model.name, "run": model.run, **counts, "value": model.seconds, "suites": suites}

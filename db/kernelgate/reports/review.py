@@ -30,10 +30,14 @@ def review_markdown(ranked: Sequence[Ranked], models: Sequence[ModelTime]) -> st
 
 
 def plugin_origins(ranking: Ranking) -> list[Text]:
-    """A sentence for each variant that is not the library's."""
-    results = (each for case in ranking.cases for each in case.results.values() if "plugin" in each.facts)
-    origins = {each.params["variant"]: each.facts["plugin"] for each in results}
-    return [[Name(variant), " is from ", Name(origin), "."] for variant, origin in origins.items()]
+    """A sentence for each plug-in that has variants here."""
+    added: dict[str, dict[str, None]] = {}
+    for each in (each for case in ranking.cases for each in case.results.values() if "plugin" in each.facts):
+        added.setdefault(each.facts["plugin"], {})[each.params["variant"]] = None
+    return [
+        ["From ", Name(origin), ": ", *[part for name in names for part in (", ", Name(name))][1:], "."]
+        for origin, names in added.items()
+    ]
 
 
 def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> list[Block]:
@@ -41,6 +45,12 @@ def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> li
     headline = phrases.headline(ranking, results.unit, lambda name: code_span(phrases.one_line(name)))
     cases: list[list[Text]] = [
         [Name(case.case), *(_cell(case, name) for name in variants)] for case in ranking.cases
+    ]
+    failures = [
+        [Name(name), Name(case.case), Name(result.reason or "")]
+        for case in ranking.cases
+        for name, result in case.results.items()
+        if result.status == "failed"
     ]
     headers = [
         Name(ranking.axis),
@@ -52,6 +62,11 @@ def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> li
         *map(Paragraph, plugin_origins(ranking)),
         Table("Ranking", headers, [_standing_row(each, ranking) for each in ranking.standings], _MOST_ROWS),
         Table("Speed-up by case", ["case", *map(Name, variants)], cases, _MOST_ROWS),
+        *(
+            [Table("Failures", [Name(ranking.axis), "case", "reason"], failures, _MOST_ROWS)]
+            if failures
+            else []
+        ),
     ]
 
 

@@ -17,7 +17,7 @@ class Pipeline(NamedTuple):
     reduce_variant: str
 
 
-PIPELINE: Operation[Graph, DeviceTraits, Pipeline] = Operation("pipeline", baseline="none")
+PIPELINE: Operation[Graph, DeviceTraits, Pipeline] = Operation("pipeline", baseline="none", gives=Pipeline)
 
 
 @PIPELINE.variant

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from kernelgate.planning import DeviceTraits, UnsupportedError
+from kernelgate.planning.limits import FLOATS
 from kernelgate.runtime.programs import Source
 
 DType = np.dtype[Any]
 
 # Dtypes go by name, since importing ml_dtypes for its bfloat16 takes longer than all our other imports.
-FLOATS = ("float32", "float64", "float16", "bfloat16")
-SINGLES = ("float32", "bfloat16", "float16")
-"""Those that are computed in float32."""
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 COMPLEXES = ("complex64", "complex128")
 

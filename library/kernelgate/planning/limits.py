@@ -2,6 +2,10 @@
 
 import numbers
 
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+SINGLES = ("float32", "bfloat16", "float16")
+"""Those that are computed in float32."""
+
 MOST_AXES = 8
 
 REDUCTIONS = ("max", "min", "sum", "prod", "mean")

@@ -24,7 +24,7 @@ class Plugin(NamedTuple):
     origin: str
     """The file's name, or the package's with its version."""
     digest: str
-    """Of its source."""
+    """Of its origin and its sources."""
     added: dict[str, list[str]]
     """The names of its variants, by operation."""
 
@@ -38,11 +38,8 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
             module = run()
         except (Exception, SystemExit) as error:
             raise PluginError(f"{origin} does not load ({_explained(error)}): {remedy}") from error
-        source = Path(module.__file__).read_bytes() if module.__file__ else b""
         added = {each.name: list(each.variants[old:]) for each, old in zip(operations, before, strict=True)}
-        return Plugin(
-            origin, hashlib.sha256(source).hexdigest()[:8], {name: own for name, own in added.items() if own}
-        )
+        return Plugin(origin, _digest(origin, module), {name: own for name, own in added.items() if own})
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
     plugins = [
@@ -56,6 +53,15 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
     for path in dict.fromkeys(each.resolve() for each in files):
         plugins.append(loaded(path.name, functools.partial(_run_file, path), "mend it and run again"))
     return plugins
+
+
+def _digest(origin: str, module: types.ModuleType) -> str:
+    """Kernels may lie beside it. So may other modules, but only a package's are surely its own."""
+    path = Path(module.__file__ or "")
+    patterns = ("**/*.cl", "**/*.py") if module.__package__ else ("*.cl",)
+    files = sorted({path, *(each for pattern in patterns for each in path.parent.glob(pattern))})
+    sources = (each.read_bytes() for each in files if each.is_file())
+    return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:8]
 
 
 def _run_file(path: Path) -> types.ModuleType:

@@ -1,7 +1,7 @@
 """An operation, and the named ways to run it."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 Problem = TypeVar("Problem")
 Device = TypeVar("Device")
@@ -15,7 +15,9 @@ class UnsupportedError(ValueError):
 class Operation(Generic[Problem, Device, Plan]):
     """Holds an operation's variants: pure functions from a problem and a device to a frozen plan."""
 
-    def __init__(self, name: str, *, baseline: str) -> None:
+    def __init__(self, name: str, *, baseline: str, gives: Any = object) -> None:
+        """`gives` is the class of its plans."""
+        self._gives = gives
         self.name = name
         self.baseline = baseline
         self._planners: dict[str, Callable[[Problem, Device], Plan]] = {}
@@ -45,4 +47,7 @@ class Operation(Generic[Problem, Device, Plan]):
 
     def plan(self, variant: str, problem: Problem, device: Device) -> Plan:
         self.check(variant)
-        return self._planners[variant](problem, device)
+        plan = self._planners[variant](problem, device)
+        if not isinstance(plan, self._gives):
+            raise TypeError(f"variant {variant!r} gave {plan!r}, which is no plan of {self.name}")
+        return cast(Plan, plan)

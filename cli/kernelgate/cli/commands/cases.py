@@ -39,11 +39,11 @@ def cases(
         sizes = dims.read_dims(dim or (), dims.open_dims(loaded.graph))
         survey = survey_model(loaded, sizes)
     label, left_out = (
-        writing.label_of(name or model.stem[:_LONGEST_NAME], sizes),
+        writing.label_of(name or writing.default_name(model), sizes),
         writing.left_out_lines(survey),
     )
     if not survey.nodes:
-        raise CommandError(". ".join([f"{model} has nothing that a suite measures", *left_out]))
+        raise CommandError(". ".join([f"{model} gives no case", *left_out]))
     notes = [writing.summary(survey, label, model.name, sizes), *left_out]
     sys.stdout.buffer.write(writing.cases_file(survey, label, notes).encode())
     print(*notes, sep="\n", file=sys.stderr)

@@ -2,7 +2,8 @@
 
 from pyopencl.array import Array
 
-from kernelgate.kernels.elements import COMPLEXES, FLOATS, require_dtype
+from kernelgate.kernels.elements import COMPLEXES, require_dtype
+from kernelgate.planning.limits import FLOATS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
 

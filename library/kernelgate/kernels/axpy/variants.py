@@ -14,7 +14,7 @@ class Plan(NamedTuple):
     launch: Launch
 
 
-AXPY: Operation[Batch, DeviceTraits, Plan] = Operation("axpy", baseline="loop")
+AXPY: Operation[Batch, DeviceTraits, Plan] = Operation("axpy", baseline="loop", gives=Plan)
 
 
 @AXPY.variant

@@ -11,9 +11,9 @@ from pyopencl.array import Array
 from kernelgate.kernels.broadcasting import Sizes, View
 from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
-from kernelgate.kernels.elements import SINGLES, DType, require_dtype
+from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.limits import WIDEST_ATTENTION, checked_scale
+from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION, checked_scale
 from kernelgate.planning.split import checked_size
 from kernelgate.runtime import arrays
 

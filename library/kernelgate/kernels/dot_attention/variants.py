@@ -9,7 +9,7 @@ from kernelgate.planning import DeviceTraits, Operation
 
 Plan = Fused | Unfused
 
-ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation("attention", baseline="unfused")
+ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation("attention", baseline="unfused", gives=Plan)
 
 
 @ATTENTION.variant

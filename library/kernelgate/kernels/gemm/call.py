@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyopencl.array import Array
 
 from kernelgate.kernels import arguments
-from kernelgate.kernels.elements import COMPLEXES, FLOATS, DType, require_dtype
+from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists, Starts
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
@@ -19,6 +19,7 @@ from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.limits import FLOATS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 

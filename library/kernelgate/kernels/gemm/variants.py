@@ -18,7 +18,7 @@ class Plan(NamedTuple):
     """The axes that the host steps through, with the launches at each step."""
 
 
-GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop")
+GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop", gives=Plan)
 
 
 @GEMM.variant

@@ -13,11 +13,11 @@ from pyopencl.array import Array
 
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
-from kernelgate.kernels.elements import SINGLES, DType, require_dtype
+from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.kernels.gemm.running import enqueue, pack_bias, pack_call
 from kernelgate.kernels.mlp.packing import pack, packed_bytes
 from kernelgate.kernels.mlp.variants import MLP, Network
-from kernelgate.planning.limits import ACTIVATIONS
+from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 

@@ -9,11 +9,11 @@ import pyopencl as cl
 from numpy.lib.array_utils import normalize_axis_tuple
 from pyopencl.array import Array
 
-from kernelgate.kernels.elements import FLOATS, INTEGERS, DType, require_dtype
+from kernelgate.kernels.elements import INTEGERS, DType, require_dtype
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.limits import REDUCTIONS
+from kernelgate.planning.limits import FLOATS, REDUCTIONS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
 

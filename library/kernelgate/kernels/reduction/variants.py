@@ -13,7 +13,7 @@ from kernelgate.runtime.launcher import TICKET_COUNTERS
 
 Plan = tuple[Pass, ...]
 
-REDUCE: Operation[Reduction, DeviceTraits, Plan] = Operation("reduce", baseline="single_item")
+REDUCE: Operation[Reduction, DeviceTraits, Plan] = Operation("reduce", baseline="single_item", gives=tuple)
 
 # Neighbouring outputs share a 64-byte line, so they stay on one core.
 _CPU_SERIAL_GROUP = 16
