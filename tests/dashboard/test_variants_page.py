@@ -65,6 +65,14 @@ def test_wins_ties_skips_and_failures_all_look_different(stored):
     assert len({shown[key][2] for key in (("big", "a"), ("big", "c"), ("small", "c"))}) == 3
 
 
+def test_a_geomean_over_part_of_the_cases_says_so(file):
+    store(file, contest(both={"slow": 2, "a": 1}, lone={"slow": "failed", "a": 3}))
+    start(file)
+    shown = cells(Page("Variants"))
+    assert shown["<b>geomean</b>", "a"][:2] == ("<b>★ 2.00x</b> on 1 of 2", 0)
+    assert shown["lone", "a"][0].strip() == "3.00 s"
+
+
 def test_intervals_lie_on_a_log_scale(stored):
     (chart,) = Page("Variants", view="intervals").charts
     marks = next(each for each in chart["data"] if "error_x" in each)

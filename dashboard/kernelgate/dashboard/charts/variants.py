@@ -39,9 +39,9 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
         name = standing.variant
         if standing.speedup:
             told = hover(f"{name} in geomean", phrases.ratio(standing.speedup))
-            colour, label = _cell(standing.speedup.ratio, ranking.outcome(name))
+            colour, said = _cell(standing.speedup.ratio, ranking.outcome(name))
             part = f" on {standing.cases} of {len(ranking.cases)}" * (standing.cases < len(ranking.cases))
-            cells["ok"][0, column] = (0.0 if part else colour, label + part, told)
+            cells["ok"][0, column] = (0.0 if part else colour, said + part, told)
         for row, case in ((row, case) for row, case in enumerate(cases, 1) if name in case.results):
             result, speedup = case.results[name], case.speedups.get(name)
             if result.status != "ok":
