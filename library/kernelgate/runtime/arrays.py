@@ -41,7 +41,7 @@ def element_offset(array: Array, name: str, launcher: Launcher) -> int:
     """Where `array` starts in its buffer, once it is known to be usable on the launcher's queue."""
     if not isinstance(array, Array):
         raise _not_an_array(array, name)
-    if array.queue is not launcher.queue and array.context != launcher.context:
+    if array.context != launcher.context:
         raise ValueError(f"{name} belongs to another OpenCL context than the queue")
     if not array.offset:
         return 0
