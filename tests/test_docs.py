@@ -4,6 +4,7 @@ import subprocess
 import tomllib
 
 import numpy as np
+import pytest
 
 from benchmarks.reduce import ReduceCase
 from calibration.histories import seeded, write_folder
@@ -54,8 +55,8 @@ def test_the_example_case():
     assert ReduceCase(**entry).bytes == 4 * 3152 * (197 + 1)
 
 
-def test_the_example_variant(one_queue, monkeypatch):
-    monkeypatch.setattr(variants.REDUCE, "_planners", dict(variants.REDUCE._planners))
+@pytest.mark.usefixtures("_own_variants")
+def test_the_example_variant(one_queue):
     exec(example("docs/extending.md", "python"), dict(vars(variants)))
     for shape in ((9,), (90, 90)):
         check_reduce(one_queue, reducible_values(shape, np.float32, "sum"), "sum", None, "tree_when_large")

@@ -74,12 +74,14 @@ class Case:
     @property
     def edition(self) -> str | None:
         """Tells a model's case from an earlier one of its name, since such files are edited freely."""
+        if not self.use:
+            return None
         work = [
             (each.name, value)
             for each in sorted(fields(self), key=lambda each: each.name)
             if each.name not in _NOT_OF_THE_WORK and (value := getattr(self, each.name)) != each.default
         ]
-        return hashlib.sha256(repr(work).encode()).hexdigest()[:8] if self.use else None
+        return hashlib.sha256(repr(work).encode()).hexdigest()[:8]
 
     def check(self) -> None:
         if self.sizes and len(self.shape) != len(self.sizes):

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import onnx
 
 from kernelgate.models.errors import ModelError
-
-_LARGEST = 2**31 - 1
+from kernelgate.planning.split import LARGEST_SIZE
 
 Dims = tuple[int | str, ...]
 
@@ -40,8 +39,8 @@ def read_dims(typed: Sequence[str], names: Collection[str]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for text in typed:
         given, _, size = (part.strip() for part in text.rpartition("="))
-        if not (given and re.fullmatch("[0-9]{1,10}", size) and int(size) <= _LARGEST):
-            raise ModelError(f"--dim {text!r} must be like batch=1, with a size from 0 to {_LARGEST:,}")
+        if not (given and re.fullmatch("[0-9]{1,10}", size) and int(size) <= LARGEST_SIZE):
+            raise ModelError(f"--dim {text!r} must be like batch=1, with a size from 0 to {LARGEST_SIZE:,}")
         if sizes.setdefault(name := _meant(given, names), int(size)) != int(size):
             raise ModelError(f"--dim gives {name} both {sizes[name]} and {size}: keep one")
     return {name: sizes[name] for name in names if name in sizes}

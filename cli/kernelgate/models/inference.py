@@ -5,6 +5,7 @@ all before opset 13. So each node whose inputs are small and known is also evalu
 """
 
 import contextlib
+import functools
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -34,7 +35,7 @@ class Tensor:
     misfits: bool = False
     """Whether that is because the model cannot run at these sizes."""
 
-    @property
+    @functools.cached_property
     def dims(self) -> Dims | None:
         return declared_dims(onnx.ValueInfoProto(type=self.type))
 

@@ -63,9 +63,10 @@ def model_times(results: Mapping[str, Sequence[Result]]) -> list[ModelTime]:
 
 
 def _model_time(name: str, suites: Mapping[str, Sequence[Result]]) -> ModelTime:
+    by_suite = {benchmark: _calls_by_variant(results) for benchmark, results in suites.items()}
     default: dict[tuple[str, str], Result] = {}
-    for benchmark, results in suites.items():
-        for key, result in _calls(results, DEFAULT).items():
+    for benchmark, by_variant in by_suite.items():
+        for key, result in by_variant.get(DEFAULT, {}).items():
             if key not in default or key[0] == suite_of(benchmark, result.facts):
                 default[key] = result
     by_table: dict[str, float] = {}
@@ -77,19 +78,19 @@ def _model_time(name: str, suites: Mapping[str, Sequence[Result]]) -> ModelTime:
     )
     whole = default if timed_calls == calls else None
     return ModelTime(
-        name, calls, timed_calls, by_table, [_suite_time(*suite, whole) for suite in suites.items()]
+        name, calls, timed_calls, by_table, [_suite_time(*suite, whole) for suite in by_suite.items()]
     )
 
 
-def _suite_time(benchmark: str, results: Sequence[Result], whole: _Calls | None) -> SuiteTime:
-    names = axis_values(results, "variant")
-    reference = next((name for name in (DEFAULT, *names) if _calls(results, name)), names[0])
-    base = _calls(results, reference)
+def _suite_time(benchmark: str, by_variant: Mapping[str, _Calls], whole: _Calls | None) -> SuiteTime:
+    names = list(by_variant)
+    reference = next((name for name in (DEFAULT, *names) if by_variant.get(name)), names[0])
+    base = by_variant[reference]
     is_whole = whole is not None and reference == DEFAULT
     rest = [result for key, result in (whole or {}).items() if key not in base]
 
     def time_of(name: str) -> VariantTime:
-        found = _calls(results, name)
+        found = by_variant[name]
         if not base or not base.keys() <= found.keys():
             return VariantTime(name)
         before, after = list(base.values()), [found[key] for key in base]
@@ -100,12 +101,13 @@ def _suite_time(benchmark: str, results: Sequence[Result], whole: _Calls | None)
     return SuiteTime(benchmark, reference, sum(map(_count, base.values())), variants)
 
 
-def _calls(results: Sequence[Result], variant: str) -> _Calls:
-    return {
-        (row[variant].facts["use"]["table"], case): row[variant]
-        for case, row in by_case(results, "variant").items()
-        if variant in timed(row)
-    }
+def _calls_by_variant(results: Sequence[Result]) -> Mapping[str, _Calls]:
+    """Those that have a time."""
+    found: dict[str, dict[tuple[str, str], Result]] = {name: {} for name in axis_values(results, "variant")}
+    for case, row in by_case(results, "variant").items():
+        for name in timed(row):
+            found[name][row[name].facts["use"]["table"], case] = row[name]
+    return found
 
 
 def _count(result: Result) -> int:
