@@ -194,3 +194,25 @@ def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
         "peer": "sklearn", "value": pytest.approx(0.8), "peer_value": pytest.approx(0.805), "verdict": "met",
     }  # fmt: skip
     assert (memory["peer_value"], memory["verdict"]) == (None, "missed")
+
+
+def test_peers_orders_the_cases_by_their_distance_from_the_best_peer(tmp_path, capsys):
+    def row(case, suite, auto, **peers):
+        name = f"{suite}.Op.time_call"
+        return [
+            measured(case, "auto", auto, name),
+            *(measured(case, *each, name, peer=True) for each in peers.items()),
+        ]
+
+    results = [
+        *row("ahead", "one", 1.0, numpy=8.0, torch=4.0, torch_graph=0.1),
+        *row("behind", "one", 2.0, numpy=1.0, torch="skipped"),
+        *row("far", "two", 16.0, numpy=1.0),
+        *row("alone", "two", 1.0, numpy="skipped"),
+    ]
+    report_peers(make_run(kind="peers"), results, [], [], tmp_path / "peers.json")
+    assert "all of them 3 0.500x [0.500, 0.500]" in words(capsys.readouterr().out)
+    best = json.loads((tmp_path / "peers.json").read_text())["best_peers"]
+    cases = [(each["case"], each["peer"], round(each["host"]["ratio"], 4)) for each in best["cases"]]
+    assert cases == [("far", "numpy", 0.0625), ("behind", "numpy", 0.5), ("ahead", "torch", 4)]
+    assert best["suites"]["one"]["ratio"] == pytest.approx(2**0.5)

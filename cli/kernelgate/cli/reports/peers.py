@@ -11,6 +11,7 @@ from kernelgate.analysis.peers import Ceilings, Target, TargetResult, judge
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.cli.reports.printing import print_absences, print_blocks
 from kernelgate.cli.terminal import print_table, say, write_json
+from kernelgate.reports.gaps import gap_blocks, gaps_json, gaps_of
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.reports.models import model_blocks, model_json, shown_models
 from kernelgate.reports.peers import Line, describe_ceilings, hold_against_peers, lines_of, table_of
@@ -49,6 +50,8 @@ def report_peers(
             keys=2,
         )
         print_absences(each for each in results.measurements if each.status == "skipped")
+    gaps = gaps_of(held)
+    print_blocks(list(gap_blocks(gaps)))
     judged = [
         judge(target, table_of(suites[target.suite], target.clock), ceilings)
         for target in targets
@@ -73,6 +76,7 @@ def report_peers(
         "run": run_json(run),
         "ceilings": {"bytes_per_second": ceilings.bandwidth, "flops_per_second": ceilings.compute},
         "cases": [_line_json(suite, line, ceilings) for suite in lines for line in lines[suite]],
+        "best_peers": gaps_json(gaps),
         "models": list(map(model_json, models)),
         "targets": [
             {**asdict(each.target), "measured": ratio_json(each.measured), "verdict": each.verdict}
