@@ -15,6 +15,7 @@ from kernelgate.cli.commands import (
     bisect,
     cases,
     changes,
+    claims,
     compare,
     dashboard,
     devices,
@@ -46,6 +47,7 @@ app.command("changes")(changes.changes)
 app.command("bisect")(bisect.bisect)
 app.command("cases")(cases.cases)
 app.command("peers")(peers.peers)
+app.command("claims")(claims.claims)
 app.command("export")(export.export)
 app.command("import")(merge.merge)
 app.command("dashboard")(dashboard.dashboard)
