@@ -4,12 +4,11 @@ import json
 import os
 import platform
 import re
-import shutil
-import subprocess
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from kernelgate.harness.repository import git_or_nothing
 from kernelgate.store.records import Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
@@ -36,8 +35,12 @@ def benchmarks_folder() -> Path:
 def measured_commit() -> tuple[str, bool | None]:
     """The library's commit, and whether its tree has edits. The current folder plays no part."""
     checkout = _checkout()
-    if checkout and (checkout / ".git").exists() and (commit := _git(checkout, "rev-parse", "HEAD")):
-        return commit, bool(_git(checkout, "status", "--porcelain"))
+    if (
+        checkout
+        and (checkout / ".git").exists()
+        and (commit := git_or_nothing(checkout, "rev-parse", "HEAD"))
+    ):
+        return commit, bool(git_or_nothing(checkout, "status", "--porcelain"))
     installed = next(iter(metadata.distributions(name="kernelgate")), None)
     if checkout or installed is None:
         return "unknown", None
@@ -72,11 +75,3 @@ def this_environment() -> Described:
 
 def _checkout() -> Path | None:
     return None if (_NAMESPACE / "benchmarks").is_dir() else _NAMESPACE.parents[1]
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    if shutil.which("git") is None:
-        return ""
-    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    return done.stdout.strip() if done.returncode == 0 else ""

@@ -31,9 +31,10 @@ def git(folder: Path, *arguments: str | Path) -> str:
 
 
 def git_or_nothing(folder: Path, *arguments: str) -> str:
+    """Nothing when the command fails, or there is no git."""
     try:
         return git(folder, *arguments)
-    except GitError:
+    except HarnessError:
         return ""
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +80,7 @@ def _kind(name: str, repo: Path) -> Kind:
     if not name or not os.path.exists(name):  # noqa: PTH110 - Path.exists raises for a long name.
         return "revision"
     # A branch may share its name with a folder; `./name` is always the folder.
-    if shutil.which("git") and git_or_nothing(repo, "rev-parse", "--verify", "--end-of-options", name):
+    if git_or_nothing(repo, "rev-parse", "--verify", "--end-of-options", name):
         return "revision"
     is_environment = Path(name, "pyvenv.cfg").exists() or Path(name, "conda-meta").exists()
     return "folder" if Path(name).is_dir() and not is_environment else "interpreter"

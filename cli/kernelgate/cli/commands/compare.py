@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -86,5 +85,5 @@ def _resolve(name: str) -> str:
     from kernelgate.harness.repository import git_or_nothing
 
     arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    commit = git_or_nothing(Path.cwd(), *arguments) if shutil.which("git") else ""
+    commit = git_or_nothing(Path.cwd(), *arguments)
     return commit or os.path.realpath(name)  # A gate stores a source folder by its whole path.
