@@ -1,7 +1,6 @@
 """Checks an estimator's parameters, and works out what they mean for a table."""
 
 import math
-import numbers
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from kernelgate.forest.fixed_point import MOST_TREES
 from kernelgate.forest.problem import Problem
 from kernelgate.forest.tables import MOST_ROWS
+from kernelgate.planning.limits import is_integer
 
 _CLASS_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
 _REAL_CRITERIA = {"squared_error": "squared_error"}
@@ -21,7 +21,7 @@ def problem_of(params: Mapping[str, Any], rows: int, columns: int, classes: int)
     if not isinstance(params["criterion"], str) or params["criterion"] not in criteria:
         raise _refusal(params, "criterion", " or ".join(map(repr, criteria)))
     decrease = params["min_impurity_decrease"]
-    if not (_is_integer(decrease) or _is_float(decrease)) or not 0 <= decrease <= sys.float_info.max:
+    if not (is_integer(decrease) or _is_float(decrease)) or not 0 <= decrease <= sys.float_info.max:
         raise _refusal(params, "min_impurity_decrease", "a finite number, at least 0")
     return Problem(
         criterion=criteria[params["criterion"]],
@@ -88,14 +88,10 @@ def _least_rows(params: Mapping[str, Any], name: str, least: int, rows: int) -> 
 def _integer(
     params: Mapping[str, Any], name: str, least: int, most: float = math.inf, other: str = ""
 ) -> int:
-    if not _is_integer(params[name]) or not least <= params[name] <= most:
+    if not is_integer(params[name]) or not least <= params[name] <= most:
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise _refusal(params, name, f"{other}an integer {limits}")
     return int(params[name])
-
-
-def _is_integer(value: Any) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def _is_float(value: Any) -> bool:

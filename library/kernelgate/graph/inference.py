@@ -11,10 +11,17 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from kernelgate.graph import shapes
 from kernelgate.graph.shapes import Dim, Shape
 from kernelgate.planning.expressions import Term
-from kernelgate.planning.limits import ACTIVATIONS, MOST_AXES, REDUCTIONS, checked_scale
-from kernelgate.planning.split import MIN_KERNEL_M, SPLIT_M, checked_size
+from kernelgate.planning.limits import (
+    ACTIVATIONS,
+    MOST_AXES,
+    REDUCTIONS,
+    SINGLES,
+    checked_scale,
+    checked_size,
+    is_integer,
+)
+from kernelgate.planning.split import MIN_KERNEL_M, SPLIT_M
 
-DTYPES = ("float32", "float16", "bfloat16")
 ACTIVATION_OPS = ACTIVATIONS[1:]
 UNARY = ("negative", "exp", *ACTIVATION_OPS)
 BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
@@ -48,14 +55,10 @@ def is_number(value: object) -> bool:
     return is_bfloat16 or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
-def _is_integer(value: object) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
-
-
 def _dtype(dtype: Any) -> str:
-    name = dtype if isinstance(dtype, str) and dtype in DTYPES else str(np.dtype(dtype))
-    if name not in DTYPES:
-        raise ValueError(f"the dtype must be one of {', '.join(DTYPES)}, not {name}")
+    name = dtype if isinstance(dtype, str) and dtype in SINGLES else str(np.dtype(dtype))
+    if name not in SINGLES:
+        raise ValueError(f"the dtype must be one of {', '.join(SINGLES)}, not {name}")
     return name
 
 
@@ -66,7 +69,7 @@ def _listed(values: Any, what: str) -> tuple[Any, ...]:
 
 
 def _dim(dim: Any, may_be_product: bool) -> Dim:
-    if _is_integer(dim) and dim >= 0:
+    if is_integer(dim) and dim >= 0:
         return int(dim)
     if isinstance(dim, str) and dim.isidentifier():
         return dim
@@ -77,8 +80,8 @@ def _dim(dim: Any, may_be_product: bool) -> Dim:
 
 
 def _axes(axes: Any, rank: int, what: str) -> tuple[int, ...]:
-    listed = (axes,) if _is_integer(axes) else _listed(axes, what)
-    if not all(_is_integer(axis) and -rank <= axis < rank for axis in listed):
+    listed = (axes,) if is_integer(axes) else _listed(axes, what)
+    if not all(is_integer(axis) and -rank <= axis < rank for axis in listed):
         raise ValueError(f"{what} must name axes of a result that has {rank}, not {axes!r}")
     return normalize_axis_tuple(listed, rank, what)
 
@@ -114,7 +117,7 @@ def _fused(*operands: Shape, expression: Term) -> Inferred:
 
 def _softmax(*operands: Shape, axis: Any, expression: Term | None = None) -> Inferred:
     shape = _elementwise(*operands)[0]
-    if not _is_integer(axis):
+    if not is_integer(axis):
         raise ValueError(f"axis must be an integer, not {axis!r}")
     prologue = {} if expression is None else {"expression": expression}
     return shape, {"axis": _axes(axis, len(shape), "axis")[0], **prologue}

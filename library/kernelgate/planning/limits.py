@@ -1,4 +1,4 @@
-"""What the kernels can run, for the graphs and passes that lower to them."""
+"""What the kernels can run, and the checks of it that calls, graphs and forests share."""
 
 import numbers
 
@@ -7,6 +7,9 @@ SINGLES = ("float32", "bfloat16", "float16")
 """Those that are computed in float32."""
 
 MOST_AXES = 8
+
+LARGEST_SIZE = 2**31 - 1
+"""Of a split, a tile or a grid. Finding a split's divisors takes time that grows with the size."""
 
 REDUCTIONS = ("max", "min", "sum", "prod", "mean")
 
@@ -18,6 +21,19 @@ WIDEST_ATTENTION = 256
 
 SCALES = (1e-30, 1e30)
 """Attention's least and greatest. Its kernels scale in float32, and may find the largest score first."""
+
+
+def is_integer(value: object) -> bool:
+    """Python's or numpy's, and no bool."""
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def checked_size(value: int, name: str) -> int:
+    if not is_integer(value):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not 1 <= (size := int(value)) <= LARGEST_SIZE:
+        raise ValueError(f"{name} must be from 1 to {LARGEST_SIZE:,}, not {size}")
+    return size
 
 
 def checked_scale(scale: float) -> float:

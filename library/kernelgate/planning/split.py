@@ -2,16 +2,15 @@
 
 import functools
 import math
-import numbers
 import operator
 from typing import NamedTuple
 
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
+from kernelgate.planning.limits import LARGEST_SIZE as LARGEST_SIZE
+from kernelgate.planning.limits import checked_size as checked_size
 from kernelgate.planning.variants import Operation
 
 MIN_KERNEL_M = 32
-LARGEST_SIZE = 2**31 - 1
-"""Finding divisors takes time that grows with the size."""
 
 _DRAFT_MIN_KERNEL_M = 64
 _DRAFT_BIG_M = 4000
@@ -59,14 +58,6 @@ def split_m(
     if kernel_m < 1 or batch_m != ceil_div(rows.m, kernel_m):
         raise ValueError(f"variant {variant!r} gave {batch_m} tasks of {kernel_m} rows for an m of {m}")
     return (batch_m, kernel_m) if batch_m > 1 else None
-
-
-def checked_size(value: int, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not 1 <= (size := int(value)) <= LARGEST_SIZE:
-        raise ValueError(f"{name} must be from 1 to {LARGEST_SIZE:,}, not {size}")
-    return size
 
 
 @SPLIT_M.variant
