@@ -1,5 +1,6 @@
 """Making graphs, reading them, and the reference evaluator."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -64,6 +65,9 @@ def test_shapes_are_inferred(node, shape):
         (lambda: g.reduce(g.input("y", (2, 0)), "max"), "no identity"),
         (lambda: X * 10**400, "scalar: int too large"),
         (lambda: g.softmax(X).replace(axes=1), "softmax of .*axes"),
+        (lambda: g.input(None, (2,)), "an input needs a name"),
+        (lambda: X.replace(name=None), "an input needs a name"),
+        (lambda: X.replace(name="a b"), "a name must be"),
         (lambda: Graph(X), r"Graph\(y=node\)"),
         (lambda: Graph(y=3), "output 'y' must be a node"),
         (lambda: Graph(y=X + g.input("x", (12,))), "two nodes are named 'x'"),
@@ -97,10 +101,38 @@ def test_graphs_are_equal_by_structure():
     assert graph() not in (graph("c"), graph(number=3), graph(value=2), graph(swap=True), graph(output="z"))
 
 
-def test_a_graph_can_be_pickled():
+def unpickled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.mark.parametrize("copied", [unpickled, copy.copy, copy.deepcopy])
+def test_a_graph_can_be_pickled_and_copied(copied):
     graph = g.FuseElementwise()(Graph(y=g.relu(X * 2 + g.constant(np.ones(12, np.float32)), name="top"), z=X))
-    assert (copy := pickle.loads(pickle.dumps(graph))) == graph
-    assert str(copy) == str(graph)
+    assert (other := copied(graph)) == graph
+    assert str(other) == str(graph)
+
+
+@pytest.mark.parametrize("copied", [unpickled, copy.deepcopy])
+def test_a_copy_of_a_long_chain_keeps_its_inputs_and_its_shared_nodes(copied):
+    node = first = g.input("x", (2,))
+    steps = np.random.default_rng(0).integers(-9, 9, 1500).tolist()
+    for step in steps:
+        node = node + step
+    graph, x = copied((Graph([g.input("unused", ()), first], y=node, z=node), first))
+    assert list(graph.inputs) == ["unused", "x"]
+    assert graph.inputs["x"] is x
+    assert graph.outputs["y"] is graph.outputs["z"]
+    assert g.evaluate(graph, {"unused": 0, "x": [0, 1]})["y"].tolist() == [sum(steps), sum(steps) + 1]
+
+
+def test_a_changed_copy_keeps_its_name_unless_given_another():
+    node = g.softmax(X, name="old")
+    copies = [node.replace(axis=0), node.replace(name="new"), node.replace(name=None, axis=1)]
+    assert [(each.name, each.attributes, each.inputs) for each in copies] == [
+        ("old", {"axis": 0}, (X,)),
+        ("new", {"axis": 2}, (X,)),
+        (None, {"axis": 1}, (X,)),
+    ]
 
 
 def test_nothing_can_be_changed():

@@ -5,14 +5,12 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
-from kernelgate.graph.nodes import GraphError, Node, arithmetic, make
+from kernelgate.graph.nodes import Node, arithmetic, make
 from kernelgate.graph.shapes import Dim
 
 
 def input(name: str, shape: Sequence[Dim], dtype: DTypeLike = "float32") -> Node:
     """A dimension is a size, or a name for a size that each call may choose."""
-    if name is None:
-        raise GraphError("an input needs a name")
     return make("input", name=name, shape=shape, dtype=dtype)
 
 

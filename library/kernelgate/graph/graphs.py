@@ -1,6 +1,5 @@
 """A graph: named outputs, and all that they depend on."""
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -65,7 +64,7 @@ class Graph:
     __repr__ = __str__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Graph, **self._outputs), (list(self._inputs.values()),)
+        return _restored, (self._nodes, dict(self._outputs))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._structure() == other._structure()
@@ -85,6 +84,12 @@ class Graph:
             *described,
             *((name, places[node]) for name, node in self._outputs.items()),
         )
+
+
+def _restored(nodes: Sequence[Node], outputs: Mapping[str, Node]) -> Graph:
+    """It takes every node, in order, so that pickle and deepcopy meet a node's inputs first, and need no
+    recursion."""
+    return Graph(list(filter(_is_input, nodes)), **outputs)
 
 
 def _is_input(node: object) -> bool:

@@ -28,8 +28,8 @@ class Node:
     __array_ufunc__ = None  # So that numpy's scalars leave arithmetic with a node to the node.
 
     def replace(self, *inputs: "Node", **attributes: Any) -> "Node":
-        """A copy that has these inputs, if any are given, and these attributes changed."""
-        return make(self.op, *inputs or self.inputs, name=self.name, **{**self.attributes, **attributes})
+        """A copy that has these inputs, if any are given, and these attributes or its `name` changed."""
+        return make(self.op, *inputs or self.inputs, **{"name": self.name, **self.attributes, **attributes})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(make, self.op, name=self.name, **self.attributes), self.inputs
@@ -69,6 +69,8 @@ class Node:
 
 
 def make(op: str, /, *inputs: Node, name: str | None = None, **attributes: Any) -> Node:
+    if op == "input" and name is None:
+        raise GraphError("an input needs a name")
     try:
         if name is not None and not (isinstance(name, str) and name.isidentifier()):
             raise ValueError("a name must be a Python identifier")
