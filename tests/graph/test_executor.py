@@ -122,6 +122,22 @@ def test_the_split_decides_the_launched_work(one_queue, variant, m, launches):
         assert [each.groups for each in launches] == [2 * batch_m]
 
 
+@pytest.mark.parametrize("m", [256, "m"])
+@pytest.mark.parametrize(("mask_stack", "v_stack"), [(4, 1), (1, 4)])
+def test_the_split_counts_the_matrices_that_a_mask_or_v_adds(one_queue, mask_stack, v_stack, m, launches):
+    scores = g.input("q", (1, m, 8)) @ g.input("k", (1, 8, 5)) + g.input("mask", (mask_stack, m, 5))
+    graph = Graph(y=g.softmax(scores) @ g.input("v", (v_stack, 5, 8)))
+    passes = [g.SplitDimensionM("final", concurrency=8), g.FuseAttention()]
+    check = graph_checker(one_queue, graph, passes=passes)
+    launches.clear()
+    check(m=256)
+    assert [each.groups for each in launches] == [8]
+
+
+def test_a_pipeline_reduces_with_auto_unless_it_says_otherwise():
+    assert g.Pipeline((g.FuseLinear(),)).reduce_variant == "auto"
+
+
 def dynamic_graph():
     q, k, v = (g.input(name, ("batch", tokens, 8)) for name, tokens in zip("qkv", "mnn", strict=True))
     scores = q @ g.transpose(k, (0, 2, 1))

@@ -14,7 +14,8 @@ from kernelgate.planning import DeviceTraits, Operation
 
 class Pipeline(NamedTuple):
     passes: tuple[Pass, ...]
-    reduce_variant: str
+    reduce_variant: str = "auto"
+    """The variant of `kernels.reduce` that runs the graph's reductions."""
 
 
 PIPELINE: Operation[Graph, DeviceTraits, Pipeline] = Operation("pipeline", baseline="none", gives=Pipeline)
@@ -35,4 +36,4 @@ def upstream(graph: Graph, device: DeviceTraits) -> Pipeline:
 @PIPELINE.variant
 def auto(graph: Graph, device: DeviceTraits) -> Pipeline:
     """Every fusion. The tree needs no decomposition, which would only add launches."""
-    return Pipeline((SplitDimensionM(), FuseAttention(), FuseLinear(), FuseElementwise()), "auto")
+    return Pipeline((SplitDimensionM(), FuseAttention(), FuseLinear(), FuseElementwise()))

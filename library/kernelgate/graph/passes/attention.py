@@ -74,7 +74,7 @@ def fuse(block: Block) -> Node | None:
 
 
 class FuseAttention(Pass):
-    """softmax(q @ k * scale + masks) @ v becomes `attention`, which runs one task for each matrix of q."""
+    """softmax(q @ k * scale + masks) @ v becomes `attention`, which runs one task for each output matrix."""
 
     def rewrite(self, node: Node, graph: Graph) -> Node | None:
         block = find_block(node, graph)

@@ -10,8 +10,8 @@ from kernelgate.graph.nodes import Node
 from kernelgate.graph.passes.attention import Block, find_block, fuse
 from kernelgate.graph.rewriting import Pass
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.limits import MOST_AXES
-from kernelgate.planning.split import MIN_KERNEL_M, Split, checked_size
+from kernelgate.planning.limits import MOST_AXES, checked_size
+from kernelgate.planning.split import MIN_KERNEL_M, Split
 
 # How far before a product its operands' elementwise steps count as part of the subgraph.
 _DEEPEST_PROLOGUE = 8
@@ -43,7 +43,7 @@ class SplitDimensionM(Pass):
             return self._carrying_the_rule(node) if is_open else None
         ends_in_transpose = node.op == "transpose" and graph.uses(node.inputs[0]) == 1
         block = find_block(node.inputs[0] if ends_in_transpose else node, graph)
-        if block is None or not self._may_split(rows := block.scores.shape[:-1]):
+        if block is None or not self._may_split(rows := block.result.shape[:-1]):
             return None
         split = self._split(rows)
         if split and math.prod(split) == rows[-1] and len(node.shape) < MOST_AXES:
