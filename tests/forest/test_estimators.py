@@ -16,8 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from kernelgate.forest import RandomForestClassifier, RandomForestRegressor
-from kernelgate.forest.trees import RECORD
+from kernelgate.forest import FOREST, RandomForestClassifier, RandomForestRegressor
 from tests.support.forests import awkward_table
 
 BOTH = [RandomForestClassifier, RandomForestRegressor]
@@ -243,9 +242,15 @@ def test_copies_and_pickles_predict_the_same(kind):
         pickle.loads(pickle.dumps(kind())).predict(TABLE)
 
 
+@pytest.mark.parametrize("kind", BOTH)
+def test_a_pickle_names_the_public_module(kind):
+    assert f"ckernelgate.forest\n{kind.__name__}\n".encode() in pickle.dumps(kind(), protocol=0)
+
+
 def test_format_1_loads_and_a_later_one_is_refused():
+    record = [("column", "<i4"), ("threshold", "<f4"), ("gain", "<f4"), ("rows", "<u4")]
     tree = {
-        "records": np.array([(0, 1.5, 8.0, 4), (-1, 0, 0, 3), (-1, 0, 0, 1)], RECORD),
+        "records": np.array([(0, 1.5, 8.0, 4), (-1, 0, 0, 3), (-1, 0, 0, 1)], record),
         "leaves": np.array([[-4], [6]]),
         "leaf_scale": (10.0, -1),
         "gain_exponent": -2,
@@ -256,6 +261,13 @@ def test_format_1_loads_and_a_later_one_is_refused():
     assert (forest.predict([[1.5], [1.6]]).tolist(), forest.trees_[0].gain[0]) == ([8, 13], 2)
     with pytest.raises(ValueError, match="saved in format 2"):
         forest.__setstate__({"format": 2})
+
+
+def test_a_variant_that_gives_no_plan_is_named(monkeypatch):
+    monkeypatch.setattr(FOREST, "_planners", dict(FOREST._planners))
+    FOREST.variant(lambda problem, device: None, name="forgetful")
+    with pytest.raises(TypeError, match="variant 'forgetful' gave None, which is no plan of forest"):
+        small(RandomForestClassifier, variant="forgetful").fit(TABLE, LABELS)
 
 
 def test_threads_fit_and_predict_side_by_side():

@@ -17,6 +17,8 @@ from kernelgate.forest.variants import FOREST
 from kernelgate.runtime import default_queue
 
 PICKLE_FORMAT = 1
+# A pickle names its class's module, and must load wherever the class is defined in a later release.
+_PUBLIC_MODULE = "kernelgate.forest"
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -115,6 +117,7 @@ class _Forest(Estimator):
 class RandomForestClassifier(_Forest):
     """A forest of classification trees, grown on an OpenCL device. docs/forest.md has the parameters."""
 
+    __module__ = _PUBLIC_MODULE
     _estimator_type = "classifier"
     classes_: NDArray[Any]
     n_classes_: int
@@ -174,6 +177,7 @@ class RandomForestClassifier(_Forest):
 class RandomForestRegressor(_Forest):
     """A forest of regression trees, grown on an OpenCL device. docs/forest.md has the parameters."""
 
+    __module__ = _PUBLIC_MODULE
     _estimator_type = "regressor"
 
     def __init__(

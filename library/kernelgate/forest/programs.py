@@ -24,7 +24,7 @@ def feature_dtype(problem: Problem, plan: Plan) -> np.dtype[Any]:
 
 
 def specialise(launcher: Launcher, problem: Problem, plan: Plan) -> dict[str, Kernel]:
-    """Each file gets only the defines that it reads, so that variants and criteria share programs."""
+    """Defines that a program does not depend on stay neutral, so that variants and criteria share it."""
     is_cpu = launcher.traits.kind == "cpu"
     items = min(_CPU_ITEMS, launcher.traits.group_size) if is_cpu else launcher.traits.group_size
     team = 1 if is_cpu else items

@@ -44,7 +44,7 @@ class Plan:
     """Whether the workspace fits in local memory."""
 
 
-FOREST: Operation[Problem, DeviceTraits, Plan] = Operation("forest", baseline="before")
+FOREST: Operation[Problem, DeviceTraits, Plan] = Operation("forest", baseline="before", gives=Plan)
 
 
 @FOREST.variant
