@@ -1,6 +1,6 @@
 import pytest
 
-from kernelgate.planning import preliminary_axes
+from kernelgate.planning.decompose import preliminary_axes
 
 
 # The first three rows are from OpenVINO's decompose_reduce_scalar_output_test.cpp.

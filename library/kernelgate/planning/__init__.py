@@ -1,6 +1,6 @@
 """Rules that choose how to run an operation. Nothing here needs OpenCL."""
 
-from kernelgate.planning.decompose import preliminary_axes
+from kernelgate.planning.decompose import preliminary_axes as preliminary_axes
 from kernelgate.planning.schedule import idle_share
 from kernelgate.planning.split import SPLIT_M, split_m
 from kernelgate.planning.traits import DeviceTraits
@@ -12,6 +12,5 @@ __all__ = [
     "Operation",
     "UnsupportedError",
     "idle_share",
-    "preliminary_axes",
     "split_m",
 ]

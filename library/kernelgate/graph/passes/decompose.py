@@ -4,7 +4,7 @@ from kernelgate.graph.building import reduce
 from kernelgate.graph.nodes import Node
 from kernelgate.graph.patterns import Pattern
 from kernelgate.graph.rewriting import Pass
-from kernelgate.planning import preliminary_axes
+from kernelgate.planning.decompose import preliminary_axes
 
 
 class DecomposeReduceForScalarOutput(Pass):
