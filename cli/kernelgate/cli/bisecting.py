@@ -14,7 +14,6 @@ from kernelgate.harness.workshop import Setup, Workshop
 from kernelgate.history.changes import LEAST_CHANGE, one_event
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
-from kernelgate.store.location import Location
 
 _EXIT_CODES = {"found": 0, "not reproduced": 1, "inconclusive": 4}
 _EVENT_CASES = 8
@@ -32,15 +31,13 @@ def bisect_and_report(
     start, bad = ends
     if bad is None and ".." in start:
         start, bad = start.split("..", 1)
-    with reporting(StoreError, HarnessError):
-        files.keep_apart(Location.parse(db))
-        with files.reporting_errors("outcome"):
-            workshop = Workshop(setup, Terminal())
-            if bad is None:
-                quarry = _quarry_of(start, setup, threshold, db)
-            else:
-                quarry = Quarry(good=start, bad=bad, threshold=threshold or Rules().threshold)
-            found = bisect(workshop, quarry, budget)
+    with reporting(StoreError, HarnessError), files.reporting_errors("outcome"):
+        workshop = Workshop(setup, Terminal())
+        if bad is None:
+            quarry = _quarry_of(start, setup, threshold, db)
+        else:
+            quarry = Quarry(good=start, bad=bad, threshold=threshold or Rules().threshold)
+        found = bisect(workshop, quarry, budget)
     files.publish(bisection_json(found), bisection_blocks(found, quarry))
     return EXIT_INTERRUPTED if found.interrupted else _EXIT_CODES[found.outcome]
 

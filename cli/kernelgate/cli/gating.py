@@ -20,9 +20,8 @@ from kernelgate.store.location import Location
 def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
     interrupt_on_signals()
     with reporting(StoreError, HarnessError):
-        location = Location.parse(db)
-        files = asked.or_beside(location, "gate")
-        outputs = [files.json, files.markdown, *location.files]
+        files = asked.or_beside(db, "gate")
+        outputs = [files.json, files.markdown, *Location.parse(db).files]
         with asked.reporting_errors():
             database = Database(db, writable=True)
         with database:

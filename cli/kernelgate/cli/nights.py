@@ -20,7 +20,6 @@ from kernelgate.reports.comparison import Comparison, Spent, comparison_json
 from kernelgate.reports.document import Name, Text
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
-from kernelgate.store.location import Location
 from kernelgate.store.notices import save_notices
 from kernelgate.store.queries import list_runs
 from kernelgate.store.records import Run
@@ -39,7 +38,7 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
         raise CommandError("--machine names a folder of asv's results: give one with no / and no leading dot")
     with reporting(StoreError, HarnessError):
         shard = f"-{setup.shard.number}-of-{setup.shard.total}" if setup.shard else ""
-        files = asked.or_beside(Location.parse(db), f"nightly{shard}")
+        files = asked.or_beside(db, f"nightly{shard}")
         with files.reporting_errors("status"):
             workshop = Workshop(setup, Terminal())
             with Database(db, writable=True) as database, sole_nightly(workshop) as is_alone:

@@ -49,11 +49,16 @@ def _is_database(path: Path) -> bool:
         return file.read(6) == b"SQLite"
 
 
-def keep_apart(db: str, json_file: Path | None) -> None:
+def keep_apart(db: str, *reports: Path | None) -> None:
+    """Refuses a report that would replace a file of the database, or another report."""
     with reporting(StoreError):
-        path = Location.parse(db).path
-        if json_file and path and json_file.resolve() == path.resolve():
-            raise CommandError(f"--json {json_file} is the database, which the report would replace")
+        stored = {path.resolve() for path in Location.parse(db).files}
+    paths = [path.resolve() for path in reports if path]
+    for path in paths:
+        if path in stored:
+            raise CommandError(f"{path} is the database's own file: give the report another")
+        if paths.count(path) > 1:
+            raise CommandError(f"{path} is named for two of the reports: give each its own file")
 
 
 def seconds(value: float | None) -> float | None:
@@ -73,6 +78,10 @@ def shard_of(text: str | None) -> shards.Shard | None:
     """One shard of one is the whole."""
     shard = None if text is None else shards.Shard.parse(text)
     return shard if shard and shard.total > 1 else None
+
+
+def tier_of(quick: bool | None) -> str | None:
+    return None if quick is None else "quick" if quick else "full"
 
 
 def _shard(text: str | None) -> str | None:
@@ -106,12 +115,6 @@ Environment = Annotated[
 ]
 Project = Annotated[str, typer.Option(metavar="NAME", callback=label, help="The project to store under.")]
 ProjectFilter = Annotated[str | None, typer.Option(metavar="NAME", callback=label, help="Only this project.")]
-Bench = Annotated[
-    re.Pattern[str] | None,
-    typer.Option(
-        parser=_regex, metavar="REGEX", help="Only matches of suite.Class.method('case', 'variant')."
-    ),
-]
 Variants = Annotated[
     list[str] | None, typer.Option("--variant", metavar="NAME", help="Only this variant. Repeat it for more.")
 ]
@@ -133,6 +136,11 @@ Plugins = Annotated[
         help="A Python file that adds variants. Repeat it for more.",
     ),
 ]  # fmt: skip
+MachineFilter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine's runs.")]
+DeviceFilter = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="cpu, gpu, or a part of a stored name.")
+]
+TierFilter = Annotated[bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")]
 Quick = Annotated[bool, typer.Option("--quick", help="Fewer cases and rounds.")]
 Rounds = Annotated[
     int | None,
@@ -175,9 +183,10 @@ Budget = Annotated[
 Benches = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
     typer.Option(
-        "--bench", parser=_regex, metavar="REGEX", help="Only matches of module.Class.method(params)."
+        "--bench", parser=_regex, metavar="REGEX",
+        help="Only matches of module.Class.method(params). Repeat it for more.",
     ),
-]
+]  # fmt: skip
 Accept = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
     typer.Option(parser=_regex, metavar="REGEX", help="Let the matching cases be slower, or skipped."),

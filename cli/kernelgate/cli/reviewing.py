@@ -20,7 +20,6 @@ from kernelgate.reports.changes import Listing, changes_json, event_blocks, tren
 from kernelgate.reports.document import Block, Heading, Name, Paragraph
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
-from kernelgate.store.location import Location
 from kernelgate.store.notices import read_notices, save_notices
 from kernelgate.store.records import Run
 from kernelgate.store.selection import describe_device, is_on_device, project_runs
@@ -83,7 +82,6 @@ def review_changes(
     db: str, wanted: Wanted, event_id: str | None, note: str | None, only_open: bool, files: ReportFiles
 ) -> None:
     with reporting(StoreError, HarnessError):
-        files.keep_apart(Location.parse(db))
         with Database(db) as database:
             found = search_history(database, wanted)
         listings = [Listing(each, each.open_events() if only_open else list(each.events)) for each in found]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kernelgate.analysis.naming import case_name, matches, suite_of
+from kernelgate.analysis.rules import Patterns
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.worker import Side, ask_once
@@ -16,6 +17,7 @@ from kernelgate.store.records import Measurement
 ASV_TIMEOUT = 60.0
 DISCOVERY_TIMEOUT = 120.0
 _NAME_OR_INTEGER = re.compile(r"-?\d+|'[^/]*'|None|True|False")
+_SUITES_NAMED = 20
 _USERS_FAULT = "InputError: "
 _PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
 
@@ -107,29 +109,38 @@ def discover(side: Side, timeout: float | None = None) -> list[Entry]:
 
 
 def choose(
-    entries: Sequence[Entry], pattern: re.Pattern[str] | None, variants: Collection[str], quick_on: str | None
+    entries: Sequence[Entry], bench: Patterns, variants: Collection[str], quick_on: str | None
 ) -> list[Entry]:
     """`quick_on` is the kind of device whose quick cases are wanted, or None for all cases."""
-    chosen = list(entries)
-    if pattern:
-        chosen = [e for e in chosen if matches(pattern, e.contender.benchmark, e.params, e.facts)]
-        if not chosen:
-            suites = ", ".join(dict.fromkeys(entry.suite for entry in entries))
-            raise HarnessError(
-                f"--bench {pattern.pattern!r} matches nothing: name a case, or one of {suites}"
-            )
-    known = dict.fromkeys(entry.variant for entry in chosen if entry.variant)
-    for variant in variants:
-        if variant not in known:
-            raise HarnessError(
-                f"--variant {variant!r} is not among the chosen cases' variants: use {', '.join(known)}"
-            )
+    chosen = [
+        entry
+        for entry in entries
+        if not bench
+        or any(matches(each, entry.contender.benchmark, entry.params, entry.facts) for each in bench)
+    ]
+    if bench and not chosen:
+        raise no_match("--bench", bench, entries)
+    require_variants(chosen, variants)
     chosen = [entry for entry in chosen if not variants or entry.variant in variants]
     if quick_on:
         chosen = [entry for entry in chosen if entry.tiers.get(quick_on, "quick") == "quick"]
         if not chosen:
             raise HarnessError("none of the chosen cases is a quick one: drop --quick, or widen --bench")
     return chosen
+
+
+def no_match(option: str, bench: Patterns, entries: Sequence[Entry]) -> HarnessError:
+    patterns = " or ".join(repr(each.pattern) for each in bench)
+    suites = ", ".join(list(dict.fromkeys(entry.suite for entry in entries))[:_SUITES_NAMED])
+    return HarnessError(f"{option} {patterns} matches nothing: name a case, or one of {suites}")
+
+
+def require_variants(entries: Sequence[Entry], variants: Collection[str]) -> None:
+    known = dict.fromkeys(str(entry.variant) for entry in entries if entry.variant is not None)
+    for variant in variants:
+        if variant not in known:
+            remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
+            raise HarnessError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
 
 
 def group_by_case(entries: Sequence[Entry]) -> list[list[Entry]]:

@@ -1,6 +1,5 @@
 """Chooses what `peers` measures: some of our variants, every peer of their cases, and the ceilings."""
 
-import re
 import tomllib
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from kernelgate.analysis.limits import Limit
 from kernelgate.analysis.peers import CEILINGS_SUITE, Target
+from kernelgate.analysis.rules import Patterns
 from kernelgate.harness import catalog
 
 
@@ -26,13 +26,13 @@ def _listed(root: Path, kind: str) -> list[dict[str, Any]]:
 def with_peers(
     entries: Sequence[catalog.Entry],
     targets: Sequence[Target],
-    pattern: re.Pattern[str] | None,
+    bench: Patterns,
     variants: Collection[str],
     quick_on: str | None,
 ) -> list[catalog.Entry]:
     """With no `variants`, ours are `auto`, a user's and those that a target names, where there is a peer."""
     ours = catalog.choose(
-        [entry for entry in entries if not entry.facts.get("peer")], pattern, variants, quick_on
+        [entry for entry in entries if not entry.facts.get("peer")], bench, variants, quick_on
     )
     if not variants:
         named = {(target.suite, target.variant) for target in targets}

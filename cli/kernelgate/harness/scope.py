@@ -7,7 +7,7 @@ from pathlib import Path
 from kernelgate.analysis.naming import matches
 from kernelgate.analysis.rules import Patterns
 from kernelgate.harness.arena import Match
-from kernelgate.harness.catalog import Entry, Survey, survey
+from kernelgate.harness.catalog import Entry, Survey, no_match, require_variants, survey
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import TIERS, Settings
@@ -190,14 +190,8 @@ def require_cases(listing: Listing, terms: Terms, scope: Scope) -> None:
         raise HarnessError(f"the suites of {terms.project.name} read no cases file: drop --cases")
     named = [entry for entry in entries if scope.names(entry)]
     if not named:
-        patterns = " or ".join(repr(pattern.pattern) for pattern in scope.bench)
-        suites = ", ".join(list(dict.fromkeys(entry.suite for entry in entries))[:20])
-        raise HarnessError(f"bench {patterns} matches nothing: name a case, or one of {suites}")
-    known = dict.fromkeys(str(entry.variant) for entry in named if entry.variant is not None)
-    for variant in scope.variants if scope.are_variants_asked else ():
-        if variant not in known:
-            remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
-            raise HarnessError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
+        raise no_match("bench", scope.bench, entries)
+    require_variants(named, scope.variants if scope.are_variants_asked else ())
     if not any(map(replace(scope, shard=None, cases=()).admits, named)):
         raise HarnessError(
             "the variants and tier in [tool.kernelgate] leave no case: use --variant and --bench"

@@ -54,5 +54,7 @@ def bisect(
         device=device, project=project, cases=cases or (),
     )  # fmt: skip
     raise typer.Exit(
-        bisect_and_report(setup, (start, bad), threshold, budget, db, ReportFiles(json_file, markdown))
+        bisect_and_report(
+            setup, (start, bad), threshold, budget, db, ReportFiles.apart_from(db, json_file, markdown)
+        )
     )

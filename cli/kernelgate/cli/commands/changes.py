@@ -27,11 +27,9 @@ def changes(
     ] = None,
     bench: options.Benches = None,
     variant: options.Variants = None,
-    machine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine's runs.")] = None,
+    machine: options.MachineFilter = None,
     environment: Annotated[str | None, typer.Option(metavar="TEXT", help="A part of a stored name.")] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="cpu, gpu, or a part of a stored name.")
-    ] = None,
+    device: options.DeviceFilter = None,
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
@@ -53,5 +51,5 @@ def changes(
         event if acknowledge is None else acknowledge,
         note,
         only_open,
-        ReportFiles(json_file, markdown),
+        ReportFiles.apart_from(db, json_file, markdown),
     )

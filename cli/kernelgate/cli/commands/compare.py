@@ -21,9 +21,7 @@ def compare(
     machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
     environment: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
     device: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_TWICE)] = None,
-    quick: Annotated[
-        bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")
-    ] = None,
+    quick: options.TierFilter = None,
     kind: Annotated[
         Literal["run", "nightly", "asv"] | None, typer.Option(help="Only runs of this kind, and so no gate.")
     ] = None,
@@ -45,7 +43,7 @@ def compare(
     from kernelgate.reports.comparison import EXIT_CODES
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
-    from kernelgate.store.location import Location, hide_passwords
+    from kernelgate.store.location import hide_passwords
     from kernelgate.store.matchups import Wanted
 
     def of_side(side: int, name: str, values: list[str] | None) -> str | None:
@@ -65,18 +63,16 @@ def compare(
         for name, side in ((a, 0), (b, -1))
     )
     request = CompareRequest(
-        first, second, tier=None if quick is None else "quick" if quick else "full",
+        first, second, tier=options.tier_of(quick),
         kind=kind, threshold=threshold,
         accept=tuple(accept or ()), bench=tuple(bench or ()), variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )  # fmt: skip
-    files = ReportFiles(json_file, markdown)
-    with reporting(StoreError, HarnessError):
-        files.keep_apart(Location.parse(db))
-        with files.reporting_errors(), Database(db) as database:
-            comparison = compare_stored(
-                open_ledgers(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve
-            )
+    files = ReportFiles.apart_from(db, json_file, markdown)
+    with reporting(StoreError, HarnessError), files.reporting_errors(), Database(db) as database:
+        comparison = compare_stored(
+            open_ledgers(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve
+        )
     files.deliver(comparison)
     raise typer.Exit(EXIT_CODES[comparison.judgement.verdict])
 

@@ -16,6 +16,7 @@ def devices(device: options.Device = None, json_file: options.Json = None) -> No
         {"number": number, "chosen": each == chosen, **describe_device(each)}
         for number, each in enumerate(opencl.ranked_devices())
     ]
+    write_json(json_file, {"devices": listed})
     columns = ("number", "name", "kind", "runtime", "driver", "compute_units")
     print_table(
         ("", "#", "device", "kind", "runtime", "driver", "compute units"),
@@ -23,6 +24,5 @@ def devices(device: options.Device = None, json_file: options.Json = None) -> No
         keys=2,
     )
     say("* would be used. Choose another with --device or KERNELGATE_DEVICE.")
-    write_json(json_file, {"devices": listed})
     with reporting(opencl.DeviceError):
         opencl.prepare_compiler(chosen)

@@ -6,7 +6,7 @@ from kernelgate.cli.errors import reporting
 
 def peers(
     quick: options.Quick = False,
-    bench: options.Bench = None,
+    bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
     plugins: options.Plugins = None,
@@ -32,7 +32,9 @@ def peers(
     targets = [] if cases else lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
     limits = [] if cases else lineup.load_limits(provenance.benchmarks_folder())
     with reporting(HarnessError):
-        entries = lineup.with_peers(entries, targets, bench, variant or (), chosen.form if quick else None)
+        entries = lineup.with_peers(
+            entries, targets, tuple(bench or ()), variant or (), chosen.form if quick else None
+        )
     started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
     ended, measurements = measuring.measure(db, started, entries, rounds)
     report_peers(ended, measurements, targets, limits, json_file)

@@ -6,7 +6,7 @@ from kernelgate.cli.errors import reporting
 
 def run(
     quick: options.Quick = False,
-    bench: options.Bench = None,
+    bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
     plugins: options.Plugins = None,
@@ -35,7 +35,7 @@ def run(
     chosen = measuring.choose_device(device)
     entries = measuring.find_entries(chosen, timeout, plugins or (), with_peers=False)
     with reporting(HarnessError):
-        entries = catalog.choose(entries, bench, variant or (), chosen.form if quick else None)
+        entries = catalog.choose(entries, tuple(bench or ()), variant or (), chosen.form if quick else None)
     part = options.shard_of(shard)
     entries = [entry for entry in entries if not part or part.holds(entry.case)]
     started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)

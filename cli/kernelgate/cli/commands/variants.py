@@ -22,15 +22,11 @@ def variants(
         ),
     ] = "variant",
     baseline: Annotated[str | None, typer.Option(metavar="NAME", help="In place of the suite's own.")] = None,
-    bench: options.Bench = None,
+    bench: options.Benches = None,
     variant: options.Variants = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="cpu, gpu, or a part of a stored name.")
-    ] = None,
-    machine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine's runs.")] = None,
-    quick: Annotated[
-        bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")
-    ] = None,
+    device: options.DeviceFilter = None,
+    machine: options.MachineFilter = None,
+    quick: options.TierFilter = None,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only the run whose id starts so.")] = None,
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
@@ -53,19 +49,17 @@ def variants(
     from kernelgate.store.records import Measurement
 
     files = ReportFiles.apart_from(db, json_file, markdown)
-    wanted = selection.RunFilter(
-        project, machine, device, None if quick is None else "quick" if quick else "full", run
-    )
+    wanted = selection.RunFilter(project, machine, device, options.tier_of(quick), run)
 
     def is_chosen(each: Measurement) -> bool:
-        is_match = bench is None or matches(bench, each.benchmark, each.params, each.facts)
-        return is_match and (not variant or each.params.get("variant") in variant)
+        is_match = not bench or any(matches(one, each.benchmark, each.params, each.facts) for one in bench)
+        return is_match and (not variant or str(each.params.get("variant")) in variant)
 
     with reporting(StoreError, HarnessError), Database(db) as database:
         found = selection.latest_results(database, selection.matching_runs(database, wanted), is_chosen)
-        present = {each.params.get("variant") for results in found for each in results.measurements}
+        present = {str(each.params.get("variant")) for results in found for each in results.measurements}
         if not found or not present.issuperset(variant or ()):
-            if bench is None and not variant:
+            if not bench and not variant:
                 raise CommandError("those runs stopped before any case ended: run `kernelgate run` again")
             raise CommandError(
                 "no stored result matches that choice: `kernelgate export` lists what is there"

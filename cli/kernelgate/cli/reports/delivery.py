@@ -1,6 +1,5 @@
 """Writes a command's three reports, or the error that took their place."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,30 +22,19 @@ class ReportFiles:
 
     @classmethod
     def apart_from(cls, db: str, json: Path | None, markdown: Path | None) -> "ReportFiles":
-        options.keep_apart(db, json)
-        files = cls(json, markdown)
-        files.keep_apart(Location.parse(db))
-        return files
+        options.keep_apart(db, json, markdown)
+        return cls(json, markdown)
 
-    def or_beside(self, database: Location, command: str) -> "ReportFiles":
+    def or_beside(self, db: str, command: str) -> "ReportFiles":
         """Those not asked for go beside the database; for a server, beside the default one."""
+        database = Location.parse(db)
         near = database.path or Path(options.DEFAULT_DB)
         if not database.path and not (self.json and self.markdown):
             make_folder(near.parent)
         start = f"{near.stem}.{command}"
-        files = ReportFiles(
-            self.json or near.parent / f"{start}.json", self.markdown or near.parent / f"{start}.md"
+        return ReportFiles.apart_from(
+            db, self.json or near.parent / f"{start}.json", self.markdown or near.parent / f"{start}.md"
         )
-        files.keep_apart(database)
-        return files
-
-    def keep_apart(self, database: Location) -> None:
-        paths = [path for path in (self.json, self.markdown, database.path) if path]
-        for first, second in itertools.combinations(paths, 2):
-            if first.resolve() == second.resolve():
-                raise CommandError(
-                    f"{first} is named for two of the reports and the database: give each its own file"
-                )
 
     def deliver(self, comparison: Comparison) -> None:
         self.publish(comparison_json(comparison), verdict_blocks(comparison))

@@ -41,6 +41,7 @@ def print_absences(measurements: Iterable[Measurement]) -> None:
                 ", ".join(str(v) for k, v in each.params.items() if k != "variant")
             )
     for (status, variant, reason), cases in groups.items():
-        say(f"{status}: {variant} on {', '.join(dict.fromkeys(cases))}: {reason[:_REASON_LENGTH]}")
+        named = ", ".join(filter(None, dict.fromkeys(cases)))
+        say(f"{status}: {variant}{named and f' on {named}'}: {reason[:_REASON_LENGTH]}")
     if groups:
         say()

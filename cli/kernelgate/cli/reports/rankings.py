@@ -19,6 +19,11 @@ from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 
 def report_rankings(ranked: Sequence[Ranked], models: Sequence[ModelTime], files: ReportFiles) -> None:
+    """The files come first, so that a closed terminal does not lose them."""
+    benchmarks = [_benchmark_json(sources[0], ranking) for sources, ranking in ranked]
+    write_json(files.json, {"benchmarks": benchmarks, "models": list(map(model_json, models))})
+    if files.markdown:
+        write_text(files.markdown, review_markdown(ranked, models))
     shown_runs = None
     for sources, ranking in ranked:
         results = sources[0]
@@ -55,10 +60,6 @@ def report_rankings(ranked: Sequence[Ranked], models: Sequence[ModelTime], files
     print_blocks(list(model_blocks(models)))
     if ranked:
         say(f"Brackets hold {CONFIDENCE:.0%} intervals. Variants that cannot be told apart tie.")
-    benchmarks = [_benchmark_json(sources[0], ranking) for sources, ranking in ranked]
-    write_json(files.json, {"benchmarks": benchmarks, "models": list(map(model_json, models))})
-    if files.markdown:
-        write_text(files.markdown, review_markdown(ranked, models))
 
 
 def _case_row(results: BenchmarkResults, case: CaseRanking) -> list[str]:
