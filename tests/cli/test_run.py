@@ -173,7 +173,9 @@ def workers_in(folder):
     return found.stdout.split()
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
 def test_an_interrupted_run_keeps_what_it_finished_and_leaves_no_process(tmp_path, sent, code):
     store(tmp_path / "db", [])
     command = [*COMMAND, "run", "--db", "db", "--rounds", "3", "--bench", "small|short|dino.*x6|200x8K|scatt"]

@@ -1,12 +1,19 @@
 """Repositories with a planted slow commit."""
 
+import json
 import shlex
 
+import numpy as np
 import pytest
+import sqlalchemy as sa
 
-from tests.support.commands import refusal
-from tests.support.histories import UNBUILDABLE, reported, toy_repository
-from tests.support.projects import commit, git, library
+from kernelgate.harness.asv_project import AsvProject
+from kernelgate.store import schema
+from kernelgate.store.database import Database
+from kernelgate.store.records import Described
+from tests.support.commands import kernelgate, refusal
+from tests.support.histories import UNBUILDABLE, reported, store_nights, toy_repository
+from tests.support.projects import commit, git, library, write
 
 
 def test_it_names_the_commit_and_passes_over_those_that_do_not_build_or_run(repo):
@@ -50,4 +57,47 @@ def test_an_event_and_its_printed_command_lead_to_the_merge(repo):
     report = reported(*shlex.split(event["bisect"])[1:], cwd=repo)
     assert (report["commit"], report["cases"]) == (merge, ["a.time_it('a2')"])
     assert "It is a merge" in report["text"]
+    assert f"{merge[:8]}^2 {shlex.join(shlex.split(event['bisect'])[4:])}" in report["text"]
     assert "or give a good and a bad revision" in refusal("bisect", "main", cwd=repo)
+
+
+RATE = {
+    "benchmarks/a.py": """
+        import os, toy
+        def track_rate():
+            return toy.COSTS["a1"] if os.environ["MODE"] == "second" else 1
+    """,
+    "benchmarks/b.py": "",
+    "pyproject.toml": "[tool.kernelgate]\nhigher-is-better = 'rate'",
+}
+
+
+def test_an_event_is_sought_in_its_own_environment_and_by_its_projects_settings(repo):
+    line = [toy_repository(repo, **RATE), *(commit(repo, library(a1=0.5 ** (at > 8))) for at in range(1, 16))]
+    configured = json.loads((repo / "asv.conf.json").read_text())
+    write(
+        repo, {"asv.conf.json": json.dumps({**configured, "matrix": {"env": {"MODE": ["first", "second"]}}})}
+    )
+    place = {
+        "project": "toy",
+        "environment": Described(AsvProject(repo / "asv.conf.json").environment_names()[1]),
+    }
+    store_nights(
+        repo.parent / "db",
+        np.array([[1.0] * 9 + [0.5] * 7]),
+        lambda at: {"commit": line[at], **place},
+        lambda row, at: {"benchmark": "a.track_rate", "params": {}, "unit": "unit"},
+    )
+    options = ("--config", repo / "asv.conf.json", "--db", "db")
+    assert f"comes from {line[9]}" in kernelgate("bisect", line[9], *options, cwd=repo.parent).stdout
+
+
+def test_the_command_of_a_nights_pair_has_the_nights_options(repo):
+    first = toy_repository(repo)
+    options = ("--config", "asv.conf.json", "--bench", "a1")
+    reported("nightly", *options, cwd=repo)
+    second = commit(repo, {})
+    reported("nightly", *options, cwd=repo)
+    with Database(str(repo / ".kernelgate/results.sqlite")) as database, database.reading() as connection:
+        (report,) = connection.scalars(sa.select(schema.gates.c.report))
+    assert shlex.split(json.loads(report)["command"])[2:] == [first[:12], second[:12], *options]

@@ -1,16 +1,19 @@
 """Runs a bisection for the command line, from an event or from two revisions."""
 
 import math
+from dataclasses import replace
 
 from kernelgate.analysis.rules import Rules
-from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
-from kernelgate.cli.hosting import Terminal, interrupt_on_signals
+from kernelgate.cli import own_cases, spelling
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
+from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reviewing import Wanted, search_history
 from kernelgate.harness.bisecting import Quarry, bisect
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.workshop import Setup, Workshop
+from kernelgate.harness.host import Setup
+from kernelgate.harness.workshop import Workshop
 from kernelgate.history.changes import LEAST_CHANGE, one_event
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -32,21 +35,28 @@ def bisect_and_report(
     if bad is None and ".." in start:
         start, bad = start.split("..", 1)
     with reporting(StoreError, HarnessError), files.reporting_errors("outcome"):
+        own_cases.check(setup.cases)
         workshop = Workshop(setup, Terminal())
         if bad is None:
-            quarry = _quarry_of(start, setup, threshold, db)
+            quarry, seen_in = _quarry_of(start, workshop, threshold, db)
+            if not setup.environment and seen_in in workshop.builder.others:
+                workshop = Workshop(replace(setup, environment=seen_in), workshop.host)
         else:
             quarry = Quarry(good=start, bad=bad, threshold=threshold or Rules().threshold)
         found = bisect(workshop, quarry, budget)
-    files.publish(bisection_json(found), bisection_blocks(found, quarry))
+    files.publish(
+        bisection_json(found), bisection_blocks(found, quarry, spelling.setup_flags(workshop.setup))
+    )
     return EXIT_INTERRUPTED if found.interrupted else _EXIT_CODES[found.outcome]
 
 
-def _quarry_of(event_id: str, setup: Setup, threshold: float | None, db: str) -> Quarry:
+def _quarry_of(event_id: str, workshop: Workshop, threshold: float | None, db: str) -> tuple[Quarry, str]:
+    """With the environment that shows the step most."""
+    setup, rules = workshop.setup, workshop.terms.settings.rules
     try:
         with Database(db) as database:
             wanted = Wanted(project=setup.project, bench=setup.bench, variants=setup.variants)
-            changes, event = one_event(search_history(database, wanted), event_id)
+            changes, event = one_event(search_history(database, wanted, rules), event_id)
     except StoreError as error:
         raise CommandError(f"{error}; or give a good and a bad revision") from error
     good, bad = (changes.commits[at].hash for at in event.window)
@@ -56,6 +66,7 @@ def _quarry_of(event_id: str, setup: Setup, threshold: float | None, db: str) ->
     shifts = [shift for shift in event.shifts if sign * shift.harm > 0][:_EVENT_CASES]
     half = max(math.expm1(abs(shifts[0].size) / 2), LEAST_CHANGE)
     cases = {shift.case for shift in shifts}
-    return Quarry(
+    quarry = Quarry(
         good=good, bad=bad, threshold=threshold or min(half, Rules().threshold), cases=cases, sign=sign
     )
+    return quarry, shifts[0].place.environment

@@ -3,13 +3,16 @@
 import shlex
 from dataclasses import asdict, replace
 
-from kernelgate.cli.errors import EXIT_INTERRUPTED, reporting
-from kernelgate.cli.hosting import Terminal, interrupt_on_signals
+from kernelgate.cli import own_cases, spelling
+from kernelgate.cli.errors import EXIT_INTERRUPTED, interrupt_on_signals, reporting
+from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.gate_notes import gate_notes
 from kernelgate.cli.terminal import say
+from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.gate import GateRequest, GateResult, run_gate, store_gate
+from kernelgate.harness.gate import GateRequest, GateResult, run_gate
+from kernelgate.harness.recording import store_gate
 from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json
 from kernelgate.reports.verdicts import idle_accepts
 from kernelgate.store.database import Database
@@ -26,6 +29,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
             database = Database(db, writable=True)
         with database:
             with files.reporting_errors():
+                own_cases.check(request.cases)
                 result = run_gate(replace(request, outputs=[each for each in outputs if each]), Terminal())
             comparison = _comparison(request, result)
             try:
@@ -36,6 +40,10 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
     return EXIT_INTERRUPTED if result.interrupted else EXIT_CODES[result.judgement.verdict]
 
 
+def spent_on(duel: Duel, *, interrupted: bool) -> Spent:
+    return Spent(duel.rounds, duel.seconds, duel.budget, duel.seconds_a_round, interrupted)
+
+
 def _comparison(request: GateRequest, result: GateResult) -> Comparison:
     duel = result.duel
     return Comparison(
@@ -44,7 +52,7 @@ def _comparison(request: GateRequest, result: GateResult) -> Comparison:
         base=result.base,
         head=result.head,
         command=_command(request, result),
-        spent=Spent(duel.rounds, duel.seconds, duel.budget, duel.seconds_a_round, result.interrupted),
+        spent=spent_on(duel, interrupted=result.interrupted),
         notes=[*gate_notes(result), *idle_accepts(result.judgement, duel.rules)],
         edits=asdict(result.terms.edits),
         build_log=result.build_log,
@@ -56,14 +64,10 @@ def _command(request: GateRequest, result: GateResult) -> str:
     sides = [request.base, request.head]
     if result.kind == "revision":
         sides = [result.base.commit[:12], None if result.head.dirty else result.head.commit[:12]]
-    options = [
-        ("config", request.config), ("repo", request.repo), ("suite", request.base_suite and "base"),
-        ("environment", request.environment), ("device", request.device),
-        ("threshold", request.threshold), ("budget", request.budget and f"{request.budget:g}"),
-        *(("bench", each.pattern) for each in request.bench),
-        *(("variant", each) for each in request.variants),
-        *(("cases", each) for each in request.cases),
+    own = spelling.flags(
+        ("suite", request.base_suite and "base"),
+        ("threshold", request.threshold and spelling.threshold(request.threshold)),
+        ("budget", request.budget and f"{request.budget:g}"),
         *(("accept", each.pattern or ".") for each in request.accept),
-    ]  # fmt: skip
-    flags = [part for name, value in options if value for part in (f"--{name}", str(value))]
-    return shlex.join(["kernelgate", "gate", *filter(None, sides), *flags])
+    )
+    return shlex.join(["kernelgate", "gate", *filter(None, sides), *own, *spelling.setup_flags(request)])

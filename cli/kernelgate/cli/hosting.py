@@ -1,7 +1,6 @@
-"""What the commands that build and pair revisions give the harness: a terminal, a device and signals."""
+"""What the commands that build and pair revisions give the harness: a terminal and a device."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,13 +10,6 @@ from kernelgate.cli.terminal import progress
 from kernelgate.harness.provenance import ChosenDevice
 
 _STEPS = 200
-
-
-def interrupt_on_signals() -> None:
-    """A cancelled job and a closed terminal clean up as a Ctrl-C does."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
 
 
 class Terminal:

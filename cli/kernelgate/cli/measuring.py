@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import typer
 
 from kernelgate.analysis.peers import CEILINGS_SUITE
-from kernelgate.analysis.phrases import one_line
+from kernelgate.analysis.phrases import count, one_line
 from kernelgate.cli import options
-from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
 from kernelgate.cli.terminal import progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
@@ -109,12 +109,14 @@ def measure(
     db: str, run: Run, entries: Sequence[catalog.Entry], rounds: int | None
 ) -> tuple[Run, list[Measurement]]:
     """Measures and stores. After a Ctrl-C, it returns what had ended, with the run unfinished."""
+    interrupt_on_signals()
     effort = recording.effort_for(run, rounds)
     cases = catalog.group_by_case(entries)
     measurements: list[Measurement] = []
     with reporting(StoreError), Database(db, writable=True) as database:
         recording.begin_run(database, run)
-        say(f"Measuring {len(cases)} cases in {effort.rounds} rounds on {selection.describe_device(run)}")
+        device = selection.describe_device(run)
+        say(f"Measuring {count(len(cases), 'case')} in {effort.rounds} rounds on {device}")
         try:
             with progress(len(cases) * effort.rounds) as step:
                 ended = recording.record_cases(

@@ -4,19 +4,22 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, reporting
-from kernelgate.cli.hosting import Terminal, interrupt_on_signals
+from kernelgate.cli import own_cases, spelling
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
+from kernelgate.cli.gating import spent_on
+from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.nights import night_blocks, night_json
 from kernelgate.cli.terminal import say
 from kernelgate.harness.asv_results import update_results
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.host import Setup
 from kernelgate.harness.nightly import Night, Nightly, Pair, sole_nightly
-from kernelgate.harness.workshop import Setup, Workshop
+from kernelgate.harness.workshop import Workshop
 from kernelgate.history.causes import differences, settings_of
 from kernelgate.history.changes import Search, find_changes
 from kernelgate.reports.changes import Listing
-from kernelgate.reports.comparison import Comparison, Spent, comparison_json
+from kernelgate.reports.comparison import Comparison, comparison_json
 from kernelgate.reports.document import Name, Text
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -40,6 +43,7 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
         shard = f"-{setup.shard.number}-of-{setup.shard.total}" if setup.shard else ""
         files = asked.or_beside(db, f"nightly{shard}")
         with files.reporting_errors("status"):
+            own_cases.check(setup.cases)
             workshop = Workshop(setup, Terminal())
             with Database(db, writable=True) as database, sole_nightly(workshop) as is_alone:
                 if not is_alone:
@@ -51,7 +55,7 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
 
 
 def _night(workshop: Workshop, database: Database, plan: NightPlan, files: ReportFiles) -> Night:
-    nightly = Nightly(workshop, database, plan.budget, _pair_json)
+    nightly = Nightly(workshop, database, plan.budget, lambda pair: _gate_json(pair, workshop.setup))
     night = nightly.run(plan.branch, plan.since, retry=plan.retry)
     own, project = nightly.own_runs(), workshop.project
     facts = project.environment_facts(workshop.builder.environment)
@@ -68,7 +72,7 @@ def _night(workshop: Workshop, database: Database, plan: NightPlan, files: Repor
     if runs:
         changes = find_changes(database, runs, Search(rules=workshop.terms.settings.rules))
         new = [event for event in changes.events if not changes.was_reported(event, reporter)]
-        listing = Listing(changes, new, _bisect_options(workshop.setup))
+        listing = Listing(changes, new, spelling.place_flags(workshop.setup))
     files.publish(night_json(night, listing, notes), night_blocks(night, listing, notes))
     if listing:
         seen = [each for event in new for each in changes.notices_for(event, reported_by=reporter)]
@@ -76,10 +80,10 @@ def _night(workshop: Workshop, database: Database, plan: NightPlan, files: Repor
     return night
 
 
-def _pair_json(pair: Pair) -> dict[str, Any]:
-    duel = pair.duel
-    command = shlex.join(["kernelgate", "gate", pair.base.commit[:12], pair.head.commit[:12]])
-    spent = Spent(duel.rounds, duel.seconds, duel.budget, duel.seconds_a_round, interrupted=False)
+def _gate_json(pair: Pair, setup: Setup) -> dict[str, Any]:
+    duel, ends = pair.duel, (pair.base.commit[:12], pair.head.commit[:12])
+    command = shlex.join(["kernelgate", "gate", *ends, *spelling.setup_flags(setup)])
+    spent = spent_on(duel, interrupted=False)
     return comparison_json(Comparison(pair.judgement, duel.rules, pair.base, pair.head, command, spent=spent))
 
 
@@ -101,14 +105,3 @@ def _changed_settings(night: Night, own: Sequence[Run]) -> Iterator[Text]:
                     Name(changed),
                     ". Pairs are not affected.",
                 ]
-
-
-def _bisect_options(setup: Setup) -> list[str]:
-    options = [
-        ("config", setup.config),
-        ("repo", setup.repo),
-        ("environment", setup.environment),
-        ("device", setup.device),
-        *(("cases", each) for each in setup.cases),
-    ]
-    return [part for name, value in options if value for part in (f"--{name}", str(value))]

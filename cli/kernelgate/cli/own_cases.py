@@ -2,23 +2,20 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
 
-from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.cli.errors import CommandError
 
 _MOST_COPIED_BYTES = 1 << 21  # Enough for the suites to see that a file is past their limit.
 
 
 def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Path] | None:
-    """As copies, so that a pipe will do, and an edit during the run changes nothing. They are checked now."""
+    """As copies, so that a pipe will do, and an edit during the run changes nothing."""
     if not paths:
         return None
-    from kernelgate.harness import catalog, provenance
-    from kernelgate.harness.errors import HarnessError
-    from kernelgate.harness.worker import Side
-
     folder = context.with_resource(tempfile.TemporaryDirectory(prefix="kernelgate-"))
     copies = [Path(folder, str(at), path.name.replace(os.pathsep, "_")) for at, path in enumerate(paths)]
     for path, copy in zip(paths, copies, strict=True):
@@ -35,6 +32,13 @@ def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Pa
         copy.write_bytes(content)
     os.environ["KERNELGATE_CASES"] = os.pathsep.join(map(str, copies))
     context.call_on_close(lambda: os.environ.pop("KERNELGATE_CASES"))
-    with reporting(HarnessError):
-        catalog.discover(Side(provenance.benchmarks_folder()))
     return paths
+
+
+def check(paths: Sequence[Path]) -> None:
+    """For a command that builds before it lists the suites, and would take a wrong file for a broken side."""
+    from kernelgate.harness import catalog, provenance
+    from kernelgate.harness.worker import Side
+
+    if paths:
+        catalog.discover(Side(provenance.benchmarks_folder()))

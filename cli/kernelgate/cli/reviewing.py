@@ -1,30 +1,27 @@
 """Finds the events that a command asks for, reports them, and takes acknowledgements."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from kernelgate.analysis.events import Shift
-from kernelgate.analysis.phrases import count
-from kernelgate.analysis.rules import Patterns
-from kernelgate.analysis.steps import LASTING
+from kernelgate.analysis.events import Event, Shift
+from kernelgate.analysis.rules import Patterns, Rules
 from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.cli.reports.changes import StoredListing, changes_blocks
 from kernelgate.cli.reports.delivery import ReportFiles
-from kernelgate.cli.terminal import progress
+from kernelgate.cli.terminal import search_progress
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import settings_near
 from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
 from kernelgate.history.unpaired import Course
-from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
-from kernelgate.reports.document import Block, Heading, Name, Paragraph
+from kernelgate.reports.changes import changes_json
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.notices import read_notices, save_notices
+from kernelgate.store.queries import list_runs, read_measurements
 from kernelgate.store.records import Run
 from kernelgate.store.selection import describe_device, is_on_device, project_runs
-
-_RUNS_WORTH_A_BAR = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +48,7 @@ class Wanted:
         return is_named and (not self.variants or variant is None or str(variant) in self.variants)
 
 
-def search_history(database: Database, wanted: Wanted) -> list[Changes]:
+def search_history(database: Database, wanted: Wanted, rules: Rules) -> list[Changes]:
     """One for each project."""
     stored = project_runs(database, wanted.project)
     if not (runs := list(filter(wanted.admits_run, stored))):
@@ -65,8 +62,8 @@ def search_history(database: Database, wanted: Wanted) -> list[Changes]:
             else "`kernelgate import` or `nightly` stores some"
         )
         raise CommandError(f"{database} has no such run: {remedy}")
-    search = Search(wanted.threshold or LEAST_CHANGE, settings_near(Path.cwd()).rules, wanted.admits)
-    with progress(len(runs), is_shown=len(runs) > _RUNS_WORTH_A_BAR) as step:
+    search = Search(wanted.threshold or LEAST_CHANGE, rules, wanted.admits)
+    with search_progress(len(runs)) as step:
 
         def advance(course: Course) -> None:
             for _ in course.runs:
@@ -81,42 +78,36 @@ def search_history(database: Database, wanted: Wanted) -> list[Changes]:
 def review_changes(
     db: str, wanted: Wanted, event_id: str | None, note: str | None, only_open: bool, files: ReportFiles
 ) -> None:
-    with reporting(StoreError, HarnessError):
-        with Database(db) as database:
-            found = search_history(database, wanted)
-        listings = [Listing(each, each.open_events() if only_open else list(each.events)) for each in found]
+    with reporting(StoreError, HarnessError), Database(db) as database:
+        found = search_history(database, wanted, settings_near(Path.cwd()).rules)
+        shown = [(each, each.open_events() if only_open else each.events) for each in found]
         if event_id is not None:
             changes, event = one_event(found, event_id)
-            if note:
-                with Database(db, writable=True) as database:
-                    save_notices(database, changes.project, changes.notices_for(event, note=note))
-                    changes = replace(changes, notices=read_notices(database, changes.project))
-            listings = [Listing(changes, [event])]
-    blocks = [block for listing in listings for block in _blocks(listing)]
-    files.publish(changes_json(listings), blocks)
-
-
-def _blocks(listing: Listing) -> Iterator[Block]:
-    changes = listing.changes
-    states = Counter(map(changes.state_of, changes.events))
-    yield Heading(f"Changes: {count(states['open'], 'open event')}")
-    counts = ", ".join(f"{number} {state}" for state, number in states.most_common())
-    yield Paragraph(
-        [
-            Name(changes.project),
-            f" has {count(len(changes.events), 'event')}" + f" ({counts})" * bool(counts),
-            f" in {changes.series} series over {count(len(changes.commits), 'commit')}. Above 1x is worse.",
-            f" Without pairs, a step needs {LASTING} runs at each level, and often as many nights."
-            * (not changes.events),
+            shown = [(_acknowledged(db, changes, event, note) if note else changes, [event])]
+        runs = list_runs(database)
+        listings = [
+            StoredListing(changes, events, has_own_cases=partial(_has_own_cases, database, runs, changes))
+            for changes, events in shown
         ]
+        report = changes_json(listings)
+        blocks = [block for listing in listings for block in changes_blocks(listing)]
+    files.publish(report, blocks)
+
+
+def _acknowledged(db: str, changes: Changes, event: Event, note: str) -> Changes:
+    with Database(db, writable=True) as database:
+        save_notices(database, changes.project, changes.notices_for(event, note=note))
+        return replace(changes, notices=read_notices(database, changes.project))
+
+
+def _has_own_cases(database: Database, runs: Sequence[Run], changes: Changes, event: Event) -> bool:
+    """By its worst case, since a bisection takes either a user's cases or the built-in ones."""
+    shift = event.shifts[0]
+    there = changes.project, changes.commits[shift.span.at].hash
+    return "case" in shift.params and any(
+        "use" in each.facts
+        for run in runs
+        if (run.project, run.commit) == there
+        for each in read_measurements(database, run, [shift.benchmark])
+        if each.params == shift.params
     )
-    if changes.events and not any(commit.generation for commit in changes.commits):
-        yield Paragraph(
-            [
-                "Commits are in the order of their dates: ",
-                Name("kernelgate import --repo"),
-                " gives them git's.",
-            ]
-        )
-    yield from event_blocks(listing)
-    yield from trend_blocks(listing)

@@ -6,7 +6,7 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from kernelgate.analysis.phrases import one_line
@@ -15,6 +15,7 @@ from kernelgate.cli.errors import CommandError
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10
+_RUNS_WORTH_A_BAR = 500
 
 
 def _width() -> int:
@@ -84,6 +85,11 @@ def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], N
                 print(f"{task.percentage:3.0f}%  {left:.0f} s left  {one_line(name)}", file=sys.stderr)
 
         yield step
+
+
+def search_progress(runs: int) -> AbstractContextManager[Callable[[str], None]]:
+    """Of a search through stored runs, which shows only when they are many."""
+    return progress(runs, is_shown=runs > _RUNS_WORTH_A_BAR)
 
 
 def write_json(path: Path | None, report: object) -> None:

@@ -3,11 +3,9 @@
 import secrets
 import tempfile
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
 
 from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Patterns
@@ -16,47 +14,24 @@ from kernelgate.harness import provenance, recording, revisions, scope, sides
 from kernelgate.harness.arena import Arena
 from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError
+from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.terms import Terms, settle_terms
-from kernelgate.store.database import Database
-from kernelgate.store.gates import save_gate
-from kernelgate.store.records import Described, Gate, Run
-from kernelgate.store.writing import Writer
+from kernelgate.store.records import Described, Run
 
 
 @dataclass(frozen=True, kw_only=True)
-class GateRequest:
+class GateRequest(Setup):
     """What is not given comes from the base's settings."""
 
     base: str
     head: str | None = None
-    config: Path | None = None
-    repo: Path | None = None
     base_suite: bool = False
-    environment: str | None = None
     threshold: float | None = None
     budget: float | None = None
-    bench: Patterns = ()
-    variants: Sequence[str] = ()
-    cases: Sequence[Path] = ()
     accept: Patterns = ()
-    device: str | None = None
-    project: str | None = None
-    machine: str | None = None
     outputs: Sequence[Path] = ()
     """The files that the command writes, which are no edits of the working tree."""
-
-
-class Host(Protocol):
-    """What a gate needs of the command that runs it."""
-
-    def tell(self, line: str) -> None: ...
-
-    def choose_device(self, text: str | None) -> ChosenDevice: ...
-
-    def progress(self) -> AbstractContextManager[Callable[[float, str], None]]:
-        """Gives a function to call with the share of the budget that is spent, and the case."""
-        ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,13 +67,6 @@ def run_gate(request: GateRequest, host: Host) -> GateResult:
             return _contest(request, host, found, terms, ready, device, scratch)
 
 
-def store_gate(database: Database, base: Run, head: Run, duel: Duel, report: Mapping[str, Any]) -> None:
-    writer = Writer(database)
-    for name, run in (("base", base), ("head", head)):
-        writer.save(run, duel.measurements(name))
-    save_gate(database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report))
-
-
 def _contest(
     request: GateRequest, host: Host, found: revisions.Revisions, terms: Terms, ready: sides.Sides,
     device: ChosenDevice | None, scratch: Path,
@@ -127,7 +95,7 @@ def _contest(
     sides.require_own_code(ready.base.location, listing.base.location, listing.head.location)
     if device is None and any(entry.tiers for entry in listing.entries):
         device = host.choose_device(None)
-    chosen = scope.Scope.of(request.bench, request.variants, device and device.form, request.cases)
+    chosen = scope.Scope.of(request, device and device.form)
     wanted = chosen.or_gated(settings)
     card = scope.draw_card(listing, ready.base.on(device), ready.head.on(device), terms, wanted)
     duel.matches, duel.new = card.matches, card.new

@@ -15,7 +15,6 @@ from kernelgate.harness import recording
 from kernelgate.harness.backlog import Backlog, draw_backlog
 from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError, HarnessError
-from kernelgate.harness.gate import store_gate
 from kernelgate.harness.solo import measure_alone
 from kernelgate.harness.workshop import Built, Workshop
 from kernelgate.store.commits import describe_commits, read_commits
@@ -213,4 +212,4 @@ class Nightly:
             return
         first, second = (replace(run, seed=duel.arena.seed, finished_at=recording.now()) for run in runs)
         self._night.pair = pair = Pair(first, second, duel, duel.judgement())
-        store_gate(self._database, first, second, duel, self._report(pair))
+        recording.store_gate(self._database, first, second, duel, self._report(pair))

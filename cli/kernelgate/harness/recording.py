@@ -1,14 +1,17 @@
-"""Runs the chosen cases through the engine, and stores each as it ends."""
+"""Stores what is measured: each case of a run as it ends, and the two runs of a duel."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from kernelgate.harness import engine
 from kernelgate.harness.catalog import Entry
+from kernelgate.harness.duel import Duel
 from kernelgate.store.database import Database
-from kernelgate.store.records import Measurement, Run
+from kernelgate.store.gates import save_gate
+from kernelgate.store.records import Gate, Measurement, Run
 from kernelgate.store.writing import Writer
 
 _EFFORTS = {
@@ -56,3 +59,10 @@ def record_cases(
             ]
             writer.save(run, measurements)
             yield measurements
+
+
+def store_gate(database: Database, base: Run, head: Run, duel: Duel, report: Mapping[str, Any]) -> None:
+    writer = Writer(database)
+    for name, run in (("base", base), ("head", head)):
+        writer.save(run, duel.measurements(name))
+    save_gate(database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report))

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from kernelgate.analysis.naming import matches
+from kernelgate.analysis import rules
 from kernelgate.analysis.rules import Patterns
 from kernelgate.harness.arena import Match
 from kernelgate.harness.catalog import Entry, Survey, no_match, require_variants, survey
 from kernelgate.harness.engine import Contender, Outcome
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.host import Setup
 from kernelgate.harness.settings import TIERS, Settings
 from kernelgate.harness.terms import Terms
 from kernelgate.harness.worker import Side
@@ -31,18 +31,11 @@ class Scope:
     """Whether only those of the user's files are wanted."""
 
     @classmethod
-    def of(
-        cls,
-        bench: Patterns,
-        variants: Sequence[str],
-        device_kind: str | None,
-        case_files: Sequence[Path],
-        shard: Shard | None = None,
-    ) -> "Scope":
+    def of(cls, setup: Setup, device_kind: str | None) -> "Scope":
         """What the command line chooses."""
         return cls(
-            bench=bench, variants=variants, tier=None, device_kind=device_kind,
-            are_variants_asked=bool(variants), shard=shard, are_cases_own=bool(case_files),
+            bench=setup.bench, variants=setup.variants, device_kind=device_kind, shard=setup.shard,
+            are_variants_asked=bool(setup.variants), are_cases_own=bool(setup.cases),
         )  # fmt: skip
 
     def or_gated(self, settings: Settings) -> "Scope":
@@ -57,20 +50,17 @@ class Scope:
     def admits(self, entry: Entry) -> bool:
         tier = entry.tiers.get(self.device_kind or "", TIERS[0])
         return (
-            self.names(entry)
+            self.names(entry, self.variants)
             and entry.suits(self.device_kind)
             and (not self.cases or entry.name in self.cases)
             and (not self.are_cases_own or "use" in entry.facts)
             and (not self.shard or self.shard.holds(entry.case))
-            and (not self.variants or entry.variant is None or str(entry.variant) in self.variants)
             and TIERS.index(tier) <= TIERS.index(self.tier or TIERS[-1])
         )
 
-    def names(self, entry: Entry) -> bool:
-        facts = {**entry.facts, "beside": None}
-        return not self.bench or any(
-            matches(each, entry.contender.benchmark, entry.params, facts) for each in self.bench
-        )
+    def names(self, entry: Entry, variants: Sequence[str] = ()) -> bool:
+        chosen = rules.Scope(bench=self.bench, variants=tuple(variants))
+        return chosen.holds(entry.contender.benchmark, entry.params, entry.facts)
 
 
 @dataclass(frozen=True)

@@ -8,34 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelgate.analysis.rules import Patterns, Rules
+from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import git_facts, provenance, recording, revisions, scope, sides
 from kernelgate.harness.arena import Arena
 from kernelgate.harness.catalog import Survey, survey
 from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import BuildError, HarnessError
-from kernelgate.harness.gate import Host
+from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.settings import settings_near
 from kernelgate.harness.terms import Edits, Terms
 from kernelgate.store.records import Commit, Described, Run
-from kernelgate.store.shards import Shard
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """The options that say what to measure, and where."""
-
-    config: Path | None = None
-    repo: Path | None = None
-    environment: str | None = None
-    bench: Patterns = ()
-    variants: Sequence[str] = ()
-    cases: Sequence[Path] = ()
-    device: str | None = None
-    project: str | None = None
-    machine: str | None = None
-    shard: Shard | None = None
 
 
 @dataclass(frozen=True)
@@ -95,10 +78,7 @@ class Workshop:
 
     def wanted(self, *, as_gated: bool) -> scope.Scope:
         """What the options choose; where they choose nothing, either what the gate judges or everything."""
-        setup = self.setup
-        chosen = scope.Scope.of(
-            setup.bench, setup.variants, self.device and self.device.form, setup.cases, setup.shard
-        )
+        chosen = scope.Scope.of(self.setup, self.device and self.device.form)
         return chosen.or_gated(self.terms.settings) if as_gated else chosen
 
     def pair(

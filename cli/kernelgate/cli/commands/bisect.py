@@ -47,7 +47,7 @@ def bisect(
     """
     from kernelgate.cli.bisecting import bisect_and_report
     from kernelgate.cli.reports.delivery import ReportFiles
-    from kernelgate.harness.workshop import Setup
+    from kernelgate.harness.host import Setup
 
     setup = Setup(
         config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),

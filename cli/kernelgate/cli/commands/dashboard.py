@@ -9,9 +9,7 @@ import typer
 
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.terminal import progress, say
-
-_RUNS_WORTH_A_BAR = 500
+from kernelgate.cli.terminal import say, search_progress
 
 
 def dashboard(
@@ -54,6 +52,6 @@ def dashboard(
 
     with reporting(StoreError, HarnessError):
         source = Source(db, project, settings_near(Path.cwd()).scope)
-        serving.prepare(source, lambda runs: progress(runs, is_shown=runs > _RUNS_WORTH_A_BAR))
+        serving.prepare(source, search_progress)
     say(f"Serving {shown} at http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
     serving.serve(host, port)

@@ -36,7 +36,7 @@ def nightly(
     """Measure the commits that are new, newest first, and report the changes that they show."""
     from kernelgate.cli.nights import NightPlan, run_night
     from kernelgate.cli.reports.delivery import ReportFiles
-    from kernelgate.harness.workshop import Setup
+    from kernelgate.harness.host import Setup
 
     setup = Setup(
         config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),

@@ -1,7 +1,8 @@
 """The report of `bisect`."""
 
 import math
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernelgate.analysis.phrases import count, fine_ratio, percent
@@ -38,7 +39,9 @@ def bisection_json(found: Bisection) -> dict[str, Any]:
     }
 
 
-def bisection_blocks(found: Bisection, quarry: Quarry) -> list[Block]:
+def bisection_blocks(found: Bisection, quarry: Quarry, options: Sequence[str]) -> list[Block]:
+    """`options` are those that another search would need."""
+
     def subject(commit: str) -> Name:
         return Name(found.commits[commit].subject or "")
 
@@ -58,12 +61,12 @@ def bisection_blocks(found: Bisection, quarry: Quarry) -> list[Block]:
     )
     return [
         Heading(f"Bisect: {found.outcome}"),
-        *map(Paragraph, _answer(found, quarry)),
+        *map(Paragraph, _answer(found, quarry, options)),
         *(table for table in tables if table.rows),
     ]
 
 
-def _answer(found: Bisection, quarry: Quarry) -> Iterator[Text]:
+def _answer(found: Bisection, quarry: Quarry, options: Sequence[str]) -> Iterator[Text]:
     ends, witnesses = Name(f"{short(found.good)}..{short(found.bad)}"), found.witnesses
     if found.interrupted:
         yield "It was interrupted."
@@ -89,7 +92,10 @@ def _answer(found: Bisection, quarry: Quarry) -> Iterator[Text]:
         if found.is_merge:
             merge = short(culprit.hash)
             inside = f"kernelgate bisect $(git merge-base {merge}^1 {merge}^2) {merge}^2"
-            yield ["It is a merge. To search what it merged: ", Name(inside)]
+            yield [
+                "It is a merge. To search what it merged: ",
+                Name(f"{inside} {shlex.join(options)}".rstrip()),
+            ]
     elif len(found.suspects) > 1:
         why = "" if found.interrupted else " Those before the last could not be built, run or judged."
         yield f"The step lies in one of {count(len(found.suspects), 'commit')}.{why}"
