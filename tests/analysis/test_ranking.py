@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.ranking import rank
+from kernelgate.analysis.ranking import head_to_head, rank
 from kernelgate.analysis.ratios import geomean
 from tests.support.results import contest, measured
 
@@ -102,3 +102,50 @@ def test_rates_name_the_larger_work_and_the_cache():
     assert phrases.rate(streaming, 3999) == "4.00 GB/s"
     dense = measured("c", "v", [1e-6], bytes=4000, flops=50_000, footprint=4000)
     assert phrases.rate(dense, 4000) == "50.0 GFLOP/s (in cache)"
+
+
+def test_a_suite_may_state_bytes_alone():
+    assert phrases.rate(measured("c", "v", [1e-6], bytes=4000), 0) == "4.00 GB/s"
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [(999_999, "bytes", "1.00 MB"), (-2500, "bytes", "-2.50 kB"), (-2, "seconds", "-2.00 s")],
+)
+def test_the_unit_follows_the_rounded_size(value, unit, text):
+    assert phrases.quantity(value, unit) == text
+
+
+@pytest.mark.parametrize("value", [0, -1, np.inf])
+def test_a_value_that_stands_in_no_ratio_is_not_a_loss(value):
+    ranking = rank(contest(some={"a": 1}, none={"a": value}))
+    assert phrases.headline(ranking) == "Only a has a time, so there is nothing to rank."
+    assert (ranking.cases[1].outcome("a"), ranking.standings[0].losses) == ("unranked", 0)
+
+
+def test_variants_that_share_no_case_are_not_ranked():
+    ranking = rank(contest(x={"a": 1, "b": "skipped"}, y={"a": "skipped", "b": 2}))
+    assert phrases.headline(ranking) == "No other has a time on a case where a has one, so nothing leads."
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "doubt"),
+    [
+        ([1], [10], "too few runs have measured this to tell a lead from noise"),
+        ([11, 9, 10, 10], [10, 30, 9, 23], "the noise is too great to tell it from b"),
+    ],
+)
+@pytest.mark.parametrize("baseline", ["slow", "a", "b"])
+def test_the_doubt_about_a_lead_is_the_same_for_any_baseline(a, b, doubt, baseline):
+    ranking = rank(contest(only={"slow": "failed", "a": a, "b": b}), baseline=baseline)
+    assert phrases.headline(ranking) == f"a comes first in geomean over 1 case, but {doubt}."
+
+
+def test_the_cases_of_an_interrupted_run_rank_on_the_rounds_that_they_share():
+    ranking = rank(contest(early={"a": [2] * 5}, late={"a": [1] * 3}), axis="case")
+    assert [(each.variant, each.regret) for each in ranking.standings] == [("late", 1), ("early", 2)]
+
+
+def test_a_head_to_head_is_decided_where_both_have_a_time():
+    ranking = rank(contest(easy={"a": 2, "b": 1}, hard={"a": 5, "b": "failed"}))
+    assert (ranking.leaders, head_to_head(ranking, "a", "b").leaders) == (("a",), ("b",))

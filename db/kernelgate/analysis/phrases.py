@@ -10,8 +10,10 @@ if TYPE_CHECKING:  # They bring scipy, which takes as long to load as a repeated
     from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, Standing
     from kernelgate.analysis.ratios import Ratio
 
-_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
-_BYTE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes"))
+SCALED_UNITS = {
+    "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")),
+    "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "bytes")),
+}
 
 _MOST_TIED_NAMES = 3
 _MOST_SAID_READINGS = 2
@@ -28,12 +30,10 @@ def number(value: float) -> str:
 
 
 def quantity(value: float, unit: str = "seconds") -> str:
-    if unit == "bytes":
-        scale, name = next((entry for entry in _BYTE_UNITS if abs(value) >= entry[0]), _BYTE_UNITS[-1])
-        return f"{number(value / scale)} {name}"
-    if unit != "seconds":
+    if not (scales := SCALED_UNITS.get(unit)):
         return f"{number(value)} {unit}".rstrip()
-    scale, name = next((entry for entry in _TIME_UNITS if float(f"{value:.3g}") >= entry[0]), _TIME_UNITS[-1])
+    size = abs(float(f"{value:.3g}"))
+    scale, name = next((entry for entry in scales if size >= entry[0]), scales[-1])
     return f"{number(value / scale)} {name}"
 
 
@@ -66,7 +66,7 @@ def share(fraction: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def rate(device_time: Result | None, cache_bytes: int) -> str:
@@ -74,10 +74,13 @@ def rate(device_time: Result | None, cache_bytes: int) -> str:
     if device_time is None or not device_time.value or "bytes" not in device_time.facts:
         return "-"
     facts: Mapping[str, int] = device_time.facts
-    work, unit = max((facts["bytes"], "GB/s"), (facts["flops"], "GFLOP/s"))
-    return f"{number(work / device_time.value / 1e9)} {unit}" + " (in cache)" * (
-        facts["footprint"] <= cache_bytes
-    )
+    work, unit = max((facts["bytes"], "GB/s"), (facts.get("flops", 0), "GFLOP/s"))
+    cached = " (in cache)" * fits_cache(device_time, cache_bytes)
+    return f"{number(work / device_time.value / 1e9)} {unit}{cached}"
+
+
+def fits_cache(result: Result, cache_bytes: int) -> bool:
+    return bool(0 < result.facts.get("footprint", 0) <= cache_bytes)
 
 
 def winners(case: CaseRanking) -> str:
@@ -127,17 +130,17 @@ def headline(ranking: Ranking, unit: str = "seconds", mark_up: Callable[[str], s
         return f"Nothing has {value}, so there is nothing to rank."
     best, baseline = ranking.standings[0], name(ranking.baseline)
     cases = best.wins + best.ties + best.losses
+    if not cases and any(each.regret for each in ranking.standings[1:]):
+        return f"No other has {value} on a case where {name(best.variant)} has one, so nothing leads."
     if not cases:
         return f"Only {name(best.variant)} has {value}, so there is nothing to rank."
     verdict = "leads" if len(ranking.leaders) == 1 else "tie for the lead"
     sentence = f"{listed(list(map(name, ranking.leaders)))} {verdict} in geomean over {count(cases, 'case')}"
     comes_first = f"{name(best.variant)} comes first in geomean over {count(cases, 'case')}"
-    if best.speedup is not None and best.speedup.high == math.inf:
+    tied = list(filter(None, map(ranking.lead_over, ranking.leaders)))
+    if any(each and each.high == math.inf for each in (best.speedup, *tied)):
         return f"{comes_first}, but too few runs have measured this to tell a lead from noise."
-    tied = [
-        each.speedup.ratio for each in ranking.standings if each.variant in ranking.leaders and each.speedup
-    ]
-    if tied and max(tied) / min(tied) > _WIDEST_TIE:
+    if max(each.ratio for each in tied) / min(each.ratio for each in tied) > _WIDEST_TIE:
         others = [name(each) for each in ranking.leaders if each != best.variant]
         return f"{comes_first}, but the noise is too great to tell it from {listed(others)}."
     if len(ranking.leaders) == len(ranking.standings) > _MOST_TIED_NAMES:

@@ -1,5 +1,6 @@
 """Ranks the values of one parameter, usually the variants, over a benchmark's cases."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -39,9 +40,11 @@ class CaseRanking:
     """The runner-up's time over the fastest's."""
 
     def outcome(self, variant: str) -> str:
-        """One of "win", "tie", "loss", "alone", "skipped" and "failed"."""
+        """One of "win", "tie", "loss", "alone", "skipped", "failed", and "unranked", as a zero is."""
         if self.results[variant].status != "ok":
             return self.results[variant].status
+        if not _is_timed(self.results[variant]):
+            return "unranked"
         if variant not in self.winners:
             return "loss"
         return "tie" if len(self.winners) > 1 else "win" if self.runner_up else "alone"
@@ -77,6 +80,11 @@ class Ranking:
         if variant not in self.leaders:
             return "loss"
         return "tie" if len(self.leaders) > 1 else "win" if len(self.standings) > 1 else "alone"
+
+    def lead_over(self, variant: str) -> Ratio | None:
+        """Its time over that of the first of the standings, on the cases where both have one."""
+        pairs = _pairs(variant, self.standings[0].variant, self.cases)
+        return geomean_ratio(pairs) if pairs else None
 
 
 def axis_values(results: Iterable[Result], axis: str) -> list[str]:
@@ -115,17 +123,20 @@ def rank(results: Sequence[Result], axis: str = "variant", baseline: str | None 
 
 
 def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking:
-    """Those two alone, with `second` as the baseline, on the cases that have both."""
-    rows = (case.results for case in ranking.cases if {first, second} <= case.results.keys())
+    """Those two alone, with `second` as the baseline, on the cases where both have a time."""
+    rows = (case.results for case in ranking.cases if {first, second} <= timed(case.results).keys())
     results = [row[name] for row in rows for name in (first, second)]
     return rank(results, ranking.axis, second) if results else Ranking(ranking.axis, second, (), (), (), ())
 
 
 def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:
     """The rounds of those that can stand in a ratio."""
-    return {
-        name: result.round_values for name, result in row.items() if min(result.round_values, default=0) > 0
-    }
+    return {name: result.round_values for name, result in row.items() if _is_timed(result)}
+
+
+def _is_timed(result: Result) -> bool:
+    values = result.round_values
+    return bool(values) and min(values) > 0 and max(values) < math.inf
 
 
 def _rank_case(case: str, row: Mapping[str, Result], baseline: str) -> CaseRanking:
@@ -170,8 +181,8 @@ def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking]) -> Stan
 def _regret(variant: str, times: Mapping[str, Rounds]) -> float:
     """Its time over the best's. Each half of the rounds picks the best for the other half to score,
     since the luckiest of several equals would otherwise look like regret for the rest."""
-    rounds = len(times[variant])
-    halves = [slice(0, None, 2), slice(1, None, 2)] if rounds > 1 else [slice(None)] * 2
+    rounds = min(map(len, times.values()))  # An interrupted run's cases may differ.
+    halves = [slice(0, rounds, 2), slice(1, rounds, 2)] if rounds > 1 else [slice(1)] * 2
     scores: list[float] = []
     for picking, scoring in (halves, halves[::-1]):
         picked = {name: geomean(values[picking]) for name, values in times.items()}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.ranking import CaseRanking, Ranking
+from kernelgate.analysis.ranking import CaseRanking, Ranking, timed
 from kernelgate.analysis.sizes import Crossover, Sized
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.figures import Spec, figure, hover, label, log_axis, scatter
@@ -155,7 +155,7 @@ def against_size(
         points = [
             (size, value, case)
             for size, case in sized
-            if name in case.results and (value := case.results[name].value) and value > 0
+            if name in timed(case.results) and (value := case.results[name].value)
         ]
         values += [value for _, value, _ in points]
         symbols = [OUTCOME_SYMBOLS[case.outcome(name)] for *_, case in points]

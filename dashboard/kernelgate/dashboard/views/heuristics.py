@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from kernelgate.analysis.phrases import listed, percent
+from kernelgate.analysis.phrases import count, listed, percent
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.workers import Panel, merges_tasks, merges_workers, span_of, timelines
@@ -64,7 +64,7 @@ def _panels(schedules: Mapping[str, Schedule]) -> list[Panel]:
         if schedule.crews:
             agreeing[schedule].append(name)
     return [
-        Panel(names, f"{_split(each)}, {_count(each.tasks, 'task')}, {_idle(each)} idle", each)
+        Panel(names, f"{_split(each)}, {count(each.tasks, 'task')}, {_idle(each)} idle", each)
         for each, names in agreeing.items()
     ]
 
@@ -72,7 +72,7 @@ def _panels(schedules: Mapping[str, Schedule]) -> list[Panel]:
 def _answer(problem: Problem, panels: Sequence[Panel]) -> str:
     ranked = sorted(panels, key=lambda panel: panel.schedule.finish)
     best, worst = ranked[0].schedule, ranked[-1].schedule
-    start = f"Computed for {_count(problem.workers, 'worker')}, the idle share is {_idle(best)} with"
+    start = f"Computed for {count(problem.workers, 'worker')}, the idle share is {_idle(best)} with"
 
     def level_with(schedule: Schedule) -> str:
         return listed(
@@ -89,7 +89,7 @@ def _answer(problem: Problem, panels: Sequence[Panel]) -> str:
 def _reading(problem: Problem) -> str:
     matrices = "1 matrix" if problem.batch == 1 else f"{problem.batch:,} matrices"
     shape = _TIMES.join(map(str, problem.shape))
-    return f"{shape} is read as a batch of {matrices} with M = {_count(problem.m, 'query row')}."
+    return f"{shape} is read as a batch of {matrices} with M = {count(problem.m, 'query row')}."
 
 
 def _merging(problem: Problem, panels: Sequence[Panel]) -> str:
@@ -132,7 +132,3 @@ def _idle(schedule: Schedule) -> str:
     """Rounding must not claim that no time is idle, or that all of it is."""
     share = schedule.idle_share
     return "under 0.1%" if 0 < share < 0.001 else "over 99.9%" if share > 0.999 else percent(share)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

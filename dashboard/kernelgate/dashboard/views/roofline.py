@@ -120,7 +120,7 @@ def _cases(suite: str, results: BenchmarkResults, ceilings: Ceilings) -> Iterato
             if each.value and "bytes" in each.facts and (name == line.variant or each.facts.get("peer"))
         }
         share = ceilings.share(on_device[line.variant]) if line.variant in on_device else None
-        is_in_cache = 0 < line.host.facts.get("footprint", 0) <= results.run.cache_bytes
+        is_in_cache = phrases.fits_cache(line.host, results.run.cache_bytes)
         yield _Case(suite, line, on_device, share, is_in_cache)
 
 
