@@ -247,3 +247,17 @@ def test_historys_answer_for_zero_and_for_a_step_that_may_be_over(file, course, 
     store_nights(file, np.array([course], float))
     start(file)
     assert Page("History").answer.endswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "health", "attention"),
+    [
+        ("pair", "kernelgate is healthy", "Nothing needs attention"),
+        ("gate", "kernelgate has no failing case. With so little history", "With so little history"),
+    ],
+)
+def test_one_paired_night_is_history_enough_and_a_gate_is_not(file, kind, health, attention):
+    store_gate(file, kind=kind, slowdown=1)
+    start(file)
+    assert Page("Overview").answer.startswith(health)
+    assert Page("Regressions").answer.startswith(attention)

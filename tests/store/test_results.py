@@ -1,10 +1,14 @@
 import csv
 import io
 import json
+import math
 from dataclasses import replace
+from datetime import datetime
 
 import pytest
 
+from kernelgate.history.ledger import open_ledgers
+from kernelgate.reports.json_forms import run_json
 from kernelgate.store import export, selection
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -136,3 +140,48 @@ def test_shards_stand_together_and_a_rerun_of_one_replaces_it(db):
     assert shard(2, 2) == ({"c1": 1, "c2": 2}, False)
     assert shard(3, 3) == ({"c1": 1, "c2": 2, "c3": 3}, True)
     assert shard(2, 5) == ({"c1": 1, "c2": 5, "c3": 3}, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "cases"),
+    [
+        ({"machine": Described("box", {"cores": 4})}, {"c1", "c2"}),
+        ({"environment": Described("py3.13")}, {"c2"}),
+    ],
+)
+def test_variants_and_pages_join_the_same_shards(db, change, cases):
+    store(db, contest(c1={"slow": 1}), shard=Shard(1, 2))
+    store(db, contest(c2={"slow": 1}), shard=Shard(2, 2), **change)
+    with Database(db) as database:
+        (found,) = selection.latest_results(database, list_runs(database))
+        (ledger,) = open_ledgers(database, None)
+        on_pages = ledger.read(ledger.runs[0])
+    assert [{each.params["case"] for each in own} for own in (found.measurements, on_pages)] == [cases] * 2
+
+
+@pytest.mark.parametrize(
+    ("commit", "shown"), [("ab" * 20, "ab" * 5), ("ab" * 32, "ab" * 5), ("release-" * 5, "release-" * 5)]
+)
+def test_only_a_hash_is_cut_short(commit, shown):
+    assert f" of {shown}, " in selection.describe_run(make_run(commit=commit))
+
+
+def test_export_gives_counts_as_integers(db):
+    run = store(db, [replace(measured("c", "slow", 1), stats={"number": 8, "repeat": 10, "q_25": 1})])
+    with Database(db) as database:
+        (row,) = export.export_rows(database, [run], with_samples=False)
+    assert json.dumps([row["number"], row["repeat"], row["q_25"]]) == "[8, 10, 1.0]"
+
+
+def test_a_package_called_name_does_not_rename_its_environment():
+    run = make_run(environment=Described("py3.11", {"name": "0.1"}))
+    assert run_json(run)["environment"] == {"name": "py3.11"}
+
+
+def test_a_run_in_a_report_has_the_kind_and_time_that_export_gives():
+    said = run_json(make_run(kind="asv", started_at=datetime(2026, 3, 4, 5, 6, 7)))
+    assert (said["kind"], said["started_at"]) == ("asv", "2026-03-04T05:06:07Z")
+
+
+def test_strict_json_has_no_constant_that_json_lacks():
+    assert export.strict_json([-math.inf, math.nan, "NaN"]) == '[-1e999, null, "NaN"]'

@@ -36,18 +36,18 @@ def store_history(db, subject="Slow two cases", url="https://example.test/commit
     return values
 
 
-def store_gate(db, name="big"):
-    """One case of two is twice as slow."""
+def store_gate(db, name="big", *, kind="gate", slowdown=2):
+    """One case of two is slower."""
     jitter = np.exp(np.random.default_rng(2).normal(0, 0.005, (2, 2, 20)))
     sides = [
         [
             measured(case, "auto", list(time * jitter[side, at]))
             for at, (case, time) in enumerate(times.items())
         ]
-        for side, times in enumerate(({name: 1e-3, "small": 1e-6}, {name: 2e-3, "small": 1e-6}))
+        for side, times in enumerate(({name: 1e-3, "small": 1e-6}, {name: slowdown * 1e-3, "small": 1e-6}))
     ]
     base, head = (
-        store(db, side, kind="gate", tier="gate", commit=commit)
+        store(db, side, kind=kind, tier="gate", commit=commit)
         for side, commit in zip(sides, ("ba5e", "4ead"), strict=True)
     )
     cases = line_up(*sides, Rules())

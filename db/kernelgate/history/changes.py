@@ -1,7 +1,6 @@
 """A project's events and trends, with who has seen which."""
 
 import math
-import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from kernelgate.analysis.rules import Rules
 from kernelgate.history.pairs import Trend, link_shifts, read_links, trends
 from kernelgate.history.reconciling import narrowed, reconcile
 from kernelgate.history.unpaired import Course, course_shifts, courses
-from kernelgate.store.commits import in_order, read_commits
+from kernelgate.store.commits import in_order, read_commits, short_hash
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.history import HistoryReader
@@ -127,7 +126,7 @@ def _signed(shift: Shift) -> str:
 
 
 def short(commit: str) -> str:
-    return commit[:8] if re.fullmatch("[0-9a-fA-F]{12,}", commit) else commit
+    return short_hash(commit, 8)
 
 
 def find_changes(

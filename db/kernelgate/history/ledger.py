@@ -13,15 +13,15 @@ from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Place, Shift
 from kernelgate.analysis.rules import Scope
 from kernelgate.analysis.steps import LASTING
-from kernelgate.history.unpaired import KINDS, place_of
+from kernelgate.history.unpaired import place_of
 from kernelgate.store import matchups
 from kernelgate.store.commits import in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links
 from kernelgate.store.history import HistoryReader, Outcomes
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import BUILD, Measurement, Run
-from kernelgate.store.selection import BenchmarkResults, group_by_benchmark, project_runs
+from kernelgate.store.records import BUILD, UNPAIRED_KINDS, Measurement, Run
+from kernelgate.store.selection import BenchmarkResults, group_by_benchmark, project_runs, standing_for
 
 RECENT_RUNS = 30
 
@@ -56,7 +56,7 @@ class Ledger:
         """Unpaired runs, newest first. A nightly, like asv, measures old commits after new ones."""
         found = defaultdict(list)
         for run in self.runs:
-            if run.kind in KINDS:
+            if run.kind in UNPAIRED_KINDS:
                 found[setting_of(run)].append(run)
         return {
             setting: runs if setting.kind == "run" else sorted(runs, key=lambda run: -self.order[run.commit])
@@ -66,7 +66,7 @@ class Ledger:
     @property
     def has_history(self) -> bool:
         """Whether a regression could have been found: by a night's pairs, or as a lasting step."""
-        paired = any(run.kind == "nightly" and run.uid in self.links for run in self.runs)
+        paired = any(run.kind == "pair" and run.uid in self.links for run in self.runs)
         return paired or any(
             len(runs) >= 2 * LASTING and len({run.commit for run in runs}) > 1
             for runs in self.settings.values()
@@ -146,8 +146,7 @@ class Ledger:
         return None
 
     def whole(self, run: Run) -> Run:
-        """It names a shard only while others are missing."""
-        return replace(run, shard=None) if run.shard and len(self.shards[run.uid]) == run.shard.total else run
+        return standing_for(self.shards[run.uid])
 
 
 def open_ledgers(database: Database, project: str | None) -> list[Ledger]:

@@ -16,9 +16,7 @@ from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.steps import Step, Values, find_steps
 from kernelgate.history.causes import Settings
 from kernelgate.store.history import HistoryReader
-from kernelgate.store.records import Measurement, Run
-
-KINDS = ("nightly", "asv", "run")
+from kernelgate.store.records import UNPAIRED_KINDS, Measurement, Run
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def place_of(run: Run) -> Place:
 def courses(reader: HistoryReader, runs: Sequence[Run], order: Mapping[str, int]) -> Iterator[Course]:
     groups: dict[object, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (order[run.commit], run.started_at)):
-        if run.kind in KINDS and not run.dirty:
+        if run.kind in UNPAIRED_KINDS and not run.dirty:
             # Each shard has a runner of its own, with its own mood.
             groups[place_of(run), run.kind, run.tier, run.shard].append(run)
     names = {key: name_of(case) for key, case in reader.cases.items()}

@@ -1,23 +1,25 @@
 """Judges two sets of stored runs."""
 
-import re
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelgate.analysis import evidence
 from kernelgate.analysis.cases import Case, line_up, name_of
-from kernelgate.analysis.rules import Patterns, Rules, Scope
+from kernelgate.analysis.rules import Patterns, Scope
 from kernelgate.analysis.unpaired import History, Unpaired
 from kernelgate.analysis.verdict import judge
 from kernelgate.history.ledger import Ledger
-from kernelgate.reports.comparison import Comparison
+from kernelgate.reports.comparison import Comparison, rules_of
 from kernelgate.reports.document import Name, Text
 from kernelgate.reports.verdicts import idle_accepts
 from kernelgate.store import matchups
+from kernelgate.store.commits import short_hash
 from kernelgate.store.errors import StoreError
 from kernelgate.store.gates import read_gate
 from kernelgate.store.records import BUILD, Measurement
+from kernelgate.store.selection import where
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def compare_stored(
     report: Mapping[str, Any] = {}
     if matchup.is_paired:
         report = read_gate(ledger.database, head.uid if head.uid in links else base.uid).report
-    usual = Scope(_rules_of(report)) if report else ledger.fitting(own_scope())
+    usual = Scope(rules_of(report)) if report else ledger.fitting(own_scope())
     rules = replace(
         usual.rules,
         threshold=request.threshold or usual.rules.threshold,
@@ -68,7 +70,9 @@ def compare_stored(
     scope = Scope(rules, request.bench or usual.bench, request.variants or usual.variants)
     stored = [[ledger.read(run) for run in side] for side in (matchup.base, matchup.head)]
     if _build_log(stored[0][-1]):
-        raise StoreError(f"{base.commit[:10]} did not build, so it has no results: choose another base")
+        raise StoreError(
+            f"{short_hash(base.commit, 10)} did not build, so it has no results: choose another base"
+        )
     before, after = (_pooled([_within(scope, each) for each in side]) for side in stored)
     new = {each["name"] for each in report.get("cases", ()) if each["new"]}
     cases = line_up(before.values(), after.values(), rules, new)
@@ -101,7 +105,12 @@ def _unpaired(
             frozenset(n for n, run in enumerate(around[at]) if run in side)
             for side in (sides[at], sides[1 - at])
         )
-        return History(table[:, [columns[run.uid] for run in around[at]]], own, others)
+        values = table[:, [columns[run.uid] for run in around[at]]]
+        for row, case in enumerate(compared):
+            # A history leaves infinite values out, but a side must have its own.
+            if (reading := (case.base, case.head)[at]) and reading.value and math.isinf(reading.value):
+                values[row, sorted(own)] = reading.value
+        return History(values, own, others)
 
     return Unpaired(compared, history(0), history(1))
 
@@ -118,17 +127,6 @@ def _within(scope: Scope, measurements: Sequence[Measurement]) -> list[Measureme
     ]
 
 
-def _rules_of(report: Mapping[str, Any]) -> Rules:
-    """A stored gate is judged by the rules that it ran under, wherever it is opened."""
-    stated = report["rules"]
-    return Rules(
-        **{key: stated[key] for key in ("threshold", "suite_threshold", "case_threshold")},
-        lower_is_better=tuple(map(re.compile, stated["lower_is_better"])),
-        accept=tuple(map(re.compile, stated["accept"])),
-        higher_is_better=tuple(map(re.compile, stated["higher_is_better"])),
-    )
-
-
 def _pooled(runs: Sequence[Sequence[Measurement]]) -> dict[str, Measurement]:
     """Each case's latest outcome, with the rounds of all the runs that measured that version of it."""
     found: dict[str, Measurement] = {}
@@ -143,7 +141,7 @@ def _places(matchup: matchups.Matchup) -> Iterator[Text]:
     for label, side in (("base", matchup.base), ("head", matchup.head)):
         last = side[-1]
         count = f"{len(side)} {last.tier} runs, the latest " if len(side) > 1 else f"{last.tier} run "
-        place = Name(", ".join(filter(None, matchups.setting(last))))
+        place = Name(", ".join(filter(None, where(last))))
         yield [
             f"The {label} is {count}",
             Name(last.uid[:8]),

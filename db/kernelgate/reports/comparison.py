@@ -1,8 +1,9 @@
 """What `gate` and `compare` found, and its JSON form."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from kernelgate.analysis import stopping
@@ -16,6 +17,11 @@ from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import Run
 
 EXIT_CODES = {"pass": 0, "regression": 1, "broken": 3, "inconclusive": 4}
+
+# Reports are stored and read back, so their keys do not follow the fields of a class.
+_THRESHOLD_KEYS = ("threshold", "suite_threshold", "case_threshold")
+_PATTERN_KEYS = ("lower_is_better", "higher_is_better", "accept")
+_SPENT_KEYS = ("rounds", "seconds", "budget", "interrupted")
 
 
 @dataclass(frozen=True)
@@ -94,15 +100,11 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
             for case in sorted(judgement.cases, key=lambda case: _urgency(case, by_case.get(case.name)))
         ],
         "thresholds": {level: comparison.rules.threshold_of(level) for level in ALARM_CHANCES},
-        "rules": {
-            key: [pattern.pattern for pattern in value] if isinstance(value, tuple) else value
-            for key, value in vars(comparison.rules).items()
-        },
+        "rules": _rules_json(comparison.rules),
         "smallest_change": comparison.smallest_change,
         "budget_needed": comparison.budget_needed,
         "paired": comparison.is_paired,
-        "measuring": spent
-        and {key: value for key, value in asdict(spent).items() if key != "seconds_a_round"},
+        "measuring": spent and {key: getattr(spent, key) for key in _SPENT_KEYS},
         "base": run_json(comparison.base),
         "head": run_json(comparison.head),
         "edits": comparison.edits or None,
@@ -110,6 +112,18 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "build_log": comparison.build_log,
         "command": comparison.command,
     }
+
+
+def _rules_json(rules: Rules) -> dict[str, Any]:
+    patterns = {key: [each.pattern for each in getattr(rules, key)] for key in _PATTERN_KEYS}
+    return {**{key: getattr(rules, key) for key in _THRESHOLD_KEYS}, **patterns}
+
+
+def rules_of(report: Mapping[str, Any]) -> Rules:
+    """A stored gate is judged by the rules that it ran under, wherever it is opened."""
+    stated = report["rules"]
+    patterns: dict[str, Any] = {key: tuple(map(re.compile, stated[key])) for key in _PATTERN_KEYS}
+    return Rules(**{key: stated[key] for key in _THRESHOLD_KEYS} | patterns)
 
 
 def worst_first(checks: Sequence[Check]) -> list[Check]:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from kernelgate.analysis.ratios import Ratio
-from kernelgate.store.records import Run
+from kernelgate.store.export import utc_text
+from kernelgate.store.records import Described, Run
 
 
 def ratio_json(ratio: Ratio | None) -> dict[str, float | None] | None:
@@ -19,10 +20,17 @@ def run_json(run: Run) -> dict[str, Any]:
         "project": run.project,
         "commit": run.commit,
         "dirty": run.dirty,
+        "kind": run.kind,
         "tier": run.tier,
         "shard": run.shard and str(run.shard),
+        "started_at": utc_text(run.started_at),
         "finished": run.finished_at is not None,
         "machine": run.machine.name,
-        "device": run.device and {"name": run.device.name, **run.device.details},
-        "environment": {"name": run.environment.name, **run.environment.details},
+        "device": run.device and _described_json(run.device),
+        "environment": _described_json(run.environment),
     }
+
+
+def _described_json(described: Described) -> dict[str, Any]:
+    details = {key: value for key, value in described.details.items() if key != "name"}
+    return {"name": described.name, **details}

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
@@ -14,6 +15,11 @@ from kernelgate.store.schema import commits, projects
 from kernelgate.store.writing import Batch
 
 _FACTS = ("authored_at", "generation", "subject", "url", "is_dropped")
+
+
+def short_hash(commit: str, digits: int) -> str:
+    """A name that is no hash, such as a folder's, stays whole."""
+    return commit[:digits] if re.fullmatch("[0-9a-fA-F]{12,}", commit) else commit
 
 
 def describe_commits(batch: Batch, project: str, described: Sequence[Commit]) -> None:

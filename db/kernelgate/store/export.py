@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, TextIO
 
 from kernelgate.store.commits import read_commits
@@ -17,10 +18,15 @@ COLUMNS = (
     *STATS,
 )  # fmt: skip
 
+_COUNTS = ("number", "repeat")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TEXT_OR_CONSTANT = re.compile(r'"(?:\\.|[^"\\])*"|Infinity|NaN')
 # JSON has neither. Readers take a number this large for infinity.
 _CONSTANTS = {"Infinity": "1e999", "NaN": "null"}
+
+
+def utc_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
@@ -28,7 +34,7 @@ def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
         "project": run.project, "commit": run.commit, "dirty": run.dirty, "machine": run.machine.name,
         "device": run.device and run.device.name, "driver": run.device and run.device.details.get("driver"),
         "environment": run.environment.name, "run": run.uid, "kind": run.kind, "tier": run.tier,
-        "started_at": f"{run.started_at:%Y-%m-%dT%H:%M:%SZ}",
+        "started_at": utc_text(run.started_at),
         "subject": commit and commit.subject, "url": commit and commit.url,
     }  # fmt: skip
 
@@ -42,18 +48,27 @@ def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) 
                 **shared,
                 "benchmark": each.benchmark, "version": each.version, "params": each.params,
                 "status": each.status, "value": each.value, "unit": each.unit, "reason": each.reason,
-                **each.stats,
+                **{key: _stat(key, value) for key, value in each.stats.items()},
                 **({"samples": each.rounds} if with_samples else {}),
             }  # fmt: skip
+
+
+def _stat(name: str, value: float) -> float:
+    return int(value) if name in _COUNTS and value.is_integer() else value
+
+
+def strict_json(data: object, indent: int | None = None) -> str:
+    """What any JSON reader takes."""
+    text = json.dumps(data, indent=indent)
+    if "Infinity" not in text and "NaN" not in text:
+        return text
+    return _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), text)
 
 
 def write_json(rows: Iterable[dict[str, Any]], stream: TextIO) -> None:
     stream.write("[")
     for index, row in enumerate(rows):
-        text = json.dumps(row)
-        if "Infinity" in text or "NaN" in text:
-            text = _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), text)
-        stream.write(f"{',' if index else ''}\n{text}")
+        stream.write(f"{',' if index else ''}\n{strict_json(row)}")
     stream.write("\n]\n")
 
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from kernelgate.store.commits import places_in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.export import COLUMNS, about_run
+from kernelgate.store.queries import among
 from kernelgate.store.records import STATS
 from kernelgate.store.schema import benchmarks, measurements, runs, series
 from kernelgate.store.selection import project_runs
@@ -59,8 +60,7 @@ def _cases(connection: sa.Connection) -> pd.DataFrame:
 
 
 def _outcomes(connection: sa.Connection, run_ids: list[int]) -> pd.DataFrame:
-    wanted = sa.bindparam("wanted", run_ids, type_=sa.Integer, expanding=True, literal_execute=True)
-    query = sa.select(measurements).where(measurements.c.run_id.in_(wanted))
+    query = sa.select(measurements).where(among(measurements.c.run_id, run_ids))
     numbers = dict.fromkeys(("value", *STATS), np.float64)
     chunks = pd.read_sql(query.execution_options(stream_results=True), connection, chunksize=_ROWS_AT_ONCE)
     return pd.concat(chunk.astype(numbers) for chunk in chunks)

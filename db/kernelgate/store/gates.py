@@ -5,6 +5,7 @@ import json
 import sqlalchemy as sa
 
 from kernelgate.store.database import Database
+from kernelgate.store.export import strict_json
 from kernelgate.store.records import Gate
 from kernelgate.store.schema import gates, runs
 
@@ -20,7 +21,7 @@ def save_gate(database: Database, gate: Gate) -> None:
             for uid in (gate.base_uid, gate.head_uid)
         )
         if connection.scalar(sa.select(gates.c.verdict).where(gates.c.head_run_id == head)) is None:
-            row = {"verdict": gate.verdict, "report": json.dumps(gate.report)}
+            row = {"verdict": gate.verdict, "report": strict_json(gate.report)}
             connection.execute(gates.insert().values(base_run_id=base, head_run_id=head, **row))
 
 

@@ -4,13 +4,13 @@ import itertools
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from kernelgate.store.database import Database
+from kernelgate.store.queries import among
 from kernelgate.store.records import Measurement, Run, Status
 from kernelgate.store.schema import benchmarks, commits, measurements, projects, runs, series
 
@@ -72,9 +72,9 @@ class HistoryReader:
         columns = measurements.c
         query = sa.select(
             columns.run_id, columns.series_id, columns.value, sa.cast(columns.status == "failed", sa.Integer)
-        ).where(_among(columns.run_id, places))
+        ).where(among(columns.run_id, places))
         if len(series_ids) <= _MOST_SOUGHT:
-            query = query.where(_among(columns.series_id, series_ids))
+            query = query.where(among(columns.series_id, series_ids))
         with self._database.reading() as connection:
             rows = connection.execute(query).cursor.fetchall()
         table = np.fromiter(itertools.chain.from_iterable(rows), float, 4 * len(rows)).reshape(-1, 4)
@@ -86,16 +86,11 @@ class HistoryReader:
 
     def series_in(self, chosen: Sequence[Run], status: Status | None = None) -> list[int]:
         """The ids of those that any of the runs has, oldest first."""
-        is_chosen = _among(measurements.c.run_id, [self._run_ids[run.uid] for run in chosen])
+        is_chosen = among(measurements.c.run_id, [self._run_ids[run.uid] for run in chosen])
         query = sa.select(measurements.c.series_id).distinct().where(is_chosen)
         with self._database.reading() as connection:
             found = connection.scalars(query.where(measurements.c.status == status) if status else query)
             return sorted(self.cases.keys() & set(found))
-
-
-def _among(column: sa.Column[Any], ids: Collection[int]) -> sa.ColumnElement[bool]:
-    """Written into the statement, since a database binds only so many values."""
-    return column.in_(sa.bindparam(None, list(ids), expanding=True, literal_execute=True, type_=sa.Integer))
 
 
 def _cases(rows: Iterable[Sequence[str]]) -> Iterable[tuple[int, Measurement]]:

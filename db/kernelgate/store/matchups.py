@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from kernelgate.store.commits import short_hash
 from kernelgate.store.errors import StoreError
 from kernelgate.store.records import Run
-from kernelgate.store.selection import describe_device, is_on_device, join_shards
+from kernelgate.store.selection import how, is_on_device, join_shards, where
 
 _SHORTEST_PREFIX = 4
 _HISTORY_RUNS = 30
@@ -35,7 +36,7 @@ def whole_runs(
     commits = {run.uid: run.commit for run in runs}
     partners = {head: ("after", commits.get(base)) for head, base in links.items()}
     partners |= {base: ("before", commits.get(head)) for head, base in links.items()}
-    wholes = join_shards(runs, lambda run: (setting(run), _method(run), partners.get(run.uid)))
+    wholes = join_shards(runs, lambda run: partners.get(run.uid))
     standing = {run.uid: whole[0].uid for whole in wholes for run in whole}
     joined = {head: standing.get(base, base) for head, base in links.items() if standing.get(head) == head}
     return [whole[0] for whole in wholes], {whole[0].uid: whole for whole in wholes}, joined
@@ -60,16 +61,14 @@ def find_matchup(
     candidates = [
         (base, head)
         for base, head in _likely_pairs(_grouped(firsts), _grouped(seconds))
-        if not {run.uid for run in base} & {run.uid for run in head} and _method(base[0]) == _method(head[0])
+        if not {run.uid for run in base} & {run.uid for run in head} and how(base[0]) == how(head[0])
     ]
     if not candidates:
         if firsts == seconds:
             raise StoreError(
                 "A and B are the same runs: name two commits, or give --machine or --environment twice"
             )
-        methods = [
-            ", ".join(dict.fromkeys(" ".join(_method(run)) for run in side)) for side in (firsts, seconds)
-        ]
+        methods = [", ".join(dict.fromkeys(" ".join(how(run)) for run in side)) for side in (firsts, seconds)]
         raise StoreError(
             f"A ({methods[0]}) and B ({methods[1]}) were not measured alike: run one of them again"
         )
@@ -79,18 +78,10 @@ def find_matchup(
 
 def history_around(runs: Sequence[Run], matchup: Matchup, side: Sequence[Run]) -> list[Run]:
     """The side's runs, and the nearest in time of those made in the same way and place; oldest first."""
-    alike = [run for run in runs if setting(run) == setting(side[-1]) and _method(run) == _method(side[-1])]
+    alike = [run for run in runs if where(run) == where(side[-1]) and how(run) == how(side[-1])]
     compared = {run.uid for run in (*matchup.base, *matchup.head)}
     alike.sort(key=lambda run: (run.uid not in compared, abs(run.started_at - side[-1].started_at)))
     return sorted(alike[: len(compared) + _HISTORY_RUNS], key=lambda run: run.started_at)
-
-
-def setting(run: Run) -> tuple[str, str, str]:
-    return run.machine.name, describe_device(run) if run.device else "", run.environment.name
-
-
-def _method(run: Run) -> tuple[str, str, str]:
-    return run.project, run.tier, run.kind
 
 
 def _likely_pairs(bases: list[list[Run]], heads: list[list[Run]]) -> Iterator[tuple[list[Run], list[Run]]]:
@@ -105,13 +96,13 @@ def _likely_pairs(bases: list[list[Run]], heads: list[list[Run]]) -> Iterator[tu
 def _latest_few(groups: list[list[Run]]) -> list[list[Run]]:
     alike: dict[object, list[list[Run]]] = {}
     for group in sorted(groups, key=lambda group: group[-1].started_at, reverse=True):
-        alike.setdefault((setting(group[0]), _method(group[0]), group[0].dirty), []).append(group)
+        alike.setdefault((where(group[0]), how(group[0]), group[0].dirty), []).append(group)
     return [group for own in alike.values() for group in own[:2]]
 
 
 def _distance(base: Run, head: Run) -> tuple[int, int, bool, float]:
     """Least for the pair to compare."""
-    ways = zip((base.commit, *setting(base)), (head.commit, *setting(head)), strict=True)
+    ways = zip((base.commit, *where(base)), (head.commit, *where(head)), strict=True)
     latest = max(base.started_at, head.started_at).timestamp()
     return sum(a != b for a, b in ways), bool(base.dirty) + bool(head.dirty), base.kind != "run", -latest
 
@@ -120,21 +111,14 @@ def _grouped(runs: Sequence[Run]) -> list[list[Run]]:
     groups: dict[object, list[Run]] = {}
     for run in reversed(runs):
         # Two runs with uncommitted edits need not have had the same ones.
-        groups.setdefault((run.commit, run.dirty and run.uid, setting(run), _method(run)), []).append(run)
+        groups.setdefault((run.commit, run.dirty and run.uid, where(run), how(run)), []).append(run)
     return list(groups.values())[::-1]
 
 
 def _matching(runs: Sequence[Run], wanted: Wanted, resolve: Callable[[str], str]) -> list[Run]:
     named = _named(runs, wanted.name) or _named(runs, resolve(wanted.name))
     if not named:
-        commits = (
-            ", ".join(
-                list(dict.fromkeys(run.commit[:12] if run.commit.isalnum() else run.commit for run in runs))[
-                    :5
-                ]
-            )
-            or "none"
-        )
+        commits = ", ".join(list(dict.fromkeys(short_hash(run.commit, 12) for run in runs))[:5]) or "none"
         raise StoreError(
             f"{wanted.name!r} is no stored commit, run, machine or environment: the latest are {commits}"
         )
@@ -146,7 +130,7 @@ def _matching(runs: Sequence[Run], wanted: Wanted, resolve: Callable[[str], str]
         and is_on_device(run, wanted.device)
     ]
     if not chosen:
-        places = "; ".join(dict.fromkeys(", ".join(filter(None, setting(run))) for run in named))
+        places = "; ".join(dict.fromkeys(", ".join(filter(None, where(run))) for run in named))
         raise StoreError(f"{wanted.name!r} has no run with those options: it has runs on {places}")
     # A commit means its own code, so runs with edits on top stand in only where there is no other.
     clean = {run.commit for run in chosen if not run.dirty}

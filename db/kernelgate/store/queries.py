@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,6 +16,15 @@ from kernelgate.store.shards import Shard
 
 # Every run repeats the same few thousand texts. Callers only read what comes back.
 _parsed = functools.lru_cache(maxsize=1 << 14)(json.loads)
+
+
+RUN_SIZE = sa.select(sa.func.count()).where(measurements.c.run_id == runs.c.id).scalar_subquery()
+"""For a query of runs: how many measurements each has."""
+
+
+def among(column: sa.Column[Any], ids: Collection[int]) -> sa.ColumnElement[bool]:
+    """Written into the statement, since a database binds only so many values."""
+    return column.in_(sa.bindparam(None, list(ids), expanding=True, literal_execute=True, type_=sa.Integer))
 
 
 def list_runs(database: Database) -> list[Run]:
@@ -49,8 +58,7 @@ def benchmark_sizes(database: Database, run: Run) -> dict[str, int]:
 
 def finished_sizes(database: Database) -> dict[str, int]:
     """How many measurements each finished run has, by its uid."""
-    size = sa.select(sa.func.count()).where(measurements.c.run_id == runs.c.id).scalar_subquery()
-    query = sa.select(runs.c.uid, size).where(runs.c.finished_at.is_not(None))
+    query = sa.select(runs.c.uid, RUN_SIZE).where(runs.c.finished_at.is_not(None))
     with database.reading() as connection:
         return {row[0]: row[1] for row in connection.execute(query)}
 

@@ -14,6 +14,9 @@ Status = Literal["ok", "failed", "skipped"]
 STATS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 """What asv keeps of a result's samples, by asv's names."""
 
+UNPAIRED_KINDS = ("run", "nightly", "asv")
+"""The kinds of run that are ranked, and that make a history."""
+
 BUILD = "<build>"
 """The benchmark of the one failed measurement that a commit has when it does not build."""
 

@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from kernelgate.store.commits import places_in_order, read_commits
+from kernelgate.store.commits import places_in_order, read_commits, short_hash
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.queries import benchmark_sizes, list_runs, read_measurements
-from kernelgate.store.records import BUILD, Measurement, Run
-
-_RANKED_KINDS = ("run", "nightly", "asv")
+from kernelgate.store.records import BUILD, UNPAIRED_KINDS, Measurement, Run
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class RunFilter:
 
     def admits(self, run: Run) -> bool:
         # A run of `peers` has other contenders, so it is ranked only when it is asked for.
-        is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind in _RANKED_KINDS
+        is_run = run.uid.startswith(self.uid_start) if self.uid_start else run.kind in UNPAIRED_KINDS
         return (
             is_on_device(run, self.device)
             and is_run
@@ -78,7 +76,7 @@ def matching_runs(database: Database, wanted: RunFilter) -> list[Run]:
     runs = project_runs(database, wanted.project)
     if matching := [run for run in runs if wanted.admits(run)]:
         return _newest_commits_first(database, matching)
-    if settings := dict.fromkeys(describe_setting(run) for run in runs if run.kind in _RANKED_KINDS):
+    if settings := dict.fromkeys(describe_setting(run) for run in runs if run.kind in UNPAIRED_KINDS):
         raise StoreError(f"no stored run matches those options: there are {'; '.join(settings)}")
     raise StoreError(f"{database} holds no run of the variants: make one with `kernelgate run --quick`")
 
@@ -96,14 +94,22 @@ def _newest_commits_first(database: Database, runs: Sequence[Run]) -> list[Run]:
     return ordered
 
 
-def join_shards(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
-    """In the order of `runs`: each whole run alone, and those shards together that share a commit and key."""
+def where(run: Run) -> tuple[str, str, str]:
+    """By names, since the runners of one CI matrix may differ in their details."""
+    return run.machine.name, describe_device(run) if run.device else "", run.environment.name
+
+
+def how(run: Run) -> tuple[str, str, str]:
+    return run.project, run.tier, run.kind
+
+
+def join_shards(runs: Sequence[Run], key: Callable[[Run], object] = lambda run: None) -> list[list[Run]]:
+    """In the order of `runs`: each whole run alone, and together the shards of one commit, place and key."""
     wholes: list[list[Run]] = []
     sharded: dict[object, list[list[Run]]] = {}
     for run in runs:
-        alike = (
-            sharded.setdefault((run.commit, run.dirty, run.shard.total, key(run)), []) if run.shard else []
-        )
+        shared = run.shard and (run.commit, run.dirty, run.shard.total, where(run), how(run), key(run))
+        alike = sharded.setdefault(shared, []) if shared else []
         if lacking := next(
             (whole for whole in alike if all(each.shard != run.shard for each in whole)), None
         ):
@@ -112,6 +118,12 @@ def join_shards(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[
             alike.append([run])
             wholes.append(alike[-1])
     return wholes
+
+
+def standing_for(shards: Sequence[Run]) -> Run:
+    """The first. It names its shard only while others are missing."""
+    run = shards[0]
+    return replace(run, shard=None) if run.shard and len(shards) == run.shard.total else run
 
 
 def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[BenchmarkResults]:
@@ -144,12 +156,10 @@ def latest_results(
     found: list[BenchmarkResults] = []
     shown_sizes: dict[str, int] = {}
     fuller_runs: dict[str, Run] = {}
-    for shards in join_shards(runs, setting_id):
-        run = shards[0]
+    for shards in join_shards(runs):
+        run = standing_for(shards)
         if found and setting_id(run) != setting_id(found[0].run):
             continue
-        if run.shard and len(shards) == run.shard.total:
-            run = replace(run, shard=None)
         sizes = sum((Counter(benchmark_sizes(database, each)) for each in shards), Counter[str]())
         del sizes[BUILD]
         for name, size in sizes.items():
@@ -185,7 +195,7 @@ def describe_origin(run: Run) -> str:
 
 
 def describe_run(run: Run) -> str:
-    commit = run.commit[:10] if len(run.commit) == 40 else run.commit
+    commit = short_hash(run.commit, 10)
     return (
         f"{run.tier} run {run.uid[:8]} of {commit}{' with uncommitted edits' * bool(run.dirty)}, "
         f"{run.started_at:%Y-%m-%d %H:%M} UTC{', unfinished' * (run.finished_at is None)}"

@@ -5,7 +5,8 @@ import hashlib
 import sqlalchemy as sa
 
 from kernelgate.store.database import Database
-from kernelgate.store.schema import benchmarks, commits, gates, measurements, projects, runs, series
+from kernelgate.store.queries import RUN_SIZE
+from kernelgate.store.schema import benchmarks, commits, gates, projects, runs, series
 
 
 def project_names(database: Database) -> list[str]:
@@ -19,8 +20,7 @@ def project_names(database: Database) -> list[str]:
 
 def stamp_of(database: Database, project: str) -> str:
     """Notices are no part of it."""
-    size = sa.select(sa.func.count()).where(measurements.c.run_id == runs.c.id).scalar_subquery()
-    growing = sa.case((runs.c.finished_at.is_(None), size))
+    growing = sa.case((runs.c.finished_at.is_(None), RUN_SIZE))
     described = (commits.c[name] for name in ("generation", "subject", "url", "is_dropped"))
     of_runs = sa.select(runs.c.id, runs.c.uid, growing, gates.c.verdict, *described).select_from(
         runs.join(commits).join(projects).outerjoin(gates, gates.c.head_run_id == runs.c.id)

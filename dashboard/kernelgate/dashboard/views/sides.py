@@ -10,6 +10,7 @@ from kernelgate.dashboard.views import common
 from kernelgate.history.changes import short
 from kernelgate.history.ledger import Ledger, Setting
 from kernelgate.reports.comparing import CompareRequest
+from kernelgate.store.commits import short_hash
 from kernelgate.store.gates import gate_verdicts
 from kernelgate.store.matchups import Wanted
 from kernelgate.store.records import Run
@@ -140,5 +141,5 @@ def _request(
 
 
 def _command(project: Project, names: Sequence[str], options: Sequence[str] = ()) -> str:
-    sides = (name[:12] if short(name) != name else name for name in names)
+    sides = (short_hash(name, 12) for name in names)
     return project.source.command("compare", *sides, *options, "--project", project.name)
