@@ -107,3 +107,13 @@ def test_false_alarms_over_seeded_histories():
         evidence = Unpaired(cases, History(values, base, head), History(values, head, base))
         verdicts.append(judge(cases, evidence, Rules()).verdict)
     assert verdicts.count("regression") <= 10
+
+
+@pytest.mark.parametrize(
+    ("levels", "ratio", "code"),
+    [((1, math.inf), 1000, 1), ((math.inf, 1), 0.001, 4), ((math.inf,) * 2, 1, 4)],
+)
+def test_a_value_that_reaches_infinity_has_moved_as_one_that_reaches_zero(tmp_path, levels, ratio, code):
+    history(tmp_path, [levels[0]] * 9 + [levels[1]])
+    report = compare(tmp_path, "night-8", "night-9", code=code)
+    assert report["geomean"]["ratio"] == pytest.approx(ratio)

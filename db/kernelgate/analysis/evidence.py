@@ -45,12 +45,12 @@ class Evidence(Protocol):
 
 
 def log_ratio(head: ArrayLike, base: ArrayLike) -> NDArray[np.float64]:
-    """Above 0 when head is the greater. A value that reaches, leaves or crosses zero has moved 1000-fold."""
+    """Above 0 when head is the greater. To, from or across zero or infinity, a value has moved 1000-fold."""
     over, under = np.asarray(head, float), np.asarray(base, float)
     with np.errstate(all="ignore"):
         size = np.abs(np.log(np.abs(over)) - np.log(np.abs(under)))
-        is_one_sided = np.sign(over) * np.sign(under) > 0
-        return np.asarray(np.sign(over - under) * np.where(is_one_sided, size, _ACROSS_ZERO))
+        has_ratio = (np.sign(over) * np.sign(under) > 0) & np.isfinite(size)
+        return np.where(over == under, 0.0, np.sign(over - under) * np.where(has_ratio, size, _ACROSS_ZERO))
 
 
 def round_ratio(head: Sequence[float], base: Sequence[float]) -> float:
