@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernelgate.analysis import phrases
 from kernelgate.analysis.events import Event, Place, Shift, Span
 from kernelgate.analysis.phrases import count, fine_ratio
 from kernelgate.history.changes import Changes, short
 from kernelgate.history.pairs import Trend
-from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, Verbatim
+from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, Verbatim, amount
 from kernelgate.reports.json_forms import ratio_json
+from kernelgate.store.commits import short_hash
 
 _EVENT_ROWS = 30
 _EVENTS_IN_FULL = 3
@@ -40,7 +40,7 @@ class Listing:
         if event.window.after == event.window.at:
             return None
         cases = list(dict.fromkeys(shift.case for shift in event.shifts))[:_CASES_A_COMMAND]
-        ends = (commit[:12] if short(commit) != commit else commit for commit in map(self.hash, event.window))
+        ends = (short_hash(self.hash(at), 12) for at in event.window)
         patterns = (re.sub(r"[][\\^$*+?{}|()]", r"\\\g<0>", case).replace("'", ".") for case in cases)
         chosen = [part for pattern in patterns for part in ("--bench", f"^{pattern}$")]
         return shlex.join(["kernelgate", "bisect", *ends, *chosen, *self.bisect_options])
@@ -109,9 +109,7 @@ def _in_full(listing: Listing, event: Event, limit: int) -> Iterator[Block]:
         [
             [Name(shift.case), " (higher is better)" * (shift.direction < 0)],
             *[_place(shift.place)] * is_spread,
-            level_words(shift),
-            f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
-            "pairs" if shift.is_paired else "series",
+            *shift_cells(shift),
         ]
         for shift in event.shifts
     ]  # fmt: skip
@@ -159,9 +157,13 @@ def _place(place: Place) -> Name:
 
 
 def level_words(shift: Shift) -> Text:
-    if shift.unit in ("seconds", "bytes"):
-        return phrases.quantity(shift.value, shift.unit)
-    return [phrases.number(shift.value), *([" ", Name(shift.unit)] if shift.unit else [])]
+    return amount(shift.value, shift.unit)
+
+
+def shift_cells(shift: Shift) -> list[Text]:
+    """Its level now, its ratio, and what showed it."""
+    ratio = f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None)
+    return [level_words(shift), ratio, "pairs" if shift.is_paired else "series"]
 
 
 def event_json(listing: Listing, event: Event) -> dict[str, Any]:

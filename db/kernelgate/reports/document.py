@@ -1,10 +1,10 @@
 """A report as blocks, which the terminal and Markdown both show. Names stay text in either."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from kernelgate.analysis.phrases import one_line
+from kernelgate.analysis.phrases import SCALED_UNITS, number, one_line, quantity
 
 GITHUB_COMMENT_BYTES = 65_000
 """GitHub takes 65,536 characters; this leaves room for a line of one's own."""
@@ -45,6 +45,17 @@ class Verbatim:
 
 
 Block = Heading | Paragraph | Table | Verbatim
+
+
+def name_list(names: Iterable[str]) -> list[str]:
+    return [part for name in names for part in (", ", Name(name))][1:]
+
+
+def amount(value: float, unit: str) -> Text:
+    """Any unit but seconds and bytes is a benchmark's own word."""
+    if unit in SCALED_UNITS:
+        return quantity(value, unit)
+    return [number(value), *([" ", Name(unit)] if unit else [])]
 
 
 def markdown(blocks: Sequence[Block]) -> str:

@@ -6,7 +6,7 @@ from kernelgate.analysis import phrases
 from kernelgate.analysis.models import ModelTime
 from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
-from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, code_span, markdown
+from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, code_span, markdown, name_list
 from kernelgate.reports.models import model_blocks
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
@@ -34,10 +34,7 @@ def plugin_origins(ranking: Ranking) -> list[Text]:
     added: dict[str, dict[str, None]] = {}
     for each in (each for case in ranking.cases for each in case.results.values() if "plugin" in each.facts):
         added.setdefault(each.facts["plugin"], {})[each.params["variant"]] = None
-    return [
-        ["From ", Name(origin), ": ", *[part for name in names for part in (", ", Name(name))][1:], "."]
-        for origin, names in added.items()
-    ]
+    return [["From ", Name(origin), ": ", *name_list(names), "."] for origin, names in added.items()]
 
 
 def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> list[Block]:
@@ -81,6 +78,5 @@ def _cell(case: CaseRanking, variant: str) -> str:
     if variant not in case.results:
         return "-"
     outcome, ratio = case.outcome(variant), phrases.ratio(case.speedups.get(variant))
-    return {"win": f"**{ratio}** win", "tie": f"{ratio} tie", "loss": ratio, "alone": ratio}.get(
-        outcome, outcome
-    )
+    worded = {"win": f"**{ratio}** win", "tie": f"{ratio} tie", "loss": ratio, "alone": ratio}
+    return worded.get(outcome, outcome)

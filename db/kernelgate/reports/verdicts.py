@@ -12,7 +12,18 @@ from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.scatter import MIN_CHANGES
 from kernelgate.analysis.verdict import Check, Judgement, carrier
 from kernelgate.reports.comparison import Comparison, worst_first
-from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text, Verbatim
+from kernelgate.reports.document import (
+    Block,
+    Heading,
+    Name,
+    Paragraph,
+    Table,
+    Text,
+    Verbatim,
+    amount,
+    name_list,
+)
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Run
 
 _WORST_ROWS = 10
@@ -41,7 +52,7 @@ def verdict_blocks(comparison: Comparison) -> list[Block]:
 
 def names(texts: Sequence[str]) -> list[str]:
     """The first few, and a count of the rest."""
-    parts = [part for text in texts[:_NAMED] for part in (", ", Name(text))][1:]
+    parts = name_list(texts[:_NAMED])
     return [*parts, f" and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else parts
 
 
@@ -214,12 +225,7 @@ def sides_of(case: Case) -> list[Text]:
             return "-"
         if reading.value is None:
             return [f"{reading.status}: ", Name(reading.reason)] if reading.reason else reading.status
-        is_plain = reading.unit in ("seconds", "bytes")
-        return (
-            phrases.quantity(reading.value, reading.unit)
-            if is_plain
-            else [f"{phrases.number(reading.value)} ", Name(reading.unit)]
-        )
+        return amount(reading.value, reading.unit)
 
     return [[Name(case.name), " (higher is better)" * (case.direction < 0)], side(case.base), side(case.head)]
 
@@ -246,8 +252,7 @@ def method(comparison: Comparison) -> Text:
 
 
 def _side(run: Run) -> list[str]:
-    is_hash = len(run.commit) >= 40 and run.commit.isalnum()
-    return [Name(run.commit[:10] if is_hash else run.commit), " with uncommitted edits" * bool(run.dirty)]
+    return [Name(short_hash(run.commit, 10)), " with uncommitted edits" * bool(run.dirty)]
 
 
 def _subject(check: Check) -> list[str]:

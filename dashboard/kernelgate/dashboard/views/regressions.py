@@ -18,7 +18,7 @@ from kernelgate.dashboard.text import Words
 from kernelgate.dashboard.views import common
 from kernelgate.dashboard.views.events import commit_range, event_table
 from kernelgate.history.changes import Changes
-from kernelgate.reports.changes import Listing, case_counts, cause_words, level_words, shift_json, state_words
+from kernelgate.reports.changes import Listing, case_counts, cause_words, shift_cells, shift_json, state_words
 from kernelgate.store.database import Database
 from kernelgate.store.notices import save_notices
 from kernelgate.store.records import Measurement
@@ -129,9 +129,7 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
         link = common.history_link(view, shift.case, setting, case, span="all")
         return [
             [link, " (higher is better)" * (shift.direction < 0)],
-            common.describe_place(shift.place), level_words(shift),
-            f"{math.exp(shift.size):.3f}x" + ", recovered" * (shift.recovered_at is not None),
-            "pairs" if shift.is_paired else "series",
+            common.describe_place(shift.place), *shift_cells(shift),
         ]  # fmt: skip
 
     table(
