@@ -142,7 +142,7 @@ STRIDED = {"n": 4, "batch_count": 2, "alpha": 1, "x_stride": 4, "y_stride": 4}
 @pytest.mark.parametrize(
     ("base", "change", "error", "message"),
     [
-        (STRIDED, {"y_stride": 0}, ValueError, "vectors of y overlap.*y_stride"),  # CLBlast issues 346, 578.
+        (STRIDED, {"y_stride": 0}, ValueError, "vectors of y overlap.*y_stride"),
         (STRIDED, {"y_stride": 3}, ValueError, "vectors of y overlap"),
         (STRIDED, {"x_offset": 1}, ValueError, "x has 8 elements.*needs 9"),
         (STRIDED, {"y_inc": 2}, ValueError, "y has 8 elements"),

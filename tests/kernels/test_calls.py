@@ -125,7 +125,7 @@ def test_a_result_is_an_ordinary_array(one_queue):
 
 @pytest.mark.parametrize("contexts", [1, 2])
 def test_eight_threads_make_the_same_first_call(one_queue, contexts):
-    """CLBlast issues 133 and 486."""
+    """CLBlast's users met races in its cache of programs this way."""
     queues = [cl.CommandQueue(cl.Context([one_queue.device])) for _ in range(contexts)]
     start = threading.Barrier(8)
 

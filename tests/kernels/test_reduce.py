@@ -114,7 +114,7 @@ def test_padding_never_leaks(queue, variant):
 
 @every_variant
 def test_result_shapes(one_queue, variant):
-    """OpenVINO issues 6000 and 33262."""
+    """OpenVINO's users met wrong shapes with axes of size 1."""
     assert run(one_queue, np.ones((1, 1, 1)), "sum", (0, 1, 2), variant=variant).shape == ()
     assert run(one_queue, np.ones((1, 960)), "sum", 1, variant=variant).tolist() == [960]
     assert run(one_queue, np.ones((2, 9)), "sum", [1], True, variant=variant).tolist() == [[9], [9]]

@@ -1,6 +1,5 @@
 """Prints text and tables. Stored names are data: they never become markup or control codes."""
 
-import json
 import shutil
 import sys
 import textwrap
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.errors import CommandError
+from kernelgate.store.json_text import strict_json
 
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
@@ -93,7 +93,7 @@ def search_progress(runs: int) -> AbstractContextManager[Callable[[str], None]]:
 
 
 def write_json(path: Path | None, report: object) -> None:
-    write_text(path, json.dumps(report, indent=2) + "\n")
+    write_text(path, strict_json(report, indent=2) + "\n")
 
 
 def write_text(path: Path | None, text: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import onnx
 
 from kernelgate.models.errors import ModelError
-from kernelgate.planning.split import LARGEST_SIZE
+from kernelgate.planning.limits import LARGEST_SIZE
 
 Dims = tuple[int | str, ...]
 

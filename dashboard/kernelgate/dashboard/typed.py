@@ -3,7 +3,7 @@
 import math
 import re
 
-from kernelgate.planning.split import LARGEST_SIZE
+from kernelgate.planning.limits import LARGEST_SIZE
 
 _MOST_DIMENSIONS = 8
 _LONGEST_QUOTE = 40

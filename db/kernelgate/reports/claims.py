@@ -14,7 +14,7 @@ from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.database import Database
 from kernelgate.store.queries import read_measurements
 from kernelgate.store.records import Run
-from kernelgate.store.selection import describe_origin, is_on_device, join_shards, setting_id
+from kernelgate.store.selection import describe_origin, is_on_device, join_shards, setting_id, standing_for
 
 KINDS = ("cpu", "gpu")
 NOT_MEASURED = "not measured"
@@ -39,16 +39,17 @@ def find_claims(database: Database, runs: Sequence[Run]) -> Findings:
 def _latest(database: Database, runs: Sequence[Run]) -> dict[str, Finding]:
     """Each claim from the first run that has all it needs, in the setting of the first that has any."""
     found: dict[str, Finding] = {}
-    for shards in join_shards(runs, setting_id):
+    for shards in join_shards(runs):
+        first = standing_for(shards)
         pending = [claim for claim in CLAIMS if claim.id not in found]
-        if not pending or any(setting_id(each.run) != setting_id(shards[0]) for each in found.values()):
+        if not pending or any(setting_id(each.run) != setting_id(first) for each in found.values()):
             continue
         names = sorted({claim.benchmark for claim in pending})
         results = [each for run in shards for each in read_measurements(database, run, names)]
         for claim in pending:
             table = by_case((each for each in results if each.benchmark == claim.benchmark), "variant")
             if measured := measure(claim, table):
-                found[claim.id] = Finding(shards[0], measured, verdict_on(claim, measured))
+                found[claim.id] = Finding(first, measured, verdict_on(claim, measured))
     return found
 
 
@@ -89,7 +90,9 @@ def _experiment_blocks(experiment: Experiment, findings: Findings) -> Iterator[B
 
 
 def _reported(claim: Claim) -> str:
-    return {None: "a gain", 1: "a tie"}.get(claim.reported) or f"{claim.reported:g}x"
+    if claim.reported is None:
+        return "a gain"
+    return "a tie" if claim.reported == 1 else f"{claim.reported:g}x"
 
 
 def _cell(finding: Finding | None) -> str:

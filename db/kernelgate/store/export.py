@@ -2,13 +2,13 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TextIO
 
 from kernelgate.store.commits import read_commits
 from kernelgate.store.database import Database
+from kernelgate.store.json_text import strict_json
 from kernelgate.store.queries import read_measurements
 from kernelgate.store.records import STATS, Commit, Run
 
@@ -20,9 +20,6 @@ COLUMNS = (
 
 _COUNTS = ("number", "repeat")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_TEXT_OR_CONSTANT = re.compile(r'"(?:\\.|[^"\\])*"|Infinity|NaN')
-# JSON has neither. Readers take a number this large for infinity.
-_CONSTANTS = {"Infinity": "1e999", "NaN": "null"}
 
 
 def utc_text(moment: datetime) -> str:
@@ -55,14 +52,6 @@ def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) 
 
 def _stat(name: str, value: float) -> float:
     return int(value) if name in _COUNTS and value.is_integer() else value
-
-
-def strict_json(data: object, indent: int | None = None) -> str:
-    """What any JSON reader takes."""
-    text = json.dumps(data, indent=indent)
-    if "Infinity" not in text and "NaN" not in text:
-        return text
-    return _TEXT_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), text)
 
 
 def write_json(rows: Iterable[dict[str, Any]], stream: TextIO) -> None:

@@ -5,7 +5,7 @@ import json
 import sqlalchemy as sa
 
 from kernelgate.store.database import Database
-from kernelgate.store.export import strict_json
+from kernelgate.store.json_text import strict_json
 from kernelgate.store.records import Gate
 from kernelgate.store.schema import gates, runs
 

@@ -1,6 +1,5 @@
 """Rules that choose how to run an operation. Nothing here needs OpenCL."""
 
-from kernelgate.planning.decompose import preliminary_axes as preliminary_axes
 from kernelgate.planning.schedule import idle_share
 from kernelgate.planning.split import SPLIT_M, split_m
 from kernelgate.planning.traits import DeviceTraits

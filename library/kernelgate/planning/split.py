@@ -6,8 +6,7 @@ import operator
 from typing import NamedTuple
 
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.planning.limits import LARGEST_SIZE as LARGEST_SIZE
-from kernelgate.planning.limits import checked_size as checked_size
+from kernelgate.planning.limits import checked_size
 from kernelgate.planning.variants import Operation
 
 MIN_KERNEL_M = 32

@@ -26,7 +26,7 @@ def claims(
 
     files = ReportFiles.apart_from(db, json_file, markdown)
     with reporting(StoreError), Database(db) as database:
-        wanted = (RunFilter(project, name) for name in machine or [None])
+        wanted = [RunFilter(project, name) for name in machine or ()] or [RunFilter(project)]
         runs = [run for each in wanted for run in matching_runs(database, each)]
         # asv's own results took no turns, so they have no paired rounds.
         if not (runs := [run for run in runs if run.tier == "full" and run.kind != "asv"]):

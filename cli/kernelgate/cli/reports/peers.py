@@ -28,50 +28,20 @@ def report_peers(
 ) -> None:
     held = hold_against_peers(run, measurements)
     suites, ceilings = held.suites, held.ceilings
-    say()
-    say(describe_origin(run))
-    say(f"Ceilings: {describe_ceilings(ceilings)}.")
-    say()
-    print_absences(each for each in measurements if each.status == "failed")
     lines = {suite: list(lines_of(results)) for suite, results in suites.items()}
-    for suite, results in suites.items():
-        say(suite)
-        print_table(
-            (
-                "case",
-                "variant",
-                "time",
-                "peer's time over ours",
-                "by device time",
-                "on the device",
-                "of ceiling",
-            ),
-            (row for line in lines[suite] for row in _rows(line, ceilings, run.cache_bytes)),
-            keys=2,
-        )
-        print_absences(each for each in results.measurements if each.status == "skipped")
     gaps = gaps_of(held)
-    print_blocks(list(gap_blocks(gaps)))
     judged = [
         judge(target, table_of(suites[target.suite], target.clock), ceilings)
         for target in targets
         if target.suite in suites
     ]
-    if judged:
-        print_table(("target", "against", "clock", "goal", "measured", "verdict"), map(_target_row, judged))
-    say(f"Above 1x, ours is faster. Brackets hold {CONFIDENCE:.0%} intervals.")
     checked = [
         result
         for limit in limits
         if limit.suite in suites
         for result in check_limit(limit, suites[limit.suite].readings)
     ]
-    if checked:
-        say()
-        print_table(("case", "reading", "ours", "limit", "verdict"), map(_limit_row, checked), keys=2)
-    if models := shown_models(measurements, measurements):
-        say()
-        print_blocks(list(model_blocks(models)))
+    models = shown_models(measurements, measurements)
     report = {
         "run": run_json(run),
         "ceilings": {"bytes_per_second": ceilings.bandwidth, "flops_per_second": ceilings.compute},
@@ -93,7 +63,39 @@ def report_peers(
             for each in checked
         ],
     }
-    write_json(json_file, report)
+    write_json(json_file, report)  # First, so that a closed terminal does not lose it.
+
+    say()
+    say(describe_origin(run))
+    say(f"Ceilings: {describe_ceilings(ceilings)}.")
+    say()
+    print_absences(each for each in measurements if each.status == "failed")
+    for suite, results in suites.items():
+        say(suite)
+        print_table(
+            (
+                "case",
+                "variant",
+                "time",
+                "peer's time over ours",
+                "by device time",
+                "on the device",
+                "of ceiling",
+            ),
+            (row for line in lines[suite] for row in _rows(line, ceilings, run.cache_bytes)),
+            keys=2,
+        )
+        print_absences(each for each in results.measurements if each.status == "skipped")
+    print_blocks(list(gap_blocks(gaps)))
+    if judged:
+        print_table(("target", "against", "clock", "goal", "measured", "verdict"), map(_target_row, judged))
+    say(f"Above 1x, ours is faster. Brackets hold {CONFIDENCE:.0%} intervals.")
+    if checked:
+        say()
+        print_table(("case", "reading", "ours", "limit", "verdict"), map(_limit_row, checked), keys=2)
+    if models:
+        say()
+        print_blocks(list(model_blocks(models)))
 
 
 def _rows(line: Line, ceilings: Ceilings, cache: int) -> Iterator[list[str]]:

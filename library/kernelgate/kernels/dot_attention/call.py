@@ -13,8 +13,7 @@ from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
 from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION, checked_scale
-from kernelgate.planning.split import checked_size
+from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION, checked_scale, checked_size
 from kernelgate.runtime import arrays
 
 _PLANS_KEPT = 4096

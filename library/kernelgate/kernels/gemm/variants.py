@@ -7,7 +7,7 @@ from kernelgate.kernels.gemm.launches import BATCH_AXES, HEIGHTS, Blocks, Launch
 from kernelgate.kernels.gemm.problem import Axis, Product
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
-from kernelgate.planning.split import checked_size
+from kernelgate.planning.limits import checked_size
 
 
 class Plan(NamedTuple):

@@ -34,7 +34,7 @@ class Step(NamedTuple):
 
 Plan = tuple[tuple[Step, ...], ...]
 
-MLP: Operation[Network, DeviceTraits, Plan] = Operation("mlp", baseline="unfused")
+MLP: Operation[Network, DeviceTraits, Plan] = Operation("mlp", baseline="unfused", gives=tuple)
 
 
 @MLP.variant

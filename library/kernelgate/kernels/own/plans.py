@@ -16,7 +16,7 @@ from kernelgate.kernels.gemm.problem import Product
 from kernelgate.kernels.reduction import passes
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.planning import DeviceTraits, UnsupportedError
-from kernelgate.planning.split import checked_size
+from kernelgate.planning.limits import checked_size
 from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 

@@ -6,7 +6,8 @@ from kernelgate.kernels.reduction.layout import merge_layout
 from kernelgate.kernels.reduction.passes import Pass, Work, make_pass, split_into
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.tree import tree_work
-from kernelgate.planning import DeviceTraits, Operation, preliminary_axes
+from kernelgate.planning import DeviceTraits, Operation
+from kernelgate.planning.decompose import preliminary_axes
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.arrays import dense_strides
 from kernelgate.runtime.launcher import TICKET_COUNTERS
