@@ -12,16 +12,16 @@ INLINE int at_most(long value, long limit) { return value < limit ? value : limi
 
 // One core has more loads in flight, and so more bandwidth, along several streams than along one.
 #define STREAMS 4
-#define PREFETCH_BYTES 512
+#define STREAM_AHEAD_BYTES 512
 
 // An odd number of steps, so that the streams fall in different cache sets. Short lengths get none.
 INLINE long stream_length(long length, int step) {
     return length < STREAMS * 1024 ? 0 : ((length / (STREAMS * step) - 1) | 1) * step;
 }
 
-INLINE void prefetch_ahead(global const void* address) {
+INLINE void prefetch_ahead(global const void* address, int bytes) {
 #ifdef __x86_64__
-    __builtin_prefetch((const void*)((size_t)address + PREFETCH_BYTES));
+    __builtin_prefetch((const void*)((size_t)address + bytes));
 #endif
 }
 

@@ -20,8 +20,8 @@ INLINE void update_piece(global const ELEMENT* x, global ELEMENT* y, WIDE alpha,
         for (long i = 0; i < stream; i += 16) {
 #pragma unroll
             for (int s = 0; s < STREAMS; s++) {
-                prefetch_ahead(x + s * stream + i);
-                prefetch_ahead(y + s * stream + i);
+                prefetch_ahead(x + s * stream + i, STREAM_AHEAD_BYTES);
+                prefetch_ahead(y + s * stream + i, STREAM_AHEAD_BYTES);
                 update16(x + s * stream + i, y + s * stream + i, alpha);
             }
         }

@@ -4,7 +4,20 @@
 // columns: it reduces one part of `block` outputs that are neighbours in memory (at most COLUMNS),
 //          row by row. Where rows touch, it reads `fold` of them as one, to fill its vectors.
 
-INLINE Wide8 combine8(Wide8 total, Wide8 next) { return COMBINE(total, next); }
+// Rows that are too short for streams mostly lie one after another, so the next are fetched this far ahead.
+#define NEXT_ROWS_BYTES 2048
+#define STREAMED_ROW_BYTES 192
+
+// COMBINE, in the order that makes x86's own maximum, which gives `next` if either is a NaN.
+INLINE Wide8 combine8(Wide8 total, Wide8 next) {
+#if defined(OP_MAX)
+    return total == total ? (total > next ? total : next) : total;
+#elif defined(OP_MIN)
+    return total == total ? (total < next ? total : next) : total;
+#else
+    return COMBINE(total, next);
+#endif
+}
 
 INLINE Wide8 load_vector(global const void* x, long index, bool from_partials) {
     return from_partials ? *(global const LooseWide8*)((global const WIDE*)x + index)
@@ -18,7 +31,7 @@ INLINE WIDE combine_lanes(Wide8 lanes) {
 }
 
 INLINE Wide8 reduce16(global const ELEMENT* address) {
-    prefetch_ahead(address);
+    prefetch_ahead(address, STREAM_AHEAD_BYTES);
     return combine8(load8(address), load8(address + 8));
 }
 
@@ -37,6 +50,9 @@ INLINE WIDE reduce_run(global const void* x, long start, long length, long strid
             d = combine8(d, reduce16(first + 3 * stream));
         }
         for (done = STREAMS * stream; done + 32 <= length; done += 32) {
+            for (int line = 0; !from_partials && line < 32 * sizeof(ELEMENT); line += 64) {
+                prefetch_ahead((global const char*)((global const ELEMENT*)x + start + done) + line, NEXT_ROWS_BYTES);
+            }
             a = combine8(a, load_vector(x, start + done, from_partials));
             b = combine8(b, load_vector(x, start + done + 8, from_partials));
             c = combine8(c, load_vector(x, start + done + 16, from_partials));
@@ -53,7 +69,10 @@ INLINE void rows(PARAMETERS, const Geometry* g, bool from_partials) {
     const long part_index = get_global_id(0) % g->parts;
     const long first = get_global_id(0) / g->parts * g->block, end = min(first + g->block, g->outputs);
     const Part part = locate_part(g, part_index);
-    for (long output = first; output < end; output++) {
+    // Taken from each quarter by turns, rows of a few cache lines make four streams.
+    const long quarter = part.length * sizeof(ELEMENT) >= STREAMED_ROW_BYTES ? (end - first) / 4 : 0;
+    for (long i = 0; i < end - first; i++) {
+        const long output = first + (i < 4 * quarter ? (i & 3) * quarter + (i >> 2) : i);
         const Place place = locate_output(g, output);
         const long start = x_offset + place.in + part.first * g->run_stride;
         WIDE total = NEUTRAL;
@@ -65,26 +84,29 @@ INLINE void rows(PARAMETERS, const Geometry* g, bool from_partials) {
     }
 }
 
-// Combines `count` rows, `stride` apart, into `totals`. Four rows at once save three in four stores.
+// Combines `count` rows, `stride` apart, into `totals`. Four rows at once save three in four stores,
+// and one from each quarter makes four streams.
 INLINE void add_rows(WIDE* totals, long width, global const void* x, long start, long count, long stride,
                      bool from_partials) {
-    const long vectors_end = width & ~7L;
-    long row = 0;
-    for (; row + 4 <= count; row += 4) {
+    const long vectors_end = width & ~7L, quarter = count / 4, apart = quarter * stride;
+    for (long row = 0; row < quarter; row++) {
         for (long column = 0; column < vectors_end; column += 8) {
             const long at = start + row * stride + column;
-            const Wide8 upper = combine8(load_vector(x, at, from_partials), load_vector(x, at + stride, from_partials));
-            const Wide8 lower = combine8(load_vector(x, at + 2 * stride, from_partials),
-                                         load_vector(x, at + 3 * stride, from_partials));
+            for (int i = 0; !from_partials && sizeof(ELEMENT) > 2 && i < 4; i++) {
+                prefetch_ahead((global const ELEMENT*)x + at + i * apart, STREAM_AHEAD_BYTES);
+            }
+            const Wide8 upper = combine8(load_vector(x, at, from_partials), load_vector(x, at + apart, from_partials));
+            const Wide8 lower = combine8(load_vector(x, at + 2 * apart, from_partials),
+                                         load_vector(x, at + 3 * apart, from_partials));
             Wide8* total = (Wide8*)(totals + column);
             *total = combine8(*total, combine8(upper, lower));
         }
         for (long column = vectors_end; column < width; column++) {
-            const WIDE four_rows = reduce_run(x, start + row * stride + column, 4, stride, from_partials);
+            const WIDE four_rows = reduce_run(x, start + row * stride + column, 4, apart, from_partials);
             totals[column] = combine(totals[column], four_rows);
         }
     }
-    for (; row < count; row++) {
+    for (long row = 4 * quarter; row < count; row++) {
         for (long column = 0; column < vectors_end; column += 8) {
             Wide8* total = (Wide8*)(totals + column);
             *total = combine8(*total, load_vector(x, start + row * stride + column, from_partials));
