@@ -78,6 +78,19 @@ def test_whole_blocks_and_rows_may_be_excluded(product_queue, variant, excluded)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_one_key_keeps_its_block_from_being_skipped(one_queue, dtype, order):
+    for place in ((0, 63), (69, 64), (31, 133), (32, 202), (5, 199), (40, 1)):
+        alone = np.full((70, 203), -np.inf, order=order)
+        alone[place] = 0
+        q, k, v = (random_values((1, 1, rows, 24), dtype, seed) for seed, rows in enumerate((70, 203, 203)))
+        expected = np.zeros(q.shape)
+        expected[0, 0, place[0]] = v[0, 0, place[1]]
+        arrays = (cla.to_device(one_queue, each) for each in (q, k, v, alone.astype(dtype)))
+        np.testing.assert_allclose(attention(*arrays).get().astype(float), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("order", [1, -1])
 def test_scores_far_past_the_exponentials_range(product_queue, dtype, order):
     k = np.zeros((1, 1, 200, 40), dtype)

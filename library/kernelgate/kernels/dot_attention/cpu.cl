@@ -4,8 +4,10 @@
 // width wastes any, and K and V are read one number at a time. With READS_IN_PLACE they are float32 and read
 // where they lie; otherwise the task copies each block of them.
 
-// A panel is TILE_VECTORS vectors of rows. A tile of it is TILE_LINES keys, or columns of the result.
-#define TILE_LINES 4
+// A panel is TILE_VECTORS vectors of rows. A tile of it is TILE_LINES keys, or columns of the result:
+// twice as many where the panel is half empty, so that enough sums are in flight.
+#define MOST_LINES 8
+#define TILE_LINES (2 * vectors <= TILE_VECTORS ? MOST_LINES : MOST_LINES / 2)
 #define PANEL_ROWS (TILE_VECTORS * LANES)
 #define BLOCK_ROWS 128
 // A panel's scores for this many keys stay in the first-level cache beside its queries.
@@ -22,12 +24,12 @@ typedef struct { Line queries[WIDEST], sums[WIDEST], largest, total; } Panel;
 typedef struct { Factors at; long row, column; } Block;
 
 #define each_vector(v) _Pragma("unroll") for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
-#define each_line(line) _Pragma("unroll") for (int line = 0; line < TILE_LINES; line++)
+#define each_line(line) _Pragma("unroll") for (int line = 0; line < MOST_LINES; line++) if (line < TILE_LINES)
 
 // tile[line] is the sum over the steps of factors[line][step] * lines[step]. Lines past `count` repeat the last.
-INLINE void multiply_tile(Line tile[TILE_LINES], Factors factors, long across, long along, int count, const Line* lines,
+INLINE void multiply_tile(Line tile[MOST_LINES], Factors factors, long across, long along, int count, const Line* lines,
                           int depth, const int vectors) {
-    long places[TILE_LINES];
+    long places[MOST_LINES];
     each_line(line) {
         places[line] = at_most(line, count - 1) * across;
         each_vector(v) tile[line][v] = 0;
@@ -43,7 +45,7 @@ INLINE void multiply_tile(Line tile[TILE_LINES], Factors factors, long across, l
 
 // Takes a block of keys into a panel's sums. With a mask, `scores` holds that to begin with.
 INLINE void attend(Panel* panel, Line* scores, bool has_mask, Block k, Block v, int keys, const Geometry* g, const int vectors) {
-    Line tile[TILE_LINES], largest, decay, total;
+    Line tile[MOST_LINES], largest, decay, total;
     each_vector(i) largest[i] = panel->largest[i], total[i] = 0;
     for (int key = 0; key < keys; key += TILE_LINES) {
         multiply_tile(tile, k.at + key * k.row, k.row, k.column, keys - key, panel->queries, g->width, vectors);
@@ -91,6 +93,21 @@ INLINE void read_mask(Line* scores, global const Input* mask, int rows, int keys
     if (g->mask.row) pack((float*)scores, PANEL_ROWS, mask, g->mask.column, g->mask.row, keys, rows, 0, 0);
 }
 
+// Whether the mask excludes all these keys from all these rows. Most blocks fail at their first value.
+INLINE bool is_excluded(global const Input* mask, int rows, int keys, const Geometry* g) {
+    if (widen(*mask) != -INFINITY) return false;
+    for (int row = g->mask.row ? rows - 1 : 0; row >= 0; row--) {
+        global const Input* line = mask + row * g->mask.row;
+        int8 is_seen = 0;
+        int key = 0;
+        for (; g->mask.column == 1 && key + 8 <= keys; key += 8) is_seen |= load8(line + key) != -INFINITY;
+        for (; key < keys; key++) is_seen.s0 |= widen(line[key * g->mask.column]) != -INFINITY;
+        const int4 half_seen = is_seen.lo | is_seen.hi;
+        if (half_seen.s0 | half_seen.s1 | half_seen.s2 | half_seen.s3) return false;
+    }
+    return true;
+}
+
 INLINE void close_panel(const Panel* panel, global RESULT* out, int rows, int width) {
     for (int top = 0; top < rows; top += 8) {
         const Wide8 factor = reciprocal_of_total(((const Wide8*)panel->total)[top / 8]);
@@ -130,10 +147,12 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Flo
         each_panel(panel, row, own) open_panel(panels + panel, q + task.at.q + (top + row) * g.q.row, own, &g);
         for (long first = 0; first < g.keys; first += BLOCK_KEYS) {
             const int keys = at_most(g.keys - first, BLOCK_KEYS);
+#define mask_at(down) (mask + task.at.mask + (top + (down)) * g.mask.row + first * g.mask.column)
+            if (mask && is_excluded(mask_at(0), rows, keys, &g)) continue;
             const Block k_block = open_block((float*)k_copy, k + task.at.k + first * g.k.row, &g.k, keys, g.width);
             const Block v_block = open_block((float*)v_copy, v + task.at.v + first * g.v.row, &g.v, keys, g.value_width);
             each_panel(panel, row, own) {
-                if (mask) read_mask(scores, mask + task.at.mask + (top + row) * g.mask.row + first * g.mask.column, own, keys, &g);
+                if (mask) read_mask(scores, mask_at(row), own, keys, &g);
 #define attend_with(vectors) attend(panels + panel, scores, mask, k_block, v_block, keys, &g, vectors)
                 if (TILE_VECTORS > 3 && own > 3 * LANES) attend_with(4);
                 else if (TILE_VECTORS > 2 && own > 2 * LANES) attend_with(3);
