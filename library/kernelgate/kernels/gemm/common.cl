@@ -30,7 +30,7 @@ typedef struct {
     long m, n, k, c_ld, activation, matrices;
     long block_rows, block_columns;  // Of C, for one work-group.
     long parts, part_depth;          // Groups that share K, and the share of each.
-    long block_depth, columns_in_place, prefetch_pace;  // On a CPU.
+    long form, block_depth, columns_in_place, prefetch_pace;  // On a CPU.
     long c_batch[BATCH_AXES];
     Operand a, b;
     Divisor row_blocks, column_blocks, layers, batch_sizes[BATCH_AXES];
@@ -85,6 +85,7 @@ INLINE Task find_task(const Geometry* g, long rows, long columns) {
     return (Task){row, column, part, group};
 }
 
+enum { TILES, DOTS, SCALED_ROWS };  // On a CPU: as Form in cpu_blocks.py.
 enum { NONE, RELU, SIGMOID };
 
 // For a scalar or a vector. A NaN passes through relu, as in numpy.maximum.

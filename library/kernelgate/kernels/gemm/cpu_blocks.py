@@ -1,5 +1,6 @@
-"""Chooses the block of C that one CPU work-item makes."""
+"""Chooses the form of the product, and the block of C that one CPU work-item makes."""
 
+import enum
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,6 +28,22 @@ _IN_PLACE_ROW_BYTES = 256
 _THIN_ROWS, _THIN_DEPTH = 8, 32
 LINE_BYTES = 64
 
+THIN_WIDENING = 16
+"""Scaled rows are few, so the block that holds them may be this many times as wide."""
+
+# The most lines on the short side for which each thin form beats tiles, and the least depth for dots.
+_MOST_DOT_ROWS, _MOST_DOT_COLUMNS, _LEAST_DOT_DEPTH = 4, 8, 64
+_MOST_SCALED_ROWS = 3
+# Scaled rows add a term for every eight steps, and rounding errors grow with the number of terms.
+_MOST_SCALED_DEPTH = 1 << 15
+_SCALED_PANELS = 48
+
+
+class Form(enum.IntEnum):
+    TILES = 0
+    DOTS = 1
+    SCALED_ROWS = 2
+
 
 class Block(NamedTuple):
     rows: int
@@ -41,9 +58,26 @@ def panel_width(dtype: DType, device: DeviceTraits) -> int:
     return TILE_VECTORS * 4 * device.vector_floats // sum_dtype(dtype).itemsize
 
 
-def choose_block(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> Block:
+def has_thin_forms(dtype: DType) -> bool:
+    return dtype.kind not in "ciu"
+
+
+def choose_form(product: Product) -> Form:
+    a, b = product.a, product.b
+    if not has_thin_forms(a.dtype) or b.panel is not None or b.interleave > 1:
+        return Form.TILES
+    is_short = product.m <= _MOST_DOT_ROWS or product.n <= _MOST_DOT_COLUMNS
+    if is_short and a.along == b.along == 1 and product.k >= _LEAST_DOT_DEPTH:
+        return Form.DOTS
+    if product.m <= _MOST_SCALED_ROWS and b.across == 1 and product.k <= _MOST_SCALED_DEPTH:
+        return Form.SCALED_ROWS
+    return Form.TILES
+
+
+def choose_block(product: Product, device: DeviceTraits, form: Form, heights: tuple[int, ...]) -> Block:
     """The block that gives the busiest core the least to do. PoCL deals blocks out evenly by count."""
     m, panels = product.m, ceil_div(product.n, panel_width(product.b.dtype, device))
+    widest = min(panels, _SCALED_PANELS if form is Form.SCALED_ROWS else BLOCK_PANELS)
 
     def busiest_core(block: Block) -> float:
         tasks = product.matrices * ceil_div(m, block.rows) * ceil_div(panels, block.panels)
@@ -53,7 +87,7 @@ def choose_block(product: Product, device: DeviceTraits, heights: tuple[int, ...
     def blocks() -> Iterator[Block]:
         for height in heights:
             rows = round_up(ceil_div(m, ceil_div(m, height)), tile_rows(device))
-            yield from (Block(rows, width) for width in range(1, min(panels, BLOCK_PANELS) + 1))
+            yield from (Block(rows, width) for width in range(1, widest + 1))
 
     return min(blocks(), key=busiest_core)
 

@@ -50,6 +50,7 @@ class _Grid(NamedTuple):
     block_columns: int
     parts: int = 1
     part_depth: int = 0
+    form: int = 0
     block_depth: int = 0
     columns_in_place: int = 0
     """B's panels that end within these are read where they lie."""
@@ -75,10 +76,12 @@ def plan_launches(product: Product, device: DeviceTraits, blocks: Blocks = HEIGH
 
 def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launch:
     if isinstance(blocks, Tiling):
-        block = blocks.cpu_block(product, device)
+        form, block = cpu_blocks.Form.TILES, blocks.cpu_block(product, device)
     else:
-        block = cpu_blocks.choose_block(product, device, blocks)
+        form = cpu_blocks.choose_form(product)
+        block = cpu_blocks.choose_block(product, device, form, blocks)
     dtype, width = product.a.dtype, cpu_blocks.panel_width(product.a.dtype, device)
+    has_thin_forms = cpu_blocks.has_thin_forms(dtype)
     defines = {
         "LANES": 4 * device.vector_floats // _real(sum_dtype(dtype)).itemsize,
         "TILE_ROWS": cpu_blocks.tile_rows(device),
@@ -86,18 +89,22 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
         "BLOCK_DEPTH": cpu_blocks.BLOCK_DEPTH,
         "BLOCK_ROWS": cpu_blocks.BLOCK_ROWS,
         "BLOCK_PANELS": cpu_blocks.BLOCK_PANELS,
+        "THIN_WIDENING": cpu_blocks.THIN_WIDENING,
+        "HAS_THIN_FORMS": int(has_thin_forms),
         "MAY_READ_IN_PLACE": int(dtype == _real(sum_dtype(dtype))),
     }
     grid = _Grid(
         block.rows,
         block.panels * width,
+        form=form,
         block_depth=cpu_blocks.block_depth(product),
         columns_in_place=cpu_blocks.columns_in_place(product, device),
         prefetch_pace=cpu_blocks.prefetch_pace(product, block, device),
     )
     if product.b.panel is None:
         product = product._replace(b=product.b._replace(panel=width * product.b.across))
-    kernel = _kernel(product, device, (CPU_VECTORS, _COMMON, CPU_PACKING, *_sources("cpu")), defines)
+    own = _sources("cpu_tiles", *["cpu_thin"] * has_thin_forms, "cpu")
+    kernel = _kernel(product, device, (CPU_VECTORS, _COMMON, CPU_PACKING, *own), defines)
     return _launch(kernel, product, grid, 1, 1)
 
 
