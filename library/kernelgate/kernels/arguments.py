@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyopencl as cl
 from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
 from kernelgate.kernels.elements import DType, arithmetic_dtype
 from kernelgate.kernels.overlap import Offsets
+from kernelgate.planning import Operation
+from kernelgate.runtime.launcher import Launcher
 
 _SCALAR_TYPES = (float, int, complex, np.generic, np.ndarray)
 _LARGEST_COUNT = 2**62
@@ -64,6 +67,14 @@ def even_strides(offsets: Sequence[Offsets], scalars: Sequence[NDArray[Any]]) ->
     steps = [np.diff(each) for each in offsets]
     is_even = all((values[1:] == values[:1]).all() for values in (*steps, *scalars))
     return tuple(int(each[:1].sum()) for each in steps) if is_even else None
+
+
+def nothing_to_do(
+    launcher: Launcher, operation: Operation[Any, Any, Any], variant: str, waited: list[cl.Event]
+) -> cl.Event:
+    """An empty call still checks its variant, and still gives an event."""
+    operation.check(variant)
+    return cl.enqueue_marker(launcher.queue, wait_for=waited)
 
 
 def _flat_list(values: ArrayLike, name: str) -> NDArray[Any]:

@@ -8,6 +8,9 @@ SINGLES = ("float32", "bfloat16", "float16")
 
 MOST_AXES = 8
 
+PLANS_KEPT = 4096
+"""By each call, for the shapes that it saw last."""
+
 LARGEST_SIZE = 2**31 - 1
 """Of a split, a tile or a grid. Finding a split's divisors takes time that grows with the size."""
 

@@ -10,6 +10,9 @@ from pyopencl.array import Array
 
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
+Described = tuple[tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]], ...]
+"""Each array's shape, strides in bytes, and dtype."""
+
 
 class DenseLayout(NamedTuple):
     """A C-ordered array's description, worked out once for each plan."""
@@ -49,6 +52,19 @@ def element_offset(array: Array, name: str, launcher: Launcher) -> int:
     if remainder:
         raise ValueError(f"{name} starts at byte {array.offset}, which is not a whole number of elements")
     return offset
+
+
+def gather(
+    given: Sequence[Array], names: Sequence[str], launcher: Launcher
+) -> tuple[list[Any], list[int], Described]:
+    """The buffers, the starts, and all that a plan depends on. One loop takes half the time of three."""
+    buffers, starts, described, context = [], [], [], launcher.context
+    for index, array in enumerate(given):
+        is_plain = type(array) is Array and not array.offset and array.context == context
+        starts.append(0 if is_plain else element_offset(array, names[index], launcher))
+        buffers.append(array.base_data)
+        described.append((array.shape, array.strides, array.dtype))
+    return buffers, starts, tuple(described)
 
 
 def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """The public executor: rewrite and compile once, plan once for each set of sizes, launch."""
 
 import functools
+import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,25 +11,24 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from kernelgate.graph.executor.compiling import compile_ahead
-from kernelgate.graph.executor.lowering import Lowering, Orders, Step, constants_of, packed_biases
+from kernelgate.graph.executor.lowering import Enqueue, Lowering, Orders, constants_of, packed_biases
 from kernelgate.graph.executor.slots import Slots, assign_slots
 from kernelgate.graph.graphs import Graph, require_graph, require_names
 from kernelgate.graph.nodes import GraphError, Node
 from kernelgate.graph.pipelines import PIPELINE
 from kernelgate.graph.rewriting import Pass
-from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.elements import DType, dtype_name, dtype_named
+from kernelgate.kernels.broadcasting import View
+from kernelgate.kernels.elements import dtype_name, dtype_named
 from kernelgate.kernels.gemm.running import pack_bias
 from kernelgate.runtime import arrays, record_launches
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 _PLANS_KEPT = 256
 
-Described = tuple[tuple[Sizes, Sizes, DType], ...]
-
 
 class _Plan(NamedTuple):
-    steps: list[Step]
+    steps: Sequence[tuple[Node, Enqueue, Callable[[list[Any]], tuple[Any, ...]]]]
+    """With what picks its storages out of them all. Each has an operand and a result."""
     storages: int
     slots: Slots
     outputs: list[tuple[str, int, arrays.DenseLayout]]
@@ -60,6 +60,7 @@ class Executor:
         self._plan = functools.lru_cache(_PLANS_KEPT)(functools.partial(_plan, graph, lower))
         biases = packed_biases(graph)
         self._constants = [_upload(node, node in biases, launcher) for node in constants_of(graph)]
+        self._names = dict(graph.inputs).keys()
         self._labels = [f"input {name!r}" for name in graph.inputs]
         self._buffers: list[cl.Buffer] = []
         # The queue is in order, so calls can share the buffers if their launches do not interleave.
@@ -101,15 +102,13 @@ class Executor:
         launched: dict[Node, list[cl.Event]] | None,
     ) -> dict[str, Array]:
         launcher = self._launcher
-        require_names(self._graph, inputs)
-        given = [inputs[name] for name in self._graph.inputs]
-        starts = [
-            arrays.element_offset(each, label, launcher)
-            for each, label in zip(given, self._labels, strict=True)
-        ]
-        plan = self._plan(tuple([(each.shape, each.strides, each.dtype) for each in given]))
+        if type(inputs) is not dict or inputs.keys() != self._names:
+            require_names(self._graph, inputs)
+        given = list(map(inputs.__getitem__, self._names))
+        buffers, starts, described = arrays.gather(given, self._labels, launcher)
+        plan = self._plan(described)
         waited = arrays.dependencies(wait_for, *given)
-        buffers: list[Any] = [each.base_data for each in given] + self._constants
+        buffers += self._constants
         buffers += [None] * (plan.storages - len(buffers))
         starts += [0] * (plan.storages - len(starts))
         results = {}
@@ -117,16 +116,16 @@ class Executor:
             results[name] = result = arrays.result_array(launcher, layout, None)
             buffers[storage] = result.base_data
         with self._lock:
-            self._grow(plan.slots.sizes)
-            for storage, slot in plan.slots.of_storage.items():
-                buffers[storage] = self._buffers[slot]
-            for node, enqueue, storages, _ in plan.steps:
-                operands = [buffers[each] for each in storages], [starts[each] for each in storages]
+            if plan.slots.sizes:
+                self._grow(plan.slots.sizes)
+                for storage, slot in plan.slots.of_storage.items():
+                    buffers[storage] = self._buffers[slot]
+            for node, enqueue, pick in plan.steps:
                 if launched is None:
-                    event = enqueue(*operands, waited)
+                    event = enqueue(pick(buffers), pick(starts), waited)
                 else:
                     with record_launches(launcher.queue) as events:
-                        event = enqueue(*operands, waited)
+                        event = enqueue(pick(buffers), pick(starts), waited)
                     launched.setdefault(node, []).extend(events)
                 waited = []
         if not plan.steps:
@@ -155,7 +154,9 @@ def _rewritten(graph: Graph, passes: Sequence[Callable[[Graph], Graph]], launche
     return graph
 
 
-def _plan(graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], described: Described) -> _Plan:
+def _plan(
+    graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], described: arrays.Described
+) -> _Plan:
     given = {}
     for (name, node), (shape, strides, dtype) in zip(graph.inputs.items(), described, strict=True):
         if dtype_name(dtype) != node.dtype:
@@ -166,7 +167,8 @@ def _plan(graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], describ
         (name, value.storage, arrays.dense_layout(value.view.shape, dtype_named(graph.outputs[name].dtype)))
         for name, value in lowered.outputs.items()
     ]
-    return _Plan(lowered.steps, len(lowered.storage_bytes), assign_slots(lowered), outputs)
+    steps = [(step.node, step.enqueue, operator.itemgetter(*step.storages)) for step in lowered.steps]
+    return _Plan(steps, len(lowered.storage_bytes), assign_slots(lowered), outputs)
 
 
 def _upload(node: Node, is_bias: bool, launcher: Launcher) -> cl.Buffer | None:

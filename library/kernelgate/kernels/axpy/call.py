@@ -16,11 +16,11 @@ from kernelgate.kernels.axpy.variants import AXPY, Plan
 from kernelgate.kernels.elements import DType
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.limits import PLANS_KEPT
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
-_PLANS_KEPT = 4096
-_plan_listed = functools.lru_cache(maxsize=_PLANS_KEPT)(AXPY.plan)
+_plan_listed = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
 _OVERLAPPING_Y = "vectors of y overlap, so their updates would race: check {}, n and y_inc"
 
@@ -69,7 +69,7 @@ def axpy_batched(
     y_list, y_last = arguments.offset_list(y_offsets, "y_offsets", len(scalars))
     waited = arrays.dependencies(wait_for, x, y)
     if n == 0 or len(scalars) == 0:
-        return _nothing_to_do(launcher, variant, waited)
+        return arguments.nothing_to_do(launcher, AXPY, variant, waited)
     require_room(x.size, "x", x_last, n, x_inc)
     require_room(y.size, "y", y_last, n, y_inc)
     if overlap.listed_overlap(n, y_list, y_inc):
@@ -114,7 +114,7 @@ def axpy_strided_batched(
     scalar = arguments.scalar(alpha, "alpha", x.dtype)
     waited = arrays.dependencies(wait_for, x, y)
     if plan is None:
-        return _nothing_to_do(launcher, variant, waited)
+        return arguments.nothing_to_do(launcher, AXPY, variant, waited)
     x_start, y_start = x_start + sizes.x_offset, y_start + sizes.y_offset
     if arrays.share_buffer(x, y):
         x_list, y_list, _ = sizes.listed(scalar)
@@ -129,7 +129,7 @@ def axpy_strided_batched(
     return event
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_strided(
     sizes: _Strided, dtype: DType, x_size: int, y_size: int, variant: str, device: DeviceTraits
 ) -> Plan | None:
@@ -147,11 +147,6 @@ def _plan_strided(
 
 def _vector_shape(n: int, x_inc: int, y_inc: int) -> tuple[int, int, int]:
     return arguments.count(n, "n"), arguments.count(x_inc, "x_inc", 1), arguments.count(y_inc, "y_inc", 1)
-
-
-def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> cl.Event:
-    AXPY.check(variant)
-    return cl.enqueue_marker(launcher.queue, wait_for=waited)
 
 
 def _refuse_aliasing(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets, y_inc: int) -> None:

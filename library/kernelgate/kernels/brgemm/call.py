@@ -62,20 +62,22 @@ def execute(
     if launcher.context != handle._cache.context:
         raise ValueError("handle was dispatched in another OpenCL context than c's: pass c.queue to dispatch")
     (product, scalars, device), launches = lookup_for(handle._cache, variant, launcher.traits)(handle._index)
-    if device != launcher.traits:
+    if device is not launcher.traits and device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")
     batch = arguments.count(batch, "batch")
     a_storage, b_storage, c_storage = handle._storages
-    starts = []
+    starts, writes = [], c_storage.span
     for array, name, offset, dtype, storage, blocks, stride in (
         (a, "a", a_offset, product.a.dtype, a_storage, batch, product.a.block),
         (b, "b", b_offset, product.b.dtype, b_storage, batch, product.b.block),
         (c, "c", c_offset, product.c_dtype, c_storage, 1, 0),
     ):
-        start, offset = flat_start(array, name, launcher), arguments.count(offset, f"{name}_offset")
+        start = flat_start(array, name, launcher)
+        if type(offset) is not int or offset:
+            offset = arguments.count(offset, f"{name}_offset")
         if array.dtype != dtype:
             raise TypeError(f"{name} has dtype {array.dtype}, but the handle's kernel takes {dtype}")
-        if blocks and c_storage.span:
+        if blocks and writes:
             storage.require_room(array.size, name, offset + (blocks - 1) * stride)
         starts.append(start + offset)
     waited = arrays.dependencies(wait_for, a, b, c)

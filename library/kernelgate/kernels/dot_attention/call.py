@@ -11,12 +11,11 @@ from pyopencl.array import Array
 from kernelgate.kernels.broadcasting import Sizes, View
 from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
-from kernelgate.kernels.elements import DType, require_dtype
+from kernelgate.kernels.elements import require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION, checked_scale, checked_size
+from kernelgate.planning.limits import PLANS_KEPT, SINGLES, WIDEST_ATTENTION, checked_scale, checked_size
 from kernelgate.runtime import arrays
 
-_PLANS_KEPT = 4096
 _NAMES = ("q", "k", "v", "mask")
 
 
@@ -38,14 +37,13 @@ def attention(
     """
     launcher = arrays.launcher_of(q, "q")
     given = (q, k, v) if mask is None else (q, k, v, mask)
-    starts = [arrays.element_offset(each, name, launcher) for each, name in zip(given, _NAMES, strict=False)]
+    buffers, starts, described = arrays.gather(given, _NAMES, launcher)
     ATTENTION.check(variant)
     scale = None if scale is None else checked_scale(scale)
-    if isinstance(split, int | np.integer):
-        split = checked_size(split, "split")
-    else:
+    if isinstance(split, str) or not isinstance(split, int | np.integer):
         SPLIT_M.check(split, "split")
-    described = tuple([(each.shape, each.strides, each.dtype) for each in given])
+    else:
+        split = checked_size(split, "split")
     layout, plan = _plan(described, scale, variant, split, launcher.traits)
     result = arrays.result_array(launcher, layout, out, *given)
     waited = arrays.dependencies(wait_for, *given, result)
@@ -53,14 +51,15 @@ def attention(
         event = cl.enqueue_marker(launcher.queue, wait_for=waited)
     else:
         starts.append(result.offset // layout.dtype.itemsize)
-        event = plan.enqueue(launcher, [each.base_data for each in (*given, result)], starts, waited)
+        buffers.append(result.base_data)
+        event = plan.enqueue(launcher, buffers, starts, waited)
     arrays.mark_written(result, event, waited)
     return result
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan(
-    described: tuple[tuple[Sizes, Sizes, DType], ...],
+    described: arrays.Described,
     scale: float | None,
     variant: str,
     split: str | int,

@@ -19,7 +19,7 @@ from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.limits import FLOATS
+from kernelgate.planning.limits import FLOATS, PLANS_KEPT
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
@@ -28,8 +28,6 @@ Layout = Literal["row", "col"]
 
 DTYPES = FLOATS + COMPLEXES
 
-_PLANS_KEPT = 4096
-_plan_listed = functools.lru_cache(maxsize=_PLANS_KEPT)(GEMM.plan)
 
 _SHAPE_NAMES = ("m", "n", "k", "a_ld", "b_ld", "c_ld")
 _SPACING_NAMES = ("batch_count", "a_stride", "b_stride", "c_stride", "a_offset", "b_offset", "c_offset")
@@ -82,15 +80,16 @@ def gemm_batched(
     beta_list, count = arguments.scalar_list(betas, "betas", a.dtype), len(alpha_list)
     if len(beta_list) != count:
         raise ValueError(f"betas has {len(beta_list)} entries, but alphas has {count}")
-    given = {"a_offsets": a_offsets, "b_offsets": b_offsets, "c_offsets": c_offsets}
-    checked = [arguments.offset_list(values, name, count) for name, values in given.items()]
-    offsets = [values for values, _ in checked]
+    a_list, a_last = arguments.offset_list(a_offsets, "a_offsets", count)
+    b_list, b_last = arguments.offset_list(b_offsets, "b_offsets", count)
+    c_list, c_last = arguments.offset_list(c_offsets, "c_offsets", count)
+    offsets, lasts = (a_list, b_list, c_list), (a_last, b_last, c_last)
     waited = arrays.dependencies(wait_for, a, b, c)
     if not (count and matrices.storages[2].span):
-        return _nothing_to_do(launcher, variant, waited)
-    for storage, array, name, (_, last) in zip(matrices.storages, (a, b, c), "abc", checked, strict=True):
+        return arguments.nothing_to_do(launcher, GEMM, variant, waited)
+    for storage, array, name, last in zip(matrices.storages, (a, b, c), "abc", lasts, strict=True):
         storage.require_room(array.size, name, last)
-    if matrices.storages[2].collide(offsets[2], c.size):
+    if matrices.storages[2].collide(c_list, c.size):
         raise ValueError(_OVERLAPPING_C.format("c_offsets"))
     if _shares_buffer(a, b, c):
         places = map(np.add, offsets, starts)
@@ -99,9 +98,7 @@ def gemm_batched(
     lists = Lists(alpha_list, beta_list, *offsets)
     # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
     strides = arguments.even_strides(offsets, (alpha_list, beta_list)) if variant == "strided" else None
-    # Any of the matrices may be shared, so scratch must stay within the size of one.
-    product = matrices.along(count, *(strides or (0, 0, 1)))._replace(is_listed=strides is None)
-    plan = _plan_listed(variant, product, launcher.traits)
+    plan = _plan_listed(matrices, count, strides, variant, launcher.traits)
     if matrices.swaps:
         a, b, starts, lists = b, a, (starts[1], starts[0], starts[2]), lists._replace(a=lists.b, b=lists.a)
     event = feeding.run_listed(launcher, plan, (a.base_data, b.base_data, c.base_data), starts, lists, waited)
@@ -155,7 +152,7 @@ def gemm_strided_batched(
         )
     waited = arrays.dependencies(wait_for, a, b, c)
     if planned is None:
-        return _nothing_to_do(launcher, variant, waited)
+        return arguments.nothing_to_do(launcher, GEMM, variant, waited)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
     if _shares_buffer(a, b, c):
@@ -170,7 +167,16 @@ def gemm_strided_batched(
     return event
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
+def _plan_listed(
+    matrices: _Matrices, count: int, strides: tuple[int, ...] | None, variant: str, device: DeviceTraits
+) -> Plan:
+    # Any of the matrices may be shared, so scratch must stay within the size of one.
+    product = matrices.along(count, *(strides or (0, 0, 1)))._replace(is_listed=strides is None)
+    return GEMM.plan(variant, product, device)
+
+
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_strided(
     sizes: tuple[int, ...],
     forms: tuple[Transpose, Transpose, Layout],
@@ -195,7 +201,7 @@ def _plan_strided(
     return matrices, product, GEMM.plan(variant, product, device)
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _describe(shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtype: DType) -> _Matrices:
     (m, n, k, a_ld, b_ld, c_ld), (a_transp, b_transp, layout) = shape, forms
     for name, given in (("a_transp", a_transp), ("b_transp", b_transp)):
@@ -247,8 +253,3 @@ def _refuse_aliasing(a: Array, b: Array, c: Array, covered: Sequence[tuple[Stora
     for name, array, read in (("a", a, covered[0]), ("b", b, covered[1])):
         if arrays.share_buffer(array, c):
             refuse_aliasing(name, *read, *covered[2])
-
-
-def _nothing_to_do(launcher: Launcher, variant: str, waited: list[cl.Event]) -> cl.Event:
-    GEMM.check(variant)
-    return cl.enqueue_marker(launcher.queue, wait_for=waited)

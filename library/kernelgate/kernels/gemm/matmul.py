@@ -15,9 +15,8 @@ from kernelgate.kernels.gemm.problem import Axis, Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.limits import PLANS_KEPT
 from kernelgate.runtime import arrays
-
-_PLANS_KEPT = 4096
 
 
 def matmul(
@@ -47,7 +46,7 @@ def matmul(
     return result
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan(
     a_shape: Sizes,
     a_bytes: Sizes,

@@ -26,11 +26,11 @@ class Storage(NamedTuple):
         return (offsets[:, None] + np.arange(self.lines) * self.ld).ravel()
 
     def require_room(self, size: int, name: str, last_offset: int) -> None:
-        if self.span and last_offset + self.span > size:
+        if (span := self.span) and last_offset + span > size:
             raise ValueError(
                 f"{name} has {size} elements, but its matrix at offset {last_offset}, "
                 f"with {self.lines} lines of {self.length} at a pitch of {self.ld}, "
-                f"needs {last_offset + self.span}"
+                f"needs {last_offset + span}"
             )
 
     def collide(self, offsets: Offsets, size: int) -> bool:

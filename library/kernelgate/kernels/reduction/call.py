@@ -13,11 +13,9 @@ from kernelgate.kernels.elements import INTEGERS, DType, require_dtype
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.limits import FLOATS, REDUCTIONS
+from kernelgate.planning.limits import FLOATS, PLANS_KEPT, REDUCTIONS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
-
-_PLANS_KEPT = 4096
 
 
 def reduce(
@@ -74,7 +72,7 @@ def _integer_axes(axis: object) -> tuple[int, ...]:
     return tuple(map(int, listed))
 
 
-@functools.lru_cache(maxsize=_PLANS_KEPT)
+@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan(
     op: str,
     dtype: DType,
