@@ -1,0 +1,137 @@
+"""Times each warm public call beside bare pyopencl, which makes the same launches and uploads and no more."""
+
+import argparse
+import functools
+import multiprocessing
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+from scipy import stats
+
+from kernelgate import kernels
+from kernelgate.graph import Executor, blocks
+from kernelgate.kernels import brgemm
+from kernelgate.runtime import default_queue
+from kernelgate.runtime.launcher import Launch, launcher_for
+
+Call = Callable[[], object]
+
+_MOST_MICROSECONDS = 15
+_ROUNDS, _TURNS, _CALLS = 8, 20, 25
+_SIDE, _BATCH = 16, 8
+
+
+class Cost(NamedTuple):
+    launches: int
+    bare: float
+    ours: float
+
+    @property
+    def added(self) -> float:
+        return (self.ours - self.bare) / self.launches
+
+
+def small_calls(queue: cl.CommandQueue) -> dict[str, Call]:
+    """So small that the kernels' own time, and its noise, hide nothing."""
+    side, batch, area = _SIDE, _BATCH, _SIDE * _SIDE
+    rng = np.random.default_rng(0)
+    a, b, c = (cla.to_device(queue, rng.random((1, batch, side, side), np.float32)) for _ in "abc")
+    mask = cla.zeros(queue, (side, side), np.float32)
+    ones, zeros, offsets = np.ones(batch, np.float32), np.zeros(batch, np.float32), np.arange(batch) * area
+    handle = brgemm.dispatch(brgemm.Descriptor(side, side, side, side, side, side, area, area), queue)
+    layer = rng.random((side, side), np.float32)
+    network = kernels.Mlp(queue, [layer], [layer[0]])
+    graph, inputs = (
+        Executor(queue, blocks.attention_block(1, batch, side, side, side)),
+        {"q": a, "k": b, "v": c},
+    )
+    return {
+        "reduce": lambda: kernels.reduce(a, "max", 3),
+        "axpy_strided_batched": lambda: kernels.axpy_strided_batched(
+            queue, area, batch, a, c, 0.5, area, area
+        ),
+        "axpy_batched": lambda: kernels.axpy_batched(queue, area, a, c, ones, offsets, offsets),
+        "matmul": lambda: kernels.matmul(a, b),
+        "gemm_strided_batched": lambda: kernels.gemm_strided_batched(
+            queue, side, side, side, batch, a, b, c, side, side, side, area, area, area
+        ),
+        "gemm_batched": lambda: kernels.gemm_batched(
+            queue, side, side, side, a, b, c, ones, zeros, side, side, side, offsets, offsets, offsets
+        ),
+        "brgemm.execute": lambda: brgemm.execute(handle, a, b, c, batch),
+        "Mlp, one layer": lambda: network(a),
+        "attention, masked": lambda: kernels.attention(a, b, c, mask),
+        "Executor, attention": lambda: graph(inputs),
+    }
+
+
+def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Call]]:
+    """The call's uploads and its launches, with every argument made in advance."""
+    launcher = launcher_for(queue)
+    real_launch, real_upload = launcher.launch, launcher.upload
+    uploads: list[Call] = []
+    launches: list[Call] = []
+
+    def launch(planned: Launch, arguments: Sequence[Any], wait_for: Any = None) -> cl.Event:
+        spec, groups, size, geometry = planned
+        kernel = launcher.kernel(spec)
+        launches.append(functools.partial(kernel, queue, (groups * size,), (size,), *arguments, geometry))
+        return real_launch(planned, arguments, wait_for)
+
+    def upload(host: bytes, what: str) -> Any:
+        buffer: Any = real_upload(host, what)
+        uploads.append(functools.partial(cl.enqueue_copy, queue, buffer, host, is_blocking=False))
+        return buffer
+
+    with mock.patch.multiple(launcher, launch=launch, upload=upload):
+        call()
+    return uploads, launches
+
+
+def _cost(queue: cl.CommandQueue, call: Call) -> Cost:
+    uploads, launches = bare_steps(queue, call)
+    sides: tuple[list[Call], list[Call]] = uploads + launches, [call]
+    samples: tuple[list[float], list[float]] = [], []
+    for turn in range(2 * _TURNS):
+        for _ in range(_CALLS):
+            started = time.perf_counter()
+            results = [step() for step in sides[turn % 2]]  # Dropping a copy's event would wait for it.
+            queue.finish()
+            del results
+            samples[turn % 2].append(1e6 * (time.perf_counter() - started))
+    return Cost(len(launches), *map(statistics.median, samples))
+
+
+def _round(device: str | None) -> dict[str, Cost]:
+    queue = default_queue(device)
+    return {name: _cost(queue, call) for name, call in small_calls(queue).items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m calibration.overhead", description=__doc__)
+    parser.add_argument("--device", help="as for kernelgate run")
+    device = parser.parse_args().device
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh_processes:
+        rounds = fresh_processes.map(_round, [device] * _ROUNDS, chunksize=1)
+    print("| Call | Launches | Bare pyopencl | Added to each launch |", "|---" * 4 + "|", sep="\n")
+    missed = []
+    for name, first in rounds[0].items():
+        added = [each[name].added for each in rounds]
+        low, high = stats.ttest_1samp(added, 0).confidence_interval()
+        bare = statistics.median(each[name].bare for each in rounds)
+        mean = statistics.fmean(added)
+        print(f"| {name} | {first.launches} | {bare:.0f} us | {mean:.1f} us [{low:.1f}, {high:.1f}] |")
+        missed += [name] * (mean > _MOST_MICROSECONDS)
+    print(f"\nOver {_MOST_MICROSECONDS} us: {'; '.join(missed) or 'none'}.")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
