@@ -12,7 +12,7 @@ from tests.support.products import Batch, check_brgemm, check_matmul
 
 SHAPES = {
     Form.DOTS: [(1, 1, 64), (1, 403, 71), (4, 5, 2053), (3, 2, 64), (261, 1, 100), (131, 7, 65), (9, 8, 72)],
-    Form.SCALED_ROWS: [(1, 7, 5), (1, 16, 8), (3, 93, 31), (2, 5003, 17), (3, 40, 0)],
+    Form.SCALED_ROWS: [(1, 7, 5), (1, 16, 8), (3, 93, 31), (2, 5003, 17), (3, 40, 0), (3, 21, 2061)],
 }
 
 
@@ -49,9 +49,8 @@ def test_an_infinity_reaches_only_its_own_line(one_queue):
         assert matmul(cla.to_device(one_queue, a), right).get().tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("k", [1 << 15, 200_000])
-def test_long_rows_that_never_cancel_stay_accurate(one_queue, k):
-    rng = np.random.default_rng(0)
+def test_long_rows_that_never_cancel_stay_accurate(one_queue):
+    k, rng = 200_000, np.random.default_rng(0)
     a, b = rng.random((1, k), np.float32), rng.random((k, 9), np.float32)
     result = matmul(cla.to_device(one_queue, a), cla.to_device(one_queue, b)).get()
     np.testing.assert_allclose(result, a.astype(float) @ b, rtol=5e-6)

@@ -29,6 +29,12 @@ INLINE void transpose8(Wide8 square[8]) {
     for (int i = 0; i < 4; i++) square[i] = halves_low(fours[i], fours[i + 4]), square[i + 4] = halves_high(fours[i], fours[i + 4]);
 }
 
+// Lane i is the sum of the lanes of square[i].
+INLINE Wide8 sum_each(Wide8 square[8]) {
+    transpose8(square);
+    return ((square[0] + square[1]) + (square[2] + square[3])) + ((square[4] + square[5]) + (square[6] + square[7]));
+}
+
 INLINE void pack_transposed8(WIDE* target, int pitch, global const ELEMENT* source, long step, uint sign_bit) {
     Wide8 square[8];
 #pragma unroll

@@ -29,13 +29,11 @@ _THIN_ROWS, _THIN_DEPTH = 8, 32
 LINE_BYTES = 64
 
 THIN_WIDENING = 16
-"""Scaled rows are few, so the block that holds them may be this many times as wide."""
+"""Scaled rows take two rows of a block each, and are few, so their block is this many times as wide."""
 
 # The most lines on the short side for which each thin form beats tiles, and the least depth for dots.
 _MOST_DOT_ROWS, _MOST_DOT_COLUMNS, _LEAST_DOT_DEPTH = 4, 8, 64
 _MOST_SCALED_ROWS = 3
-# Scaled rows add a term for every eight steps, and rounding errors grow with the number of terms.
-_MOST_SCALED_DEPTH = 1 << 15
 _SCALED_PANELS = 48
 
 
@@ -69,9 +67,7 @@ def choose_form(product: Product) -> Form:
     is_short = product.m <= _MOST_DOT_ROWS or product.n <= _MOST_DOT_COLUMNS
     if is_short and a.along == b.along == 1 and product.k >= _LEAST_DOT_DEPTH:
         return Form.DOTS
-    if product.m <= _MOST_SCALED_ROWS and b.across == 1 and product.k <= _MOST_SCALED_DEPTH:
-        return Form.SCALED_ROWS
-    return Form.TILES
+    return Form.SCALED_ROWS if product.m <= _MOST_SCALED_ROWS and b.across == 1 else Form.TILES
 
 
 def choose_block(product: Product, device: DeviceTraits, form: Form, heights: tuple[int, ...]) -> Block:

@@ -3,6 +3,8 @@
 
 // Rounding errors grow with the length of a chain, and four lines this long stay in the first-level cache.
 #define DOT_DEPTH 1024
+// For the same reason, scaled rows sum this many terms apart, in the rows below their own.
+#define SCALED_TERMS 128
 
 typedef struct { global const ELEMENT* at; long across, pitch; int count; } Lines;  // `pitch` is in the sums.
 
@@ -22,8 +24,7 @@ INLINE Lanes eight_dots(global const ELEMENT* many[4], global const ELEMENT* few
             dots[i] += values * one, dots[4 + i] += values * other;
         }
     }
-    transpose8(dots);
-    Lanes totals = {((dots[0] + dots[1]) + (dots[2] + dots[3])) + ((dots[4] + dots[5]) + (dots[6] + dots[7]))};
+    Lanes totals = {sum_each(dots)};
 #pragma clang loop unroll(disable) vectorize(disable)
     for (; k < first + depth; k++) {
         each_of(i, 8) totals.lanes[i] += widen(many[i % 4][k]) * widen(few[i / 4][k]);
@@ -69,24 +70,39 @@ INLINE void add_steps(WIDE* sums, global const ELEMENT* a, global const ELEMENT*
     }
 }
 
-// For a B whose rows are dense: each row of the sums takes them in, eight at a time.
-INLINE void add_scaled_rows(WIDE* sums, Lines a, global const ELEMENT* b, int width, const Geometry* g) {
-    for (long k = 0; k < g->k; k += k + 8 <= g->k ? 8 : 1) {
-        for (int row = 0; row < a.count; row++) {
-            global const ELEMENT* factors = a.at + row * a.across + k * g->a.along;
-            if (k + 8 <= g->k) add_steps(sums + row * a.pitch, factors, b + k * g->b.along, width, g, 8);
-            else add_steps(sums + row * a.pitch, factors, b + k * g->b.along, width, g, 1);
+INLINE void settle(WIDE* sums, WIDE* recent, Lines a, int width) {
+    for (int row = 0; row < a.count; row++) {
+#pragma unroll 1
+        for (long at = row * a.pitch; at < row * a.pitch + width; at += 8) {
+            *(LooseWide8*)(sums + at) += *(LooseWide8*)(recent + at);
+            *(LooseWide8*)(recent + at) = 0;
         }
     }
 }
 
+// For a B whose rows are dense: each row of the sums takes them in, eight at a time.
+INLINE void add_scaled_rows(WIDE* sums, uint* terms, Lines a, global const ELEMENT* b, int width, const Geometry* g) {
+    WIDE* recent = sums + a.count * a.pitch;
+    for (long k = 0; k < g->k; k += k + 8 <= g->k ? 8 : 1) {
+        for (int row = 0; row < a.count; row++) {
+            global const ELEMENT* factors = a.at + row * a.across + k * g->a.along;
+            if (k + 8 <= g->k) add_steps(recent + row * a.pitch, factors, b + k * g->b.along, width, g, 8);
+            else add_steps(recent + row * a.pitch, factors, b + k * g->b.along, width, g, 1);
+        }
+        if (++*terms % SCALED_TERMS == 0) settle(sums, recent, a, width);
+    }
+}
+
 INLINE void sum_thin(WIDE* sums, Lines a, Lines b, long blocks, const Geometry* g) {
-    for (int row = 0; row < a.count; row++) {
+    const bool scales_rows = g->form == SCALED_ROWS;
+    uint terms = 0;
+    for (int row = 0; row < a.count * (1 + scales_rows); row++) {
 #pragma unroll 1
         for (int column = 0; column < b.count; column += 8) *(LooseWide8*)(sums + row * a.pitch + column) = 0;
     }
     for (long block = 0; block < blocks; block++, a.at += g->a.block, b.at += g->b.block) {
-        if (g->form == SCALED_ROWS) add_scaled_rows(sums, a, b.at, b.count, g);
+        if (scales_rows) add_scaled_rows(sums, &terms, a, b.at, b.count, g);
         else add_dots(sums, a.count > b.count ? a : b, a.count > b.count ? b : a, g->k);
     }
+    if (scales_rows) settle(sums, sums + a.count * a.pitch, a, b.count);
 }
