@@ -102,11 +102,22 @@ def test_scores_far_past_the_exponentials_range(product_queue, dtype, order):
     )
 
 
-def test_nan_reaches_only_its_own_row(product_queue):
-    q, k = random_values((1, 1, 20, 40), float), random_values((1, 1, 70, 40), float)
-    q[0, 0, 17, 3] = np.nan
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("rows", [1, 6])
+def test_few_queries(one_queue, dtype, rows):
+    later_keys = np.where(np.arange(203) >= 41 * np.arange(6 - rows, 6)[:, None], 0, -np.inf)
+    for mask in (None, later_keys, random_values((3, 1, 203), float)):
+        check_attention(one_queue, (2, 3, rows, 203, 256, 24), dtype, mask, guard=37)
+    for keys in (0, 1, 64):
+        check_attention(one_queue, (1, 2, rows, keys, 8, 256), dtype)
+
+
+@pytest.mark.parametrize("rows", [3, 20])
+def test_nan_reaches_only_its_own_row(product_queue, rows):
+    q, k = random_values((1, 1, rows, 40), float), random_values((1, 1, 70, 40), float)
+    q[0, 0, -3, 3] = np.nan
     is_nan = np.isnan(attention(*on(product_queue, q, k, k)).get()[0, 0])
-    assert is_nan[17].all()
+    assert is_nan[-3].all()
     assert is_nan.sum() == 40
 
 

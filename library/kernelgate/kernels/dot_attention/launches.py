@@ -20,9 +20,9 @@ from kernelgate.runtime.launcher import Launch, Launcher, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 _BATCH_AXES = MOST_AXES - 2
-_COMMON, _CPU, _STAGING, _PORTABLE, _TENSOR = (
+_COMMON, _PANELS, _FEW_ROWS, _CPU, _STAGING, _PORTABLE, _TENSOR = (
     Source(__package__, f"{name}.cl")
-    for name in ("common", "cpu", "gpu_staging", "gpu_portable", "gpu_tensor")
+    for name in ("common", "cpu_panels", "cpu_few_rows", "cpu", "gpu_staging", "gpu_portable", "gpu_tensor")
 )
 _pack_call = struct.Struct("5q").pack
 
@@ -95,7 +95,15 @@ def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> Ker
         "READS_IN_PLACE": int(in_place),
         "STORED_KEY": "float" if in_place else "ELEMENT",
     }
-    sources = (_COMMON, elements.CPU_VECTORS, elements.CPU_PACKING, elements.CPU_EXP, _CPU)
+    sources = (
+        _COMMON,
+        elements.CPU_VECTORS,
+        elements.CPU_PACKING,
+        elements.CPU_EXP,
+        _PANELS,
+        _FEW_ROWS,
+        _CPU,
+    )
     return _kernel(problem, device, sources, defines)
 
 
