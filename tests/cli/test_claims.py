@@ -54,12 +54,12 @@ def test_what_is_measured():
 @pytest.mark.parametrize(
     ("changes", "low", "high", "verdict"),
     [
-        ({"reported": 16}, 4.1, 5, "holds"),
+        ({"reported": 16}, 8.6, 9, "holds"),
         ({"reported": 16}, 90, 99, "holds"),
-        ({"reported": 16}, 3.9, 20, "cannot be told from noise"),
-        ({"reported": 16}, 3, 3.9, "does not hold"),
-        ({"reported": 16, "is_foreign": True}, 3, 3.9, "does not carry over to this design"),
-        ({"reported": 16, "is_foreign": True}, 3, 5, "cannot be told from noise"),
+        ({"reported": 16}, 8.4, 20, "cannot be told from noise"),
+        ({"reported": 16}, 3, 8.4, "does not hold"),
+        ({"reported": 16, "is_foreign": True}, 3, 8.4, "does not carry over to this design"),
+        ({"reported": 16, "is_foreign": True}, 3, 9, "cannot be told from noise"),
         ({}, 1.02, 1.1, "holds"),
         ({}, 1.005, 1.1, "cannot be told from noise"),
         ({}, 0.9, 1.005, "does not hold"),

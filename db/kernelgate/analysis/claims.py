@@ -71,11 +71,11 @@ def _gains(claim: Claim, table: Table, cases: Cases) -> Rounds:
 
 
 def verdict_on(claim: Claim, measured: Ratio) -> str:
-    """A figure holds if the whole interval lies nearer to it than to no gain, on a scale of ratios."""
+    """A figure holds if the whole interval reaches half of its gain."""
     if claim.reported == 1:
         least, most = 1 / TIE, TIE
     else:
-        least, most = math.sqrt(claim.reported) if claim.reported else MARGIN, math.inf
+        least, most = (1 + claim.reported) / 2 if claim.reported else MARGIN, math.inf
     if least < measured.low and measured.high < most:
         return HOLDS
     if measured.high < least or most < measured.low:

@@ -37,7 +37,7 @@ _SHORT, _LONG = Cases("200x8K", 1), Cases("200x128K", 1)
 _batched = partial(
     Claim, benchmark="axpy.Axpy.time_call", variant="offsets", rivals=("loop",),
     causes={
-        "cpu": "Batching saves only launches, and a CPU spends far longer on a long vector.",
+        "cpu": "Batching saves only launches, and a CPU takes far longer than a GPU over a vector.",
         "gpu": "Batching saves only launches, and this device updates even a long vector in less than one.",
     },
 )  # fmt: skip
@@ -110,6 +110,7 @@ _FOREST = Experiment(
         _trained(
             "forest_regression", "Regression gains more than classification", cases=Cases(".*-year-.*", 3),
             beyond=Cases(r".*-(higgs|covtype)-.*-d\d\d", 6),
+            causes=_on_both("Both kinds of forest make the same search for each row, whatever its label."),
         ),
         _trained(
             "forest_accuracy", "Accuracy is unchanged", benchmark="forest.Training.track_accuracy",

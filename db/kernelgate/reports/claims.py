@@ -14,7 +14,14 @@ from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.database import Database
 from kernelgate.store.queries import read_measurements
 from kernelgate.store.records import Run
-from kernelgate.store.selection import describe_origin, is_on_device, join_shards, setting_id, standing_for
+from kernelgate.store.selection import (
+    describe_origin,
+    describe_run,
+    is_on_device,
+    join_shards,
+    setting_id,
+    standing_for,
+)
 
 KINDS = ("cpu", "gpu")
 NOT_MEASURED = "not measured"
@@ -60,13 +67,14 @@ def claim_blocks(findings: Findings) -> Iterator[Block]:
             "Written by ",
             Name("kernelgate claims"),
             f". A figure is the other's time over the named variant's, with a {CONFIDENCE:.0%} interval. "
-            "A reported gain holds when the whole interval lies nearer to it than to 1x, and does not when "
-            f"all of it lies nearer to 1x. A gain of no stated size must pass {MARGIN}x, and a tie must lie "
+            "A reported gain holds when the whole interval reaches half of it (1.5x of 2x), and does not when "
+            f"all of it falls short. A gain of no stated size must pass {MARGIN}x, and a tie must lie "
             f"within {TIE - 1:.0%}. A claim does not carry over when it fails for a reason in our design.",
         ]
     )
     for kind, found in findings.items():
-        origins = dict.fromkeys(describe_origin(each.run) for each in found.values())
+        runs = list({each.run.uid: each.run for each in found.values()}.values())
+        origins = [*map(describe_origin, runs[:1]), *map(describe_run, runs[1:])]
         lacking = f" {phrases.count(len(CLAIMS) - len(found), 'claim')} not measured: "
         remedy = [lacking, Name(f"kernelgate run --device {kind}"), " measures them all."]
         said = [part for origin in origins for part in (" ", Name(origin), ".")]
