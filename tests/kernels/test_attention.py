@@ -112,6 +112,12 @@ def test_few_queries(one_queue, dtype, rows):
         check_attention(one_queue, (1, 2, rows, keys, 8, 256), dtype)
 
 
+def test_an_infinite_last_value_stays_infinite(one_queue):
+    q, k = np.ones((1, 1, 1, 8)), np.ones((1, 1, 5, 8))
+    v = np.where(np.arange(5)[:, None] == 4, np.inf, k)
+    assert attention(*on(one_queue, q, k, v)).get().ravel().tolist() == [np.inf] * 8
+
+
 @pytest.mark.parametrize("rows", [3, 20])
 def test_nan_reaches_only_its_own_row(product_queue, rows):
     q, k = random_values((1, 1, rows, 40), float), random_values((1, 1, 70, 40), float)

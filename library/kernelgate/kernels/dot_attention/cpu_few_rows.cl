@@ -52,7 +52,7 @@ INLINE void add_values(Row* row, float decay, const Weights* weights, global con
 #pragma unroll 1
         for (int at = 0; at < g->value_width; at += 8) {
             Wide8 sum = key ? block[at / 8] : 0;
-            each_of_eight(i) sum += weights->keys[key + i] * load8(lines[i] + at);
+            each_of_eight(i) if (key + i < keys) sum += weights->keys[key + i] * load8(lines[i] + at);
             block[at / 8] = sum;
         }
     }

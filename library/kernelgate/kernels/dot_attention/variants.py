@@ -20,7 +20,7 @@ def unfused(problem: Attention, device: DeviceTraits) -> Plan:
 
 @ATTENTION.variant
 def pack_each(problem: Attention, device: DeviceTraits) -> Plan:
-    """One launch, in which every task copies each block of K and V for itself."""
+    """One launch, in which a task copies each block of K and V for itself, unless it has few rows."""
     return reading_in_tasks(problem, device)
 
 
