@@ -20,7 +20,8 @@ _MOST_USEFUL_ROWS = 128
 # A GPU's worker runs several tasks at once, so the largest pay only where each worker gets this many.
 _TASKS_FOR_THE_LARGEST = 8
 # What it costs a task to stream K and V past, counted in arithmetic on rows.
-_TASK_OVERHEAD_ROWS = 8
+# On a CPU, tasks of 32 rows take a third longer than tasks of 128.
+_TASK_OVERHEAD_ROWS = 16
 
 Split = tuple[int, int]
 """batch_m and kernel_m. The last of the batch_m tasks has the rows that are left."""
