@@ -103,11 +103,15 @@ def test_the_page_takes_each_device_from_its_own_latest_full_runs(tmp_path):
     page = (tmp_path / "c.md").read_text()
     assert "| 19x | 20x [20, 20], holds | 3.000x [3.000, 3.000], does not hold |" in page
     assert "GPU: `Some GPU (CUDA 580) on *big*: full run" in page
-    assert page.count("The likely cause on the GPU: batching saves only launches") == 1
+    assert page.count("The likely cause on the GPU, for rows 1 and 3: batching saves only launches") == 1
     assert "The likely cause on the CPU" not in page
 
     found = claims_in(tmp_path, "--machine", "older", "--machine", "*big*")
     assert [found["axpy_128k"][kind]["verdict"] for kind in ("cpu", "gpu")] == ["holds", "holds"]
+    assert (
+        claims_in(tmp_path, "--machine", "older", "--machine", "box")["axpy_8k"]["cpu"]["run"]["id"]
+        == latest.uid
+    )
 
 
 def test_quick_runs_are_not_enough(tmp_path):

@@ -23,7 +23,7 @@ _REDUCTION = Experiment(
     "Here: cascade_dynamic over single_item, on that model's six shapes.",
     (
         Claim(
-            "reduction", "Axis by axis is faster", "reduce.Reduce.time_call", "cascade_dynamic",
+            "reduction", "The gain of going axis by axis", "reduce.Reduce.time_call", "cascade_dynamic",
             ("single_item",), Cases("dino-.*", 6), 26,
             causes={
                 "cpu": "Decomposing gives idle workers a share, so it gains at most the number of cores.",
@@ -46,8 +46,8 @@ _AXPY = Experiment(
     "CLBlast timed 200 vectors in one launch against a loop of calls to another library, clBLAS. "
     "Here: offsets over loop, which launches the same kernel from Python for each vector.",
     (
-        _batched("axpy_8k", "One launch is faster at 8K", cases=_SHORT, reported=19),
-        _batched("axpy_128k", "One launch is faster at 128K", cases=_LONG, reported=2.8),
+        _batched("axpy_8k", "The gain of one launch at 8K", cases=_SHORT, reported=19),
+        _batched("axpy_128k", "The gain of one launch at 128K", cases=_LONG, reported=2.8),
         _batched("axpy_fall", "The gain at 8K over that at 128K", cases=_SHORT, beyond=_LONG, reported=6.8),
         _batched(
             "axpy_strided", "strided is faster than offsets, 8K to 128K", variant="strided",
@@ -71,8 +71,14 @@ _CACHE = Experiment(
     "Intel's graph-compiler, in pull request 353, timed eight MLPs with each cache. "
     "Here: the same eight, over thread_local_map unless another is named.",
     (
-        _cached("cache_reference", "Not copying the descriptor", variant="map_by_reference", reported=1.01),
-        _cached("cache_vector", "The thread-local vector too", variant="thread_local_vector", reported=1.06),
+        _cached(
+            "cache_reference", "The gain of not copying the descriptor", variant="map_by_reference",
+            reported=1.01,
+        ),
+        _cached(
+            "cache_vector", "The gain with the thread-local vector too", variant="thread_local_vector",
+            reported=1.06,
+        ),
         _cached(
             "cache_vector_trimmed", "The same without its best case", variant="thread_local_vector",
             reported=1.02, drops_best_case=True,
@@ -102,18 +108,19 @@ _FOREST = Experiment(
     (
         *(
             _trained(
-                f"forest_d{depth}", f"Training is faster at depth {depth}", cases=Cases(f".*-d{depth}", 3),
+                f"forest_d{depth}", f"The gain in training at depth {depth}", cases=Cases(f".*-d{depth}", 3),
                 reported=gain,
             )
             for depth, gain in ((18, 1.068), (24, 1.095), (32, 1.112))
         ),
         _trained(
-            "forest_regression", "Regression gains more than classification", cases=Cases(".*-year-.*", 3),
+            "forest_regression", "Regression's gain over classification's", cases=Cases(".*-year-.*", 3),
             beyond=Cases(r".*-(higgs|covtype)-.*-d\d\d", 6),
             causes=_on_both("Both kinds of forest make the same search for each row, whatever its label."),
         ),
         _trained(
-            "forest_accuracy", "Accuracy is unchanged", benchmark="forest.Training.track_accuracy",
+            "forest_accuracy", "Accuracy is unchanged: before's over after's",
+            benchmark="forest.Training.track_accuracy",
             cases=Cases(r".*-d\d\d", 9), reported=1, causes={},
         ),
     ),

@@ -66,9 +66,9 @@ def claim_blocks(findings: Findings) -> Iterator[Block]:
         [
             "Written by ",
             Name("kernelgate claims"),
-            f". A figure is the other's time over the named variant's, with a {CONFIDENCE:.0%} interval. "
-            "A reported gain holds when the whole interval reaches half of it (1.5x of 2x), and does not when "
-            f"all of it falls short. A gain of no stated size must pass {MARGIN}x, and a tie must lie "
+            f". A gain is the other's time over the named variant's, with a {CONFIDENCE:.0%} interval. "
+            "A reported gain holds when the whole interval reaches half of it (1.5x of 2x), and does not "
+            f"when all of it falls short. A gain of no stated size must pass {MARGIN}x, and a tie must lie "
             f"within {TIE - 1:.0%}. A claim does not carry over when it fails for a reason in our design.",
         ]
     )
@@ -78,7 +78,9 @@ def claim_blocks(findings: Findings) -> Iterator[Block]:
         lacking = f" {phrases.count(len(CLAIMS) - len(found), 'claim')} not measured: "
         remedy = [lacking, Name(f"kernelgate run --device {kind}"), " measures them all."]
         said = [part for origin in origins for part in (" ", Name(origin), ".")]
-        yield Paragraph([f"{kind.upper()}:", *said, *remedy * (len(found) < len(CLAIMS))])
+        units = runs[0].device.details.get("compute_units") if runs and runs[0].device else None
+        size = f", {phrases.count(units, 'compute unit')}" if isinstance(units, int) else ""
+        yield Paragraph([f"{kind.upper()}{size}:", *said, *remedy * (len(found) < len(CLAIMS))])
     for experiment in EXPERIMENTS:
         yield from _experiment_blocks(experiment, findings)
 
@@ -92,9 +94,13 @@ def _experiment_blocks(experiment: Experiment, findings: Findings) -> Iterator[B
     ]
     yield Table("Reported, and measured", ("claim", "reported", *map(str.upper, KINDS)), rows, len(rows))
     for kind in KINDS:
-        causes = (_cause(claim, kind, findings) for claim in experiment.claims)
-        if text := " ".join(dict.fromkeys(filter(None, causes))):
-            yield Paragraph(f"The likely cause on the {kind.upper()}: {text[0].lower()}{text[1:]}")
+        rows_of: dict[str, list[str]] = {}
+        for number, claim in enumerate(experiment.claims, 1):
+            if cause := _cause(claim, kind, findings):
+                rows_of.setdefault(cause[0].lower() + cause[1:], []).append(str(number))
+        for cause, numbers in rows_of.items():
+            which = f"row{'s' * (len(numbers) > 1)} {phrases.listed(numbers)}"
+            yield Paragraph(f"The likely cause on the {kind.upper()}, for {which}: {cause}")
 
 
 def _reported(claim: Claim) -> str:

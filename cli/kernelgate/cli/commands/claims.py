@@ -26,8 +26,10 @@ def claims(
 
     files = ReportFiles.apart_from(db, json_file, markdown)
     with reporting(StoreError), Database(db) as database:
-        wanted = [RunFilter(project, name) for name in machine or ()] or [RunFilter(project)]
-        runs = [run for each in wanted for run in matching_runs(database, each)]
+        named = {
+            run.uid for name in machine or () for run in matching_runs(database, RunFilter(project, name))
+        }
+        runs = [run for run in matching_runs(database, RunFilter(project)) if not machine or run.uid in named]
         # asv's own results took no turns, so they have no paired rounds.
         if not (runs := [run for run in runs if run.tier == "full" and run.kind != "asv"]):
             raise CommandError("the claims need a full run: make one with `kernelgate run`, without --quick")
