@@ -1,5 +1,6 @@
 """What BASE and HEAD stand for in git, and what a project's files say."""
 
+import importlib.util
 from pathlib import Path
 
 import pytest
@@ -133,7 +134,10 @@ def test_a_configuration_as_people_save_it(tmp_path):
         ("[" * 5000, "mend it"),
         ("1" * 200_000, "larger than 128 KiB"),
         ('{"version": 1, "repo": ".", "environment_type": "nix"}', "finds no nix environment"),
-        ('{"version": 1, "repo": ".", "pythons": ["1.0"]}', "finds no virtualenv environment"),
+        (
+            '{"version": 1, "repo": ".", "pythons": ["1.0"]}',
+            "no virtualenv environment .* install Python 1.0,",
+        ),
         ('{"version": 1, "repo": ".", "environment_type": "existing"}', "two interpreters"),
     ],
     ids=lambda text: text[:40],
@@ -141,6 +145,20 @@ def test_a_configuration_as_people_save_it(tmp_path):
 def test_an_invalid_configuration(tmp_path, text, said):
     with pytest.raises(HarnessError, match=said):
         AsvProject(write(tmp_path, {"asv.conf.json": text}) / "asv.conf.json").environment_names()
+
+
+def test_a_missing_environment_tool_is_named(tmp_path):
+    if importlib.util.find_spec("rattler"):
+        pytest.skip("py-rattler is installed")
+    write(tmp_path, config(environment_type="rattler"))
+    with pytest.raises(HarnessError, match="install py-rattler beside kernelgate"):
+        AsvProject(tmp_path / "asv.conf.json").environment_names()
+
+
+def test_a_configuration_in_a_subfolder_is_suggested(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"asv bench/asv.conf.json": "", ".hidden/asv.conf.json": ""}))
+    with pytest.raises(HarnessError, match=r"add --config 'asv bench/asv\.conf\.json'"):
+        revisions.open_project(None, tmp_path)
 
 
 def test_asvs_matrix_names_the_environments(tmp_path):

@@ -23,6 +23,8 @@ SIZE_LIMIT = 1 << 17
 
 _LOG_LINES = 30
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
+_TOOLS = {"rattler": "py-rattler beside kernelgate", "uv": "uv", "conda": "conda"}
+"""What each type of environment needs. These fetch a Python themselves."""
 _COMMANDS = (list, str, type(None))
 _KINDS: dict[str, tuple[type, ...]] = {
     "project": (str,), "repo": (str,), "repo_subdir": (str,), "benchmark_dir": (str,), "env_dir": (str,),
@@ -151,9 +153,11 @@ class AsvProject:
         except (Exception, environment.EnvironmentUnavailable) as error:
             raise self._invalid(f"{type(error).__name__}: {error}") from error
         if not found:
+            pythons = f"Python {', '.join(map(str, conf.pythons))}"
             raise HarnessError(
-                f"asv finds no {conf.environment_type} environment for Python {conf.pythons} here: install "
-                f"those, mend {self._shown_as}, or give two interpreters in place of the revisions"
+                f"asv finds no {conf.environment_type} environment for {pythons} here: install "
+                f"{_TOOLS.get(conf.environment_type, pythons)}, mend {self._shown_as}, "
+                "or give two source folders or two interpreters in place of the revisions"
             )
         return found
 

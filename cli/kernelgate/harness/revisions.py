@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Literal
 
 import platformdirs
 
-from kernelgate.harness.asv_project import AsvProject, find_config
+from kernelgate.harness.asv_project import CONFIG_NAMES, AsvProject, find_config
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.repository import Repository, git_or_nothing
 
@@ -91,9 +92,11 @@ def open_project(config: Path | None, *folders: Path) -> AsvProject:
         raise HarnessError(f"there is no file {config}: give --config the path of an asv.conf.json")
     if not (path := config or find_config(*folders)):
         places = " or ".join(dict.fromkeys(map(str, folders)))
-        raise HarnessError(
-            f"there is no asv.conf.json in {places}: run from its folder, or name it with --config"
+        below = min(
+            (path for name in CONFIG_NAMES for path in folders[0].glob(f"[!.]*/{name}")), default=None
         )
+        remedy = f"add --config {shlex.quote(os.path.relpath(below))}" if below else "name it with --config"
+        raise HarnessError(f"there is no asv.conf.json in {places}: run from its folder, or {remedy}")
     return AsvProject(path.parent.resolve() / path.name)
 
 
