@@ -37,6 +37,7 @@ def test_overview_has_the_open_regression_and_the_suites_trend(values):
     (line,) = page.charts[0]["data"]
     assert line["y"] == pytest.approx(np.exp(np.log(values / values[:, :1]).mean(axis=0)), abs=1e-4)
     (event,) = page.table("events")
+    assert event["cause"].endswith(' "Slow two cases"')
     assert f"Event {event['event']}: open" in follow(page, event["event"]).text
 
 
@@ -83,6 +84,19 @@ def test_a_stored_gate_opens_with_the_command_lines_numbers(db, tmp_path):
         (each["name"], fine_ratio(ratio_of(each))) for each in report["cases"]
     ]
     assert "big" in page.charts[0]["layout"]["yaxis"]["ticktext"][1]
+
+
+def test_separate_runs_of_two_gated_commits_link_to_the_gate(file):
+    store_gate(file)
+    for commit in ("01d", "ba5e", "4ead"):
+        store(file, contest(big={"auto": 1e-3}), commit=commit)
+    start(file)
+    page = Page("Compare")
+    assert page.answer.startswith("Verdict: inconclusive.")
+    gate = follow(page, "see its verdict")
+    assert gate.answer.startswith("Verdict: regression.")
+    assert "see its verdict" not in gate.links
+    assert "see its verdict" not in Page("Compare").choose("head", "ba5e").links
 
 
 def test_compare_shows_the_command_that_gives_its_numbers(values, file, tmp_path):

@@ -142,11 +142,8 @@ def cause_words(listing: Listing, event: Event) -> list[str]:
         return [f"{event.cause}: ", Name(event.shifts[0].detail or "")]
     after, at = (listing.changes.commits[each] for each in event.span)
     subject = at.subject or ""
-    shown = (
-        [Name(subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}...")]
-        if subject
-        else []
-    )
+    shortened = subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}..."
+    shown = ['"', Name(shortened), '"'] if subject else []
     if after.generation and at.generation == after.generation + 1:
         return ["likely " * (event.window != event.span) + "the commit ", *shown]
     return ["a commit", *([" up to ", *shown] if shown else [])]

@@ -39,6 +39,9 @@ def show(view: View, project: Project) -> None:
     first, *rest = verdicts.answer(comparison)
     text.answer([f"Verdict: {judgement.verdict}. ", *text.parts_of(first)])
     text.say(*rest, *verdicts.geomeans(judgement))
+    if gate := _gate_of_the_same(project.ledger, comparison):
+        link = view.link("see its verdict", "compare", gate=gate)
+        text.notice(["A stored gate measured these two commits in pairs: ", link, "."])
     text.aside(*comparison.notes, *_gate_notes(project, comparison))
     if comparison.build_log:
         text.command(comparison.build_log)
@@ -54,6 +57,16 @@ def show(view: View, project: Project) -> None:
 def _compared(ledger: Ledger, request: CompareRequest, source: Source) -> Comparison:
     """Kept for paging and searching. New results make a new ledger."""
     return compare_stored([ledger], request, lambda: source.scope)
+
+
+def _gate_of_the_same(ledger: Ledger, comparison: Comparison) -> str | None:
+    """The head's id in the latest gate of two commits that are shown from separate runs."""
+    if comparison.is_paired or comparison.base.dirty or comparison.head.dirty:
+        return None
+    commits = {run.uid: run.commit for run in ledger.stored if not run.dirty}
+    wanted = (comparison.base.commit, comparison.head.commit)
+    heads = (run.uid for run in ledger.runs if run.uid in ledger.links)
+    return next((uid for uid in heads if (commits.get(ledger.links[uid]), commits.get(uid)) == wanted), None)
 
 
 def _gate_notes(project: Project, comparison: Comparison) -> list[str]:
