@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate.harness import catalog, engine, warming
+from kernelgate.harness import catalog, engine
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.worker import Side
 from tests.support.processes import is_running
@@ -185,49 +185,3 @@ def test_ctrl_c_hands_over_the_cases_with_three_rounds(tmp_path, steps, kept):
     with pytest.raises(KeyboardInterrupt):
         rounds.extend(len(outcome.rounds) for outcomes in ended for outcome in outcomes.values())
     assert rounds == kept
-
-
-WARMED = """
-import os, time
-from pathlib import Path
-
-class Op:
-    params = [VARIANTS]
-    param_names = ["variant"]
-    timeout = TIMEOUT
-
-    def setup(self, variant):
-        log = Path(__file__).with_name("log")
-        with log.open("a") as file:
-            print(os.getpid(), variant, file=file)
-        while log.read_text().count("\\n") < 2 or variant == "hangs":  # Only another process ends the wait.
-            time.sleep(0.01)
-        if variant == "crashes":
-            os._exit(3)
-        if variant in ("absent", "raises"):
-            raise NotImplementedError if variant == "absent" else ValueError
-
-    def time_it(self, variant):
-        pass
-"""
-
-
-def warmed(folder, *variants, timeout=30):
-    source = WARMED.replace("VARIANTS", repr(list(variants))).replace("TIMEOUT", str(timeout))
-    done = []
-    warming.warm([entry.contender for entry in catalog.discover(make_suite(folder, source))], done.append)
-    assert not any(is_running(int(pid)) for pid, _ in calls(folder))
-    return sorted(each.params[0].strip("'") for each in done)
-
-
-def test_warming_sets_each_up_once_in_two_processes_from_opposite_ends(tmp_path):
-    variants = ["a", "absent", "b", "raises", "z"]
-    assert warmed(tmp_path, *variants) == variants
-    assert sorted(variant for _, variant in calls(tmp_path)) == variants
-    assert {variant for _, variant in calls(tmp_path)[:2]} == {"a", "z"}
-    assert len({pid for pid, _ in calls(tmp_path)}) == 2
-
-
-@pytest.mark.parametrize("fault", ["crashes", "hangs"])
-def test_warming_leaves_a_lost_process_to_the_rounds(tmp_path, fault):
-    assert fault not in warmed(tmp_path, "a", "b", fault, timeout=2)

@@ -1,7 +1,6 @@
 """What `run` and `peers` share: the device, the suites, the progress bar and the stored run."""
 
 import json
-import os
 import secrets
 import shlex
 import shutil
@@ -14,7 +13,6 @@ from typing import Any, NamedTuple
 
 import typer
 
-from kernelgate.analysis.naming import suite_of
 from kernelgate.analysis.peers import CEILINGS_SUITE
 from kernelgate.analysis.phrases import count, one_line
 from kernelgate.cli import options
@@ -22,7 +20,7 @@ from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_s
 from kernelgate.cli.terminal import progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
-from kernelgate.harness import catalog, provenance, recording, warming
+from kernelgate.harness import catalog, provenance, recording
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.worker import Side
@@ -120,8 +118,6 @@ def measure(
         device = selection.describe_device(run)
         say(f"Measuring {count(len(cases), 'case')} in {effort.rounds} rounds on {device}")
         try:
-            if (run.kind, run.tier) == ("run", "quick") and len(cases) > effort.batch_size:
-                _compile_ahead(entries)
             with progress(len(cases) * effort.rounds) as step:
                 ended = recording.record_cases(
                     database, run, cases, effort, lambda entry: step(" ".join((entry.suite, *entry.case[1:])))
@@ -132,18 +128,6 @@ def measure(
         except KeyboardInterrupt:
             return run, measurements
         return recording.finish_run(database, run), measurements
-
-
-def _compile_ahead(entries: Sequence[catalog.Entry]) -> None:
-    """Half of a first quick run is compiling. A user's case may not fit twice, and their variant may hang."""
-    ours = [
-        entry.contender
-        for entry in entries
-        if not (entry.contender.beside or entry.facts.get("use") or entry.facts.get("plugin"))
-    ]
-    if ours and len(os.sched_getaffinity(0)) > 1:
-        with progress(len(ours)) as step:
-            warming.warm(ours, lambda contender: step(f"compiling {suite_of(contender.benchmark, {})}"))
 
 
 def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:

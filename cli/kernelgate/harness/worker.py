@@ -74,10 +74,6 @@ class Worker:
     def is_closed(self) -> bool:
         return self._requests.closed
 
-    def fileno(self) -> int:
-        """For `select`: readable once there is a reply, or the process is gone."""
-        return self._replies
-
     def ask(self, do: str, timeout: float, **arguments: Any) -> dict[str, Any]:
         self.send(do, **arguments)
         return self.receive(timeout)
