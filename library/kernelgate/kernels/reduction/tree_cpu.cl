@@ -92,7 +92,7 @@ INLINE void add_rows(WIDE* totals, long width, global const void* x, long start,
     for (long row = 0; row < quarter; row++) {
         for (long column = 0; column < vectors_end; column += 8) {
             const long at = start + row * stride + column;
-            for (int i = 0; !from_partials && sizeof(ELEMENT) > 2 && i < 4; i++) {
+            for (int i = 0; !from_partials && sizeof(ELEMENT) > 2 && column * sizeof(ELEMENT) % 64 == 0 && i < 4; i++) {
                 prefetch_ahead((global const ELEMENT*)x + at + i * apart, STREAM_AHEAD_BYTES);
             }
             const Wide8 upper = combine8(load_vector(x, at, from_partials), load_vector(x, at + apart, from_partials));
