@@ -8,6 +8,8 @@ typedef ELEMENT LooseElement8 __attribute__((ext_vector_type(8), aligned(sizeof(
 typedef RESULT LooseResult8 __attribute__((ext_vector_type(8), aligned(sizeof(RESULT))));
 typedef union { Wide8 whole; WIDE lanes[8]; } Lanes;
 
+#define each_of(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+
 INLINE int at_most(long value, long limit) { return value < limit ? value : limit; }
 
 // One core has more loads in flight, and so more bandwidth, along several streams than along one.

@@ -3,8 +3,6 @@
 
 #define FEW_ROWS 6
 
-#define each_of_eight(i) _Pragma("unroll") for (int i = 0; i < 8; i++)
-
 typedef union { Floats vectors[BLOCK_KEYS / LANES]; Wide8 eights[BLOCK_KEYS / 8]; float keys[BLOCK_KEYS]; } Weights;
 typedef struct { Wide8 query[WIDEST / 8], sums[WIDEST / 8]; float largest, total; } Row;
 
@@ -15,16 +13,16 @@ INLINE bool has_few_rows(long rows, const Geometry* g) {
 // Eight rows of K or V from `key` on. Those past the last repeat it.
 #define open_eight(lines, origin, step) \
     global const Input* lines[8]; \
-    each_of_eight(i) lines[i] = origin + at_most(key + i, keys - 1) * step
+    each_of(i, 8) lines[i] = origin + at_most(key + i, keys - 1) * step
 
 INLINE void score_keys(Weights* scores, const Row* row, global const Input* k, int keys, const Geometry* g) {
     for (int key = 0; key < keys; key += 8) {
         open_eight(lines, k, g->k.row);
         Wide8 dots[8];
-        each_of_eight(i) dots[i] = 0;
+        each_of(i, 8) dots[i] = 0;
 #pragma unroll 1
         for (int at = 0; at < g->width; at += 8) {
-            each_of_eight(i) dots[i] += row->query[at / 8] * load8(lines[i] + at);
+            each_of(i, 8) dots[i] += row->query[at / 8] * load8(lines[i] + at);
         }
         scores->eights[key / 8] = sum_each(dots) * g->scale;
     }
@@ -52,7 +50,7 @@ INLINE void add_values(Row* row, float decay, const Weights* weights, global con
 #pragma unroll 1
         for (int at = 0; at < g->value_width; at += 8) {
             Wide8 sum = key ? block[at / 8] : 0;
-            each_of_eight(i) if (key + i < keys) sum += weights->keys[key + i] * load8(lines[i] + at);
+            each_of(i, 8) if (key + i < keys) sum += weights->keys[key + i] * load8(lines[i] + at);
             block[at / 8] = sum;
         }
     }

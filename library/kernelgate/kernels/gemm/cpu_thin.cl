@@ -8,8 +8,6 @@
 
 typedef struct { global const ELEMENT* at; long across, pitch; int count; } Lines;  // `pitch` is in the sums.
 
-#define each_of(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
-
 // Four lines times two, along K.
 INLINE Lanes eight_dots(global const ELEMENT* many[4], global const ELEMENT* few[2], long first, int depth) {
     Wide8 dots[8];
