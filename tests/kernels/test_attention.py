@@ -79,14 +79,14 @@ def test_whole_blocks_and_rows_may_be_excluded(product_queue, variant, excluded)
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_one_key_keeps_its_block_from_being_skipped(one_queue, dtype, order):
+def test_one_key_keeps_its_block_from_being_skipped(product_queue, dtype, order):
     for place in ((0, 63), (69, 64), (31, 133), (32, 202), (5, 199), (40, 1)):
         alone = np.full((70, 203), -np.inf, order=order)
         alone[place] = 0
-        q, k, v = (random_values((1, 1, rows, 24), dtype, seed) for seed, rows in enumerate((70, 203, 203)))
+        q, k, v = (random_values((1, 1, rows, 40), dtype, seed) for seed, rows in enumerate((70, 203, 203)))
         expected = np.zeros(q.shape)
         expected[0, 0, place[0]] = v[0, 0, place[1]]
-        arrays = (cla.to_device(one_queue, each) for each in (q, k, v, alone.astype(dtype)))
+        arrays = (cla.to_device(product_queue, each) for each in (q, k, v, alone.astype(dtype)))
         np.testing.assert_allclose(attention(*arrays).get().astype(float), expected, rtol=1e-6)
 
 
@@ -110,6 +110,29 @@ def test_few_queries(one_queue, dtype, rows):
         check_attention(one_queue, (2, 3, rows, 203, 256, 24), dtype, mask, guard=37)
     for keys in (0, 1, 64):
         check_attention(one_queue, (1, 2, rows, keys, 8, 256), dtype)
+
+
+def test_a_gpu_never_reads_the_excluded_keys_at_either_end():
+    q, k, v = (random_values((1, 2, rows, 40), float, seed) for seed, rows in enumerate((9, 300, 300)))
+    mask = np.where(abs(np.arange(300) - 150 - np.arange(9)[:, None]) < 40, 0, -np.inf)
+    expected = attention_reference(q, k, v, mask)
+    for each in (k, v):
+        each[:, :, np.isinf(mask).all(axis=0)] = np.nan
+    with quick_queue("any:gpu", max_group_size=32) as queue:
+        np.testing.assert_allclose(attention(*on(queue, q, k, v, mask)).get(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+def test_a_gpus_groups_share_many_keys(dtype, launches):
+    keys = np.arange(4100)
+    # Among these rows, the whole of some parts is excluded, and of all.
+    window = np.where((keys >= 900 * np.arange(6)[:, None]) & (keys != 2000), 0, -np.inf)
+    least = np.full(len(keys), float(ml_dtypes.finfo(dtype).min) if dtype == np.float32 else -8.0)
+    with quick_queue("any:gpu", max_group_size=32, compute_units=132) as queue:
+        for mask in (None, window, window[3], least):
+            check_attention(queue, (1, 2, 6, len(keys), 40, 33), dtype, mask, guard=37)
+        check_attention(queue, (1, 2, 37, len(keys), 40, 40), dtype, split=16, scale=0.3)
+    assert [each.kernel.name for each in launches] == ["attention", "join"] * 5
 
 
 def test_an_infinite_last_value_stays_infinite(one_queue):

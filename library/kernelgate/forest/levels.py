@@ -25,6 +25,7 @@ _PREFETCH_DRAWS = 24
 _GPU_SERIAL_DRAWS = 32
 # For each compute unit: enough to fill it, and to even out nodes of different sizes.
 _GROUPS = {"cpu": 4, "gpu": 32}
+_BUSY_GROUPS = {"cpu": 1, "gpu": 8}
 _ITEMS = {"cpu": 1, "gpu": 2048}
 _GLOBAL_WORKSPACE_BYTES = 16 << 20
 _LEAST_BUFFER_BYTES = 4096
@@ -192,7 +193,7 @@ class Batch:
         table = "features quantiles draws nodes masks"
         if large_bytes and not g.is_retry:
             clear(self._launcher, self._buffers["large"], large_bytes)
-            summing = g._replace(wide_lanes=self._lanes(g.parts, g.features, g.tile, _GROUPS))
+            summing = self._tiled(g, g.parts)
             self._launch_wide("sum_parts", g.parts * summing.wide_lanes, f"{table} parts large", summing)
         self._launch_wide(
             "search_wide", g.wide * g.wide_lanes, f"{table} wide large totals logs candidates", g
@@ -208,9 +209,14 @@ class Batch:
     def _with_lanes(self, g: _Geometry) -> _Geometry:
         small = g.nodes - g.wide if g.small_draws else 0
         small_lanes = self._lanes(g.nodes, g.features, self._data.plan.width, _ITEMS) if small else 0
-        return g._replace(
-            small_lanes=small_lanes, wide_lanes=self._lanes(g.wide, g.features, g.tile, _GROUPS)
+        return self._tiled(g._replace(small_lanes=small_lanes), g.wide)
+
+    def _tiled(self, g: _Geometry, tasks: int) -> _Geometry:
+        """Narrower tiles pass over the rows more often, which pays while they put idle units to work."""
+        tile = min(
+            self._data.plan.tile, ceil_div(g.features, self._lanes(tasks, g.features, 1, _BUSY_GROUPS))
         )
+        return g._replace(tile=tile, wide_lanes=self._lanes(tasks, g.features, tile, _GROUPS))
 
     def _lanes(self, tasks: int, features: int, step: int, wanted_per_unit: dict[str, int]) -> int:
         """Among how many to share each task's features, so that few tasks still fill the device."""

@@ -51,6 +51,8 @@ class Launcher:
         self.traits = read_traits(queue)
         self.pool = MemoryPool(ImmediateAllocator(queue))
         self.thread = _ThreadState()
+        self.recent_lists: tuple[tuple[object, Any], ...] = ()
+        """What `kernels.lists.recall` was last asked, with its answers."""
         self._uploads: deque[cl.Event] = deque()
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
@@ -128,4 +130,6 @@ def record_launches(queue: cl.CommandQueue) -> Iterator[list[cl.Event]]:
 
 def release_memory(queue: cl.CommandQueue) -> None:
     """Gives the driver back the idle buffers that calls on `queue` keep for reuse."""
-    launcher_for(queue).pool.free_held()
+    launcher = launcher_for(queue)
+    launcher.recent_lists = ()
+    launcher.pool.free_held()

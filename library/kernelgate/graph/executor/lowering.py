@@ -13,7 +13,7 @@ from kernelgate.graph.graphs import Graph, bind
 from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.dot_attention.launches import kernels_for_any_size, reading_in_tasks
+from kernelgate.kernels.dot_attention.launches import kernels_for_any_size, sharing_keys
 from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.elements import FLOAT32, dtype_named
 from kernelgate.kernels.elementwise import launches as elementwise
@@ -237,7 +237,7 @@ class Lowering:
             settings["scale"],
             split[1] if split else shape[-2],
         )
-        plan = reading_in_tasks(problem, device)
+        plan = sharing_keys(problem, device)
         kernels = (
             functools.partial(kernels_for_any_size, problem, device)
             if self._sizes

@@ -9,7 +9,7 @@ import pyopencl as cl
 from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
-from kernelgate.kernels import arguments, overlap
+from kernelgate.kernels import arguments, lists, overlap
 from kernelgate.kernels.axpy.arguments import operand_starts, require_room
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.axpy.variants import AXPY, Plan
@@ -20,7 +20,7 @@ from kernelgate.planning.limits import PLANS_KEPT
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
-_plan_listed = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
+_plan = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
 _OVERLAPPING_Y = "vectors of y overlap, so their updates would race: check {}, n and y_inc"
 
@@ -64,25 +64,19 @@ def axpy_batched(
     launcher = launcher_for(queue)
     x_start, y_start = operand_starts(launcher, x, y)
     n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
-    scalars = arguments.scalar_list(alphas, "alphas", x.dtype)
-    x_list, x_last = arguments.offset_list(x_offsets, "x_offsets", len(scalars))
-    y_list, y_last = arguments.offset_list(y_offsets, "y_offsets", len(scalars))
+    AXPY.check(variant)
+    given = {"alphas": alphas, "x_offsets": x_offsets, "y_offsets": y_offsets}
+    planned = lists.recall(launcher, _plan_listed, given, n, x_inc, y_inc, x.dtype, x.size, y.size, variant)
     waited = arrays.dependencies(wait_for, x, y)
-    if n == 0 or len(scalars) == 0:
+    if planned is None:
         return arguments.nothing_to_do(launcher, AXPY, variant, waited)
-    require_room(x.size, "x", x_last, n, x_inc)
-    require_room(y.size, "y", y_last, n, y_inc)
-    if overlap.listed_overlap(n, y_list, y_inc):
-        raise ValueError(_OVERLAPPING_Y.format("y_offsets"))
-    lists = _Lists(x_list, y_list, scalars)
+    plan, listed, table = planned
     if arrays.share_buffer(x, y):
-        _refuse_aliasing(n, x_list + x_start, x_inc, y_list + y_start, y_inc)
+        _refuse_aliasing(n, listed.x_offsets + x_start, x_inc, listed.y_offsets + y_start, y_inc)
 
-    # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
-    steps = arguments.even_strides((x_list, y_list), (scalars,)) if variant == "strided" else None
-    strides = (steps[0], steps[1]) if steps else None
-    plan = _plan_listed(variant, Batch(x.dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
-    event = _launch_listed(launcher, plan, (x.base_data, x_start, y.base_data, y_start), lists, waited)
+    event = _launch_listed(
+        launcher, plan, (x.base_data, x_start, y.base_data, y_start), listed, waited, table
+    )
     arrays.mark_written(y, event, waited)
     return event
 
@@ -129,6 +123,28 @@ def axpy_strided_batched(
     return event
 
 
+def _plan_listed(
+    launcher: Launcher, alphas: NDArray[Any], x_offsets: NDArray[Any], y_offsets: NDArray[Any],
+    n: int, x_inc: int, y_inc: int, dtype: DType, x_size: int, y_size: int, variant: str,
+) -> tuple[Plan, _Lists, Any] | None:  # fmt: skip
+    """With the table, if the plan keeps it. None when there is nothing to update."""
+    scalars = lists.scalar_list(alphas, "alphas", dtype)
+    x_list, x_last = lists.offset_list(x_offsets, "x_offsets", len(scalars))
+    y_list, y_last = lists.offset_list(y_offsets, "y_offsets", len(scalars))
+    if n == 0 or len(scalars) == 0:
+        return None
+    require_room(x_size, "x", x_last, n, x_inc)
+    require_room(y_size, "y", y_last, n, y_inc)
+    if overlap.listed_overlap(n, y_list, y_inc):
+        raise ValueError(_OVERLAPPING_Y.format("y_offsets"))
+    # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
+    steps = lists.even_strides((x_list, y_list), (scalars,)) if variant == "strided" else None
+    strides = (steps[0], steps[1]) if steps else None
+    plan = _plan(variant, Batch(dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
+    listed = _Lists(x_list, y_list, scalars)
+    return plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None
+
+
 @functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_strided(
     sizes: _Strided, dtype: DType, x_size: int, y_size: int, variant: str, device: DeviceTraits
@@ -157,14 +173,19 @@ def _refuse_aliasing(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets,
 
 
 def _launch_listed(
-    launcher: Launcher, plan: Plan, operands: tuple[Any, int, Any, int], lists: _Lists, waited: list[cl.Event]
+    launcher: Launcher,
+    plan: Plan,
+    operands: tuple[Any, int, Any, int],
+    listed: _Lists,
+    waited: list[cl.Event],
+    table: Any = None,
 ) -> cl.Event:
     if plan.feed == "table":
-        table = launcher.upload(b"".join([column.tobytes() for column in lists]), "the table of offsets")
+        table = lists.upload_table(launcher, listed) if table is None else table
         return launcher.launch(plan.launch, (*operands, table), waited)
     x, x_start, y, y_start = operands
-    for vector in range(len(lists.alphas) if plan.feed == "each_vector" else 1):
-        x_at, y_at = x_start + int(lists.x_offsets[vector]), y_start + int(lists.y_offsets[vector])
-        event = launcher.launch(plan.launch, (x, x_at, y, y_at, lists.alphas[vector].tobytes()), waited)
+    for vector in range(len(listed.alphas) if plan.feed == "each_vector" else 1):
+        x_at, y_at = x_start + int(listed.x_offsets[vector]), y_start + int(listed.y_offsets[vector])
+        event = launcher.launch(plan.launch, (x, x_at, y, y_at, listed.alphas[vector].tobytes()), waited)
         waited = []
     return event

@@ -12,6 +12,7 @@ class Plan(NamedTuple):
     feed: Literal["each_vector", "table", "strides"]
     """How the launch learns where the vectors lie."""
     launch: Launch
+    keeps_table: bool = False
 
 
 AXPY: Operation[Batch, DeviceTraits, Plan] = Operation("axpy", baseline="loop", gives=Plan)
@@ -39,9 +40,9 @@ def strided(batch: Batch, device: DeviceTraits) -> Plan:
 
 @AXPY.variant
 def auto(batch: Batch, device: DeviceTraits) -> Plan:
-    """`strided` where the vectors are evenly spaced, walked in memory order; else `offsets`."""
+    """`strided` for evenly spaced vectors, walked in memory order; else `offsets`, with the table kept."""
     if batch.strides is None:
-        return offsets(batch, device)
+        return offsets(batch, device)._replace(keeps_table=True)
     x_stride, y_stride = batch.strides
     if batch.vectors > 1 and (batch.n == 1 or 0 < y_stride < batch.y_inc):
         # Interleaved vectors, such as a matrix's columns: the same update, taken across them.

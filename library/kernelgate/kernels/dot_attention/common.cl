@@ -3,7 +3,7 @@
 // over blocks of keys, and rescale a row's sums whenever its largest score grows (Milakov and Gimelshein's
 // online softmax, as in FlashAttention). The result is C-ordered; the operands have any strides.
 //
-// A work-group is one task of the split: kernel_m rows of one matrix.
+// A work-group is one task of the split, kernel_m rows of one matrix, or on a GPU one part of that task's keys.
 
 typedef ELEMENT Input;
 
@@ -15,6 +15,7 @@ typedef struct { long row, column, batch[BATCH_AXES]; } Operand;
 
 typedef struct {
     long m, keys, width, value_width, batch_m, kernel_m;
+    long rows, parts, part_keys;  // The rows are those of all matrices.
     long batch_sizes[BATCH_AXES];
     Operand q, k, v, mask;
     float scale, padding;
@@ -26,12 +27,13 @@ typedef struct { long q, k, v, mask, out; } Call;  // Where each starts in its b
 #define PARAMETERS global const Input* q, global const STORED_KEY* k, global const STORED_KEY* v, \
                    global const Input* mask, global RESULT* out, const Call call, const Geometry g
 
-typedef struct { Call at; long rows; } Task;  // Q, the mask and the result are at the task's first row.
+// Q, the mask and the result are at its first row, which has the number `first_row` among all.
+typedef struct { Call at; long rows, first_row; } Task;
 
-INLINE Task find_task(Call at, const Geometry* g) {
-    uint matrix = (uint)get_group_id(0) / (uint)g->batch_m;
-    const long top = (uint)get_group_id(0) % (uint)g->batch_m * g->kernel_m;
-    at.q += top * g->q.row, at.mask += top * g->mask.row, at.out += (matrix * g->m + top) * g->value_width;
+INLINE Task find_task(uint task, Call at, const Geometry* g) {
+    uint matrix = task / (uint)g->batch_m;
+    const long top = task % (uint)g->batch_m * g->kernel_m, first_row = matrix * g->m + top;
+    at.q += top * g->q.row, at.mask += top * g->mask.row, at.out += first_row * g->value_width;
 #pragma unroll
     for (int axis = 0; axis < BATCH_AXES; axis++) {
         if (!matrix) break;
@@ -40,7 +42,7 @@ INLINE Task find_task(Call at, const Geometry* g) {
         at.q += place * g->q.batch[axis], at.k += place * g->k.batch[axis];
         at.v += place * g->v.batch[axis], at.mask += place * g->mask.batch[axis];
     }
-    return (Task){at, g->m - top < g->kernel_m ? g->m - top : g->kernel_m};
+    return (Task){at, g->m - top < g->kernel_m ? g->m - top : g->kernel_m, first_row};
 }
 
 // A row that every mask excludes gives zeros.

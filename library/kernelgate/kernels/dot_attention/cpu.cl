@@ -2,7 +2,7 @@
 
 // Without min_vector_width, LLVM splits 512-bit vectors in two and the tile spills.
 kernel __attribute__((reqd_work_group_size(1, 1, 1), min_vector_width(sizeof(Floats) * 8))) void attention(PARAMETERS) {
-    const Task task = find_task(call, &g);
+    const Task task = find_task(get_group_id(0), call, &g);
 #if !READS_IN_PLACE
     if (has_few_rows(task.rows, &g)) {
         attend_few_rows(q + task.at.q, k + task.at.k, v + task.at.v, mask ? mask + task.at.mask : 0, out + task.at.out, task.rows, &g);

@@ -4,6 +4,7 @@
 // Q and K pass through a ring of two buffers in slices of DEPTH columns, and then V in slices of VALUE_DEPTH keys.
 // Only the weights stay in local memory, so that any width fits.
 
+#define TO_EXPONENT M_LOG2E_F
 #define ACROSS 8
 #define ITEM_KEYS (KEYS / ACROSS)
 #define ITEM_COLUMNS ((VALUE_WIDTH + ACROSS - 1) / ACROSS)
@@ -56,19 +57,11 @@ INLINE float join_row(local const float* weights, const bool sums) {
     return sums ? four.x + four.y + (four.z + four.w) : fmax(fmax(four.x, four.y), fmax(four.z, four.w));
 }
 
-INLINE void store_result(global RESULT* address, float value) {
-#ifdef ENCODING_HALF
-    vstore_half_rte(value, 0, (global half*)address);  // In a loop with barriers, PoCL 3.0 miscompiles narrow's private copy.
-#else
-    *address = narrow(value);
-#endif
-}
-
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PARAMETERS) {
     local uint4 packets[2 * STAGE_BYTES / 16];
     local float4 all_weights[ROWS * WEIGHTS_PITCH / 4];
     local uchar* ring = (local uchar*)packets;
-    const Task task = find_task(call, &g);
+    const Task task = find_task(own_task(&g), call, &g);
     const int item = get_local_id(0), seat = item % ACROSS;
     const int own_row = item / (ACROSS * DOWN) * (DOWN * ITEM_ROWS) + item / ACROSS % DOWN;
     const int width = g.width, value_width = g.value_width;
@@ -80,22 +73,24 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     for (long top = 0; top < task.rows; top += ROWS, q += ROWS * g.q.row) {
         const int rows = min(task.rows - top, (long)ROWS);
         const bool is_busy = own_row < rows;
+        Keys taken = keys_of_part(&g);
+        if (mask) taken = seen_keys(taken, mask + task.at.mask + top * g.mask.row, &g.mask, rows, (local int*)ring);
         float sums[ITEM_ROWS][ITEM_COLUMNS] = {{0}}, largest[ITEM_ROWS], total[ITEM_ROWS] = {0};
         each(i, ITEM_ROWS) largest[i] = NO_SCORE;
         uint filling = 0;
 #define stage_scores(first, from) \
     stage(ring + filling, q + (from) * g.q.column, &g.q, q_aligned, rows, width - (from), ROWS, DEPTH), \
     stage(ring + filling + Q_BYTES, k + (first) * g.k.row + (from) * g.k.column, &g.k, k_aligned, \
-          min(g.keys - (first), (long)KEYS), width - (from), KEYS, DEPTH)
+          min(taken.end - (first), (long)KEYS), width - (from), KEYS, DEPTH)
 #define stage_values(key) \
     stage(ring + filling, v + (first + (key)) * g.v.row, &g.v, v_aligned, keys - (key), value_width, VALUE_DEPTH, ITEM_COLUMNS * ACROSS)
 // Waits for the slice under way, and frees the other buffer for the next.
 #define next_slice() close_copies(); await_copies(); barrier(CLK_LOCAL_MEM_FENCE); filling ^= STAGE_BYTES
 #define filled (ring + (filling ^ STAGE_BYTES))
-        if (g.keys) stage_scores(0L, 0);
+        if (taken.first < taken.end) stage_scores(taken.first, 0);
 #pragma unroll 1
-        for (long first = 0; first < g.keys; first += KEYS) {
-            const int keys = min(g.keys - first, (long)KEYS);
+        for (long first = taken.first; first < taken.end; first += KEYS) {
+            const int keys = min(taken.end - first, (long)KEYS);
             float scores[ITEM_ROWS][ITEM_KEYS] = {{0}};
 #pragma unroll 1
             for (int column = 0; column < width; column += DEPTH) {
@@ -120,9 +115,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             barrier(CLK_LOCAL_MEM_FENCE);
             each(i, ITEM_ROWS) {
                 local float* line = weights + i * DOWN * WEIGHTS_PITCH;
-                const float now = join_row(line, false), decay = weight_of((largest[i] - now) * M_LOG2E_F);
+                const float now = join_row(line, false), decay = weight_of((largest[i] - now) * TO_EXPONENT);
                 float added = 0;
-                each(j, ITEM_KEYS) added += line[j * ACROSS + seat] = weight_of((scores[i][j] - now) * M_LOG2E_F);
+                each(j, ITEM_KEYS) added += line[j * ACROSS + seat] = weight_of((scores[i][j] - now) * TO_EXPONENT);
                 each(j, ITEM_COLUMNS) sums[i][j] *= decay;
                 largest[i] = now, total[i] = total[i] * decay + added;
             }
@@ -130,18 +125,28 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             for (int key = 0; key < keys; key += VALUE_DEPTH) {
                 next_slice();
                 if (key + VALUE_DEPTH < keys) stage_values(key + VALUE_DEPTH);
-                else if (first + KEYS < g.keys) stage_scores(first + KEYS, 0);
+                else if (first + KEYS < taken.end) stage_scores(first + KEYS, 0);
                 if (is_busy) add_values(sums, weights + key, filled, seat);
             }
         }
         each(i, ITEM_ROWS) weights[i * DOWN * WEIGHTS_PITCH + KEYS + seat] = total[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         each(i, ITEM_ROWS) {
+            if (own_row + i * DOWN >= rows) continue;
             const float joined = join_row(weights + i * DOWN * WEIGHTS_PITCH, true), factor = reciprocal_of_total(joined);
+            if (g.parts > 1) {
+                global float* partial = partial_of(out, task.first_row + top + own_row + i * DOWN, &g);
+                each(j, ITEM_COLUMNS) {
+                    if (j >= ITEM_COLUMNS / 4 * 4) partial[owned_column(j, seat)] = sums[i][j];
+                    else if (j % 4 == 0) store_four(global, float, partial + owned_column(j, seat), sums[i] + j);
+                }
+                if (!seat) *(global float2*)(partial + VALUE_WIDTH) = (float2)(largest[i], joined);
+                continue;
+            }
             global RESULT* line = out + task.at.out + (top + own_row + i * DOWN) * value_width;
             each(j, ITEM_COLUMNS) {
                 const int column = owned_column(j, seat);
-                if (own_row + i * DOWN < rows && column < value_width) store_result(line + column, sums[i][j] * factor);
+                if (column < value_width) store_result(line + column, sums[i][j] * factor);
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);

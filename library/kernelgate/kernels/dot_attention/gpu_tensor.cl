@@ -3,6 +3,8 @@
 // never leave them. K and V pass through a ring of two buffers, KEYS keys at a time.
 // ITEM_ROWS, KEYS and WIDTH are multiples of 16, and VALUE_WIDTH of 8.
 
+// Without a mask, the scale is applied with the change of base.
+#define TO_EXPONENT ((HAS_MASK ? 1 : g.scale) * M_LOG2E_F)
 #define STRIPS (ITEM_ROWS / 16)
 #define STAGED_VALUES ((VALUE_WIDTH + 15) / 16 * 16)
 #define K_PITCH PITCH_BYTES(WIDTH)
@@ -39,7 +41,7 @@ INLINE uint read_pair(global const Input* line, long step, int column, int width
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PARAMETERS) {
     local uint4 packets[2 * STAGE_BYTES / 16] __attribute__((aligned(128)));
     local uchar* ring = (local uchar*)packets;
-    const Task task = find_task(call, &g);
+    const Task task = find_task(own_task(&g), call, &g);
     const int item = get_local_id(0), lane = item % 32, warp_row = item / 32 * ITEM_ROWS;
     const int own_row = warp_row + lane / 4, own_column = lane % 4 * 2, width = g.width, value_width = g.value_width;
     // Each eight lanes give the lines of one 8 x 8 matrix.
@@ -47,20 +49,21 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     const uint v_place = KEYS * K_PITCH + lane % 16 * V_PITCH + (lane & 16);
     q += task.at.q, k += task.at.k, v += task.at.v;
     const bool q_aligned = is_aligned(q, &g.q), k_aligned = is_aligned(k, &g.k), v_aligned = is_aligned(v, &g.v);
-    // Without a mask, the scale is applied with the change of base.
-    const float to_exponent = (HAS_MASK ? 1 : g.scale) * M_LOG2E_F;
+    const float to_exponent = TO_EXPONENT;
 
 #pragma unroll 1
     for (long top = 0; top < task.rows; top += ROWS) {
         const int rows = min(task.rows - top, (long)ROWS);
+        Keys taken = keys_of_part(&g);
+        if (HAS_MASK) taken = seen_keys(taken, mask + task.at.mask + top * g.mask.row, &g.mask, rows, (local int*)ring);
         uint filling = 0;
 #define stage_keys(first) { \
-        const int count = min(g.keys - (first), (long)KEYS); \
+        const int count = min(taken.end - (first), (long)KEYS); \
         stage(ring + filling, k + (first) * g.k.row, &g.k, k_aligned, count, width, KEYS, WIDTH); \
         stage(ring + filling + KEYS * K_PITCH, v + (first) * g.v.row, &g.v, v_aligned, count, value_width, KEYS, STAGED_VALUES); \
         close_copies(); \
     }
-        if (g.keys) stage_keys(0L);
+        if (taken.first < taken.end) stage_keys(taken.first);
         uint queries[STRIPS][WIDTH / 16][4];
         float sums[STRIPS][VALUE_WIDTH / 8][4] = {{{0}}}, largest[STRIPS][2], total[STRIPS][2] = {{0}};
         each_row(strip, row) {
@@ -69,12 +72,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             largest[strip][row] = NO_SCORE;
         }
 #pragma unroll 1
-        for (long first = 0; first < g.keys; first += KEYS) {
+        for (long first = taken.first; first < taken.end; first += KEYS) {
             await_copies();
             barrier(CLK_LOCAL_MEM_FENCE);
             local const uchar* filled = ring + filling;
             filling ^= STAGE_BYTES;
-            if (first + KEYS < g.keys) stage_keys(first + KEYS);
+            if (first + KEYS < taken.end) stage_keys(first + KEYS);
             if (warp_row >= rows) continue;
 
             float scores[STRIPS][KEYS / 8][4] = {{{0}}};
@@ -83,7 +86,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
                 load_matrices("", operands, filled + k_place + 16 * j * K_PITCH + 32 * depth);
                 each(strip, STRIPS) each(side, 2) multiply_fragments(scores[strip][2 * j + side], queries[strip][depth], operands + 2 * side);
             }
-            const int keys = min(g.keys - first, (long)KEYS);
+            const int keys = min(taken.end - first, (long)KEYS);
 #define score(j) scores[strip][(j) / 2][2 * row + (j) % 2]
 #define key_of(j) ((j) / 2 * 8 + (j) % 2 + own_column)
             if (HAS_MASK) each_row(strip, row) {
@@ -123,14 +126,22 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             }
         }
         const bool stores_pairs = ((uint)(size_t)(out + task.at.out) / 2 | value_width) % 2 == 0;
+        each_row(strip, row) total[strip][row] = join_row(total[strip][row], true);
         each_row(strip, row) {
-            const float joined = join_row(total[strip][row], true), factor = reciprocal_of_total(joined);
+            const float joined = total[strip][row], factor = reciprocal_of_total(joined);
             const int index = own_row + 16 * strip + 8 * row;
+            if (index >= rows) continue;
+            if (g.parts > 1) {
+                global float2* partial = (global float2*)partial_of(out, task.first_row + top + index, &g);
+                each(j, VALUE_WIDTH / 8) partial[4 * j + lane % 4] = (float2)(sums[strip][j][2 * row], sums[strip][j][2 * row + 1]);
+                if (!own_column) partial[VALUE_WIDTH / 2] = (float2)(largest[strip][row], joined);
+                continue;
+            }
             global RESULT* line = out + task.at.out + (top + index) * value_width;
             each(j, VALUE_WIDTH / 8) {
                 const int column = 8 * j + own_column;
                 const uint pair = narrow_pair(sums[strip][j][2 * row] * factor, sums[strip][j][2 * row + 1] * factor);
-                if (index >= rows || column >= value_width) continue;
+                if (column >= value_width) continue;
                 if (stores_pairs) *(global uint*)(line + column) = pair;
                 else line[column] = pair;
                 if (!stores_pairs && column + 1 < value_width) line[column + 1] = pair >> 16;

@@ -90,5 +90,13 @@ def choose_tile(problem: Attention, device: DeviceTraits) -> Tile:
     return next(tile for tile in fitting if tile.rows == height)
 
 
+def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
+    """Among how many groups to share each task's keys."""
+    if problem.kernel_m > tile.rows:
+        return 1
+    warps = problem.matrices * problem.batch_m * ceil_div(tile.group_size, _WARP)
+    return max(min(16 * device.compute_units // warps, problem.keys // (4 * tile.keys)), 1)
+
+
 def _pitch_bytes(columns: int, problem: Attention) -> int:
     return (ceil_div(columns * problem.dtype.itemsize, PACKET_BYTES) | 1) * PACKET_BYTES

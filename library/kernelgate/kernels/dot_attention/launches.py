@@ -13,17 +13,13 @@ from kernelgate.kernels.dot_attention import gpu_tiles
 from kernelgate.kernels.dot_attention.problem import Attention, Operand
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.integers import round_up
+from kernelgate.planning.integers import ceil_div, round_up
 from kernelgate.planning.limits import MOST_AXES, WIDEST_ATTENTION
 from kernelgate.runtime.arrays import dense_strides
 from kernelgate.runtime.launcher import Launch, Launcher, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 _BATCH_AXES = MOST_AXES - 2
-_COMMON, _PANELS, _FEW_ROWS, _CPU, _STAGING, _PORTABLE, _TENSOR = (
-    Source(__package__, f"{name}.cl")
-    for name in ("common", "cpu_panels", "cpu_few_rows", "cpu", "gpu_staging", "gpu_portable", "gpu_tensor")
-)
 _pack_call = struct.Struct("5q").pack
 
 
@@ -37,6 +33,9 @@ class Packing(NamedTuple):
 class Fused(NamedTuple):
     launch: Launch
     packings: tuple[Packing, ...] = ()
+    join: Launch | None = None
+    """Where groups share the keys, and `launch` leaves `partial_bytes` for this to finish."""
+    partial_bytes: int = 0
 
     def enqueue(
         self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
@@ -49,18 +48,30 @@ class Fused(NamedTuple):
                 elementwise.enqueue(launcher, launch, (buffers[index], copy), (starts[index], 0), waited)
                 buffers[index], starts[index], waited = copy, 0, []
         mask, call = buffers[3] if len(buffers) > 4 else None, _pack_call(*starts[:3], *starts[-2:])
-        return launcher.launch(self.launch, (*buffers[:3], mask, buffers[-1], call), waited)
+        if self.join is None:
+            return launcher.launch(self.launch, (*buffers[:3], mask, buffers[-1], call), waited)
+        partials = launcher.allocate(self.partial_bytes, "the partial results")
+        launcher.launch(self.launch, (*buffers[:3], mask, partials, call), waited)
+        return launcher.launch(self.join, (partials, buffers[-1], starts[-1]))
 
 
 def reading_in_tasks(problem: Attention, device: DeviceTraits, *, in_place: bool = False) -> Fused:
     """`in_place` is for a CPU, and for K and V of float32."""
     if device.kind == "cpu":
         return Fused(_launch(problem, _cpu_kernel(problem, device, in_place), 1))
-    return Fused(_gpu_launch(problem, device, gpu_tiles.choose_tile(problem, device)))
+    return gpu_launches(problem, device, gpu_tiles.choose_tile(problem, device), 1)
+
+
+def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
+    """As `reading_in_tasks`, but several of a GPU's groups take a task where that fills it better."""
+    if device.kind == "cpu":
+        return reading_in_tasks(problem, device)
+    tile = gpu_tiles.choose_tile(problem, device)
+    return gpu_launches(problem, device, tile, gpu_tiles.choose_parts(problem, device, tile))
 
 
 def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
-    """All that `reading_in_tasks` can need at these widths."""
+    """All that `sharing_keys` can need at these widths."""
     heights = (problem._replace(kernel_m=rows) for rows in gpu_tiles.HEIGHTS)
     return [reading_in_tasks(each, device).launch.kernel for each in heights]
 
@@ -95,27 +106,35 @@ def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> Ker
         "READS_IN_PLACE": int(in_place),
         "STORED_KEY": "float" if in_place else "ELEMENT",
     }
-    sources = (
-        _COMMON,
-        elements.CPU_VECTORS,
-        elements.CPU_PACKING,
-        elements.CPU_EXP,
-        _PANELS,
-        _FEW_ROWS,
-        _CPU,
-    )
-    return _kernel(problem, device, sources, defines)
+    shared = elements.CPU_VECTORS, elements.CPU_PACKING, elements.CPU_EXP
+    return _kernel(problem, device, (*shared, *_sources("cpu_panels", "cpu_few_rows", "cpu")), defines)
 
 
-def _gpu_launch(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile) -> Launch:
+def gpu_launches(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Fused:
+    """At most `parts` groups share each task's keys."""
     defines = {
         **tile.defines(problem),
         "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores),
         "STORED_KEY": "ELEMENT",
     }
-    form = (elements.TENSOR_CORES, _TENSOR) if tile.uses_tensor_cores else (_PORTABLE,)
-    kernel = _kernel(problem, device, (_COMMON, elements.GPU_COPIES, _STAGING, *form), defines)
-    return _launch(problem, kernel, tile.group_size)
+    shared, form = (
+        ((elements.TENSOR_CORES,), "gpu_tensor") if tile.uses_tensor_cores else ((), "gpu_portable")
+    )
+    own = _sources("gpu_staging", "gpu_keys", form, "gpu_join")
+    kernel = _kernel(problem, device, (elements.GPU_COPIES, *shared, *own), defines)
+    part_keys = round_up(ceil_div(problem.keys, parts), tile.keys)
+    if part_keys >= problem.keys:
+        return Fused(_launch(problem, kernel, tile.group_size))
+    parts = ceil_div(problem.keys, part_keys)
+    launch = _launch(problem, kernel, tile.group_size, parts, part_keys)
+    rows, columns = problem.matrices * problem.m, round_up(problem.value_width, 8)
+    groups = ceil_div(rows * columns // 4, device.group_size)
+    join = Launch(kernel._replace(name="join", signature="pplb"), groups, device.group_size, launch.geometry)
+    return Fused(launch, join=join, partial_bytes=4 * rows * parts * (columns + 4))
+
+
+def _sources(*names: str) -> tuple[Source, ...]:
+    return tuple(Source(__package__, f"{name}.cl") for name in names)
 
 
 def _kernel(
@@ -126,10 +145,13 @@ def _kernel(
         "INPUT_BYTES": problem.dtype.itemsize,
         "BATCH_AXES": _BATCH_AXES,
     }
-    return KernelSpec((elements.ELEMENTS, *sources), define_options(shared | defines), "attention", "pppppbb")
+    sources = (elements.ELEMENTS, *_sources("common"), *sources)
+    return KernelSpec(sources, define_options(shared | defines), "attention", "pppppbb")
 
 
-def _launch(problem: Attention, kernel: KernelSpec, group_size: int) -> Launch:
+def _launch(
+    problem: Attention, kernel: KernelSpec, group_size: int, parts: int = 1, part_keys: int = 0
+) -> Launch:
     def padded(values: Sequence[int], filler: int = 0) -> list[int]:
         return [*values, *[filler] * (_BATCH_AXES - len(values))]
 
@@ -137,7 +159,7 @@ def _launch(problem: Attention, kernel: KernelSpec, group_size: int) -> Launch:
     strides = (field for each in operands for field in (*each[:2], *padded(each.batch)))
     fields = (
         problem.m, problem.keys, problem.width, problem.value_width, problem.batch_m, problem.kernel_m,
-        *padded(problem.batch, 1), *strides,
+        problem.matrices * problem.m, parts, part_keys or problem.keys, *padded(problem.batch, 1), *strides,
     )  # fmt: skip
-    groups = checked_groups(problem.matrices * problem.batch_m, "the attention")
+    groups = checked_groups(problem.matrices * problem.batch_m * parts, "the attention")
     return Launch(kernel, groups, group_size, struct.pack(f"{len(fields)}qf4x", *fields, problem.scale))

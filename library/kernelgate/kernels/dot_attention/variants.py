@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from kernelgate.kernels.dot_attention.launches import Fused, packing_once, reading_in_tasks
+from kernelgate.kernels.dot_attention.launches import Fused, packing_once, reading_in_tasks, sharing_keys
 from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.kernels.dot_attention.unfused import Unfused, plan_unfused
 from kernelgate.planning import DeviceTraits, Operation
@@ -38,5 +38,5 @@ def portable(problem: Attention, device: DeviceTraits) -> Plan:
 
 @ATTENTION.variant
 def auto(problem: Attention, device: DeviceTraits) -> Plan:
-    """`pack_each`: a task's copies cost less than two further launches and their memory."""
-    return pack_each(problem, device)
+    """`pack_each`, with the keys shared out where its tasks would not fill a GPU."""
+    return sharing_keys(problem, device)

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
-from kernelgate.kernels import arguments
+from kernelgate.kernels import arguments, lists
 from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists, Starts
@@ -74,34 +74,30 @@ def gemm_batched(
     """C = alphas[i] * op(A) @ op(B) + betas[i] * C, for the matrices at each i's offsets."""
     launcher = launcher_for(queue)
     starts = _operand_starts(launcher, a, b, c)
-    shape = tuple(map(arguments.count, (m, n, k, a_ld, b_ld, c_ld), _SHAPE_NAMES))
-    matrices = _describe(shape, _checked_forms(a_transp, b_transp, layout), a.dtype)
-    alpha_list = arguments.scalar_list(alphas, "alphas", a.dtype)
-    beta_list, count = arguments.scalar_list(betas, "betas", a.dtype), len(alpha_list)
-    if len(beta_list) != count:
-        raise ValueError(f"betas has {len(beta_list)} entries, but alphas has {count}")
-    a_list, a_last = arguments.offset_list(a_offsets, "a_offsets", count)
-    b_list, b_last = arguments.offset_list(b_offsets, "b_offsets", count)
-    c_list, c_last = arguments.offset_list(c_offsets, "c_offsets", count)
-    offsets, lasts = (a_list, b_list, c_list), (a_last, b_last, c_last)
+    shape: tuple[int, ...] = m, n, k, a_ld, b_ld, c_ld
+    if set(map(type, shape)) != {int}:
+        shape = tuple(map(arguments.count, shape, _SHAPE_NAMES))
+    forms, sizes = _checked_forms(a_transp, b_transp, layout), (a.size, b.size, c.size)
+    GEMM.check(variant)
+    given = {
+        "alphas": alphas,
+        "betas": betas,
+        "a_offsets": a_offsets,
+        "b_offsets": b_offsets,
+        "c_offsets": c_offsets,
+    }
+    planned = lists.recall(launcher, _plan_listed, given, shape, forms, a.dtype, sizes, variant)
     waited = arrays.dependencies(wait_for, a, b, c)
-    if not (count and matrices.storages[2].span):
+    if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
-    for storage, array, name, last in zip(matrices.storages, (a, b, c), "abc", lasts, strict=True):
-        storage.require_room(array.size, name, last)
-    if matrices.storages[2].collide(c_list, c.size):
-        raise ValueError(_OVERLAPPING_C.format("c_offsets"))
+    matrices, offsets, plan, listed, table = planned
     if _shares_buffer(a, b, c):
         places = map(np.add, offsets, starts)
         _refuse_aliasing(a, b, c, list(zip(matrices.storages, places, strict=True)))
-
-    lists = Lists(alpha_list, beta_list, *offsets)
-    # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
-    strides = arguments.even_strides(offsets, (alpha_list, beta_list)) if variant == "strided" else None
-    plan = _plan_listed(matrices, count, strides, variant, launcher.traits)
     if matrices.swaps:
-        a, b, starts, lists = b, a, (starts[1], starts[0], starts[2]), lists._replace(a=lists.b, b=lists.a)
-    event = feeding.run_listed(launcher, plan, (a.base_data, b.base_data, c.base_data), starts, lists, waited)
+        a, b, starts = b, a, (starts[1], starts[0], starts[2])
+    buffers = a.base_data, b.base_data, c.base_data
+    event = feeding.run_listed(launcher, plan, buffers, starts, listed, waited, table=table)
     arrays.mark_written(c, event, waited)
     return event
 
@@ -167,8 +163,36 @@ def gemm_strided_batched(
     return event
 
 
-@functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_listed(
+    launcher: Launcher, alphas: NDArray[Any], betas: NDArray[Any],
+    a_offsets: NDArray[Any], b_offsets: NDArray[Any], c_offsets: NDArray[Any],
+    shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtype: DType,
+    array_sizes: tuple[int, int, int], variant: str,
+) -> tuple[_Matrices, Sequence[Offsets], Plan, Lists, Any] | None:  # fmt: skip
+    """With the offsets in the caller's order, and any kept table. None when there is nothing to write."""
+    matrices, count = _describe(shape, forms, dtype), len(alphas)
+    scalars = lists.scalar_list(alphas, "alphas", dtype), lists.scalar_list(betas, "betas", dtype)
+    if len(betas) != count:
+        raise ValueError(f"betas has {len(betas)} entries, but alphas has {count}")
+    a_list, a_last = lists.offset_list(a_offsets, "a_offsets", count)
+    b_list, b_last = lists.offset_list(b_offsets, "b_offsets", count)
+    c_list, c_last = lists.offset_list(c_offsets, "c_offsets", count)
+    offsets, lasts = (a_list, b_list, c_list), (a_last, b_last, c_last)
+    if not (count and matrices.storages[2].span):
+        return None
+    for storage, size, name, last in zip(matrices.storages, array_sizes, "abc", lasts, strict=True):
+        storage.require_room(size, name, last)
+    if matrices.storages[2].collide(c_list, array_sizes[2]):
+        raise ValueError(_OVERLAPPING_C.format("c_offsets"))
+    # Looking for even spacing costs more than the upload that it would save, so `auto` does not.
+    strides = lists.even_strides(offsets, scalars) if variant == "strided" else None
+    plan = _plan_batch(matrices, count, strides, variant, launcher.traits)
+    listed = Lists(*scalars, b_list, a_list, c_list) if matrices.swaps else Lists(*scalars, *offsets)
+    return matrices, offsets, plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None
+
+
+@functools.lru_cache(maxsize=PLANS_KEPT)
+def _plan_batch(
     matrices: _Matrices, count: int, strides: tuple[int, ...] | None, variant: str, device: DeviceTraits
 ) -> Plan:
     # Any of the matrices may be shared, so scratch must stay within the size of one.
@@ -203,7 +227,8 @@ def _plan_strided(
 
 @functools.lru_cache(maxsize=PLANS_KEPT)
 def _describe(shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtype: DType) -> _Matrices:
-    (m, n, k, a_ld, b_ld, c_ld), (a_transp, b_transp, layout) = shape, forms
+    m, n, k, a_ld, b_ld, c_ld = map(arguments.count, shape, _SHAPE_NAMES)
+    a_transp, b_transp, layout = forms
     for name, given in (("a_transp", a_transp), ("b_transp", b_transp)):
         if given not in (False, True, "conj"):
             raise ValueError(f'{name} must be False, True or "conj", not {given!r}')

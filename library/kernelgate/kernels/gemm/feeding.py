@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kernelgate.kernels.gemm.problem import Axis, Product
 from kernelgate.kernels.gemm.running import enqueue, pack_call
 from kernelgate.kernels.gemm.variants import Plan
+from kernelgate.kernels.lists import upload_table
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime.launcher import Launcher
 
@@ -61,14 +62,15 @@ def run_listed(
     lists: Lists,
     waited: Sequence[cl.Event],
     bias: Any = None,
+    table: Any = None,
 ) -> cl.Event:
+    """`table` holds the lists, if they are already on the device."""
     size = lists.alphas.itemsize
-    alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
     if plan.reads_table:
-        columns = b"".join([alphas, betas, *(column.tobytes() for column in lists[2:])])
-        table = launcher.upload(columns, "the table of offsets")
+        table = upload_table(launcher, lists) if table is None else table
         call = pack_call(*starts, plan.rows, 1)
         return enqueue(launcher, plan.launches, (*buffers, table, bias), call, bytes(2 * size), waited)
+    alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
     places = (np.stack(lists[2:], axis=1) + starts).tolist()
     for index, place in enumerate(places if plan.looped else places[:1]):
         own = slice(index * size, (index + 1) * size)

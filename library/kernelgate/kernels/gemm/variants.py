@@ -16,6 +16,7 @@ class Plan(NamedTuple):
     reads_table: bool = False
     looped: tuple[Axis, ...] = ()
     """The axes that the host steps through, with the launches at each step."""
+    keeps_table: bool = False
 
 
 GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop", gives=Plan)
@@ -70,7 +71,7 @@ def portable(product: Product, device: DeviceTraits) -> Plan:
 
 @GEMM.variant
 def auto(product: Product, device: DeviceTraits) -> Plan:
-    """`offsets` for lists, else `strided` with the matrices that share a B stacked into one."""
+    """`offsets` for lists, with the table kept; else `strided`, with the matrices that share a B stacked."""
     return _tiled(product, device, HEIGHTS)
 
 
@@ -95,7 +96,7 @@ def gemm_tiling(
 
 def _tiled(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     if product.is_listed:
-        return _by_table(product, device, blocks)
+        return _by_table(product, device, blocks)._replace(keeps_table=True)
     return _by_strides(_stacked(product), device, blocks)
 
 

@@ -1,0 +1,54 @@
+// Which keys a GPU's group takes: its part of them, less those at either end that the mask excludes.
+//
+// With one part, a group writes the result. With more, `out` is scratch, in which each row has for each part its
+// sums, its largest score and its total. gpu_join.cl finishes those.
+
+#define PARTIAL_FLOATS (VALUE_WIDTH + 4)
+#define ROWS_IN_FLIGHT 16
+
+typedef struct { long first, end; } Keys;
+
+INLINE uint own_task(const Geometry* g) { return (uint)get_group_id(0) / (uint)g->parts; }
+INLINE uint own_part(const Geometry* g) { return (uint)get_group_id(0) % (uint)g->parts; }
+
+INLINE Keys keys_of_part(const Geometry* g) {
+    const long first = own_part(g) * g->part_keys;
+    return (Keys){first, min(first + g->part_keys, g->keys)};
+}
+
+INLINE global float* partial_of(global RESULT* scratch, long row, const Geometry* g) {
+    return (global float*)scratch + (row * g->parts + own_part(g)) * PARTIAL_FLOATS;
+}
+
+INLINE bool is_seen(global const Input* column, long step, int rows) {
+    bool seen = false;
+#pragma unroll 1
+    for (int last = step ? rows - 1 : 0; last >= 0 && !seen; last -= ROWS_IN_FLIGHT) {
+        each(i, ROWS_IN_FLIGHT) seen |= widen(column[max(last - i, 0) * step]) != -INFINITY;
+    }
+    return seen;
+}
+
+// From the first key that any of `rows` sees, to the last. Each work-item looks at every GROUP_SIZE-th, from both ends.
+INLINE Keys seen_keys(Keys all, global const Input* mask, const Operand* layout, int rows, local int* ends) {
+    const int item = get_local_id(0), count = min(all.end - all.first, (long)INT_MAX / 2);
+    if (!item) ends[0] = count, ends[1] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    mask += all.first * layout->column;
+    int first = item, last = count - 1 - ((count - 1 - item) & (GROUP_SIZE - 1));
+    while (last >= 0 && !is_seen(mask + last * layout->column, layout->row, rows)) last -= GROUP_SIZE;
+    while (first < last && !is_seen(mask + first * layout->column, layout->row, rows)) first += GROUP_SIZE;
+    if (last >= 0) atomic_min(ends, first), atomic_max(ends + 1, last + 1);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const Keys seen = {all.first + ends[0], all.first + count < all.end ? all.end : all.first + ends[1]};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return seen;
+}
+
+INLINE void store_result(global RESULT* address, float value) {
+#ifdef ENCODING_HALF
+    vstore_half_rte(value, 0, (global half*)address);  // In a loop with barriers, PoCL 3.0 miscompiles narrow's private copy.
+#else
+    *address = narrow(value);
+#endif
+}
