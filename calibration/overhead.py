@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import multiprocessing
 import statistics
 import sys
@@ -13,6 +14,7 @@ from unittest import mock
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+from numpy.typing import NDArray
 from scipy import stats
 
 from kernelgate import kernels
@@ -26,6 +28,7 @@ Call = Callable[[], object]
 _MOST_MICROSECONDS = 15
 _ROUNDS, _TURNS, _CALLS = 8, 20, 25
 _SIDE, _BATCH = 16, 8
+_LISTS = 256  # Far more than a queue remembers.
 
 
 class Cost(NamedTuple):
@@ -52,19 +55,29 @@ def small_calls(queue: cl.CommandQueue) -> dict[str, Call]:
         Executor(queue, blocks.attention_block(1, batch, side, side, side)),
         {"q": a, "k": b, "v": c},
     )
+    other_offsets = itertools.cycle([rng.permutation(offsets) for _ in range(_LISTS)])
+
+    def axpy_listed(starts: NDArray[Any]) -> cl.Event:
+        return kernels.axpy_batched(queue, area, a, c, ones, starts, offsets)
+
+    def gemm_listed(starts: NDArray[Any]) -> cl.Event:
+        return kernels.gemm_batched(
+            queue, side, side, side, a, b, c, ones, zeros, side, side, side, starts, offsets, offsets
+        )
+
     return {
         "reduce": lambda: kernels.reduce(a, "max", 3),
         "axpy_strided_batched": lambda: kernels.axpy_strided_batched(
             queue, area, batch, a, c, 0.5, area, area
         ),
-        "axpy_batched": lambda: kernels.axpy_batched(queue, area, a, c, ones, offsets, offsets),
+        "axpy_batched": lambda: axpy_listed(offsets),
+        "axpy_batched, new lists": lambda: axpy_listed(next(other_offsets)),
         "matmul": lambda: kernels.matmul(a, b),
         "gemm_strided_batched": lambda: kernels.gemm_strided_batched(
             queue, side, side, side, batch, a, b, c, side, side, side, area, area, area
         ),
-        "gemm_batched": lambda: kernels.gemm_batched(
-            queue, side, side, side, a, b, c, ones, zeros, side, side, side, offsets, offsets, offsets
-        ),
+        "gemm_batched": lambda: gemm_listed(offsets),
+        "gemm_batched, new lists": lambda: gemm_listed(next(other_offsets)),
         "brgemm.execute": lambda: brgemm.execute(handle, a, b, c, batch),
         "Mlp, one layer": lambda: network(a),
         "attention, masked": lambda: kernels.attention(a, b, c, mask),

@@ -27,4 +27,4 @@ def test_the_bare_side_makes_the_calls_own_launches(one_queue):
         uploads, launches = overhead.bare_steps(one_queue, call)
         assert len([step().wait() for step in uploads + launches]) == len(uploads) + len(events)
         uploading += [name] * len(uploads)
-    assert uploading == ["axpy_batched", "gemm_batched"]
+    assert uploading == ["axpy_batched, new lists", "gemm_batched, new lists"]

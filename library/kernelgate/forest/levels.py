@@ -25,7 +25,9 @@ _PREFETCH_DRAWS = 24
 _GPU_SERIAL_DRAWS = 32
 # For each compute unit: enough to fill it, and to even out nodes of different sizes.
 _GROUPS = {"cpu": 4, "gpu": 32}
-_BUSY_GROUPS = {"cpu": 1, "gpu": 8}
+_BUSY_GROUPS = {"cpu": 1, "gpu": 4}
+# A GPU's work-item takes as long over a small node as a unit does over about this many histograms.
+_FEW_HISTOGRAMS = {"cpu": 0, "gpu": 128}
 _ITEMS = {"cpu": 1, "gpu": 2048}
 _GLOBAL_WORKSPACE_BYTES = 16 << 20
 _LEAST_BUFFER_BYTES = 4096
@@ -162,7 +164,10 @@ class Batch:
     def _descend(self, children: int) -> None:
         self._depth += 1
         problem, buffers = self._data.problem, self._buffers
-        g = self._geometry._replace(is_last=self._depth == problem.max_depth)
+        traits = self._launcher.traits
+        is_narrow = children * problem.features <= _FEW_HISTOGRAMS[traits.kind] * traits.compute_units
+        small_draws = 0 if is_narrow else self._data.plan.small_draws
+        g = self._geometry._replace(is_last=self._depth == problem.max_depth, small_draws=small_draws)
         if not children:
             self._geometry = g._replace(nodes=0)
             return

@@ -17,8 +17,8 @@ _DRAFT_BIG_M = 4000
 # The kernels work on whole vectors or warps of rows, and on no more at once than this.
 _ROW_GRANULE = 16
 _MOST_USEFUL_ROWS = 128
-# A GPU's worker runs several tasks at once, so the largest pay only where each worker gets this many.
-_TASKS_FOR_THE_LARGEST = 8
+# A GPU's worker runs several tasks at once, so the largest pay only where each worker gets over this many.
+_TASKS_FOR_THE_LARGEST = 1.5
 # What it costs a task to stream K and V past, counted in arithmetic on rows.
 # On a CPU, tasks of 32 rows take a third longer than tasks of 128.
 _TASK_OVERHEAD_ROWS = 16
@@ -127,7 +127,7 @@ def auto(rows: Rows, workers: int) -> Split | None:
         return max(ceil_div(rows.batch * whole, workers) * cost(kernel_m), if_shared_evenly)
 
     smallest = power_of_two_at_least(rows.min_kernel_m)
-    is_plenty = rows.batch * rows.m >= _TASKS_FOR_THE_LARGEST * workers * _MOST_USEFUL_ROWS
+    is_plenty = rows.batch * rows.m > _TASKS_FOR_THE_LARGEST * workers * _MOST_USEFUL_ROWS
     largest = _MOST_USEFUL_ROWS if is_plenty else _MOST_USEFUL_ROWS // 2
     sizes = [smallest << step for step in range(max(largest // smallest, 1).bit_length())]
     kernel_m = min((min(size, rows.m) for size in reversed(sizes)), key=finish)

@@ -21,6 +21,7 @@ class DenseLayout(NamedTuple):
     dtype: np.dtype[Any]
     strides: tuple[int, ...]
     size: int
+    bytes: int
 
 
 def dense_strides(shape: Sequence[int], unit: int = 1) -> tuple[int, ...]:
@@ -28,7 +29,8 @@ def dense_strides(shape: Sequence[int], unit: int = 1) -> tuple[int, ...]:
 
 
 def dense_layout(shape: tuple[int, ...], dtype: np.dtype[Any]) -> DenseLayout:
-    return DenseLayout(shape, dtype, dense_strides(shape, dtype.itemsize), math.prod(shape))
+    size = math.prod(shape)
+    return DenseLayout(shape, dtype, dense_strides(shape, dtype.itemsize), size, size * dtype.itemsize)
 
 
 def launcher_of(array: Array, name: str) -> Launcher:
@@ -42,16 +44,30 @@ def launcher_of(array: Array, name: str) -> Launcher:
 
 def element_offset(array: Array, name: str, launcher: Launcher) -> int:
     """Where `array` starts in its buffer, once it is known to be usable on the launcher's queue."""
+    if isinstance(array, Array) and not array.offset and array.context == launcher.context:
+        return 0
     if not isinstance(array, Array):
         raise _not_an_array(array, name)
     if array.context != launcher.context:
         raise ValueError(f"{name} belongs to another OpenCL context than the queue")
-    if not array.offset:
-        return 0
     offset, remainder = divmod(int(array.offset), array.dtype.itemsize)
     if remainder:
         raise ValueError(f"{name} starts at byte {array.offset}, which is not a whole number of elements")
     return offset
+
+
+def are_plain(given: Sequence[Array], launcher: Launcher) -> bool:
+    """Whether all are usable, C-ordered and at the start of their buffers, and so need no closer look."""
+    context = launcher.context
+    for array in given:
+        if not (
+            type(array) is Array
+            and not array.offset
+            and array.context == context
+            and array.flags.c_contiguous
+        ):
+            return False
+    return True
 
 
 def gather(
@@ -73,17 +89,18 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
-def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, *sources: Array) -> Array:
-    """A new array from the queue's pool, or the caller's `out` once it is checked."""
-    shape, dtype, strides, size = layout
+def open_result(
+    launcher: Launcher,
+    layout: DenseLayout,
+    out: Array | None,
+    sources: tuple[Array, ...],
+    wait_for: Sequence[cl.Event] | None,
+) -> tuple[Any, int, list[cl.Event]]:
+    """A buffer from the pool, or that of `out` once it is checked; the start; and what to wait for."""
     if out is None:
-        data = launcher.allocate(size * dtype.itemsize, "the result") if size else None
-        # pyopencl's checking constructor takes longer than a launch.
-        return Array(
-            None, shape, dtype, data=data, strides=strides,
-            _fast=True, _size=size, _context=launcher.context, _queue=launcher.queue,
-        )  # fmt: skip
-    element_offset(out, "out", launcher)
+        buffer = launcher.allocate(layout.bytes, "the result") if layout.size else None
+        return buffer, 0, dependencies(wait_for, sources)
+    start, (shape, dtype, _, size, _) = element_offset(out, "out", launcher), layout
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
     if size and not out.flags.c_contiguous:
@@ -93,14 +110,35 @@ def result_array(launcher: Launcher, layout: DenseLayout, out: Array | None, *so
             (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
             if out_first < end and first < out_end:
                 raise ValueError("out overlaps the input")
-    return out
+    return out.base_data, start, dependencies(wait_for, sources) + out.events
+
+
+def close_result(
+    launcher: Launcher,
+    layout: DenseLayout,
+    out: Array | None,
+    buffer: Any,
+    event: cl.Event | None,
+    waited: Sequence[cl.Event],
+) -> Array:
+    """After the launch, so that the device works meanwhile. `event` is None if nothing was launched."""
+    if event is None:
+        event = cl.enqueue_marker(launcher.queue, wait_for=waited)
+    if out is not None:
+        mark_written(out, event, waited)
+        return out
+    # pyopencl's checking constructor takes longer than a launch.
+    return Array(
+        None, layout.shape, layout.dtype, data=buffer, strides=layout.strides, events=[event],
+        _fast=True, _size=layout.size, _context=launcher.context, _queue=launcher.queue,
+    )  # fmt: skip
 
 
 def share_buffer(first: Array, second: Array) -> bool:
     return first.base_data is second.base_data or first.base_data == second.base_data
 
 
-def dependencies(wait_for: Sequence[cl.Event] | None, *arrays: Array) -> list[cl.Event]:
+def dependencies(wait_for: Sequence[cl.Event] | None, arrays: Sequence[Array]) -> list[cl.Event]:
     events: list[cl.Event] = []
     if wait_for is not None:
         if not isinstance(wait_for, list | tuple) or not all(isinstance(e, cl.Event) for e in wait_for):

@@ -70,8 +70,9 @@ class Launcher:
         spec, groups, group_size, geometry = launch
         thread = self.thread
         kernel = thread.kernels.get(spec) or self.kernel(spec)
-        event = kernel(
-            self.queue, (groups * group_size,), (group_size,), *arguments, geometry, wait_for=wait_for
+        kernel.set_args(*arguments, geometry)
+        event = cl.enqueue_nd_range_kernel(
+            self.queue, kernel, (groups * group_size,), (group_size,), None, wait_for
         )
         if thread.recorded is not None:
             thread.recorded.append(event)
@@ -90,7 +91,8 @@ class Launcher:
             )
 
     def allocate(self, size: int, what: str) -> PooledBuffer:
-        self.check_allocation(size, what)
+        if size > self._largest_allocation:
+            self.check_allocation(size, what)
         return self.pool.allocate(size)
 
     def upload(self, host: bytes, what: str) -> PooledBuffer:

@@ -107,14 +107,13 @@ class Executor:
         given = list(map(inputs.__getitem__, self._names))
         buffers, starts, described = arrays.gather(given, self._labels, launcher)
         plan = self._plan(described)
-        waited = arrays.dependencies(wait_for, *given)
+        waited = arrays.dependencies(wait_for, given)
         buffers += self._constants
         buffers += [None] * (plan.storages - len(buffers))
         starts += [0] * (plan.storages - len(starts))
-        results = {}
-        for name, storage, layout in plan.outputs:
-            results[name] = result = arrays.result_array(launcher, layout, None)
-            buffers[storage] = result.base_data
+        for _, storage, layout in plan.outputs:
+            buffers[storage] = launcher.allocate(layout.bytes, "the result") if layout.size else None
+        event = None
         with self._lock:
             if plan.slots.sizes:
                 self._grow(plan.slots.sizes)
@@ -128,11 +127,10 @@ class Executor:
                         event = enqueue(pick(buffers), pick(starts), waited)
                     launched.setdefault(node, []).extend(events)
                 waited = []
-        if not plan.steps:
-            event = cl.enqueue_marker(launcher.queue, wait_for=waited)
-        for result in results.values():
-            result.events.append(event)
-        return results
+        return {
+            name: arrays.close_result(launcher, layout, None, buffers[storage], event, waited)
+            for name, storage, layout in plan.outputs
+        }
 
     def _grow(self, sizes: Sequence[int]) -> None:
         for slot, size in enumerate(sizes):

@@ -2,7 +2,7 @@
 
 from pyopencl.array import Array
 
-from kernelgate.kernels.elements import COMPLEXES, require_dtype
+from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
 from kernelgate.planning.limits import FLOATS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
@@ -12,10 +12,9 @@ _DTYPES = FLOATS + COMPLEXES
 
 def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
     """Where x and y start in their buffers."""
+    if arrays.are_plain((x, y), launcher):
+        return 0, 0
     starts = arrays.element_offset(x, "x", launcher), arrays.element_offset(y, "y", launcher)
-    require_dtype(x.dtype, _DTYPES, "x")
-    if y.dtype != x.dtype:
-        raise TypeError(f"y has dtype {y.dtype}, but x has {x.dtype}")
     for array, name in ((x, "x"), (y, "y")):
         if array.size and not array.flags.forc:
             raise ValueError(f"{name} must be contiguous: pass the whole array, with offsets and {name}_inc")
@@ -23,6 +22,12 @@ def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
     if both_ordered and x.flags.f_contiguous != y.flags.f_contiguous:
         raise ValueError("one of x and y is C-ordered and the other Fortran-ordered: ravel them as you mean")
     return starts
+
+
+def require_dtypes(x: DType, y: DType) -> None:
+    require_dtype(x, _DTYPES, "x")
+    if y != x:
+        raise TypeError(f"y has dtype {y}, but x has {x}")
 
 
 def require_room(size: int, name: str, last_offset: int, n: int, inc: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
 from kernelgate.kernels import arguments, lists, overlap
-from kernelgate.kernels.axpy.arguments import operand_starts, require_room
+from kernelgate.kernels.axpy.arguments import operand_starts, require_dtypes, require_room
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.axpy.variants import AXPY, Plan
 from kernelgate.kernels.elements import DType
@@ -41,9 +41,10 @@ class _Strided(NamedTuple):
     x_inc: int
     y_inc: int
 
-    def listed(self, alpha: NDArray[Any]) -> _Lists:
+    def listed(self, alpha: bytes) -> _Lists:
         steps = np.arange(self.batch_count)
-        return _Lists(steps * self.x_stride, steps * self.y_stride, np.full(self.batch_count, alpha))
+        alphas = np.frombuffer(alpha * self.batch_count, f"V{len(alpha)}")
+        return _Lists(steps * self.x_stride, steps * self.y_stride, alphas)
 
 
 def axpy_batched(
@@ -63,11 +64,14 @@ def axpy_batched(
     """For each b, and i < n: y[y_offsets[b] + i * y_inc] += alphas[b] * x[x_offsets[b] + i * x_inc]."""
     launcher = launcher_for(queue)
     x_start, y_start = operand_starts(launcher, x, y)
-    n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
+    if not arguments.are_plain_integers(map(type, (n, x_inc, y_inc))):
+        n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
     AXPY.check(variant)
     given = {"alphas": alphas, "x_offsets": x_offsets, "y_offsets": y_offsets}
-    planned = lists.recall(launcher, _plan_listed, given, n, x_inc, y_inc, x.dtype, x.size, y.size, variant)
-    waited = arrays.dependencies(wait_for, x, y)
+    planned = lists.recall(
+        launcher, _plan_listed, given, n, x_inc, y_inc, x.dtype, y.dtype, x.size, y.size, variant
+    )
+    waited = arrays.dependencies(wait_for, (x, y))
     if planned is None:
         return arguments.nothing_to_do(launcher, AXPY, variant, waited)
     plan, listed, table = planned
@@ -101,12 +105,11 @@ def axpy_strided_batched(
     """`axpy_batched` with one alpha, and vector b at offset + b * stride. An x_stride of 0 shares one x."""
     launcher = launcher_for(queue)
     x_start, y_start = operand_starts(launcher, x, y)
-    sizes = _Strided(n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc)
-    if set(map(type, sizes)) != {int}:
-        sizes = _Strided(*map(arguments.count, sizes, sizes._fields))
-    plan = _plan_strided(sizes, x.dtype, x.size, y.size, variant, launcher.traits)
-    scalar = arguments.scalar(alpha, "alpha", x.dtype)
-    waited = arrays.dependencies(wait_for, x, y)
+    sizes, plan, scalar = _check_strided(
+        alpha, x.dtype, y.dtype, x.size, y.size, variant, launcher.traits,
+        n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc,
+    )  # fmt: skip
+    waited = arrays.dependencies(wait_for, (x, y))
     if plan is None:
         return arguments.nothing_to_do(launcher, AXPY, variant, waited)
     x_start, y_start = x_start + sizes.x_offset, y_start + sizes.y_offset
@@ -114,10 +117,10 @@ def axpy_strided_batched(
         x_list, y_list, _ = sizes.listed(scalar)
         _refuse_aliasing(sizes.n, x_list + x_start, sizes.x_inc, y_list + y_start, sizes.y_inc)
 
-    operands = (x.base_data, x_start, y.base_data, y_start)
     if plan.feed == "strides":
-        event = launcher.launch(plan.launch, (*operands, scalar.tobytes()), waited)
+        event = launcher.launch(plan.launch, (x.base_data, x_start, y.base_data, y_start, scalar), waited)
     else:
+        operands = x.base_data, x_start, y.base_data, y_start
         event = _launch_listed(launcher, plan, operands, sizes.listed(scalar), waited)
     arrays.mark_written(y, event, waited)
     return event
@@ -125,9 +128,11 @@ def axpy_strided_batched(
 
 def _plan_listed(
     launcher: Launcher, alphas: NDArray[Any], x_offsets: NDArray[Any], y_offsets: NDArray[Any],
-    n: int, x_inc: int, y_inc: int, dtype: DType, x_size: int, y_size: int, variant: str,
+    n: int, x_inc: int, y_inc: int, dtype: DType, y_dtype: DType, x_size: int, y_size: int, variant: str,
 ) -> tuple[Plan, _Lists, Any] | None:  # fmt: skip
     """With the table, if the plan keeps it. None when there is nothing to update."""
+    require_dtypes(dtype, y_dtype)
+    _vector_shape(n, x_inc, y_inc)
     scalars = lists.scalar_list(alphas, "alphas", dtype)
     x_list, x_last = lists.offset_list(x_offsets, "x_offsets", len(scalars))
     y_list, y_last = lists.offset_list(y_offsets, "y_offsets", len(scalars))
@@ -145,20 +150,31 @@ def _plan_listed(
     return plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None
 
 
-@functools.lru_cache(maxsize=PLANS_KEPT)
-def _plan_strided(
-    sizes: _Strided, dtype: DType, x_size: int, y_size: int, variant: str, device: DeviceTraits
-) -> Plan | None:
-    """None when there is nothing to update."""
-    n, x_inc, y_inc = _vector_shape(sizes.n, sizes.x_inc, sizes.y_inc)
-    _, vectors, x_stride, y_stride, x_offset, y_offset, _, _ = map(arguments.count, sizes, sizes._fields)
+@arguments.remembered
+def _check_strided(
+    alpha: complex,
+    dtype: DType,
+    y_dtype: DType,
+    x_size: int,
+    y_size: int,
+    variant: str,
+    device: DeviceTraits,
+    *given: int,
+) -> tuple[_Strided, Plan | None, bytes]:
+    """No plan when there is nothing to update."""
+    require_dtypes(dtype, y_dtype)
+    sizes = _Strided(*map(arguments.count, given, _Strided._fields))
+    n, vectors, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc = sizes
+    _vector_shape(n, x_inc, y_inc)
+    scalar = arguments.scalar(alpha, "alpha", dtype).tobytes()
+    AXPY.check(variant)
     if n == 0 or vectors == 0:
-        return None
+        return sizes, None, scalar
     require_room(x_size, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
     require_room(y_size, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
     if overlap.evenly_spaced_overlap(n, vectors, y_stride, y_inc):
         raise ValueError(_OVERLAPPING_Y.format("y_stride"))
-    return AXPY.plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device)
+    return sizes, _plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device), scalar
 
 
 def _vector_shape(n: int, x_inc: int, y_inc: int) -> tuple[int, int, int]:

@@ -80,7 +80,7 @@ def execute(
         if blocks and writes:
             storage.require_room(array.size, name, offset + (blocks - 1) * stride)
         starts.append(start + offset)
-    waited = arrays.dependencies(wait_for, a, b, c)
+    waited = arrays.dependencies(wait_for, (a, b, c))
     if not launches.steps:
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
     for side, (array, operand) in enumerate(((a, product.a), (b, product.b))):

@@ -25,19 +25,22 @@ INLINE void read_four(float* values, local const uchar* line, int column) {
     each(i, 4) values[i] = widen(stored[i]);
 }
 
-INLINE void add_scores(float scores[ITEM_ROWS][ITEM_KEYS], local const uchar* q, local const uchar* k, int depth) {
+INLINE void add_scores(float scores[ITEM_ROWS][ITEM_KEYS], local const uchar* q, local const uchar* k, int depth,
+                       const int item_keys) {
     each(four, DEPTH / 4) {
         if (4 * four >= depth) break;
         float queries[ITEM_ROWS][4], keys[ITEM_KEYS][4];
         each(i, ITEM_ROWS) read_four(queries[i], q + i * DOWN * PITCH_BYTES(DEPTH), 4 * four);
-        each(j, ITEM_KEYS) read_four(keys[j], k + j * ACROSS * PITCH_BYTES(DEPTH), 4 * four);
-        each(step, 4) each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] += queries[i][step] * keys[j][step];
+        each(j, item_keys) read_four(keys[j], k + j * ACROSS * PITCH_BYTES(DEPTH), 4 * four);
+        each(step, 4) each(i, ITEM_ROWS) each(j, item_keys) scores[i][j] += queries[i][step] * keys[j][step];
     }
 }
 
-INLINE void add_values(float sums[ITEM_ROWS][ITEM_COLUMNS], local const float* weights, local const uchar* v, int seat) {
+INLINE void add_values(float sums[ITEM_ROWS][ITEM_COLUMNS], local const float* weights, local const uchar* v, int seat,
+                       int keys) {
 #pragma unroll 2
     for (int key = 0; key < VALUE_DEPTH; key += 4) {
+        if (key % 8 == 0 && key >= keys) break;
         float own[ITEM_ROWS][4], values[ITEM_COLUMNS];
         each(i, ITEM_ROWS) load_four(local, float, weights + i * DOWN * WEIGHTS_PITCH + key, own[i]);
         each(step, 4) {
@@ -97,9 +100,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
                 next_slice();
                 if (column + DEPTH < width) stage_scores(first, column + DEPTH);
                 else stage_values(0);
-                if (is_busy) {
-                    add_scores(scores, filled + own_row * PITCH_BYTES(DEPTH), filled + Q_BYTES + seat * PITCH_BYTES(DEPTH), width - column);
-                }
+                local const uchar *queries = filled + own_row * PITCH_BYTES(DEPTH), *own_keys = filled + Q_BYTES + seat * PITCH_BYTES(DEPTH);
+                if (is_busy && keys > KEYS / 4) add_scores(scores, queries, own_keys, width - column, ITEM_KEYS);
+                else if (is_busy) add_scores(scores, queries, own_keys, width - column, ITEM_KEYS / 4);  // A short last block.
             }
             each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] *= g.scale;
             if (mask) each(i, ITEM_ROWS) {
@@ -126,7 +129,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
                 next_slice();
                 if (key + VALUE_DEPTH < keys) stage_values(key + VALUE_DEPTH);
                 else if (first + KEYS < taken.end) stage_scores(first + KEYS, 0);
-                if (is_busy) add_values(sums, weights + key, filled, seat);
+                if (is_busy) add_values(sums, weights + key, filled, seat, keys - key);
             }
         }
         each(i, ITEM_ROWS) weights[i * DOWN * WEIGHTS_PITCH + KEYS + seat] = total[i];

@@ -49,6 +49,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     const uint v_place = KEYS * K_PITCH + lane % 16 * V_PITCH + (lane & 16);
     q += task.at.q, k += task.at.k, v += task.at.v;
     const bool q_aligned = is_aligned(q, &g.q), k_aligned = is_aligned(k, &g.k), v_aligned = is_aligned(v, &g.v);
+    const bool mask_aligned = g.mask.column == 1 && ((uint)(size_t)(mask + task.at.mask) / 2 | (uint)g.mask.row) % 2 == 0;
     const float to_exponent = TO_EXPONENT;
 
 #pragma unroll 1
@@ -56,6 +57,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
         const int rows = min(task.rows - top, (long)ROWS);
         Keys taken = keys_of_part(&g);
         if (HAS_MASK) taken = seen_keys(taken, mask + task.at.mask + top * g.mask.row, &g.mask, rows, (local int*)ring);
+        taken.first &= -2;  // So that the mask is still read in pairs.
         uint filling = 0;
 #define stage_keys(first) { \
         const int count = min(taken.end - (first), (long)KEYS); \
@@ -80,19 +82,23 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             if (first + KEYS < taken.end) stage_keys(first + KEYS);
             if (warp_row >= rows) continue;
 
+            const int keys = min(taken.end - first, (long)KEYS);
+            uint biases[STRIPS][2][KEYS / 8];  // They arrive while the scores are made.
+            if (HAS_MASK) each_row(strip, row) {
+                global const Input* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
+                line += first * g.mask.column;
+                if (mask_aligned && keys == KEYS) each(j, KEYS / 8) biases[strip][row][j] = ((global const uint*)(line + own_column))[4 * j];
+                else each(j, KEYS / 8) biases[strip][row][j] = read_pair(line, g.mask.column, 8 * j + own_column, keys, false);
+            }
             float scores[STRIPS][KEYS / 8][4] = {{{0}}};
             uint operands[4];
             each(depth, WIDTH / 16) each(j, KEYS / 16) {
                 load_matrices("", operands, filled + k_place + 16 * j * K_PITCH + 32 * depth);
                 each(strip, STRIPS) each(side, 2) multiply_fragments(scores[strip][2 * j + side], queries[strip][depth], operands + 2 * side);
             }
-            const int keys = min(taken.end - first, (long)KEYS);
 #define score(j) scores[strip][(j) / 2][2 * row + (j) % 2]
 #define key_of(j) ((j) / 2 * 8 + (j) % 2 + own_column)
-            if (HAS_MASK) each_row(strip, row) {
-                global const Input* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
-                each(j, KEYS / 4) score(j) = score(j) * g.scale + widen(line[(first + min(key_of(j), keys - 1)) * g.mask.column]);
-            }
+            if (HAS_MASK) each_row(strip, row) each(j, KEYS / 4) score(j) = score(j) * g.scale + widen(biases[strip][row][j / 2] >> j % 2 * 16);
             if (keys < KEYS) each_row(strip, row) each(j, KEYS / 4) score(j) = key_of(j) < keys ? score(j) : -INFINITY;
             float own[STRIPS][2];
             bool has_grown = false;

@@ -9,7 +9,7 @@ from kernelgate.planning.integers import ceil_div, power_of_two_at_most, round_u
 
 HEIGHTS = (16, 32, 64, 128)
 
-_WARP = 32
+WARP = 32
 _ACROSS = 8
 _DEPTH = 16
 # Of a work-item's 255 registers, what its queries, scores and sums may take.
@@ -26,12 +26,12 @@ class Tile(NamedTuple):
 
     @property
     def group_size(self) -> int:
-        return self.rows // self.item_rows * (_WARP if self.uses_tensor_cores else _ACROSS)
+        return self.rows // self.item_rows * (WARP if self.uses_tensor_cores else _ACROSS)
 
     def registers(self, problem: Attention) -> int:
         columns = self.keys + round_up(problem.value_width, 8)
         if self.uses_tensor_cores:
-            return self.item_rows * (columns + round_up(problem.width, 16) // 2) // _WARP
+            return self.item_rows * (columns + round_up(problem.width, 16) // 2) // WARP
         return self.item_rows * columns // _ACROSS
 
     def stage_bytes(self, problem: Attention) -> int:
@@ -88,14 +88,6 @@ def choose_tile(problem: Attention, device: DeviceTraits) -> Tile:
     heights = {tile.rows for tile in fitting}
     height = min((each for each in heights if each >= problem.kernel_m), default=max(heights))
     return next(tile for tile in fitting if tile.rows == height)
-
-
-def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
-    """Among how many groups to share each task's keys."""
-    if problem.kernel_m > tile.rows:
-        return 1
-    warps = problem.matrices * problem.batch_m * ceil_div(tile.group_size, _WARP)
-    return max(min(16 * device.compute_units // warps, problem.keys // (4 * tile.keys)), 1)
 
 
 def _pitch_bytes(columns: int, problem: Attention) -> int:

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from kernelgate.kernels import elements
 from kernelgate.kernels.broadcasting import View
-from kernelgate.kernels.dot_attention import gpu_tiles
+from kernelgate.kernels.dot_attention import gpu_parts, gpu_tiles
 from kernelgate.kernels.dot_attention.problem import Attention, Operand
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.planning import DeviceTraits
@@ -47,11 +47,12 @@ class Fused(NamedTuple):
             for (index, launch, _), copy in zip(self.packings, copies, strict=True):
                 elementwise.enqueue(launcher, launch, (buffers[index], copy), (starts[index], 0), waited)
                 buffers[index], starts[index], waited = copy, 0, []
-        mask, call = buffers[3] if len(buffers) > 4 else None, _pack_call(*starts[:3], *starts[-2:])
+        q, k, v, mask = buffers[0], buffers[1], buffers[2], buffers[3] if len(buffers) > 4 else None
+        call = _pack_call(starts[0], starts[1], starts[2], starts[-2], starts[-1])
         if self.join is None:
-            return launcher.launch(self.launch, (*buffers[:3], mask, buffers[-1], call), waited)
+            return launcher.launch(self.launch, (q, k, v, mask, buffers[-1], call), waited)
         partials = launcher.allocate(self.partial_bytes, "the partial results")
-        launcher.launch(self.launch, (*buffers[:3], mask, partials, call), waited)
+        launcher.launch(self.launch, (q, k, v, mask, partials, call), waited)
         return launcher.launch(self.join, (partials, buffers[-1], starts[-1]))
 
 
@@ -67,7 +68,7 @@ def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
     if device.kind == "cpu":
         return reading_in_tasks(problem, device)
     tile = gpu_tiles.choose_tile(problem, device)
-    return gpu_launches(problem, device, tile, gpu_tiles.choose_parts(problem, device, tile))
+    return gpu_launches(problem, device, tile, gpu_parts.choose_parts(problem, device, tile))
 
 
 def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
@@ -122,15 +123,14 @@ def gpu_launches(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile,
     )
     own = _sources("gpu_staging", "gpu_keys", form, "gpu_join")
     kernel = _kernel(problem, device, (elements.GPU_COPIES, *shared, *own), defines)
-    part_keys = round_up(ceil_div(problem.keys, parts), tile.keys)
+    part_keys = gpu_parts.part_keys(problem, tile, parts)
     if part_keys >= problem.keys:
         return Fused(_launch(problem, kernel, tile.group_size))
     parts = ceil_div(problem.keys, part_keys)
     launch = _launch(problem, kernel, tile.group_size, parts, part_keys)
-    rows, columns = problem.matrices * problem.m, round_up(problem.value_width, 8)
-    groups = ceil_div(rows * columns // 4, device.group_size)
+    groups = ceil_div(problem.matrices * problem.m * round_up(problem.value_width, 8) // 4, device.group_size)
     join = Launch(kernel._replace(name="join", signature="pplb"), groups, device.group_size, launch.geometry)
-    return Fused(launch, join=join, partial_bytes=4 * rows * parts * (columns + 4))
+    return Fused(launch, join=join, partial_bytes=gpu_parts.partial_bytes(problem, parts))
 
 
 def _sources(*names: str) -> tuple[Source, ...]:
@@ -161,5 +161,5 @@ def _launch(
         problem.m, problem.keys, problem.width, problem.value_width, problem.batch_m, problem.kernel_m,
         problem.matrices * problem.m, parts, part_keys or problem.keys, *padded(problem.batch, 1), *strides,
     )  # fmt: skip
-    groups = checked_groups(problem.matrices * problem.batch_m * parts, "the attention")
+    groups = checked_groups(problem.tasks * parts, "the attention")
     return Launch(kernel, groups, group_size, struct.pack(f"{len(fields)}qf4x", *fields, problem.scale))

@@ -39,6 +39,10 @@ class Attention(NamedTuple):
     def batch_m(self) -> int:
         return ceil_div(self.m, self.kernel_m)
 
+    @property
+    def tasks(self) -> int:
+        return self.matrices * self.batch_m
+
 
 def describe(views: Sequence[View], shape: Sizes, dtype: DType, scale: float, kernel_m: int) -> Attention:
     """`views` are of q, k, v and any mask, for a result of `shape`. k is [..., keys, width]."""

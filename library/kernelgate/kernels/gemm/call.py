@@ -14,7 +14,6 @@ from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists, Starts
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
-from kernelgate.kernels.gemm.running import pack_scalars
 from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start, refuse_aliasing
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
@@ -75,9 +74,10 @@ def gemm_batched(
     launcher = launcher_for(queue)
     starts = _operand_starts(launcher, a, b, c)
     shape: tuple[int, ...] = m, n, k, a_ld, b_ld, c_ld
-    if set(map(type, shape)) != {int}:
+    if not arguments.are_plain_integers(map(type, shape)):
         shape = tuple(map(arguments.count, shape, _SHAPE_NAMES))
-    forms, sizes = _checked_forms(a_transp, b_transp, layout), (a.size, b.size, c.size)
+    forms = _checked_forms(a_transp, b_transp, layout)
+    dtypes, sizes = (a.dtype, b.dtype, c.dtype), (a.size, b.size, c.size)
     GEMM.check(variant)
     given = {
         "alphas": alphas,
@@ -86,8 +86,8 @@ def gemm_batched(
         "b_offsets": b_offsets,
         "c_offsets": c_offsets,
     }
-    planned = lists.recall(launcher, _plan_listed, given, shape, forms, a.dtype, sizes, variant)
-    waited = arrays.dependencies(wait_for, a, b, c)
+    planned = lists.recall(launcher, _plan_listed, given, shape, forms, dtypes, sizes, variant)
+    waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
     matrices, offsets, plan, listed, table = planned
@@ -132,21 +132,12 @@ def gemm_strided_batched(
     """`gemm_batched` with one alpha and beta, and matrix i at offset + i * stride, which may be 0."""
     launcher = launcher_for(queue)
     a_start, b_start, c_start = _operand_starts(launcher, a, b, c)
-    sizes: tuple[int, ...] = (
+    sizes, planned, scalars = _check_strided(
+        alpha, beta, a_transp, b_transp, layout, a.dtype, b.dtype, c.dtype, a.size, b.size, c.size, variant,
+        launcher.traits,
         m, n, k, a_ld, b_ld, c_ld, batch_count, a_stride, b_stride, c_stride, a_offset, b_offset, c_offset,
     )  # fmt: skip
-    if set(map(type, sizes)) != {int}:
-        sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
-    forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
-    planned = _plan_strided(sizes, forms, dtype, (a.size, b.size, c.size), variant, launcher.traits)
-    if type(alpha) is float and type(beta) is float:
-        scalars = pack_scalars(alpha, beta, dtype)
-    else:
-        scalars = (
-            arguments.scalar(alpha, "alpha", dtype).tobytes()
-            + arguments.scalar(beta, "beta", dtype).tobytes()
-        )
-    waited = arrays.dependencies(wait_for, a, b, c)
+    waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
     matrices, product, plan = planned
@@ -166,10 +157,11 @@ def gemm_strided_batched(
 def _plan_listed(
     launcher: Launcher, alphas: NDArray[Any], betas: NDArray[Any],
     a_offsets: NDArray[Any], b_offsets: NDArray[Any], c_offsets: NDArray[Any],
-    shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtype: DType,
+    shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtypes: tuple[DType, DType, DType],
     array_sizes: tuple[int, int, int], variant: str,
 ) -> tuple[_Matrices, Sequence[Offsets], Plan, Lists, Any] | None:  # fmt: skip
     """With the offsets in the caller's order, and any kept table. None when there is nothing to write."""
+    dtype = _require_dtypes(*dtypes)
     matrices, count = _describe(shape, forms, dtype), len(alphas)
     scalars = lists.scalar_list(alphas, "alphas", dtype), lists.scalar_list(betas, "betas", dtype)
     if len(betas) != count:
@@ -200,6 +192,21 @@ def _plan_batch(
     return GEMM.plan(variant, product, device)
 
 
+@arguments.remembered
+def _check_strided(
+    alpha: complex, beta: complex, a_transp: Transpose, b_transp: Transpose, layout: Layout,
+    dtype: DType, b_dtype: DType, c_dtype: DType, a_size: int, b_size: int, c_size: int, variant: str,
+    device: DeviceTraits, *given: int,
+) -> tuple[tuple[int, ...], tuple[_Matrices, Product, Plan] | None, bytes]:  # fmt: skip
+    _require_dtypes(dtype, b_dtype, c_dtype)
+    sizes = tuple(map(arguments.count, given, _SHAPE_NAMES + _SPACING_NAMES))
+    GEMM.check(variant)
+    forms = _checked_forms(a_transp, b_transp, layout)
+    planned = _plan_strided(sizes, forms, dtype, (a_size, b_size, c_size), variant, device)
+    scalars = arguments.scalar(alpha, "alpha", dtype), arguments.scalar(beta, "beta", dtype)
+    return sizes, planned, b"".join(each.tobytes() for each in scalars)
+
+
 @functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_strided(
     sizes: tuple[int, ...],
@@ -210,7 +217,6 @@ def _plan_strided(
     device: DeviceTraits,
 ) -> tuple[_Matrices, Product, Plan] | None:
     """None when there is nothing to write."""
-    sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
     matrices, count, strides, offsets = _describe(sizes[:6], forms, dtype), sizes[6], sizes[7:10], sizes[10:]
     written = matrices.storages[2]
     if not (count and written.span):
@@ -261,17 +267,21 @@ def _checked_forms(
 
 
 def _operand_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> Starts:
-    starts = flat_start(a, "a", launcher), flat_start(b, "b", launcher), flat_start(c, "c", launcher)
-    dtype = a.dtype
-    require_dtype(dtype, DTYPES, "a")
-    if b.dtype != dtype or c.dtype != dtype:
-        name, other = ("b", b) if b.dtype != dtype else ("c", c)
-        raise TypeError(f"{name} has dtype {other.dtype}, but a has {dtype}")
-    return starts
+    if arrays.are_plain((a, b, c), launcher):
+        return 0, 0, 0
+    return flat_start(a, "a", launcher), flat_start(b, "b", launcher), flat_start(c, "c", launcher)
+
+
+def _require_dtypes(a: DType, b: DType, c: DType) -> DType:
+    require_dtype(a, DTYPES, "a")
+    for name, other in (("b", b), ("c", c)):
+        if other != a:
+            raise TypeError(f"{name} has dtype {other}, but a has {a}")
+    return a
 
 
 def _shares_buffer(a: Array, b: Array, c: Array) -> bool:
-    return arrays.share_buffer(a, c) or arrays.share_buffer(b, c)
+    return c.base_data in (a.base_data, b.base_data)
 
 
 def _refuse_aliasing(a: Array, b: Array, c: Array, covered: Sequence[tuple[Storage, Offsets]]) -> None:

@@ -47,8 +47,8 @@ def run_strided(
     bias: Any = None,
 ) -> cl.Event:
     if not (plan.looped or plan.reads_table):
-        call = pack_call(*starts, plan.rows, 1)
-        return enqueue(launcher, plan.launches, (*buffers, None, bias), call, scalars, waited)
+        (a, b, c), call = buffers, pack_call(starts[0], starts[1], starts[2], plan.rows, 1)
+        return enqueue(launcher, plan.launches, (a, b, c, None, bias), call, scalars, waited)
     offsets = offsets_along(plan.looped or product.axes)
     alphas, betas = np.frombuffer(scalars, f"V{len(scalars) // 2}")[:, None].repeat(offsets.shape[1], axis=1)
     return run_listed(launcher, plan, buffers, starts, Lists(alphas, betas, *offsets), waited, bias)

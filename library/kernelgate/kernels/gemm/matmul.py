@@ -34,16 +34,13 @@ def matmul(
     if b.dtype != dtype:
         raise TypeError(f"b has dtype {b.dtype}, but a has {dtype}")
     layout, planned = _plan(a.shape, a.strides, b.shape, b.strides, dtype, variant, launcher.traits)
-    result = arrays.result_array(launcher, layout, out, a, b)
-    waited = arrays.dependencies(wait_for, a, b, result)
-    if planned is None:
-        event = cl.enqueue_marker(launcher.queue, wait_for=waited)
-    else:
-        buffers = a.base_data, b.base_data, result.base_data
-        starts = a_start, b_start, result.offset // dtype.itemsize
-        event = feeding.run_strided(launcher, *planned, buffers, starts, pack_scalars(1, 0, dtype), waited)
-    arrays.mark_written(result, event, waited)
-    return result
+    target, start, waited = arrays.open_result(launcher, layout, out, (a, b), wait_for)
+    event = None
+    if planned is not None:
+        product, plan, scalars = planned
+        buffers, starts = (a.base_data, b.base_data, target), (a_start, b_start, start)
+        event = feeding.run_strided(launcher, product, plan, buffers, starts, scalars, waited)
+    return arrays.close_result(launcher, layout, out, target, event, waited)
 
 
 @functools.lru_cache(maxsize=PLANS_KEPT)
@@ -55,7 +52,7 @@ def _plan(
     dtype: DType,
     variant: str,
     device: DeviceTraits,
-) -> tuple[arrays.DenseLayout, tuple[Product, Plan] | None]:
+) -> tuple[arrays.DenseLayout, tuple[Product, Plan, bytes] | None]:
     GEMM.check(variant)
     require_dtype(dtype, DTYPES, "a")
     a_shape, b_shape = tuple(map(int, a_shape)), tuple(map(int, b_shape))
@@ -79,7 +76,7 @@ def _plan(
     if layout.size == 0:
         return layout, None
     product = stacked_product(a, b, stack, dtype)
-    return layout, (product, GEMM.plan(variant, product, device))
+    return layout, (product, GEMM.plan(variant, product, device), pack_scalars(1, 0, dtype))
 
 
 def stacked_product(a: View, b: View, stack: Sizes, dtype: DType) -> Product:

@@ -30,9 +30,10 @@ def enqueue(
 ) -> cl.Event:
     """`buffers` are A, B, C, and the table and the bias or None."""
     steps, scratch_bytes = launches
-    arguments = (*buffers, launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None)
+    scratch = launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None
+    arguments = (*buffers, scratch, call, scalars)
     for step in steps:
-        event = launcher.launch(step, (*arguments, call, scalars), waited)
+        event = launcher.launch(step, arguments, waited)
         waited = None
     return event
 

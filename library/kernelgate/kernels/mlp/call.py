@@ -95,16 +95,11 @@ class Mlp:
         layout, rows, layers = self._dispatch(
             x.shape, x.strides, self._variant if variant is None else variant
         )
-        result = arrays.result_array(launcher, layout, out, x)
-        waited = arrays.dependencies(wait_for, x, result)
-        if not layers:
-            arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
-            return result
-
-        source, pending = x.base_data, waited
-        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):
+        result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
+        source, pending, event = x.base_data, waited, None
+        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=False):
             if layer is layers[-1]:
-                target, target_offset = result.base_data, result.offset // self._dtype.itemsize
+                target, target_offset = result, result_start
             else:
                 target, target_offset = launcher.pool.allocate(layer.output_bytes), 0
             call = pack_call(offset, 0, target_offset, rows, 1)
@@ -114,8 +109,7 @@ class Mlp:
                 event = enqueue(launcher, launches, buffers, call, request.scalars, pending)
                 pending = []
             source, offset = target, 0
-        arrays.mark_written(result, event, waited)
-        return result
+        return arrays.close_result(launcher, layout, out, result, event, waited)
 
 
 def _checked_widths(weights: Sequence[Floats]) -> tuple[int, ...]:

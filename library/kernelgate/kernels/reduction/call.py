@@ -9,6 +9,7 @@ import pyopencl as cl
 from numpy.lib.array_utils import normalize_axis_tuple
 from pyopencl.array import Array
 
+from kernelgate.kernels.arguments import are_plain_integers
 from kernelgate.kernels.elements import INTEGERS, DType, require_dtype
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE, Plan
@@ -33,17 +34,11 @@ def reduce(
     offset = arrays.element_offset(x, "x", launcher)
     if op not in REDUCTIONS:
         raise ValueError(f"op must be one of {', '.join(REDUCTIONS)}, not {op!r}")
-    axes = None if axis is None else _integer_axes(axis)
+    axes = axis if axis is None or type(axis) is int else _integer_axes(axis)
     layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, bool(keepdims), variant, launcher.traits)
-    result = arrays.result_array(launcher, layout, out, x)
-    waited = arrays.dependencies(wait_for, x, result)
-    if not passes:
-        arrays.mark_written(result, cl.enqueue_marker(launcher.queue, wait_for=waited), waited)
-        return result
-
-    buffers, starts = (x.base_data, result.base_data), (offset, result.offset // layout.dtype.itemsize)
-    arrays.mark_written(result, enqueue(launcher, passes, buffers, starts, waited), waited)
-    return result
+    target, start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
+    event = enqueue(launcher, passes, (x.base_data, target), (offset, start), waited) if passes else None
+    return arrays.close_result(launcher, layout, out, target, event, waited)
 
 
 def enqueue(
@@ -54,16 +49,21 @@ def enqueue(
     waited: Sequence[cl.Event],
 ) -> cl.Event:
     """`buffers` and `starts` are the input's and the result's."""
-    scratch = [launcher.allocate(size, "the partial results") for _, size in passes if size]
-    source, pending = (buffers[0], starts[0]), waited
-    for step, buffer in zip(passes[:-1], scratch, strict=False):
-        launcher.launch(step.launch, (*source, buffer, 0), pending)
-        source, pending = (buffer, 0), []
-    joining = (scratch[-1], launcher.tickets) if passes[-1].scratch_bytes else ()
-    return launcher.launch(passes[-1].launch, (*source, buffers[1], starts[1], *joining), pending)
+    source, start = buffers[0], starts[0]
+    for launch, scratch_bytes in passes[:-1]:
+        scratch = launcher.allocate(scratch_bytes, "the partial results")
+        launcher.launch(launch, (source, start, scratch, 0), waited)
+        source, start, waited = scratch, 0, ()
+    launch, scratch_bytes = passes[-1]
+    joining = (
+        (launcher.allocate(scratch_bytes, "the partial results"), launcher.tickets) if scratch_bytes else ()
+    )
+    return launcher.launch(launch, (source, start, buffers[1], starts[1], *joining), waited)
 
 
 def _integer_axes(axis: object) -> tuple[int, ...]:
+    if type(axis) is tuple and are_plain_integers(map(type, axis)):
+        return axis
     listed = axis.tolist() if isinstance(axis, np.ndarray) else axis
     if not isinstance(listed, tuple | list | range):
         listed = (listed,)
@@ -78,7 +78,7 @@ def _plan(
     dtype: DType,
     shape: tuple[int, ...],
     byte_strides: tuple[int, ...],
-    axis: tuple[int, ...] | None,
+    axis: int | tuple[int, ...] | None,
     keepdims: bool,
     variant: str,
     device: DeviceTraits,
