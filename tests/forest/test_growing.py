@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from kernelgate.forest import FOREST, growing, prediction, slabs
+from kernelgate.forest import FOREST, growing, levels, prediction, slabs
 from kernelgate.forest.levels import DRAW, NODE, Batch
 from kernelgate.forest.problem import Problem
 from kernelgate.forest.training_set import TrainingSet
@@ -38,6 +38,12 @@ def one_tree(queue, table, labels, variant="auto", criterion="gini", **settings)
     return grown(queue, whole(table, labels, criterion, **settings), table, labels, variant)[0]
 
 
+@pytest.fixture(autouse=True)
+def _small_nodes_on_narrow_levels(monkeypatch):
+    """A GPU searches them apart only on levels wider than these forests have."""
+    monkeypatch.setitem(levels._FEW_HISTOGRAMS, "gpu", 0)
+
+
 def test_upstreams_root_split(form_queue):
     table = UPSTREAM_TABLE[:, :1]
     tree = one_tree(form_queue, table, UPSTREAM_LABELS, criterion="squared_error", max_depth=1)
@@ -70,6 +76,17 @@ def test_upstreams_node_splits(form_queue, to_split, in_leaf, nodes):
 @pytest.mark.parametrize(("criterion", "classes"), [TASKS[0], TASKS[2]])
 def test_auto_builds_the_plain_builders_trees(form_queue, criterion, classes):
     check_forest(form_queue, "auto", criterion, classes, rows=400, columns=11, features=3, bins=37)
+
+
+@pytest.mark.parametrize(("criterion", "classes"), [TASKS[0], TASKS[2]])
+def test_a_gpu_makes_histograms_of_small_nodes_while_they_are_few(monkeypatch, launches, criterion, classes):
+    queue, small_searches = devices.queue_for("any:gpu", compute_units=3), []
+    for few in (0, 40, 10**6):
+        monkeypatch.setitem(levels._FEW_HISTOGRAMS, "gpu", few)
+        launches.clear()
+        check_forest(queue, "auto", criterion, classes, rows=400, columns=11, features=3, bins=37)
+        small_searches.append(sum(each.kernel.name == "search_small" for each in launches))
+    assert small_searches[0] > small_searches[1] > small_searches[2] == 0
 
 
 def test_before_builds_the_plain_builders_trees(one_queue):

@@ -135,6 +135,11 @@ def test_a_gpus_groups_share_many_keys(dtype, launches):
     assert [each.kernel.name for each in launches] == ["attention", "join"] * 5
 
 
+def test_every_task_of_many_masked_matrices_is_taken(product_queue):
+    causal = np.where(np.tri(37, 40), 0, -np.inf)
+    check_attention(product_queue, (5, 7, 37, 40, 40, 40), mask=causal, split=16)
+
+
 def test_an_infinite_last_value_stays_infinite(one_queue):
     q, k = np.ones((1, 1, 1, 8)), np.ones((1, 1, 5, 8))
     v = np.where(np.arange(5)[:, None] == 4, np.inf, k)
@@ -198,6 +203,22 @@ def test_every_width_has_a_tile_on_any_gpu(dtype):
         for rows in (16, 32, 64):
             tile = gpu_tiles.choose_tile(problem(dtype, width, kernel_m=rows), HOPPER)
             assert (tile.rows, tile.uses_tensor_cores) == (rows, dtype == np.float16)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_keys_are_shared_only_to_fill_the_device(dtype):
+    def planned(matrices, m, keys, kernel_m=64, variant="auto"):
+        asked = problem(dtype, 64, kernel_m=min(m, kernel_m))._replace(m=m, keys=keys, batch=(matrices,))
+        return OPERATIONS["attention"].plan(variant, asked, HOPPER)
+
+    assert planned(8, 1, 8192).launch.groups >= HOPPER.compute_units / 2
+    assert planned(8, 1, 8192, variant="pack_each").join is None
+    assert planned(8, 1, 64).join is None
+    assert planned(4096, 1024, 1024).join is None
+    assert planned(1, 4096, 8192, kernel_m=4096).join is None
+    sizes = 2 ** np.random.default_rng(0).uniform(0, (9, 13, 17), (500, 3))
+    most = max(planned(*map(int, each), kernel_m=128).partial_bytes for each in sizes)
+    assert 0 < most <= 24 * HOPPER.compute_units * 128 * (64 + 4) * 4
 
 
 def test_the_portable_variant_has_no_ptx():

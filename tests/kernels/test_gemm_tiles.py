@@ -46,6 +46,25 @@ def test_every_tile_alone_and_sharing_k(tile, monkeypatch):
             assert len(events) == 1 + (k > 300)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("tile", [tile for tile in gpu_choice.TILES if not tile.uses_tensor_cores], ids=str)
+def test_float64_on_tensor_cores(tile, monkeypatch):
+    with quick_queue(FORMS[-1], compute_units=2000 + list(gpu_choice.TILES).index(tile)) as queue:
+        device = launcher_for(queue).traits
+        if not (device.has_tensor_cores and tile.fits(product(1, 64, 64, 64, np.float64), device)):
+            pytest.skip("this needs NVIDIA's tensor cores, and room for the tile")
+        monkeypatch.setattr(gpu_choice, "choose_tile", lambda product, *_: (tile, 1 + 2 * (product.k > 300)))
+        for transposes in itertools.product((False, True), repeat=2):
+            for m, n, k, guard in ((136, 200, 264, 64), (131, 70, 405, 37)):
+                Batch(m, n, k, 2, "row", *transposes, beta=2.0, dtype=np.float64, guard=guard).check(queue)
+
+
+@pytest.mark.parametrize(("variant", "source"), [("auto", "gpu_doubles.cl"), ("portable", "gpu_portable.cl")])
+def test_only_the_portable_variant_keeps_float64_off_the_tensor_cores(variant, source):
+    plan = OPERATIONS["gemm"].plan(variant, product(64, 128, 128, 128, np.float64), HOPPER)
+    assert source in [each.name for each in plan.launches.steps[0].kernel.sources]
+
+
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 def test_scratch_never_outgrows_the_operands(dtype):
     shares = [

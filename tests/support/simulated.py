@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl.array as cla
 
 from kernelgate import graph
-from kernelgate.forest import variants
+from kernelgate.forest import levels, variants
 from kernelgate.kernels import OPERATIONS, Mlp, reduce
 from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.kernels.gemm import gpu_choice
@@ -63,6 +63,8 @@ def attentions(queue):
             queue, (1, 1, 19, 67, 20, 12), mask=mask, guard=0, variant=variant, split="none"
         )
     checks.check_attention(queue, (1, 2, 9, 9, 9, 3), "f2", view=lambda each: each.swapaxes(2, 3), guard=0)
+    later_keys = np.where(np.arange(330) > 70 + np.arange(3)[:, None], 0, -np.inf)
+    checks.check_attention(queue, (1, 1, 3, 330, 20, 12), mask=later_keys, guard=0)  # A GPU shares these out.
 
 
 def graphs(queue):
@@ -83,6 +85,7 @@ def forests(queue):
     # Oclgrind lacks the intrinsics that LLVM makes of `label_of`, and of inlining a returned struct.
     _build_with("-cl-opt-disable -Dalways_inline=")
     variants._GROUP_PART_DRAWS = variants._CPU_PART_DRAWS = 40  # So that small nodes are shared among groups.
+    levels._FEW_HISTOGRAMS["gpu"] = 1
     for variant, criterion, classes in (
         ("auto", "gini", 3),
         ("auto", "squared_error", 0),

@@ -27,7 +27,7 @@ _GPU_SERIAL_DRAWS = 32
 _GROUPS = {"cpu": 4, "gpu": 32}
 _BUSY_GROUPS = {"cpu": 1, "gpu": 4}
 # A GPU's work-item takes as long over a small node as a unit does over about this many histograms.
-_FEW_HISTOGRAMS = {"cpu": 0, "gpu": 128}
+_FEW_HISTOGRAMS = {"cpu": 0, "gpu": 256}
 _ITEMS = {"cpu": 1, "gpu": 2048}
 _GLOBAL_WORKSPACE_BYTES = 16 << 20
 _LEAST_BUFFER_BYTES = 4096

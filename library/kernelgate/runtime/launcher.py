@@ -53,6 +53,7 @@ class Launcher:
         self.thread = _ThreadState()
         self.recent_lists: tuple[tuple[object, Any], ...] = ()
         """What `kernels.lists.recall` was last asked, with its answers."""
+        self._last: cl.Event | None = None
         self._uploads: deque[cl.Event] = deque()
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
@@ -70,8 +71,10 @@ class Launcher:
         spec, groups, group_size, geometry = launch
         thread = self.thread
         kernel = thread.kernels.get(spec) or self.kernel(spec)
+        if wait_for and wait_for[-1] is self._last:
+            wait_for = wait_for[:-1]  # The queue is in order, and a driver takes time over each event.
         kernel.set_args(*arguments, geometry)
-        event = cl.enqueue_nd_range_kernel(
+        self._last = event = cl.enqueue_nd_range_kernel(
             self.queue, kernel, (groups * group_size,), (group_size,), None, wait_for
         )
         if thread.recorded is not None:

@@ -15,7 +15,7 @@ typedef struct { long row, column, batch[BATCH_AXES]; } Operand;
 
 typedef struct {
     long m, keys, width, value_width, batch_m, kernel_m;
-    long rows, parts, part_keys;  // The rows are those of all matrices.
+    long matrices, parts, part_keys;
     long batch_sizes[BATCH_AXES];
     Operand q, k, v, mask;
     float scale, padding;

@@ -2,7 +2,7 @@
 
 kernel void join(global const float* partials, global RESULT* out, const long out_start, const Geometry g) {
     const uint row = (uint)get_global_id(0) / (VALUE_WIDTH / 4), column = (uint)get_global_id(0) % (VALUE_WIDTH / 4) * 4;
-    if (row >= g.rows) return;
+    if (row >= g.matrices * g.m) return;
     partials += row * g.parts * PARTIAL_FLOATS;
     float largest = NO_SCORE, total = 0;
     float4 sums = 0;

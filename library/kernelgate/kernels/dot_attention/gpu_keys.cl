@@ -5,10 +5,19 @@
 
 #define PARTIAL_FLOATS (VALUE_WIDTH + 4)
 #define ROWS_IN_FLIGHT 16
+#define BAND 32u
 
 typedef struct { long first, end; } Keys;
 
-INLINE uint own_task(const Geometry* g) { return (uint)get_group_id(0) / (uint)g->parts; }
+// Under a causal mask, later rows see more keys. They start first, so that the short tasks fill the gaps.
+// That goes by bands of matrices, whose keys stay in the cache.
+INLINE uint own_task(const Geometry* g) {
+    const uint turn = (uint)get_group_id(0) / (uint)g->parts, batch_m = g->batch_m;
+    if (!g->mask.row) return turn;
+    const uint first = turn / batch_m / BAND * BAND, matrices = min((uint)g->matrices - first, BAND), place = turn - first * batch_m;
+    return (first + place % matrices + 1) * batch_m - 1 - place / matrices;
+}
+
 INLINE uint own_part(const Geometry* g) { return (uint)get_group_id(0) % (uint)g->parts; }
 
 INLINE Keys keys_of_part(const Geometry* g) {

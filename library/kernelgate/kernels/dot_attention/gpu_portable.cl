@@ -135,21 +135,21 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
         each(i, ITEM_ROWS) weights[i * DOWN * WEIGHTS_PITCH + KEYS + seat] = total[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         each(i, ITEM_ROWS) {
-            if (own_row + i * DOWN >= rows) continue;
             const float joined = join_row(weights + i * DOWN * WEIGHTS_PITCH, true), factor = reciprocal_of_total(joined);
-            if (g.parts > 1) {
-                global float* partial = partial_of(out, task.first_row + top + own_row + i * DOWN, &g);
+            const long row = top + own_row + i * DOWN;
+            // Not a branch for each: PoCL 5's compiler crashes on that.
+            const int whole_columns = row < task.rows && g.parts == 1 ? value_width : 0;
+            global RESULT* line = out + task.at.out + row * value_width;
+            each(j, ITEM_COLUMNS) {
+                if (owned_column(j, seat) < whole_columns) store_result(line + owned_column(j, seat), sums[i][j] * factor);
+            }
+            if (row < task.rows && g.parts > 1) {
+                global float* partial = partial_of(out, task.first_row + row, &g);
                 each(j, ITEM_COLUMNS) {
                     if (j >= ITEM_COLUMNS / 4 * 4) partial[owned_column(j, seat)] = sums[i][j];
                     else if (j % 4 == 0) store_four(global, float, partial + owned_column(j, seat), sums[i] + j);
                 }
                 if (!seat) *(global float2*)(partial + VALUE_WIDTH) = (float2)(largest[i], joined);
-                continue;
-            }
-            global RESULT* line = out + task.at.out + (top + own_row + i * DOWN) * value_width;
-            each(j, ITEM_COLUMNS) {
-                const int column = owned_column(j, seat);
-                if (column < value_width) store_result(line + column, sums[i][j] * factor);
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -159,7 +159,7 @@ def _launch(
     strides = (field for each in operands for field in (*each[:2], *padded(each.batch)))
     fields = (
         problem.m, problem.keys, problem.width, problem.value_width, problem.batch_m, problem.kernel_m,
-        problem.matrices * problem.m, parts, part_keys or problem.keys, *padded(problem.batch, 1), *strides,
+        problem.matrices, parts, part_keys or problem.keys, *padded(problem.batch, 1), *strides,
     )  # fmt: skip
     groups = checked_groups(problem.tasks * parts, "the attention")
     return Launch(kernel, groups, group_size, struct.pack(f"{len(fields)}qf4x", *fields, problem.scale))

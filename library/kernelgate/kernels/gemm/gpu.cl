@@ -2,7 +2,7 @@
 // sums SLICE_DEPTH of every block along K. Several groups may share K too, and `join` then adds their sums.
 //
 // Blocks pass through a ring of STAGES buffers: the next few are on their way while one is multiplied,
-// by gpu_portable.cl or gpu_tensor.cl.
+// by gpu_portable.cl, gpu_tensor.cl or gpu_doubles.cl.
 
 #define STAGE_BYTES (A_BYTES + B_BYTES)
 #define ROW_QUADS (COLUMNS / 4)

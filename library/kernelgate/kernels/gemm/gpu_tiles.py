@@ -36,6 +36,11 @@ class Tile(NamedTuple):
         items = self.rows // self.item_rows * (self.columns // self.item_columns) * self.slices
         return items * _WARP if self.uses_tensor_cores else items
 
+    @property
+    def has_whole_warps(self) -> bool:
+        """Whether a team's work-items make blocks of 4 x 8, as gpu_doubles.cl needs."""
+        return not (self.rows % (4 * self.item_rows) or self.columns % (8 * self.item_columns))
+
     def line_packets(self, operand: Operand, size: int) -> int:
         return (self.depth if operand.runs_along_k else size) * operand.dtype.itemsize // PACKET_BYTES
 

@@ -12,6 +12,7 @@ from kernelgate.kernels.elements import (
     CPU_VECTORS,
     ELEMENTS,
     FLOAT32,
+    FLOAT64,
     GPU_COPIES,
     TENSOR_CORES,
     DType,
@@ -134,6 +135,8 @@ def gpu_kernels(product: Product, device: DeviceTraits) -> list[KernelSpec]:
 
 def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) -> KernelSpec:
     shared, multiplier = ((TENSOR_CORES,), "gpu_tensor") if tile.uses_tensor_cores else ((), "gpu_portable")
+    if device.has_tensor_cores and product.a.dtype == FLOAT64 and tile.has_whole_warps:
+        multiplier = "gpu_doubles"
     sources = (_COMMON, GPU_COPIES, *shared, *_sources("gpu_quads", "gpu_staging", multiplier, "gpu"))
     defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
     return _kernel(product, device, sources, defines)
