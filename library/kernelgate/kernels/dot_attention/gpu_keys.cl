@@ -39,15 +39,15 @@ INLINE bool is_seen(global const Input* column, long step, int rows) {
 }
 
 // From the first key that any of `rows` sees, to the last. Each work-item looks at every GROUP_SIZE-th, from both ends.
+// `mask` may be null: with barriers behind a branch, PoCL takes twice as long to compile.
 INLINE Keys seen_keys(Keys all, global const Input* mask, const Operand* layout, int rows, local int* ends) {
     const int item = get_local_id(0), count = min(all.end - all.first, (long)INT_MAX / 2);
-    if (!item) ends[0] = count, ends[1] = 0;
+    if (!item) ends[0] = mask ? count : 0, ends[1] = mask ? 0 : count;
     barrier(CLK_LOCAL_MEM_FENCE);
-    mask += all.first * layout->column;
     int first = item, last = count - 1 - ((count - 1 - item) & (GROUP_SIZE - 1));
-    while (last >= 0 && !is_seen(mask + last * layout->column, layout->row, rows)) last -= GROUP_SIZE;
-    while (first < last && !is_seen(mask + first * layout->column, layout->row, rows)) first += GROUP_SIZE;
-    if (last >= 0) atomic_min(ends, first), atomic_max(ends + 1, last + 1);
+    while (mask && last >= 0 && !is_seen(mask + (all.first + last) * layout->column, layout->row, rows)) last -= GROUP_SIZE;
+    while (mask && first < last && !is_seen(mask + (all.first + first) * layout->column, layout->row, rows)) first += GROUP_SIZE;
+    if (mask && last >= 0) atomic_min(ends, first), atomic_max(ends + 1, last + 1);
     barrier(CLK_LOCAL_MEM_FENCE);
     const Keys seen = {all.first + ends[0], all.first + count < all.end ? all.end : all.first + ends[1]};
     barrier(CLK_LOCAL_MEM_FENCE);

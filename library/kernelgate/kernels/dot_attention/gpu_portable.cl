@@ -76,8 +76,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     for (long top = 0; top < task.rows; top += ROWS, q += ROWS * g.q.row) {
         const int rows = min(task.rows - top, (long)ROWS);
         const bool is_busy = own_row < rows;
-        Keys taken = keys_of_part(&g);
-        if (mask) taken = seen_keys(taken, mask + task.at.mask + top * g.mask.row, &g.mask, rows, (local int*)ring);
+        global const Input* own_mask = mask ? mask + task.at.mask + top * g.mask.row : 0;
+        const Keys taken = seen_keys(keys_of_part(&g), own_mask, &g.mask, rows, (local int*)ring);
         float sums[ITEM_ROWS][ITEM_COLUMNS] = {{0}}, largest[ITEM_ROWS], total[ITEM_ROWS] = {0};
         each(i, ITEM_ROWS) largest[i] = NO_SCORE;
         uint filling = 0;
@@ -106,7 +106,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             }
             each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] *= g.scale;
             if (mask) each(i, ITEM_ROWS) {
-                global const Input* line = mask + task.at.mask + (top + min(own_row + i * DOWN, rows - 1)) * g.mask.row;
+                global const Input* line = own_mask + min(own_row + i * DOWN, rows - 1) * g.mask.row;
                 each(j, ITEM_KEYS) scores[i][j] += widen(line[(first + min(j * ACROSS + seat, keys - 1)) * g.mask.column]);
             }
             if (keys < KEYS) each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] = j * ACROSS + seat < keys ? scores[i][j] : -INFINITY;
