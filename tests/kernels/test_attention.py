@@ -216,6 +216,8 @@ def test_keys_are_shared_only_to_fill_the_device(dtype):
     assert planned(8, 1, 64).join is None
     assert planned(4096, 1024, 1024).join is None
     assert planned(1, 4096, 8192, kernel_m=4096).join is None
+    causal = problem(dtype, 64, kernel_m=128)._replace(batch=(100,), mask=Operand(4096, 1, (0,)))
+    assert OPERATIONS["attention"].plan("auto", causal, HOPPER).launch.groups == 100 * 4096 // 64
     sizes = 2 ** np.random.default_rng(0).uniform(0, (9, 13, 17), (500, 3))
     most = max(planned(*map(int, each), kernel_m=128).partial_bytes for each in sizes)
     assert 0 < most <= 24 * HOPPER.compute_units * 128 * (64 + 4) * 4

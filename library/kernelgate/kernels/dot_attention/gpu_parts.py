@@ -40,8 +40,8 @@ def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
     most = _MOST_GROUPS_PER_UNIT * device.compute_units // problem.tasks
     counts = [1, *(each for each in _PART_COUNTS if each <= most)]
     parts = min(counts, key=lambda each: _microseconds(problem, device, tile, each))
-    # A mask such as the causal one leaves some parts little to do.
-    return min(2 * parts, most) if parts > 1 and problem.mask and problem.mask.row else parts
+    # Half of a causal mask's parts have nothing to do.
+    return min(2 * parts, most) if parts > 1 and problem.is_uneven else parts
 
 
 def part_keys(problem: Attention, tile: Tile, parts: int) -> int:

@@ -83,55 +83,50 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             if (warp_row >= rows) continue;
 
             const int keys = min(taken.end - first, (long)KEYS);
-            // Unrolled, this makes a second form of the turn, for a short last block.
-            each(is_short, 2) {
-                const int span = is_short ? 16 : KEYS;
-                if (is_short != (KEYS > 16 && keys <= 16)) continue;
-                uint biases[STRIPS][2][KEYS / 8];  // They arrive while the scores are made.
-                if (HAS_MASK) each_row(strip, row) {
-                    global const Input* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
-                    line += first * g.mask.column;
-                    if (mask_aligned && keys == span) each(j, span / 8) biases[strip][row][j] = ((global const uint*)(line + own_column))[4 * j];
-                    else each(j, span / 8) biases[strip][row][j] = read_pair(line, g.mask.column, 8 * j + own_column, keys, false);
-                }
-                float scores[STRIPS][KEYS / 8][4] = {{{0}}};
-                uint operands[4];
-                each(depth, WIDTH / 16) each(j, span / 16) {
-                    load_matrices("", operands, filled + k_place + 16 * j * K_PITCH + 32 * depth);
-                    each(strip, STRIPS) each(side, 2) multiply_fragments(scores[strip][2 * j + side], queries[strip][depth], operands + 2 * side);
-                }
+            uint biases[STRIPS][2][KEYS / 8];  // They arrive while the scores are made.
+            if (HAS_MASK) each_row(strip, row) {
+                global const Input* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
+                line += first * g.mask.column;
+                if (mask_aligned && keys == KEYS) each(j, KEYS / 8) biases[strip][row][j] = ((global const uint*)(line + own_column))[4 * j];
+                else each(j, KEYS / 8) biases[strip][row][j] = read_pair(line, g.mask.column, 8 * j + own_column, keys, false);
+            }
+            float scores[STRIPS][KEYS / 8][4] = {{{0}}};
+            uint operands[4];
+            each(depth, WIDTH / 16) each(j, KEYS / 16) {
+                load_matrices("", operands, filled + k_place + 16 * j * K_PITCH + 32 * depth);
+                each(strip, STRIPS) each(side, 2) multiply_fragments(scores[strip][2 * j + side], queries[strip][depth], operands + 2 * side);
+            }
 #define score(j) scores[strip][(j) / 2][2 * row + (j) % 2]
 #define key_of(j) ((j) / 2 * 8 + (j) % 2 + own_column)
-                if (HAS_MASK) each_row(strip, row) each(j, span / 4) score(j) = score(j) * g.scale + widen(biases[strip][row][j / 2] >> j % 2 * 16);
-                if (keys < span) each_row(strip, row) each(j, span / 4) score(j) = key_of(j) < keys ? score(j) : -INFINITY;
-                float own[STRIPS][2];
-                bool has_grown = false;
-                each_row(strip, row) {
-                    own[strip][row] = score(0);
-                    each(j, span / 4) own[strip][row] = fmax(own[strip][row], score(j));
-                    has_grown |= (own[strip][row] - largest[strip][row]) * to_exponent > TOLERATED_GROWTH;
+            if (HAS_MASK) each_row(strip, row) each(j, KEYS / 4) score(j) = score(j) * g.scale + widen(biases[strip][row][j / 2] >> j % 2 * 16);
+            if (keys < KEYS) each_row(strip, row) each(j, KEYS / 4) score(j) = key_of(j) < keys ? score(j) : -INFINITY;
+            float own[STRIPS][2];
+            bool has_grown = false;
+            each_row(strip, row) {
+                own[strip][row] = score(0);
+                each(j, KEYS / 4) own[strip][row] = fmax(own[strip][row], score(j));
+                has_grown |= (own[strip][row] - largest[strip][row]) * to_exponent > TOLERATED_GROWTH;
+            }
+            if (any_lane(has_grown)) each_row(strip, row) {
+                const float now = fmax(largest[strip][row], join_row(own[strip][row], false));
+                const float decay = weight_of((largest[strip][row] - now) * to_exponent);
+                each(j, VALUE_WIDTH / 4) sums[strip][j / 2][2 * row + j % 2] *= decay;
+                largest[strip][row] = now, total[strip][row] *= decay;
+            }
+            each_row(strip, row) {
+                float added = 0;
+                each(j, KEYS / 4) added += score(j) = weight_of((score(j) - largest[strip][row]) * to_exponent);
+                total[strip][row] += added;
+            }
+            each(depth, KEYS / 16) {
+                uint weights[STRIPS][4];
+                each(strip, STRIPS) each(i, 4) {
+                    weights[strip][i] = narrow_pair(scores[strip][2 * depth + i / 2][i % 2 * 2], scores[strip][2 * depth + i / 2][i % 2 * 2 + 1]);
                 }
-                if (any_lane(has_grown)) each_row(strip, row) {
-                    const float now = fmax(largest[strip][row], join_row(own[strip][row], false));
-                    const float decay = weight_of((largest[strip][row] - now) * to_exponent);
-                    each(j, VALUE_WIDTH / 4) sums[strip][j / 2][2 * row + j % 2] *= decay;
-                    largest[strip][row] = now, total[strip][row] *= decay;
-                }
-                each_row(strip, row) {
-                    float added = 0;
-                    each(j, span / 4) added += score(j) = weight_of((score(j) - largest[strip][row]) * to_exponent);
-                    total[strip][row] += added;
-                }
-                each(depth, span / 16) {
-                    uint weights[STRIPS][4];
-                    each(strip, STRIPS) each(i, 4) {
-                        weights[strip][i] = narrow_pair(scores[strip][2 * depth + i / 2][i % 2 * 2], scores[strip][2 * depth + i / 2][i % 2 * 2 + 1]);
-                    }
-                    each(j, STAGED_VALUES / 16) {
-                        load_matrices(".trans", operands, filled + v_place + 16 * depth * V_PITCH + 32 * j);
-                        each(strip, STRIPS) each(side, 2) {
-                            if (2 * j + side < VALUE_WIDTH / 8) multiply_fragments(sums[strip][2 * j + side], weights[strip], operands + 2 * side);
-                        }
+                each(j, STAGED_VALUES / 16) {
+                    load_matrices(".trans", operands, filled + v_place + 16 * depth * V_PITCH + 32 * j);
+                    each(strip, STRIPS) each(side, 2) {
+                        if (2 * j + side < VALUE_WIDTH / 8) multiply_fragments(sums[strip][2 * j + side], weights[strip], operands + 2 * side);
                     }
                 }
             }

@@ -40,6 +40,11 @@ class Attention(NamedTuple):
         return ceil_div(self.m, self.kernel_m)
 
     @property
+    def is_uneven(self) -> bool:
+        """Whether a mask, such as the causal one, may leave some rows fewer keys than others."""
+        return self.mask is not None and self.mask.row != 0
+
+    @property
     def tasks(self) -> int:
         return self.matrices * self.batch_m
 
