@@ -7,6 +7,7 @@ import pytest
 
 from calibration import detection
 from calibration.histories import seeded
+from kernelgate.reports.changes import Listing
 from kernelgate.store.records import Described
 from tests.support.commands import kernelgate, refusal
 from tests.support.histories import changes_in, real_history, reported, store_nights, summary
@@ -105,6 +106,18 @@ def test_a_large_case_keeps_its_event_open_though_the_rest_recovered_or_were_ack
             cwd=file.parent,
         )
         assert summary(changes_in(file))[0] == ("c030", state, 13)
+
+
+@pytest.mark.parametrize(
+    ("facts", "options", "ending"),
+    [({}, (), "$'"), ({"use": {}}, (), "$' --cases FILE"), ({"use": {}}, ("--cases", "a"), "$' --cases a")],
+)
+def test_bisecting_a_users_case_needs_their_file(file, facts, options, ending):
+    values = quiet(4)
+    values[0, 30:] *= 2
+    store_nights(file, values, case=lambda row, night: {} if row else {"facts": facts})
+    changes = changes_in(file)
+    assert Listing(changes, changes.events, options).bisect_command(changes.events[0]).endswith(ending)
 
 
 def test_a_step_of_most_cases_does_not_make_the_rest_look_faster(file):

@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from kernelgate.analysis.events import Event, Shift
 from kernelgate.analysis.rules import Patterns, Rules
 from kernelgate.cli.errors import CommandError, reporting
-from kernelgate.cli.reports.changes import StoredListing, changes_blocks
+from kernelgate.cli.reports.changes import changes_blocks
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import search_progress
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import settings_near
 from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
 from kernelgate.history.unpaired import Course
-from kernelgate.reports.changes import changes_json
+from kernelgate.reports.changes import Listing, changes_json
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.notices import read_notices, save_notices
-from kernelgate.store.queries import list_runs, read_measurements
 from kernelgate.store.records import Run
 from kernelgate.store.selection import describe_device, is_on_device, project_runs
 
@@ -84,11 +82,7 @@ def review_changes(
         if event_id is not None:
             changes, event = one_event(found, event_id)
             shown = [(_acknowledged(db, changes, event, note) if note else changes, [event])]
-        runs = list_runs(database)
-        listings = [
-            StoredListing(changes, events, has_own_cases=partial(_has_own_cases, database, runs, changes))
-            for changes, events in shown
-        ]
+        listings = [Listing(changes, events) for changes, events in shown]
         report = changes_json(listings)
         blocks = [block for listing in listings for block in changes_blocks(listing)]
     files.publish(report, blocks)
@@ -98,16 +92,3 @@ def _acknowledged(db: str, changes: Changes, event: Event, note: str) -> Changes
     with Database(db, writable=True) as database:
         save_notices(database, changes.project, changes.notices_for(event, note=note))
         return replace(changes, notices=read_notices(database, changes.project))
-
-
-def _has_own_cases(database: Database, runs: Sequence[Run], changes: Changes, event: Event) -> bool:
-    """By its worst case, since a bisection takes either a user's cases or the built-in ones."""
-    shift = event.shifts[0]
-    there = changes.project, changes.commits[shift.span.at].hash
-    return "case" in shift.params and any(
-        "use" in each.facts
-        for run in runs
-        if (run.project, run.commit) == there
-        for each in read_measurements(database, run, [shift.benchmark])
-        if each.params == shift.params
-    )

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
+from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Event, Shift, Span, group_shifts
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.pairs import Trend, link_shifts, read_links, trends
@@ -47,6 +48,8 @@ class Changes:
     notices: Sequence[Notice]
     series: int
     """How many were searched."""
+    own_cases: frozenset[str]
+    """Those that came from a user's file."""
 
     def id_of(self, event: Event) -> str:
         return short(self.commits[event.span.at].hash) + _id_suffix(event)
@@ -145,7 +148,8 @@ def find_changes(
     paired = [shift for link in links for shift in link_shifts(link, least)]
     unpaired: list[Shift] = []
     series = {(link.place, name) for link in links for name in link.cases}
-    for course in courses(HistoryReader(database, project), runs, order):
+    reader = HistoryReader(database, project)
+    for course in courses(reader, runs, order):
         unpaired += course_shifts(course, search.rules, least)
         series.update((course.place, name) for name in course.tracks)
         for at, shift in enumerate(paired):
@@ -153,7 +157,8 @@ def find_changes(
                 paired[at] = narrowed(shift, course.tracks[shift.case])
         on_course(course)
     events = group_shifts(list(filter(search.admits, reconcile(unpaired, paired, links, least))))
-    return Changes(project, commits, events, list(trends(links)), notices, len(series))
+    own_cases = frozenset(name_of(case) for case in reader.cases.values() if "use" in case.facts)
+    return Changes(project, commits, events, list(trends(links)), notices, len(series), own_cases)
 
 
 def one_event(found: Sequence[Changes], text: str) -> tuple[Changes, Event]:

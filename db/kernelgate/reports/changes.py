@@ -43,7 +43,10 @@ class Listing:
         ends = (short_hash(self.hash(at), 12) for at in event.window)
         patterns = (re.sub(r"[][\\^$*+?{}|()]", r"\\\g<0>", case).replace("'", ".") for case in cases)
         chosen = [part for pattern in patterns for part in ("--bench", f"^{pattern}$")]
-        return shlex.join(["kernelgate", "bisect", *ends, *chosen, *self.bisect_options])
+        # The store knows which cases came from a user's file, but not where that file lies.
+        lacks_file = cases[0] in self.changes.own_cases and "--cases" not in self.bisect_options
+        options = (*self.bisect_options, *("--cases", "FILE") * lacks_file)
+        return shlex.join(["kernelgate", "bisect", *ends, *chosen, *options])
 
 
 def changes_json(listings: Sequence[Listing]) -> dict[str, Any]:

@@ -1,25 +1,12 @@
 """The report of `changes`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from kernelgate.analysis.events import Event
 from kernelgate.analysis.phrases import count
 from kernelgate.analysis.steps import LASTING
 from kernelgate.reports.changes import Listing, event_blocks, trend_blocks
 from kernelgate.reports.document import Block, Heading, Name, Paragraph
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoredListing(Listing):
-    """The store knows which cases came from a user's file, but not where that file lies."""
-
-    has_own_cases: Callable[[Event], bool]
-
-    def bisect_command(self, event: Event) -> str | None:
-        command = super().bisect_command(event)
-        return command and command + " --cases FILE" * self.has_own_cases(event)
 
 
 def changes_blocks(listing: Listing) -> Iterator[Block]:
