@@ -55,6 +55,7 @@ def small_calls(queue: cl.CommandQueue) -> dict[str, Call]:
         Executor(queue, blocks.attention_block(1, batch, side, side, side)),
         {"q": a, "k": b, "v": c},
     )
+    alphas = itertools.count(0.5, 1e-6)
     other_offsets = itertools.cycle([rng.permutation(offsets) for _ in range(_LISTS)])
 
     def axpy_listed(starts: NDArray[Any]) -> cl.Event:
@@ -68,13 +69,13 @@ def small_calls(queue: cl.CommandQueue) -> dict[str, Call]:
     return {
         "reduce": lambda: kernels.reduce(a, "max", 3),
         "axpy_strided_batched": lambda: kernels.axpy_strided_batched(
-            queue, area, batch, a, c, 0.5, area, area
+            queue, area, batch, a, c, next(alphas), area, area
         ),
         "axpy_batched": lambda: axpy_listed(offsets),
         "axpy_batched, new lists": lambda: axpy_listed(next(other_offsets)),
         "matmul": lambda: kernels.matmul(a, b),
         "gemm_strided_batched": lambda: kernels.gemm_strided_batched(
-            queue, side, side, side, batch, a, b, c, side, side, side, area, area, area
+            queue, side, side, side, batch, a, b, c, side, side, side, area, area, area, next(alphas)
         ),
         "gemm_batched": lambda: gemm_listed(offsets),
         "gemm_batched, new lists": lambda: gemm_listed(next(other_offsets)),

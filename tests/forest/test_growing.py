@@ -78,10 +78,10 @@ def test_auto_builds_the_plain_builders_trees(form_queue, criterion, classes):
     check_forest(form_queue, "auto", criterion, classes, rows=400, columns=11, features=3, bins=37)
 
 
-@pytest.mark.parametrize(("criterion", "classes"), [TASKS[0], TASKS[2]])
+@pytest.mark.parametrize(("criterion", "classes"), TASKS)
 def test_a_gpu_makes_histograms_of_small_nodes_while_they_are_few(monkeypatch, launches, criterion, classes):
     queue, small_searches = devices.queue_for("any:gpu", compute_units=3), []
-    for few in (0, 40, 10**6):
+    for few in (0, 28, 10**6):
         monkeypatch.setitem(levels._FEW_HISTOGRAMS, "gpu", few)
         launches.clear()
         check_forest(queue, "auto", criterion, classes, rows=400, columns=11, features=3, bins=37)

@@ -220,7 +220,7 @@ def test_keys_are_shared_only_to_fill_the_device(dtype):
     assert OPERATIONS["attention"].plan("auto", causal, HOPPER).launch.groups == 100 * 4096 // 64
     sizes = 2 ** np.random.default_rng(0).uniform(0, (9, 13, 17), (500, 3))
     most = max(planned(*map(int, each), kernel_m=128).partial_bytes for each in sizes)
-    assert 0 < most <= 24 * HOPPER.compute_units * 128 * (64 + 4) * 4
+    assert 0 < most <= 64 << 20
 
 
 def test_the_portable_variant_has_no_ptx():

@@ -5,7 +5,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 
-from kernelgate.kernels import axpy_batched, axpy_strided_batched, gemm_batched, reduce
+from kernelgate.kernels import arguments, axpy_batched, axpy_strided_batched, gemm_batched, reduce
 from kernelgate.runtime import release_memory
 from kernelgate.runtime.launcher import Launcher, launcher_for
 from tests.support.devices import FORMS, queue_for
@@ -74,6 +74,28 @@ def test_auto_keeps_its_table_until_memory_is_released(monkeypatch, call, varian
     assert launcher_for(queue).pool.managed_bytes == 0
 
 
+def test_a_table_in_steady_use_outlasts_many_others(monkeypatch):
+    queue, made, upload = queue_for(FORMS[0]), [], Launcher.upload
+    monkeypatch.setattr(Launcher, "upload", lambda *given: made.append(given[1]) or upload(*given))
+    x, y = (cla.to_device(queue, np.ones(50, np.float32)) for _ in "xy")
+    for offset in range(1, 50):
+        by_axpy(queue, x, y, [1], [0], [0])
+        by_axpy(queue, x, y, [1], [offset], [0])
+    assert len(made) == 50
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16"])
+def test_python_numbers_are_packed_as_numpy_would(dtype):
+    for number in (0.0, -0.0, 0.1, 1e-46, -3, 2**24 + 1, 2**53 + 2**29 + 1, 1e30, np.inf, np.nan):
+        expected = arguments.scalar(number, "alpha", np.dtype(dtype)).tobytes()
+        assert arguments.packed_scalar(number, "alpha", np.dtype(dtype)) == expected
+
+
+def test_an_increment_must_be_positive(one_queue, x, y):
+    with pytest.raises(ValueError, match="x_inc must be from 1 "):
+        axpy_strided_batched(one_queue, 2, 2, x, y, 1, 2, 2, x_inc=-1)
+
+
 def test_few_tables_are_kept():
     queue = queue_for(FORMS[0])
     x, y = (cla.to_device(queue, np.ones(40000, np.float32)) for _ in "xy")
@@ -82,6 +104,8 @@ def test_few_tables_are_kept():
     for offset in range(50):
         by_axpy(queue, x, y, [1], [offset], [0])
     assert launcher_for(queue).pool.active_blocks == 16
+    with pytest.raises(ValueError, match="x_offsets has 1099511627776 entries"):
+        by_axpy(queue, x, y, [1], np.broadcast_to(0, 2**40), [0])
 
 
 def test_a_number_passes_for_no_equal_one_of_another_type(one_queue, x, y):

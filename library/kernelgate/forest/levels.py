@@ -25,6 +25,7 @@ _PREFETCH_DRAWS = 24
 _GPU_SERIAL_DRAWS = 32
 # For each compute unit: enough to fill it, and to even out nodes of different sizes.
 _GROUPS = {"cpu": 4, "gpu": 32}
+# With fewer than these, narrower tiles are faster. On an H200, 2 to 4 do best.
 _BUSY_GROUPS = {"cpu": 1, "gpu": 4}
 # A GPU's work-item takes as long over a small node as a unit does over about this many histograms.
 _FEW_HISTOGRAMS = {"cpu": 0, "gpu": 256}

@@ -2,45 +2,24 @@
 
 import functools
 import operator
+import struct
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import DType, arithmetic_dtype
-from kernelgate.planning import DeviceTraits, Operation
-from kernelgate.planning.limits import PLANS_KEPT
+from kernelgate.planning import Operation
 from kernelgate.runtime.launcher import Launcher
 
-Checked = TypeVar("Checked")
-
-_IMMUTABLE_TYPES = (int, float, complex, str, np.generic, np.dtype, DeviceTraits)
 _SCALAR_TYPES = (float, int, complex, np.generic, np.ndarray)
 LARGEST_COUNT = 2**62
+_LARGEST_EXACT_INTEGER = 2.0**53
 
 are_plain_integers = frozenset((int,)).issuperset
 """Takes types. Only these need no conversion, and can key a cache, in which 1.0 and True would pass for 1."""
-
-
-def remembered(check: Callable[..., Checked]) -> Callable[..., Checked]:
-    """Decorator: one lookup in place of `check`, for arguments of the same values and types as before."""
-
-    @functools.lru_cache(maxsize=PLANS_KEPT, typed=True)
-    def kept(*given: object) -> Checked:
-        if not all(isinstance(each, _IMMUTABLE_TYPES) for each in given):
-            raise TypeError
-        return check(*given)
-
-    def recall(*given: object) -> Checked:
-        try:
-            return kept(*given)
-        except TypeError:
-            pass  # An argument can be no key. `check` converts it, or names it.
-        return check(*given)
-
-    return recall
 
 
 def count(value: int, name: str, least: int = 0) -> int:
@@ -58,7 +37,18 @@ def scalar(number: complex, name: str, dtype: DType) -> NDArray[Any]:
     if value.ndim or not suits(value, dtype):
         kind = "complex" if dtype.kind == "c" else "real"
         raise TypeError(f"{name} must be a {kind} number of at most 64 bits a part, not {number!r}")
-    return np.asarray(value + 0, arithmetic_dtype(dtype))  # -0.0 is the same key as 0.0, so it is the same.
+    return value.astype(arithmetic_dtype(dtype))
+
+
+def packed_scalar(number: complex, name: str, dtype: DType) -> bytes:
+    if (type(number) is float or type(number) is int) and abs(number) <= _LARGEST_EXACT_INTEGER:
+        return _real_packer(dtype)(number)  # A tenth of numpy's time.
+    return scalar(number, name, dtype).tobytes()
+
+
+@functools.cache
+def _real_packer(dtype: DType) -> Callable[[float], bytes]:
+    return struct.Struct({"f": "f", "d": "d", "F": "f4x", "D": "d8x"}[arithmetic_dtype(dtype).char]).pack
 
 
 def suits(values: NDArray[Any], dtype: DType) -> bool:

@@ -15,7 +15,7 @@ from kernelgate.runtime.launcher import Launcher
 Made = TypeVar("Made")
 
 _CALLS_KEPT = 16
-_LONGEST_KEPT = 1 << 15
+_LONGEST_KEPT = 1 << 13
 
 
 def recall(
@@ -29,13 +29,16 @@ def recall(
         values if type(values) is np.ndarray and values.ndim == 1 else _flat_list(values, name)
         for name, values in given.items()
     ]
-    asked = make, settings, [(each.dtype, each.tobytes()) for each in lists]
-    for known, made in launcher.recent_lists:
-        if known == asked:
-            return cast(Made, made)
+    if max(map(len, lists)) > _LONGEST_KEPT:
+        return make(launcher, *lists, *settings)
+    asked, recent = (make, settings, [(each.dtype, each.tobytes()) for each in lists]), launcher.recent_lists
+    for age, entry in enumerate(recent):
+        if entry[0] == asked:
+            if age:
+                launcher.recent_lists = (entry, *recent[:age], *recent[age + 1 :])
+            return cast(Made, entry[1])
     made = make(launcher, *lists, *settings)
-    if len(lists[0]) <= _LONGEST_KEPT:
-        launcher.recent_lists = ((asked, made), *launcher.recent_lists[: _CALLS_KEPT - 1])
+    launcher.recent_lists = ((asked, made), *recent[: _CALLS_KEPT - 1])
     return made
 
 

@@ -31,6 +31,13 @@ class _Lists(NamedTuple):
     alphas: NDArray[Any]
 
 
+class _Listed(NamedTuple):
+    plan: Plan
+    lists: _Lists
+    table: Any
+    """On the device, if the plan keeps it."""
+
+
 class _Strided(NamedTuple):
     n: int
     batch_count: int
@@ -40,6 +47,11 @@ class _Strided(NamedTuple):
     y_offset: int
     x_inc: int
     y_inc: int
+
+    @classmethod
+    def checked(cls, given: Sequence[int]) -> "_Strided":
+        least = (int(name.endswith("_inc")) for name in cls._fields)
+        return cls(*map(arguments.count, given, cls._fields, least))
 
     def listed(self, alpha: bytes) -> _Lists:
         steps = np.arange(self.batch_count)
@@ -69,7 +81,7 @@ def axpy_batched(
     AXPY.check(variant)
     given = {"alphas": alphas, "x_offsets": x_offsets, "y_offsets": y_offsets}
     planned = lists.recall(
-        launcher, _plan_listed, given, n, x_inc, y_inc, x.dtype, y.dtype, x.size, y.size, variant
+        launcher, _prepare_listed, given, n, x_inc, y_inc, x.dtype, y.dtype, x.size, y.size, variant
     )
     waited = arrays.dependencies(wait_for, (x, y))
     if planned is None:
@@ -105,10 +117,11 @@ def axpy_strided_batched(
     """`axpy_batched` with one alpha, and vector b at offset + b * stride. An x_stride of 0 shares one x."""
     launcher = launcher_for(queue)
     x_start, y_start = operand_starts(launcher, x, y)
-    sizes, plan, scalar = _check_strided(
-        alpha, x.dtype, y.dtype, x.size, y.size, variant, launcher.traits,
-        n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc,
-    )  # fmt: skip
+    given: tuple[int, ...] = n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc
+    if not arguments.are_plain_integers(map(type, given)):
+        given = _Strided.checked(given)
+    sizes, plan = _plan_strided(given, x.dtype, y.dtype, x.size, y.size, variant, launcher.traits)
+    scalar = arguments.packed_scalar(alpha, "alpha", x.dtype)
     waited = arrays.dependencies(wait_for, (x, y))
     if plan is None:
         return arguments.nothing_to_do(launcher, AXPY, variant, waited)
@@ -126,11 +139,11 @@ def axpy_strided_batched(
     return event
 
 
-def _plan_listed(
+def _prepare_listed(
     launcher: Launcher, alphas: NDArray[Any], x_offsets: NDArray[Any], y_offsets: NDArray[Any],
     n: int, x_inc: int, y_inc: int, dtype: DType, y_dtype: DType, x_size: int, y_size: int, variant: str,
-) -> tuple[Plan, _Lists, Any] | None:  # fmt: skip
-    """With the table, if the plan keeps it. None when there is nothing to update."""
+) -> _Listed | None:  # fmt: skip
+    """None when there is nothing to update."""
     require_dtypes(dtype, y_dtype)
     _vector_shape(n, x_inc, y_inc)
     scalars = lists.scalar_list(alphas, "alphas", dtype)
@@ -147,34 +160,29 @@ def _plan_listed(
     strides = (steps[0], steps[1]) if steps else None
     plan = _plan(variant, Batch(dtype, n, len(scalars), x_inc, y_inc, strides), launcher.traits)
     listed = _Lists(x_list, y_list, scalars)
-    return plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None
+    return _Listed(plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None)
 
 
-@arguments.remembered
-def _check_strided(
-    alpha: complex,
+@functools.lru_cache(maxsize=PLANS_KEPT)
+def _plan_strided(
+    given: tuple[int, ...],
     dtype: DType,
     y_dtype: DType,
     x_size: int,
     y_size: int,
     variant: str,
     device: DeviceTraits,
-    *given: int,
-) -> tuple[_Strided, Plan | None, bytes]:
+) -> tuple[_Strided, Plan | None]:
     """No plan when there is nothing to update."""
     require_dtypes(dtype, y_dtype)
-    sizes = _Strided(*map(arguments.count, given, _Strided._fields))
-    n, vectors, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc = sizes
-    _vector_shape(n, x_inc, y_inc)
-    scalar = arguments.scalar(alpha, "alpha", dtype).tobytes()
-    AXPY.check(variant)
+    n, vectors, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc = sizes = _Strided.checked(given)
     if n == 0 or vectors == 0:
-        return sizes, None, scalar
+        return sizes, None
     require_room(x_size, "x", x_offset + (vectors - 1) * x_stride, n, x_inc)
     require_room(y_size, "y", y_offset + (vectors - 1) * y_stride, n, y_inc)
     if overlap.evenly_spaced_overlap(n, vectors, y_stride, y_inc):
         raise ValueError(_OVERLAPPING_Y.format("y_stride"))
-    return sizes, _plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device), scalar
+    return sizes, _plan(variant, Batch(dtype, n, vectors, x_inc, y_inc, (x_stride, y_stride)), device)
 
 
 def _vector_shape(n: int, x_inc: int, y_inc: int) -> tuple[int, int, int]:

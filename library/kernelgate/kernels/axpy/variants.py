@@ -13,6 +13,7 @@ class Plan(NamedTuple):
     """How the launch learns where the vectors lie."""
     launch: Launch
     keeps_table: bool = False
+    """Whether a call with the same lists finds their table still on the device."""
 
 
 AXPY: Operation[Batch, DeviceTraits, Plan] = Operation("axpy", baseline="loop", gives=Plan)

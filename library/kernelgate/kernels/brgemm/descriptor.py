@@ -75,7 +75,7 @@ def check(descriptor: Descriptor) -> Checked:
 
 
 def _beta(given: float, is_integer: bool) -> float:
-    beta = float(arguments.scalar(given, "beta", np.dtype(np.float64)))
+    beta = float(arguments.scalar(given, "beta", np.dtype(np.float64))) + 0.0  # -0.0 is the same kernel.
     if is_integer and not (beta.is_integer() and _INT32.min <= beta <= _INT32.max):
         raise ValueError(f"beta must be a 32-bit integer when A and B are integers, not {given!r}")
     return beta

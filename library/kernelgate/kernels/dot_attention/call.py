@@ -38,7 +38,7 @@ def attention(
     launcher = arrays.launcher_of(q, "q")
     given = (q, k, v) if mask is None else (q, k, v, mask)
     buffers, starts, described = arrays.gather(given, _NAMES, launcher)
-    if type(variant) is not str or type(split) is not str:
+    if type(variant) is not str or type(split) is not str:  # Names can wait for the plan, which is kept.
         ATTENTION.check(variant)
         split = _checked_split(split)
     scale = None if scale is None else checked_scale(scale)

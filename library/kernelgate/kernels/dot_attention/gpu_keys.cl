@@ -4,7 +4,9 @@
 // sums, its largest score and its total. gpu_join.cl finishes those.
 
 #define PARTIAL_FLOATS (VALUE_WIDTH + 4)
+// Loads of the mask that hide one another's latency.
 #define ROWS_IN_FLIGHT 16
+// Enough matrices that their last tasks give every compute unit one within a few turns.
 #define BAND 32u
 
 typedef struct { long first, end; } Keys;
@@ -38,7 +40,8 @@ INLINE bool is_seen(global const Input* column, long step, int rows) {
     return seen;
 }
 
-// From the first key that any of `rows` sees, to the last. Each work-item looks at every GROUP_SIZE-th, from both ends.
+// From the first key that any of `rows` sees, to the last. Each work-item looks at every GROUP_SIZE-th, from both ends;
+// that is a power of two. Keys past the range of the 32-bit atomics are kept unseen.
 // `mask` may be null: with barriers behind a branch, PoCL takes twice as long to compile.
 INLINE Keys seen_keys(Keys all, global const Input* mask, const Operand* layout, int rows, local int* ends) {
     const int item = get_local_id(0), count = min(all.end - all.first, (long)INT_MAX / 2);

@@ -8,12 +8,12 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, round_up
 
 _PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
-# This bounds the partial results, whatever the problem's size.
 _MOST_GROUPS_PER_UNIT = 24
+_MOST_PARTIAL_BYTES = 64 << 20
 _SCHEDULERS = 4
 _JOIN_MICROSECONDS = 6.5
-# With this many registers of sums, a compute unit holds 8 warps in place of 12.
-_CROWDING_REGISTERS = 96
+# The warps that a compute unit holds, and how few once their sums take this many registers.
+_RESIDENT_WARPS, _CROWDED_WARPS, _CROWDING_REGISTERS = 12, 8, 96
 
 
 class _Cost(NamedTuple):
@@ -37,7 +37,10 @@ _COSTS = {False: _Cost(4, 2.8, 3.2, 38, 0.16, 1.5e6), True: _Cost(16, 0.25, 0.5,
 def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
     if problem.kernel_m > max(HEIGHTS):
         return 1  # The split has chosen long tasks, and sharing them out is its job.
-    most = _MOST_GROUPS_PER_UNIT * device.compute_units // problem.tasks
+    most = min(
+        _MOST_GROUPS_PER_UNIT * device.compute_units // problem.tasks,
+        _MOST_PARTIAL_BYTES // partial_bytes(problem, 1),
+    )
     counts = [1, *(each for each in _PART_COUNTS if each <= most)]
     parts = min(counts, key=lambda each: _microseconds(problem, device, tile, each))
     # Half of a causal mask's parts have nothing to do.
@@ -57,7 +60,8 @@ def _microseconds(problem: Attention, device: DeviceTraits, tile: Tile, parts: i
     cost, keys = _COSTS[tile.uses_tensor_cores], part_keys(problem, tile, parts)
     groups = ceil_div(problem.tasks * ceil_div(problem.keys, keys), device.compute_units)
     warps = groups * ceil_div(tile.group_size, WARP)
-    waves = ceil_div(warps, 8 if tile.registers(problem) >= _CROWDING_REGISTERS else 12)
+    is_crowded = tile.registers(problem) >= _CROWDING_REGISTERS
+    waves = ceil_div(warps, _CROWDED_WARPS if is_crowded else _RESIDENT_WARPS)
     turn = cost.latency * waves + cost.per_warp * ceil_div(warps, _SCHEDULERS)
     columns = (cost.softmax_columns + problem.width + problem.value_width) / (cost.softmax_columns + 2 * 64)
     turns = (keys / 64 + cost.extra_turns) * ceil_div(problem.kernel_m, tile.rows)

@@ -30,7 +30,6 @@ DTYPES = FLOATS + COMPLEXES
 
 _SHAPE_NAMES = ("m", "n", "k", "a_ld", "b_ld", "c_ld")
 _SPACING_NAMES = ("batch_count", "a_stride", "b_stride", "c_stride", "a_offset", "b_offset", "c_offset")
-_PLAIN_FORMS = frozenset((bool, str))
 _OVERLAPPING_C = "matrices of c overlap, so their updates would race: check {} and c_ld"
 
 
@@ -45,6 +44,16 @@ class _Matrices(NamedTuple):
     def along(self, count: int, a_stride: int, b_stride: int, c_stride: int) -> Product:
         strides = (b_stride, a_stride) if self.swaps else (a_stride, b_stride)
         return self.product._replace(axes=(Axis(count, *strides, c_stride),) * (count > 1))
+
+
+class _Listed(NamedTuple):
+    matrices: _Matrices
+    offsets: tuple[Offsets, Offsets, Offsets]
+    """Of the caller's a, b and c."""
+    plan: Plan
+    lists: Lists
+    table: Any
+    """On the device, if the plan keeps it."""
 
 
 def gemm_batched(
@@ -86,7 +95,7 @@ def gemm_batched(
         "b_offsets": b_offsets,
         "c_offsets": c_offsets,
     }
-    planned = lists.recall(launcher, _plan_listed, given, shape, forms, dtypes, sizes, variant)
+    planned = lists.recall(launcher, _prepare_listed, given, shape, forms, dtypes, sizes, variant)
     waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
@@ -132,11 +141,16 @@ def gemm_strided_batched(
     """`gemm_batched` with one alpha and beta, and matrix i at offset + i * stride, which may be 0."""
     launcher = launcher_for(queue)
     a_start, b_start, c_start = _operand_starts(launcher, a, b, c)
-    sizes, planned, scalars = _check_strided(
-        alpha, beta, a_transp, b_transp, layout, a.dtype, b.dtype, c.dtype, a.size, b.size, c.size, variant,
-        launcher.traits,
+    sizes: tuple[int, ...] = (
         m, n, k, a_ld, b_ld, c_ld, batch_count, a_stride, b_stride, c_stride, a_offset, b_offset, c_offset,
     )  # fmt: skip
+    if not arguments.are_plain_integers(map(type, sizes)):
+        sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
+    forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
+    planned = _plan_strided(
+        sizes, forms, (dtype, b.dtype, c.dtype), (a.size, b.size, c.size), variant, launcher.traits
+    )
+    scalars = arguments.packed_scalar(alpha, "alpha", dtype) + arguments.packed_scalar(beta, "beta", dtype)
     waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
@@ -154,13 +168,13 @@ def gemm_strided_batched(
     return event
 
 
-def _plan_listed(
+def _prepare_listed(
     launcher: Launcher, alphas: NDArray[Any], betas: NDArray[Any],
     a_offsets: NDArray[Any], b_offsets: NDArray[Any], c_offsets: NDArray[Any],
     shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtypes: tuple[DType, DType, DType],
     array_sizes: tuple[int, int, int], variant: str,
-) -> tuple[_Matrices, Sequence[Offsets], Plan, Lists, Any] | None:  # fmt: skip
-    """With the offsets in the caller's order, and any kept table. None when there is nothing to write."""
+) -> _Listed | None:  # fmt: skip
+    """None when there is nothing to write."""
     dtype = _require_dtypes(*dtypes)
     matrices, count = _describe(shape, forms, dtype), len(alphas)
     scalars = lists.scalar_list(alphas, "alphas", dtype), lists.scalar_list(betas, "betas", dtype)
@@ -180,7 +194,8 @@ def _plan_listed(
     strides = lists.even_strides(offsets, scalars) if variant == "strided" else None
     plan = _plan_batch(matrices, count, strides, variant, launcher.traits)
     listed = Lists(*scalars, b_list, a_list, c_list) if matrices.swaps else Lists(*scalars, *offsets)
-    return matrices, offsets, plan, listed, lists.upload_table(launcher, listed) if plan.keeps_table else None
+    table = lists.upload_table(launcher, listed) if plan.keeps_table else None
+    return _Listed(matrices, offsets, plan, listed, table)
 
 
 @functools.lru_cache(maxsize=PLANS_KEPT)
@@ -192,32 +207,19 @@ def _plan_batch(
     return GEMM.plan(variant, product, device)
 
 
-@arguments.remembered
-def _check_strided(
-    alpha: complex, beta: complex, a_transp: Transpose, b_transp: Transpose, layout: Layout,
-    dtype: DType, b_dtype: DType, c_dtype: DType, a_size: int, b_size: int, c_size: int, variant: str,
-    device: DeviceTraits, *given: int,
-) -> tuple[tuple[int, ...], tuple[_Matrices, Product, Plan] | None, bytes]:  # fmt: skip
-    _require_dtypes(dtype, b_dtype, c_dtype)
-    sizes = tuple(map(arguments.count, given, _SHAPE_NAMES + _SPACING_NAMES))
-    GEMM.check(variant)
-    forms = _checked_forms(a_transp, b_transp, layout)
-    planned = _plan_strided(sizes, forms, dtype, (a_size, b_size, c_size), variant, device)
-    scalars = arguments.scalar(alpha, "alpha", dtype), arguments.scalar(beta, "beta", dtype)
-    return sizes, planned, b"".join(each.tobytes() for each in scalars)
-
-
 @functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan_strided(
     sizes: tuple[int, ...],
     forms: tuple[Transpose, Transpose, Layout],
-    dtype: DType,
+    dtypes: tuple[DType, DType, DType],
     array_sizes: tuple[int, int, int],
     variant: str,
     device: DeviceTraits,
 ) -> tuple[_Matrices, Product, Plan] | None:
     """None when there is nothing to write."""
-    matrices, count, strides, offsets = _describe(sizes[:6], forms, dtype), sizes[6], sizes[7:10], sizes[10:]
+    matrices = _describe(sizes[:6], forms, _require_dtypes(*dtypes))
+    count, *spacing = map(arguments.count, sizes[6:], _SPACING_NAMES)
+    strides, offsets = spacing[:3], spacing[3:]
     written = matrices.storages[2]
     if not (count and written.span):
         return None
@@ -259,7 +261,7 @@ def _checked_forms(
 ) -> tuple[Transpose, Transpose, Layout]:
     """Only so far that they can be a key; `_describe` checks their values."""
     forms = a_transp, b_transp, layout
-    if not _PLAIN_FORMS.issuperset(map(type, forms)):
+    if not (type(a_transp) is type(b_transp) is bool and type(layout) is str):
         for name, given in zip(("a_transp", "b_transp", "layout"), forms, strict=True):
             if not isinstance(given, int | str | np.bool_ | np.integer):
                 raise TypeError(f"{name} cannot be {given!r}")

@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     looped: tuple[Axis, ...] = ()
     """The axes that the host steps through, with the launches at each step."""
     keeps_table: bool = False
+    """Whether a call with the same lists finds their table still on the device."""
 
 
 GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop", gives=Plan)

@@ -97,7 +97,7 @@ class Mlp:
         )
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
         source, pending, event = x.base_data, waited, None
-        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=False):
+        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=bool(rows)):
             if layer is layers[-1]:
                 target, target_offset = result, result_start
             else:
