@@ -104,6 +104,7 @@ def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Cal
         uploads.append(functools.partial(cl.enqueue_copy, queue, buffer, host, is_blocking=False))
         return buffer
 
+    call()  # The first may upload what later ones find on the device.
     with mock.patch.multiple(launcher, launch=launch, upload=upload):
         call()
     return uploads, launches

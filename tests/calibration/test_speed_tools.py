@@ -22,9 +22,9 @@ def test_a_seed_decides_the_cases():
 def test_the_bare_side_makes_the_calls_own_launches(one_queue):
     uploading = []
     for name, call in overhead.small_calls(one_queue).items():
+        uploads, launches = overhead.bare_steps(one_queue, call)
         with record_launches(one_queue) as events:
             call()
-        uploads, launches = overhead.bare_steps(one_queue, call)
         assert len([step().wait() for step in uploads + launches]) == len(uploads) + len(events)
         uploading += [name] * len(uploads)
     assert uploading == ["axpy_batched, new lists", "gemm_batched, new lists"]
