@@ -120,6 +120,12 @@ def test_bisecting_a_users_case_needs_their_file(file, facts, options, ending):
     assert Listing(changes, changes.events, options).bisect_command(changes.events[0]).endswith(ending)
 
 
+def test_a_mistyped_case_is_refused_and_a_quiet_one_is_not(file, tmp_path):
+    store_nights(file, quiet(2, 12))
+    assert "matches no stored case" in refusal("changes", "--db", file, "--bench", "time_ti", cwd=tmp_path)
+    assert "0 events" in kernelgate("changes", "--db", file, "--bench", "time_it", cwd=tmp_path).stdout
+
+
 def test_a_step_of_most_cases_does_not_make_the_rest_look_faster(file):
     values = quiet()
     values[:20, 30:] *= 1.15

@@ -38,10 +38,11 @@ class Wanted:
         )
         return is_there and is_on_device(run, self.device)
 
+    def names(self, case: str, benchmark: str) -> bool:
+        return not self.bench or any(each.search(case) or each.search(benchmark) for each in self.bench)
+
     def admits(self, shift: Shift) -> bool:
-        is_named = not self.bench or any(
-            each.search(shift.case) or each.search(shift.benchmark) for each in self.bench
-        )
+        is_named = self.names(shift.case, shift.benchmark)
         variant = shift.params.get("variant")
         return is_named and (not self.variants or variant is None or str(variant) in self.variants)
 
@@ -67,10 +68,15 @@ def search_history(database: Database, wanted: Wanted, rules: Rules) -> list[Cha
             for _ in course.runs:
                 step("searching")
 
-        return [
+        found = [
             find_changes(database, [run for run in runs if run.project == project], search, advance)
             for project in sorted({run.project for run in runs})
         ]
+    stored_cases = ((name, case.benchmark) for changes in found for name, case in changes.cases.items())
+    if wanted.bench and not any(wanted.names(*each) for each in stored_cases):
+        patterns = " and ".join(repr(each.pattern) for each in wanted.bench)
+        raise CommandError(f"--bench {patterns} matches no stored case: `kernelgate export` lists them")
+    return found
 
 
 def review_changes(

@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,7 +19,7 @@ from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.history import HistoryReader
 from kernelgate.store.notices import read_notices
-from kernelgate.store.records import Commit, Notice, Run
+from kernelgate.store.records import Commit, Measurement, Notice, Run
 
 State = Literal["open", "acknowledged", "recovered", "improvement", "changed"]
 
@@ -48,8 +48,8 @@ class Changes:
     notices: Sequence[Notice]
     series: int
     """How many were searched."""
-    own_cases: frozenset[str]
-    """Those that came from a user's file."""
+    cases: Mapping[str, Measurement]
+    """All that the project has stored, by name, without their outcomes."""
 
     def id_of(self, event: Event) -> str:
         return short(self.commits[event.span.at].hash) + _id_suffix(event)
@@ -157,8 +157,8 @@ def find_changes(
                 paired[at] = narrowed(shift, course.tracks[shift.case])
         on_course(course)
     events = group_shifts(list(filter(search.admits, reconcile(unpaired, paired, links, least))))
-    own_cases = frozenset(name_of(case) for case in reader.cases.values() if "use" in case.facts)
-    return Changes(project, commits, events, list(trends(links)), notices, len(series), own_cases)
+    cases = {name_of(case): case for case in reader.cases.values()}
+    return Changes(project, commits, events, list(trends(links)), notices, len(series), cases)
 
 
 def one_event(found: Sequence[Changes], text: str) -> tuple[Changes, Event]:

@@ -44,7 +44,8 @@ class Listing:
         patterns = (re.sub(r"[][\\^$*+?{}|()]", r"\\\g<0>", case).replace("'", ".") for case in cases)
         chosen = [part for pattern in patterns for part in ("--bench", f"^{pattern}$")]
         # The store knows which cases came from a user's file, but not where that file lies.
-        lacks_file = cases[0] in self.changes.own_cases and "--cases" not in self.bisect_options
+        worst = self.changes.cases.get(cases[0])
+        lacks_file = worst is not None and "use" in worst.facts and "--cases" not in self.bisect_options
         options = (*self.bisect_options, *("--cases", "FILE") * lacks_file)
         return shlex.join(["kernelgate", "bisect", *ends, *chosen, *options])
 
