@@ -143,8 +143,7 @@ _SPLIT = Experiment(
             "split_small", "none is faster than the best split on small M", "split.Split.time_call", "none",
             ("legacy", "draft", "final"), Cases(r".*-(49|16)", 3),
             causes=_on_both(
-                "A split adds no launch or copy here, and the launch is most of so small a call. "
-                "With few workers, the heuristics also leave most of these cases whole."
+                "A split adds no launch or copy here, and the launch is most of so small a call."
             ),
             is_foreign=True,
         ),
