@@ -113,7 +113,7 @@ def test_the_page_needs_no_database_and_follows_what_is_typed():
     assert page.answer.endswith("and 84.4% with no split.")
     assert page.charts[0]["layout"]["xaxis"]["range"] == [0, 4096]
     assert "merged" not in page.text
-    assert "%1: float32[1, 5, 64, 64, 64] = reshape(q)" in marked(page, "ins")
+    assert "%1: float32[1, 5, 32, 128, 64] = reshape(q)" in marked(page, "ins")
 
     page.type("shape", "1 x 12 x 197").type("workers", "132").type("floor", "64")
     assert "a batch of 12 matrices with M = 197 query rows" in page.text
