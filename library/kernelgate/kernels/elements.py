@@ -68,6 +68,16 @@ def require_dtype(dtype: DType, allowed: tuple[str, ...], name: str) -> None:
         raise TypeError(f"{name} has dtype {dtype}; supported are {', '.join(allowed)}")
 
 
+def shared_dtype(dtypes: tuple[DType, ...], allowed: tuple[str, ...], names: str) -> DType:
+    """The one that all operands must have. `names` has a letter for each."""
+    first = dtypes[0]
+    require_dtype(first, allowed, names[0])
+    for name, other in zip(names, dtypes, strict=True):
+        if other != first:
+            raise TypeError(f"{name} has dtype {other}, but {names[0]} has {first}")
+    return first
+
+
 def element_defines(stored: DType, wide: DType, result: DType, device: DeviceTraits) -> dict[str, object]:
     if wide.name in ("float64", "complex128") and not device.has_float64:
         raise UnsupportedError(f"this call on dtype {stored} needs float64, which the device lacks")

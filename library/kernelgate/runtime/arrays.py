@@ -44,12 +44,12 @@ def launcher_of(array: Array, name: str) -> Launcher:
 
 def element_offset(array: Array, name: str, launcher: Launcher) -> int:
     """Where `array` starts in its buffer, once it is known to be usable on the launcher's queue."""
-    if isinstance(array, Array) and not array.offset and array.context == launcher.context:
-        return 0
     if not isinstance(array, Array):
         raise _not_an_array(array, name)
-    if array.context != launcher.context:
+    if not array.context == launcher.context:
         raise ValueError(f"{name} belongs to another OpenCL context than the queue")
+    if not array.offset:
+        return 0
     offset, remainder = divmod(int(array.offset), array.dtype.itemsize)
     if remainder:
         raise ValueError(f"{name} starts at byte {array.offset}, which is not a whole number of elements")
@@ -89,6 +89,10 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
+def result_buffer(launcher: Launcher, layout: DenseLayout) -> Any:
+    return launcher.allocate(layout.bytes, "the result") if layout.size else None
+
+
 def open_result(
     launcher: Launcher,
     layout: DenseLayout,
@@ -98,8 +102,7 @@ def open_result(
 ) -> tuple[Any, int, list[cl.Event]]:
     """A buffer from the pool, or that of `out` once it is checked; the start; and what to wait for."""
     if out is None:
-        buffer = launcher.allocate(layout.bytes, "the result") if layout.size else None
-        return buffer, 0, dependencies(wait_for, sources)
+        return result_buffer(launcher, layout), 0, dependencies(wait_for, sources)
     start, (shape, dtype, _, size, _) = element_offset(out, "out", launcher), layout
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")

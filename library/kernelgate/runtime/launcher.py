@@ -94,8 +94,7 @@ class Launcher:
             )
 
     def allocate(self, size: int, what: str) -> PooledBuffer:
-        if size > self._largest_allocation:
-            self.check_allocation(size, what)
+        self.check_allocation(size, what)
         return self.pool.allocate(size)
 
     def upload(self, host: bytes, what: str) -> PooledBuffer:

@@ -2,12 +2,8 @@
 
 from pyopencl.array import Array
 
-from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
-from kernelgate.planning.limits import FLOATS
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher
-
-_DTYPES = FLOATS + COMPLEXES
 
 
 def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
@@ -22,12 +18,6 @@ def operand_starts(launcher: Launcher, x: Array, y: Array) -> tuple[int, int]:
     if both_ordered and x.flags.f_contiguous != y.flags.f_contiguous:
         raise ValueError("one of x and y is C-ordered and the other Fortran-ordered: ravel them as you mean")
     return starts
-
-
-def require_dtypes(x: DType, y: DType) -> None:
-    require_dtype(x, _DTYPES, "x")
-    if y != x:
-        raise TypeError(f"y has dtype {y}, but x has {x}")
 
 
 def require_room(size: int, name: str, last_offset: int, n: int, inc: int) -> None:

@@ -10,18 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
 from kernelgate.kernels import arguments, lists, overlap
-from kernelgate.kernels.axpy.arguments import operand_starts, require_dtypes, require_room
+from kernelgate.kernels.axpy.arguments import operand_starts, require_room
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.axpy.variants import AXPY, Plan
-from kernelgate.kernels.elements import DType
+from kernelgate.kernels.elements import COMPLEXES, DType, shared_dtype
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.limits import PLANS_KEPT
+from kernelgate.planning.limits import FLOATS, PLANS_KEPT
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 _plan = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
+_DTYPES = FLOATS + COMPLEXES
 _OVERLAPPING_Y = "vectors of y overlap, so their updates would race: check {}, n and y_inc"
 
 
@@ -144,7 +145,7 @@ def _prepare_listed(
     n: int, x_inc: int, y_inc: int, dtype: DType, y_dtype: DType, x_size: int, y_size: int, variant: str,
 ) -> _Listed | None:  # fmt: skip
     """None when there is nothing to update."""
-    require_dtypes(dtype, y_dtype)
+    shared_dtype((dtype, y_dtype), _DTYPES, "xy")
     _vector_shape(n, x_inc, y_inc)
     scalars = lists.scalar_list(alphas, "alphas", dtype)
     x_list, x_last = lists.offset_list(x_offsets, "x_offsets", len(scalars))
@@ -174,7 +175,7 @@ def _plan_strided(
     device: DeviceTraits,
 ) -> tuple[_Strided, Plan | None]:
     """No plan when there is nothing to update."""
-    require_dtypes(dtype, y_dtype)
+    shared_dtype((dtype, y_dtype), _DTYPES, "xy")
     n, vectors, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc = sizes = _Strided.checked(given)
     if n == 0 or vectors == 0:
         return sizes, None

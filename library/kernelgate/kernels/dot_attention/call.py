@@ -38,23 +38,18 @@ def attention(
     launcher = arrays.launcher_of(q, "q")
     given = (q, k, v) if mask is None else (q, k, v, mask)
     buffers, starts, described = arrays.gather(given, _NAMES, launcher)
-    if type(variant) is not str or type(split) is not str:  # Names can wait for the plan, which is kept.
-        ATTENTION.check(variant)
-        split = _checked_split(split)
+    ATTENTION.check(variant)
     scale = None if scale is None else checked_scale(scale)
+    if isinstance(split, str) or not isinstance(split, int | np.integer):
+        SPLIT_M.check(split, "split")
+    else:
+        split = checked_size(split, "split")
     layout, plan = _plan(described, scale, variant, split, launcher.traits)
     target, start, waited = arrays.open_result(launcher, layout, out, given, wait_for)
     buffers.append(target)
     starts.append(start)
     event = None if plan is None else plan.enqueue(launcher, buffers, starts, waited)
     return arrays.close_result(launcher, layout, out, target, event, waited)
-
-
-def _checked_split(split: str | int) -> str | int:
-    if isinstance(split, int | np.integer):
-        return checked_size(split, "split")
-    SPLIT_M.check(split, "split")
-    return split
 
 
 @functools.lru_cache(maxsize=PLANS_KEPT)
@@ -65,8 +60,6 @@ def _plan(
     split: str | int,
     device: DeviceTraits,
 ) -> tuple[arrays.DenseLayout, Plan | None]:
-    ATTENTION.check(variant)
-    _checked_split(split)
     dtype, views = described[0][2], []
     require_dtype(dtype, SINGLES, "q")
     for (sizes, strides, own), name in zip(described, _NAMES, strict=False):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
 from kernelgate.kernels import arguments, lists
-from kernelgate.kernels.elements import COMPLEXES, DType, require_dtype
+from kernelgate.kernels.elements import COMPLEXES, DType, shared_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists, Starts
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
@@ -175,7 +175,7 @@ def _prepare_listed(
     array_sizes: tuple[int, int, int], variant: str,
 ) -> _Listed | None:  # fmt: skip
     """None when there is nothing to write."""
-    dtype = _require_dtypes(*dtypes)
+    dtype = shared_dtype(dtypes, DTYPES, "abc")
     matrices, count = _describe(shape, forms, dtype), len(alphas)
     scalars = lists.scalar_list(alphas, "alphas", dtype), lists.scalar_list(betas, "betas", dtype)
     if len(betas) != count:
@@ -217,7 +217,7 @@ def _plan_strided(
     device: DeviceTraits,
 ) -> tuple[_Matrices, Product, Plan] | None:
     """None when there is nothing to write."""
-    matrices = _describe(sizes[:6], forms, _require_dtypes(*dtypes))
+    matrices = _describe(sizes[:6], forms, shared_dtype(dtypes, DTYPES, "abc"))
     count, *spacing = map(arguments.count, sizes[6:], _SPACING_NAMES)
     strides, offsets = spacing[:3], spacing[3:]
     written = matrices.storages[2]
@@ -272,14 +272,6 @@ def _operand_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> Starts:
     if arrays.are_plain((a, b, c), launcher):
         return 0, 0, 0
     return flat_start(a, "a", launcher), flat_start(b, "b", launcher), flat_start(c, "c", launcher)
-
-
-def _require_dtypes(a: DType, b: DType, c: DType) -> DType:
-    require_dtype(a, DTYPES, "a")
-    for name, other in (("b", b), ("c", c)):
-        if other != a:
-            raise TypeError(f"{name} has dtype {other}, but a has {a}")
-    return a
 
 
 def _shares_buffer(a: Array, b: Array, c: Array) -> bool:

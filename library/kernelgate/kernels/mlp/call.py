@@ -96,8 +96,11 @@ class Mlp:
             x.shape, x.strides, self._variant if variant is None else variant
         )
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
-        source, pending, event = x.base_data, waited, None
-        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=bool(rows)):
+        if not layers:
+            return arrays.close_result(launcher, layout, out, result, None, waited)
+
+        source, pending = x.base_data, waited
+        for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):
             if layer is layers[-1]:
                 target, target_offset = result, result_start
             else:
