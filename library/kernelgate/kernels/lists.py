@@ -1,7 +1,7 @@
 """Checks the lists that the batched calls take, and remembers what was made of the last few."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,24 +19,34 @@ _LONGEST_KEPT = 1 << 13
 
 
 def recall(
-    launcher: Launcher, make: Callable[..., Made], given: Mapping[str, ArrayLike], *settings: object
+    launcher: Launcher,
+    make: Callable[..., Made],
+    given: Sequence[ArrayLike],
+    names: Sequence[str],
+    settings: tuple[object, ...],
 ) -> Made:
     """`make(launcher, *lists, *settings)`, unless a recent call on this queue had equal ones.
 
     Lists are compared by value, since callers may change them in place. That is far quicker than hashing.
     """
-    lists = [
-        values if type(values) is np.ndarray and values.ndim == 1 else _flat_list(values, name)
-        for name, values in given.items()
-    ]
-    if max(map(len, lists)) > _LONGEST_KEPT:
+    lists: list[NDArray[Any]] = []
+    asked: list[object] = []
+    for values in given:
+        if type(values) is not np.ndarray or values.ndim != 1:
+            values = _flat_list(values, names[len(lists)])
+        lists.append(values)
+        if len(values) <= _LONGEST_KEPT:
+            asked += values.tobytes(), values.dtype
+    if len(asked) < 2 * len(lists):
         return make(launcher, *lists, *settings)
-    asked, recent = (make, settings, [(each.dtype, each.tobytes()) for each in lists]), launcher.recent_lists
-    for age, entry in enumerate(recent):
+    asked += make, settings
+    recent = launcher.recent_lists
+    for entry in recent:
         if entry[0] == asked:
-            if age:
-                launcher.recent_lists = (entry, *recent[:age], *recent[age + 1 :])
-            return cast(Made, entry[1])
+            if entry is not recent[0]:
+                launcher.recent_lists = (entry, *(each for each in recent if each is not entry))
+            made: Made = entry[1]
+            return made
     made = make(launcher, *lists, *settings)
     launcher.recent_lists = ((asked, made), *recent[: _CALLS_KEPT - 1])
     return made

@@ -23,6 +23,7 @@ from kernelgate.runtime.launcher import Launcher, launcher_for
 _plan = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
 _DTYPES = FLOATS + COMPLEXES
+_LIST_NAMES = ("alphas", "x_offsets", "y_offsets")
 _OVERLAPPING_Y = "vectors of y overlap, so their updates would race: check {}, n and y_inc"
 
 
@@ -80,10 +81,8 @@ def axpy_batched(
     if not arguments.are_plain_integers(map(type, (n, x_inc, y_inc))):
         n, x_inc, y_inc = _vector_shape(n, x_inc, y_inc)
     AXPY.check(variant)
-    given = {"alphas": alphas, "x_offsets": x_offsets, "y_offsets": y_offsets}
-    planned = lists.recall(
-        launcher, _prepare_listed, given, n, x_inc, y_inc, x.dtype, y.dtype, x.size, y.size, variant
-    )
+    settings = n, x_inc, y_inc, x.dtype, y.dtype, x.size, y.size, variant
+    planned = lists.recall(launcher, _prepare_listed, (alphas, x_offsets, y_offsets), _LIST_NAMES, settings)
     waited = arrays.dependencies(wait_for, (x, y))
     if planned is None:
         return arguments.nothing_to_do(launcher, AXPY, variant, waited)

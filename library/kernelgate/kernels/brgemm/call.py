@@ -11,7 +11,8 @@ from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
 from kernelgate.kernels.brgemm.variants import lookup_for
 from kernelgate.kernels.gemm.running import enqueue, pack_call, pack_scalars
-from kernelgate.kernels.gemm.storage import Storage, flat_start, refuse_aliasing
+from kernelgate.kernels.gemm.storage import Storage, flat_starts, refuse_aliasing
+from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime import arrays, default_queue
 from kernelgate.runtime.launcher import launcher_for
 
@@ -64,40 +65,44 @@ def execute(
     (product, scalars, device), launches = lookup_for(handle._cache, variant, launcher.traits)(handle._index)
     if device is not launcher.traits and device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")
-    batch = arguments.count(batch, "batch")
-    a_storage, b_storage, c_storage = handle._storages
-    starts, writes = [], c_storage.span
-    for array, name, offset, dtype, storage, blocks, stride in (
-        (a, "a", a_offset, product.a.dtype, a_storage, batch, product.a.block),
-        (b, "b", b_offset, product.b.dtype, b_storage, batch, product.b.block),
-        (c, "c", c_offset, product.c_dtype, c_storage, 1, 0),
-    ):
-        start = flat_start(array, name, launcher)
-        if type(offset) is not int or offset:
-            offset = arguments.count(offset, f"{name}_offset")
-        if array.dtype != dtype:
-            raise TypeError(f"{name} has dtype {array.dtype}, but the handle's kernel takes {dtype}")
-        if blocks and writes:
-            storage.require_room(array.size, name, offset + (blocks - 1) * stride)
-        starts.append(start + offset)
+    a_start, b_start, c_start = flat_starts(launcher, a, b, c)
+    batch, c_offset = arguments.count(batch, "batch"), arguments.count(c_offset, "c_offset")
+    a_offset, b_offset = arguments.count(a_offset, "a_offset"), arguments.count(b_offset, "b_offset")
+    if (a.dtype, b.dtype, c.dtype) != (taken := (product.a.dtype, product.b.dtype, product.c_dtype)):
+        for name, array, dtype in zip("abc", (a, b, c), taken, strict=True):
+            if array.dtype != dtype:
+                raise TypeError(f"{name} has dtype {array.dtype}, but the handle's kernel takes {dtype}")
     waited = arrays.dependencies(wait_for, (a, b, c))
     if not launches.steps:
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
-    for side, (array, operand) in enumerate(((a, product.a), (b, product.b))):
-        if batch and arrays.share_buffer(array, c):
-            scale = c.dtype.itemsize // array.dtype.itemsize  # C is counted in the input's elements here.
-            written = Storage(c_storage.lines, c_storage.length * scale, c_storage.ld * scale)
-            read = handle._storages[side].spaced(starts[side], batch, operand.block)
-            refuse_aliasing("ab"[side], *read, *written.spaced(starts[2] * scale, 1, 0))
+    a_storage, b_storage, c_storage = handle._storages
+    a_stride, b_stride = product.a.block, product.b.block
+    if batch:
+        a_storage.require_room(a.size, "a", a_offset + (batch - 1) * a_stride)
+        b_storage.require_room(b.size, "b", b_offset + (batch - 1) * b_stride)
+    c_storage.require_room(c.size, "c", c_offset)
+    a_start, b_start, c_start = a_start + a_offset, b_start + b_offset, c_start + c_offset
+    if batch and c.base_data in (a.base_data, b.base_data):
+        _refuse_aliasing("a", a, a_storage.spaced(a_start, batch, a_stride), c, c_storage, c_start)
+        _refuse_aliasing("b", b, b_storage.spaced(b_start, batch, b_stride), c, c_storage, c_start)
 
-    buffers, (a_start, b_start, c_start) = (a.base_data, b.base_data, c.base_data, None, None), starts
-    batch = batch if product.k else 0
-    step = max(_GPU_TERMS_A_LAUNCH // product.k if batch and device.kind == "gpu" else batch, 1)
-    for first in range(0, max(batch, 1), step):
-        places = a_start + first * product.a.block, b_start + first * product.b.block, c_start
-        call = pack_call(*places, product.m, min(step, batch - first))
-        event = enqueue(
-            launcher, launches, buffers, call, pack_scalars(1, 1, a.dtype) if first else scalars, waited
-        )
+    buffers, left = (a.base_data, b.base_data, c.base_data, None, None), batch if product.k else 0
+    most = max(_GPU_TERMS_A_LAUNCH // product.k, 1) if left and device.kind == "gpu" else left
+    while left > most:
+        call = pack_call(a_start, b_start, c_start, product.m, most)
+        enqueue(launcher, launches, buffers, call, scalars, waited)
+        a_start, b_start, left = a_start + most * a_stride, b_start + most * b_stride, left - most
+        scalars = pack_scalars(1, 1, a.dtype)
+    call = pack_call(a_start, b_start, c_start, product.m, left)
+    event = enqueue(launcher, launches, buffers, call, scalars, waited)
     arrays.mark_written(c, event, waited)
     return event
+
+
+def _refuse_aliasing(
+    name: str, array: Array, read: tuple[Storage, Offsets], c: Array, c_storage: Storage, c_start: int
+) -> None:
+    if arrays.share_buffer(array, c):
+        scale = c.dtype.itemsize // array.dtype.itemsize  # C is counted in the input's elements here.
+        written = Storage(c_storage.lines, c_storage.length * scale, c_storage.ld * scale)
+        refuse_aliasing(name, *read, *written.spaced(c_start * scale, 1, 0))

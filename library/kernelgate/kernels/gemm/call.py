@@ -12,9 +12,9 @@ from pyopencl.array import Array
 from kernelgate.kernels import arguments, lists
 from kernelgate.kernels.elements import COMPLEXES, DType, shared_dtype
 from kernelgate.kernels.gemm import feeding
-from kernelgate.kernels.gemm.feeding import Lists, Starts
+from kernelgate.kernels.gemm.feeding import Lists
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
-from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_start, refuse_aliasing
+from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_starts, refuse_aliasing
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
@@ -30,6 +30,7 @@ DTYPES = FLOATS + COMPLEXES
 
 _SHAPE_NAMES = ("m", "n", "k", "a_ld", "b_ld", "c_ld")
 _SPACING_NAMES = ("batch_count", "a_stride", "b_stride", "c_stride", "a_offset", "b_offset", "c_offset")
+_LIST_NAMES = ("alphas", "betas", "a_offsets", "b_offsets", "c_offsets")
 _OVERLAPPING_C = "matrices of c overlap, so their updates would race: check {} and c_ld"
 
 
@@ -81,26 +82,22 @@ def gemm_batched(
 ) -> cl.Event:
     """C = alphas[i] * op(A) @ op(B) + betas[i] * C, for the matrices at each i's offsets."""
     launcher = launcher_for(queue)
-    starts = _operand_starts(launcher, a, b, c)
+    starts = flat_starts(launcher, a, b, c)
     shape: tuple[int, ...] = m, n, k, a_ld, b_ld, c_ld
     if not arguments.are_plain_integers(map(type, shape)):
         shape = tuple(map(arguments.count, shape, _SHAPE_NAMES))
     forms = _checked_forms(a_transp, b_transp, layout)
     dtypes, sizes = (a.dtype, b.dtype, c.dtype), (a.size, b.size, c.size)
     GEMM.check(variant)
-    given = {
-        "alphas": alphas,
-        "betas": betas,
-        "a_offsets": a_offsets,
-        "b_offsets": b_offsets,
-        "c_offsets": c_offsets,
-    }
-    planned = lists.recall(launcher, _prepare_listed, given, shape, forms, dtypes, sizes, variant)
+    given = alphas, betas, a_offsets, b_offsets, c_offsets
+    planned = lists.recall(
+        launcher, _prepare_listed, given, _LIST_NAMES, (shape, forms, dtypes, sizes, variant)
+    )
     waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
     matrices, offsets, plan, listed, table = planned
-    if _shares_buffer(a, b, c):
+    if c.base_data in (a.base_data, b.base_data):
         places = map(np.add, offsets, starts)
         _refuse_aliasing(a, b, c, list(zip(matrices.storages, places, strict=True)))
     if matrices.swaps:
@@ -140,7 +137,7 @@ def gemm_strided_batched(
 ) -> cl.Event:
     """`gemm_batched` with one alpha and beta, and matrix i at offset + i * stride, which may be 0."""
     launcher = launcher_for(queue)
-    a_start, b_start, c_start = _operand_starts(launcher, a, b, c)
+    a_start, b_start, c_start = flat_starts(launcher, a, b, c)
     sizes: tuple[int, ...] = (
         m, n, k, a_ld, b_ld, c_ld, batch_count, a_stride, b_stride, c_stride, a_offset, b_offset, c_offset,
     )  # fmt: skip
@@ -156,7 +153,7 @@ def gemm_strided_batched(
         return arguments.nothing_to_do(launcher, GEMM, variant, waited)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
-    if _shares_buffer(a, b, c):
+    if c.base_data in (a.base_data, b.base_data):
         _refuse_aliasing(
             a, b, c, list(map(Storage.spaced, matrices.storages, starts, sizes[6:7] * 3, sizes[7:10]))
         )
@@ -266,16 +263,6 @@ def _checked_forms(
             if not isinstance(given, int | str | np.bool_ | np.integer):
                 raise TypeError(f"{name} cannot be {given!r}")
     return forms
-
-
-def _operand_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> Starts:
-    if arrays.are_plain((a, b, c), launcher):
-        return 0, 0, 0
-    return flat_start(a, "a", launcher), flat_start(b, "b", launcher), flat_start(c, "c", launcher)
-
-
-def _shares_buffer(a: Array, b: Array, c: Array) -> bool:
-    return c.base_data in (a.base_data, b.base_data)
 
 
 def _refuse_aliasing(a: Array, b: Array, c: Array, covered: Sequence[tuple[Storage, Offsets]]) -> None:

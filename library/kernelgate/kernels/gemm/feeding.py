@@ -65,16 +65,16 @@ def run_listed(
     table: Any = None,
 ) -> cl.Event:
     """`table` holds the lists, if they are already on the device."""
-    size = lists.alphas.itemsize
+    (a, b, c), size = buffers, lists.alphas.itemsize
     if plan.reads_table:
         table = upload_table(launcher, lists) if table is None else table
-        call = pack_call(*starts, plan.rows, 1)
-        return enqueue(launcher, plan.launches, (*buffers, table, bias), call, bytes(2 * size), waited)
+        call = pack_call(starts[0], starts[1], starts[2], plan.rows, 1)
+        return enqueue(launcher, plan.launches, (a, b, c, table, bias), call, bytes(2 * size), waited)
     alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
     places = (np.stack(lists[2:], axis=1) + starts).tolist()
     for index, place in enumerate(places if plan.looped else places[:1]):
         own = slice(index * size, (index + 1) * size)
         call, scalars = pack_call(*place, plan.rows, 1), alphas[own] + betas[own]
-        event = enqueue(launcher, plan.launches, (*buffers, None, bias), call, scalars, waited)
+        event = enqueue(launcher, plan.launches, (a, b, c, None, bias), call, scalars, waited)
         waited = []
     return event

@@ -64,8 +64,14 @@ def checked_storage(lines: int, length: int, ld: int, ld_name: str) -> Storage:
     return Storage(lines, length, ld)
 
 
-def flat_start(array: Array, name: str, launcher: Launcher) -> int:
-    """Where it starts in its buffer."""
+def flat_starts(launcher: Launcher, a: Array, b: Array, c: Array) -> tuple[int, int, int]:
+    """Where each starts in its buffer."""
+    if arrays.are_plain((a, b, c), launcher):
+        return 0, 0, 0
+    return _flat_start(a, "a", launcher), _flat_start(b, "b", launcher), _flat_start(c, "c", launcher)
+
+
+def _flat_start(array: Array, name: str, launcher: Launcher) -> int:
     start = arrays.element_offset(array, name, launcher)
     if array.size and not array.flags.forc:
         raise ValueError(
