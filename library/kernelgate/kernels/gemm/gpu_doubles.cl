@@ -1,14 +1,4 @@
-// Multiplies two staged blocks of float64 on NVIDIA's tensor cores, which round as its other units do. It takes
-// gpu_portable.cl's place and tiles: a warp holds the sums of 4 x 8 of that form's work-items, as 8 x 8 fragments.
-
-#define WARP_ROWS (4 * ITEM_ROWS)
-#define WARP_COLUMNS (8 * ITEM_COLUMNS)
-
-// A lane has two neighbouring columns of one row of each fragment.
-typedef struct { double at[WARP_ROWS / 8][WARP_COLUMNS / 8][2]; } Sums;
-
-INLINE int warp_row(uint member) { return member / 32 % (ROWS / WARP_ROWS) * WARP_ROWS; }
-INLINE int warp_column(uint member) { return member / 32 / (ROWS / WARP_ROWS) * WARP_COLUMNS; }
+// Multiplies two staged blocks of float64 on NVIDIA's tensor cores, which round as its other units do.
 
 // Of a row of A, or a column of B.
 INLINE double read_double(local const uchar* block, int across, int k, const int size, const bool runs_along_k) {
@@ -35,17 +25,5 @@ INLINE void multiply(Sums* sums, local const uchar* a_block, local const uchar* 
                         : "+d"(sums->at[i][j][0]), "+d"(sums->at[i][j][1]) : "d"(a), "d"(b[j]));
             }
         }
-    }
-}
-
-// Writes the member's sums for MEETING_ROWS rows of the block, from `top` on.
-INLINE void deposit(local double* meeting, const Sums* sums, int top, uint member) {
-#pragma unroll
-    for (int i = 0; i < WARP_ROWS / 8; i++) {
-        const uint row = warp_row(member) + 8 * i + member % 32 / 4 - top;
-        if (row >= MEETING_ROWS) continue;
-        local double2* pairs = (local double2*)(meeting + row * MEETING_PITCH + warp_column(member)) + member % 4;
-#pragma unroll
-        for (int j = 0; j < WARP_COLUMNS / 8; j++) pairs[4 * j] = (double2)(sums->at[i][j][0], sums->at[i][j][1]);
     }
 }

@@ -1,12 +1,6 @@
 // Multiplies two staged blocks of 16-bit floats on NVIDIA's tensor cores, summing in float32. A warp holds
 // ITEM_ROWS x ITEM_COLUMNS sums, both multiples of 16, as is SLICE_DEPTH.
 
-// A lane's four values of each 16 x 8 fragment.
-typedef struct { float at[ITEM_ROWS / 16][ITEM_COLUMNS / 8][4]; } Sums;
-
-INLINE int warp_row(uint member) { return member / 32 % (ROWS / ITEM_ROWS) * ITEM_ROWS; }
-INLINE int warp_column(uint member) { return member / 32 / (ROWS / ITEM_ROWS) * ITEM_COLUMNS; }
-
 // Each eight lanes give the lines of one 8 x 8 matrix, whose corner is at a row or column and a k.
 INLINE uint lane_place(uint corner, uint k, uint lane, const int size, const bool runs_along_k) {
     const int packets = LINE_PACKETS(size, runs_along_k);
@@ -37,20 +31,6 @@ INLINE void multiply(Sums* sums, local const uchar* a_block, local const uchar* 
         for (int i = 0; i < ITEM_ROWS / 16; i++) {
 #pragma unroll
             for (int j = 0; j < ITEM_COLUMNS / 8; j++) multiply_fragments(sums->at[i][j], a[i], b[j / 2] + j % 2 * 2);
-        }
-    }
-}
-
-// Writes the member's sums for MEETING_ROWS rows of the block, from `top` on.
-INLINE void deposit(local float* meeting, const Sums* sums, int top, uint member) {
-#pragma unroll
-    for (int i = 0; i < ITEM_ROWS / 8; i++) {
-        const uint row = warp_row(member) + 8 * i + member % 32 / 4 - top;
-        if (row >= MEETING_ROWS) continue;
-        local float2* pairs = (local float2*)(meeting + row * MEETING_PITCH + warp_column(member)) + member % 4;
-#pragma unroll
-        for (int j = 0; j < ITEM_COLUMNS / 8; j++) {
-            pairs[4 * j] = (float2)(sums->at[i / 2][j][i % 2 * 2], sums->at[i / 2][j][i % 2 * 2 + 1]);
         }
     }
 }

@@ -134,10 +134,11 @@ def gpu_kernels(product: Product, device: DeviceTraits) -> list[KernelSpec]:
 
 
 def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) -> KernelSpec:
-    shared, multiplier = ((TENSOR_CORES,), "gpu_tensor") if tile.uses_tensor_cores else ((), "gpu_portable")
+    shared = [TENSOR_CORES] if tile.uses_tensor_cores else []
+    multiplier = ["gpu_fragments", "gpu_tensor"] if tile.uses_tensor_cores else ["gpu_portable"]
     if device.has_tensor_cores and product.a.dtype == FLOAT64 and tile.has_whole_warps:
-        multiplier = "gpu_doubles"
-    sources = (_COMMON, GPU_COPIES, *shared, *_sources("gpu_quads", "gpu_staging", multiplier, "gpu"))
+        multiplier = ["gpu_fragments", "gpu_doubles"]
+    sources = (_COMMON, GPU_COPIES, *shared, *_sources("gpu_quads", "gpu_staging", *multiplier, "gpu"))
     defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
     return _kernel(product, device, sources, defines)
 
