@@ -1,4 +1,5 @@
 import dataclasses
+import math
 
 import ml_dtypes
 import numpy as np
@@ -172,10 +173,10 @@ def test_empty_sizes(product_queue):
 @pytest.mark.parametrize("split", SPLIT_M.variants)
 def test_the_split_decides_the_launched_work(product_queue, split, launches):
     check_attention(product_queue, (1, 2, 4225, 3, 40, 40), split=split)
-    batch_m, _ = split_m(2, 4225, launcher_for(product_queue).traits.compute_units, variant=split) or (
-        1,
-        4225,
-    )
+    device = launcher_for(product_queue).traits
+    batch_m, kernel_m = split_m(2, 4225, device.compute_units, variant=split) or (1, 4225)
+    if device.kind == "gpu" and kernel_m == 128:
+        batch_m = math.ceil(4225 / 64)
     assert [each.groups for each in launches] == [2 * batch_m]
 
 
@@ -216,11 +217,27 @@ def test_keys_are_shared_only_to_fill_the_device(dtype):
     assert planned(8, 1, 64).join is None
     assert planned(4096, 1024, 1024).join is None
     assert planned(1, 4096, 8192, kernel_m=4096).join is None
-    causal = problem(dtype, 64, kernel_m=128)._replace(batch=(100,), mask=Operand(4096, 1, (0,)))
-    assert OPERATIONS["attention"].plan("auto", causal, HOPPER).launch.groups == 100 * 4096 // 64
     sizes = 2 ** np.random.default_rng(0).uniform(0, (9, 13, 17), (500, 3))
     most = max(planned(*map(int, each), kernel_m=128).partial_bytes for each in sizes)
     assert 0 < most <= 64 << 20
+
+
+@pytest.mark.parametrize(
+    ("variant", "dtype", "width", "is_causal", "rows"),
+    [
+        ("auto", np.float16, 64, False, 128),
+        ("auto", np.float16, 64, True, 64),
+        ("auto", np.float32, 64, False, 32),
+        ("auto", np.float32, 64, True, 32),
+        ("auto", np.float32, 80, False, 64),
+        ("portable", np.float16, 64, False, 32),
+        ("pack_each", np.float32, 64, True, 128),
+    ],
+)
+def test_groups_share_the_rows_of_the_highest_task(variant, dtype, width, is_causal, rows):
+    mask = Operand(4096, 1, (0,)) if is_causal else None
+    asked = problem(dtype, width, kernel_m=128)._replace(batch=(100,), mask=mask)
+    assert OPERATIONS["attention"].plan(variant, asked, HOPPER).launch.groups == 100 * 4096 // rows
 
 
 def test_the_portable_variant_has_no_ptx():

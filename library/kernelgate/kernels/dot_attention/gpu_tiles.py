@@ -90,5 +90,13 @@ def choose_tile(problem: Attention, device: DeviceTraits) -> Tile:
     return next(tile for tile in fitting if tile.rows == height)
 
 
+def best_height(problem: Attention, device: DeviceTraits) -> int:
+    """The rows that one group should take of a task as high as the highest tile."""
+    if uses_tensor_cores(problem.dtype, device):
+        return 64 if problem.is_uneven else 128  # Under a causal mask, the longest would finish alone.
+    # The lower tile has room for slices of 32 columns, which pay where they are all whole.
+    return 64 if problem.width % 32 else 32
+
+
 def _pitch_bytes(columns: int, problem: Attention) -> int:
     return (ceil_div(columns * problem.dtype.itemsize, PACKET_BYTES) | 1) * PACKET_BYTES

@@ -67,8 +67,8 @@ def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
     """As `reading_in_tasks`, but several of a GPU's groups take a task where that fills it better."""
     if device.kind == "cpu":
         return reading_in_tasks(problem, device)
-    if problem.is_uneven and problem.kernel_m == max(gpu_tiles.HEIGHTS):
-        problem = problem._replace(kernel_m=problem.kernel_m // 2)  # The longest would finish alone.
+    if problem.kernel_m == max(gpu_tiles.HEIGHTS):
+        problem = problem._replace(kernel_m=gpu_tiles.best_height(problem, device))
     tile = gpu_tiles.choose_tile(problem, device)
     return gpu_launches(problem, device, tile, gpu_parts.choose_parts(problem, device, tile))
 
