@@ -80,21 +80,19 @@ def by_graph(queue, x, y, **keywords):
     return graph.Executor(queue, summing)({"x": x}, **keywords)["y"]
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        attended,
-        by_graph,
-        summed,
-        multiplied,
-        added,
-        added_strided,
-        by_matmul,
-        by_gemm,
-        by_listed_gemm,
-        by_brgemm,
-    ],
-)
+KERNEL_CALLS = [
+    attended, summed, multiplied, added, added_strided, by_matmul, by_gemm, by_listed_gemm, by_brgemm,
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("variant", [[], "best", 3])
+@pytest.mark.parametrize("call", KERNEL_CALLS)
+def test_a_bad_variant_is_named(one_queue, call, variant):
+    with pytest.raises(ValueError, match=r"^variant must be one of"):
+        call(one_queue, ones(one_queue, 4, 4), ones(one_queue, 4), variant=variant)
+
+
+@pytest.mark.parametrize("call", [*KERNEL_CALLS, by_graph])
 @pytest.mark.parametrize("given_by", ["wait_for", "x.events"])
 def test_a_call_waits_for_events_without_blocking_the_host(one_queue, call, given_by):
     writer, reader = cl.CommandQueue(one_queue.context), cl.CommandQueue(one_queue.context)

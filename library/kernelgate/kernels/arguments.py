@@ -7,12 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import DType, arithmetic_dtype
-from kernelgate.planning import Operation
-from kernelgate.runtime.launcher import Launcher
 
 _SCALAR_TYPES = (float, int, complex, np.generic, np.ndarray)
 LARGEST_COUNT = 2**62
@@ -53,11 +50,3 @@ def _real_packer(dtype: DType) -> Callable[[float], bytes]:
 
 def suits(values: NDArray[Any], dtype: DType) -> bool:
     return values.dtype.kind in ("iufc" if dtype.kind == "c" else "iuf") or values.dtype.name == "bfloat16"
-
-
-def nothing_to_do(
-    launcher: Launcher, operation: Operation[Any, Any, Any], variant: str, waited: list[cl.Event]
-) -> cl.Event:
-    """An empty call still checks its variant, and still gives an event."""
-    operation.check(variant)
-    return cl.enqueue_marker(launcher.queue, wait_for=waited)

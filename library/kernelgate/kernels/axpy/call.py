@@ -85,7 +85,7 @@ def axpy_batched(
     planned = lists.recall(launcher, _prepare_listed, (alphas, x_offsets, y_offsets), _LIST_NAMES, settings)
     waited = arrays.dependencies(wait_for, (x, y))
     if planned is None:
-        return arguments.nothing_to_do(launcher, AXPY, variant, waited)
+        return cl.enqueue_marker(launcher.queue, wait_for=waited)
     plan, listed, table = planned
     if arrays.share_buffer(x, y):
         _refuse_aliasing(n, listed.x_offsets + x_start, x_inc, listed.y_offsets + y_start, y_inc)
@@ -120,11 +120,12 @@ def axpy_strided_batched(
     given: tuple[int, ...] = n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc
     if not arguments.are_plain_integers(map(type, given)):
         given = _Strided.checked(given)
+    AXPY.check(variant)
     sizes, plan = _plan_strided(given, x.dtype, y.dtype, x.size, y.size, variant, launcher.traits)
     scalar = arguments.packed_scalar(alpha, "alpha", x.dtype)
     waited = arrays.dependencies(wait_for, (x, y))
     if plan is None:
-        return arguments.nothing_to_do(launcher, AXPY, variant, waited)
+        return cl.enqueue_marker(launcher.queue, wait_for=waited)
     x_start, y_start = x_start + sizes.x_offset, y_start + sizes.y_offset
     if arrays.share_buffer(x, y):
         x_list, y_list, _ = sizes.listed(scalar)

@@ -9,7 +9,7 @@ from pyopencl.array import Array
 from kernelgate.kernels import arguments
 from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
-from kernelgate.kernels.brgemm.variants import lookup_for
+from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.gemm.running import enqueue, pack_call, pack_scalars
 from kernelgate.kernels.gemm.storage import Storage, flat_starts, refuse_aliasing
 from kernelgate.kernels.overlap import Offsets
@@ -62,6 +62,7 @@ def execute(
     launcher = arrays.launcher_of(c, "c")
     if launcher.context != handle._cache.context:
         raise ValueError("handle was dispatched in another OpenCL context than c's: pass c.queue to dispatch")
+    BRGEMM.check(variant)
     (product, scalars, device), launches = lookup_for(handle._cache, variant, launcher.traits)(handle._index)
     if device is not launcher.traits and device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")

@@ -95,7 +95,7 @@ def gemm_batched(
     )
     waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
-        return arguments.nothing_to_do(launcher, GEMM, variant, waited)
+        return cl.enqueue_marker(launcher.queue, wait_for=waited)
     matrices, offsets, plan, listed, table = planned
     if c.base_data in (a.base_data, b.base_data):
         places = map(np.add, offsets, starts)
@@ -144,13 +144,14 @@ def gemm_strided_batched(
     if not arguments.are_plain_integers(map(type, sizes)):
         sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
     forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
+    GEMM.check(variant)
     planned = _plan_strided(
         sizes, forms, (dtype, b.dtype, c.dtype), (a.size, b.size, c.size), variant, launcher.traits
     )
     scalars = arguments.packed_scalar(alpha, "alpha", dtype) + arguments.packed_scalar(beta, "beta", dtype)
     waited = arrays.dependencies(wait_for, (a, b, c))
     if planned is None:
-        return arguments.nothing_to_do(launcher, GEMM, variant, waited)
+        return cl.enqueue_marker(launcher.queue, wait_for=waited)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
     if c.base_data in (a.base_data, b.base_data):

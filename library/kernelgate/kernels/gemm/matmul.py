@@ -33,6 +33,7 @@ def matmul(
     dtype = a.dtype
     if b.dtype != dtype:
         raise TypeError(f"b has dtype {b.dtype}, but a has {dtype}")
+    GEMM.check(variant)
     layout, planned = _plan(a.shape, a.strides, b.shape, b.strides, dtype, variant, launcher.traits)
     target, start, waited = arrays.open_result(launcher, layout, out, (a, b), wait_for)
     event = None
@@ -53,7 +54,6 @@ def _plan(
     variant: str,
     device: DeviceTraits,
 ) -> tuple[arrays.DenseLayout, tuple[Product, Plan, bytes] | None]:
-    GEMM.check(variant)
     require_dtype(dtype, DTYPES, "a")
     a_shape, b_shape = tuple(map(int, a_shape)), tuple(map(int, b_shape))
     if not (a_shape and b_shape):

@@ -89,6 +89,8 @@ class Mlp:
         offset = arrays.element_offset(x, "x", launcher)
         if x.dtype != self._dtype:
             raise TypeError(f"x has dtype {x.dtype}, but the weights have {self._dtype}")
+        if variant is not None:
+            MLP.check(variant)
         if cache is not None:
             BRGEMM.check(cache, "cache")
         lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
@@ -168,7 +170,6 @@ def _dispatch(
     variant: str,
 ) -> tuple[arrays.DenseLayout, int, tuple[_Layer, ...]]:
     """The result's layout, its rows, and the layers."""
-    MLP.check(variant)
     shape, widths, dtype = tuple(map(int, shape)), network.widths, network.dtype
     if shape[-1:] != widths[:1]:
         raise ValueError(f"x must have shape [..., {widths[0]}], not {shape}")

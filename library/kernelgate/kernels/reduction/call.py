@@ -34,6 +34,7 @@ def reduce(
     offset = arrays.element_offset(x, "x", launcher)
     if op not in REDUCTIONS:
         raise ValueError(f"op must be one of {', '.join(REDUCTIONS)}, not {op!r}")
+    REDUCE.check(variant)
     axes = axis if axis is None or type(axis) is int else _integer_axes(axis)
     layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, bool(keepdims), variant, launcher.traits)
     target, start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
@@ -83,7 +84,6 @@ def _plan(
     variant: str,
     device: DeviceTraits,
 ) -> tuple[arrays.DenseLayout, Plan]:
-    REDUCE.check(variant)
     require_dtype(dtype, FLOATS + INTEGERS, "x")
     shape = tuple(map(int, shape))
     axes = tuple(range(len(shape))) if axis is None else normalize_axis_tuple(axis, len(shape), "axis")
