@@ -134,6 +134,12 @@ def test_a_split_that_does_not_apply_leaves_the_graph():
         g.SplitDimensionM(concurrency=0)
 
 
+@pytest.mark.parametrize("built_in", [g.FuseAttention, g.FuseElementwise, g.FuseLinear])
+def test_a_built_in_pass_takes_no_rules(built_in):
+    with pytest.raises(TypeError, match="takes 1 positional argument"):
+        built_in((g.Pattern("relu", "x"), lambda node, x: x))
+
+
 def test_fusing_attention():
     row = g.input("row", (5,))
     fusing = g.FuseAttention()

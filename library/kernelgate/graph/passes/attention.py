@@ -76,6 +76,9 @@ def fuse(block: Block) -> Node | None:
 class FuseAttention(Pass):
     """softmax(q @ k * scale + masks) @ v becomes `attention`, which runs one task for each output matrix."""
 
+    def __init__(self) -> None:
+        """It takes no rules, which it would ignore."""
+
     def rewrite(self, node: Node, graph: Graph) -> Node | None:
         block = find_block(node, graph)
         return block and fuse(block)

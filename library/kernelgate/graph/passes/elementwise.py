@@ -13,6 +13,9 @@ _MOST_OPERATIONS = 16
 class FuseElementwise(Pass):
     """A chain becomes one `fused` node, or a part of the softmax that it feeds."""
 
+    def __init__(self) -> None:
+        """It takes no rules, which it would ignore."""
+
     def rewrite(self, node: Node, graph: Graph) -> Node | None:
         if node.op not in (*ELEMENTWISE, "softmax") or "expression" in node.attributes:
             return None
