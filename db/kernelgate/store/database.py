@@ -111,7 +111,8 @@ class Database:
                 self._migrate()
         elif not is_current:
             raise NoDatabaseError(
-                f"there are no results at {self}: check that name, or make some with `kernelgate run --quick`"
+                f"there are no results at {self}: check that name, "
+                "or make some with `kernelgate run`, which --quick shortens"
             )
 
     def _revision(self, connection: sa.Connection) -> str | None:
