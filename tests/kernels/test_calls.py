@@ -140,6 +140,19 @@ def test_eight_threads_make_the_same_first_call(one_queue, contexts):
         assert list(pool.map(work, range(8))) == [1 + 20 * index for index in range(8)]
 
 
+def test_the_pool_grows_while_other_threads_wait_on_the_queue():
+    """NVIDIA's driver crashes if the new buffers are migrated on that queue."""
+    queue = queue_for("any:gpu")
+    x = ones(queue, 1 << 12, 2)
+
+    def work(first):
+        results = [reduce(x[:rows], "sum", 1) for rows in range(first, 1 << 12, 256)]
+        return {value for result in results for value in result.get()}
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(work, range(200, 232))) == 32 * [{2}]
+
+
 def test_many_launches_use_one_kernel_object_for_each_thread(monkeypatch):
     """A kernel object for each launch is dear, as pyopencl's users found."""
     queue, created, create = queue_for(FORMS[0]), [], launcher.create_kernel

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pyopencl as cl
-from pyopencl.tools import ImmediateAllocator, MemoryPool, PooledBuffer
+from pyopencl.tools import PooledBuffer
 
 from kernelgate.planning import UnsupportedError
+from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel
 from kernelgate.runtime.traits import read_traits
 
@@ -49,7 +50,7 @@ class Launcher:
         self.queue = queue
         self.context = queue.context
         self.traits = read_traits(queue)
-        self.pool = MemoryPool(ImmediateAllocator(queue))
+        self.pool = Pool(self.context, queue.device)
         self.thread = _ThreadState()
         self.recent_lists: tuple[tuple[object, Any], ...] = ()
         """What `kernels.lists.recall` was last asked, with its answers."""

@@ -1,0 +1,26 @@
+"""A pool of buffers that threads can share."""
+
+import threading
+
+import pyopencl as cl
+from pyopencl.tools import ImmediateAllocator, MemoryPool, PooledBuffer
+
+
+class Pool(MemoryPool):
+    """pyopencl enqueues a migration of each new buffer, to learn at once whether it fits.
+
+    NVIDIA's driver crashes if that meets another thread's wait on the same queue, so the pool has its own.
+    """
+
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+        queue = cl.CommandQueue(context, device)
+        super().__init__(ImmediateAllocator(queue))
+        self._queue, self._lock = queue, threading.Lock()
+
+    def allocate(self, size: int) -> PooledBuffer:
+        with self._lock:
+            managed = self.managed_bytes
+            buffer = MemoryPool.allocate(self, size)
+            if self.managed_bytes != managed:
+                self._queue.finish()  # A late migration could discard what was written.
+        return buffer
