@@ -15,7 +15,7 @@ class Pool(MemoryPool):
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         queue = cl.CommandQueue(context, device)
         super().__init__(ImmediateAllocator(queue))
-        self._queue, self._lock = queue, threading.Lock()
+        self._queue, self._lock = queue, threading.RLock()  # A signal's handler may allocate too.
 
     def allocate(self, size: int) -> PooledBuffer:
         with self._lock:
@@ -24,3 +24,9 @@ class Pool(MemoryPool):
             if self.managed_bytes != managed:
                 self._queue.finish()  # A late migration could discard what was written.
         return buffer
+
+    __call__ = allocate
+
+    def free_held(self) -> None:
+        with self._lock:  # Or `allocate` could miss that the pool has grown.
+            MemoryPool.free_held(self)
