@@ -68,7 +68,8 @@ def claim_blocks(findings: Findings) -> Iterator[Block]:
             Name("kernelgate claims"),
             f". A gain is the other's time over the named variant's, with a {CONFIDENCE:.0%} interval. "
             "A reported gain holds when the whole interval reaches half of it (1.5x of 2x), and does not "
-            f"when all of it falls short. A gain of no stated size must pass {MARGIN}x, and a tie must lie "
+            "when all of it falls short. If it straddles that mark, the claim cannot be told from noise. "
+            f"A gain of no stated size must pass {MARGIN}x, and a tie must lie "
             f"within {TIE - 1:.0%}. A claim does not carry over when it fails for a reason in our design.",
         ]
     )
