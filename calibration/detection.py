@@ -14,9 +14,9 @@ from asv.step_detect import detect_steps
 from calibration import histories
 from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Place
+from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.history.changes import LEAST_CHANGE, Search, find_changes
 from kernelgate.history.unpaired import Track, courses, place_of
-from kernelgate.store.asv_folder.importing import FolderImport
 from kernelgate.store.commits import describe_commits, places_in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.history import HistoryReader

@@ -103,19 +103,24 @@ class Suite(ABC):
         self._call()
         self._backend.finish()
 
-    def track_device_time(self, case: str, variant: str) -> dict[str, Any]:
+    def device_seconds(self, case: str, variant: str) -> float:
         call, backend = self._profiled_call(case, variant)
-        deadline = time.perf_counter() + _DEVICE_SECONDS
         try:
-            samples = [backend.device_seconds(call)]
+            return backend.device_seconds(call)
         except NotImplementedError as error:
             raise SkipNotImplemented(str(error)) from error
+
+    def track_device_time(self, case: str, variant: str) -> dict[str, Any]:
+        """For plain asv, which calls it once. kernelgate calls `device_seconds`, in turns."""
+        samples = [self.device_seconds(case, variant)]
+        deadline = time.perf_counter() + _DEVICE_SECONDS
         while len(samples) <= _DEVICE_SAMPLES and time.perf_counter() < deadline:
-            samples.append(backend.device_seconds(call))
+            samples.append(self.device_seconds(case, variant))
         return {"samples": samples[1:] or samples, "number": 1}  # The first call warms the caches.
 
     track_device_time.unit = "seconds"  # type: ignore[attr-defined]
     track_device_time.beside = "time_call"  # type: ignore[attr-defined]
+    track_device_time.one_call = "device_seconds"  # type: ignore[attr-defined]
 
 
 class _Contest:

@@ -7,7 +7,6 @@ import pytest
 from kernelgate.analysis import stopping
 from kernelgate.analysis.cases import line_up
 from kernelgate.analysis.evidence import Paired, log_ratio, paired, round_ratio
-from kernelgate.analysis.naming import suite_of
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import carrier, judge
 from tests.support.results import measured
@@ -95,9 +94,10 @@ def test_the_rounds_that_it_asks_for_settle_it():
     assert stopping.rounds_needed(judged([1], [1.03], noise=0.02, rounds=40)) is None
 
 
-def test_a_round_is_the_median_of_its_pairs():
-    assert round_ratio([1.1, 2.2, 90], [1, 2, 3]) == pytest.approx(math.log(1.1))
-    assert round_ratio([4], [1, 2, 3]) == pytest.approx(math.log(2))
+def test_a_round_is_the_ratio_of_its_means_or_under_the_median_protocol_the_median_of_its_pairs():
+    assert round_ratio([1, 2, 57], [1, 2, 3], is_mean=True) == pytest.approx(math.log(10))
+    assert round_ratio([1.1, 2.2, 90], [1, 2, 3], is_mean=False) == pytest.approx(math.log(1.1))
+    assert round_ratio([4], [1, 2, 3], is_mean=False) == pytest.approx(math.log(2))
     head = [measured("c", "v", [2, 8], "s.time_it")]
     cases = line_up([measured("c", "v", [1, 2], "s.time_it")], head, Rules())
     assert np.exp(paired(cases).ratios[cases[0].name]) == pytest.approx([2, 4])
@@ -106,8 +106,3 @@ def test_a_round_is_the_median_of_its_pairs():
 def test_values_at_and_below_zero():
     ratios = np.exp(log_ratio([0, 5, 0, -1, -4, 1], [0, 0, 5, -2, -2, -1]))
     assert ratios == pytest.approx([1, 1000, 0.001, 2, 0.5, 1000])
-
-
-def test_a_suite_is_a_module():
-    names = ("a.time_x", "a.Class.time_x", "pack.a.Class.time_x", "Class.time_x")
-    assert [suite_of(name, {}) for name in names] == ["a", "a", "pack.a", "__init__"]

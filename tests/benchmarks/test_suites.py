@@ -26,7 +26,7 @@ from kernelgate import kernels
 from kernelgate.cli.measuring import library_listing
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
-from kernelgate.harness.lineup import load_limits
+from kernelgate.harness.workflows.peers import load_limits
 from tests.support.commands import BIN, CHECKOUT
 
 SUITES = {

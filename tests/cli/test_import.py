@@ -66,7 +66,7 @@ def test_faults_give_exit_code_1_and_wrong_calls_store_nothing(tmp_path):
 
 DIES_IN_THE_SECOND_BATCH = """
 import os, signal
-from kernelgate.store.asv_folder import importing
+from kernelgate.harness.sources.asv.results import importing
 from kernelgate.store.database import Database
 importing._BATCH_MEASUREMENTS, insert, batches = 100, Database.insert, []
 

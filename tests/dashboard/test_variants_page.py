@@ -57,9 +57,9 @@ def test_the_ranking_is_the_command_lines(db, tmp_path, baseline):
 
 def test_wins_ties_skips_and_failures_all_look_different(stored):
     page = Page("Variants")
-    assert page.answer == "a leads in geomean over 2 cases: 4.03x [3.86, 4.20] the speed of slow."
+    assert page.answer == "a leads in geomean over 2 cases: 3.97x [3.80, 4.16] the speed of slow."
     shown = cells(page)
-    assert shown["big", "a"][:2] == ("<b>★ 8.11x</b>", pytest.approx(math.log(8.11), abs=1e-3))
+    assert shown["big", "a"][:2] == ("<b>★ 7.90x</b>", pytest.approx(math.log(7.9), abs=1e-3))
     assert [shown[key][0] for key in (("small", "a"), ("big", "b"))] == ["◆ 2.00x", "4.00x"]
     assert [shown[case, "c"][0] for case in ("big", "small")] == ["skipped", "✕ failed"]
     assert len({shown[key][2] for key in (("big", "a"), ("big", "c"), ("small", "c"))}) == 3
@@ -76,9 +76,9 @@ def test_a_geomean_over_part_of_the_cases_says_so(file):
 def test_intervals_lie_on_a_log_scale(stored):
     (chart,) = Page("Variants", view="intervals").charts
     marks = next(each for each in chart["data"] if "error_x" in each)
-    assert marks["x"] == pytest.approx([4.03, 8.11, 2], abs=0.005)
-    assert marks["x"][1] + marks["error_x"]["array"][1] == pytest.approx(8.82, abs=0.005)
-    assert marks["x"][1] - marks["error_x"]["arrayminus"][1] == pytest.approx(7.46, abs=0.005)
+    assert marks["x"] == pytest.approx([3.97, 7.9, 2], abs=0.005)
+    assert marks["x"][1] + marks["error_x"]["array"][1] == pytest.approx(8.655, abs=0.005)
+    assert marks["x"][1] - marks["error_x"]["arrayminus"][1] == pytest.approx(7.21, abs=0.005)
     assert chart["layout"]["xaxis"]["type"] == "log"
 
 
@@ -161,8 +161,8 @@ def test_places_are_ranked_by_the_noise_between_their_runs(file, tmp_path, axis)
 def test_the_markdown_for_a_review_is_a_table_of_the_same_numbers(stored):
     (pasted,) = Page("Variants").commands
     rendered = MarkdownIt("commonmark").enable("table").render(pasted)
-    assert "<td><code>a</code></td>\n<td>4.03x [3.86, 4.20]</td>" in rendered
-    assert "<td><strong>8.11x [7.46, 8.82]</strong> win</td>" in rendered
+    assert "<td><code>a</code></td>\n<td>3.97x [3.80, 4.16]</td>" in rendered
+    assert "<td><strong>7.90x [7.21, 8.65]</strong> win</td>" in rendered
 
 
 def test_a_suite_added_later_appears(stored):

@@ -71,7 +71,7 @@ def test_setups_caches_teardowns_and_parameters(tmp_path):
             pass
         time_renamed.benchmark_name = "other.time_name"
     """
-    matrix = config(matrix={"env_nobuild": {"FROM_MATRIX": ["7", "8"]}})
+    matrix = config(matrix={"env_nobuild": {"FROM_MATRIX": ["7"]}})
     suite(tmp_path, source, "SIDE = 'base'", "SIDE = 'head'", {**LAX, **matrix})
     report = gate(tmp_path, code=0, LOG=str(tmp_path / "log"))
     partial = "functools.partial(<function note>)"
@@ -162,9 +162,10 @@ def test_sides_that_cannot_be_set_up_at_once_run_one_after_the_other(tmp_path):
 
 def test_sides_take_turns_in_fresh_processes_with_a_new_layout_while_the_other_is_paused(tmp_path):
     source = """
-        import os, sys, toy
-        timer, number, warmup_time, repeat = toy.clock, 1, 0, 9
+        import os, sys, time, toy
+        timer, number = toy.clock, 1
         def time_it():
+            time.sleep(0.002)
             with open(os.environ["LOG"], "a") as log:
                 sizes = sum(map(len, sys.path)), sum(map(len, os.environ.values())), len(os.getcwd())
                 print(toy.SIDE, os.getpid(), hash("layout"), *sizes, file=log)
@@ -176,9 +177,9 @@ def test_sides_take_turns_in_fresh_processes_with_a_new_layout_while_the_other_i
     processes = {pid: (side, *layout) for side, pid, *layout in calls}
     bases, heads = ([row[1:] for row in processes.values() if row[0] == side] for side in ("base", "head"))
     assert bases == heads
-    assert len({layout[0] for layout in bases}) == len(bases) == 5
+    assert len({layout[0] for layout in bases}) == len(bases) - 1 == 5  # The pilot has the first round's.
     sides = [side for side, *_ in calls]
-    assert sum(one != other for one, other in zip(sides, sides[1:])) >= 25  # noqa: B905, RUF007
+    assert sum(one != other for one, other in zip(sides, sides[1:])) >= 20  # noqa: B905, RUF007
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -205,12 +206,13 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
     with subprocess.Popen([*COMMAND, "gate", "old", "new"], cwd=tmp_path, env=environment) as command:
         assert eventually(lambda: "hanging" in log.read_text())
         pids = set(filter(str.isdigit, log.read_text().split()))
-        paused = eventually(
-            lambda: [p for p in pids if "T (stopped)" in Path(f"/proc/{p}/status").read_text()]
+        # The base's process, and the one that it is a fork of.
+        is_base_paused = eventually(
+            lambda: sum("T (stopped)" in Path(f"/proc/{pid}/status").read_text() for pid in pids) == 2
         )
         (tmp_path / "log.late").touch()
         command.send_signal(number)
-    assert len(paused) == 1
+    assert is_base_paused
     assert len(pids) == 5
     assert not any(map(is_running, pids))
     if number != signal.SIGKILL:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate.harness import revisions
-from kernelgate.harness.asv_project import AsvProject
+from kernelgate.harness.builds import revisions
+from kernelgate.harness.builds.configuration import configure
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.settings import Settings, read_settings
-from kernelgate.harness.terms import settle_terms
+from kernelgate.harness.sources.asv.project import AsvProject
+from kernelgate.harness.sources.registry import open_project
 from tests.support.projects import commit, config, contents, git, library, suites, write
 
 
@@ -81,7 +82,7 @@ def test_a_suite_in_a_subfolder_and_a_linked_worktree(repo, resolve, tmp_path, m
     commit(repo, {**inner, "pyproject.toml": "[tool.kernelgate]\nbudget = 7"})
     git(repo, "worktree", "add", "-b", "side", str(tmp_path / "linked"))
     monkeypatch.chdir(write(tmp_path / "linked", {"pyproject.toml": "", "perf/benchmarks/b.py": None}))
-    terms = settle_terms(resolve("main", config=Path("perf/asv.conf.json")), base_suite=True)
+    terms = configure(resolve("main", config=Path("perf/asv.conf.json")), base_suite=True)
     assert (terms.settings.budget, terms.edits.settings, terms.edits.benchmarks) == (7, True, ("b.py",))
     assert (terms.project.benchmarks / "b.py").exists()
 
@@ -158,7 +159,7 @@ def test_a_missing_environment_tool_is_named(tmp_path):
 def test_a_configuration_in_a_subfolder_is_suggested(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path, {"asv bench/asv.conf.json": "", ".hidden/asv.conf.json": ""}))
     with pytest.raises(HarnessError, match=r"add --config 'asv bench/asv\.conf\.json'"):
-        revisions.open_project(None, tmp_path)
+        open_project(None, tmp_path)
 
 
 def test_asvs_matrix_names_the_environments(tmp_path):

@@ -55,7 +55,7 @@ def test_only_the_cases_in_doubt_get_more_rounds(tmp_path):
     two_folders(tmp_path, head=library(SWINGING.format(folder=str(tmp_path))))
     report = gate(tmp_path, code=0)
     rounds = {name: (tmp_path / name).stat().st_size for name in ("a1", "a2", "b1", "b2")}
-    assert rounds == {"a1": 9, "a2": 9, "b1": 5, "b2": 5}
+    assert rounds == {"a1": 10, "a2": 10, "b1": 6, "b2": 6}  # The pilot has a process too.
     assert report["measuring"]["rounds"] == 9
     kernelgate("compare", "old", "new", cwd=tmp_path, code=0)
 
@@ -258,4 +258,4 @@ def test_a_case_that_an_edit_of_its_benchmark_breaks_is_broken(tmp_path):
 def test_a_suite_that_imports_its_own_tree_on_both_sides_is_refused(tmp_path):
     hack = "import os, sys; sys.path.insert(0, os.path.dirname(__path__[0]))"
     two_folders(tmp_path, {"benchmarks/__init__.py": hack}, head=library(a1=10))
-    assert "remove its change of sys.path" in refusal_after_start(tmp_path)
+    assert "remove the suite's change of sys.path" in refusal_after_start(tmp_path)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from kernelgate.harness.asv_project import AsvProject
+from kernelgate.harness.sources.asv.project import AsvProject
 from kernelgate.store import schema
 from kernelgate.store.database import Database
 from kernelgate.store.records import Described

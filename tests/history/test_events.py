@@ -241,3 +241,12 @@ def test_the_command_with_tracked_metrics_and_acknowledgements(tmp_path, new_db)
     assert "no event 'c006'" in refusal("changes", "c006", cwd=here)
     assert "--note" in refusal("changes", "--acknowledge", "c005", cwd=here)
     assert "it has runs on box" in refusal("changes", "--machine", "absent", cwd=here)
+
+
+def test_a_change_of_protocol_starts_a_new_line_and_is_no_event(file):
+    values = quiet()
+    values[:, 30:] *= 1.5
+    values[0, 45:] *= 1.2
+    store_nights(file, values, lambda night: {"protocol": "median" if night < 30 else "mean"})
+    assert summary(changes_in(file)) == [("c045", "open", 1)]
+    assert "protocol" in refusal("compare", "c029", "c030", "--db", file, cwd=file.parent)

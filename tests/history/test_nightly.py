@@ -13,7 +13,7 @@ import pytest
 from tests.support.commands import COMMAND, exported, kernelgate, refusal
 from tests.support.histories import MOODY, UNBUILDABLE, reported, rows_of, toy_repository
 from tests.support.processes import eventually, is_running
-from tests.support.projects import SUITE, commit, git, library, write
+from tests.support.projects import INSTALL, SUITE, commit, config, git, library, write
 
 
 def nightly(repo, *options, **keywords):
@@ -204,3 +204,34 @@ def test_wrong_calls_mark_no_commit_as_seen(repo):
     report = nightly(repo)
     assert visited(report) == [(tip, "measured")]
     assert "benchmarks.json: it is truncated" in report["notes"][0]
+
+
+def test_every_environment_is_measured_on_the_default_branch(repo):
+    commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
+    matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
+    toy_repository(repo, **config(**commands, environment_type="bare", plugins=[".bare"], matrix=matrix))
+    git(repo, "branch", "--move", "master")
+    nightly(repo, "--bench", "a1")
+    slow = commit(repo, library("import os; COSTS['a1'] = {'a': 1, 'b': 2}[os.environ['MODE']]"))
+    git(repo, "checkout", "-b", "feature")
+    commit(repo, library(a1=9))
+    report = nightly(repo, "--bench", "a1")
+    assert visited(report) == [(slow, "measured")] * 2
+    assert [(each["environment"][-5:], each["ratio"]) for each in report["changes"]] == [
+        ("MODEb", pytest.approx(2))
+    ]
+    assert len(list(repo.glob(f"results/box/{slow[:8]}-*"))) == 2
+    assert reported("bisect", report["events"][0]["id"], cwd=repo)["commit"] == slow
+
+
+def test_an_environments_first_night_is_paired_against_the_others_previous_tip(repo):
+    commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
+    matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
+    first = toy_repository(
+        repo, **config(**commands, environment_type="bare", plugins=[".bare"], matrix=matrix)
+    )
+    nightly(repo, "--bench", "a1", "--environment", "MODEa")
+    commit(repo, library("import os; COSTS['a1'] = {'a': 1, 'b': 2}[os.environ['MODE']]"))
+    report = nightly(repo, "--bench", "a1")
+    assert [each["base"] for each in report["pairs"]] == [first] * 2
+    assert [each["environment"][-5:] for each in report["changes"]] == ["MODEb"]

@@ -35,7 +35,7 @@ def link(span, *ratios, reach=1.01, whole_reach=1.01):
         for at, ratio in enumerate(ratios)
     ]
     whole = judged(math.prod(ratios) ** (1 / len(ratios)), whole_reach)
-    return Link(PLACE, Span(*span), {None: {"geomean": whole, "suites": [], "cases": cases}})
+    return Link(PLACE, Span(*span), "mean", {None: {"geomean": whole, "suites": [], "cases": cases}})
 
 
 def shift(span, ratio, **changes):
@@ -46,6 +46,7 @@ def shift(span, ratio, **changes):
 
 
 def together(unpaired, *links):
+    unpaired = [replace(each, method=each.method or ("nightly", "full", "mean")) for each in unpaired]
     paired = [each for one in links for each in link_shifts(one, 0.01)]
     return [
         (each.cause, each.span, round(math.exp(each.size), 3))
@@ -110,3 +111,8 @@ def test_the_trend_starts_anew_after_a_pair_that_was_cut_short():
 def test_a_culprit_is_called_a_part_of_the_step_only_beyond_the_noise():
     assert not is_a_part(Ratio(1.1, 1.01, 1.2), Ratio(1.16, 1.01, 1.3))
     assert is_a_part(Ratio(1.1, 1.09, 1.11), Ratio(1.16, 1.15, 1.17))
+
+
+def test_pairs_of_medians_do_not_rule_out_a_step_in_means():
+    medians = replace(link((3, 4), 1), protocol="median")
+    assert together([shift((3, 4), 1.1)], medians) == [("commit", (3, 4), 1.1)]

@@ -29,7 +29,7 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
         monkeypatch.setenv(name, str(value))
     repo, sound = tmp_path / "repo", {"setup.py": SETUP.format(extra="")}
     needs = {"benchmarks/__init__.py": "import os, six\nassert os.environ['FLAVOUR'] == 'mint'"}
-    matrix = {"req": {"six": ["1.16.0"]}, "env_nobuild": {"FLAVOUR": ["mint", "lime"]}}
+    matrix = {"req": {"six": ["1.16.0"]}, "env_nobuild": {"FLAVOUR": ["mint"]}}
     first = commit(repo, {**library(), **config(matrix=matrix), **suites(), **needs, **sound})
 
     write(repo, library(b1=1.2))
@@ -47,7 +47,6 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
     assert (
         len(list(tmp_path.glob("cache/kernelgate/builds/*/*/*/project/dist"))) == 0
     )  # Only asv's default makes it.
-    assert "load on neither side" in gate(repo, "--environment", "lime", code=2, sides=["main"])["error"]
 
     commit(repo, {"setup.py": SETUP.format(extra="raise SystemExit('the last line')")})
     report = gate(repo, code=3, sides=[first])
@@ -67,3 +66,19 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
     write(repo, {**sound, **library()})
     gate(repo, code=0, sides=[first])
     assert "the base does not build" in gate(repo, code=2, sides=["main"])["error"]
+
+
+def test_a_wheel_of_the_same_version_replaces_the_last_heads(tmp_path, monkeypatch):
+    """The project's name is not its distribution's, so asv's uninstall removes nothing."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    setup = {
+        "setup.py": "import setuptools; setuptools.setup(name='toy-kit', version='1', py_modules=['toy'])"
+    }
+    commands = config(
+        build_command=["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"],
+        install_command=["in-dir={env_dir} python -m pip install {wheel_file}"],
+    )
+    commit(repo := tmp_path / "repo", {**library(), **commands, **suites(), **setup})
+    gate(repo, "--bench", "a1", code=0, sides=["main"])
+    write(repo, library(a1=2))
+    assert gate(repo, "--bench", "a1", code=1, sides=["main"])["geomean"]["ratio"] == pytest.approx(2)

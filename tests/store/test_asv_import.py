@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from calibration.histories import FIRST_NIGHT_MS, commit_of, result_file, seeded, write_folder, write_result
+from kernelgate.harness.sources.asv.results import files, index, results
 from kernelgate.store import export
-from kernelgate.store.asv_folder import files
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.frames import read_frame
@@ -233,3 +233,9 @@ def test_the_data_frame_holds_what_export_does(tmp_path, db):
     assert own["value"].tolist() == history.values.T.ravel().tolist()
     assert own["commit"].tolist() == [commit_of(night) for night in own["order"]]
     assert read_frame(db, project="two")["value"].isna().all()
+
+
+def test_a_suite_is_a_module():
+    names = ("a.time_x", "a.Class.time_x", "pack.a.Class.time_x", "Class.time_x")
+    cases = [case for name in names for case in index.cases_of(results.Grid(name, "1", ()), {})]
+    assert [case.suite for case in cases] == ["a", "a", "pack.a", "__init__"]

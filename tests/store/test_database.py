@@ -11,8 +11,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from kernelgate.store import schema
-from kernelgate.store.database import MIGRATIONS, VERSION_TABLE, Database, known_revisions
+from kernelgate.store.database import Database
 from kernelgate.store.errors import NoDatabaseError, StoreError
+from kernelgate.store.formats import MIGRATIONS, VERSION_TABLE, known_revisions
 from kernelgate.store.queries import list_runs, read_measurements
 from tests.support.results import contest, store
 
@@ -42,7 +43,7 @@ def test_a_writer_applies_a_later_migration_and_keeps_the_results(db, tmp_path, 
         f"from alembic import op\nrevision, down_revision = '9999', {known_revisions()[-1]!r}\n"
         "def upgrade(): op.execute('ALTER TABLE runs ADD COLUMN later INTEGER DEFAULT 7')"
     )
-    monkeypatch.setattr("kernelgate.store.database.MIGRATIONS", later)
+    monkeypatch.setattr("kernelgate.store.formats.MIGRATIONS", later)
     with Database(db, writable=True) as database, database.reading() as connection:
         assert connection.exec_driver_sql("SELECT later FROM runs").all() == [(7,)]
         assert [each.value for each in read_measurements(database, *list_runs(database))] == pytest.approx(

@@ -118,7 +118,7 @@ def test_export_keeps_text_as_text(db):
     failed, negative = csv.DictReader(io.StringIO(as_csv.getvalue(), newline=""))
     assert (failed["project"], failed["reason"], failed["value"]) == (f"'{nasty}", "' @SUM(1)", "")
     assert json.loads(failed["params"]) == {"case": nasty, "variant": "slow"}
-    assert (negative["value"], json.loads(negative["samples"])) == ("-1.5", [[-1.5, -4.5, -0.75]])
+    assert (negative["value"], json.loads(negative["samples"])) == ("-1.5", [[-1.5, -2.25, -0.75]])
     assert [row["project"] for row in json.loads(as_json.getvalue())] == [nasty, nasty]
 
 

@@ -7,16 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.history.changes import Search, find_changes
-from kernelgate.store.asv_folder.importing import FolderImport
 from kernelgate.store.database import Database
 from kernelgate.store.export import export_rows
 from kernelgate.store.queries import list_runs
-from kernelgate.store.records import Measurement
 from kernelgate.store.writing import Writer
 from tests.support.commands import kernelgate
 from tests.support.projects import INSTALL, commit, config, library, suites
-from tests.support.results import make_run
+from tests.support.results import make_run, timed
 
 
 def real_history(name):
@@ -43,11 +42,17 @@ def store_nights(db, values, run=lambda night: {}, case=lambda row, night: {}):
         for night, column in enumerate(values.T):
             started = datetime(2026, 1, 1) + timedelta(days=night)
             fields = {"commit": f"c{night:03}", "kind": "nightly", "started_at": started, **run(night)}
-            common = {"benchmark": "s.time_it", "version": "1", "unit": "seconds", "status": "ok"}
             batch.save(
                 make_run(**fields),
                 [
-                    Measurement(**{**common, "params": {"n": row}, "rounds": [[value]], **case(row, night)})
+                    timed(
+                        **{
+                            "benchmark": "s.time_it",
+                            "params": {"n": row},
+                            "rounds": [[value]],
+                            **case(row, night),
+                        }
+                    )
                     for row, value in enumerate(column)
                 ],
             )

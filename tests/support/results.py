@@ -1,15 +1,16 @@
 """Made-up runs and measurements."""
 
+import hashlib
 import itertools
 from datetime import datetime, timedelta
 
 from kernelgate.store.database import Database
-from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.records import Described, Measurement, Method, Run
 from kernelgate.store.writing import Writer
 
 CPU = Described("Some CPU", {"kind": "cpu", "runtime": "PoCL", "driver": "3.1", "cache_bytes": 1000})
 GPU = Described("Some GPU", {"kind": "gpu", "runtime": "CUDA", "driver": "580", "cache_bytes": 1000})
-NOISE = (1.0, 1.2, 0.9, 1.1, 1.0, 0.95)
+NOISE = (1.0, 1.2, 0.85, 1.05, 1.0, 0.9)
 
 _serial = itertools.count(1)
 
@@ -32,12 +33,20 @@ def measured(case, variant, time, benchmark="suite.Op.time_call", **facts):
     outcome = {"status": time, "reason": f"it {time}"}
     if not isinstance(time, str):
         values = time if isinstance(time, list | tuple) else [time * factor for factor in NOISE]
-        outcome = {"status": "ok", "rounds": [[value, value * 3, value / 2] for value in values]}
+        group = hashlib.sha256(ascii((benchmark, case)).encode()).hexdigest()[:16]
+        outcome = {"rounds": [[value, value * 1.5, value / 2] for value in values], "method": Method(group)}
     params = {"case": case, "variant": variant}
     facts = {"baseline": "slow", **facts}
-    return Measurement(
-        benchmark=benchmark, version="1", unit="seconds", params=params, facts=facts, **outcome
-    )
+    return timed(benchmark, params=params, facts=facts, **outcome)
+
+
+def timed(benchmark, **fields):
+    """Its metric follows from its name."""
+    function = benchmark.rpartition(".")[2]
+    metric = "device" if function == "track_device_time" else "tracked" if "track_" in function else "time"
+    usual = {"version": "1", "unit": "seconds", "metric": metric, "direction": int(metric != "tracked")}
+    suite = benchmark.partition(".")[0]
+    return Measurement(**{"benchmark": benchmark, "suite": suite, "status": "ok", **usual, **fields})
 
 
 def contest(benchmark="suite.Op.time_call", **cases):

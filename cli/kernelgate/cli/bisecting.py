@@ -10,10 +10,10 @@ from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reviewing import Wanted, search_history
-from kernelgate.harness.bisecting import Quarry, bisect
+from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
-from kernelgate.harness.workshop import Workshop
+from kernelgate.harness.workflows.bisect import BisectTarget, bisect_anywhere
 from kernelgate.history.changes import LEAST_CHANGE, one_event
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -36,23 +36,24 @@ def bisect_and_report(
         start, bad = start.split("..", 1)
     with reporting(StoreError, HarnessError), files.reporting_errors("outcome"):
         own_cases.check(setup.cases)
-        workshop = Workshop(setup, Terminal())
+        sessions = open_sessions(setup, Terminal())
         if bad is None:
-            quarry, seen_in = _quarry_of(start, workshop, threshold, db)
-            if not setup.environment and seen_in in workshop.builder.others:
-                workshop = Workshop(replace(setup, environment=seen_in), workshop.host)
+            target, seen_in = _target_of(start, sessions[0], threshold, db)
+            sessions = [each for each in sessions if each.builder.environment == seen_in] or sessions
         else:
-            quarry = Quarry(good=start, bad=bad, threshold=threshold or Rules().threshold)
-        found = bisect(workshop, quarry, budget)
-    files.publish(
-        bisection_json(found), bisection_blocks(found, quarry, spelling.setup_flags(workshop.setup))
-    )
+            target = BisectTarget(good=start, bad=bad, threshold=threshold or Rules().threshold)
+        session, found = bisect_anywhere(sessions, target, budget)
+    if len(session.project.environment_names()) > 1:
+        setup = replace(setup, environment=session.builder.environment)
+    files.publish(bisection_json(found), bisection_blocks(found, target, spelling.setup_flags(setup)))
     return EXIT_INTERRUPTED if found.interrupted else _EXIT_CODES[found.outcome]
 
 
-def _quarry_of(event_id: str, workshop: Workshop, threshold: float | None, db: str) -> tuple[Quarry, str]:
+def _target_of(
+    event_id: str, session: BuildSession, threshold: float | None, db: str
+) -> tuple[BisectTarget, str]:
     """With the environment that shows the step most."""
-    setup, rules = workshop.setup, workshop.terms.settings.rules
+    setup, rules = session.setup, session.configuration.settings.rules
     try:
         with Database(db) as database:
             wanted = Wanted(project=setup.project, bench=setup.bench, variants=setup.variants)
@@ -66,7 +67,7 @@ def _quarry_of(event_id: str, workshop: Workshop, threshold: float | None, db: s
     shifts = [shift for shift in event.shifts if sign * shift.harm > 0][:_EVENT_CASES]
     half = max(math.expm1(abs(shifts[0].size) / 2), LEAST_CHANGE)
     cases = {shift.case for shift in shifts}
-    quarry = Quarry(
+    target = BisectTarget(
         good=good, bad=bad, threshold=threshold or min(half, Rules().threshold), cases=cases, sign=sign
     )
-    return quarry, shifts[0].place.environment
+    return target, shifts[0].place.environment

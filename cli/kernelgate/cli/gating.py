@@ -1,6 +1,7 @@
 """Runs a gate for the command line: its reports and its exit code."""
 
 import shlex
+from contextlib import closing
 from dataclasses import asdict, replace
 
 from kernelgate.cli import own_cases, spelling
@@ -9,12 +10,11 @@ from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.gate_notes import gate_notes
 from kernelgate.cli.terminal import say
-from kernelgate.harness.duel import Duel
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.gate import GateRequest, GateResult, run_gate
-from kernelgate.harness.recording import store_gate
-from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json
-from kernelgate.reports.verdicts import idle_accepts
+from kernelgate.harness.measure.comparison import PairedComparison
+from kernelgate.harness.workflows.gate import GateRequest, GateResult, run_gate, store_gate
+from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json, deciding
+from kernelgate.reports.verdicts import case_notes
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
@@ -28,33 +28,46 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
         with asked.reporting_errors():
             database = Database(db, writable=True)
         with database:
-            with files.reporting_errors():
-                own_cases.check(request.cases)
-                result = run_gate(replace(request, outputs=[each for each in outputs if each]), Terminal())
-            comparison = _comparison(request, result)
+            comparisons: list[Comparison] = []
             try:
-                store_gate(database, result.base, result.head, result.duel, comparison_json(comparison))
-            finally:
-                files.deliver(comparison)
+                with files.reporting_errors():
+                    own_cases.check(request.cases)
+                    results = run_gate(
+                        replace(request, outputs=[each for each in outputs if each]), Terminal()
+                    )
+                    with closing(results):
+                        for result in results:
+                            comparisons.append(comparison := _comparison(request, result))
+                            report = comparison_json(comparison)
+                            store_gate(database, result.base, result.head, result.comparison, report)
+            except KeyboardInterrupt:
+                if not comparisons:
+                    raise
+            except StoreError:
+                files.deliver(deciding(comparisons))
+                raise
+            files.deliver(whole := deciding(comparisons))
     say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
-    return EXIT_INTERRUPTED if result.interrupted else EXIT_CODES[result.judgement.verdict]
+    return (
+        EXIT_INTERRUPTED if whole.spent and whole.spent.interrupted else EXIT_CODES[whole.judgement.verdict]
+    )
 
 
-def spent_on(duel: Duel, *, interrupted: bool) -> Spent:
-    return Spent(duel.rounds, duel.seconds, duel.budget, duel.seconds_a_round, interrupted)
+def spent_on(measured: PairedComparison, *, interrupted: bool) -> Spent:
+    return Spent(measured.rounds, measured.seconds, measured.budget, measured.seconds_a_round, interrupted)
 
 
 def _comparison(request: GateRequest, result: GateResult) -> Comparison:
-    duel = result.duel
+    rules = result.comparison.rules
     return Comparison(
         judgement=result.judgement,
-        rules=duel.rules,
+        rules=rules,
         base=result.base,
         head=result.head,
         command=_command(request, result),
-        spent=spent_on(duel, interrupted=result.interrupted),
-        notes=[*gate_notes(result), *idle_accepts(result.judgement, duel.rules)],
-        edits=asdict(result.terms.edits),
+        spent=spent_on(result.comparison, interrupted=result.interrupted),
+        notes=[*gate_notes(result), *case_notes(result.judgement, rules)],
+        edits=asdict(result.configuration.edits),
         build_log=result.build_log,
     )
 

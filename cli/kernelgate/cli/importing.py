@@ -12,11 +12,11 @@ from kernelgate.analysis.phrases import count, one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import progress, say, write_json
-from kernelgate.harness import git_facts
+from kernelgate.harness.builds import git_facts
+from kernelgate.harness.builds.repository import Repository
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.repository import Repository
-from kernelgate.store.asv_folder import files
-from kernelgate.store.asv_folder.importing import FolderImport
+from kernelgate.harness.sources.asv.results import files
+from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -78,7 +78,8 @@ def _open(source: str, project: str | None, stack: ExitStack) -> FolderImport | 
 def _configured(folder: Path) -> _Configured | None:
     if not any(folder.glob("asv.conf.json*")):
         return None
-    from kernelgate.harness.asv_project import AsvProject, find_config
+    from kernelgate.harness.sources.asv.project import AsvProject
+    from kernelgate.harness.sources.registry import find_config
 
     with suppress(HarnessError):
         if path := find_config(folder.resolve()):

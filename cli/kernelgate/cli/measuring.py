@@ -13,17 +13,20 @@ from typing import Any, NamedTuple
 
 import typer
 
-from kernelgate.analysis.peers import CEILINGS_SUITE
 from kernelgate.analysis.phrases import count, one_line
+from kernelgate.analysis.rules import Patterns
 from kernelgate.cli import options
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
 from kernelgate.cli.terminal import progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
-from kernelgate.harness import catalog, provenance, recording
-from kernelgate.harness.errors import HarnessError
+from kernelgate.harness import provenance
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.provenance import ChosenDevice
-from kernelgate.harness.worker import Side
+from kernelgate.harness.selection import Selection
+from kernelgate.harness.sources.base import BenchmarkSource, Side
+from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
 from kernelgate.kernels import OPERATIONS
 from kernelgate.planning.plugins import PluginError, load_plugins
 from kernelgate.runtime import DeviceError, devices
@@ -34,6 +37,7 @@ from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
 from kernelgate.store.records import Described, Measurement, Run
 from kernelgate.store.shards import Shard
+from kernelgate.store.writing import Writer
 
 _EXIT_FAILED = 1
 _ALL_OPERATIONS = (*OPERATIONS.values(), PIPELINE, FOREST)
@@ -74,17 +78,19 @@ def library_listing() -> dict[str, Any]:
     return {"operations": operations}
 
 
-def find_entries(
-    device: ChosenDevice, timeout: float | None, plugins: Sequence[Path], *, with_peers: bool
-) -> list[catalog.Entry]:
+def built_in_side(device: ChosenDevice, plugins: Sequence[Path], *, with_peers: bool) -> Side:
     listing = {**add_plugins(plugins), **library_listing(), "peers": device.form if with_peers else None}
     environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
-    with reporting(HarnessError):
-        found = catalog.discover(Side(provenance.benchmarks_folder(), environment), timeout)
-    suiting = [entry for entry in found if entry.suits(device.form)]
-    if all(entry.suite == CEILINGS_SUITE for entry in suiting):
-        raise CommandError(f'every case has {device.form} = "never": change that, or choose another --device')
-    return suiting
+    return Side(provenance.benchmarks_folder(), environment)
+
+
+def selection_of(
+    device: ChosenDevice, bench: Patterns, variants: Sequence[str], shard: Shard | None, *, quick: bool
+) -> Selection:
+    tier = "quick" if quick else None
+    return Selection(
+        bench=bench, variants=variants, tier=tier, device_kind=device.form, shard=shard, with_readings=True
+    )
 
 
 def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:
@@ -100,41 +106,40 @@ def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> 
         kind=kind,
         tier="quick" if quick else "full",
         seed=secrets.randbits(32),
-        started_at=recording.now(),
+        started_at=provenance.now(),
         shard=labels.shard,
     )
 
 
 def measure(
-    db: str, run: Run, entries: Sequence[catalog.Entry], rounds: int | None
+    db: str, run: Run, source: BenchmarkSource, groups: Sequence[Group], rounds: int | None
 ) -> tuple[Run, list[Measurement]]:
     """Measures and stores. After a Ctrl-C, it returns what had ended, with the run unfinished."""
     interrupt_on_signals()
-    effort = recording.effort_for(run, rounds)
-    cases = catalog.group_by_case(entries)
+    rounds, runner = rounds or ROUNDS[run.tier], Runner(source, effort_for(run), groups, run.seed or 0)
     measurements: list[Measurement] = []
-    with reporting(StoreError), Database(db, writable=True) as database:
-        recording.begin_run(database, run)
-        device = selection.describe_device(run)
-        say(f"Measuring {count(len(cases), 'case')} in {effort.rounds} rounds on {device}")
+    with reporting(StoreError), Database(db, writable=True) as database, closing(source):
+        Writer(database).save(run)
+        say(f"Measuring {count(len(groups), 'case')} in {rounds} rounds on {selection.describe_device(run)}")
         try:
-            with progress(len(cases) * effort.rounds) as step:
-                ended = recording.record_cases(
-                    database, run, cases, effort, lambda entry: step(" ".join((entry.suite, *entry.case[1:])))
-                )
-                with closing(ended):
-                    for case in ended:
-                        measurements += case
+            with progress(len(groups) * rounds) as step:
+
+                def on_round(group: Group) -> None:
+                    step(" ".join((group.case.suite, *group.case.problem[1:])))
+
+                with closing(record(database, run, runner, groups, rounds, on_round)) as ended:
+                    for each in ended:
+                        measurements += each
         except KeyboardInterrupt:
             return run, measurements
-        return recording.finish_run(database, run), measurements
+        return finish(database, run), measurements
 
 
 def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     """Says where the results are, and exits with the code that they call for."""
     db = Location.parse(db).shown
     if run.finished_at is None:
-        kept = {(each.benchmark.split(".")[0], each.params.get("case")) for each in measurements}
+        kept = {(each.suite, each.params.get("case")) for each in measurements}
         say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")
         raise typer.Exit(EXIT_INTERRUPTED)
     say(f"Stored in {db}.")

@@ -1,7 +1,9 @@
 """Runs a nightly for the command line: the measuring, asv's folder, and the report of what is new."""
 
 import shlex
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kernelgate.cli import own_cases, spelling
@@ -11,16 +13,16 @@ from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.nights import night_blocks, night_json
 from kernelgate.cli.terminal import say
-from kernelgate.harness.asv_results import update_results
+from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
-from kernelgate.harness.nightly import Night, Nightly, Pair, sole_nightly
-from kernelgate.harness.workshop import Workshop
+from kernelgate.harness.workflows.nightly import Night, Nightly, Pair, previous_tip, sole_nightly
 from kernelgate.history.causes import differences, settings_of
 from kernelgate.history.changes import Search, find_changes
 from kernelgate.reports.changes import Listing
 from kernelgate.reports.comparison import Comparison, comparison_json
 from kernelgate.reports.document import Name, Text
+from kernelgate.reports.verdicts import names
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.notices import save_notices
@@ -44,47 +46,55 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
         files = asked.or_beside(db, f"nightly{shard}")
         with files.reporting_errors("status"):
             own_cases.check(setup.cases)
-            workshop = Workshop(setup, Terminal())
-            with Database(db, writable=True) as database, sole_nightly(workshop) as is_alone:
+            sessions = open_sessions(setup, Terminal())
+            with Database(db, writable=True) as database, sole_nightly(sessions) as is_alone:
                 if not is_alone:
                     say("This nightly is already running, and is left to finish.")
                     return 0
-                night = _night(workshop, database, plan, files)
+                nights = _nights(sessions, database, plan, files)
     say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
-    return EXIT_INTERRUPTED if night.interrupted else 0
+    return EXIT_INTERRUPTED if nights[-1].interrupted else 0
 
 
-def _night(workshop: Workshop, database: Database, plan: NightPlan, files: ReportFiles) -> Night:
-    nightly = Nightly(workshop, database, plan.budget, lambda pair: _gate_json(pair, workshop.setup))
-    night = nightly.run(plan.branch, plan.since, retry=plan.retry)
-    own, project = nightly.own_runs(), workshop.project
-    facts = project.environment_facts(workshop.builder.environment)
-    notes: list[Text] = [
-        *_changed_settings(night, own),
-        *(
-            ["Warning: asv's results were not updated at ", Name(fault), "."]
-            for fault in update_results(project.results, database, own, facts, night.index)
-        ),
-    ]
-    here = workshop.project_name, workshop.machine.name
+def _nights(
+    sessions: Sequence[BuildSession], database: Database, plan: NightPlan, files: ReportFiles
+) -> list[Night]:
+    """The environments share the budget, and each hands on what it leaves."""
+    deadline, nights, notes = time.monotonic() + plan.budget, [], list[Text]()
+    anchor = previous_tip(sessions[0], database, plan.branch) if len(sessions) > 1 else None
+    for at, session in enumerate(sessions):
+        budget = max(deadline - time.monotonic(), plan.budget / len(sessions)) / (len(sessions) - at)
+        nightly = Nightly(session, database, budget, lambda pair: _gate_json(pair, sessions))
+        nights.append(night := nightly.run(plan.branch, plan.since, anchor, retry=plan.retry))
+        own = nightly.own_runs()
+        notes += _changed_settings(night, own)
+        for fault in session.project.publish(database, own, night.index):
+            notes.append(["Warning: the project's own results were not updated at ", Name(fault), "."])
+        if night.interrupted:
+            break
+    if unmeasured := session.project.unmeasured(is_built=True):
+        notes.append(["Not measured, of the matrix: ", *names(unmeasured), "."])
+    here = session.project_name, session.machine.name
     runs = [run for run in list_runs(database) if (run.project, run.machine.name) == here]
-    listing, reporter = None, f"{workshop.machine.name} {workshop.setup.shard or ''}".strip()
+    listing, reporter = None, f"{session.machine.name} {session.setup.shard or ''}".strip()
     if runs:
-        changes = find_changes(database, runs, Search(rules=workshop.terms.settings.rules))
+        changes = find_changes(database, runs, Search(rules=session.configuration.settings.rules))
         new = [event for event in changes.events if not changes.was_reported(event, reporter)]
-        listing = Listing(changes, new, spelling.place_flags(workshop.setup))
-    files.publish(night_json(night, listing, notes), night_blocks(night, listing, notes))
+        listing = Listing(changes, new, spelling.place_flags(session.setup))
+    files.publish(night_json(nights, listing, notes), night_blocks(nights, listing, notes))
     if listing:
         seen = [each for event in new for each in changes.notices_for(event, reported_by=reporter)]
-        save_notices(database, workshop.project_name, seen)
-    return night
+        save_notices(database, session.project_name, seen)
+    return nights
 
 
-def _gate_json(pair: Pair, setup: Setup) -> dict[str, Any]:
-    duel, ends = pair.duel, (pair.base.commit[:12], pair.head.commit[:12])
+def _gate_json(pair: Pair, sessions: Sequence[BuildSession]) -> dict[str, Any]:
+    setup, ends = sessions[0].setup, (pair.base.commit[:12], pair.head.commit[:12])
+    if len(sessions) > 1:
+        setup = replace(setup, environment=pair.head.environment.name)
     command = shlex.join(["kernelgate", "gate", *ends, *spelling.setup_flags(setup)])
-    spent = spent_on(duel, interrupted=False)
-    return comparison_json(Comparison(pair.judgement, duel.rules, pair.base, pair.head, command, spent=spent))
+    rules, spent = pair.comparison.rules, spent_on(pair.comparison, interrupted=False)
+    return comparison_json(Comparison(pair.judgement, rules, pair.base, pair.head, command, spent=spent))
 
 
 def _changed_settings(night: Night, own: Sequence[Run]) -> Iterator[Text]:

@@ -111,7 +111,7 @@ Shard = Annotated[
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The project's asv.conf.json.")]
 Repo = Annotated[Path | None, typer.Option(metavar="PATH", help="In place of the configuration's repo.")]
 Environment = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="A part of a name in asv's matrix. Default: the first.")
+    str | None, typer.Option(metavar="TEXT", help="Only the matrix's environments with this in their names.")
 ]
 Project = Annotated[str, typer.Option(metavar="NAME", callback=label, help="The project to store under.")]
 ProjectFilter = Annotated[str | None, typer.Option(metavar="NAME", callback=label, help="Only this project.")]

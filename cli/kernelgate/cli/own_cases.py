@@ -37,8 +37,10 @@ def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Pa
 
 def check(paths: Sequence[Path]) -> None:
     """For a command that builds before it lists the suites, and would take a wrong file for a broken side."""
-    from kernelgate.harness import catalog, provenance
-    from kernelgate.harness.worker import Side
+    from kernelgate.harness import provenance
+    from kernelgate.harness.sources.base import Side
+    from kernelgate.harness.sources.registry import built_in_source
+    from kernelgate.harness.workflows.run import list_cases
 
     if paths:
-        catalog.discover(Side(provenance.benchmarks_folder()))
+        list_cases(built_in_source(), Side(provenance.benchmarks_folder()))

@@ -4,11 +4,12 @@ import json
 import os
 import platform
 import re
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelgate.harness.repository import git_or_nothing
+from kernelgate.harness.builds.repository import git_or_nothing
 from kernelgate.store.records import Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
@@ -25,6 +26,10 @@ class ChosenDevice(NamedTuple):
     def form(self) -> str:
         """Which cases, peers and targets apply: "cpu" or "gpu"."""
         return "cpu" if self.described.details["kind"] == "cpu" else "gpu"
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 def benchmarks_folder() -> Path:

@@ -12,13 +12,13 @@ from kernelgate.analysis.verdict import Check, Judgement
 
 Side = Literal["good", "bad"]
 
-_WITNESSES = 4
+_INDICATORS = 4
 # A wrong turn ends on a commit whose own pair shows no step, so it wastes a search but blames nobody.
 _TAIL = 0.005 / len(LOOKS)
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class IndicatorCases:
     """The few cases that show a step most clearly."""
 
     weights: Mapping[str, float]
@@ -49,7 +49,7 @@ class Witnesses:
         return Ratio(*(math.exp(found.centre + offset) for offset in (0, -reach, reach)))
 
 
-def find_witnesses(judgement: Judgement, sign: int | None, least: float) -> Witnesses | None:
+def find_indicators(judgement: Judgement, sign: int | None, least: float) -> IndicatorCases | None:
     """Of a sure step of at least that size: with that sign, or else preferably a slowdown."""
     for wanted in (sign,) if sign else (1, -1):
         for level in ("case", "suite", "geomean"):
@@ -57,20 +57,20 @@ def find_witnesses(judgement: Judgement, sign: int | None, least: float) -> Witn
             if not sure:
                 continue
             if level != "case":
-                return Witnesses(sure[0].weights, sure[0].estimate.centre)
+                return IndicatorCases(sure[0].weights, sure[0].estimate.centre)
             sure.sort(key=lambda check: -abs(check.estimate.centre))
             # A much smaller change may well come from another commit.
             chosen = [
-                check for check in sure[:_WITNESSES] if check.estimate.centre / sure[0].estimate.centre > 0.5
+                check for check in sure[:_INDICATORS] if check.estimate.centre / sure[0].estimate.centre > 0.5
             ]
             size = sum(check.estimate.centre for check in chosen) / len(chosen)
-            return Witnesses({check.name: 1 / len(chosen) for check in chosen}, size)
+            return IndicatorCases({check.name: 1 / len(chosen) for check in chosen}, size)
     return None
 
 
 def unshown(judgement: Judgement, sign: int | None, least: float) -> set[str]:
-    """The cases that go on while it looks for witnesses: none, once the greatest change is among them."""
-    found, unclear = find_witnesses(judgement, sign, least), stopping.unclear_cases(judgement)
+    """The cases that go on while it looks for indicators: none, once the greatest change is among them."""
+    found, unclear = find_indicators(judgement, sign, least), stopping.unclear_cases(judgement)
     way = sign or 1
     rivals = [way * check.estimate.centre for check in judgement.overall("case") if check.name in unclear]
     return set() if found and way * found.size > max(rivals, default=0) / 2 else unclear

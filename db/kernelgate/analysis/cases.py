@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
-from kernelgate.analysis.naming import Metric, case_name, metric_of, suite_of
+from kernelgate.analysis.naming import Metric, case_name
 from kernelgate.analysis.ranking import Result
 from kernelgate.analysis.ratios import Rounds
-from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.rules import Named, Rules
 
 NOT_REACHED = "the run ended before its turn"
 
@@ -17,11 +17,13 @@ Status = Literal[
 ]
 
 
-class Reading(Result, Protocol):
+class Reading(Result, Named, Protocol):
     """What a comparison reads of a stored measurement."""
 
     @property
-    def benchmark(self) -> str: ...
+    def is_mean(self) -> bool: ...
+    @property
+    def is_unsteady(self) -> bool: ...
     @property
     def version(self) -> str: ...
     @property
@@ -31,7 +33,9 @@ class Reading(Result, Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class CasePair:
+    """One case on the base and on the head."""
+
     name: str
     reading: Reading
     """Either side's, for what they share."""
@@ -45,11 +49,11 @@ class Case:
 
     @cached_property
     def suite(self) -> str:
-        return suite_of(self.reading.benchmark, self.reading.facts)
+        return self.reading.suite
 
     @cached_property
     def metric(self) -> Metric:
-        return metric_of(self.reading.benchmark)
+        return cast(Metric, self.reading.metric)
 
     @cached_property
     def status(self) -> Status:
@@ -71,20 +75,20 @@ class Case:
         return "compared" if self.direction else "ungated"
 
 
-def name_of(reading: Reading) -> str:
+def name_of(reading: Named) -> str:
     return case_name(reading.benchmark, reading.params, reading.facts)
 
 
 def line_up(
     base: Iterable[Reading], head: Iterable[Reading], rules: Rules, new: Collection[str] = ()
-) -> list[Case]:
+) -> list[CasePair]:
     """A later reading of a case replaces an earlier one."""
     bases, heads = ({name_of(each): each for each in side} for side in (base, head))
     return [
-        Case(
+        CasePair(
             name, each, bases.get(name), heads.get(name),
-            direction=rules.direction(each.benchmark, each.params, each.facts),
-            accepted=rules.accepts(each.benchmark, each.params, each.facts),
+            direction=rules.direction(each),
+            accepted=rules.accepts(each),
             is_new=name in new,
         )
         for name, each in (bases | heads).items()

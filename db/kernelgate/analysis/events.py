@@ -67,8 +67,8 @@ class Shift:
     cause: Cause = "commit"
     detail: str | None = None
     is_paired: bool = False
-    method: tuple[str, str] | None = None
-    """The kind and tier of the runs that show it, unless pairs did."""
+    method: tuple[str, str, str] | None = None
+    """The kind, tier and protocol of the runs that show it, unless pairs did."""
     recovered_at: int | None = None
 
     @property

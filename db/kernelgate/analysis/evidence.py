@@ -2,6 +2,7 @@
 
 import functools
 import math
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from kernelgate.analysis.cases import Case
+from kernelgate.analysis.cases import CasePair
 
 Weights = Mapping[str, float]
 """By the case's name; they add up to 1."""
@@ -53,8 +54,10 @@ def log_ratio(head: ArrayLike, base: ArrayLike) -> NDArray[np.float64]:
         return np.where(over == under, 0.0, np.sign(over - under) * np.where(has_ratio, size, _ACROSS_ZERO))
 
 
-def round_ratio(head: Sequence[float], base: Sequence[float]) -> float:
+def round_ratio(head: Sequence[float], base: Sequence[float], *, is_mean: bool) -> float:
     """One round's log ratio. Samples at the same place were taken one after the other."""
+    if is_mean:
+        return float(log_ratio(statistics.fmean(head), statistics.fmean(base)))
     if len(head) != len(base):
         return float(log_ratio(np.median(head), np.median(base)))
     return float(np.median(log_ratio(head, base)))
@@ -80,11 +83,11 @@ class Paired:
         return Estimate(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(rounds), rounds - 1)
 
 
-def paired(cases: Iterable[Case]) -> Paired:
+def paired(cases: Iterable[CasePair]) -> Paired:
     return Paired(
         {
             case.name: [
-                case.direction * round_ratio(head, base)
+                case.direction * round_ratio(head, base, is_mean=case.reading.is_mean)
                 for head, base in zip(case.head.rounds, case.base.rounds, strict=False)
             ]
             for case in cases

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.analysis.naming import suite_of
 from kernelgate.analysis.ranking import Result, axis_values, by_case, timed
 from kernelgate.analysis.ratios import Ratio, Rounds, paired_ratio
 
@@ -24,6 +23,7 @@ class VariantTime:
 @dataclass(frozen=True)
 class SuiteTime:
     benchmark: str
+    suite: str
     reference: str
     """`auto`, or the first variant where that was not measured."""
     calls: int
@@ -65,9 +65,9 @@ def model_times(results: Mapping[str, Sequence[Result]]) -> list[ModelTime]:
 def _model_time(name: str, suites: Mapping[str, Sequence[Result]]) -> ModelTime:
     by_suite = {benchmark: _calls_by_variant(results) for benchmark, results in suites.items()}
     default: dict[tuple[str, str], Result] = {}
-    for benchmark, by_variant in by_suite.items():
+    for by_variant in by_suite.values():
         for key, result in by_variant.get(DEFAULT, {}).items():
-            if key not in default or key[0] == suite_of(benchmark, result.facts):
+            if key not in default or key[0] == result.suite:
                 default[key] = result
     by_table: dict[str, float] = {}
     for (table, _), result in default.items():
@@ -78,11 +78,17 @@ def _model_time(name: str, suites: Mapping[str, Sequence[Result]]) -> ModelTime:
     )
     whole = default if timed_calls == calls else None
     return ModelTime(
-        name, calls, timed_calls, by_table, [_suite_time(*suite, whole) for suite in by_suite.items()]
+        name,
+        calls,
+        timed_calls,
+        by_table,
+        [_suite_time(each, suites[each][0].suite, by_suite[each], whole) for each in suites],
     )
 
 
-def _suite_time(benchmark: str, by_variant: Mapping[str, _Calls], whole: _Calls | None) -> SuiteTime:
+def _suite_time(
+    benchmark: str, suite: str, by_variant: Mapping[str, _Calls], whole: _Calls | None
+) -> SuiteTime:
     names = list(by_variant)
     reference = next((name for name in (DEFAULT, *names) if by_variant.get(name)), names[0])
     base = by_variant[reference]
@@ -98,7 +104,7 @@ def _suite_time(benchmark: str, by_variant: Mapping[str, _Calls], whole: _Calls 
         return VariantTime(name, _seconds(after), paired_ratio(*_rounds(before, after)), model)
 
     variants = sorted(map(time_of, names), key=lambda each: -each.speedup.ratio if each.speedup else 0)
-    return SuiteTime(benchmark, reference, sum(map(_count, base.values())), variants)
+    return SuiteTime(benchmark, suite, reference, sum(map(_count, base.values())), variants)
 
 
 def _calls_by_variant(results: Sequence[Result]) -> Mapping[str, _Calls]:

@@ -1,15 +1,15 @@
-"""What a benchmark's name and parameters tell, by asv's conventions."""
+"""How a case is named from its benchmark and parameters, and matched by a pattern."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-Metric = Literal["time", "memory", "tracked"]
-METRICS: tuple[Metric, ...] = ("time", "memory", "tracked")
+Metric = Literal["time", "device", "memory", "tracked"]
+METRICS: tuple[Metric, ...] = ("time", "device", "memory", "tracked")
 
 
 def case_name(benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
-    """As asv prints it: `module.Class.time_it(10, 'auto')`."""
+    """Such as `module.Class.time_it(10, 'auto')`."""
     texts = facts.get("reprs") or [repr(value) for value in params.values()]
     return f"{benchmark}({', '.join(texts)})" if texts else benchmark
 
@@ -25,20 +25,6 @@ def params_label(params: Mapping[str, Any]) -> str:
 def matches(
     pattern: re.Pattern[str], benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]
 ) -> bool:
-    """As in asv: the name, or the name with its parameters. What is recorded beside a match goes with it."""
+    """The name, or the name with its parameters. What is recorded beside a match goes with it."""
     names = filter(None, (benchmark, facts.get("beside")))
     return any(pattern.search(text) for name in names for text in (name, case_name(name, params, facts)))
-
-
-def suite_of(benchmark: str, facts: Mapping[str, Any]) -> str:
-    """The benchmark's module: its name less the function, and less a class, which has a capital."""
-    *owners, _ = benchmark.split(".")
-    module = owners[:-1] if owners and owners[-1][:1].isupper() else owners
-    return str(facts.get("suite") or ".".join(module) or "__init__")
-
-
-def metric_of(benchmark: str) -> Metric:
-    function = benchmark.rpartition(".")[2]
-    if re.match("time(raw)?_|Time(raw)?[A-Z_]", function):
-        return "time"
-    return "memory" if re.match("(peak)?mem_|(Peak)?Mem[A-Z_]", function) else "tracked"

@@ -4,12 +4,33 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
-from kernelgate.analysis.naming import matches, metric_of
+from kernelgate.analysis.naming import matches
 
 Level = Literal["geomean", "suite", "case"]
 Patterns = tuple[re.Pattern[str], ...]
+
+
+class Named(Protocol):
+    """What the rules read of a case."""
+
+    @property
+    def benchmark(self) -> str: ...
+    @property
+    def params(self) -> Mapping[str, Any]: ...
+    @property
+    def facts(self) -> Mapping[str, Any]: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def direction(self) -> int: ...
+
+
+def is_named(patterns: Patterns, case: Named, *, with_readings: bool = False) -> bool:
+    """A pattern that names a time names its device time too, and `with_readings` all else beside it."""
+    facts = case.facts if with_readings or case.metric == "device" else {**case.facts, "beside": None}
+    return any(matches(pattern, case.benchmark, case.params, facts) for pattern in patterns)
 
 
 def fraction(value: object) -> float:
@@ -35,6 +56,8 @@ class Rules:
     lower_is_better: Patterns = ()
     higher_is_better: Patterns = ()
     accept: Patterns = ()
+    environments: int = 1
+    """How many comparisons make one verdict. They share its chance of a false alarm."""
 
     def threshold_of(self, level: Level) -> float:
         """A default is never stricter than the threshold of the level above."""
@@ -43,18 +66,16 @@ class Rules:
             level
         ]
 
-    def direction(self, benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> int:
+    def direction(self, case: Named) -> int:
         """1 when higher is worse, -1 when higher is better, and 0 when nobody has said."""
-        if metric_of(benchmark) != "tracked":
-            return 1
-        own_facts = {**facts, "beside": None}
-        for patterns, sign in ((self.higher_is_better, -1), (self.lower_is_better, 1)):
-            if any(matches(pattern, benchmark, params, own_facts) for pattern in patterns):
-                return sign
-        return 0
+        if case.metric == "tracked":
+            for patterns, sign in ((self.higher_is_better, -1), (self.lower_is_better, 1)):
+                if is_named(patterns, case):
+                    return sign
+        return case.direction
 
-    def accepts(self, benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
-        return any(matches(pattern, benchmark, params, facts) for pattern in self.accept)
+    def accepts(self, case: Named) -> bool:
+        return is_named(self.accept, case, with_readings=True)
 
 
 @dataclass(frozen=True)
@@ -65,9 +86,7 @@ class Scope:
     bench: Patterns = ()
     variants: tuple[str, ...] = ()
 
-    def holds(self, benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:
-        if self.variants and "variant" in params and str(params["variant"]) not in self.variants:
+    def holds(self, case: Named, *, with_readings: bool = False) -> bool:
+        if self.variants and "variant" in case.params and str(case.params["variant"]) not in self.variants:
             return False
-        return not self.bench or any(
-            matches(pattern, benchmark, params, {**facts, "beside": None}) for pattern in self.bench
-        )
+        return not self.bench or is_named(self.bench, case, with_readings=with_readings)

@@ -6,6 +6,9 @@ from dataclasses import replace
 from kernelgate.analysis.evidence import LOOKS, Estimate
 from kernelgate.analysis.verdict import Check, Judgement
 
+# A nightly goes on until the size of a sure change has a standard error of at most this.
+_KNOWN_ERROR = 0.03
+
 
 def open_cases(judgement: Judgement) -> set[str]:
     """Those that need more rounds after this look; none once the verdict is sure."""
@@ -19,7 +22,8 @@ def unclear_cases(judgement: Judgement) -> set[str]:
 
     def is_settled(check: Check) -> bool:
         size, reach = abs(check.estimate.centre), check.estimate.reach
-        return size > reach(check.alarm_tail) or size + reach(check.clear_tail) <= math.log1p(check.threshold)
+        is_known = size > reach(check.alarm_tail) and check.estimate.error <= _KNOWN_ERROR
+        return is_known or size + reach(check.clear_tail) <= math.log1p(check.threshold)
 
     return {name for check in judgement.checks if not is_settled(check) for name in check.weights}
 

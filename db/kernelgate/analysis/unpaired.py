@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelgate.analysis.cases import Case
+from kernelgate.analysis.cases import CasePair
 from kernelgate.analysis.evidence import Estimate, Weights, log_ratio
 from kernelgate.analysis.scatter import run_to_run
 
@@ -28,7 +28,7 @@ class History:
 class Unpaired:
     looks = 1
 
-    def __init__(self, compared: Sequence[Case], base: History, head: History) -> None:
+    def __init__(self, compared: Sequence[CasePair], base: History, head: History) -> None:
         self._rows = {case.name: at for at, case in enumerate(compared)}
         directions = np.array([case.direction for case in compared])[:, None]
         references = np.array([case.base and case.base.value for case in compared], float)[:, None]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from kernelgate.analysis.cases import Case
+from kernelgate.analysis.cases import CasePair
 from kernelgate.analysis.evidence import Estimate, Evidence, Weights
 from kernelgate.analysis.naming import METRICS, Metric
 from kernelgate.analysis.ratios import Ratio
@@ -15,6 +15,9 @@ from kernelgate.analysis.rules import Level, Rules
 
 Verdict = Literal["pass", "regression", "broken", "inconclusive"]
 Finding = Literal["regression", "improvement", "clear", "open"]
+
+SEVERITY: tuple[Verdict, ...] = ("pass", "inconclusive", "regression", "broken")
+"""The verdicts, mildest first. That of several environments is the most severe of theirs."""
 
 ALARM_CHANCES: dict[Level, float] = {"geomean": 0.005, "suite": 0.0025, "case": 0.0025}
 """The chance of a false alarm, 1% in all. Each level's share is divided among its members."""
@@ -61,13 +64,13 @@ class Check:
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    cases: Sequence[Case]
+    cases: Sequence[CasePair]
     checks: Sequence[Check]
 
     def gated(self, finding: Finding) -> list[Check]:
         return [check for check in self.checks if check.is_gated and check.finding == finding]
 
-    def with_status(self, status: str) -> list[Case]:
+    def with_status(self, status: str) -> list[CasePair]:
         return [case for case in self.cases if case.status == status]
 
     def overall(self, level: Level, metric: Metric | None = None) -> list[Check]:
@@ -83,16 +86,18 @@ class Judgement:
         return next((c for c in self.checks if c.is_gated and (c.level, c.metric, c.name) == key), None)
 
 
-def judge(cases: Sequence[Case], evidence: Evidence, rules: Rules) -> Judgement:
+def judge(cases: Sequence[CasePair], evidence: Evidence, rules: Rules) -> Judgement:
     compared = [case for case in cases if case.status == "compared"]
     gated = _groups([case for case in compared if not case.accepted])
     with_accepted = {key: group for key, group in _groups(compared).items() if group != gated.get(key)}
-    # Counted over all that is compared, so that accepting one case moves no other interval.
-    counts = Counter(level for level, _, _ in gated | with_accepted)
+    # Counted over all that is or may yet be compared, so that neither accepting a case nor looking early
+    # narrows an interval.
+    waiting = [case for case in cases if case.status == "unmeasured" and case.direction]
+    counts = Counter(level for level, _, _ in _groups([*compared, *waiting]))
     checks = []
     for groups in (gated, with_accepted):
         for (level, metric, name), weights in groups.items():
-            alarm = ALARM_CHANCES[level] / counts[level] / evidence.looks
+            alarm = ALARM_CHANCES[level] / counts[level] / rules.environments / evidence.looks
             clear = alarm if level == "geomean" else MISS_CHANCE / evidence.looks
             estimate, threshold = evidence.estimate(weights), rules.threshold_of(level)
             checks.append(
@@ -101,7 +106,7 @@ def judge(cases: Sequence[Case], evidence: Evidence, rules: Rules) -> Judgement:
     return Judgement(_verdict(cases, checks), cases, checks)
 
 
-def _verdict(cases: Sequence[Case], checks: Sequence[Check]) -> Verdict:
+def _verdict(cases: Sequence[CasePair], checks: Sequence[Check]) -> Verdict:
     statuses = {case.status for case in cases}
     findings = {check.finding for check in checks if check.is_gated}
     if "broken" in statuses:
@@ -111,7 +116,7 @@ def _verdict(cases: Sequence[Case], checks: Sequence[Check]) -> Verdict:
     return "inconclusive" if not checks or "open" in findings or "unmeasured" in statuses else "pass"
 
 
-def _groups(cases: Sequence[Case]) -> dict[tuple[Level, Metric, str], Weights]:
+def _groups(cases: Sequence[CasePair]) -> dict[tuple[Level, Metric, str], Weights]:
     groups: dict[tuple[Level, Metric, str], Weights] = {}
     for metric in METRICS:
         suites: dict[str, list[str]] = {}

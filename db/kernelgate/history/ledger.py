@@ -13,7 +13,7 @@ from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Place, Shift
 from kernelgate.analysis.rules import Scope
 from kernelgate.analysis.steps import LASTING
-from kernelgate.history.unpaired import place_of
+from kernelgate.history.unpaired import method_of, place_of
 from kernelgate.store import matchups
 from kernelgate.store.commits import in_order, read_commits
 from kernelgate.store.database import Database
@@ -30,13 +30,14 @@ class Setting(NamedTuple):
     place: Place
     kind: str
     tier: str
+    protocol: str
 
     def shows(self, shift: Shift) -> bool:
-        return shift.place == self.place and shift.method in (None, (self.kind, self.tier))
+        return shift.place == self.place and shift.method in (None, self[1:])
 
 
 def setting_of(run: Run) -> Setting:
-    return Setting(place_of(run), run.kind, run.tier)
+    return Setting(place_of(run), *method_of(run))
 
 
 class Ledger:
@@ -95,7 +96,7 @@ class Ledger:
         """A folder's settings may be another project's, so a choice that names nothing here is dropped."""
         cases, by_name = self.reader.cases.values(), Scope(bench=scope.bench)
         has_variant = any(str(case.params.get("variant")) in scope.variants for case in cases)
-        has_match = any(by_name.holds(case.benchmark, case.params, case.facts) for case in cases)
+        has_match = any(by_name.holds(case) for case in cases)
         return Scope(scope.rules, scope.bench if has_match else (), scope.variants if has_variant else ())
 
     def newest_case(self, benchmark: str) -> Measurement:

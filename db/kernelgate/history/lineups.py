@@ -1,11 +1,13 @@
 """Makes a benchmark's results ready to rank, by a parameter or by where they were measured."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from kernelgate.analysis.naming import params_label
 from kernelgate.analysis.ratios import Rounds, Unturned
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.ledger import RECENT_RUNS, Ledger, Setting, setting_of
@@ -19,6 +21,7 @@ PLACE_AXES = ("machine", "device", "environment")
 class Entrant:
     params: Mapping[str, Any]
     facts: Mapping[str, Any]
+    suite: str
     status: str
     reason: str | None
     value: float | None
@@ -49,7 +52,7 @@ def line_up(
     """`is_wanted` chooses among the results of other places."""
     first = results.measurements[0]
     if axis in first.params:
-        took_turns = results.run.kind != "asv"
+        took_turns = _were_interleaved(results.measurements, axis)
         return Lineup(list(_entrants(ledger, results, rules, {}, took_turns)), [results], took_turns)
     sources = {
         name: replace(found, measurements=list(filter(is_wanted, found.measurements)))
@@ -62,6 +65,16 @@ def line_up(
         for each in _entrants(ledger, found, rules, {axis: name}, False)
     ]
     return Lineup(entrants, list(sources.values()), took_turns=False)
+
+
+def _were_interleaved(measurements: Sequence[Measurement], axis: str) -> bool:
+    """Whether, in every case, the values of the axis were measured in one interleaved group."""
+    groups: dict[str, set[str | None]] = defaultdict(set)
+    for each in measurements:
+        if each.status == "ok":
+            others = {name: value for name, value in each.params.items() if name != axis}
+            groups[params_label(others)].add(each.method.group_uid)
+    return all(len(uids) == 1 and None not in uids for uids in groups.values())
 
 
 def alike(ledger: Ledger, results: BenchmarkResults, setting: Setting) -> BenchmarkResults | None:
@@ -80,7 +93,9 @@ def _rivals(ledger: Ledger, own: Setting, axis: str) -> dict[str, Setting]:
 
     rivals: dict[str, Setting] = {}
     for setting in sorted((own, *ledger.settings), key=distance):
-        if setting.tier == own.tier and (name := getattr(setting.place, axis)):
+        if (setting.tier, setting.protocol) == (own.tier, own.protocol) and (
+            name := getattr(setting.place, axis)
+        ):
             rivals.setdefault(name, setting)
     return rivals if getattr(own.place, axis) else {}
 
@@ -95,7 +110,7 @@ def _entrants(
         earlier = ledger.values(runs[start : start + RECENT_RUNS][::-1], measurements)
         earlier = np.where(earlier > 0, earlier, np.nan)[:, np.isfinite(earlier).any(axis=0)]
     for at, each in enumerate(measurements):
-        power = rules.direction(each.benchmark, each.params, each.facts) or 1
+        power = rules.direction(each) or 1
         rounds: Rounds = []
         if each.value and 0 < min(each.round_values) <= max(each.round_values) < np.inf:
             rounds = (
@@ -103,4 +118,6 @@ def _entrants(
                 if took_turns
                 else Unturned((np.append(earlier[at], each.value) ** power).tolist())
             )
-        yield Entrant({**each.params, **place}, each.facts, each.status, each.reason, each.value, rounds)
+        yield Entrant(
+            {**each.params, **place}, each.facts, each.suite, each.status, each.reason, each.value, rounds
+        )

@@ -23,6 +23,7 @@ Judged = Mapping[str, Any]
 class Link:
     place: Place
     span: Span
+    protocol: str
     reports: dict[object, Mapping[str, Any]] = field(default_factory=dict)
     """The latest of each shard."""
 
@@ -62,23 +63,23 @@ def ratio_of(judged: Judged) -> Ratio:
 def read_links(database: Database, runs: Sequence[Run], order: Mapping[str, int]) -> list[Link]:
     """Oldest first. `runs` are newest first."""
     pairs, bases = {run.uid: run for run in runs if run.kind == "pair"}, gate_links(database)
-    links: dict[tuple[Place, Span], Link] = {}
+    links: dict[tuple[Place, Span, str], Link] = {}
     for head in reversed(pairs.values()):
         if base := pairs.get(bases.get(head.uid, "")):
-            key = place_of(head), Span(order[base.commit], order[head.commit])
+            key = place_of(head), Span(order[base.commit], order[head.commit]), head.protocol
             links.setdefault(key, Link(*key)).reports[head.shard] = read_gate(database, head.uid).report
     return sorted(links.values(), key=lambda link: (link.span.at, link.span.after))
 
 
 def trends(links: Sequence[Link]) -> Iterator[Trend]:
-    """For each place, the unbroken chain of whole links that ends latest."""
+    """For each place, the unbroken chain of whole links of one protocol that ends latest."""
     by_end: dict[Place, dict[int, Link]] = defaultdict(dict)
     for link in links:
         if link.is_whole:
             by_end[link.place][link.span.at] = link
     for place, ends in by_end.items():
         chain = [ends.pop(max(ends))]
-        while earlier := ends.pop(chain[0].span.after, None):
+        while (earlier := ends.pop(chain[0].span.after, None)) and earlier.protocol == chain[0].protocol:
             chain.insert(0, earlier)
         levels = trend.chain(filter(None, (link.geomean for link in chain)))
         nights = [link.cases for link in chain]

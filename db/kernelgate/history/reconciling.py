@@ -10,6 +10,7 @@ import numpy as np
 from kernelgate.analysis.events import Place, Shift, Span
 from kernelgate.history.pairs import Judged, Link, ratio_of
 from kernelgate.history.unpaired import Track
+from kernelgate.store.records import PROTOCOL
 
 # Of the step. So strict that noise seldom passes for a clean pattern.
 _NARROWING_TOLERANCE = 0.2
@@ -37,9 +38,9 @@ def reconcile(
     series: dict[tuple[Place, str], list[Shift]] = defaultdict(list)
     for shift in unpaired:
         series[shift.place, shift.case].append(shift)
-    measured: dict[Place, list[tuple[Span, Mapping[str, Judged]]]] = defaultdict(list)
+    measured: dict[tuple[Place, str], list[tuple[Span, Mapping[str, Judged]]]] = defaultdict(list)
     for link in links:
-        measured[link.place].append((link.span, link.cases))
+        measured[link.place, link.protocol].append((link.span, link.cases))
     for shift in paired:
         key = shift.place, shift.case
         series[key] = list(_joined(shift, series[key], least))
@@ -47,11 +48,16 @@ def reconcile(
         replace(
             shift, cause="machine", detail="pairs of these commits show no step, so it or the suite changed"
         )
-        if _is_ruled_out(shift, own, measured[place])
+        if shift.method and _is_ruled_out(shift, own, measured[place, _pairs_protocol(shift.method[-1])])
         else shift
         for (place, _), own in series.items()
         for shift in own
     ]
+
+
+def _pairs_protocol(protocol: str) -> str:
+    """That of the pairs which can rule out a step. Medians miss some of what a mean shows."""
+    return PROTOCOL if protocol == "asv" else protocol
 
 
 def _joined(pair: Shift, others: Sequence[Shift], least: float) -> Iterator[Shift]:
@@ -77,7 +83,7 @@ def _is_ruled_out(
     shift: Shift, own: Sequence[Shift], measured: Sequence[tuple[Span, Mapping[str, Judged]]]
 ) -> bool:
     """Whether pairs cover every commit that could have made it, and none saw it."""
-    if shift.is_paired or shift.cause != "commit":
+    if shift.cause != "commit":
         return False
     covered: set[int] = set()
     for span, cases in measured:

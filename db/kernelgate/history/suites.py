@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelgate.analysis.naming import metric_of, suite_of
 from kernelgate.analysis.nights import Places
 from kernelgate.analysis.rules import Scope
 from kernelgate.analysis.steps import Values
@@ -36,11 +35,10 @@ class SuiteTrends:
         setting = setting_of(course.runs[0])
         for name, track in course.tracks.items():
             case = track.case
-            is_timed = metric_of(case.benchmark) == "time" and track.values.min() > 0
-            if is_timed and self._scope.holds(case.benchmark, case.params, case.facts):
-                suite = suite_of(case.benchmark, case.facts)
-                self._stretches[setting][suite] += _stretches(track)
-                self._cases[setting, suite].add(name)
+            is_timed = case.metric == "time" and track.values.min() > 0
+            if is_timed and self._scope.holds(case):
+                self._stretches[setting][case.suite] += _stretches(track)
+                self._cases[setting, case.suite].add(name)
 
     def by_setting(self) -> dict[Setting, list[SuiteTrend]]:
         return {

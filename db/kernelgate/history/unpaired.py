@@ -10,7 +10,6 @@ import numpy as np
 from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.events import Cause, Place, Shift, Span
 from kernelgate.analysis.evidence import log_ratio
-from kernelgate.analysis.naming import metric_of
 from kernelgate.analysis.nights import Places, Series, find_all_steps, nights_of
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.steps import Step, Values, find_steps
@@ -43,12 +42,16 @@ def place_of(run: Run) -> Place:
     return Place(run.machine.name, run.device.name if run.device else None, run.environment.name)
 
 
+def method_of(run: Run) -> tuple[str, str, str]:
+    return run.kind, run.tier, run.protocol
+
+
 def courses(reader: HistoryReader, runs: Sequence[Run], order: Mapping[str, int]) -> Iterator[Course]:
     groups: dict[object, list[Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (order[run.commit], run.started_at)):
         if run.kind in UNPAIRED_KINDS and not run.dirty:
             # Each shard has a runner of its own, with its own mood.
-            groups[place_of(run), run.kind, run.tier, run.shard].append(run)
+            groups[place_of(run), method_of(run), run.shard].append(run)
     names = {key: name_of(case) for key, case in reader.cases.items()}
     numbers = {name: at for at, name in enumerate(dict.fromkeys(names.values()))}
     versions = {version: at for at, version in enumerate({case.version for case in reader.cases.values()})}
@@ -73,7 +76,7 @@ def course_shifts(course: Course, rules: Rules, least: float) -> Iterator[Shift]
     timed = {
         name: Series(track.runs, np.log(track.values))
         for name, track in course.tracks.items()
-        if metric_of(track.case.benchmark) == "time" and track.values.min() > 0
+        if track.case.metric == "time" and track.values.min() > 0
     }
     nights = nights_of([(run.started_at - datetime.min).total_seconds() for run in course.runs])
     found = dict(zip(timed, find_all_steps(list(timed.values()), nights, least), strict=True))
@@ -122,6 +125,6 @@ def _shift(
         best = Span(window.after, best.at) if window.after < best.at else Span(best.after, window.at)
     return Shift(
         case=name, benchmark=case.benchmark, params=case.params, unit=case.unit, place=course.place,
-        direction=rules.direction(case.benchmark, case.params, case.facts), span=best, window=window,
-        size=size, value=value, cause=cause, detail=detail, method=(course.runs[0].kind, course.runs[0].tier),
+        direction=rules.direction(case), span=best, window=window,
+        size=size, value=value, cause=cause, detail=detail, method=method_of(course.runs[0]),
     )  # fmt: skip

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernelgate.analysis import evidence
-from kernelgate.analysis.cases import Case, line_up, name_of
+from kernelgate.analysis.cases import CasePair, line_up, name_of
 from kernelgate.analysis.rules import Patterns, Scope
 from kernelgate.analysis.unpaired import History, Unpaired
-from kernelgate.analysis.verdict import judge
+from kernelgate.analysis.verdict import SEVERITY, judge
 from kernelgate.history.ledger import Ledger
 from kernelgate.reports.comparison import Comparison, rules_of
 from kernelgate.reports.document import Name, Text
-from kernelgate.reports.verdicts import idle_accepts
+from kernelgate.reports.verdicts import case_notes
 from kernelgate.store import matchups
 from kernelgate.store.commits import short_hash
 from kernelgate.store.errors import StoreError
-from kernelgate.store.gates import read_gate
+from kernelgate.store.gates import gate_verdicts, read_gate
 from kernelgate.store.records import BUILD, Measurement
 from kernelgate.store.selection import where
 
@@ -51,10 +51,13 @@ def compare_stored(
     ]
     runs.sort(key=lambda run: run.started_at, reverse=True)
     links = {head: base for each in ledgers for head, base in each.links.items()}
+    verdicts = gate_verdicts(ledgers[0].database) if ledgers else {}
+    severities = {uid: SEVERITY.index(verdict) for uid, verdict in verdicts.items()}
     asked = Scope(bench=request.bench, variants=request.variants)
     matchup = matchups.find_matchup(
         runs, links, (request.first, request.second), resolve,
         size=lambda run: len(_within(asked, by_project[run.project].read(run))),
+        severity=lambda run: severities.get(run.uid, 0),
     )  # fmt: skip
     base, head = matchup.base[-1], matchup.head[-1]
     ledger = by_project[head.project]
@@ -84,14 +87,14 @@ def compare_stored(
     if log:
         judgement = replace(judgement, verdict="broken")
     origin: list[Text] = [["Measured by ", Name(report["command"]), "."]] if report else []
-    notes = [*origin, *_places(matchup), *idle_accepts(judgement, rules)]
+    notes = [*origin, *_places(matchup), *case_notes(judgement, rules)]
     return Comparison(
         judgement, rules, base, head, request.command, matchup.is_paired, notes=notes, build_log=log
     )
 
 
 def _unpaired(
-    ledger: Ledger, matchup: matchups.Matchup, cases: Sequence[Case], heads: Mapping[str, Measurement]
+    ledger: Ledger, matchup: matchups.Matchup, cases: Sequence[CasePair], heads: Mapping[str, Measurement]
 ) -> Unpaired:
     compared = [case for case in cases if case.status == "compared"]
     sides = (matchup.base, matchup.head)
@@ -120,11 +123,7 @@ def _build_log(measurements: Sequence[Measurement]) -> str | None:
 
 
 def _within(scope: Scope, measurements: Sequence[Measurement]) -> list[Measurement]:
-    return [
-        each
-        for each in measurements
-        if each.benchmark != BUILD and scope.holds(each.benchmark, each.params, each.facts)
-    ]
+    return [each for each in measurements if each.benchmark != BUILD and scope.holds(each)]
 
 
 def _pooled(runs: Sequence[Sequence[Measurement]]) -> dict[str, Measurement]:

@@ -3,15 +3,16 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.cases import Case, Reading
+from kernelgate.analysis.cases import CasePair, Reading
 from kernelgate.analysis.evidence import LOOKS
 from kernelgate.analysis.naming import METRICS, Metric
+from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Rules
-from kernelgate.analysis.verdict import ALARM_CHANCES, Check, Judgement, carrier
+from kernelgate.analysis.verdict import ALARM_CHANCES, SEVERITY, Check, Judgement, carrier
 from kernelgate.reports.document import Text
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import Run
@@ -47,6 +48,8 @@ class Comparison:
     notes: Sequence[Text] = ()
     edits: dict[str, Any] = field(default_factory=dict)
     build_log: str | None = None
+    others: Sequence["Comparison"] = ()
+    """Those of a gate's other environments, none of which has a more severe verdict."""
 
     def geomean(self, metric: Metric) -> Check | None:
         return next(iter(self.judgement.overall("geomean", metric)), None)
@@ -69,7 +72,28 @@ class Comparison:
             return None
         # Rounds vary in length, and the gate starts none that might not fit.
         seconds = spent.seconds + (rounds + 1 - spent.rounds) * spent.seconds_a_round
-        return math.ceil(max(seconds, 0 if spent.interrupted else spent.budget) * 1.1)
+        return math.ceil(
+            max(seconds, 0 if spent.interrupted else spent.budget) * 1.1 * self.rules.environments
+        )
+
+
+def deciding(environments: Sequence[Comparison]) -> Comparison:
+    """The comparison whose verdict is the gate's, with the others attached."""
+    top = max(environments, key=lambda each: SEVERITY.index(each.judgement.verdict))
+    whole = replace(top, others=[each for each in environments if each is not top])
+    left = top.rules.environments - len(environments)
+    if not whole.spent or not (left or any(each.spent and each.spent.interrupted for each in environments)):
+        return whole
+    verdict = "inconclusive" if left and top.judgement.verdict == "pass" else top.judgement.verdict
+    return replace(
+        whole,
+        judgement=replace(top.judgement, verdict=verdict),
+        spent=replace(whole.spent, interrupted=True),
+        notes=[
+            *top.notes,
+            *([f"It was interrupted with {count(left, 'environment')} left."] if left else []),
+        ],
+    )
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
@@ -111,31 +135,34 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "notes": ["".join(note) for note in comparison.notes],
         "build_log": comparison.build_log,
         "command": comparison.command,
+        "other_environments": list(map(comparison_json, comparison.others)),
     }
 
 
 def _rules_json(rules: Rules) -> dict[str, Any]:
     patterns = {key: [each.pattern for each in getattr(rules, key)] for key in _PATTERN_KEYS}
-    return {**{key: getattr(rules, key) for key in _THRESHOLD_KEYS}, **patterns}
+    return {**{key: getattr(rules, key) for key in (*_THRESHOLD_KEYS, "environments")}, **patterns}
 
 
 def rules_of(report: Mapping[str, Any]) -> Rules:
     """A stored gate is judged by the rules that it ran under, wherever it is opened."""
     stated = report["rules"]
     patterns: dict[str, Any] = {key: tuple(map(re.compile, stated[key])) for key in _PATTERN_KEYS}
-    return Rules(**{key: stated[key] for key in _THRESHOLD_KEYS} | patterns)
+    return Rules(
+        **{key: stated[key] for key in _THRESHOLD_KEYS} | patterns, environments=stated.get("environments", 1)
+    )
 
 
 def worst_first(checks: Sequence[Check]) -> list[Check]:
     return sorted(checks, key=lambda check: (check.finding != "regression", -check.estimate.centre))
 
 
-def _urgency(case: Case, check: Check | None) -> tuple[bool, bool, bool, float]:
+def _urgency(case: CasePair, check: Check | None) -> tuple[bool, bool, bool, float]:
     is_regression = check is not None and check.finding == "regression"
     return case.status != "broken", not is_regression, check is None, -check.estimate.centre if check else 0
 
 
-def _case_json(case: Case) -> dict[str, Any]:
+def _case_json(case: CasePair) -> dict[str, Any]:
     def side(reading: Reading | None) -> dict[str, Any] | None:
         return {key: getattr(reading, key) for key in ("status", "value", "reason")} if reading else None
 
@@ -150,6 +177,7 @@ def _case_json(case: Case) -> dict[str, Any]:
         "status": case.status,
         "new": case.is_new or case.status == "new",
         "accepted": case.accepted,
+        "steady": not case.reading.is_unsteady,
         "base": side(case.base),
         "head": side(case.head),
     }

@@ -22,6 +22,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "dirty": run.dirty,
         "kind": run.kind,
         "tier": run.tier,
+        "protocol": run.protocol,
         "shard": run.shard and str(run.shard),
         "started_at": utc_text(run.started_at),
         "finished": run.finished_at is not None,

@@ -6,7 +6,6 @@ from typing import Any
 
 from kernelgate.analysis import phrases
 from kernelgate.analysis.models import DEFAULT, ModelTime, SuiteTime, VariantTime, model_times
-from kernelgate.analysis.naming import suite_of
 from kernelgate.history.ledger import Ledger
 from kernelgate.reports.document import Block, Name, Paragraph, Table, Text
 from kernelgate.reports.json_forms import ratio_json
@@ -77,7 +76,7 @@ def row(suite: SuiteTime, variant: VariantTime) -> list[Text]:
     if variant.speedup and variant.name != suite.reference:
         speedup = [f"{phrases.ratio(variant.speedup)} over ", Name(suite.reference)]
     return [
-        Name(suite_of(suite.benchmark, {})),
+        Name(suite.suite),
         Name(variant.name),
         str(suite.calls),
         phrases.quantity(variant.seconds) if variant.seconds else "no time on some case",

@@ -1,10 +1,10 @@
 """Words a comparison: the answer first, then what it rests on, worst first."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kernelgate.analysis import phrases, stopping
-from kernelgate.analysis.cases import NOT_REACHED, Case, Reading
+from kernelgate.analysis.cases import NOT_REACHED, CasePair, Reading, name_of
 from kernelgate.analysis.naming import matches
 from kernelgate.analysis.phrases import count, fine_ratio, percent
 from kernelgate.analysis.ratios import MARGIN
@@ -29,7 +29,7 @@ from kernelgate.store.records import Run
 _WORST_ROWS = 10
 _LIST_ROWS = 40
 _NAMED = 3
-_METRIC_NAMES = {"time": "time", "memory": "memory", "tracked": "tracked metrics"}
+_METRIC_NAMES = {"time": "time", "device": "device time", "memory": "memory", "tracked": "tracked metrics"}
 _FINDINGS = {"regression": "regression", "improvement": "better", "clear": "ok", "open": "not sure"}
 _LISTED = {
     "failing": "already failing", "fixed": "runs on head only", "new": "new", "removed": "removed",
@@ -43,11 +43,36 @@ def verdict_blocks(comparison: Comparison) -> list[Block]:
     blocks: list[Block] = [
         Heading(f"Verdict: {judgement.verdict}"),
         *map(Paragraph, (*answer(comparison), *geomeans(judgement), *comparison.notes)),
+        *(_environments(comparison) if comparison.others else ()),
         *([Verbatim(comparison.build_log)] if comparison.build_log else []),
         *(table for table in _tables(judgement) if table.rows),
         Paragraph(method(comparison)),
     ]
     return [*blocks, Verbatim(comparison.command, is_command=True)]
+
+
+def _environments(comparison: Comparison) -> Iterator[Block]:
+    def row(each: Comparison) -> list[Text]:
+        time = each.geomean("time")
+        said = [
+            part for text in answer(each) for part in ([" ", text] if isinstance(text, str) else [" ", *text])
+        ]
+        verdict = each.judgement.verdict
+        return [
+            Name(each.head.environment.name),
+            verdict,
+            fine_ratio(time.ratio) if time else "-",
+            "" if verdict == "pass" else said[1:],
+        ]
+
+    every = (comparison, *comparison.others)
+    yield Paragraph(["The figures of this report are from ", Name(comparison.head.environment.name), "."])
+    yield Table(
+        "Environments",
+        ("environment", "verdict", "geomean of time", "why"),
+        list(map(row, every)),
+        _LIST_ROWS,
+    )
 
 
 def names(texts: Sequence[str]) -> list[str]:
@@ -56,7 +81,18 @@ def names(texts: Sequence[str]) -> list[str]:
     return [*parts, f" and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else parts
 
 
-def idle_accepts(judgement: Judgement, rules: Rules) -> Iterator[Text]:
+def unsteady_notes(readings: Iterable[Reading]) -> Iterator[Text]:
+    if unsteady := [name_of(each) for each in readings if each.is_unsteady]:
+        yield [
+            "Warning: ",
+            *names(unsteady),
+            " did not become steady: the cost of a call, or the memory in use, kept changing. Ratios there "
+            "compare the same calls of each process, and a longer loop may give others.",
+        ]
+
+
+def case_notes(judgement: Judgement, rules: Rules) -> Iterator[Text]:
+    yield from unsteady_notes(case.reading for case in judgement.with_status("compared"))
     readings = [case.reading for case in judgement.cases]
     for pattern in rules.accept if readings else ():
         if not any(matches(pattern, each.benchmark, each.params, each.facts) for each in readings):
@@ -114,6 +150,8 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
     unsettled = sorted(judgement.gated("open"), key=lambda check: check.level != "geomean")
     if unmeasured := judgement.with_status("unmeasured"):
         yield f"The run ended before {count(len(unmeasured), 'case')} had a turn."
+    elif judgement.checks and not unsettled:
+        yield "No case was worse in the environments that were measured."
     elif not judgement.checks:
         yield "No case could be compared, and that is never a pass."
     elif math.isfinite(seen := stopping.smallest_change(first := unsettled[0])):
@@ -210,7 +248,7 @@ def _is_better(check: Check) -> bool:
     return check.finding == "improvement" and check.ratio.high * MARGIN < 1
 
 
-def uncompared(judgement: Judgement) -> list[tuple[Case, str]]:
+def uncompared(judgement: Judgement) -> list[tuple[CasePair, str]]:
     """Each with why, but for the broken ones."""
     return [
         (case, why + ", accepted" * (case.accepted and status == "skipped"))
@@ -219,7 +257,7 @@ def uncompared(judgement: Judgement) -> list[tuple[Case, str]]:
     ]
 
 
-def sides_of(case: Case) -> list[Text]:
+def sides_of(case: CasePair) -> list[Text]:
     def side(reading: Reading | None) -> Text:
         if reading is None or reading.reason == NOT_REACHED:
             return "-"
@@ -238,7 +276,8 @@ def method(comparison: Comparison) -> Text:
         else "from separate runs, with the noise between stored runs"
     )
     if spent and spent.rounds:
-        how += f": {count(spent.rounds, 'round')} in {spent.seconds:.0f} s of a {spent.budget:g} s budget"
+        budget = round(spent.budget, 1) or spent.budget
+        how += f": {count(spent.rounds, 'round')} in {spent.seconds:.0f} s of a {budget:g} s budget"
     sides = ["Base ", *_side(comparison.base), ", head ", *_side(comparison.head)]
     if not comparison.judgement.checks:
         return [*sides, ". To reproduce:"]
@@ -262,6 +301,6 @@ def _subject(check: Check) -> list[str]:
 
 
 def _change(check: Check) -> str:
-    word = {"time": "slower", "memory": "larger", "tracked": "worse"}[check.metric]
+    word = {"time": "slower", "device": "slower", "memory": "larger", "tracked": "worse"}[check.metric]
     ratio = check.ratio.ratio
     return f"{percent(ratio - 1)} {word}" if ratio < 1.9 else f"{phrases.number(ratio)}x {word}"

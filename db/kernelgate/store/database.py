@@ -2,33 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
 from kernelgate.store.errors import ForeignDatabaseError, NoDatabaseError, StoreError
+from kernelgate.store.formats import VERSION_TABLE, known_revisions, migrate, migrated_copy
 from kernelgate.store.location import Location
 from kernelgate.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from kernelgate.store.postgres import Postgres
 
-VERSION_TABLE = "kernelgate_version"
-MIGRATIONS = Path(__file__).with_name("migrations")
-
-
-def known_revisions() -> list[str]:
-    """Oldest first. A migration's file name starts with its revision."""
-    return sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-
 
 class Database:
+    """A store of results, in a SQLite file or on a PostgreSQL server."""
+
     def __init__(self, location: str, *, writable: bool = False) -> None:
-        """A writable database is created if it is missing. Any other is never changed."""
+        """A writable database is created or migrated as needed. Any other is never changed."""
         self.location = Location.parse(location)
         self._writable = writable
-        self._backend = self._open()
+        self._backend = self._reader = self._open()
         try:
             self._check_schema()
         except BaseException:
@@ -36,6 +30,8 @@ class Database:
             raise
 
     def __enter__(self) -> Self:
+        if self._reader is not self._backend:
+            self._check_schema()  # The original may have changed since it was copied.
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -46,16 +42,17 @@ class Database:
 
     def close(self) -> None:
         self._backend.engine.dispose()
+        self._reader.engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        with self._transaction(self._backend.begin_reading) as connection:
+        with self._transaction(self._reader, self._reader.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One writer at a time has its turn."""
-        with self._transaction(self._backend.begin_writing) as connection:
+        with self._transaction(self._backend, self._backend.begin_writing) as connection:
             yield connection
 
     def insert(
@@ -78,14 +75,14 @@ class Database:
         return Postgres(self.location.url or "")
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
-        with self._explaining_errors(), self._backend.engine.begin() as connection:
+    def _transaction(self, backend: "Sqlite | Postgres", begin: str) -> Iterator[sa.Connection]:
+        with self._explaining_errors(), backend.engine.begin() as connection:
             connection.exec_driver_sql(begin)
             yield connection
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
-        errors: tuple[type[Exception], ...] = (sa.exc.DBAPIError, *self._backend.errors)
+        errors: tuple[type[Exception], ...] = (sa.exc.DBAPIError, *Sqlite.errors, *self._backend.errors)
         try:
             yield
         except errors as error:
@@ -99,17 +96,22 @@ class Database:
         return StoreError(f"cannot {action} the database {self} ({cause}): mend that, or name another")
 
     def _check_schema(self) -> None:
-        revision = None
+        revision, latest = None, known_revisions()[-1]
         if self._backend.exists:
-            with self.reading() as connection:
+            with self._transaction(self._backend, self._backend.begin_reading) as connection:
                 revision = self._revision(connection)
-        is_current = revision == known_revisions()[-1]
+                if revision and revision != latest and not self._writable:
+                    self._reader = migrated_copy(connection, str(self), revision)
+                else:
+                    self._reader = self._backend
         if self._writable:
             with self._explaining_errors():
                 self._backend.prepare_for_writing()
-            if not is_current:
-                self._migrate()
-        elif not is_current:
+            if revision != latest:
+                with self.writing() as connection:
+                    self._revision(connection)  # Another program may have come first.
+                    migrate(connection)
+        elif revision is None:
             raise NoDatabaseError(
                 f"there are no results at {self}: check that name, "
                 "or make some with `kernelgate run`, which --quick shortens"
@@ -124,14 +126,3 @@ class Database:
         if revision not in known_revisions():
             raise StoreError(f"{self} is from a newer kernelgate (schema {revision}): upgrade kernelgate")
         return revision
-
-    def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        with self.writing() as connection:
-            self._revision(connection)  # Another program may have come first.
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")

@@ -15,7 +15,7 @@ from kernelgate.store.records import STATS, Commit, Run
 COLUMNS = (
     "project", "commit", "dirty", "machine", "device", "driver", "environment", "run", "kind", "tier",
     "started_at", "benchmark", "version", "params", "status", "value", "unit", "reason", "subject", "url",
-    *STATS,
+    *STATS, "protocol", "group", "steady",
 )  # fmt: skip
 
 _COUNTS = ("number", "repeat")
@@ -32,7 +32,7 @@ def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
         "device": run.device and run.device.name, "driver": run.device and run.device.details.get("driver"),
         "environment": run.environment.name, "run": run.uid, "kind": run.kind, "tier": run.tier,
         "started_at": utc_text(run.started_at),
-        "subject": commit and commit.subject, "url": commit and commit.url,
+        "subject": commit and commit.subject, "url": commit and commit.url, "protocol": run.protocol,
     }  # fmt: skip
 
 
@@ -46,6 +46,7 @@ def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) 
                 "benchmark": each.benchmark, "version": each.version, "params": each.params,
                 "status": each.status, "value": each.value, "unit": each.unit, "reason": each.reason,
                 **{key: _stat(key, value) for key, value in each.stats.items()},
+                "group": each.method.group_uid, "steady": each.method.is_steady,
                 **({"samples": each.rounds} if with_samples else {}),
             }  # fmt: skip
 

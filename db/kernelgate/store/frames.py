@@ -12,7 +12,7 @@ from kernelgate.store.database import Database
 from kernelgate.store.export import COLUMNS, about_run
 from kernelgate.store.queries import among
 from kernelgate.store.records import STATS
-from kernelgate.store.schema import benchmarks, measurements, runs, series
+from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
 from kernelgate.store.selection import project_runs
 
 _ROWS_AT_ONCE = 100_000
@@ -60,7 +60,8 @@ def _cases(connection: sa.Connection) -> pd.DataFrame:
 
 
 def _outcomes(connection: sa.Connection, run_ids: list[int]) -> pd.DataFrame:
-    query = sa.select(measurements).where(among(measurements.c.run_id, run_ids))
+    method = samples.c.group_uid.label("group"), samples.c.is_steady.label("steady")
+    query = sa.select(measurements, *method).outerjoin(samples).where(among(measurements.c.run_id, run_ids))
     numbers = dict.fromkeys(("value", *STATS), np.float64)
     chunks = pd.read_sql(query.execution_options(stream_results=True), connection, chunksize=_ROWS_AT_ONCE)
     return pd.concat(chunk.astype(numbers) for chunk in chunks)

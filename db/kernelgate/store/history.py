@@ -1,8 +1,7 @@
 """Reads the values that runs of one place measured, by the million."""
 
 import itertools
-import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,8 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from kernelgate.store.database import Database
-from kernelgate.store.queries import among
-from kernelgate.store.records import Measurement, Run, Status
+from kernelgate.store.queries import CASE_COLUMNS, among, case_of
+from kernelgate.store.records import Run, Status
 from kernelgate.store.schema import benchmarks, commits, measurements, projects, runs, series
 
 # For more series than this, reading a whole run is quicker than seeking each.
@@ -38,13 +37,15 @@ class Outcomes(Points):
 class HistoryReader:
     def __init__(self, database: Database, project: str) -> None:
         self._database = database
-        named = (benchmarks.c.name, benchmarks.c.version, benchmarks.c.unit, series.c.params, series.c.facts)
         is_own = projects.c.name == project
         with database.reading() as connection:
             of_runs = sa.select(runs.c.uid, runs.c.id).select_from(runs.join(commits).join(projects))
             self._run_ids = {row.uid: row.id for row in connection.execute(of_runs.where(is_own))}
-            of_series = sa.select(series.c.id, *named).select_from(series.join(benchmarks).join(projects))
-            self.cases = dict(_cases(connection.execute(of_series.where(is_own))))
+            of_series = sa.select(series.c.id, *CASE_COLUMNS).select_from(
+                series.join(benchmarks).join(projects)
+            )
+            rows = connection.execute(of_series.where(is_own)).mappings()
+            self.cases = {int(row["id"]): case_of(row, status="ok") for row in rows}
         """By the id of the series. Each stands for it, and has no outcome."""
 
     def points(self, chosen: Sequence[Run]) -> Points:
@@ -91,11 +92,3 @@ class HistoryReader:
         with self._database.reading() as connection:
             found = connection.scalars(query.where(measurements.c.status == status) if status else query)
             return sorted(self.cases.keys() & set(found))
-
-
-def _cases(rows: Iterable[Sequence[str]]) -> Iterable[tuple[int, Measurement]]:
-    for key, name, version, unit, params, facts in rows:
-        yield int(key), Measurement(
-            benchmark=name, version=version, unit=unit, params=json.loads(params), facts=json.loads(facts),
-            status="ok",
-        )  # fmt: skip

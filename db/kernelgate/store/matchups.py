@@ -44,11 +44,12 @@ def whole_runs(
 
 def find_matchup(
     runs: Sequence[Run], links: Mapping[str, str], wanted: tuple[Wanted, Wanted],
-    resolve: Callable[[str], str], size: Callable[[Run], int],
+    resolve: Callable[[str], str], size: Callable[[Run], int], severity: Callable[[Run], int],
 ) -> Matchup:  # fmt: skip
     """`runs` are newest first, `links` are the gates', and `resolve` gives the hash of a branch or tag.
 
     The gate of the two with the greatest `size` comes first; else the latest runs that differ the least.
+    Of a gate's environments, it takes the one whose verdict has the greatest `severity`.
     """
     firsts, seconds = (_matching(runs, each, resolve) for each in wanted)
     bases = {run.uid: run for run in firsts}
@@ -56,7 +57,10 @@ def find_matchup(
     gated += [
         (run, other) for run in firsts if run.uid in links for other in seconds if other.uid == links[run.uid]
     ]
-    if base_and_head := max(gated, key=lambda pair: size(pair[0]), default=None):
+    if largest := max(gated, key=lambda pair: size(pair[0]), default=None):
+        # The environments of one gate share its start.
+        same_gate = [pair for pair in gated if pair[0].started_at == largest[0].started_at]
+        base_and_head = max(same_gate, key=lambda pair: max(map(severity, pair)))
         return Matchup(base_and_head[:1], base_and_head[1:], is_paired=True)
     candidates = [
         (base, head)
@@ -68,12 +72,16 @@ def find_matchup(
             raise StoreError(
                 "A and B are the same runs: name two commits, or give --machine or --environment twice"
             )
-        methods = [", ".join(dict.fromkeys(" ".join(how(run)) for run in side)) for side in (firsts, seconds)]
+        methods = [", ".join(dict.fromkeys(map(_describe_how, side))) for side in (firsts, seconds)]
         raise StoreError(
             f"A ({methods[0]}) and B ({methods[1]}) were not measured alike: run one of them again"
         )
     base, head = min(candidates, key=lambda pair: _distance(pair[0][-1], pair[1][-1]))
     return Matchup(base, head, is_paired=False)
+
+
+def _describe_how(run: Run) -> str:
+    return f"{run.project} {run.tier} {run.kind}, by the {run.protocol} protocol"
 
 
 def history_around(runs: Sequence[Run], matchup: Matchup, side: Sequence[Run]) -> list[Run]:

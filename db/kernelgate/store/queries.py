@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from kernelgate.store import schema
 from kernelgate.store.database import Database
-from kernelgate.store.records import BUILD, STATS, Described, Measurement, Run
+from kernelgate.store.records import BUILD, STATS, Described, Measurement, Method, Run
 from kernelgate.store.samples import decode_rounds
 from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
 from kernelgate.store.shards import Shard
@@ -17,6 +17,11 @@ from kernelgate.store.shards import Shard
 # Every run repeats the same few thousand texts. Callers only read what comes back.
 _parsed = functools.lru_cache(maxsize=1 << 14)(json.loads)
 
+CASE_COLUMNS = (
+    *(benchmarks.c[name] for name in ("name", "version", "unit")),
+    *(series.c[name] for name in ("params", "facts", "metric", "suite", "direction")),
+)
+"""What a series and its benchmark say of a case."""
 
 RUN_SIZE = sa.select(sa.func.count()).where(measurements.c.run_id == runs.c.id).scalar_subquery()
 """For a query of runs: how many measurements each has."""
@@ -83,34 +88,44 @@ def read_measurements(database: Database, run: Run, names: Sequence[str] | None 
 def measurements_of(
     connection: sa.Connection, uid: str, names: Sequence[str] | None = None
 ) -> list[Measurement]:
+    outcome = (measurements.c[name] for name in ("status", "reason", "value", *STATS))
+    sampled = (samples.c[name] for name in ("round_sizes", "doubles", *Method._fields))
     query = (
-        sa.select(
-            benchmarks.c.name, benchmarks.c.version, benchmarks.c.unit, series.c.params, series.c.facts,
-            measurements.c.status, measurements.c.reason, samples.c.round_sizes, samples.c.doubles,
-            sa.case((runs.c.kind == "asv", measurements.c.value)), *(measurements.c[name] for name in STATS),
-        )
+        sa.select(*CASE_COLUMNS, *outcome, *sampled, runs.c.kind, runs.c.protocol)
         .select_from(measurements.join(runs).join(series).join(benchmarks).outerjoin(samples))
         .where(runs.c.uid == uid)
         .order_by(measurements.c.position)
-    )  # fmt: skip
+    )
     if names is not None:
         query = query.where(benchmarks.c.name.in_(names))
-    rows = connection.execute(query)
     return [
-        Measurement(
-            benchmark=name,
-            version=version,
-            unit=unit,
-            params=_parsed(params),
-            facts=_parsed(facts),
-            status=status,
-            reason=reason,
-            rounds=decode_rounds(sizes, doubles),
-            stated=stated,
-            stats={key: value for key, value in zip(STATS, stats, strict=True) if value is not None},
+        case_of(
+            row,
+            status=row["status"],
+            reason=row["reason"],
+            rounds=decode_rounds(row["round_sizes"], row["doubles"]),
+            stated=row["value"] if row["kind"] == "asv" else None,
+            stats={key: row[key] for key in STATS if row[key] is not None},
+            protocol=row["protocol"],
+            method=Method(*(row[key] for key in Method._fields)),
         )
-        for name, version, unit, params, facts, status, reason, sizes, doubles, stated, *stats in rows
+        for row in connection.execute(query).mappings()
     ]
+
+
+def case_of(row: sa.RowMapping, **outcome: Any) -> Measurement:
+    """From a row that has the `CASE_COLUMNS`."""
+    return Measurement(
+        benchmark=row["name"],
+        version=row["version"],
+        unit=row["unit"],
+        metric=row["metric"],
+        suite=row["suite"],
+        direction=row["direction"],
+        params=_parsed(row["params"]),
+        facts=_parsed(row["facts"]),
+        **outcome,
+    )
 
 
 def _run(row: Any) -> Run:
@@ -128,4 +143,5 @@ def _run(row: Any) -> Run:
         started_at=row.started_at,
         finished_at=row.finished_at,
         shard=Shard.parse(row.shard) if row.shard else None,
+        protocol=row.protocol,
     )

@@ -5,11 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from kernelgate.store.shards import Shard
 
 Status = Literal["ok", "failed", "skipped"]
+
+Protocol = Literal["mean", "median", "asv"]
+"""How a run's times were taken: as the mean cost of a call in steady use, as the median of short samples
+(store format 0001), or by asv."""
+
+PROTOCOL: Protocol = "mean"
+"""The one by which kernelgate measures."""
 
 STATS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 """What asv keeps of a result's samples, by asv's names."""
@@ -50,6 +57,7 @@ class Run:
     finished_at: datetime | None = None
     """Once it is set, nothing more is added."""
     shard: Shard | None = None
+    protocol: Protocol = PROTOCOL
 
     @property
     def cache_bytes(self) -> int:
@@ -57,11 +65,28 @@ class Run:
         return int(self.device.details.get("cache_bytes", 0)) if self.device else 0
 
 
+class Method(NamedTuple):
+    """How one value was measured. A field is None where it does not apply, or was not recorded."""
+
+    group_uid: str | None = None
+    """Equal for the values that were interleaved: within a run, or within the two runs of a gate."""
+    warm_up_calls: int | None = None
+    turn_calls: int | None = None
+    is_steady: bool | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
+    """One case's outcome in one run."""
+
     benchmark: str
     version: str
     unit: str
+    metric: str
+    """One of "time", "device" (a time by the device's clock), "memory" and "tracked"."""
+    suite: str
+    direction: int
+    """1 when higher is worse, -1 when higher is better, and 0 when the benchmark does not say."""
     params: Mapping[str, Any]
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What the suite says of the case: its shape, FLOPs and bytes, the baseline."""
@@ -72,16 +97,46 @@ class Measurement:
     stated: float | None = None
     """asv's own result, which may come with no samples."""
     stats: Mapping[str, float] = field(default_factory=dict)
+    protocol: Protocol = PROTOCOL
+    """That of its run."""
+    method: Method = Method()  # noqa: RUF009 - a tuple
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether its samples are averaged. Otherwise their median is taken."""
+        return self.protocol == "mean" and self.metric in ("time", "device")
+
+    @property
+    def is_unsteady(self) -> bool:
+        return self.method.is_steady is False
 
     @cached_property
     def round_values(self) -> list[float]:
         if self.stated is not None:
             return [self.stated]
-        return [statistics.median(samples) for samples in self.rounds]
+        return list(map(self._centre, self.rounds))
 
     @property
     def value(self) -> float | None:
-        return statistics.median(self.round_values) if self.round_values else None
+        return self._centre(self.round_values) if self.round_values else None
+
+    def _centre(self, values: Sequence[float]) -> float:
+        return statistics.fmean(values) if self.is_mean else statistics.median(values)
+
+
+def failure_of(name: str, reason: str) -> Measurement:
+    """Stands for the cases of a build or a module that does not work, and so cannot list them."""
+    return Measurement(
+        benchmark=name,
+        version="",
+        unit="",
+        metric="tracked",
+        suite=name,
+        direction=0,
+        params={},
+        status="failed",
+        reason=reason,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

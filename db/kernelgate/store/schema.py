@@ -59,7 +59,13 @@ benchmarks = _lookup(
     "benchmarks", _reference("project_id", "projects"), _text("name"), _text("version"), _text("unit")
 )
 series = _lookup(
-    "series", _reference("benchmark_id", "benchmarks", index=True), _text("params"), _text("facts")
+    "series",
+    _reference("benchmark_id", "benchmarks", index=True),
+    _text("params"),
+    _text("facts"),
+    _text("metric"),
+    _text("suite"),
+    sa.Column("direction", sa.Integer, nullable=False),
 )
 
 runs = sa.Table(
@@ -78,6 +84,7 @@ runs = sa.Table(
     sa.Column("shard", sa.Text),
     sa.Column("started_at", sa.DateTime, nullable=False),
     sa.Column("finished_at", sa.DateTime),
+    _text("protocol"),
 )
 
 measurements = sa.Table(
@@ -103,6 +110,10 @@ samples = sa.Table(
     sa.Column("series_id", sa.Integer, primary_key=True),
     sa.Column("round_sizes", sa.LargeBinary, nullable=False),
     sa.Column("doubles", sa.LargeBinary, nullable=False),
+    sa.Column("group_uid", sa.Text),
+    sa.Column("warm_up_calls", sa.BigInteger),
+    sa.Column("turn_calls", sa.BigInteger),
+    sa.Column("is_steady", sa.Boolean),
     sa.ForeignKeyConstraint(["run_id", "series_id"], [measurements.c.run_id, measurements.c.series_id]),
 )
 

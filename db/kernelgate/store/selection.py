@@ -99,8 +99,8 @@ def where(run: Run) -> tuple[str, str, str]:
     return run.machine.name, describe_device(run) if run.device else "", run.environment.name
 
 
-def how(run: Run) -> tuple[str, str, str]:
-    return run.project, run.tier, run.kind
+def how(run: Run) -> tuple[str, str, str, str]:
+    return run.project, run.tier, run.kind, run.protocol
 
 
 def join_shards(runs: Sequence[Run], key: Callable[[Run], object] = lambda run: None) -> list[list[Run]]:
@@ -134,7 +134,7 @@ def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[Be
     times: dict[object, list[Measurement]] = {}
     readings: dict[object, list[Measurement]] = {}
     for first, *others in groups.values():
-        kept = times if first.unit == "seconds" else readings
+        kept = times if first.metric == "device" else readings
         kept.setdefault(first.facts.get("beside"), []).extend([first, *others])
     return [
         BenchmarkResults(run, name, group, times.get(name, []), readings.get(name, []))
@@ -145,7 +145,7 @@ def group_by_benchmark(run: Run, measurements: Iterable[Measurement]) -> list[Be
 
 def setting_id(run: Run) -> str:
     """Equal for runs whose results may stand side by side."""
-    setting = (run.project, run.machine, run.device, run.kind, run.tier)
+    setting = (run.project, run.machine, run.device, run.kind, run.tier, run.protocol)
     return hashlib.sha256(json.dumps(setting, default=asdict, sort_keys=True).encode()).hexdigest()[:12]
 
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from kernelgate.store import schema
 from kernelgate.store.database import Database
 from kernelgate.store.lookups import Lookups, storable
-from kernelgate.store.records import STATS, Described, Measurement, Run
+from kernelgate.store.records import STATS, Described, Measurement, Method, Run
 from kernelgate.store.samples import encode_rounds
 
 
@@ -25,8 +25,9 @@ class Columns:
     """NaN where there is none, as in `stats`."""
     stats: dict[str, list[float]] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)
-    """By position, as are `rounds`."""
+    """By position, as are `rounds` and `methods`."""
     rounds: dict[int, Sequence[Sequence[float]]] = field(default_factory=dict)
+    methods: dict[int, Method] = field(default_factory=dict)
 
     @classmethod
     def of(cls, measurements: Sequence[Measurement]) -> "Columns":
@@ -37,6 +38,7 @@ class Columns:
             {name: [each.stats.get(name, math.nan) for each in measurements] for name in names},
             {at: each.reason for at, each in enumerate(measurements) if each.reason is not None},
             {at: each.rounds for at, each in enumerate(measurements) if each.rounds},
+            {at: each.method for at, each in enumerate(measurements)},
         )
 
     def only(self, positions: Sequence[int]) -> "Columns":
@@ -47,6 +49,7 @@ class Columns:
             {name: [column[at] for at in positions] for name, column in self.stats.items()},
             {moved[at]: reason for at, reason in self.reasons.items() if at in moved},
             {moved[at]: rounds for at, rounds in self.rounds.items() if at in moved},
+            {moved[at]: method for at, method in self.methods.items() if at in moved},
         )
 
 
@@ -111,7 +114,7 @@ class Batch:
                 "machine_id": self._described(schema.machines, run.machine),
                 "device_id": run.device and self._described(schema.devices, run.device),
                 "environment_id": self._described(schema.environments, run.environment),
-                **{key: getattr(run, key) for key in ("uid", "kind", "tier", "dirty", "seed")},
+                **{key: getattr(run, key) for key in ("uid", "kind", "tier", "dirty", "seed", "protocol")},
                 "shard": run.shard and str(run.shard),
                 "started_at": run.started_at,
                 "finished_at": run.finished_at,
@@ -136,7 +139,14 @@ class Batch:
 
     def series_ids(self, project: str, cases: Sequence[Measurement]) -> list[int]:
         rows = [
-            (benchmark_id, json.dumps(each.params), sorted_json(each.facts))
+            (
+                benchmark_id,
+                json.dumps(each.params),
+                sorted_json(each.facts),
+                each.metric,
+                each.suite,
+                each.direction,
+            )
             for benchmark_id, each in zip(self.benchmark_ids(project, cases), cases, strict=True)
         ]
         return self._lookups.ids(self.connection, schema.series, rows)
@@ -166,6 +176,7 @@ class Batch:
                 "run_id": run_id,
                 "series_id": series_ids[at],
                 **encode_rounds(rounds),
+                **columns.methods.get(at, Method())._asdict(),
             }.items():
                 self._samples[name].append(value)
 

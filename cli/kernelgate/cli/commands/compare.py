@@ -78,7 +78,7 @@ def compare(
 
 
 def _resolve(name: str) -> str:
-    from kernelgate.harness.repository import git_or_nothing
+    from kernelgate.harness.builds.repository import git_or_nothing
 
     arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     commit = git_or_nothing(Path.cwd(), *arguments)

@@ -46,7 +46,7 @@ def gate(
     """
     from kernelgate.cli.gating import gate_and_report
     from kernelgate.cli.reports.delivery import ReportFiles
-    from kernelgate.harness.gate import GateRequest
+    from kernelgate.harness.workflows.gate import GateRequest
 
     request = GateRequest(
         base=base, head=head, config=config, repo=repo, base_suite=suite is Suite.BASE,

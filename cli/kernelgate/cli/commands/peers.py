@@ -22,20 +22,23 @@ def peers(
     """Measure the library beside numpy, scipy, scikit-learn, CLBlast, PyTorch and the device's ceilings."""
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.peers import report_peers
-    from kernelgate.harness import lineup, provenance
+    from kernelgate.harness import provenance
     from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.measure.group import group_variants
+    from kernelgate.harness.sources.registry import built_in_source
+    from kernelgate.harness.workflows.peers import load_limits, load_targets
+    from kernelgate.harness.workflows.run import list_cases
 
     options.keep_apart(db, json_file)
     chosen = measuring.choose_device(device)
-    entries = measuring.find_entries(chosen, timeout, plugins or (), with_peers=True)
+    source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=True)
+    selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), None, quick=quick)
     # The goals are set for the built-in cases.
-    targets = [] if cases else lineup.load_targets(provenance.benchmarks_folder(), chosen.form)
-    limits = [] if cases else lineup.load_limits(provenance.benchmarks_folder())
+    targets = [] if cases else load_targets(provenance.benchmarks_folder(), chosen.form)
+    limits = [] if cases else load_limits(provenance.benchmarks_folder())
     with reporting(HarnessError):
-        entries = lineup.with_peers(
-            entries, targets, tuple(bench or ()), variant or (), chosen.form if quick else None
-        )
+        groups = group_variants(selection.with_peers(list_cases(source, side), targets), side)
     started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
-    ended, measurements = measuring.measure(db, started, entries, rounds)
+    ended, measurements = measuring.measure(db, started, source, groups, rounds)
     report_peers(ended, measurements, targets, limits, json_file)
     measuring.conclude(db, ended, measurements)

@@ -26,20 +26,22 @@ def run(
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.reports.rankings import report_rankings
-    from kernelgate.harness import catalog
     from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.measure.group import group_variants
+    from kernelgate.harness.sources.registry import built_in_source
+    from kernelgate.harness.workflows.run import list_cases
     from kernelgate.reports.models import shown_models
     from kernelgate.store.selection import group_by_benchmark
 
     files = ReportFiles.apart_from(db, json_file, markdown)
     chosen = measuring.choose_device(device)
-    entries = measuring.find_entries(chosen, timeout, plugins or (), with_peers=False)
-    with reporting(HarnessError):
-        entries = catalog.choose(entries, tuple(bench or ()), variant or (), chosen.form if quick else None)
+    source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=False)
     part = options.shard_of(shard)
-    entries = [entry for entry in entries if not part or part.holds(entry.case)]
+    selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), part, quick=quick)
+    with reporting(HarnessError):
+        groups = group_variants(selection.choose(list_cases(source, side)), side)
     started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)
-    ended, measurements = measuring.measure(db, started, entries, rounds)
+    ended, measurements = measuring.measure(db, started, source, groups, rounds)
     ranked = [([each], rank(each.measurements)) for each in group_by_benchmark(ended, measurements)]
     report_rankings(ranked, shown_models(measurements, measurements), files)
     measuring.conclude(db, ended, measurements)

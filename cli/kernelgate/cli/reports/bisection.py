@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelgate.analysis.phrases import count, fine_ratio, percent
 from kernelgate.analysis.ratios import Ratio
-from kernelgate.harness.bisecting import Bisection, Quarry
+from kernelgate.harness.workflows.bisect import Bisection, BisectTarget
 from kernelgate.history.changes import short
 from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
 from kernelgate.reports.json_forms import ratio_json
@@ -19,7 +19,7 @@ _MOST_OF_THE_STEP = 0.75
 
 def bisection_json(found: Bisection) -> dict[str, Any]:
     culprit = found.commits[found.suspects[0]] if found.outcome == "found" else None
-    witnesses = found.witnesses
+    indicators = found.indicators
     return {
         "outcome": found.outcome,
         "commit": culprit and culprit.hash,
@@ -29,8 +29,8 @@ def bisection_json(found: Bisection) -> dict[str, Any]:
         "suspects": found.suspects,
         "good": found.good,
         "bad": found.bad,
-        "step": ratio_json(witnesses.ratio(found.ends) if witnesses and found.ends else None),
-        "cases": list(witnesses.weights) if witnesses else [],
+        "step": ratio_json(indicators.ratio(found.ends) if indicators and found.ends else None),
+        "cases": list(indicators.weights) if indicators else [],
         "probes": [
             {"commit": each.commit, "finding": each.finding, "ratio": ratio_json(each.ratio)}
             for each in found.probes
@@ -39,7 +39,7 @@ def bisection_json(found: Bisection) -> dict[str, Any]:
     }
 
 
-def bisection_blocks(found: Bisection, quarry: Quarry, options: Sequence[str]) -> list[Block]:
+def bisection_blocks(found: Bisection, target: BisectTarget, options: Sequence[str]) -> list[Block]:
     """`options` are those that another search would need."""
 
     def subject(commit: str) -> Name:
@@ -61,19 +61,19 @@ def bisection_blocks(found: Bisection, quarry: Quarry, options: Sequence[str]) -
     )
     return [
         Heading(f"Bisect: {found.outcome}"),
-        *map(Paragraph, _answer(found, quarry, options)),
+        *map(Paragraph, _answer(found, target, options)),
         *(table for table in tables if table.rows),
     ]
 
 
-def _answer(found: Bisection, quarry: Quarry, options: Sequence[str]) -> Iterator[Text]:
-    ends, witnesses = Name(f"{short(found.good)}..{short(found.bad)}"), found.witnesses
+def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> Iterator[Text]:
+    ends, indicators = Name(f"{short(found.good)}..{short(found.bad)}"), found.indicators
     if found.interrupted:
         yield "It was interrupted."
     if not found.ends:
         return
-    if not witnesses:
-        yield from _no_step(found, quarry, ends)
+    if not indicators:
+        yield from _no_step(found, target, ends)
         return
     own = found.own_ratio
     if found.outcome == "found" and own:
@@ -87,7 +87,7 @@ def _answer(found: Bisection, quarry: Quarry, options: Sequence[str]) -> Iterato
         ]
         if culprit.url:
             yield [Name(culprit.url)]
-        if is_a_part(own, witnesses.ratio(found.ends) or own):
+        if is_a_part(own, indicators.ratio(found.ends) or own):
             yield "That is only a part of the whole step: bisect before and after it for the rest."
         if found.is_merge:
             merge = short(culprit.hash)
@@ -105,12 +105,12 @@ def _answer(found: Bisection, quarry: Quarry, options: Sequence[str]) -> Iterato
             f", but it is {fine_ratio(own)} against the commit before it, which shows no step. ",
             "The change may be gradual: try a larger ", Name("--budget"), ".",
         ]  # fmt: skip
-    if step := witnesses.ratio(found.ends):
+    if step := indicators.ratio(found.ends):
         yield [
             "Over ",
             ends,
             f" the step is {fine_ratio(step)}, in ",
-            *names(list(witnesses.weights)),
+            *names(list(indicators.weights)),
             ". Above 1x is worse.",
         ]
 
@@ -120,22 +120,22 @@ def is_a_part(own: Ratio, whole: Ratio) -> bool:
     return is_apart and math.log(own.ratio) / math.log(whole.ratio) < _MOST_OF_THE_STEP
 
 
-def _no_step(found: Bisection, quarry: Quarry, ends: Name) -> Iterator[Text]:
+def _no_step(found: Bisection, target: BisectTarget, ends: Name) -> Iterator[Text]:
     checks = found.ends.overall("case") if found.ends else []
     if found.outcome == "not reproduced":
         yield [
             "The step does not reproduce here: over ",
             ends,
-            f", no case changes so by {percent(quarry.threshold)}.",
+            f", no case changes so by {percent(target.threshold)}.",
         ]
         yield "It may have come from the machine, or may need the machine or device that showed it."
     else:
         yield [
             "Over ",
             ends,
-            f", a step of {percent(quarry.threshold)} is neither shown nor ruled out: try a larger ",
+            f", a step of {percent(target.threshold)} is neither shown nor ruled out: try a larger ",
             Name("--budget"),
             ".",
         ]
-    if top := max(checks, key=lambda check: (quarry.sign or 1) * check.estimate.centre, default=None):
+    if top := max(checks, key=lambda check: (target.sign or 1) * check.estimate.centre, default=None):
         yield ["The nearest is ", Name(top.name), f", at {fine_ratio(top.ratio)}."]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from kernelgate.harness.gate import GateResult
+from kernelgate.harness.workflows.gate import GateResult
 from kernelgate.reports.document import Name, Text
 from kernelgate.reports.verdicts import names
 
 
 def gate_notes(result: GateResult) -> Iterator[Text]:
-    edits, cases = result.terms.edits, result.judgement.cases
-    whose = "the base's" if result.terms.uses_base_suite else "the working tree's"
+    edits, cases = result.configuration.edits, result.judgement.cases
+    whose = "the base's" if result.configuration.uses_base_suite else "the working tree's"
     if result.interrupted:
         yield "The run was interrupted."
     if edits.benchmarks:
@@ -19,7 +19,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
             f". Both sides ran {whose} suite.",
         ]
     if edits.config:
-        yield f"This change edits asv's configuration. Both sides used {whose}."
+        yield f"This change edits the suite's configuration. Both sides used {whose}."
     if edits.settings:
         yield ["This change edits ", Name("[tool.kernelgate]"), ". The base's settings were used."]
     if new := [case.name for case in cases if case.is_new and case.status == "compared"]:
@@ -31,19 +31,13 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if result.differing_packages:
         versions = [f"{name} {old} to {new}" for name, (old, new) in result.differing_packages.items()]
         yield ["The sides also differ in: ", *names(versions), "."]
-    if result.other_environments:
-        chosen = Name(result.base.environment.name)
-        yield [
-            "Measured in ",
-            chosen,
-            " alone. ",
-            Name("--environment"),
-            " chooses among ",
-            *names(result.other_environments),
-            ".",
-        ]
+    if result.unmeasured:
+        yield ["Not measured, of the matrix: ", *names(result.unmeasured), "."]
     working = {case.name for case in cases if case.status == "compared"}
-    if setbacks := {name: reason for name, reason in result.setbacks.items() if name in working}:
+    errors = (group.setback for group in result.comparison.plan.groups if group.setback)
+    if setbacks := {
+        each.instance.case.name: each.reason for each in errors if each.instance.case.name in working
+    }:
         reason = Name(next(iter(setbacks.values())))
         yield [
             "Warning: ",

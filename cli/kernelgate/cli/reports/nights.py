@@ -1,60 +1,86 @@
 """The report of `nightly`: what is new, and then what was measured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from kernelgate.analysis import stopping
 from kernelgate.analysis.phrases import count, fine_ratio, percent
-from kernelgate.harness.nightly import PAIR_THRESHOLD, Night, Pair, Visit
+from kernelgate.analysis.verdict import SEVERITY
+from kernelgate.harness.workflows.nightly import PAIR_THRESHOLD, Night, Pair, Visit
 from kernelgate.history.changes import short
 from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
 from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
 from kernelgate.reports.json_forms import ratio_json
-from kernelgate.reports.verdicts import names
+from kernelgate.reports.verdicts import case_notes, names
 
 _COMMIT_ROWS = 20
 
 
-def night_json(night: Night, listing: Listing | None, notes: Sequence[Text]) -> dict[str, Any]:
+def night_json(nights: Sequence[Night], listing: Listing | None, notes: Sequence[Text]) -> dict[str, Any]:
+    """`nights` has one for each environment."""
     states = [listing.changes.state_of(event) for event in listing.events] if listing else []
+    visits = [each for night in nights for each in night.visits]
+    pairs = sorted((night.pair for night in nights if night.pair), key=_harm, reverse=True)
+    status = "measured" if visits else "nothing new"
     return {
-        "status": "interrupted" if night.interrupted else "measured" if night.visits else "nothing new",
-        "worse": bool(_faults(night)) or "open" in states,
+        "status": "interrupted" if nights[-1].interrupted else status,
+        "worse": bool(_faults(nights)) or "open" in states,
         **changes_json([listing] if listing else []),
         "commits": [
             {
-                "commit": each.commit.hash, "subject": each.commit.subject, "status": each.status,
-                "run": each.run.uid, "failed": each.failed, "build_log": each.log,
+                "commit": each.commit.hash,
+                "subject": each.commit.subject,
+                "environment": each.run.environment.name,
+                "status": each.status,
+                "run": each.run.uid,
+                "failed": each.failed,
+                "build_log": each.log,
             }
-            for each in night.visits
+            for each in visits
         ],
-        "left": night.left,
-        "pair": night.pair and _pair_json(night.pair),
-        "notes": ["".join(note) for note in (*_warnings(night), *notes)],
-    }  # fmt: skip
+        "left": sum(night.left for night in nights),
+        "pair": _pair_json(pairs[0]) if pairs else None,
+        "pairs": list(map(_pair_json, pairs)),
+        "notes": ["".join(note) for note in (*_by_environment(nights, _warnings), *notes)],
+    }
 
 
-def night_blocks(night: Night, listing: Listing | None, notes: Sequence[Text]) -> list[Block]:
-    events = listing.events if listing else ()
-    news = (
-        [count(len(events), "new event")] * bool(events)
-        + _faults(night)
-        + ["interrupted"] * night.interrupted
-    )
-    found = ", ".join(news) or ("no new change" if night.visits else "nothing new")
+def night_blocks(nights: Sequence[Night], listing: Listing | None, notes: Sequence[Text]) -> list[Block]:
+    events, interrupted = listing.events if listing else (), nights[-1].interrupted
+    news = [count(len(events), "new event")] * bool(events) + _faults(nights) + ["interrupted"] * interrupted
     rows: list[list[Text]] = [
-        [Name(short(each.commit.hash)), _outcome(each), Name(each.commit.subject or "")]
+        [Name(short(each.commit.hash)), _in(night, nights, _outcome(each)), Name(each.commit.subject or "")]
+        for night in nights
         for each in night.visits
     ]
-    rest = f"The next night goes on with the {count(night.left, 'commit')} left."
+    found = ", ".join(news) or ("no new change" if rows else "nothing new")
+    left = sum(night.left for night in nights)
+    rest = f"The next night goes on with the {count(left, 'commit')} left."
+    lines = (*_by_environment(nights, _pair_lines), *_by_environment(nights, _warnings), *notes)
     return [
         Heading(f"Nightly: {found}"),
         *(event_blocks(listing) if listing else ()),
-        *map(Paragraph, (*(_pair_lines(night.pair) if night.pair else ()), *_warnings(night), *notes)),
+        *map(Paragraph, lines),
         *(trend_blocks(listing) if listing else ()),
         *([Table("Commits", ("commit", "outcome", "subject"), rows, _COMMIT_ROWS)] if rows else []),
-        *([Paragraph("It was interrupted. " * night.interrupted + rest)] if night.left else []),
+        *([Paragraph("It was interrupted. " * interrupted + rest)] if left else []),
     ]
+
+
+def _in(night: Night, nights: Sequence[Night], text: Text) -> Text:
+    """Names the environment, where there are several."""
+    if len(nights) == 1:
+        return text
+    return [Name(night.environment), ": ", *([text] if isinstance(text, str) else text)]
+
+
+def _by_environment(nights: Sequence[Night], lines: Callable[[Night], Iterator[Text]]) -> list[Text]:
+    return [_in(night, nights, line) for night in nights for line in lines(night)]
+
+
+def _harm(pair: Pair) -> tuple[int, float]:
+    geomeans = pair.judgement.overall("geomean", "time")
+    return SEVERITY.index(pair.judgement.verdict), max((each.estimate.centre for each in geomeans), default=0)
 
 
 def _outcome(visit: Visit) -> Text:
@@ -63,11 +89,11 @@ def _outcome(visit: Visit) -> Text:
     return visit.status + f", {count(len(visit.failed), 'case')} failed" * bool(visit.failed)
 
 
-def _faults(night: Night) -> list[str]:
-    broken = _named(night.pair, "broken") if night.pair else []
-    return ["the tip does not build"] * night.is_tip_unbuilt + [f"{count(len(broken), 'case')} broke"] * bool(
-        broken
-    )
+def _faults(nights: Sequence[Night]) -> list[str]:
+    faults = ["the tip does not build"] if any(night.is_tip_unbuilt for night in nights) else []
+    if broken := {name for night in nights if night.pair for name in _named(night.pair, "broken")}:
+        faults.append(f"{count(len(broken), 'case')} broke")
+    return faults
 
 
 def _warnings(night: Night) -> Iterator[Text]:
@@ -86,7 +112,9 @@ def _named(pair: Pair, *statuses: str) -> list[str]:
     return [case.name for case in pair.judgement.cases if case.status in statuses]
 
 
-def _pair_lines(pair: Pair) -> Iterator[Text]:
+def _pair_lines(night: Night) -> Iterator[Text]:
+    if not (pair := night.pair):
+        return
     judgement = pair.judgement
     for geomean in judgement.overall("geomean", "time"):
         yield [
@@ -101,6 +129,7 @@ def _pair_lines(pair: Pair) -> Iterator[Text]:
         ]
     if broken := _named(pair, "broken"):
         yield ["Warning: ", *names(broken), " worked on the previous tip, and no longer on this one."]
+    yield from case_notes(judgement, pair.comparison.rules)
     if unclear := _unclear(pair):
         yield [
             f"The budget ended before a change of {percent(PAIR_THRESHOLD)} was shown or ruled out for ",
@@ -118,6 +147,7 @@ def _unclear(pair: Pair) -> list[str]:
 def _pair_json(pair: Pair) -> dict[str, Any]:
     judgement = pair.judgement
     return {
+        "environment": pair.head.environment.name,
         "base": pair.base.commit,
         "head": pair.head.commit,
         "geomean": next((ratio_json(check.ratio) for check in judgement.overall("geomean", "time")), None),

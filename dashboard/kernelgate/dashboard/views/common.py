@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import streamlit as st
 
-from kernelgate.analysis.events import Place
+from kernelgate.analysis.events import Place, Shift
 from kernelgate.dashboard import source, text
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import Project
@@ -21,18 +21,28 @@ ALL = "*"
 """In a URL: every value of a parameter."""
 
 _KINDS = {"run": "runs", "nightly": "nightlies", "asv": "asv results"}
+_PROTOCOLS = {"median": "medians, before format 0002"}
 _POLL_SECONDS = 1
 _FEW_RUNS = 30
 
 
 def setting_id(setting: Setting) -> str:
-    return hashlib.sha256(ascii((*setting.place, setting.kind, setting.tier)).encode()).hexdigest()[:8]
+    """Shared links hold it. Those to asv's results and to medians were made without the protocol."""
+    key = (*setting.place, *(setting[1:] if setting.protocol == "mean" else setting[1:-1]))
+    return hashlib.sha256(ascii(key).encode()).hexdigest()[:8]
 
 
 def setting_labels(settings: Iterable[Setting]) -> dict[Setting, str]:
     """Short enough for a select box: they say only what tells the settings apart."""
     rows = {
-        each: (each.tier, _KINDS[each.kind], each.place.device, each.place.machine, each.place.environment)
+        each: (
+            each.tier,
+            _KINDS[each.kind],
+            each.place.device,
+            each.place.machine,
+            each.place.environment,
+            _PROTOCOLS.get(each.protocol),
+        )
         for each in settings
     }
     telling = [at for at, column in enumerate(zip(*rows.values(), strict=True)) if len(set(column)) > 1]
@@ -116,7 +126,7 @@ def choose_param(view: View, name: str, values: Sequence[str], default: str = AL
 
 
 def history_link(
-    view: View, label: str, setting: Setting | None, case: Measurement, **more: str
+    view: View, label: str, setting: Setting | None, case: Measurement | Shift, **more: str
 ) -> Link | str:
     if setting is None:
         return label

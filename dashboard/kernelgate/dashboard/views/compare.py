@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from kernelgate.analysis.cases import Case
+from kernelgate.analysis.cases import CasePair
 from kernelgate.analysis.phrases import fine_ratio
 from kernelgate.analysis.verdict import Check, Judgement
 from kernelgate.dashboard import text
@@ -116,7 +116,7 @@ def _plot(judgement: Judgement, cases: Sequence[Check]) -> None:
 def _tables(view: View, judgement: Judgement, checks: Sequence[Check], typed: str) -> None:
     cases = {case.name: case for case in judgement.cases}
 
-    def sides(case: Case) -> Record:
+    def sides(case: CasePair) -> Record:
         base, head = (each and each.value for each in (case.base, case.head))
         return {"case": case.name, "base": base, "head": head, "unit": case.reading.unit}
 
@@ -126,7 +126,7 @@ def _tables(view: View, judgement: Judgement, checks: Sequence[Check], typed: st
     def words(check: Check) -> list[str]:
         return [fine_ratio(check.ratio), verdicts.finding_of(judgement, check)]
 
-    def unjudged(name: str, title: str, listed: Sequence[tuple[Case, str]]) -> None:
+    def unjudged(name: str, title: str, listed: Sequence[tuple[CasePair, str]]) -> None:
         table(
             view, name, title, [each for each in listed if typed in each[0].name.lower()],
             ("case", "base", "head", "why"), lambda each: [*verdicts.sides_of(each[0]), each[1]],

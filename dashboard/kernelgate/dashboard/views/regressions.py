@@ -21,7 +21,6 @@ from kernelgate.history.changes import Changes
 from kernelgate.reports.changes import Listing, case_counts, cause_words, shift_cells, shift_json, state_words
 from kernelgate.store.database import Database
 from kernelgate.store.notices import save_notices
-from kernelgate.store.records import Measurement
 
 _EVERY = "all"
 _ROWS = 15
@@ -122,11 +121,8 @@ def _event(view: View, project: Project, listing: Listing, event: Event) -> None
         _acknowledging(project, changes, event)
 
     def row(shift: Shift) -> list[Words]:
-        case = Measurement(
-            benchmark=shift.benchmark, version="", unit=shift.unit, params=shift.params, status="ok"
-        )
         setting = project.ledger.setting_showing(shift)
-        link = common.history_link(view, shift.case, setting, case, span="all")
+        link = common.history_link(view, shift.case, setting, shift, span="all")
         return [
             [link, " (higher is better)" * (shift.direction < 0)],
             common.describe_place(shift.place), *shift_cells(shift),

@@ -116,9 +116,7 @@ def _origin(view: View, contest: Contest) -> list[Words]:
         lines.append("These took no turns, so their intervals come from the noise between earlier runs.")
     first = results.measurements[0]
     if results.unit != "seconds":
-        is_higher = (
-            contest.project.source.scope.rules.direction(first.benchmark, first.params, first.facts) < 0
-        )
+        is_higher = contest.project.source.scope.rules.direction(first) < 0
         lines.append(f"{'Higher' if is_higher else 'Lower'} values count as better.")
     return lines
 

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from kernelgate.store.database import VERSION_TABLE
+from kernelgate.store.formats import VERSION_TABLE
 from kernelgate.store.schema import metadata
 
 context.configure(

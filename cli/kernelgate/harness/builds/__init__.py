@@ -1,0 +1,1 @@
+"""Git, revisions, and the check that each side runs its own code."""

@@ -1,0 +1,78 @@
+"""Takes the gate's settings from the base, chooses the suite, and finds what a change edits of either."""
+
+import contextlib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate.harness.builds.repository import fingerprints
+from kernelgate.harness.builds.revisions import Revision, Revisions
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.settings import Settings, read_settings, settings_near
+from kernelgate.harness.sources.base import Project
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What a change edits of the things that define its own gate."""
+
+    benchmarks: tuple[str, ...] = ()
+    """The files that differ, from the benchmarks' folder."""
+    config: bool = False
+    settings: bool = False
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """The settings and the suite that a comparison runs under."""
+
+    settings: Settings
+    project: Project
+    """The one whose suite runs on both sides, and whose configuration builds them."""
+    uses_base_suite: bool
+    other_suite: Path | None
+    """The suite that does not run, where it may list other cases."""
+    edits: Edits
+
+
+def configure(revisions: Revisions, *, base_suite: bool) -> Configuration:
+    tree = revisions.project
+    base = _project_of(revisions, revisions.base, is_needed=base_suite)
+    project = base if base_suite and base else tree
+    project.require_benchmarks()
+    settings = _settings_of(revisions, revisions.base, "the base's")
+    try:
+        edits = Edits(settings=settings != _settings_of(revisions, revisions.head, "the head's"))
+    except HarnessError as error:
+        if not isinstance(error.__cause__, tomllib.TOMLDecodeError):
+            raise
+        edits = Edits()  # The head's build will say what is wrong with the file.
+    if base is None:
+        return Configuration(settings, project, False, None, edits)
+    if revisions.head.tree and revisions.config_within:
+        head = _project_of(revisions, revisions.head, is_needed=False)
+        before, after = fingerprints(base.benchmarks), fingerprints(head.benchmarks) if head else {}
+        changed = sorted(name for name in before | after if before.get(name) != after.get(name))
+        config = head is None or head.config_path.read_bytes() != base.config_path.read_bytes()
+        edits = Edits(tuple(changed), config, edits.settings)
+    differs = fingerprints(base.benchmarks) != fingerprints(tree.benchmarks)
+    other = (tree if base_suite else base).benchmarks if differs else None
+    return Configuration(settings, project, base_suite, other, edits)
+
+
+def _project_of(revisions: Revisions, revision: Revision, *, is_needed: bool) -> Project | None:
+    within = revisions.config_within
+    if revision.tree and within and (path := revision.tree / within).is_file():
+        with contextlib.nullcontext() if is_needed else contextlib.suppress(HarnessError):
+            return revisions.project.at(path, f"the base's {within}")
+    if is_needed:
+        raise HarnessError(f"the base has no {within or 'suite of its own'}: drop --suite base")
+    return None
+
+
+def _settings_of(revisions: Revisions, revision: Revision, whose: str) -> Settings:
+    within = revisions.config_within
+    folders = [*(within.parents if within else []), Path(revisions.project.repo_subdir), Path()]
+    own = read_settings([revision.tree / folder for folder in folders], whose) if revision.tree else None
+    # A suite that lies outside the revisions is not theirs to change, and may keep the settings.
+    return own or (Settings() if within else settings_near(revisions.project.folder))

@@ -1,0 +1,197 @@
+"""Makes base and head ready to run, as alike as they can be: even their paths have the same length."""
+
+import fcntl
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelgate.harness.builds import imports
+from kernelgate.harness.builds.configuration import Configuration
+from kernelgate.harness.builds.revisions import Revision, Revisions, cache_folder
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.measure.worker import START_SECONDS, Worker
+from kernelgate.harness.provenance import ChosenDevice
+from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Side
+from kernelgate.store.records import Described
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A side that can run, and the tree that it is meant to import."""
+
+    side: Side
+    environment: Described
+    """Its details are the versions of Python and of each package."""
+    tree: Path | None
+    """An interpreter has none."""
+
+    def on(self, device: ChosenDevice | None) -> Side:
+        chosen = (("KERNELGATE_DEVICE", str(device.number)),) if device else ()
+        return replace(self.side, environment=self.side.environment + chosen)
+
+
+class Builder:
+    """Builds revisions in one environment of the matrix, of which it keeps a copy for each side."""
+
+    def __init__(
+        self, configuration: Configuration, config: Path, environment: str, tell: Callable[[str], None]
+    ) -> None:
+        self.environment, self.home = environment, cache_folder(config)
+        self._project, self._tell = configuration.project, tell
+
+    def build(self, name: str, revision: Revision, role: str) -> Prepared:
+        """`name` is "base" or "head". What was built under it before is gone."""
+        edits = " with edits" if revision.dirty else ""
+        self._tell(f"Building {role}, {revision.commit[:10]}{edits}, in {self.environment}")
+        tree = revision.tree or Path()
+        side = self._project.build(self.environment, self.home / name, tree, revision.build_key)
+        return _inspected(name, side, tree, lambda python: self.environment)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Another command would swap the builds under this one."""
+        with (self.home / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._tell("Waiting for another gate, nightly or bisect on this project to end")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+def choose_environments(names: Sequence[str], wanted: str | None) -> list[str]:
+    """The one of that name, or else all whose names hold that text."""
+    matching = [name for name in names if name == wanted] or [
+        name for name in names if (wanted or "") in name
+    ]
+    if not matching:
+        remedy = f"use one of {', '.join(names)}" if any(names) else "drop it, since these sides have one"
+        raise HarnessError(f"--environment {wanted!r} is not in the matrix: {remedy}")
+    return matching
+
+
+@contextmanager
+def prepare(
+    revisions: Revisions,
+    configuration: Configuration,
+    environment: str,
+    scratch: Path,
+    tell: Callable[[str], None],
+) -> Iterator[tuple[Prepared, Prepared | BuildError]]:
+    """Base and head, which stay as they are until the context ends."""
+    if revisions.kind != "revision":
+        yield (
+            _stand_in("base", revisions.base, configuration, environment, scratch),
+            _stand_in("head", revisions.head, configuration, environment, scratch),
+        )
+        return
+    builder = Builder(configuration, revisions.project.config_path, environment, tell)
+    with builder.locked():
+        try:
+            base = builder.build("base", revisions.base, "the base")
+        except BuildError as error:
+            (log := builder.home / "base.log").write_text(f"{error}\n", encoding="utf-8")
+            raise HarnessError(
+                f"the base does not build in {environment} ({str(error).splitlines()[-1]}): see {log}, "
+                "and mend the build commands or choose another base"
+            ) from error
+        head: Prepared | BuildError
+        try:
+            head = builder.build("head", revisions.head, "the head")
+        except BuildError as error:
+            head = error
+        yield base, head
+
+
+def discover(
+    source: BenchmarkSource,
+    prepared: Prepared,
+    other_tree: Path | None,
+    configuration: Configuration,
+    role: str,
+) -> Discovery:
+    """Lists the side's cases, and refuses a side that would import the other tree's files."""
+    project = configuration.project
+    roots = [
+        os.path.normpath(Path(project.repo_subdir, root))
+        for root in (".", *configuration.settings.source_roots)
+    ]
+    own, other = (imports.packages_in(tree, roots) for tree in (prepared.tree, other_tree))
+    found = source.discover(prepared.side, {*own, *other, *imports.import_names(project.name)})
+    imports.require_own_files(role, found.locations, own, other, project.benchmarks)
+    return found
+
+
+def location_of(project: str, found: Discovery) -> Path | None:
+    """Where the side imports the project from, if the project's name is its package's."""
+    places = (place for name in imports.import_names(project) for place in found.locations.get(name, ()))
+    return next((place.resolve() for place in places), None)
+
+
+def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[str, tuple[str, str]]:
+    """The versions on each side, of whatever both have but the project itself."""
+    before, after = base.environment.details, head.environment.details
+    own = project.lower().replace("_", "-")
+    shared = (name for name in sorted(before.keys() & after.keys()) if name.replace("_", "-") != own)
+    return {name: (before[name], after[name]) for name in shared if before[name] != after[name]}
+
+
+def _stand_in(
+    name: str, revision: Revision, configuration: Configuration, environment: str, scratch: Path
+) -> Prepared:
+    """A source folder or an interpreter, with the variables of one environment."""
+    project = configuration.project
+    variables: dict[str, str | None] = dict(project.variable_sets()[environment])
+    python = sys.executable
+    if revision.tree is None:
+        python = revision.commit
+        variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    else:
+        if not (link := scratch / name).exists():
+            link.symlink_to(revision.tree)
+        roots = [
+            os.path.normpath(link / project.repo_subdir / root)
+            for root in configuration.settings.source_roots
+        ]
+        variables |= {
+            "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
+            # Compiled files that only one folder holds would make its imports faster.
+            "PYTHONPYCACHEPREFIX": str(_compiled_folder(scratch)),
+            "PYTHONDONTWRITEBYTECODE": None,
+        }
+    side = Side(project.benchmarks, tuple(variables.items()), python)
+    return _inspected(
+        name, side, revision.tree, lambda version: "-".join(filter(None, (version, environment)))
+    )
+
+
+def _compiled_folder(scratch: Path) -> Path:
+    """The sides are compiled anew by each gate; Python's library and its packages only once."""
+    folder = scratch / "compiled"
+    for library in sorted(sysconfig.get_path(name).lstrip(os.sep) for name in ("stdlib", "purelib")):
+        # The link may be there already, and with no cache a gate is only slower.
+        with suppress(OSError):
+            (folder / library).parent.mkdir(parents=True, exist_ok=True)
+            (folder / library).symlink_to(cache_folder(library))
+    return folder
+
+
+def _inspected(name: str, side: Side, tree: Path | None, environment_name: Callable[[str], str]) -> Prepared:
+    """`environment_name` takes the interpreter's short name, such as py3.11."""
+    variables = {"PYTHONDONTWRITEBYTECODE": "1", "KERNELGATE_LISTING": None, **dict(side.environment)}
+    side = replace(side, environment=tuple(variables.items()), name=name)
+    with closing(Worker(side)) as worker:
+        reply = worker.ask("inspect", START_SECONDS)
+    if reply["status"] != "ok":
+        raise HarnessError(
+            f"{side.python} cannot run benchmarks ({reply['reason']}): use Python 3.8 or newer"
+        )
+    described = Described(
+        environment_name(f"py{reply['python'].rpartition('.')[0]}"),
+        {**reply["packages"], "python": reply["python"]},
+    )
+    return Prepared(side, described, tree)

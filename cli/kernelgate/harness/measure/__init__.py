@@ -1,0 +1,1 @@
+"""How a time is taken: worker processes, the pilot, rounds of turns, and the runner."""

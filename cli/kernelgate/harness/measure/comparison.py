@@ -1,0 +1,187 @@
+"""A paired comparison: base against head, round after round, until the verdict is sure or the budget ends."""
+
+import math
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from kernelgate.analysis import evidence, stopping
+from kernelgate.analysis.cases import CasePair, line_up
+from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.verdict import Check, Judgement, judge
+from kernelgate.harness.measure.group import Group, Outcome
+from kernelgate.harness.measure.protocol import Effort
+from kernelgate.harness.measure.runner import Runner
+from kernelgate.harness.sources.base import BenchmarkSource, Case
+from kernelgate.store.records import Measurement
+
+# Turns are short: the closer two samples lie, the more of their noise they share.
+EFFORT = Effort(turn_seconds=0.002, least_turns=3, most_turns=60, round_seconds=0.06, groups_a_round=24)
+
+# Suspects run ahead of the other cases for at most this many rounds, and this share of the budget.
+_SUSPECT_ROUNDS, _SUSPECT_SHARE = 14, 0.5
+
+
+@dataclass
+class Plan:
+    """The cases of a paired comparison."""
+
+    groups: list[Group] = field(default_factory=list)
+    absent: list[tuple[str, Case, Outcome]] = field(default_factory=list)
+    """A side's name, and a case that it cannot run, with the reason."""
+    originals: dict[Group, Group] = field(default_factory=dict)
+    """The base's own version of a group, if its suite differs: a change may break a case by editing it."""
+    new: set[str] = field(default_factory=set)
+    """The names that the base's own suite lacks."""
+
+
+class PairedComparison:
+    """The measuring of one plan, and its judgement so far."""
+
+    def __init__(self, source: BenchmarkSource, plan: Plan, rules: Rules, budget: float) -> None:
+        self.plan, self.rules, self.budget, self.seed = plan, rules, budget, secrets.randbits(32)
+        self._runner = Runner(source, EFFORT, plan.groups, self.seed)
+        self._playing = {each.case.name for group in plan.groups for each in group.live}
+        self._spent_on_suspects = 0.0
+        self._advance: Callable[[float, str], None] = lambda share, text: None
+
+    @property
+    def seconds(self) -> float:
+        return self._runner.seconds
+
+    @property
+    def rounds(self) -> int:
+        """The most that a case has had."""
+        return max((group.rounds for group in self.plan.groups), default=0)
+
+    @property
+    def seconds_a_round(self) -> float:
+        """What the next would take. A group that has had no round counts as an average one."""
+        groups = self._groups_of(self._playing)
+        known = [group.seconds for group in groups if group.seconds is not None]
+        return sum(known) / max(len(known), 1) * len(groups)
+
+    def measurements(self, side: str) -> list[Measurement]:
+        found = {
+            case.name: outcome.measurement(case) for name, case, outcome in self.plan.absent if name == side
+        }
+        fallbacks = [each for each in self.plan.originals.values() if each.rounds]
+        for group in (*self.plan.groups, *fallbacks):
+            for each, outcome in group.outcomes.items():
+                if each.side.name == side:
+                    found[each.case.name] = outcome.measurement(each.case)
+        return list(found.values())
+
+    def judgement(self) -> Judgement:
+        cases = self._cases()
+        return judge(cases, evidence.paired(cases), self.rules)
+
+    def run(
+        self,
+        advance: Callable[[float, str], None],
+        in_doubt: Callable[[Judgement], set[str]] | None = None,
+    ) -> None:
+        """After each group, `advance` gets the share of the budget that is spent, and what was measured.
+
+        `in_doubt` names the cases that go on after a look. Without it, the aim is a gate's verdict, and the
+        first broken case or sure regression ends the comparison.
+        """
+        self._advance = advance
+        for number in range(1, evidence.LOOKS[-1] + 1):
+            due = self._behind(self._playing, number)
+            for batch in self._runner.batches(self._runner.shuffled(self._groups_of(due))):
+                self._play(batch, due)
+                if self._is_short_of_time(number) and self._convict_suspects() and not in_doubt:
+                    return
+                if self.seconds >= self.budget:
+                    return
+            cases = self._cases()
+            if not in_doubt and any(case.status == "broken" for case in cases):
+                return
+            self._playing &= {case.name for case in cases if case.status == "compared"}
+            if number in evidence.LOOKS:
+                judgement = self.judgement()
+                if not in_doubt and judgement.verdict == "regression":
+                    return
+                self._playing &= (in_doubt or stopping.open_cases)(judgement) | self._owed_rounds()
+            # A first round is the dearest, so it says little about whether a second fits.
+            if not self._playing or (number > 1 and self.seconds + self.seconds_a_round > self.budget):
+                return
+
+    def _play(self, groups: Sequence[Group], names: Collection[str]) -> None:
+        for group in self._runner.play_round(groups, names, self.budget):
+            if (original := self.plan.originals.get(group)) and not group.live:
+                list(self._runner.play_round([original]))
+            self._advance(self.seconds / self.budget, f"round {max(group.rounds, 1)}, {group.case.suite}")
+
+    def _is_short_of_time(self, number: int) -> bool:
+        """Whether the budget would end before every case has had the rounds of the next look."""
+        look = next(each for each in evidence.LOOKS if each >= number)
+        # A pilot takes about as long as two rounds.
+        rounds_left = look - number + 1 + (2 if number == 1 else 0)
+        return self.seconds + rounds_left * self.seconds_a_round > self.budget
+
+    def _convict_suspects(self) -> bool:
+        """Gives rounds to the cases and suites that look past their thresholds. True if one surely is."""
+        while self._spent_on_suspects < _SUSPECT_SHARE * self.budget and self.seconds < self.budget:
+            judgement, before = self.judgement(), self.seconds
+            waiting = {case.suite for case in judgement.with_status("unmeasured")}
+            suspects = [
+                check
+                for check in judgement.checks
+                if check.is_gated
+                and (check.level == "case" or (check.level == "suite" and check.name not in waiting))
+                and check.estimate.centre > math.log1p(check.threshold)
+                and check.weights.keys() <= self._playing
+                and _could_be_sure(check)
+            ]
+            rounds = [int(check.estimate.freedom) + 1 for check in suspects]
+            is_sure = [
+                check.finding == "regression" and done in evidence.LOOKS
+                for check, done in zip(suspects, rounds, strict=True)
+            ]
+            if any(is_sure):
+                return True
+            # The fewest cases first: one slow case also makes its suite a suspect.
+            open_ones = (each for each in zip(suspects, rounds, strict=True) if each[1] < _SUSPECT_ROUNDS)
+            if not (chosen := min(open_ones, key=lambda each: len(each[0].weights), default=None)):
+                return False
+            due = self._behind(chosen[0].weights, chosen[1] + 1)
+            for batch in self._runner.batches(self._groups_of(due)):
+                self._play(batch, due)
+            self._spent_on_suspects += self.seconds - before
+        return False
+
+    def _cases(self) -> list[CasePair]:
+        return line_up(self.measurements("base"), self.measurements("head"), self.rules, self.plan.new)
+
+    def _groups_of(self, names: Collection[str]) -> list[Group]:
+        return [group for group in self.plan.groups if any(each.case.name in names for each in group.live)]
+
+    def _behind(self, names: Collection[str], rounds: int) -> set[str]:
+        return {
+            each.case.name
+            for group in self.plan.groups
+            for each in group.live
+            if each.case.name in names and len(group.outcomes[each].rounds) < rounds
+        }
+
+    def _owed_rounds(self) -> set[str]:
+        """The cases that have had fewer rounds than they declare."""
+        return {
+            each.case.name
+            for group in self.plan.groups
+            for each in group.live
+            if len(group.outcomes[each].rounds) < each.case.least_rounds
+        }
+
+
+def _could_be_sure(suspect: Check) -> bool:
+    """After a suspect's last round, at the noise seen so far."""
+    now = suspect.estimate
+    if now.freedom < 2:
+        return True
+    error = now.error * math.sqrt((now.freedom + 1) / _SUSPECT_ROUNDS)
+    return (
+        now.centre > evidence.Estimate(now.centre, error, _SUSPECT_ROUNDS - 1).reach(suspect.alarm_tail) / 2
+    )

@@ -1,0 +1,79 @@
+"""An interleaved group, and what its rounds have measured so far."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from kernelgate.analysis.cases import NOT_REACHED
+from kernelgate.harness.measure.protocol import Profile
+from kernelgate.harness.sources.base import Case, DropoutError, Instance, Side
+from kernelgate.store.records import Measurement, Method, Status
+
+
+@dataclass
+class Outcome:
+    """What became of one instance."""
+
+    status: Status = "ok"
+    reason: str | None = None
+    rounds: list[list[float]] = field(default_factory=list)
+    """Each round's samples, one for each turn. An instance that drops out in any round has none."""
+    method: Method = Method()  # noqa: RUF009 - a tuple
+
+    def measurement(self, case: Case) -> Measurement:
+        is_waiting = self.status == "ok" and not self.rounds
+        return Measurement(
+            benchmark=case.benchmark,
+            version=case.version,
+            unit=case.unit,
+            metric=case.metric,
+            suite=case.suite,
+            direction=case.direction,
+            params=case.params,
+            facts=case.facts,
+            status="skipped" if is_waiting else self.status,
+            reason=NOT_REACHED if is_waiting else self.reason,
+            rounds=self.rounds,
+            method=self.method,
+        )
+
+
+class Group:
+    """Instances that take turns with each other: a case's variants or sides, and the readings beside them."""
+
+    def __init__(self, instances: Iterable[Instance]) -> None:
+        self.uid = secrets.token_hex(8)
+        self.outcomes = {each: Outcome() for each in instances}
+        self.case = next(iter(self.outcomes)).case
+        """The first, which stands for them all in a progress report."""
+        self.profiles: dict[Instance, Profile] = {}
+        self.setback: DropoutError | None = None
+        """How an instance dropped out beside the others. Since then, each has run alone in a new process."""
+        self.seconds: float | None = None
+        """What its latest round took, less the pilot."""
+
+    @property
+    def live(self) -> list[Instance]:
+        return [each for each, outcome in self.outcomes.items() if outcome.status == "ok"]
+
+    @property
+    def rounds(self) -> int:
+        return max(len(each.rounds) for each in self.outcomes.values())
+
+    def drop(self, error: DropoutError) -> None:
+        """The other readings of a call that failed fail with it."""
+        dropped = error.instance
+        for each in self.live:
+            is_same_call = (each.side, each.case.params) == (dropped.side, dropped.case.params)
+            if each == dropped or (is_same_call and error.status == "failed"):
+                self.outcomes[each] = Outcome(error.status, error.reason)
+
+    def measurements(self) -> list[Measurement]:
+        return [outcome.measurement(each.case) for each, outcome in self.outcomes.items()]
+
+
+def group_variants(cases: Sequence[Case], side: Side) -> list[Group]:
+    by_problem: dict[tuple[str, ...], list[Instance]] = {}
+    for case in cases:
+        by_problem.setdefault(case.problem, []).append(Instance(case, side))
+    return list(map(Group, by_problem.values()))

@@ -1,0 +1,221 @@
+"""Turns what a pilot found into a schedule: how many calls warm a case up, and how many make a turn."""
+
+import math
+import statistics
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
+from kernelgate.harness.sources.base import Batch, Demands
+
+# Python's threads hand over the interpreter's lock every 5 ms, and a queue takes a while to fill again.
+_BACKGROUND_TURN_SECONDS = 0.04
+# Sides make the same calls, so a turn that suits the faster may be long for the slower.
+_LONGEST_TURN_SECONDS = 0.1
+_LONG_ROUND_SECONDS = 0.3
+_LEAST_WARM_UP_SECONDS = 0.005
+_LEAD_IN_SHARE = 1 / 3
+# Later rounds do without lead-ins once this many have shown that a turn would usually move by less than this
+# share, and have in all cost within this factor of the timed calls.
+_LEAD_INS_SEEN, _LEAD_IN_EXCESS, _LEAD_IN_FACTOR = 4, 0.015, 1.3
+# A round makes enough calls for lumps, such as flushes or collections, to move its mean by about this much.
+_LUMP_ERROR = 0.1
+_MOST_TURNS_FOR_LUMPS = 100
+# Lumps that make less than this share of the pilot's time may be the machine's.
+_LUMP_SHARE = 0.025
+# A benchmark's own timer may run far ahead of the wall. A call then counts as at most this long.
+_OWN_TIMER_CALL_SECONDS = 50e-6
+_COLD_SAMPLES = 2
+# A declared warm-up may take the slower side this many times as long, so that the faster has had its own.
+_DECLARED_STRETCH = 4
+_SHARED_PILOT_SECONDS = 3
+# The longest pilot, and the longest that a round spends on a warm-up that the pilot found.
+_LONGEST_SECONDS = 4
+
+LONG_HORIZON = 1.0
+"""That of a small run, and of any case whose sides differ: one of them may only be slow to warm up."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much measuring a command asks for in each round."""
+
+    turn_seconds: float
+    least_turns: int
+    most_turns: int
+    round_seconds: float = 0
+    """Past `least_turns`, a case's turns end after this long, or once its ratio is precise."""
+    groups_a_round: int = 6
+    """The groups that share one start of the workers. More save time, but a Ctrl-C loses more."""
+    settles: bool = False
+    """Whether to wait after each turn for spinning threads to go idle."""
+    least_horizon: float = 0.08
+    spare_seconds: float = 60
+    """What all the pilots together may take beyond their horizons."""
+    lump_seconds: float = 1
+    """The most that a round spends on gathering an instance's lumps, unless its horizon is long."""
+    checks_pauses: bool = True
+    judges_devices: bool = True
+    """If not, a device's clock is only shown, and gets no pilot and one turn."""
+
+
+class Horizon:
+    """How long the pilots of one run watch each instance."""
+
+    def __init__(self, instances: int, effort: Effort) -> None:
+        self.least = min(max(_SHARED_PILOT_SECONDS / max(instances, 1), effort.least_horizon), LONG_HORIZON)
+        """A small run sees rarer costs."""
+        self._spare = effort.spare_seconds
+
+    @property
+    def most(self) -> float:
+        """For an instance that is not yet steady. Few need it, so they take it from one store."""
+        return min(max(self._spare / 4, 4 * self.least), _LONGEST_SECONDS)
+
+    def spend(self, seconds: float) -> None:
+        self._spare -= max(seconds - 4 * self.least, 0)
+
+
+@dataclass
+class Profile:
+    """What is known of how one instance behaves in a loop."""
+
+    demands: Demands
+    steady_calls: Sequence[Batch] = ()
+    """The pilot's last batches. There are none for an instance that gives one value a process."""
+    warm_up: int = 0
+    """The calls after which its cost was level."""
+    has_background: bool = False
+    is_drifting: bool = False
+    """Whether its cost was still rising or falling when the pilot ended."""
+    is_growing: bool = False
+    """Whether its memory was still growing, as that of a cache does while it fills."""
+    least_turn_seconds: float = 0
+    """Set when shorter turns still felt the pause before them."""
+    rounds: deque[Sequence[Batch]] = field(default_factory=lambda: deque(maxlen=8))
+    """The timed batches of its latest rounds, which may show lumps that the pilot missed."""
+    led_turns: deque[tuple[Batch, Batch]] = field(default_factory=lambda: deque(maxlen=300))
+    """The lead-in and the timed batch of its latest turns that had both."""
+
+    @property
+    def is_steady(self) -> bool:
+        return not self.is_drifting and not self.is_growing
+
+    @property
+    def needs_lead_in(self) -> bool:
+        turns = [(lead, timed) for lead, timed in self.led_turns if timed.total > 0]
+        plain = [(lead, timed) for lead, timed in turns if cost_the_same([lead], [timed], _LEAD_IN_FACTOR)]
+        if self.has_background or self.least_turn_seconds or len(plain) < _LEAD_INS_SEEN:
+            return True
+        excess = statistics.median(
+            (lead.total - cost([timed]) * lead.calls) / timed.total for lead, timed in plain
+        )
+        lead_ins, timed_batches = zip(*turns, strict=True)
+        return abs(excess) > _LEAD_IN_EXCESS or not cost_the_same(lead_ins, timed_batches, _LEAD_IN_FACTOR)
+
+    @property
+    def call_wall(self) -> float:
+        return sum(each.wall for each in self.steady_calls) / sum(each.calls for each in self.steady_calls)
+
+    @property
+    def call_seconds(self) -> float:
+        return duration(self.steady_calls) / sum(each.calls for each in self.steady_calls)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The calls that a case makes in one round. A turn is an untimed lead-in, and then timed calls."""
+
+    warm_up: int
+    """The first turn's lead-in."""
+    lead_in: int
+    calls: int
+    least_turns: int
+    most_turns: int
+    period: int = 0
+    """The warm-up is longer by up to this many calls, at random, so that rounds start all through a cycle.
+
+    With 0, every round makes just the calls above.
+    """
+
+
+ONE_CALL = Schedule(0, 0, 1, 1, 1)
+
+
+def duration(batches: Sequence[Batch]) -> float:
+    """The seconds by which work is sized."""
+    return sum(max(each.wall, min(each.total, each.calls * _OWN_TIMER_CALL_SECONDS)) for each in batches)
+
+
+def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
+    """One schedule for instances that are to make the same calls."""
+    if counted := [_counted_calls(each) for each in profiles if each.demands.most_calls]:
+        # asv's median of three or more samples leaves a slow first one out, so that one warms up.
+        warm_up = int(min(counted) > _COLD_SAMPLES)
+        return Schedule(warm_up, 0, min(counted) - warm_up, 1, 1)
+    slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
+    affordable = math.ceil(effort.lump_seconds / slowest)
+    seconds = max(effort.turn_seconds, *map(_least_turn_seconds, profiles))
+    calls = max(
+        math.ceil(seconds / slowest), min(round(seconds / fastest), int(_LONGEST_TURN_SECONDS / slowest))
+    )
+    turns = min(max(int(_LONG_ROUND_SECONDS / (slowest * (calls + 1))), 1), effort.least_turns)
+    needed = max(max(min(_calls_for_lumps(each), affordable), each.demands.least_calls) for each in profiles)
+    lead_in = math.ceil(calls * _LEAD_IN_SHARE)
+    # More turns share more of the machine's noise than longer ones.
+    turns = max(turns, min(needed // calls, _MOST_TURNS_FOR_LUMPS))
+    calls = max(calls, math.ceil(needed / turns))
+    warm_up = max(lead_in, *(_warm_up(each, profiles) for each in profiles))
+    if any(each.is_drifting for each in profiles):
+        turns = max(turns, min(warm_up // calls, effort.most_turns))
+        return Schedule(warm_up, lead_in, calls, turns, turns)
+    lead_in = lead_in if any(each.needs_lead_in for each in profiles) else 0
+    most_turns = max(effort.most_turns, turns) if effort.round_seconds else turns
+    period = max(calls, min(max(map(_period, profiles)), affordable))
+    return Schedule(warm_up, lead_in, calls, turns, most_turns, period)
+
+
+def _least_turn_seconds(profile: Profile) -> float:
+    background = _BACKGROUND_TURN_SECONDS if profile.has_background else 0
+    return max(background, profile.least_turn_seconds, profile.demands.turn_seconds)
+
+
+def _counted_calls(profile: Profile) -> int:
+    demands, calls = profile.demands, profile.demands.most_calls or 1
+    if demands.most_seconds and profile.steady_calls:
+        return min(max(math.ceil(demands.most_seconds / profile.call_seconds), demands.least_calls), calls)
+    return calls
+
+
+def _warm_up(profile: Profile, profiles: Sequence[Profile]) -> int:
+    """What a much faster instance needs is cut to what the slowest of them can afford."""
+    slowest, seconds = max(each.call_seconds for each in profiles), profile.demands.warm_up_seconds
+    usual = min(_LEAST_WARM_UP_SECONDS / profile.call_seconds, _LONGEST_TURN_SECONDS / slowest)
+    declared = min(
+        seconds / profile.call_wall, _DECLARED_STRETCH * seconds / max(each.call_wall for each in profiles)
+    )
+    return max(int(usual), math.ceil(declared), min(profile.warm_up, math.ceil(_LONGEST_SECONDS / slowest)))
+
+
+def _calls_for_lumps(profile: Profile) -> int:
+    """A pilot may take noise for lumps, and a long turn may hide them, so neither has the last word."""
+    return max(_calls_for([profile.steady_calls]) // 2, _calls_for([profile.steady_calls, *profile.rounds]))
+
+
+def _calls_for(stretches: Sequence[Sequence[Batch]]) -> int:
+    """Treats lumps as if they fell at random. Each stretch has its own usual cost, since machines drift."""
+    squares = sum(lump**2 for batches in stretches for lump in lumps(batches))
+    if not squares:
+        return 0
+    batches = [each for stretch in stretches for each in stretch]
+    variance = squares / sum(each.calls for each in batches)
+    return math.ceil(variance / (cost(batches) * _LUMP_ERROR) ** 2)
+
+
+def _period(profile: Profile) -> int:
+    """The calls from one lump to the next, if the lumps matter."""
+    found, batches = lumps(profile.steady_calls), profile.steady_calls
+    if sum(found) <= _LUMP_SHARE * sum(each.total for each in batches) or not found:
+        return 0
+    return math.ceil(sum(each.calls for each in batches) / len(found))

@@ -1,0 +1,235 @@
+"""The one runner that every command measures with: a pilot for each group, then rounds in fresh processes."""
+
+import math
+import random
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from kernelgate.harness.measure import pilot
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.measure.pauses import lengthen_turns
+from kernelgate.harness.measure.protocol import LONG_HORIZON, ONE_CALL, Effort, Horizon, schedule_for
+from kernelgate.harness.measure.round import InStep, take_turns
+from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loaded, Loader
+from kernelgate.store.records import Method
+
+_ROUNDS_FOR_AN_INTERVAL = 3
+_LONGEST_ALLOWANCE_SECONDS = 0.5
+
+
+class Runner:
+    """Measures the groups of one run, or of one paired comparison."""
+
+    def __init__(self, source: BenchmarkSource, effort: Effort, groups: Sequence[Group], seed: int) -> None:
+        """`groups` are all that it may be asked to measure. They share the time for pilots."""
+        self._source, self.effort, self._rng = source, effort, random.Random(seed)
+        timed = [each for group in groups for each in group.live if each.case.is_repeated]
+        self._horizon = Horizon(len(timed) - sum(map(self._is_only_shown, timed)), effort)
+        self.effort = replace(effort, lump_seconds=max(effort.lump_seconds, 4 * self._horizon.least))
+        self._load_seconds: deque[float] = deque(maxlen=effort.groups_a_round * 2)
+        self.seconds = 0.0
+        """Spent on measuring, which leaves out the source's preparations and attempts that failed."""
+
+    def measure(
+        self, groups: Sequence[Group], rounds: int, on_round: Callable[[Group], None]
+    ) -> Generator[Group, None, None]:
+        """Gives each group that many rounds, or more if a case declares so, and yields it as it ends.
+
+        At a Ctrl-C, it first yields the groups under way that have enough rounds for an interval.
+        """
+        for batch in self.batches(groups):
+            left = {
+                group: max(rounds, *(each.case.least_rounds for each in group.outcomes)) for group in batch
+            }
+            try:
+                while left:
+                    for group in self.play_round(list(left)):
+                        left[group] -= 1
+                        on_round(group)
+                        if not left[group]:
+                            del left[group]
+                            yield group
+            except KeyboardInterrupt:
+                yield from (group for group in left if group.rounds >= _ROUNDS_FOR_AN_INTERVAL)
+                raise
+
+    def batches(self, groups: Sequence[Group]) -> list[Sequence[Group]]:
+        size = self.effort.groups_a_round
+        return [groups[first : first + size] for first in range(0, len(groups), size)]
+
+    def shuffled(self, groups: Sequence[Group]) -> list[Group]:
+        """In random order, but a suite's groups together, so that its geomean is soon known."""
+        order = self._rng.sample(groups, len(groups))
+        places = {group.case.suite: at for at, group in enumerate(order)}
+        return sorted(order, key=lambda group: places[group.case.suite])
+
+    def play_round(
+        self, groups: Sequence[Group], names: Collection[str] | None = None, budget: float = math.inf
+    ) -> Iterator[Group]:
+        """Adds a round to each group's cases, or to the named ones, until the budget is spent.
+
+        It yields each group as its round ends, and starts the workers once for them all.
+        """
+        with closing(self._source.loader(self._rng.getrandbits(32))) as loader:
+            for group in groups:
+                if self.seconds >= budget:
+                    return
+                self._play(group, names, loader)
+                yield group
+
+    def _play(self, group: Group, names: Collection[str] | None, loader: Loader) -> None:
+        for instance in group.live:
+            try:
+                self._source.prepare(instance)
+            except DropoutError as error:
+                group.drop(error)
+        while playing := [each for each in group.live if names is None or each.case.name in names]:
+            started = time.monotonic()
+            try:
+                self._pilot(group, playing, loader)
+                piloted = time.monotonic()
+                self._round(group, playing, loader)
+            except DropoutError as error:
+                self._recover(group, playing, error, loader)
+            else:
+                group.seconds = time.monotonic() - piloted
+                self.seconds += time.monotonic() - started
+                return
+
+    def _recover(
+        self, group: Group, playing: Sequence[Instance], error: DropoutError, loader: Loader
+    ) -> None:
+        if error.status == "failed":
+            loader.close()  # It may have corrupted a process that others share.
+        if not _runs_apart(group, playing) and _process_count(playing) > 1:
+            group.setback = error  # They may all want one port or file, or it may not bear a pause.
+            return
+        group.drop(error)
+        if group.setback and group.setback.instance not in group.live:
+            group.setback = None
+
+    def _loading(
+        self,
+        group: Group,
+        instances: Sequence[Instance],
+        loader: Loader,
+        work: Callable[[Mapping[Instance, Loaded]], None],
+    ) -> None:
+        """Does the work on all the instances together, or on each alone."""
+        order = self._rng.sample(instances, len(instances))
+        for part in [[each] for each in order] if _runs_apart(group, instances) else [order]:
+            if group.setback:
+                loader.close()
+            started = time.monotonic()
+            with loader.load(part) as loaded:
+                self._load_seconds.append(time.monotonic() - started)
+                work(loaded)
+
+    def _pilot(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
+        def watch(loaded: Mapping[Instance, Loaded]) -> None:
+            new = {each: loaded[each] for each in loaded if each not in group.profiles}
+            pilots = {each: pilot.Pilot(new[each]) for each in new if not self._is_only_shown(each)}
+
+            def watch_for(instance: Instance, least: float) -> None:
+                group.profiles[instance] = pilots[instance].watch(least, self._horizon.most)
+                if self.effort.settles:
+                    new[instance].settle()
+
+            for instance in new:
+                if not instance.case.is_repeated:
+                    # Otherwise the side that first imports a module pays, for both, to compile it.
+                    new[instance].run([1], None, 0)
+                if instance in pilots:
+                    watch_for(instance, self._horizon.least)
+                else:
+                    group.profiles[instance] = pilot.sketch(new[instance])
+            for instance in pilots:
+                if pilot.differ(
+                    [group.profiles[each] for each in pilots if each.case.name == instance.case.name]
+                ):
+                    watch_for(instance, min(LONG_HORIZON, self._horizon.most))
+                self._horizon.spend(pilots[instance].seconds)
+            judged = {each: loaded[each] for each in loaded if not self._is_only_shown(each)}
+            if self.effort.checks_pauses:
+                lengthen_turns(judged, group.profiles, self.effort)
+
+        piloted = [each for each in playing if each.case.metric != "tracked"]
+        if not group.profiles.keys() >= set(piloted):
+            self._loading(group, piloted, loader, watch)
+            for instance in piloted:
+                self._source.undo_calls(instance)
+
+    def _round(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
+        steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]
+
+        def play(loaded: Mapping[Instance, Loaded]) -> None:
+            # Where loading is dear, more turns cost less than more rounds.
+            loading = max(self._load_seconds[-1], statistics.fmean(self._load_seconds) / 2)
+            allowance = max(self.effort.round_seconds, min(loading, _LONGEST_ALLOWANCE_SECONDS))
+            parts = [
+                InStep(step.schedule, {each: at for each, at in step.call_seconds.items() if each in loaded})
+                for step in steps
+            ]
+            parts = [part for part in parts if part.call_seconds]
+            take_turns(loaded, parts, self._rng, allowance=allowance, settles=self.effort.settles)
+            done.extend(parts)
+
+        done: list[InStep] = []
+        self._loading(group, playing, loader, play)
+        for step in done:
+            _record(group, step)
+
+    def _in_step(self, group: Group, instances: Sequence[Instance]) -> InStep:
+        if not instances[0].case.is_repeated:
+            return InStep(ONE_CALL, dict.fromkeys(instances, 0))
+        profiles = {each: group.profiles[each] for each in instances}
+        schedule = schedule_for(list(profiles.values()), self.effort)
+        if self._is_only_shown(instances[0]):
+            schedule = replace(schedule, least_turns=1, most_turns=1)
+        return InStep(
+            schedule, {each: own.call_seconds if own.steady_calls else 0 for each, own in profiles.items()}
+        )
+
+    def _is_only_shown(self, instance: Instance) -> bool:
+        return instance.case.metric == "device" and not self.effort.judges_devices
+
+
+def _process_count(instances: Sequence[Instance]) -> int:
+    return len({each.side if each.case.shares_process else each for each in instances})
+
+
+def _runs_apart(group: Group, instances: Sequence[Instance]) -> bool:
+    """Instances that each give one value from a process of their own have no turns to take."""
+    return bool(group.setback) or not any(
+        each.case.is_repeated or each.case.shares_process for each in instances
+    )
+
+
+def _making_the_same_calls(group: Group, playing: Sequence[Instance]) -> list[list[Instance]]:
+    """A case's sides always do. A benchmark's variants do if one of them never became steady."""
+    unsteady = {each.case.benchmark for each, profile in group.profiles.items() if not profile.is_steady}
+    found: dict[str, list[Instance]] = {}
+    for each in playing:
+        key = each.case.benchmark if each.case.benchmark in unsteady else each.case.name
+        found.setdefault(key, []).append(each)
+    return list(found.values())
+
+
+def _record(group: Group, step: InStep) -> None:
+    schedule, kept = step.schedule, step.kept()
+    for instance, batches in step.timed.items():
+        outcome = group.outcomes[instance]
+        outcome.rounds.append([each.total / each.calls for each in kept[instance]])
+        outcome.method = Method(group.uid)
+        if instance.case.is_repeated:
+            profile = group.profiles[instance]
+            is_steady = all(group.profiles[each].is_steady for each in step.timed)
+            runs = profile.demands.repetitions
+            outcome.method = Method(group.uid, schedule.warm_up * runs, schedule.calls * runs, is_steady)
+            if schedule.period:  # Otherwise every round must make the same calls.
+                profile.rounds.append(batches)
+                profile.led_turns += zip(step.lead_ins[instance], batches[1:], strict=False)

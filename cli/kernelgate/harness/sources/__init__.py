@@ -1,0 +1,1 @@
+"""Where benchmarks come from. Each source is one folder, behind the protocols of `base`."""

@@ -1,0 +1,1 @@
+"""asv projects: their configuration, environments, benchmarks and result files."""

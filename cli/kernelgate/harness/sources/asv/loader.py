@@ -1,0 +1,183 @@
+"""Gives each asv benchmark instance the process that its launch method calls for, and loads it there."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
+from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
+from kernelgate.harness.sources.base import Batch, Demands, DropoutError, Footprint, Instance, Side, Stretch
+
+_EXIT_SECONDS = 3
+
+
+class Address(NamedTuple):
+    """How to find and set up one asv case."""
+
+    benchmark: str
+    timeout: float
+    cache: CacheKey | None
+    params: tuple[str, ...] = ()
+    """As asv prints them: the repr of each value."""
+    places: tuple[tuple[int, int] | None, ...] = ()
+    """For each parameter whose repr may differ between processes: its index and the count of values."""
+
+
+class AsvLoader:
+    """One round's workers.
+
+    | Launch method | An instance runs in |
+    |---|---|
+    | `auto` | A fork of a process that has imported its module alone, if that left no thread or open file |
+    | `spawn` | A new interpreter |
+    | `forkserver` | A fork of a process that has imported the suite |
+
+    Cases that share a process have one worker for each side, whatever the method.
+    """
+
+    def __init__(self, start: Callable[[Side], Worker], launch_method: str, caches: SetupCaches) -> None:
+        self._start, self._launch_method, self._caches = start, launch_method, caches
+        self._folders: Mapping[Instance, str] = {}
+        self._workers: dict[tuple[Side, int | None], Worker] = {}
+        self._modules: dict[Worker, str] = {}
+        """What each worker imported in its first fork."""
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+        self._workers.clear()
+        self._modules.clear()
+
+    @contextmanager
+    def load(self, instances: Sequence[Instance]) -> Iterator[Mapping[Instance, "_Loaded"]]:
+        self._folders = self._caches.folders(instances)
+        workers = self._assign(instances)
+        own = {each: worker for each, worker in workers.items() if not each.case.shares_process}
+        loaded: dict[Instance, _Loaded] = {}
+        self._launch(workers, own)
+        try:
+            for slot, (instance, worker) in enumerate(workers.items()):
+                loaded[instance] = self._set_up(instance, worker, slot, is_entered=instance in own)
+            # A setup's reference computation may have left threads spinning into another variant's turn.
+            for each in {each.worker: each for each in loaded.values() if each.instance not in own}.values():
+                each.settle()
+            yield loaded
+        except DropoutError as error:
+            if error.status == "skipped":  # After a failure the caller closes every worker.
+                self._unload(loaded, own)
+            raise
+        self._unload(loaded, own)
+
+    def give_way_to(self, running: Worker) -> None:
+        for worker in self._workers.values():
+            if worker is not running:
+                worker.pause()
+
+    def _assign(self, instances: Sequence[Instance]) -> dict[Instance, Worker]:
+        workers, taken = {}, Counter[Side]()
+        for each in instances:
+            taken[each.side] += 1
+            key = each.side, None if each.case.shares_process else taken[each.side]
+            if key not in self._workers or self._workers[key].is_closed:
+                self._workers[key] = self._start(each.side)
+            workers[each] = self._workers[key]
+        return workers
+
+    def _launch(self, workers: Mapping[Instance, Worker], own: Mapping[Instance, Worker]) -> None:
+        """Nothing is timed yet, so the workers do each step at once. None counts towards a timeout."""
+
+        def ask_all(
+            asked: Mapping[Instance, Worker], do: str, arguments: Callable[[Instance], Any] = lambda each: {}
+        ) -> None:
+            for instance, worker in asked.items():
+                worker.send(do, **arguments(instance))
+            for instance, worker in asked.items():
+                _checked(instance, worker.receive(max(START_SECONDS, instance.case.address.timeout)))
+
+        firsts = {worker: each for each, worker in workers.items() if not worker.has_started}
+        ask_all({each: worker for worker, each in firsts.items()}, "start")
+        if self._launch_method == "forkserver":
+            ask_all(own, "import_suite")
+            ask_all(own, "branch")
+        elif self._launch_method == "auto":
+            moving = {
+                each: worker
+                for each, worker in own.items()
+                if not worker.is_forked or self._modules.get(worker) != each.case.suite
+            }
+            ask_all({each: worker for each, worker in moving.items() if worker.is_forked}, "leave")
+            ask_all(moving, "branch")
+            ask_all(moving, "import_module_of", lambda each: {"name": each.case.address.benchmark})
+            self._modules |= {worker: each.case.suite for each, worker in moving.items()}
+            ask_all(own, "branch", lambda each: {"shares_files": False})
+        ask_all(own, "enter", self._entrance)
+
+    def _entrance(self, instance: Instance) -> dict[str, Any]:
+        return {"name": instance.case.address.benchmark, "cache": self._folders.get(instance)}
+
+    def _set_up(self, instance: Instance, worker: Worker, slot: int, *, is_entered: bool) -> "_Loaded":
+        address: Address = instance.case.address
+        loaded = _Loaded(self, instance, worker, slot)
+        if not is_entered:
+            loaded.ask("enter", **self._entrance(instance))
+        reply = loaded.ask(
+            "load", slot=slot, name=address.benchmark, params=address.params, places=address.places
+        )
+        loaded.demands = Demands(**reply["demands"])
+        return loaded
+
+    def _unload(self, loaded: Mapping[Instance, "_Loaded"], own: Mapping[Instance, Worker]) -> None:
+        for each in loaded.values():
+            each.ask("unload", slot=each.slot)
+        for worker in own.values():
+            worker.send("leave")
+        for worker in own.values():
+            # A worker that did not fork ends here. One that has processes left over is of no further use.
+            if worker.receive(_EXIT_SECONDS)["status"] != "ok" or worker.has_children():
+                worker.close()
+
+
+@dataclass
+class _Loaded:
+    """An instance in a worker's slot."""
+
+    loader: AsvLoader
+    instance: Instance
+    worker: Worker
+    slot: int
+    demands: Demands = Demands()  # noqa: RUF009 - a tuple
+
+    def ask(self, do: str, grace: float = 0, **arguments: Any) -> Reply:
+        self.loader.give_way_to(self.worker)
+        self.worker.send(do, **arguments)
+        return _checked(self.instance, self.worker.receive(self.instance.case.address.timeout, grace))
+
+    def run(self, counts: Sequence[int], core: int | None, expected_seconds: float) -> Stretch:
+        reply = self.ask("run", 2 * expected_seconds, slot=self.slot, counts=counts, core=core)
+        # The benchmark's own children may be what kept it off its core, and that is its own cost.
+        has_children = self.worker.has_children()
+        batches = [
+            Batch(calls, total - off_core, wall - off_core * self.demands.repetitions, paces, is_alone=True)
+            if is_alone and not has_children
+            else Batch(calls, total, wall, paces)
+            for calls, total, wall, paces, is_alone, off_core in reply["batches"]
+        ]
+        return Stretch(batches, reply["core"], has_children or reply["has_threads"])
+
+    def footprint(self) -> Footprint:
+        reply = self.ask("footprint", START_SECONDS)
+        return Footprint(reply["objects"], reply["resident_bytes"])
+
+    def is_idle(self) -> bool:
+        return not self.worker.has_children() and bool(self.ask("is_idle", START_SECONDS)["is_idle"])
+
+    def settle(self) -> None:
+        self.ask("settle", START_SECONDS)
+
+
+def _checked(instance: Instance, reply: Reply) -> Reply:
+    if reply["status"] != "ok":
+        raise DropoutError(instance, reply["status"], reply["reason"])
+    return reply

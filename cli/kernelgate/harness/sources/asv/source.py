@@ -1,0 +1,131 @@
+"""The benchmark source for asv suites: lists their cases, and says how to load each."""
+
+import functools
+import importlib.util
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from kernelgate.harness.measure.worker import START_SECONDS, Worker
+from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
+from kernelgate.harness.sources.asv.loader import Address, AsvLoader
+from kernelgate.harness.sources.asv.results.index import direction_of
+from kernelgate.harness.sources.base import Case, Discovery, Instance, Side
+from kernelgate.store.params import decode_params
+
+DEFAULT_TIMEOUT = 60.0
+
+_NAME_OR_INTEGER = re.compile(r"-?\d+|'[^/]*'|None|True|False")
+_PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
+
+Description = Mapping[str, Any]
+"""One benchmark, as the worker describes it."""
+
+
+class AsvSource:
+    """asv's benchmarks, run through asv-runner."""
+
+    def __init__(
+        self,
+        launch_method: str = "auto",
+        default_timeout: float = DEFAULT_TIMEOUT,
+        timeout: float | None = None,
+    ) -> None:
+        """`timeout` replaces each benchmark's own."""
+        self._launch_method, self._default_timeout, self._timeout = launch_method, default_timeout, timeout
+        self._caches = SetupCaches(_worker)
+
+    def discover(self, side: Side, packages: Collection[str] = ()) -> Discovery:
+        with closing(_worker(side)) as worker:
+            reply = worker.ask("discover", max(START_SECONDS, self._default_timeout), packages=list(packages))
+        if reply["status"] != "ok":
+            return Discovery([], {"": reply["reason"]})
+        found = reply["benchmarks"]
+        return Discovery(
+            [case for each in found for case in _cases(each, self._address(each, found))],
+            reply["faults"],
+            {name: list(map(Path, paths)) for name, paths in reply["locations"].items()},
+            {each["name"]: each["public"] | {"params": each["params"]} for each in found},
+        )
+
+    def prepare(self, instance: Instance) -> None:
+        self._caches.prepare(instance)
+
+    def undo_calls(self, instance: Instance) -> None:
+        self._caches.undo_calls(instance)
+
+    def loader(self, layout: int) -> AsvLoader:
+        return AsvLoader(lambda side: _worker(side, layout), self._launch_method, self._caches)
+
+    def close(self) -> None:
+        self._caches.close()
+
+    def _address(self, benchmark: Description, suite: Sequence[Description]) -> Address:
+        def timeout_of(each: Description) -> float:
+            return float(self._timeout or each["timeout"] or self._default_timeout)
+
+        cache = None
+        if key := benchmark["setup_cache_key"]:
+            sharing = (each for each in suite if each["setup_cache_key"] == key)
+            timeout = max(each["setup_cache_timeout"] or timeout_of(each) for each in sharing)
+            # asv runs an inherited method for one subclass alone, though it may read each one's attributes.
+            owner = (each for each in suite if each["cache_owner"] == benchmark["cache_owner"])
+            cache = CacheKey(key, next(owner)["name"] if benchmark["cache_owner"] else None, timeout)
+        return Address(benchmark["name"], timeout_of(benchmark), cache)
+
+
+def _worker(side: Side, layout: int = 0) -> Worker:
+    return Worker(side, layout, Path(__file__).with_name("worker"), {"root": str(side.root), "lent": _lent()})
+
+
+@functools.cache
+def _lent() -> dict[str, str]:
+    """The folder that holds each package which the worker borrows from this installation."""
+    specs = {name: importlib.util.find_spec(name) for name in ("asv_runner", "pympler")}
+    return {
+        name: str(Path(spec.origin).parents[1]) if spec and spec.origin else ""
+        for name, spec in specs.items()
+    }
+
+
+def _cases(benchmark: Description, address: Address) -> Iterator[Case]:
+    name, extras = benchmark["name"], benchmark["extras"]
+    beside = benchmark["beside"] and f"{name.rpartition('.')[0]}.{benchmark['beside']}"
+    for texts in itertools.product(*benchmark["params"]):
+        params, reprs = decode_params(benchmark["param_names"], texts)
+        places = tuple(
+            None if _NAME_OR_INTEGER.fullmatch(text) else (values.index(text), len(values))
+            for text, values in zip(texts, benchmark["params"], strict=True)
+        )
+        case = extras.get("cases", {}).get(params.get("case"), {})
+        plugin = extras.get("plugins", {}).get(params.get("variant"), {})
+        # A user's case or variant may change under its name, and its old times are then of something else.
+        edition = ".".join(filter(None, (case.get("edition"), plugin.get("digest"))))
+        facts = {
+            **{key: value for key, value in case.items() if key not in _PRESENTATION_FACTS},
+            "edition": edition or None,
+            "plugin": plugin.get("origin"),
+            "baseline": extras.get("baseline"),
+            "beside": beside,
+            "peer": params.get("variant") in extras.get("peers", ()) or None,
+            "reprs": reprs,
+        }
+        yield Case(
+            benchmark=name,
+            suite=benchmark["module"] or "__init__",
+            params=params,
+            facts={key: value for key, value in facts.items() if value is not None},
+            version=f"{benchmark['version']}+{edition}" if edition else benchmark["version"],
+            metric=benchmark["metric"],
+            unit=benchmark["unit"],
+            direction=direction_of(benchmark["metric"], benchmark["higher_is_better"]),
+            tiers={kind: case[kind] for kind in ("cpu", "gpu") if kind in case},
+            is_repeated=benchmark["is_repeated"],
+            shares_process=bool(extras.get("shares_process")),
+            least_rounds=benchmark["rounds"],
+            position=(name, *(place or text for place, text in zip(places, texts, strict=True))),
+            address=address._replace(params=texts, places=places),
+        )

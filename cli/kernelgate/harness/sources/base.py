@@ -1,0 +1,243 @@
+"""What a benchmark source gives the harness: its cases, and a way to load one and time its calls."""
+
+import sys
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from kernelgate.analysis.naming import Metric, case_name
+from kernelgate.store.database import Database
+from kernelgate.store.records import Run
+
+
+@dataclass(frozen=True)
+class Side:
+    """Where benchmarks run: a suite's folder, an interpreter and its variables."""
+
+    root: Path
+    environment: tuple[tuple[str, str | None], ...] = ()
+    """Changes to this process's variables; None removes one."""
+    python: str = sys.executable
+    name: str = ""
+    """"base" or "head" in a paired comparison."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Case:
+    """One benchmark with one value for each parameter, as its source states it."""
+
+    benchmark: str
+    suite: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    version: str = ""
+    metric: Metric = "time"
+    unit: str = "seconds"
+    direction: int = 1
+    """1 when higher is worse, -1 when higher is better, and 0 when the benchmark does not say."""
+    tiers: Mapping[str, str] = field(default_factory=dict)
+    """The case's tier on each kind of device."""
+    is_repeated: bool = True
+    """False when a process gives one value, as for peak memory or a first call."""
+    shares_process: bool = False
+    """Whether its suite promises that its cases leave nothing behind for each other."""
+    least_rounds: int = 1
+    position: Hashable = None
+    """Matches the case with another side's, where a parameter's text differs between them."""
+    address: Any = None
+    """What its source needs to load it."""
+
+    @cached_property
+    def name(self) -> str:
+        return case_name(self.benchmark, self.params, self.facts)
+
+    @property
+    def variant(self) -> str | None:
+        return self.params.get("variant")
+
+    @property
+    def problem(self) -> tuple[str, ...]:
+        """Equal for a case's variants, and for the readings that are taken beside them."""
+        others = (str(value) for name, value in self.params.items() if name != "variant")
+        return (self.facts.get("beside", self.benchmark), *others)
+
+
+class Instance(NamedTuple):
+    """A benchmark instance: one case on one side."""
+
+    case: Case
+    side: Side
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What a side finds in a suite."""
+
+    cases: list[Case]
+    faults: Mapping[str, str]
+    """Why each module that does not load does not. The name "" stands for them all."""
+    locations: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    """Where each package that was asked about is imported from, once the suite has loaded."""
+    index: Mapping[str, Any] = field(default_factory=dict)
+    """The source's own description of the suite, for `Project.publish`."""
+
+    def fault(self, suite: str) -> str | None:
+        modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
+        return next((self.faults[name] for name in modules), None)
+
+
+class Demands(NamedTuple):
+    """What a benchmark's author declares of how it is timed."""
+
+    warm_up_seconds: float = 0.0
+    turn_seconds: float = 0.0
+    least_calls: int = 1
+    most_calls: int | None = None
+    """If set, a process makes these with no break, the warm-up included."""
+    most_seconds: float | None = None
+    """It makes fewer, down to `least_calls`, if those would take longer than this."""
+    repetitions: int = 1
+    """How often the benchmark runs within what the harness counts as one call."""
+
+
+class Batch(NamedTuple):
+    """Calls that were made back to back."""
+
+    calls: int
+    total: float
+    """The sum of their values: for a time, their seconds by the benchmark's own clock."""
+    wall: float
+    """The seconds that they took, with any untimed work between them."""
+    paces: Sequence[float] = ()
+    """The seconds of a fixed loop just before and just after them, which show how fast the core then was."""
+    is_alone: bool = False
+    """Whether one thread made them, which never slept, and no other thread or child of theirs was at work."""
+
+
+class Stretch(NamedTuple):
+    """Batches that ran with no break between them."""
+
+    batches: Sequence[Batch]
+    core: int | None = None
+    """Where the last one ended."""
+    has_background: bool = False
+    """Whether threads or child processes of the benchmark can work on between its calls."""
+
+
+class Footprint(NamedTuple):
+    """What a benchmark's process holds once its garbage is collected."""
+
+    objects: int
+    resident_bytes: int
+
+
+class DropoutError(Exception):
+    """An instance failed, or asked to be skipped."""
+
+    def __init__(self, instance: Instance, status: Literal["failed", "skipped"], reason: str) -> None:
+        super().__init__(reason)
+        self.instance, self.status, self.reason = instance, status, reason
+
+
+class Loaded(Protocol):
+    """An instance that is set up. While it runs, every other that has a process of its own is paused."""
+
+    @property
+    def demands(self) -> Demands: ...
+
+    def run(self, counts: Sequence[int], core: int | None, expected_seconds: float) -> Stretch:
+        """Makes a batch of each count, starting on `core`. A timeout starts after `expected_seconds`."""
+        ...
+
+    def footprint(self) -> Footprint: ...
+
+    def is_idle(self) -> bool:
+        """True only if its threads and children surely have no work left from its calls."""
+        ...
+
+    def settle(self) -> None:
+        """Waits until its threads stop spinning."""
+        ...
+
+
+class Loader(Protocol):
+    """The processes of one round."""
+
+    def load(self, instances: Sequence[Instance]) -> AbstractContextManager[Mapping[Instance, Loaded]]:
+        """Sets them up in this order, and tears them down when the context ends."""
+        ...
+
+    def close(self) -> None:
+        """Ends every process. A later `load` starts new ones."""
+        ...
+
+
+class BenchmarkSource(Protocol):
+    """One kind of benchmark suite. Whatever takes an instance may raise `DropoutError`."""
+
+    def discover(self, side: Side, packages: Collection[str] = ()) -> Discovery: ...
+
+    def prepare(self, instance: Instance) -> None:
+        """Does the work that all of an instance's rounds share. It is outside the budget."""
+        ...
+
+    def undo_calls(self, instance: Instance) -> None:
+        """Undoes what its calls changed in that shared work. The pilots of two sides make different calls."""
+        ...
+
+    def loader(self, layout: int) -> Loader:
+        """`layout` seeds where things lie in the processes' memory."""
+        ...
+
+    def close(self) -> None: ...
+
+
+class Project(Protocol):
+    """A project's configuration: where its code and its benchmarks are, and how it is built."""
+
+    name: str
+    config_path: Path
+    folder: Path
+    repo: str
+    repo_subdir: str
+    benchmarks: Path
+    commit_url: str | None
+
+    @property
+    def branches(self) -> Sequence[str]:
+        """A nightly follows the first of these that exists."""
+        ...
+
+    @property
+    def outputs(self) -> Sequence[Path]:
+        """The folders that the project's own harness writes."""
+        ...
+
+    def at(self, path: Path, shown_as: str) -> "Project":
+        """Reads another revision's configuration."""
+        ...
+
+    def require_benchmarks(self) -> None: ...
+
+    def source(self) -> BenchmarkSource: ...
+
+    def environment_names(self) -> list[str]: ...
+
+    def variable_sets(self) -> dict[str, dict[str, str]]:
+        """The environments' variables, for sides that are not built. A name holds the values that vary."""
+        ...
+
+    def unmeasured(self, *, is_built: bool) -> list[str]:
+        """The parts of the matrix that cannot be measured on such sides."""
+        ...
+
+    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Side:
+        """Installs the tree in an environment under `home`. Raises BuildError."""
+        ...
+
+    def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:
+        """Adds one environment's runs to the project's own result files. Yields each that it could not."""
+        ...

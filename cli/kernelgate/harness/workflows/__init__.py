@@ -1,0 +1,1 @@
+"""What each command does, as a short script over sources, builds and the runner."""

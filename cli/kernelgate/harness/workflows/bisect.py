@@ -1,0 +1,187 @@
+"""Finds the commit behind a step, by pairing a commit before it with those in between."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from kernelgate.analysis.bisection import IndicatorCases, find_indicators, unshown
+from kernelgate.analysis.ratios import MARGIN, Ratio
+from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.verdict import Judgement
+from kernelgate.harness.builds.repository import git
+from kernelgate.harness.builds.session import BuildSession, Built
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.workflows.pairing import compare_commits
+from kernelgate.store.records import Commit
+
+Outcome = Literal["found", "not reproduced", "inconclusive"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BisectTarget:
+    """The step to look for."""
+
+    good: str
+    bad: str
+    threshold: float
+    """A step smaller than this need not be looked for."""
+    cases: Collection[str] = ()
+    """If there are any, only these are measured."""
+    sign: int | None = None
+    """1 for a change to the worse, -1 for one to the better, None for either."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    commit: str
+    finding: Literal["good", "bad", "does not build", "does not run", "not sure"]
+    ratio: Ratio | None = None
+
+
+@dataclass
+class Bisection:
+    good: str
+    bad: str
+    outcome: Outcome = "inconclusive"
+    ends: Judgement | None = None
+    """Of `bad` against `good`."""
+    indicators: IndicatorCases | None = None
+    probes: list[Probe] = field(default_factory=list)
+    suspects: list[str] = field(default_factory=list)
+    """Oldest first: the one commit that was found, or those that could not be told apart."""
+    own_ratio: Ratio | None = None
+    """Of the last suspect, against the commit before the first."""
+    is_merge: bool = False
+    commits: dict[str, Commit] = field(default_factory=dict)
+    interrupted: bool = False
+
+
+def bisect_anywhere(
+    sessions: Sequence[BuildSession], target: BisectTarget, budget: float
+) -> tuple[BuildSession, Bisection]:
+    """In the first environment that shows the step. It is not reproduced only if all of them rule it out."""
+    tried = []
+    for session in sessions:
+        tried.append((session, found := _bisect(session, target, budget)))
+        if found.indicators or found.interrupted:
+            return session, found
+    return max(tried, key=lambda each: each[1].outcome == "inconclusive")
+
+
+def _bisect(session: BuildSession, target: BisectTarget, budget: float) -> Bisection:
+    """`budget` is for each pair."""
+    good, bad = session.resolve(target.good), session.resolve(target.bad)
+    if good == bad or session.repository.merge_base(good, bad) != good:
+        raise HarnessError(
+            f"{target.good!r} does not come before {target.bad!r}: give the older revision first"
+        )
+    line = [good, *session.repository.first_parents(bad, after=good)[::-1]]
+    # Where `good` lies on a merged branch, the first parents before that merge do not descend from it.
+    descendants = set(
+        git(session.repository.root, "rev-list", "--ancestry-path", f"{good}..{bad}", "--").split()
+    )
+    line = [commit for commit in line if commit == good or commit in descendants]
+    found = Bisection(good, bad, commits=session.describe(line))
+    with session.builder.locked():
+        try:
+            _Search(session, target, budget, found).run(line)
+        except KeyboardInterrupt:
+            found.interrupted = True
+    return found
+
+
+class _Search:
+    def __init__(self, session: BuildSession, target: BisectTarget, budget: float, found: Bisection) -> None:
+        self._session, self._target, self._budget, self._found = session, target, budget, found
+        rules = session.configuration.settings.rules
+        # Cases that were named are followed even if nobody has said which way is better.
+        lower = (re.compile(""),) if target.cases or session.setup.bench else rules.lower_is_better
+        self._rules = Rules(
+            target.threshold, target.threshold, target.threshold, lower, rules.higher_is_better
+        )
+
+    def run(self, line: list[str]) -> None:
+        found, target = self._found, self._target
+        base = self._end("base", found.good, "the good end")
+        least = math.log(MARGIN)
+        found.ends = self._pair(
+            base, self._end("head", found.bad, "the bad end"), target.cases,
+            lambda judgement: unshown(judgement, target.sign, least),
+        )  # fmt: skip
+        if not found.ends.checks:
+            raise HarnessError(
+                "no chosen case runs on both ends with a direction: choose others with --bench"
+            )
+        if not (indicators := find_indicators(found.ends, target.sign, least)):
+            is_clear = not unshown(found.ends, target.sign, least) and not found.ends.with_status(
+                "unmeasured"
+            )
+            found.outcome = "not reproduced" if is_clear else "inconclusive"
+            return
+        found.indicators, found.suspects = indicators, line[1:]
+        low, high, passed_over = 0, len(line) - 1, set[int]()
+        while untried := [at for at in range(low + 1, high) if at not in passed_over]:
+            at = min(untried, key=lambda at: abs(2 * at - low - high))
+            found.probes.append(probe := self._probe(base, line[at], indicators))
+            self._session.host.tell(f"{line[at][:10]}: {probe.finding}")
+            if probe.finding == "good":
+                low = at
+            elif probe.finding == "bad":
+                high = at
+            else:
+                passed_over.add(at)
+            found.suspects = line[low + 1 : high + 1]
+        self._confirm(line[low], line[high], indicators)
+
+    def _probe(self, base: Built, commit: str, indicators: IndicatorCases) -> Probe:
+        try:
+            head = self._session.build("head", commit, "a suspect")
+        except BuildError:
+            return Probe(commit, "does not build")
+        judgement = self._pair(base, head, indicators.weights, indicators.in_doubt)
+        ratio = indicators.ratio(judgement)
+        is_cut_short = bool(judgement.with_status("unmeasured"))
+        return Probe(
+            commit,
+            indicators.side(judgement) or ("not sure" if ratio or is_cut_short else "does not run"),
+            ratio,
+        )
+
+    def _confirm(self, before: str, at: str, indicators: IndicatorCases) -> None:
+        """In a new pair, since the search picked the suspect for how its earlier ones came out."""
+        found = self._found
+
+        def is_sure(ratio: Ratio | None) -> bool:
+            return ratio is not None and (ratio.low > 1 if indicators.size > 0 else ratio.high < 1)
+
+        def in_doubt(judgement: Judgement) -> set[str]:
+            ratio = indicators.ratio(judgement)
+            is_tiny = ratio is None or max(ratio.high, 1 / ratio.low) < MARGIN
+            return set() if is_tiny or is_sure(ratio) else set(indicators.weights)
+
+        sides = (
+            self._end("base", before, "the last good commit"),
+            self._end("head", at, "the first bad commit"),
+        )
+        found.own_ratio = indicators.ratio(self._pair(*sides, indicators.weights, in_doubt))
+        if len(found.suspects) == 1 and is_sure(found.own_ratio):
+            found.outcome, found.is_merge = "found", bool(self._session.repository.find(f"{at}^2"))
+
+    def _end(self, side: str, commit: str, role: str) -> Built:
+        try:
+            return self._session.build(side, commit, role)
+        except BuildError as error:
+            cause = str(error).splitlines()[-1]
+            raise HarnessError(
+                f"{role}, {commit[:10]}, does not build ({cause}): give revisions that do"
+            ) from error
+
+    def _pair(
+        self, base: Built, head: Built, cases: Collection[str], in_doubt: Callable[[Judgement], set[str]]
+    ) -> Judgement:
+        wanted = self._session.selection(as_gated=not cases)
+        return compare_commits(
+            self._session, (base, head), replace(wanted, names=cases), self._rules, self._budget, in_doubt
+        ).judgement()

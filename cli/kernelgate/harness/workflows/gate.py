@@ -1,0 +1,201 @@
+"""A gate from end to end: resolve, and then in each environment build, list, measure and judge."""
+
+import tempfile
+import uuid
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from kernelgate.analysis.phrases import count
+from kernelgate.analysis.rules import Patterns
+from kernelgate.analysis.verdict import Judgement
+from kernelgate.harness import provenance
+from kernelgate.harness.builds import revisions, sides
+from kernelgate.harness.builds.configuration import Configuration, configure
+from kernelgate.harness.builds.sides import Prepared
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.host import Host, Setup
+from kernelgate.harness.measure.comparison import PairedComparison, Plan
+from kernelgate.harness.selection import Selection
+from kernelgate.harness.sources.base import BenchmarkSource
+from kernelgate.harness.workflows.plan import Found, plan_comparison
+from kernelgate.store.database import Database
+from kernelgate.store.gates import save_gate
+from kernelgate.store.records import Described, Gate, Run
+from kernelgate.store.writing import Writer
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateRequest(Setup):
+    """The gate's options. What is not given comes from the base's settings."""
+
+    base: str
+    head: str | None = None
+    base_suite: bool = False
+    threshold: float | None = None
+    budget: float | None = None
+    accept: Patterns = ()
+    outputs: Sequence[Path] = ()
+    """The files that the command writes, which are no edits of the working tree."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateResult:
+    """What a gate found in one environment."""
+
+    kind: revisions.Kind
+    configuration: Configuration
+    base: Run
+    head: Run
+    judgement: Judgement
+    comparison: PairedComparison
+    interrupted: bool = False
+    build_log: str | None = None
+    is_same_code: bool = False
+    shared_location: Path | None = None
+    differing_packages: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    unmeasured: Sequence[str] = ()
+    """The parts of the matrix that the gate leaves out."""
+
+
+def run_gate(request: GateRequest, host: Host) -> Generator[GateResult, None, None]:
+    """Yields a result for each environment. A Ctrl-C while measuring ends it with what was measured."""
+    with tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as folder:
+        gate = _Gate(request, host, Path(folder))
+        left = request.budget or gate.configuration.settings.budget
+        for at, environment in enumerate(gate.environments):
+            result = gate.compare(environment, left / (len(gate.environments) - at))
+            yield result
+            if result.interrupted:
+                return
+            left -= min(result.comparison.seconds, result.comparison.budget)
+
+
+def store_gate(
+    database: Database, base: Run, head: Run, comparison: PairedComparison, report: Mapping[str, Any]
+) -> None:
+    writer = Writer(database)
+    for name, run in (("base", base), ("head", head)):
+        writer.save(run, comparison.measurements(name))
+    save_gate(database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report))
+
+
+class _Gate:
+    """What a gate's environments share: the revisions, the configuration, the rules and the device."""
+
+    def __init__(self, request: GateRequest, host: Host, scratch: Path) -> None:
+        self._request, self._host, self._scratch, self._started = request, host, scratch, provenance.now()
+        self._device = host.choose_device(request.device) if request.device else None
+        self._revisions = revisions.resolve(
+            request.base, request.head, request.config, request.repo, scratch, request.outputs
+        )
+        self.configuration = configure(self._revisions, base_suite=request.base_suite)
+        project, rules = self.configuration.project, self.configuration.settings.rules
+        is_built = self._revisions.kind == "revision"
+        names = project.environment_names() if is_built else list(project.variable_sets())
+        self.environments = sides.choose_environments(names, request.environment)
+        self._unmeasured = [name for name in names if name not in self.environments]
+        self._unmeasured += project.unmeasured(is_built=is_built)
+        self._rules = replace(
+            rules,
+            threshold=request.threshold or rules.threshold,
+            accept=request.accept,
+            environments=len(self.environments),
+        )
+
+    def compare(self, environment: str, budget: float) -> GateResult:
+        with (
+            sides.prepare(
+                self._revisions, self.configuration, environment, self._scratch, self._host.tell
+            ) as ready,
+            closing(self.configuration.project.source()) as source,
+        ):
+            base, head = ready
+            if isinstance(head, BuildError):
+                nothing = PairedComparison(source, Plan(), self._rules, budget)
+                result = self._result(nothing, base.environment, Described(base.environment.name))
+                return replace(result, judgement=Judgement("broken", (), ()), build_log=str(head))
+            plan, locations = self._plan(source, base, head)
+            comparison, interrupted = PairedComparison(source, plan, self._rules, budget), False
+            cases = {each.case.name for group in plan.groups for each in group.outcomes}
+            self._host.tell(
+                f"Measuring {count(len(cases), 'case')} for at most {round(budget, 1) or budget:g} s"
+            )
+            try:
+                with self._host.progress() as advance:
+                    comparison.run(advance)
+            except KeyboardInterrupt:
+                interrupted = True
+        before, after = self._revisions.base, self._revisions.head
+        return replace(
+            self._result(comparison, base.environment, head.environment, interrupted=interrupted),
+            is_same_code=(before.commit, before.build_key) == (after.commit, after.build_key),
+            shared_location=locations[0] if locations[0] == locations[1] else None,
+            differing_packages=sides.differing_packages(base, head, self.configuration.project.name),
+        )
+
+    def _plan(
+        self, source: BenchmarkSource, base: Prepared, head: Prepared
+    ) -> tuple[Plan, list[Path | None]]:
+        """With where each side imports the project from."""
+        configuration, name = self.configuration, self.configuration.project.name
+        discoveries = [
+            sides.discover(source, own, other.tree, configuration, f"the {own.side.name}")
+            for own, other in ((base, head), (head, base))
+        ]
+        locations = [sides.location_of(name, each) for each in discoveries]
+        for own, location in zip((base, head), locations, strict=True):
+            if (
+                self._revisions.kind == "folder"
+                and own.tree
+                and location
+                and not location.is_relative_to(own.tree)
+            ):
+                raise HarnessError(
+                    f"the {own.side.name} would import {name} from {location}, and not from {own.tree}: "
+                    "check the folder and the suite's sys.path, or set source-roots in the base's settings"
+                )
+        if self._device is None and any(case.tiers for each in discoveries for case in each.cases):
+            self._device = self._host.choose_device(None)
+        first, second = (
+            Found(own.on(self._device), each) for own, each in zip((base, head), discoveries, strict=True)
+        )
+        other = None
+        if configuration.other_suite:
+            owner = second if configuration.uses_base_suite else first
+            side = replace(owner.side, root=configuration.other_suite)
+            other = Found(side, source.discover(side))
+        selection = Selection.of(self._request, self._device and self._device.form)
+        return plan_comparison(first, second, selection.or_gated(configuration.settings), other), locations
+
+    def _result(
+        self, comparison: PairedComparison, base: Described, head: Described, *, interrupted: bool = False
+    ) -> GateResult:
+        def run_of(revision: revisions.Revision, environment: Described) -> Run:
+            return Run(
+                uid=uuid.uuid4().hex,
+                project=self._request.project or self.configuration.project.name,
+                commit=revision.commit,
+                dirty=revision.dirty,
+                machine=provenance.this_machine(self._request.machine),
+                device=self._device and self._device.described,
+                environment=environment,
+                kind="gate",
+                tier="gate",
+                seed=comparison.seed,
+                started_at=self._started,
+                finished_at=None if interrupted else provenance.now(),
+            )
+
+        return GateResult(
+            kind=self._revisions.kind,
+            configuration=self.configuration,
+            base=run_of(self._revisions.base, base),
+            head=run_of(self._revisions.head, head),
+            judgement=comparison.judgement(),
+            comparison=comparison,
+            interrupted=interrupted,
+            unmeasured=self._unmeasured,
+        )

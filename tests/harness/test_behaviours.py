@@ -1,0 +1,200 @@
+"""Quick versions of the catalogue in calibration/, on a simulated clock. The truth is a long plain loop."""
+
+import itertools
+import statistics
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from kernelgate.analysis import stopping
+from kernelgate.analysis.ranking import rank
+from kernelgate.analysis.rules import Rules
+from kernelgate.harness.measure import comparison, runner
+from kernelgate.harness.measure.group import Group, group_variants
+from kernelgate.harness.sources.base import Case, Demands, Instance, Side
+from kernelgate.harness.workflows.run import EFFORTS, ROUNDS
+from tests.support.simulated_source import Machine, Process, SimulatedSource
+
+MS = 0.001
+BASE, HEAD = Side(Path(), name="base"), Side(Path(), name="head")
+
+
+def flushing(call, period, flush):
+    return lambda p: call + (flush if p.changed and p.calls % period == 0 else 0)
+
+
+def cached(keys, size_on_base, size_on_head, *, is_random=False):
+    def call(p):
+        key = p.rng.randrange(keys) if is_random else p.calls % keys
+        is_hit = p.kept.pop(key, False)
+        p.kept[key] = True
+        if len(p.kept) > (size_on_head if p.changed else size_on_base):
+            del p.kept[next(iter(p.kept))]
+        return 0.05 * MS if is_hit else 0.25 * MS
+
+    return call
+
+
+def growing(scans_on_head):
+    def call(p):
+        p.kept[p.calls] = True
+        return p.calls * 0.001 * MS * (scans_on_head if p.changed else 1)
+
+    return call
+
+
+def polling_thread(p):
+    """Takes the interpreter's lock for 5 ms, after the benchmark has had it for 5."""
+    p.has_background = p.changed
+    return 0.1 * MS + (5 * MS if p.changed and p.unbroken % (10 * MS) > 5 * MS else 0)
+
+
+def expiring(p):
+    """A cache that must be filled again 10 ms after it was, whether or not any call came."""
+    if p.changed and p.machine.now > p.kept.get("expiry", 0):
+        p.kept["expiry"] = p.machine.now + 20 * MS
+        return 10 * MS
+    return 0.1 * MS
+
+
+def slower_consumer(p):
+    """A queue of 40 takes the first calls at the producer's speed."""
+    p.has_background = True
+    return 3 * MS if p.changed and p.calls > 60 else MS
+
+
+BEHAVIOURS = {
+    "unchanged": lambda p: MS,
+    "more work": lambda p: MS * (1.5 if p.changed else 1),
+    "flush in 8": flushing(MS, 8, 8 * MS),
+    "flush in 8 slow calls": flushing(20 * MS, 8, 160 * MS),
+    "small flush in 10 slow calls": flushing(10 * MS, 10, 9 * MS),
+    "flush in 60": flushing(0.2 * MS, 60, 12 * MS),
+    "flush in 500": flushing(0.05 * MS, 500, 25 * MS),
+    "batched": lambda p: 0.2 * MS + (40 * MS * (p.calls % 50 == 0) if p.changed else 0.8 * MS),
+    "retries": lambda p: 10 * MS if p.changed and p.rng.random() < 0.05 else 0.5 * MS,
+    "random sizes": lambda p: 0.1 * MS * p.rng.lognormvariate(0, 0.7),
+    "lazy table": lambda p: 200 * MS if p.changed and p.calls == 1 else MS,
+    "late compile": lambda p: 0.3 * MS if p.changed and p.calls < 100 else 0.1 * MS,
+    "lost cache": cached(1000, 1000, 0),
+    "gained cache": cached(1000, 0, 1000),
+    "lost small cache": cached(10, 10, 0),
+    "cache too small": cached(200, 256, 128),
+    "halved cache": cached(200, 200, 100, is_random=True),
+    "expires": expiring,
+    "grows": growing(1),
+    "grows faster": growing(2),
+    "cold after a pause": lambda p: MS * ((0.2 if p.changed else 0.1) + (0.3 if p.unbroken < 4 * MS else 0)),
+    "idle connection": lambda p: 40 * MS if p.changed and p.idle > 10 * MS else 20 * MS,
+    "polling thread": polling_thread,
+    "slower consumer": slower_consumer,
+    "device queue": lambda p: 0.02 * MS + (16 * MS * (2 if p.changed else 1) if p.calls % 16 == 0 else 0),
+}  # fmt: skip
+
+
+@pytest.fixture
+def source(monkeypatch):
+    """Budgets are spent on its clock too."""
+    made = SimulatedSource()
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: made.machine.now))
+    monkeypatch.setattr(comparison.secrets, "randbits", lambda bits, seeds=itertools.count(): next(seeds))  # noqa: B008
+    return made
+
+
+def plain_loop(behaviour):
+    def seconds(changed):
+        process = Process(Machine(), behaviour, changed)
+        return sum([process.call() for _ in range(24_000)][12_000:])
+
+    return seconds(True) / seconds(False)
+
+
+def case_of(name, behaviour, **params):
+    return Case(benchmark=f"s.{name}", suite="s", address=behaviour, params=params)
+
+
+def compare(source, behaviours, budget=60, in_doubt=None):
+    cases = itertools.starmap(case_of, behaviours.items())
+    plan = comparison.Plan([Group([Instance(case, BASE), Instance(case, HEAD)]) for case in cases])
+    paired = comparison.PairedComparison(source, plan, Rules(), budget)
+    paired.run(lambda share, text: None, in_doubt)
+    return paired
+
+
+@pytest.mark.parametrize("name", BEHAVIOURS)
+def test_the_gate_agrees_with_a_plain_loop(source, name):
+    truth = plain_loop(BEHAVIOURS[name])
+    judgement = compare(source, {name: BEHAVIOURS[name]}, budget=240).judgement()
+    assert judgement.verdict == ("regression" if truth > 1.03 else "pass")
+    assert judgement.checks[0].ratio.ratio == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize("name", BEHAVIOURS)
+def test_run_agrees_with_a_plain_loop(source, name):
+    truth = plain_loop(BEHAVIOURS[name])
+    groups = group_variants(
+        [case_of(name, BEHAVIOURS[name], variant=each) for each in ("base", "head")], BASE
+    )
+    (group,) = runner.Runner(source, EFFORTS["full"], groups, 1).measure(groups, ROUNDS["full"], id)
+    (case,) = rank(group.measurements(), baseline="head").cases
+    assert set(case.winners) == ({"base"} if truth > 1.03 else {"head"} if truth < 0.97 else {"base", "head"})
+    assert case.speedups["base"].ratio == pytest.approx(truth, rel=0.1)
+
+
+def test_a_nightlys_pair_agrees_with_a_plain_loop_on_a_whole_suite_and_a_noisy_machine(source):
+    source.machine.slow_share = 0.2
+    # These two follow the clock, so a slower core changes their true ratios.
+    behaviours = {name: each for name, each in BEHAVIOURS.items() if each not in (expiring, polling_thread)}
+    judgement = compare(source, behaviours, 1800, stopping.unclear_cases).judgement()
+    found = {check.name[2:]: check.ratio.ratio for check in judgement.overall("case")}
+    assert found == pytest.approx({name: plain_loop(each) for name, each in behaviours.items()}, rel=0.15)
+
+
+@pytest.mark.parametrize(("name", "is_steady"), [("grows", False), ("lost cache", True), ("retries", True)])
+def test_both_sides_make_the_same_calls_and_an_unsteady_case_is_marked(source, name, is_steady):
+    paired = compare(source, {name: BEHAVIOURS[name]})
+    rounds = [{each.calls for each in loaded.values()} for loaded in source.processes[1:]]
+    assert {len(counts) for counts in rounds} == {1}
+    assert (len(set.union(*rounds)) > 1) == is_steady
+    assert [each.method.is_steady for side in ("base", "head") for each in paired.measurements(side)] == [
+        is_steady
+    ] * 2
+
+
+def test_one_case_in_500_is_named_within_the_default_budget(source):
+    behaviours = {f"n{at}": lambda p: 2 * MS for at in range(499)} | {
+        "slow": lambda p: (4 if p.changed else 2) * MS
+    }
+    source.machine.slow_share = 0.2
+    paired = compare(source, behaviours, budget=240)
+    assert [check.name for check in paired.judgement().gated("regression")] == ["s.slow"]
+    assert paired.seconds <= 240
+
+
+def test_turns_that_the_machine_disturbed_are_left_out_with_no_bias(source, monkeypatch):
+    def ratios(behaviour):
+        paired = compare(source, {"it": behaviour}, 30, lambda judgement: {"s.it"})
+        (base,), (head,) = map(paired.measurements, ("base", "head"))
+        return [new / old for old, new in zip(base.round_values, head.round_values, strict=True)]
+
+    source.machine.slow_share = 0.3
+    assert statistics.fmean(ratios(flushing(2 * MS, 4, MS))) == pytest.approx(1.125, abs=0.015)
+    spread = statistics.stdev(ratios(lambda p: 2 * MS))
+    monkeypatch.setattr(
+        "kernelgate.harness.measure.round.undisturbed_turns", lambda sides: list(range(len(sides[0])))
+    )
+    assert spread < statistics.stdev(ratios(lambda p: 2 * MS)) / 2
+
+
+def test_a_declared_warm_up_does_not_hold_up_a_far_slower_side(source, monkeypatch):
+    monkeypatch.setattr(Process, "demands", Demands(warm_up_seconds=0.1))
+    paired = compare(source, {"it": lambda p: 10 * MS if p.changed else 0.01 * MS}, budget=15)
+    assert paired.judgement().verdict == "regression"
+
+
+def test_counted_calls_come_with_no_pause_and_keep_to_their_time(source, monkeypatch):
+    monkeypatch.setattr(Process, "demands", Demands(most_calls=100, most_seconds=0.4))
+    paired = compare(source, {"it": lambda p: 10 * MS * (2 if p.changed and p.unbroken else 1)})
+    assert paired.judgement().checks[0].ratio.ratio == pytest.approx(2)
+    assert all(40 <= each.calls <= 41 for loaded in source.processes[1:] for each in loaded.values())
