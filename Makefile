@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run dashboard test test-sweeps test-installs lint calibrate variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate catalogue variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -27,6 +27,9 @@ lint: .venv/.has-lint
 
 calibrate: .venv/.has-product
 	$(BIN)/python -m calibration
+
+catalogue: .venv/.has-product
+	$(BIN)/python -m calibration.catalogue
 
 variant-list: .venv/.has-product
 	$(BIN)/python -c 'from kernelgate.cli.measuring import library_listing; import json; print(json.dumps(library_listing(), indent=2))' > benchmarks/variants.json.new

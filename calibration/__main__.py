@@ -1,4 +1,4 @@
-"""Runs the calibration, which takes about an hour. Exits 1 when the gate misses a requirement."""
+"""Runs the calibration, which takes about two hours. Exits 1 when the gate misses a requirement."""
 
 import argparse
 import math
@@ -16,6 +16,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m calibration", description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="make only this share of the runs")
     parser.add_argument("--without-asv", action="store_true", help="leave out asv continuous")
+    branches = [change.branch for change in project.CHANGES]
+    parser.add_argument("--change", action="append", choices=branches, help="only this change; repeatable")
     options = parser.parse_args()
     if not 0 < options.share < math.inf:
         parser.error("--share must be above 0")
@@ -29,13 +31,13 @@ def main() -> int:
         trials.prepare_asv(folder)
         for tool in tools.values():
             tool(folder, project.UNCHANGED)  # This makes the environments, and is not counted.
-        for change in project.CHANGES:
-            found[change] = {name: [] for name in tools}
+        for change in (each for each in project.CHANGES if each.branch in (options.change or branches)):
+            found[change] = {name: [] for name in ([summary.GATE] if change.threshold else tools)}
             for number in range(math.ceil(change.runs * options.share)):
                 is_loaded = change == project.UNCHANGED and number % 4 == 3
-                for name, tool in tools.items():
+                for name in found[change]:
                     with trials.bursty_load() if is_loaded else nullcontext():
-                        trial = replace(tool(folder, change), is_loaded=is_loaded)
+                        trial = replace(tools[name](folder, change), is_loaded=is_loaded)
                     found[change][name].append(trial)
                     print(f"{change.branch} {number + 1}, {name}: {trial}", file=sys.stderr)
     results = list(summary.requirements(found))

@@ -2,9 +2,8 @@
 
 import json
 import math
-import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +47,9 @@ class Change:
     """How much more work each kind and size does."""
     culprit: str | None = None
     """The suite or case that a verdict must name."""
+    threshold: float | None = None
+    """The geomean's, in place of the default. asv has no such setting, so it sits these out."""
+    is_required: bool = True
 
     def steps(self, kind: str, size: int) -> int:
         return round(_STEPS * self.factor(kind, size))
@@ -75,33 +77,60 @@ CHANGES = (
         lambda *case: 2 if case == ("parsing", 1) else _OTHERS_SHARE,
         "parsing.time_it(1)",
     ),
+    Change("none-at-1", "None, at a threshold of 1%", 20, lambda kind, size: 1, threshold=0.01),
+    Change("two-at-1", "Every case 2% slower, at 1%", 20, lambda kind, size: 1.02, threshold=0.01),
+    Change("none-at-half", "None, at 0.5%", 10, lambda kind, size: 1, threshold=0.005, is_required=False),
+    Change(
+        "one-at-half",
+        "Every case 1% slower, at 0.5%",
+        10,
+        lambda kind, size: 1.01,
+        None,
+        0.005,
+        is_required=False,
+    ),
 )
 
 
 def create(folder: Path) -> None:
-    def git(*arguments: str) -> None:
-        identity = ("-c", "user.name=calibration", "-c", "user.email=calibration@example.invalid")
-        subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
-
-    def commit(change: Change, branch: str) -> None:
+    def steps_file(change: Change) -> dict[str, str]:
         steps = {
             kind: {size: change.steps(kind, size) for size in workloads.SIZES} for kind in workloads.KINDS
         }
-        (folder / "source/planted_steps.py").write_text(f"STEPS = {steps}\n")
-        git("checkout", "-b", branch)
-        git("add", ".")
-        git("commit", "--allow-empty", "-m", branch)
-        git("checkout", BASE)
+        return {"source/planted_steps.py": f"STEPS = {steps}\n"}
 
-    for inner in ("source", "benchmarks"):
-        (folder / inner).mkdir(parents=True)
-    shutil.copy(workloads.__file__, folder / "source/planted.py")
-    (folder / "benchmarks/__init__.py").touch()
-    for kind in workloads.KINDS:
-        (folder / f"benchmarks/{kind}.py").write_text(_SUITE.format(kind=kind, sizes=list(workloads.SIZES)))
-    (folder / "asv.conf.json").write_text(json.dumps(_CONFIG, indent=2))
-    (folder / ".gitignore").write_text(".asv/\n__pycache__/\n")
-    git("init")
-    commit(UNCHANGED, BASE)
+    suites = {
+        f"benchmarks/{kind}.py": _SUITE.format(kind=kind, sizes=list(workloads.SIZES))
+        for kind in workloads.KINDS
+    }
+    library = {"source/planted.py": Path(workloads.__file__).read_text(encoding="utf-8")}
+    start(folder, suites | library | steps_file(UNCHANGED))
     for change in CHANGES:
-        commit(change, change.branch)
+        branch_off(folder, change.branch, steps_file(change))
+
+
+def start(folder: Path, files: Mapping[str, str]) -> None:
+    """Makes the base of a project whose build copies its folder `source`."""
+    folder.mkdir(parents=True)
+    _git(folder, "init", "--initial-branch", BASE)
+    own = {"asv.conf.json": json.dumps(_CONFIG, indent=2), ".gitignore": ".asv/\n__pycache__/\n"}
+    _commit(folder, {"benchmarks/__init__.py": "", **own, **files}, BASE)
+
+
+def branch_off(folder: Path, branch: str, files: Mapping[str, str]) -> None:
+    _git(folder, "checkout", "-b", branch)
+    _commit(folder, files, branch)
+    _git(folder, "checkout", BASE)
+
+
+def _commit(folder: Path, files: Mapping[str, str], subject: str) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    _git(folder, "add", ".")
+    _git(folder, "commit", "--allow-empty", "-m", subject)
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    identity = ("-c", "user.name=calibration", "-c", "user.email=calibration@example.invalid")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)

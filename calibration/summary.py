@@ -31,11 +31,12 @@ def requirements(trials: Trials) -> Iterator[tuple[str, bool]]:
         runs = by_tool[GATE]
         alarms, passes = _count(runs, "regression"), _count(runs, "pass")
         of_all = f"of {len(runs)}"
-        if change == UNCHANGED:
-            yield (
-                f"{change.title}: {alarms} {of_all} are regressions; at most 1 in 40",
-                alarms * 40 <= len(runs),
-            )
+        if not change.is_required:
+            continue
+        if change.true_geomean == 1 and not change.culprit:
+            if change == UNCHANGED:
+                text = f"{change.title}: {alarms} {of_all} are regressions; at most 1 in 40"
+                yield text, alarms * 40 <= len(runs)
             yield f"{change.title}: {passes} {of_all} pass; at least 85%", passes >= 0.85 * len(runs)
             if by_tool.get(ASV):
                 ours, theirs = (_median_seconds(by_tool[tool]) for tool in (GATE, ASV))

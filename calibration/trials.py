@@ -34,7 +34,8 @@ class Trial:
 def gate(folder: Path, change: Change) -> Trial:
     report = folder / ".kernelgate/results.gate.json"
     options = ("--budget", str(BUDGET_SECONDS), "--db", ".kernelgate/results.sqlite")
-    done, seconds = _run(folder, "kernelgate.cli", "gate", BASE, change.branch, *options)
+    stricter = ("--threshold", str(change.threshold)) if change.threshold else ()
+    done, seconds = run_module(folder, "kernelgate.cli", "gate", BASE, change.branch, *options, *stricter)
     if done.returncode not in (0, 1, 4):
         raise RuntimeError(done.stdout + done.stderr)
     found = json.loads(report.read_text(encoding="utf-8"))
@@ -44,12 +45,12 @@ def gate(folder: Path, change: Change) -> Trial:
 
 def asv_continuous(folder: Path, change: Change) -> Trial:
     """Its exit code says whether any case got worse. It has no geomean, so that is taken from its results."""
-    done, seconds = _run(folder, "asv", "continuous", BASE, change.branch)
+    done, seconds = run_module(folder, "asv", "continuous", BASE, change.branch)
     if done.returncode and "PERFORMANCE DECREASED" not in done.stdout:
         raise RuntimeError(done.stdout + done.stderr)
     worse = re.findall(r"^\|? *\+ .*?(\S+time_it\(\d+\))", done.stdout, re.MULTILINE)
     is_named = any(change.culprit in (name, name.split(".")[0]) for name in worse)
-    before, after = (_asv_times(folder, branch) for branch in (BASE, change.branch))
+    before, after = (asv_times(folder, branch) for branch in (BASE, change.branch))
     geomean = math.exp(statistics.fmean(math.log(new / old) for old, new in zip(before, after, strict=True)))
     return Trial("regression" if done.returncode else "pass", is_named, geomean, seconds)
 
@@ -57,7 +58,7 @@ def asv_continuous(folder: Path, change: Change) -> Trial:
 def prepare_asv(folder: Path) -> None:
     """asv keeps its description of the machine in the home folder."""
     if not (Path.home() / ".asv-machine.json").exists():
-        _run(folder, "asv", "machine", "--yes")[0].check_returncode()
+        run_module(folder, "asv", "machine", "--yes")[0].check_returncode()
 
 
 @contextmanager
@@ -85,7 +86,7 @@ def _burst(core: int) -> None:
         time.sleep(rng.uniform(0.05, 1))
 
 
-def _run(folder: Path, module: str, *arguments: str) -> tuple[subprocess.CompletedProcess[str], float]:
+def run_module(folder: Path, module: str, *arguments: str) -> tuple[subprocess.CompletedProcess[str], float]:
     started = time.monotonic()
     done = subprocess.run(
         [sys.executable, "-m", module, *arguments], cwd=folder, capture_output=True, text=True, check=False
@@ -93,7 +94,7 @@ def _run(folder: Path, module: str, *arguments: str) -> tuple[subprocess.Complet
     return done, time.monotonic() - started
 
 
-def _asv_times(folder: Path, branch: str) -> list[float]:
+def asv_times(folder: Path, branch: str) -> list[float]:
     commit = subprocess.check_output(["git", "rev-parse", branch], cwd=folder, text=True)
     (path,) = folder.glob(f".asv/results/*/{commit[:8]}-*.json")
     stored = json.loads(path.read_text(encoding="utf-8"))

@@ -21,12 +21,12 @@ def test_the_branches_hold_the_planted_changes(tmp_path):
     assert [steps[branch]["sorting"][5] for branch in steps] == [200, 200, 212, 220, 191]
     assert steps["case"]["parsing"] == {1: 400, 5: 191}
     assert [change.true_geomean for change in project.CHANGES] == pytest.approx(
-        [1, 1.06, 1.1**0.125, 1], abs=0.001
+        [1, 1.06, 1.1**0.125, 1, 1, 1.02, 1, 1.01], abs=0.001
     )
 
 
 def test_a_missed_requirement_is_found():
-    none, slower, suite, _ = project.CHANGES
+    none, slower, suite, *_ = project.CHANGES
 
     def met(change, *counted, asv=()):
         runs = [
