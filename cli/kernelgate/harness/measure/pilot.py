@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
-from kernelgate.harness.measure.protocol import Profile, duration
+from kernelgate.harness.measure.protocol import Profile, call_duration, duration
 from kernelgate.harness.sources.base import Batch, Footprint, Loaded
 
 # Slow calls get this many, time allowing, so that a cost on one call in eight is seen.
@@ -83,16 +83,13 @@ class Pilot:
         """The calls of a stage that doubles the time so far, or ends at the horizon if that is near."""
         if not self._stages:
             return 1
-        left = max(least - self.seconds, (_LEAST_CALLS - self._made) * self._call_seconds())
+        left = max(least - self.seconds, (_LEAST_CALLS - self._made) * call_duration(self._latest))
         is_near = 0 < left < 2 * self.seconds
         seconds = max(left, self.seconds / 3) if is_near else max(self.seconds, least / 16)
-        return min(math.ceil(seconds / self._call_seconds()), _MOST_GROWTH * self._made)
-
-    def _call_seconds(self) -> float:
-        return duration(self._latest) / sum(each.calls for each in self._latest)
+        return min(math.ceil(seconds / call_duration(self._latest)), _MOST_GROWTH * self._made)
 
     def _run_stage(self, calls: int) -> None:
-        seconds = calls * self._call_seconds()
+        seconds = calls * call_duration(self._latest)
         parts = min(max(int(seconds / _BATCH_SECONDS), 1), calls, _MOST_BATCHES)
         stretch = self._loaded.run([(calls + at) // parts for at in range(parts)], None, seconds)
         self._latest = stretch.batches

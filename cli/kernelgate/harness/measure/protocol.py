@@ -120,7 +120,7 @@ class Profile:
 
     @property
     def call_seconds(self) -> float:
-        return duration(self.steady_calls) / sum(each.calls for each in self.steady_calls)
+        return call_duration(self.steady_calls)
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,10 @@ ONE_CALL = Schedule(0, 0, 1, 1, 1)
 def duration(batches: Sequence[Batch]) -> float:
     """The seconds by which work is sized."""
     return sum(max(each.wall, min(each.total, each.calls * _OWN_TIMER_CALL_SECONDS)) for each in batches)
+
+
+def call_duration(batches: Sequence[Batch]) -> float:
+    return duration(batches) / sum(each.calls for each in batches)
 
 
 def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:

@@ -153,8 +153,8 @@ class Runner:
                 ):
                     watch_for(instance, min(LONG_HORIZON, self._horizon.most))
                 self._horizon.spend(pilots[instance].seconds)
-            judged = {each: loaded[each] for each in loaded if not self._is_only_shown(each)}
             if self.effort.checks_pauses:
+                judged = {each: loaded[each] for each in loaded if not self._is_only_shown(each)}
                 lengthen_turns(judged, group.profiles, self.effort)
 
         piloted = [each for each in playing if each.case.metric != "tracked"]
