@@ -12,7 +12,8 @@ from kernelgate.analysis.ranking import rank
 from kernelgate.analysis.rules import Rules
 from kernelgate.harness.measure import comparison, runner
 from kernelgate.harness.measure.group import Group, group_variants
-from kernelgate.harness.sources.base import Case, Demands, Instance, Side
+from kernelgate.harness.measure.pilot import Pilot
+from kernelgate.harness.sources.base import Case, Demands, DropoutError, Instance, Side
 from kernelgate.harness.workflows.run import EFFORTS, ROUNDS
 from tests.support.simulated_source import Machine, Process, SimulatedSource
 
@@ -198,3 +199,21 @@ def test_counted_calls_come_with_no_pause_and_keep_to_their_time(source, monkeyp
     paired = compare(source, {"it": lambda p: 10 * MS * (2 if p.changed and p.unbroken else 1)})
     assert paired.judgement().checks[0].ratio.ratio == pytest.approx(2)
     assert all(40 <= each.calls <= 41 for loaded in source.processes[1:] for each in loaded.values())
+
+
+def test_a_cost_that_steps_up_a_thousandfold_does_not_hold_up_the_pilot(source):
+    process = Process(source.machine, lambda p: 10 * MS if p.calls > 30_000 else 0.01 * MS, False)
+    assert Pilot(process).watch(1, 4).call_seconds == pytest.approx(10 * MS)
+    assert source.machine.now < 10
+
+
+def test_sides_that_run_apart_make_the_same_calls(source):
+    def holds_a_port(p):
+        if len(latest := source.processes[-1]) > 1:
+            raise DropoutError(next(iter(latest)), "failed", "the port is in use")
+        return p.rng.expovariate(1 / MS) * (2 if p.changed else 1)
+
+    assert compare(source, {"it": holds_a_port}).judgement().verdict == "regression"
+    calls = [each.calls for loaded in source.processes[3:] for each in loaded.values()]
+    assert calls[::2] == calls[1::2]
+    assert len(set(calls)) > 1

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import textwrap
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -213,3 +214,25 @@ def test_an_executor_works_in_the_background_only_if_jobs_outlast_the_call(tmp_p
     side = make_suite(tmp_path, source)
     (group,) = measuring(group_variants(list_cases(AsvSource(), side), side), rounds=1)
     assert [each.has_background for each in group.profiles.values()] == [has_background]
+
+
+def test_a_native_thread_that_runs_on_between_calls_is_background(tmp_path):
+    source = """
+        import ctypes
+        libc, lock, thread = ctypes.CDLL(None), ctypes.c_int(), ctypes.c_ulong()
+        libc.pthread_spin_init(ctypes.byref(lock), 0)
+        libc.pthread_spin_lock(ctypes.byref(lock))
+        libc.pthread_create(ctypes.byref(thread), None, libc.pthread_spin_lock, ctypes.byref(lock))
+        def time_it():
+            sum(range(100_000))
+    """
+    side = make_suite(tmp_path, source)
+    (group,) = measuring(group_variants(list_cases(AsvSource(), side), side), rounds=1)
+    assert [each.has_background for each in group.profiles.values()] == [True]
+
+
+def test_a_stretch_leaves_out_the_batches_past_its_limit(tmp_path):
+    side, source = make_suite(tmp_path, "import time\ndef time_it(): time.sleep(0.002)"), AsvSource()
+    instance = Instance(*list_cases(source, side), side)
+    with closing(source.loader(0)) as loader, loader.load([instance]) as loaded:
+        assert [each.calls for each in loaded[instance].run([2, 3], None, 0, limit=0.001).batches] == [2]

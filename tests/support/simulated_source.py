@@ -50,9 +50,11 @@ class Process:
         self.unbroken += machine.now - started
         return machine.now - started
 
-    def run(self, counts, core, expected_seconds):
+    def run(self, counts, core, expected_seconds, limit=None):
         batches = []
         for calls in counts:
+            if limit and sum(each.wall for each in batches) > limit:
+                break
             pace, total = self.machine.pace, sum(self.call() for _ in range(calls))
             batches.append(Batch(calls, total, total, (pace, self.machine.pace), not self.has_background))
         return Stretch(batches, 0, self.has_background)

@@ -18,6 +18,8 @@ _BACKGROUND_SECONDS = 0.5
 _BATCH_SECONDS = 0.0005
 _MOST_BATCHES = 128
 _MOST_GROWTH = 8
+# A stage is cut short once it takes this much longer than planned, as when the cost steps up within it.
+_OVERRUN_FACTOR, _OVERRUN_SECONDS = 2, 0.25
 _STAGES_FOR_A_TREND = 3
 _ENOUGH_LUMPS, _MUCH = 8, 0.15
 # Two stages cost the same if they lie within this factor, beyond what the core's own pace explains.
@@ -91,8 +93,9 @@ class Pilot:
     def _run_stage(self, calls: int) -> None:
         seconds = calls * call_duration(self._latest)
         parts = min(max(int(seconds / _BATCH_SECONDS), 1), calls, _MOST_BATCHES)
-        stretch = self._loaded.run([(calls + at) // parts for at in range(parts)], None, seconds)
-        self._latest = stretch.batches
+        counts = [(calls + at) // parts for at in range(parts)]
+        stretch = self._loaded.run(counts, None, seconds, limit=_OVERRUN_FACTOR * seconds + _OVERRUN_SECONDS)
+        self._latest, calls = stretch.batches, sum(each.calls for each in stretch.batches)
         self._has_background = self._has_background or (stretch.has_background and not self._loaded.is_idle())
         self.seconds += duration(stretch.batches)
         peak, now = self._peak, self._loaded.footprint() if self.seconds > _FIRST_FOOTPRINT_SECONDS else None

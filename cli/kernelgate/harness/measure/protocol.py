@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
-from kernelgate.harness.sources.base import Batch, Demands
+from kernelgate.harness.sources.base import Batch, Demands, Instance
 
-# Python's threads hand over the interpreter's lock every 5 ms, and a queue takes a while to fill again.
+# After a pause, a queue takes a while to fill again, and the scheduler some milliseconds to give each thread
+# a core. Python's threads hand over the interpreter's lock every 5 ms.
 _BACKGROUND_TURN_SECONDS = 0.04
 # Sides make the same calls, so a turn that suits the faster may be long for the slower.
 _LONGEST_TURN_SECONDS = 0.1
@@ -58,6 +59,9 @@ class Effort:
     checks_pauses: bool = True
     judges_devices: bool = True
     """If not, a device's clock is only shown, and gets no pilot and one turn."""
+
+    def judges(self, instance: Instance) -> bool:
+        return self.judges_devices or instance.case.metric != "device"
 
 
 class Horizon:

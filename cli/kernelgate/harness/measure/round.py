@@ -3,8 +3,8 @@
 import math
 import random
 import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from kernelgate.harness.measure.interference import undisturbed_turns
 from kernelgate.harness.measure.protocol import Schedule, duration
@@ -23,6 +23,8 @@ class InStep:
     schedule: Schedule
     call_seconds: Mapping[Instance, float]
     """The instances, each with what its calls are expected to take."""
+    seed: int = 0
+    """Decides the counts of calls."""
     timed: dict[Instance, list[Batch]] = field(default_factory=dict)
     """A batch for each turn."""
     lead_ins: dict[Instance, list[Batch]] = field(default_factory=dict)
@@ -34,9 +36,15 @@ class InStep:
     def turns(self) -> int:
         return min(map(len, self.timed.values()), default=0)
 
-    def next_counts(self, rng: random.Random) -> list[int]:
+    def part(self, instances: Collection[Instance]) -> "InStep":
+        """For those that are loaded. Sides that run apart cannot agree when to stop, so that is fixed."""
+        call_seconds = {each: seconds for each, seconds in self.call_seconds.items() if each in instances}
+        fixed = replace(self.schedule, most_turns=self.schedule.least_turns)
+        return InStep(self.schedule if call_seconds == self.call_seconds else fixed, call_seconds, self.seed)
+
+    def next_counts(self) -> list[int]:
         """The counts vary, or a cost that comes every n calls could fall on the lead-ins alone."""
-        schedule = self.schedule
+        schedule, rng = self.schedule, random.Random(self.seed + self.turns)
         lead_in, calls = schedule.lead_in if self.turns else schedule.warm_up, schedule.calls
         if schedule.period and not self.turns:
             lead_in += rng.randrange(schedule.period)
@@ -86,7 +94,7 @@ def take_turns(
     while active := [each for each in steps if not each.is_done(allowance)]:
         core = None
         for step in rng.sample(active, len(active)):
-            counts, is_first = step.next_counts(rng), not step.turns
+            counts, is_first = step.next_counts(), not step.turns
             for instance in rng.sample(list(step.call_seconds), len(step.call_seconds)):
                 # Cores of a shared machine differ in speed, and each process would keep to its own.
                 stretch = loaded[instance].run(counts, core, sum(counts) * step.call_seconds[instance])

@@ -8,11 +8,11 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
-from kernelgate.harness.measure import pilot
 from kernelgate.harness.measure.group import Group
-from kernelgate.harness.measure.pauses import lengthen_turns
-from kernelgate.harness.measure.protocol import LONG_HORIZON, ONE_CALL, Effort, Horizon, schedule_for
+from kernelgate.harness.measure.profiling import add_profiles
+from kernelgate.harness.measure.protocol import ONE_CALL, Effort, Horizon, schedule_for
 from kernelgate.harness.measure.round import InStep, take_turns
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loaded, Loader
 from kernelgate.store.records import Method
@@ -28,9 +28,11 @@ class Runner:
         """`groups` are all that it may be asked to measure. They share the time for pilots."""
         self._source, self.effort, self._rng = source, effort, random.Random(seed)
         timed = [each for group in groups for each in group.live if each.case.is_repeated]
-        self._horizon = Horizon(len(timed) - sum(map(self._is_only_shown, timed)), effort)
+        self._horizon = Horizon(sum(map(effort.judges, timed)), effort)
         self.effort = replace(effort, lump_seconds=max(effort.lump_seconds, 4 * self._horizon.least))
         self._load_seconds: deque[float] = deque(maxlen=effort.groups_a_round * 2)
+        self._load_share = 1.0
+        """The latest load's own. A round's first load also starts the workers, for all of its groups."""
         self.seconds = 0.0
         """Spent on measuring, which leaves out the source's preparations and attempts that failed."""
 
@@ -75,9 +77,10 @@ class Runner:
         It yields each group as its round ends, and starts the workers once for them all.
         """
         with closing(self._source.loader(self._rng.getrandbits(32))) as loader:
-            for group in groups:
+            for at, group in enumerate(groups):
                 if self.seconds >= budget:
                     return
+                self._load_share = 1 if at else 1 / len(groups)
                 self._play(group, names, loader)
                 yield group
 
@@ -130,36 +133,14 @@ class Runner:
                 work(loaded)
 
     def _pilot(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
-        def watch(loaded: Mapping[Instance, Loaded]) -> None:
-            new = {each: loaded[each] for each in loaded if each not in group.profiles}
-            pilots = {each: pilot.Pilot(new[each]) for each in new if not self._is_only_shown(each)}
-
-            def watch_for(instance: Instance, least: float) -> None:
-                group.profiles[instance] = pilots[instance].watch(least, self._horizon.most)
-                if self.effort.settles:
-                    new[instance].settle()
-
-            for instance in new:
-                if not instance.case.is_repeated:
-                    # Otherwise the side that first imports a module pays, for both, to compile it.
-                    new[instance].run([1], None, 0)
-                if instance in pilots:
-                    watch_for(instance, self._horizon.least)
-                else:
-                    group.profiles[instance] = pilot.sketch(new[instance])
-            for instance in pilots:
-                if pilot.differ(
-                    [group.profiles[each] for each in pilots if each.case.name == instance.case.name]
-                ):
-                    watch_for(instance, min(LONG_HORIZON, self._horizon.most))
-                self._horizon.spend(pilots[instance].seconds)
-            if self.effort.checks_pauses:
-                judged = {each: loaded[each] for each in loaded if not self._is_only_shown(each)}
-                lengthen_turns(judged, group.profiles, self.effort)
-
         piloted = [each for each in playing if each.case.metric != "tracked"]
         if not group.profiles.keys() >= set(piloted):
-            self._loading(group, piloted, loader, watch)
+            self._loading(
+                group,
+                piloted,
+                loader,
+                partial(add_profiles, group.profiles, effort=self.effort, horizon=self._horizon),
+            )
             for instance in piloted:
                 self._source.undo_calls(instance)
 
@@ -167,15 +148,9 @@ class Runner:
         steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]
 
         def play(loaded: Mapping[Instance, Loaded]) -> None:
-            # Where loading is dear, more turns cost less than more rounds.
-            loading = max(self._load_seconds[-1], statistics.fmean(self._load_seconds) / 2)
-            allowance = max(self.effort.round_seconds, min(loading, _LONGEST_ALLOWANCE_SECONDS))
-            parts = [
-                InStep(step.schedule, {each: at for each, at in step.call_seconds.items() if each in loaded})
-                for step in steps
-            ]
+            parts = [step.part(loaded) for step in steps]
             parts = [part for part in parts if part.call_seconds]
-            take_turns(loaded, parts, self._rng, allowance=allowance, settles=self.effort.settles)
+            take_turns(loaded, parts, self._rng, allowance=self._allowance, settles=self.effort.settles)
             done.extend(parts)
 
         done: list[InStep] = []
@@ -188,14 +163,16 @@ class Runner:
             return InStep(ONE_CALL, dict.fromkeys(instances, 0))
         profiles = {each: group.profiles[each] for each in instances}
         schedule = schedule_for(list(profiles.values()), self.effort)
-        if self._is_only_shown(instances[0]):
+        if not self.effort.judges(instances[0]):
             schedule = replace(schedule, least_turns=1, most_turns=1)
-        return InStep(
-            schedule, {each: own.call_seconds if own.steady_calls else 0 for each, own in profiles.items()}
-        )
+        call_seconds = {each: own.call_seconds if own.steady_calls else 0 for each, own in profiles.items()}
+        return InStep(schedule, call_seconds, self._rng.getrandbits(32))
 
-    def _is_only_shown(self, instance: Instance) -> bool:
-        return instance.case.metric == "device" and not self.effort.judges_devices
+    @property
+    def _allowance(self) -> float:
+        """The seconds for a case's turns. Where loading is dear, more turns cost less than more rounds."""
+        loading = max(self._load_seconds[-1] * self._load_share, statistics.fmean(self._load_seconds) / 2)
+        return max(self.effort.round_seconds, min(loading, _LONGEST_ALLOWANCE_SECONDS))
 
 
 def _process_count(instances: Sequence[Instance]) -> int:

@@ -96,12 +96,12 @@ class Process:
         return {"objects": objects, "resident_bytes": pages * os.sysconf("SC_PAGE_SIZE")}
 
     def is_idle(self) -> Message:
-        """Whether every other Python thread is a worker of an executor, and has no job."""
+        """Whether no other thread runs, and every other Python thread is an executor's worker with no job."""
         for pause in (0.001, 0.001, 0):  # One that has just given its result needs a moment to go back.
             others = (
                 frame for ident, frame in sys._current_frames().items() if ident != threading.get_ident()
             )
-            if all(
+            if not _has_running_threads() and all(
                 each.f_globals.get("__name__") == _POOLS and each.f_code.co_name == "_worker"
                 for each in others
             ):
@@ -121,6 +121,16 @@ class Process:
 
 def _thread_count() -> int:
     return len(list(Path("/proc/self/task").iterdir()))
+
+
+def _has_running_threads() -> bool:
+    """Other than this one. A BLAS's spin between calls, and a device's work through its queue."""
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            state = (task / "stat").read_bytes().rpartition(b")")[2].split()[0]
+            if state == b"R" and int(task.name) != threading.get_native_id():
+                return True
+    return False
 
 
 def _open_files() -> int:

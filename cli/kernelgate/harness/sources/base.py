@@ -124,7 +124,7 @@ class Stretch(NamedTuple):
     core: int | None = None
     """Where the last one ended."""
     has_background: bool = False
-    """Whether threads or child processes of the benchmark can work on between its calls."""
+    """Whether the benchmark has child processes, or threads that worked. They may work on between calls."""
 
 
 class Footprint(NamedTuple):
@@ -148,8 +148,13 @@ class Loaded(Protocol):
     @property
     def demands(self) -> Demands: ...
 
-    def run(self, counts: Sequence[int], core: int | None, expected_seconds: float) -> Stretch:
-        """Makes a batch of each count, starting on `core`. A timeout starts after `expected_seconds`."""
+    def run(
+        self, counts: Sequence[int], core: int | None, expected_seconds: float, limit: float | None = None
+    ) -> Stretch:
+        """Makes a batch of each count, starting on `core`. A timeout starts after `expected_seconds`.
+
+        Once `limit` seconds have passed, it leaves out the batches that it has not begun.
+        """
         ...
 
     def footprint(self) -> Footprint: ...

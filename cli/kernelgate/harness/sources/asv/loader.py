@@ -154,8 +154,10 @@ class _Loaded:
         self.worker.send(do, **arguments)
         return _checked(self.instance, self.worker.receive(self.instance.case.address.timeout, grace))
 
-    def run(self, counts: Sequence[int], core: int | None, expected_seconds: float) -> Stretch:
-        reply = self.ask("run", 2 * expected_seconds, slot=self.slot, counts=counts, core=core)
+    def run(
+        self, counts: Sequence[int], core: int | None, expected_seconds: float, limit: float | None = None
+    ) -> Stretch:
+        reply = self.ask("run", 2 * expected_seconds, slot=self.slot, counts=counts, core=core, limit=limit)
         # The benchmark's own children may be what kept it off its core, and that is its own cost.
         has_children = self.worker.has_children()
         batches = [

@@ -104,10 +104,10 @@ class Requests:
         benchmark.func = coroutines.awaiting(benchmark.func)
         return {"demands": {"most_calls": 1}}
 
-    def run(self, slot: int, counts: list[int], core: int | None) -> Message:
+    def run(self, slot: int, counts: list[int], core: int | None, limit: float | None) -> Message:
         try:
             if slot in self._loops:
-                return self._loops[slot].run(counts, core)
+                return self._loops[slot].run(counts, core, limit)
             value = self._benchmarks[slot].do_run()
         except self._skip as error:
             return _skipped(str(error))

@@ -13,7 +13,6 @@ import os
 import platform
 import resource
 import statistics
-import sys
 import time
 from pathlib import Path
 from types import CoroutineType
@@ -94,8 +93,8 @@ class Loop:
         self._benchmark, self.demands = benchmark, demands
         self._call = functools.partial(benchmark.func, *benchmark._build_params())
 
-    def run(self, counts: list[int], core: int | None) -> Message:
-        """Starts on `core`, from which the scheduler is free to move it.
+    def run(self, counts: list[int], core: int | None, limit: float | None) -> Message:
+        """Starts on `core`, from which the scheduler may move it. Begins no batch past `limit` seconds.
 
         A batch has the fields of the harness's `Batch`, and then the part of its total spent off the core.
         """
@@ -103,8 +102,12 @@ class Loop:
             os.sched_setaffinity(0, {core})
             os.sched_setaffinity(0, allowed)
         self._begin()
-        batches, has_worked, pace = [], False, _pace()
+        batches: list[list[Any]] = []
+        has_worked, pace = False, _pace()
+        deadline = time.perf_counter() + (limit or math.inf)
         for calls in counts:
+            if batches and time.perf_counter() > deadline:
+                break
             sleeps, others = _own_activity()
             started = time.perf_counter()
             total, off_core = self._batch(calls)
@@ -117,8 +120,7 @@ class Loop:
             paces = pace, (pace := _pace())
             batches.append([calls, total, wall, paces if self._follows_the_core else (), is_alone, off_core])
         status = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
-        has_threads = has_worked and len(sys._current_frames()) > 1
-        return {"batches": batches, "core": int(status[_CORE_FIELD]), "has_threads": has_threads}
+        return {"batches": batches, "core": int(status[_CORE_FIELD]), "has_threads": has_worked}
 
     def _begin(self) -> None:
         """Comes before each unbroken stretch of batches."""
