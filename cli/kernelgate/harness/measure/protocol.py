@@ -1,5 +1,6 @@
 """Turns what a pilot found into a schedule: how many calls warm a case up, and how many make a turn."""
 
+import itertools
 import math
 import statistics
 from collections import deque
@@ -207,16 +208,21 @@ def _warm_up(profile: Profile, profiles: Sequence[Profile]) -> int:
 
 
 def _calls_for_lumps(profile: Profile) -> int:
-    """A pilot may take noise for lumps, and a long turn may hide them, so neither has the last word."""
-    return max(_calls_for([profile.steady_calls]) // 2, _calls_for([profile.steady_calls, *profile.rounds]))
+    """A pilot may take noise for lumps, and a long turn may hide them, so neither has the last word.
+
+    The greatest lump of the rounds may be a stall of the machine. A benchmark's own comes again.
+    """
+    piloted = lumps(profile.steady_calls)
+    later = sorted(lump for batches in profile.rounds for lump in lumps(batches))[:-1]
+    everything = [*profile.steady_calls, *itertools.chain(*profile.rounds)]
+    return max(_calls_for(piloted, profile.steady_calls) // 2, _calls_for([*piloted, *later], everything))
 
 
-def _calls_for(stretches: Sequence[Sequence[Batch]]) -> int:
-    """Treats lumps as if they fell at random. Each stretch has its own usual cost, since machines drift."""
-    squares = sum(lump**2 for batches in stretches for lump in lumps(batches))
+def _calls_for(found: Sequence[float], batches: Sequence[Batch]) -> int:
+    """Treats the lumps that were found in those batches as if they fell at random."""
+    squares = sum(lump**2 for lump in found)
     if not squares:
         return 0
-    batches = [each for stretch in stretches for each in stretch]
     variance = squares / sum(each.calls for each in batches)
     return math.ceil(variance / (cost(batches) * _LUMP_ERROR) ** 2)
 

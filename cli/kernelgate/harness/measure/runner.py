@@ -2,14 +2,13 @@
 
 import math
 import random
-import statistics
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+from kernelgate.harness.measure.allowance import Allowance
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.profiling import add_profiles
 from kernelgate.harness.measure.protocol import ONE_CALL, Effort, Horizon, schedule_for
@@ -18,7 +17,6 @@ from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Insta
 from kernelgate.store.records import Method
 
 _ROUNDS_FOR_AN_INTERVAL = 3
-_LONGEST_ALLOWANCE_SECONDS = 0.5
 
 
 class Runner:
@@ -30,9 +28,7 @@ class Runner:
         timed = [each for group in groups for each in group.live if each.case.is_repeated]
         self._horizon = Horizon(sum(map(effort.judges, timed)), effort)
         self.effort = replace(effort, lump_seconds=max(effort.lump_seconds, 4 * self._horizon.least))
-        self._load_seconds: deque[float] = deque(maxlen=effort.groups_a_round * 2)
-        self._load_share = 1.0
-        """The latest load's own. A round's first load also starts the workers, for all of its groups."""
+        self._allowance = Allowance(groups, effort)
         self.seconds = 0.0
         """Spent on measuring, which leaves out the source's preparations and attempts that failed."""
 
@@ -77,10 +73,10 @@ class Runner:
         It yields each group as its round ends, and starts the workers once for them all.
         """
         with closing(self._source.loader(self._rng.getrandbits(32))) as loader:
-            for at, group in enumerate(groups):
+            self._allowance.start_workers(len(groups))
+            for group in groups:
                 if self.seconds >= budget:
                     return
-                self._load_share = 1 if at else 1 / len(groups)
                 self._play(group, names, loader)
                 yield group
 
@@ -129,7 +125,7 @@ class Runner:
                 loader.close()
             started = time.monotonic()
             with loader.load(part) as loaded:
-                self._load_seconds.append(time.monotonic() - started)
+                self._allowance.add_load(time.monotonic() - started)
                 work(loaded)
 
     def _pilot(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
@@ -148,9 +144,10 @@ class Runner:
         steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]
 
         def play(loaded: Mapping[Instance, Loaded]) -> None:
+            allowance = self._allowance.seconds(group.case.suite, len(steps))
             parts = [step.part(loaded) for step in steps]
             parts = [part for part in parts if part.call_seconds]
-            take_turns(loaded, parts, self._rng, allowance=self._allowance, settles=self.effort.settles)
+            take_turns(loaded, parts, self._rng, allowance=allowance, settles=self.effort.settles)
             done.extend(parts)
 
         done: list[InStep] = []
@@ -167,12 +164,6 @@ class Runner:
             schedule = replace(schedule, least_turns=1, most_turns=1)
         call_seconds = {each: own.call_seconds if own.steady_calls else 0 for each, own in profiles.items()}
         return InStep(schedule, call_seconds, self._rng.getrandbits(32))
-
-    @property
-    def _allowance(self) -> float:
-        """The seconds for a case's turns. Where loading is dear, more turns cost less than more rounds."""
-        loading = max(self._load_seconds[-1] * self._load_share, statistics.fmean(self._load_seconds) / 2)
-        return max(self.effort.round_seconds, min(loading, _LONGEST_ALLOWANCE_SECONDS))
 
 
 def _process_count(instances: Sequence[Instance]) -> int:

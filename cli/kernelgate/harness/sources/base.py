@@ -172,7 +172,7 @@ class Loader(Protocol):
     """The processes of one round."""
 
     def load(self, instances: Sequence[Instance]) -> AbstractContextManager[Mapping[Instance, Loaded]]:
-        """Sets them up in this order, and tears them down when the context ends."""
+        """Sets each process's up in this order, and tears them down when the context ends."""
         ...
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
@@ -55,14 +56,19 @@ class AsvLoader:
         self._folders = self._caches.folders(instances)
         workers = self._assign(instances)
         own = {each: worker for each, worker in workers.items() if not each.case.shares_process}
+        sharing = dict.fromkeys(worker for each, worker in workers.items() if each not in own)
         loaded: dict[Instance, _Loaded] = {}
         self._launch(workers, own)
         try:
-            for slot, (instance, worker) in enumerate(workers.items()):
-                loaded[instance] = self._set_up(instance, worker, slot, is_entered=instance in own)
+            slots = {each: _Loaded(self, each, workers[each], slot) for slot, each in enumerate(workers)}
+            for instance in own:
+                self._set_up([slots[instance]], loaded)
+            # Their suite's promise lets the sides set these up at once: the first of each, and so on.
+            queues = [[slots[each] for each in workers if workers[each] is worker] for worker in sharing]
+            for wave in zip_longest(*queues):
+                self._set_up(list(filter(None, wave)), loaded)
             # A setup's reference computation may have left threads spinning into another variant's turn.
-            for each in {each.worker: each for each in loaded.values() if each.instance not in own}.values():
-                each.settle()
+            _ask_all({queue[0].instance: queue[0].worker for queue in queues}, "settle")
             yield loaded
         except DropoutError as error:
             if error.status == "skipped":  # After a failure the caller closes every worker.
@@ -70,9 +76,9 @@ class AsvLoader:
             raise
         self._unload(loaded, own)
 
-    def give_way_to(self, running: Worker) -> None:
+    def give_way_to(self, *running: Worker) -> None:
         for worker in self._workers.values():
-            if worker is not running:
+            if worker not in running:
                 worker.pause()
 
     def _assign(self, instances: Sequence[Instance]) -> dict[Instance, Worker]:
@@ -86,47 +92,43 @@ class AsvLoader:
         return workers
 
     def _launch(self, workers: Mapping[Instance, Worker], own: Mapping[Instance, Worker]) -> None:
-        """Nothing is timed yet, so the workers do each step at once. None counts towards a timeout."""
-
-        def ask_all(
-            asked: Mapping[Instance, Worker], do: str, arguments: Callable[[Instance], Any] = lambda each: {}
-        ) -> None:
-            for instance, worker in asked.items():
-                worker.send(do, **arguments(instance))
-            for instance, worker in asked.items():
-                _checked(instance, worker.receive(max(START_SECONDS, instance.case.address.timeout)))
-
         firsts = {worker: each for each, worker in workers.items() if not worker.has_started}
-        ask_all({each: worker for worker, each in firsts.items()}, "start")
+        _ask_all({each: worker for worker, each in firsts.items()}, "start")
         if self._launch_method == "forkserver":
-            ask_all(own, "import_suite")
-            ask_all(own, "branch")
+            _ask_all(own, "import_suite")
+            _ask_all(own, "branch")
         elif self._launch_method == "auto":
             moving = {
                 each: worker
                 for each, worker in own.items()
                 if not worker.is_forked or self._modules.get(worker) != each.case.suite
             }
-            ask_all({each: worker for each, worker in moving.items() if worker.is_forked}, "leave")
-            ask_all(moving, "branch")
-            ask_all(moving, "import_module_of", lambda each: {"name": each.case.address.benchmark})
+            _ask_all({each: worker for each, worker in moving.items() if worker.is_forked}, "leave")
+            _ask_all(moving, "branch")
+            _ask_all(moving, "import_module_of", lambda each: {"name": each.case.address.benchmark})
             self._modules |= {worker: each.case.suite for each, worker in moving.items()}
-            ask_all(own, "branch", lambda each: {"shares_files": False})
-        ask_all(own, "enter", self._entrance)
+            _ask_all(own, "branch", lambda each: {"shares_files": False})
+        _ask_all(own, "enter", self._entrance)
 
     def _entrance(self, instance: Instance) -> dict[str, Any]:
         return {"name": instance.case.address.benchmark, "cache": self._folders.get(instance)}
 
-    def _set_up(self, instance: Instance, worker: Worker, slot: int, *, is_entered: bool) -> "_Loaded":
-        address: Address = instance.case.address
-        loaded = _Loaded(self, instance, worker, slot)
-        if not is_entered:
-            loaded.ask("enter", **self._entrance(instance))
-        reply = loaded.ask(
-            "load", slot=slot, name=address.benchmark, params=address.params, places=address.places
-        )
-        loaded.demands = Demands(**reply["demands"])
-        return loaded
+    def _set_up(self, wave: Sequence["_Loaded"], loaded: dict[Instance, "_Loaded"]) -> None:
+        """Adds those that it could set up to `loaded`, also when another drops out."""
+        self.give_way_to(*(each.worker for each in wave))
+        sharing = {each.instance: each.worker for each in wave if each.instance.case.shares_process}
+        _ask_all(sharing, "enter", self._entrance)
+        for each in wave:
+            address: Address = each.instance.case.address
+            each.worker.send(
+                "load", slot=each.slot, name=address.benchmark, params=address.params, places=address.places
+            )
+        replies = [each.worker.receive(each.instance.case.address.timeout) for each in wave]
+        for each, reply in zip(wave, replies, strict=True):
+            if reply["status"] == "ok":
+                each.demands, loaded[each.instance] = Demands(**reply["demands"]), each
+        for each, reply in zip(wave, replies, strict=True):
+            _checked(each.instance, reply)
 
     def _unload(self, loaded: Mapping[Instance, "_Loaded"], own: Mapping[Instance, Worker]) -> None:
         for each in loaded.values():
@@ -177,6 +179,16 @@ class _Loaded:
 
     def settle(self) -> None:
         self.ask("settle", START_SECONDS)
+
+
+def _ask_all(
+    asked: Mapping[Instance, Worker], do: str, arguments: Callable[[Instance], Any] = lambda each: {}
+) -> None:
+    """For a step that is not timed, which the workers do at once. It counts towards no timeout."""
+    for instance, worker in asked.items():
+        worker.send(do, **arguments(instance))
+    for instance, worker in asked.items():
+        _checked(instance, worker.receive(max(START_SECONDS, instance.case.address.timeout)))
 
 
 def _checked(instance: Instance, reply: Reply) -> Reply:
