@@ -99,6 +99,11 @@ def test_peak_memory_is_the_cases_own(tmp_path):
     assert small["head"]["value"] - small["base"]["value"] == pytest.approx(20e6, rel=0.1)
 
 
+def test_peak_memory_holds_the_peak_of_an_import_as_in_asv(tmp_path):
+    suite(tmp_path, "import toy\ndef peakmem_it(): pass", "", "len(bytearray(b'x') * 100_000_000)")
+    assert case_of(gate(tmp_path, code=1), "s.peakmem_it")["head"]["value"] > 100e6
+
+
 def test_what_only_the_first_process_pays_is_not_measured(tmp_path):
     source = f"""
         import os

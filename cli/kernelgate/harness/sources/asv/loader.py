@@ -35,6 +35,7 @@ class AsvLoader:
     | `spawn` | A new interpreter |
     | `forkserver` | A fork of a process that has imported the suite |
 
+    With `auto`, a case that gives one value a process makes its own import.
     Cases that share a process have one worker for each side, whatever the method.
     """
 
@@ -98,16 +99,19 @@ class AsvLoader:
             _ask_all(own, "import_suite")
             _ask_all(own, "branch")
         elif self._launch_method == "auto":
+            # A fork's peak memory lacks what the import touched, and its first call pays to copy pages.
+            forking = {each: worker for each, worker in own.items() if each.case.is_repeated}
             moving = {
                 each: worker
                 for each, worker in own.items()
-                if not worker.is_forked or self._modules.get(worker) != each.case.suite
+                if each not in forking or not worker.is_forked or self._modules.get(worker) != each.case.suite
             }
             _ask_all({each: worker for each, worker in moving.items() if worker.is_forked}, "leave")
             _ask_all(moving, "branch")
-            _ask_all(moving, "import_module_of", lambda each: {"name": each.case.address.benchmark})
-            self._modules |= {worker: each.case.suite for each, worker in moving.items()}
-            _ask_all(own, "branch", lambda each: {"shares_files": False})
+            importing = {each: worker for each, worker in moving.items() if each in forking}
+            _ask_all(importing, "import_module_of", lambda each: {"name": each.case.address.benchmark})
+            self._modules |= {worker: each.case.suite for each, worker in importing.items()}
+            _ask_all(forking, "branch", lambda each: {"shares_files": False})
         _ask_all(own, "enter", self._entrance)
 
     def _entrance(self, instance: Instance) -> dict[str, Any]:

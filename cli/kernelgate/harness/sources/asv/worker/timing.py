@@ -178,9 +178,13 @@ class _FunctionLoop(Loop):
     def _time_function(self, runs: int) -> tuple[float, float]:
         function, timer, repeats = self._function, self._benchmark.timer, itertools.repeat(None, runs)
         used = time.thread_time()
-        started = timer()
-        for _ in repeats:
+        if runs == 1:  # After a setup the loop's own code is cold, which shows in a call of microseconds.
+            started = timer()
             function()
+        else:
+            started = timer()
+            for _ in repeats:
+                function()
         return timer() - started, time.thread_time() - used
 
     def _time_coroutine(self, runs: int) -> tuple[float, float]:
