@@ -79,7 +79,7 @@ def test_a_modules_seed_holds_under_each_launch_method(tmp_path, method):
             return int(os.getpid() != importer)
     """
     suite(tmp_path, source, launch_method=method)
-    assert values(gate(tmp_path, code=0)) == {"s.time_it": 864, "s.track_is_forked": method != "spawn"}
+    assert values(gate(tmp_path, code=0)) == {"s.time_it": 864, "s.track_is_forked": method == "forkserver"}
 
 
 def test_declared_counts_and_times_are_honoured(tmp_path):
@@ -118,6 +118,31 @@ def test_a_regression_in_any_environment_is_a_regression(tmp_path):
     assert [each["verdict"] for each in report["other_environments"]] == ["pass"]
     report = gate(tmp_path, "--environment", "MODEa", code=0)
     assert ("MODEb" in "".join(report["notes"]), report["other_environments"]) == (True, [])
+
+
+@pytest.mark.parametrize("mode", ["a", "b"])
+def test_an_environment_that_lacks_the_chosen_case_hides_no_verdict(tmp_path, mode):
+    source = f"""
+        import os, toy
+        timer, number = toy.clock, 1
+        def time_always():
+            toy.work("a2")
+        if os.environ["MODE"] == {mode!r}:
+            def time_only():
+                toy.work("a1")
+    """
+    suite(tmp_path, source, head="COSTS['a1'] = 3", matrix={"env_nobuild": {"MODE": ["a", "b"]}})
+    report = gate(tmp_path, "--bench", "only", code=1)
+    assert "matches nothing" in report["notes"][-1]
+    assert gate(tmp_path, "--bench", "only", "--accept", "only", code=0)["verdict"] == "pass"
+    assert "matches nothing" in gate(tmp_path, "--bench", "absent", code=2)["error"]
+
+
+@pytest.mark.parametrize(("cost", "code"), [(3, 1), (1, 2)])
+def test_an_error_in_a_later_environment_hides_no_regression_and_allows_no_pass(tmp_path, cost, code):
+    source = "import os; assert os.environ['MODE'] == 'a', 'no such mode'" + SUITE.format(names=["a1"])
+    suite(tmp_path, source, head=f"COSTS['a1'] = {cost}", matrix={"env_nobuild": {"MODE": ["a", "b"]}})
+    assert "no such mode" in gate(tmp_path, code=code)["markdown"]
 
 
 def test_the_devices_clock_is_judged_beside_the_hosts(tmp_path):
@@ -193,6 +218,54 @@ def test_sides_whose_caches_write_one_file_each_read_their_own(tmp_path, path):
     report = gate(tmp_path, code=1, SHARED=str(tmp_path / "data"))
     assert report["geomean"]["ratio"] == pytest.approx(20)
     assert "setup_cache writes its own" in "".join(report["notes"])
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "os.mkdir(draft := f'{data}.new'); write(f'{draft}/part', 'w'); os.rename(draft, data)",
+        "os.mkdir(data); write(f'{data}/{os.getpid()}', 'w')",
+        "os.mkdir(data); write(f'{data}/part', 'a')",
+    ],
+)
+def test_sides_whose_caches_replace_one_folder_each_read_their_own(tmp_path, writing):
+    source = f"""
+        import os, pathlib, shutil, toy
+        timer, number, repeat, warmup_time, data = toy.clock, 1, 2, 0, os.environ["SHARED"]
+        def write(path, mode):
+            with open(path, mode) as file:
+                file.write("x" * int(toy.COSTS["a1"]))
+        def setup_cache():
+            shutil.rmtree(data, ignore_errors=True)
+            {writing}
+        def time_it():
+            toy.now += sum(len(each.read_text()) for each in pathlib.Path(data).iterdir())
+    """
+    suite(tmp_path, source, head="COSTS['a1'] = 3")
+    assert gate(tmp_path, code=1, SHARED=str(tmp_path / "data"))["geomean"]["ratio"] == pytest.approx(3)
+
+
+def test_benchmarks_that_use_something_up_work_in_every_round(tmp_path):
+    source = """
+        import os, toy
+        timer, number, warmup_time = toy.clock, 1, 0
+        class Once:
+            repeat = rounds = 1
+            def setup_cache(self):
+                open("job", "w").close()
+            def time_exports(self):
+                os.makedirs("out/parts")
+                toy.work("a1")
+            def time_consumes(self):
+                os.remove("job")
+                toy.work("a1")
+        jobs = list(range(5))
+        def time_pops():
+            jobs.pop()
+            toy.work("a1")
+    """
+    suite(tmp_path, source, head="COSTS['a1'] = 3")
+    assert list(values(gate(tmp_path, code=1)).values()) == [3, 3, 3]
 
 
 def test_sides_whose_caches_start_a_server_each_ask_their_own(tmp_path):

@@ -217,3 +217,24 @@ def test_sides_that_run_apart_make_the_same_calls(source):
     calls = [each.calls for loaded in source.processes[3:] for each in loaded.values()]
     assert calls[::2] == calls[1::2]
     assert len(set(calls)) > 1
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "declared"),
+    [
+        ((0.02, 0, 0.02), (0.02, 3000, 5), 0),
+        ((0.02, 10_000, 1), (0.02, 10_000, 3), 0),
+        ((0.02, 3000, 5), (0.06, 0, 0.06), 0),
+        ((1, 0, 1), (0.02, 10_000, 5), 0),
+        ((0.1, 0, 0.1), (0.1, 15_000, 1), 2),
+    ],
+    ids=["on the head", "on both", "on the base", "past what the base can afford", "in a declared warm-up"],
+)
+def test_rounds_reach_the_cost_after_a_step(source, monkeypatch, base, head, declared):
+    def stepping(p):
+        early, calls, late = head if p.changed else base
+        return (early if p.calls < calls else late) * MS
+
+    monkeypatch.setattr(Process, "demands", Demands(warm_up_seconds=declared))
+    judgement = compare(source, {"it": stepping}, budget=240).judgement()
+    assert judgement.checks[0].ratio.ratio == pytest.approx(head[-1] / base[-1], rel=0.01)

@@ -78,9 +78,6 @@ class SimulatedSource:
     def prepare(self, instance):
         pass
 
-    def undo_calls(self, instance):
-        pass
-
     def loader(self, layout):
         return self
 

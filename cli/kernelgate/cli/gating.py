@@ -1,6 +1,7 @@
 """Runs a gate for the command line: its reports and its exit code."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 
@@ -8,11 +9,11 @@ from kernelgate.cli import own_cases, spelling
 from kernelgate.cli.errors import EXIT_INTERRUPTED, interrupt_on_signals, reporting
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
-from kernelgate.cli.reports.gate_notes import gate_notes
+from kernelgate.cli.reports.gate_notes import gate_notes, omission_note
 from kernelgate.cli.terminal import say
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.measure.comparison import PairedComparison
-from kernelgate.harness.workflows.gate import GateRequest, GateResult, run_gate, store_gate
+from kernelgate.harness.workflows.gate import GateRequest, GateResult, Omission, run_gate, store_gate
 from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json, deciding
 from kernelgate.reports.verdicts import case_notes
 from kernelgate.store.database import Database
@@ -29,6 +30,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
             database = Database(db, writable=True)
         with database:
             comparisons: list[Comparison] = []
+            omissions: list[Omission] = []
             try:
                 with files.reporting_errors():
                     own_cases.check(request.cases)
@@ -37,6 +39,9 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                     )
                     with closing(results):
                         for result in results:
+                            if isinstance(result, Omission):
+                                omissions.append(result)
+                                continue
                             comparisons.append(comparison := _comparison(request, result))
                             report = comparison_json(comparison)
                             store_gate(database, result.base, result.head, result.comparison, report)
@@ -44,9 +49,9 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                 if not comparisons:
                     raise
             except StoreError:
-                files.deliver(deciding(comparisons))
+                files.deliver(_whole(comparisons, omissions))
                 raise
-            files.deliver(whole := deciding(comparisons))
+            files.deliver(whole := _whole(comparisons, omissions))
     say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
     return (
         EXIT_INTERRUPTED if whole.spent and whole.spent.interrupted else EXIT_CODES[whole.judgement.verdict]
@@ -55,6 +60,11 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
 
 def spent_on(measured: PairedComparison, *, interrupted: bool) -> Spent:
     return Spent(measured.rounds, measured.seconds, measured.budget, measured.seconds_a_round, interrupted)
+
+
+def _whole(comparisons: Sequence[Comparison], omissions: Sequence[Omission]) -> Comparison:
+    whole = deciding(comparisons, sum(len(each.environments) for each in omissions))
+    return replace(whole, notes=[*whole.notes, *(omission_note(*each) for each in omissions)])
 
 
 def _comparison(request: GateRequest, result: GateResult) -> Comparison:

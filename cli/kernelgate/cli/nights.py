@@ -11,10 +11,11 @@ from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_s
 from kernelgate.cli.gating import spent_on
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.reports.gate_notes import omission_note
 from kernelgate.cli.reports.nights import night_blocks, night_json
 from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.session import BuildSession, open_sessions
-from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.errors import HarnessError, NoCasesError
 from kernelgate.harness.host import Setup
 from kernelgate.harness.workflows.nightly import Night, Nightly, Pair, previous_tip, sole_nightly
 from kernelgate.history.causes import differences, settings_of
@@ -65,7 +66,13 @@ def _nights(
     for at, session in enumerate(sessions):
         budget = max(deadline - time.monotonic(), plan.budget / len(sessions)) / (len(sessions) - at)
         nightly = Nightly(session, database, budget, lambda pair: _gate_json(pair, sessions))
-        nights.append(night := nightly.run(plan.branch, plan.since, anchor, retry=plan.retry))
+        try:
+            nights.append(night := nightly.run(plan.branch, plan.since, anchor, retry=plan.retry))
+        except NoCasesError as error:
+            if not nights and session is sessions[-1]:
+                raise
+            notes.append(omission_note([session.builder.environment], error))
+            continue
         own = nightly.own_runs()
         notes += _changed_settings(night, own)
         for fault in session.project.publish(database, own, night.index):

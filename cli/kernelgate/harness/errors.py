@@ -5,5 +5,9 @@ class HarnessError(Exception):
     """The message gives the cause and the remedy."""
 
 
+class NoCasesError(HarnessError):
+    """What was asked for matches no case. Another environment of the matrix may have one."""
+
+
 class BuildError(Exception):
     """A revision does not build or install. The message is the end of the log."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from kernelgate.analysis.peers import CEILINGS_SUITE, Target
 from kernelgate.analysis.rules import Patterns, Scope
-from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.errors import NoCasesError
 from kernelgate.harness.host import Setup
 from kernelgate.harness.settings import TIERS, Settings
 from kernelgate.harness.sources.base import Case
@@ -66,21 +66,21 @@ class Selection:
     def choose(self, cases: Sequence[Case]) -> list[Case]:
         """Refuses a choice that leaves nothing, though one shard of it may be empty."""
         if self.are_cases_own and not any("use" in case.facts for case in cases):
-            raise HarnessError("the project's suites read no cases file: drop --cases")
+            raise NoCasesError("the project's suites read no cases file: drop --cases")
         suiting = list(filter(Selection(device_kind=self.device_kind).admits, cases))
         if all(case.suite == CEILINGS_SUITE for case in suiting):
-            raise HarnessError(
+            raise NoCasesError(
                 f'every case has {self.device_kind} = "never": change that, or choose another --device'
             )
         if not (named := [case for case in suiting if self._is_named(case, ())]):
             option = "bench" if "bench" in self.from_settings else "--bench"
             patterns = " or ".join(repr(each.pattern) for each in self.bench)
             suites = ", ".join(list(dict.fromkeys(case.suite for case in suiting))[:_SUITES_NAMED])
-            raise HarnessError(f"{option} {patterns} matches nothing: name a case, or one of {suites}")
+            raise NoCasesError(f"{option} {patterns} matches nothing: name a case, or one of {suites}")
         if "variants" not in self.from_settings:
             _require_variants(named, self.variants)
         if not any(map(replace(self, shard=None, names=()).admits, named)):
-            raise HarnessError(
+            raise NoCasesError(
                 "the variants and tier in [tool.kernelgate] leave no case: use --variant and --bench"
                 if self.from_settings
                 else "none of the chosen cases is a quick one: drop --quick, or widen --bench"
@@ -117,4 +117,4 @@ def _require_variants(cases: Sequence[Case], variants: Collection[str]) -> None:
     for variant in variants:
         if variant not in known:
             remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
-            raise HarnessError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
+            raise NoCasesError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")

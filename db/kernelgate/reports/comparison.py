@@ -77,11 +77,11 @@ class Comparison:
         )
 
 
-def deciding(environments: Sequence[Comparison]) -> Comparison:
-    """The comparison whose verdict is the gate's, with the others attached."""
+def deciding(environments: Sequence[Comparison], omitted: int = 0) -> Comparison:
+    """The comparison whose verdict is the gate's, with the others attached. `omitted` more have none."""
     top = max(environments, key=lambda each: SEVERITY.index(each.judgement.verdict))
     whole = replace(top, others=[each for each in environments if each is not top])
-    left = top.rules.environments - len(environments)
+    left = top.rules.environments - len(environments) - omitted
     if not whole.spent or not (left or any(each.spent and each.spent.interrupted for each in environments)):
         return whole
     verdict = "inconclusive" if left and top.judgement.verdict == "pass" else top.judgement.verdict

@@ -1,6 +1,6 @@
 """What a reviewer should know of a gate, beyond its numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kernelgate.harness.workflows.gate import GateResult
 from kernelgate.reports.document import Name, Text
@@ -34,15 +34,19 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if result.unmeasured:
         yield ["Not measured, of the matrix: ", *names(result.unmeasured), "."]
     working = {case.name for case in cases if case.status == "compared"}
-    errors = (group.setback for group in result.comparison.plan.groups if group.setback)
-    if setbacks := {
+    errors = (group.clash for group in result.comparison.plan.groups if group.clash)
+    if clashes := {
         each.instance.case.name: each.reason for each in errors if each.instance.case.name in working
     }:
-        reason = Name(next(iter(setbacks.values())))
+        reason = Name(next(iter(clashes.values())))
         yield [
             "Warning: ",
-            *names(list(setbacks)),
+            *names(list(clashes)),
             " did not run beside the other side (",
             reason,
             "), and then did alone.",
         ]
+
+
+def omission_note(environments: Sequence[str], error: Exception) -> Text:
+    return ["Not measured in ", *names(environments), ": ", Name(str(error)), "."]

@@ -17,6 +17,8 @@ _OVERDUE_FACTOR = 1.5
 # Turns grow fourfold after this many trials have felt the pause, until they are as good as unbroken.
 _TRIALS, _GROWTH, _UNBROKEN_SECONDS = 3, 4, 0.05
 _MOST_TRIALS = 10
+# A trial has this much of a lead-in, since the same calls may be over in half the time in a later round.
+_TRIAL_LEAD_SHARE = 0.5
 
 
 def lengthen_turns(
@@ -27,18 +29,18 @@ def lengthen_turns(
     ]
     last, core = ring[-1] if ring else None, None
 
-    def turn(instance: Instance) -> Sequence[Batch]:
+    def turn(instance: Instance, lead_share: float = 1) -> Sequence[Batch]:
         nonlocal last, core
         schedule = schedule_for([profiles[instance]], effort)
-        counts = [schedule.lead_in, schedule.calls]
+        counts = [math.ceil(schedule.lead_in * lead_share), schedule.calls]
         stretch = loaded[instance].run(counts, core, sum(counts) * profiles[instance].call_seconds)
         last, core = instance, stretch.core
         return stretch.batches
 
-    def turn_after_a_pause(instance: Instance) -> Sequence[Batch]:
+    def turn_after_a_pause(instance: Instance, lead_share: float = 1) -> Sequence[Batch]:
         if last == instance:
             turn(ring[ring.index(instance) - 1])
-        return turn(instance)
+        return turn(instance, lead_share)
 
     for instance in ring if len(ring) > 1 else ():
         own, trials = profiles[instance], list[bool | None]()
@@ -50,7 +52,8 @@ def lengthen_turns(
                 if is_overdue or not cost_the_same(timed, own.steady_calls, _PAUSE_FACTOR):
                     own.least_turn_seconds = _UNBROKEN_SECONDS
                 break
-            trials.append(_feels_the_pause(loaded[instance], own, turn_after_a_pause(instance)[-1]))
+            trial = turn_after_a_pause(instance, _TRIAL_LEAD_SHARE)[-1]
+            trials.append(_feels_the_pause(loaded[instance], own, trial))
             if trials[-1] is False or len(trials) == _MOST_TRIALS:
                 break
             if trials.count(True) == _TRIALS:

@@ -5,6 +5,7 @@ Its processes are thrown away, and none of its times is reported.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
@@ -24,6 +25,7 @@ _STAGES_FOR_A_TREND = 3
 _ENOUGH_LUMPS, _MUCH = 8, 0.15
 # Two stages cost the same if they lie within this factor, beyond what the core's own pace explains.
 _LEVEL_FACTOR = 1.3
+_FLAT_FACTOR, _STEP_FACTOR = 1.1, 2
 _FIRST_FOOTPRINT_SECONDS = 0.01
 # Memory grows when a stage keeps this many objects, and one for so many calls; or this many bytes.
 _GROWTH_OBJECTS, _CALLS_AN_OBJECT, _GROWTH_BYTES = 4, 200, 1 << 20
@@ -43,6 +45,7 @@ class Pilot:
 
     def __init__(self, loaded: Loaded) -> None:
         self._loaded, self._stages = loaded, list[_Stage]()
+        self._first: Sequence[Batch] = ()
         self._latest: Sequence[Batch] = ()
         self._peak: Footprint | None = None
         self._has_background = False
@@ -57,18 +60,20 @@ class Pilot:
             return Profile(demands, self._latest)
         least = max(least, demands.warm_up_seconds + 4 * demands.turn_seconds)
         # A first call may build anything, so it is no stage.
-        self._latest = self._latest or self._loaded.run([1], None, 0).batches
+        if not self._first:
+            self._first = self._latest = self._loaded.run([1], None, 0).batches
         while not self._has_seen_enough(least, most):
             self._run_stage(self._next_size(least))
             least = max(least, _BACKGROUND_SECONDS if self._has_background else 0)
         stages = self._stages
         last = [batch for stage in stages[-2 if _is_level(stages) else -1 :] for batch in stage.batches]
         is_growing = all(stage.has_grown for stage in stages[-2:])
+        timeline = [*self._first, *(batch for stage in stages for batch in stage.batches)]
+        profile = Profile(demands, last, has_background=self._has_background, timeline=timeline)
         if _is_drifting(stages, is_growing=is_growing):
-            # No warm-up would end that, so rounds cover as much as they can afford.
-            warm_up = sum(each.calls for each in last) * least / 4 / duration(last)
-            return Profile(demands, last, math.ceil(warm_up), self._has_background, is_drifting=True)
-        return Profile(demands, last, _warm_up(stages, last), self._has_background, is_growing=is_growing)
+            # No warm-up would end that, so rounds go as far as the horizon.
+            return replace(profile, warm_up=profile.calls_within(least), is_drifting=True)
+        return replace(profile, warm_up=_warm_up(stages, last), is_growing=is_growing)
 
     @property
     def _made(self) -> int:
@@ -136,6 +141,8 @@ def _has_few_lumps(stages: Sequence[_Stage]) -> bool:
 def _is_drifting(stages: Sequence[_Stage], *, is_growing: bool) -> bool:
     """Whether the cost ends on a slope. One that jumps up and down is steady, and only noisy."""
     latest = stages[-_STAGES_FOR_A_TREND:]
+    if len(latest) > 1 and _follows_a_step(latest[-2].batches, latest[-1].batches):
+        return False
     costs = [cost(stage.batches) for stage in latest]
     if (
         is_growing
@@ -145,8 +152,17 @@ def _is_drifting(stages: Sequence[_Stage], *, is_growing: bool) -> bool:
         return True
     has_slope = len(latest) == _STAGES_FOR_A_TREND and sorted(costs) in (costs, costs[::-1])
     return (
-        has_slope and not _is_level(latest) and not cost_the_same(latest[0].batches, latest[1].batches, 1.1)
+        has_slope
+        and not _is_level(latest)
+        and not cost_the_same(latest[0].batches, latest[1].batches, _FLAT_FACTOR)
     )
+
+
+def _follows_a_step(before: Sequence[Batch], last: Sequence[Batch]) -> bool:
+    """Whether the last stage lies far from the one before it, and yet is flat."""
+    half = len(last) // 2
+    is_flat = half > 0 and cost_the_same(last[:half], last[half:], _FLAT_FACTOR)
+    return is_flat and not cost_the_same(before, last, _STEP_FACTOR)
 
 
 def _warm_up(stages: Sequence[_Stage], level: Sequence[Batch]) -> int:

@@ -29,10 +29,10 @@ _LUMP_SHARE = 0.025
 # A benchmark's own timer may run far ahead of the wall. A call then counts as at most this long.
 _OWN_TIMER_CALL_SECONDS = 50e-6
 _COLD_SAMPLES = 2
-# A declared warm-up may take the slower side this many times as long, so that the faster has had its own.
+# The slower side may take this many times as long as a declared warm-up, to make the calls of the faster.
 _DECLARED_STRETCH = 4
 _SHARED_PILOT_SECONDS = 3
-# The longest pilot, and the longest that a round spends on a warm-up that the pilot found.
+# The longest pilot, and the longest that an instance warms up for another's sake.
 _LONGEST_SECONDS = 4
 
 LONG_HORIZON = 1.0
@@ -96,6 +96,8 @@ class Profile:
     """Whether its cost was still rising or falling when the pilot ended."""
     is_growing: bool = False
     """Whether its memory was still growing, as that of a cache does while it fills."""
+    timeline: Sequence[Batch] = ()
+    """All the pilot's batches, whose early calls may have cost more or less than the steady ones."""
     least_turn_seconds: float = 0
     """Set when shorter turns still felt the pause before them."""
     rounds: deque[Sequence[Batch]] = field(default_factory=lambda: deque(maxlen=8))
@@ -119,9 +121,22 @@ class Profile:
         lead_ins, timed_batches = zip(*turns, strict=True)
         return abs(excess) > _LEAD_IN_EXCESS or not cost_the_same(lead_ins, timed_batches, _LEAD_IN_FACTOR)
 
+    def calls_within(self, seconds: float) -> int:
+        """The calls that a new process makes in its first so many seconds on the wall."""
+        made = 0
+        for batch in self.timeline:
+            if batch.wall >= seconds:
+                return made + math.ceil(batch.calls * seconds / batch.wall)
+            made, seconds = made + batch.calls, seconds - batch.wall
+        steady = self.steady_calls
+        return made + math.ceil(
+            sum(each.calls for each in steady) * seconds / sum(each.wall for each in steady)
+        )
+
     @property
-    def call_wall(self) -> float:
-        return sum(each.wall for each in self.steady_calls) / sum(each.calls for each in self.steady_calls)
+    def needed_warm_up(self) -> int:
+        """What the pilot found, or what the benchmark declares if that is more."""
+        return max(self.warm_up, self.calls_within(self.demands.warm_up_seconds))
 
     @property
     def call_seconds(self) -> float:
@@ -175,7 +190,7 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     # More turns share more of the machine's noise than longer ones.
     turns = max(turns, min(needed // calls, _MOST_TURNS_FOR_LUMPS))
     calls = max(calls, math.ceil(needed / turns))
-    warm_up = max(lead_in, *(_warm_up(each, profiles) for each in profiles))
+    warm_up = max(lead_in, _shared_warm_up(profiles))
     if any(each.is_drifting for each in profiles):
         turns = max(turns, min(warm_up // calls, effort.most_turns))
         return Schedule(warm_up, lead_in, calls, turns, turns)
@@ -197,25 +212,42 @@ def _counted_calls(profile: Profile) -> int:
     return calls
 
 
-def _warm_up(profile: Profile, profiles: Sequence[Profile]) -> int:
-    """What a much faster instance needs is cut to what the slowest of them can afford."""
-    slowest, seconds = max(each.call_seconds for each in profiles), profile.demands.warm_up_seconds
-    usual = min(_LEAST_WARM_UP_SECONDS / profile.call_seconds, _LONGEST_TURN_SECONDS / slowest)
-    declared = min(
-        seconds / profile.call_wall, _DECLARED_STRETCH * seconds / max(each.call_wall for each in profiles)
+def _shared_warm_up(profiles: Sequence[Profile]) -> int:
+    """The most that any of them needs, as far as the slowest can afford it."""
+    costs = [each.call_seconds for each in profiles]
+    usual = int(min(_LEAST_WARM_UP_SECONDS / min(costs), _LONGEST_TURN_SECONDS / max(costs)))
+    declared = max(each.demands.warm_up_seconds for each in profiles)
+
+    def affordable(seconds: float) -> int:
+        return min(each.calls_within(seconds) for each in profiles)
+
+    for_found = min(max(each.warm_up for each in profiles), affordable(_LONGEST_SECONDS))
+    for_declared = min(
+        max(each.calls_within(declared) for each in profiles), affordable(_DECLARED_STRETCH * declared)
     )
-    return max(int(usual), math.ceil(declared), min(profile.warm_up, math.ceil(_LONGEST_SECONDS / slowest)))
+    return max(usual, for_found, for_declared)
+
+
+def further_warm_ups(profiles: Sequence[Profile], schedule: Schedule) -> list[int]:
+    """The calls that each makes alone, because another is too slow to make all that it needs.
+
+    There are none if one is unsteady, since only the same calls can then be compared.
+    """
+    if not schedule.period or not all(each.is_steady for each in profiles):
+        return [0] * len(profiles)
+    return [max(each.needed_warm_up - schedule.warm_up, 0) for each in profiles]
 
 
 def _calls_for_lumps(profile: Profile) -> int:
     """A pilot may take noise for lumps, and a long turn may hide them, so neither has the last word.
 
-    The greatest lump of the rounds may be a stall of the machine. A benchmark's own comes again.
+    If the pilot found none, the rounds' greatest may be a stall of the machine. A benchmark's own come again.
     """
     piloted = lumps(profile.steady_calls)
-    later = sorted(lump for batches in profile.rounds for lump in lumps(batches))[:-1]
+    later = sorted(lump for batches in profile.rounds for lump in lumps(batches))
+    found = [*piloted, *later] if piloted else later[:-1]
     everything = [*profile.steady_calls, *itertools.chain(*profile.rounds)]
-    return max(_calls_for(piloted, profile.steady_calls) // 2, _calls_for([*piloted, *later], everything))
+    return max(_calls_for(piloted, profile.steady_calls) // 2, _calls_for(found, everything))
 
 
 def _calls_for(found: Sequence[float], batches: Sequence[Batch]) -> int:

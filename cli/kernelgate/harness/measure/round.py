@@ -25,6 +25,7 @@ class InStep:
     """The instances, each with what its calls are expected to take."""
     seed: int = 0
     """Decides the counts of calls."""
+    further_warm_ups: Mapping[Instance, int] = field(default_factory=dict)
     timed: dict[Instance, list[Batch]] = field(default_factory=dict)
     """A batch for each turn."""
     lead_ins: dict[Instance, list[Batch]] = field(default_factory=dict)
@@ -40,7 +41,8 @@ class InStep:
         """For those that are loaded. Sides that run apart cannot agree when to stop, so that is fixed."""
         call_seconds = {each: seconds for each, seconds in self.call_seconds.items() if each in instances}
         fixed = replace(self.schedule, most_turns=self.schedule.least_turns)
-        return InStep(self.schedule if call_seconds == self.call_seconds else fixed, call_seconds, self.seed)
+        schedule = self.schedule if call_seconds == self.call_seconds else fixed
+        return InStep(schedule, call_seconds, self.seed, self.further_warm_ups)
 
     def next_counts(self) -> list[int]:
         """The counts vary, or a cost that comes every n calls could fall on the lead-ins alone."""
@@ -96,8 +98,9 @@ def take_turns(
         for step in rng.sample(active, len(active)):
             counts, is_first = step.next_counts(), not step.turns
             for instance in rng.sample(list(step.call_seconds), len(step.call_seconds)):
+                own = [counts[0] + is_first * step.further_warm_ups.get(instance, 0), *counts[1:]]
                 # Cores of a shared machine differ in speed, and each process would keep to its own.
-                stretch = loaded[instance].run(counts, core, sum(counts) * step.call_seconds[instance])
+                stretch = loaded[instance].run(own, core, sum(own) * step.call_seconds[instance])
                 core = stretch.core
                 step.timed.setdefault(instance, []).append(stretch.batches[-1])
                 step.lead_ins.setdefault(instance, []).extend(() if is_first else stretch.batches[:-1])

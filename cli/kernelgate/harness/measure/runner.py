@@ -11,7 +11,7 @@ from functools import partial
 from kernelgate.harness.measure.allowance import Allowance
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.profiling import add_profiles
-from kernelgate.harness.measure.protocol import ONE_CALL, Effort, Horizon, schedule_for
+from kernelgate.harness.measure.protocol import ONE_CALL, Effort, Horizon, further_warm_ups, schedule_for
 from kernelgate.harness.measure.round import InStep, take_turns
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loaded, Loader
 from kernelgate.store.records import Method
@@ -105,11 +105,11 @@ class Runner:
         if error.status == "failed":
             loader.close()  # It may have corrupted a process that others share.
         if not _runs_apart(group, playing) and _process_count(playing) > 1:
-            group.setback = error  # They may all want one port or file, or it may not bear a pause.
+            group.clash = error  # They may all want one port or file, or it may not bear a pause.
             return
         group.drop(error)
-        if group.setback and group.setback.instance not in group.live:
-            group.setback = None
+        if group.clash and group.clash.instance not in group.live:
+            group.clash = None
 
     def _loading(
         self,
@@ -121,7 +121,7 @@ class Runner:
         """Does the work on all the instances together, or on each alone."""
         order = self._rng.sample(instances, len(instances))
         for part in [[each] for each in order] if _runs_apart(group, instances) else [order]:
-            if group.setback:
+            if group.clash:
                 loader.close()
             started = time.monotonic()
             with loader.load(part) as loaded:
@@ -137,8 +137,6 @@ class Runner:
                 loader,
                 partial(add_profiles, group.profiles, effort=self.effort, horizon=self._horizon),
             )
-            for instance in piloted:
-                self._source.undo_calls(instance)
 
     def _round(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
         steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]
@@ -163,7 +161,8 @@ class Runner:
         if not self.effort.judges(instances[0]):
             schedule = replace(schedule, least_turns=1, most_turns=1)
         call_seconds = {each: own.call_seconds if own.steady_calls else 0 for each, own in profiles.items()}
-        return InStep(schedule, call_seconds, self._rng.getrandbits(32))
+        further = dict(zip(profiles, further_warm_ups(list(profiles.values()), schedule), strict=True))
+        return InStep(schedule, call_seconds, self._rng.getrandbits(32), further)
 
 
 def _process_count(instances: Sequence[Instance]) -> int:
@@ -172,7 +171,7 @@ def _process_count(instances: Sequence[Instance]) -> int:
 
 def _runs_apart(group: Group, instances: Sequence[Instance]) -> bool:
     """Instances that each give one value from a process of their own have no turns to take."""
-    return bool(group.setback) or not any(
+    return bool(group.clash) or not any(
         each.case.is_repeated or each.case.shares_process for each in instances
     )
 
@@ -197,7 +196,8 @@ def _record(group: Group, step: InStep) -> None:
             profile = group.profiles[instance]
             is_steady = all(group.profiles[each].is_steady for each in step.timed)
             runs = profile.demands.repetitions
-            outcome.method = Method(group.uid, schedule.warm_up * runs, schedule.calls * runs, is_steady)
+            warm_up = schedule.warm_up + step.further_warm_ups[instance]
+            outcome.method = Method(group.uid, warm_up * runs, schedule.calls * runs, is_steady)
             if schedule.period:  # Otherwise every round must make the same calls.
                 profile.rounds.append(batches)
                 profile.led_turns += zip(step.lead_ins[instance], batches[1:], strict=False)

@@ -172,7 +172,10 @@ class Loader(Protocol):
     """The processes of one round."""
 
     def load(self, instances: Sequence[Instance]) -> AbstractContextManager[Mapping[Instance, Loaded]]:
-        """Sets each process's up in this order, and tears them down when the context ends."""
+        """Sets each process's up in this order, and tears them down when the context ends.
+
+        They find what `prepare` made as it was made, whatever earlier calls did to it.
+        """
         ...
 
     def close(self) -> None:
@@ -187,10 +190,6 @@ class BenchmarkSource(Protocol):
 
     def prepare(self, instance: Instance) -> None:
         """Does the work that all of an instance's rounds share. It is outside the budget."""
-        ...
-
-    def undo_calls(self, instance: Instance) -> None:
-        """Undoes what its calls changed in that shared work. The pilots of two sides make different calls."""
         ...
 
     def loader(self, layout: int) -> Loader:

@@ -6,7 +6,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Patterns
@@ -15,7 +15,7 @@ from kernelgate.harness import provenance
 from kernelgate.harness.builds import revisions, sides
 from kernelgate.harness.builds.configuration import Configuration, configure
 from kernelgate.harness.builds.sides import Prepared
-from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.errors import BuildError, HarnessError, NoCasesError
 from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.measure.comparison import PairedComparison, Plan
 from kernelgate.harness.selection import Selection
@@ -60,13 +60,36 @@ class GateResult:
     """The parts of the matrix that the gate leaves out."""
 
 
-def run_gate(request: GateRequest, host: Host) -> Generator[GateResult, None, None]:
-    """Yields a result for each environment. A Ctrl-C while measuring ends it with what was measured."""
+class Omission(NamedTuple):
+    """Environments that a gate did not measure, and why."""
+
+    environments: Sequence[str]
+    error: HarnessError
+
+
+def run_gate(request: GateRequest, host: Host) -> Generator[GateResult | Omission, None, None]:
+    """Goes through the environments. A Ctrl-C while measuring ends it with what was measured.
+
+    It passes over one that has none of the chosen cases. Any other error ends it, unless it is too late
+    for a pass: then the error must not hide the verdict.
+    """
     with tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as folder:
         gate = _Gate(request, host, Path(folder))
         left = request.budget or gate.configuration.settings.budget
+        verdicts: set[str] = set()
         for at, environment in enumerate(gate.environments):
-            result = gate.compare(environment, left / (len(gate.environments) - at))
+            try:
+                result = gate.compare(environment, left / (len(gate.environments) - at))
+            except HarnessError as error:
+                is_last = environment == gate.environments[-1]
+                if isinstance(error, NoCasesError) and (verdicts or not is_last):
+                    yield Omission([environment], error)
+                    continue
+                if not verdicts & {"regression", "broken"}:
+                    raise
+                yield Omission(gate.environments[at:], error)
+                return
+            verdicts.add(result.judgement.verdict)
             yield result
             if result.interrupted:
                 return

@@ -4,18 +4,15 @@ asv runs one commit's `setup_cache` and benchmarks before the next commit's. Her
 """
 
 import contextlib
-import hashlib
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
+from kernelgate.harness.sources.asv import files
 from kernelgate.harness.sources.base import DropoutError, Instance, Side
-
-Stamps = dict[Path, tuple[int, int]]
-"""The size and the time of the last change of each file."""
 
 
 class CacheKey(NamedTuple):
@@ -33,13 +30,22 @@ class _Cache:
     reply: Reply
     folder: Path
     resources: contextlib.ExitStack
-    stamps: Stamps
-    outside: dict[Path, bytes | None] = field(default_factory=dict)
-    """The digests of the files that it wrote outside its folder."""
+    stamps: dict[Path, files.Stamp]
+    outside: files.Contents
+    """The files that it wrote outside its folder."""
     is_serving: bool = False
     """Whether it left a process with a socket, whose address another `setup_cache` may want."""
     loss: str | None = None
     """Why it is no longer whole."""
+
+    def undo_calls(self) -> None:
+        """Removes what benchmarks have added to its folder. If they have changed what it made, it is lost."""
+        now = files.stamps_under(self.folder)
+        is_whole = now == self.stamps if self.is_serving else self.stamps.items() <= now.items()
+        if is_whole and not self.outside.first_change():
+            files.remove(now.keys() - self.stamps.keys())
+        else:
+            self.loss = self.loss or "its calls changed what setup_cache made"
 
 
 class SetupCaches:
@@ -59,6 +65,8 @@ class SetupCaches:
         """Where the instances run. Raises DropoutError if their caches cannot all be whole at once."""
         cached = [each for each in instances if each.case.address.cache]
         for instance in cached:
+            self._made[_key(instance)].undo_calls()
+        for instance in cached:
             if self._made[_key(instance)].loss:
                 self._forget(instance)
                 self.prepare(instance)
@@ -66,15 +74,6 @@ class SetupCaches:
             if loss := self._made[_key(instance)].loss:
                 raise DropoutError(instance, "failed", loss)
         return {each: str(self._made[_key(each)].folder) for each in cached}
-
-    def undo_calls(self, instance: Instance) -> None:
-        if not (cache := self._made.get(_key(instance))) or (now := _stamps(cache.folder)) == cache.stamps:
-            return
-        if cache.is_serving or not cache.stamps.items() <= now.items():
-            cache.loss = "its calls changed what setup_cache made"
-            return
-        for path in now.keys() - cache.stamps.keys():
-            path.unlink(missing_ok=True)
 
     def close(self) -> None:
         while self._made:
@@ -88,7 +87,7 @@ class SetupCaches:
         for other in (each for each in self._made.values() if each.is_serving):
             other.resources.close()
             other.loss = "each side's setup_cache starts a server"
-        address, in_suite = instance.case.address, _stamps(instance.side.root)
+        address, in_suite = instance.case.address, files.stamps_under(instance.side.root)
         with contextlib.ExitStack() as resources:
             temporary = tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True)
             folder = Path(resources.enter_context(temporary)).resolve()
@@ -100,40 +99,21 @@ class SetupCaches:
             is_serving = worker.has_children_with_sockets()
             if not worker.has_children():  # Otherwise the benchmarks may need them.
                 worker.close()
-            changed = (path for path, _ in _stamps(instance.side.root).items() - in_suite.items())
-            written = {*map(Path, reply.get("written", ())), *changed} - set(
-                map(Path, reply.get("appended", ()))
+            in_suite_now = files.stamps_under(instance.side.root).items()
+            changed = {path for path, _ in in_suite_now - in_suite.items()}
+            written, appended = ({*map(Path, reply.get(key, ()))} for key in ("written", "appended"))
+            outside = files.Contents(
+                path for path in (written | changed) - appended if not path.is_relative_to(folder)
             )
-            outside = _digests(path for path in written if _is_shared(path, folder))
-            cache = _Cache(reply, folder, resources.pop_all(), _stamps(folder), outside, is_serving)
+            cache = _Cache(
+                reply, folder, resources.pop_all(), files.stamps_under(folder), outside, is_serving
+            )
         for other in self._made.values():
-            for path in (
-                each for each in other.outside.keys() & outside if other.outside[each] != outside[each]
-            ):
+            other.outside.ignore(appended)
+            if not other.loss and (path := other.outside.first_change()):
                 other.loss = f"each side's setup_cache writes its own {path}"
         self._made[_key(instance)] = cache
 
 
 def _key(instance: Instance) -> tuple[Side, CacheKey]:
     return instance.side, instance.case.address.cache
-
-
-def _is_shared(path: Path, own_folder: Path) -> bool:
-    return not path.is_relative_to(own_folder) and path.suffix != ".pyc" and path.is_file()
-
-
-def _stamps(folder: Path) -> Stamps:
-    found = {}
-    for path in folder.resolve().rglob("*"):
-        with contextlib.suppress(OSError):
-            if path.is_file():
-                found[path] = path.stat().st_size, path.stat().st_mtime_ns
-    return found
-
-
-def _digests(paths: Iterable[Path]) -> dict[Path, bytes | None]:
-    found: dict[Path, bytes | None] = dict.fromkeys(paths)
-    for path in found:
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            found[path] = hashlib.file_digest(file, "sha1").digest()
-    return found

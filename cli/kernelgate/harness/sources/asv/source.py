@@ -54,9 +54,6 @@ class AsvSource:
     def prepare(self, instance: Instance) -> None:
         self._caches.prepare(instance)
 
-    def undo_calls(self, instance: Instance) -> None:
-        self._caches.undo_calls(instance)
-
     def loader(self, layout: int) -> AsvLoader:
         return AsvLoader(lambda side: _worker(side, layout), self._launch_method, self._caches)
 

@@ -64,6 +64,9 @@ def loop_for(benchmark: Any) -> Loop | None:
 
 def _demands(benchmark: Any) -> Message:
     repeat, warm_up = benchmark.repeat, benchmark.warmup_time
+    if repeat == 0 == warm_up and benchmark.number > 0 and not benchmark._setups:
+        # asv's default bounds its calls, and no setup puts back what they use up.
+        repeat = (1, 5, 10) if benchmark.rounds > 1 else (1, 10, 20)
     try:
         least, most, seconds = repeat
     except (TypeError, ValueError):

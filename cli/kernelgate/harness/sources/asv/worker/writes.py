@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 
 def watch() -> tuple[set[str], set[str]]:
-    """Two sets that fill from now on: the files that are written, and those only appended to, as logs are."""
+    """Two sets that fill from now on: the paths that are written, and the old files that are added to."""
     written: set[str] = set()
     appended: set[str] = set()
 
@@ -20,7 +21,8 @@ def watch() -> tuple[set[str], set[str]]:
         else:
             return
         if isinstance(path, (str, bytes, os.PathLike)):
-            kind.add(os.path.realpath(os.fsdecode(path)))
+            path = os.path.realpath(os.fsdecode(path))
+            (kind if Path(path).exists() else written).add(path)
             appended.difference_update(written)
 
     sys.addaudithook(note)
