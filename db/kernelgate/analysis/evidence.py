@@ -63,7 +63,7 @@ def round_ratio(head: Sequence[float], base: Sequence[float], *, is_mean: bool) 
     return float(np.median(log_ratio(head, base)))
 
 
-LOOKS = (5, 7, 9, 11, 14, 18, 25, 40, 80, 300)
+LOOKS = (5, 6, 7, 9, 11, 14, 20, 35, 80, 300)
 """The rounds after which a gate asks for a verdict. One that runs out of budget takes its next look early."""
 
 

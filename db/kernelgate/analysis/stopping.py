@@ -39,7 +39,7 @@ def rounds_needed(judgement: Judgement) -> int | None:
     unsettled = judgement.gated("open")
     done = max((int(check.estimate.freedom) + 1 for check in unsettled), default=0)
     if done < LOOKS[0]:
-        return LOOKS[2]  # Too few rounds to tell the noise from, and few gates are sure sooner.
+        return LOOKS[3]  # Too few rounds to tell the noise from, and few gates are sure sooner.
     for rounds in (look for look in LOOKS if look > done):
         findings = {_foreseen(check, rounds).finding for check in unsettled}
         if "regression" in findings or "open" not in findings:

@@ -16,7 +16,7 @@ from kernelgate.harness.sources.base import BenchmarkSource, Case
 from kernelgate.store.records import Measurement
 
 # Turns are short: the closer two samples lie, the more of their noise they share.
-EFFORT = Effort(turn_seconds=0.002, least_turns=3, most_turns=60, round_seconds=0.06, groups_a_round=24)
+EFFORT = Effort(turn_seconds=0.002, least_turns=3, most_turns=60, round_seconds=0.04, groups_a_round=24)
 
 # Suspects run ahead of the other cases for at most this many rounds, and this share of the budget.
 _SUSPECT_ROUNDS, _SUSPECT_SHARE = 14, 0.5
