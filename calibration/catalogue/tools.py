@@ -160,9 +160,12 @@ def nightly(folder: Path, names: Sequence[str]) -> Answers:
 
 
 def asv(folder: Path, names: Sequence[str]) -> Answers:
-    """`asv continuous`, whose findings are the cases that it lists."""
+    """`asv continuous` lists no changes if any case fails, so the findings are those of `asv compare`."""
     prepare_asv(folder)
-    listed = run_module(folder, "asv", "continuous", project.BASE, _HEAD)[0].stdout.rpartition("| Change")[2]
+    run_module(folder, "asv", "continuous", project.BASE, _HEAD)
+    compared, _ = run_module(folder, "asv", "compare", "--only-changed", project.BASE, _HEAD)
+    compared.check_returncode()
+    listed = compared.stdout
     before, after = (asv_times(folder, branch) for branch in (project.BASE, _HEAD))
     answers = {}
     for name, old, new in zip(names, before, after, strict=True):
