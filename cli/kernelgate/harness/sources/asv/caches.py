@@ -64,8 +64,8 @@ class SetupCaches:
     def folders(self, instances: Sequence[Instance]) -> dict[Instance, str]:
         """Where the instances run. Raises DropoutError if their caches cannot all be whole at once."""
         cached = [each for each in instances if each.case.address.cache]
-        for instance in cached:
-            self._made[_key(instance)].undo_calls()
+        for key in dict.fromkeys(map(_key, cached)):
+            self._made[key].undo_calls()
         for instance in cached:
             if self._made[_key(instance)].loss:
                 self._forget(instance)

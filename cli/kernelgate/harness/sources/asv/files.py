@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -45,8 +46,8 @@ class Contents:
 
 def _stamp(path: Path) -> Stamp:
     with contextlib.suppress(OSError):
-        if path.is_file():
-            return path.stat().st_size, path.stat().st_mtime_ns
+        if stat.S_ISREG((status := path.stat()).st_mode):
+            return status.st_size, status.st_mtime_ns
     return None
 
 
