@@ -28,8 +28,8 @@ TOLERANCE = 1.15
 """A tool's ratio must lie within this factor of the loop's. The loop calls a smaller change equal."""
 
 _HEAD = "head"
-# The loop is repeated until the three pairs in the middle lie within this factor.
-_SETTLED_FACTOR, _LEAST_PAIRS, _MOST_PAIRS = 1.05, 5, 15
+# The loop is repeated until the middle half of the pairs' ratios lie within this factor.
+_SETTLED_FACTOR, _LEAST_PAIRS, _MOST_PAIRS = 1.06, 5, 21
 _LOOP_SECONDS = 0.5
 # A tool may be sure of a change that is too small for the loop to see.
 _SMALL_CHANGE = 1.05
@@ -92,9 +92,8 @@ def loop(folder: Path, names: Sequence[str]) -> Answers:
     """The median of several pairs of processes, which all make the same calls."""
 
     def printed(name: str, side: str, *calls: int) -> float:
-        return float(
-            subprocess.check_output([sys.executable, plain_loop.__file__, name, side, *map(str, calls)])
-        )
+        command = [sys.executable, plain_loop.__file__, str(folder), name, side, *map(str, calls)]
+        return float(subprocess.check_output(command))
 
     def ratio_of(name: str) -> float:
         rates = sorted(printed(name, side) for side in ("base", _HEAD))
@@ -108,8 +107,8 @@ def loop(folder: Path, names: Sequence[str]) -> Answers:
 
 
 def _is_settled(ratios: Sequence[float]) -> bool:
-    middle = len(ratios) // 2
-    return len(ratios) >= _LEAST_PAIRS and ratios[middle + 1] <= _SETTLED_FACTOR * ratios[middle - 1]
+    quarter = len(ratios) // 4
+    return len(ratios) >= _LEAST_PAIRS and ratios[-1 - quarter] <= _SETTLED_FACTOR * ratios[quarter]
 
 
 def gate(folder: Path, names: Sequence[str]) -> Answers:

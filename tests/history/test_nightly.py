@@ -235,3 +235,16 @@ def test_an_environments_first_night_is_paired_against_the_others_previous_tip(r
     report = nightly(repo, "--bench", "a1")
     assert [each["base"] for each in report["pairs"]] == [first] * 2
     assert [each["environment"][-5:] for each in report["changes"]] == ["MODEb"]
+
+
+@pytest.mark.parametrize("mode", ["a", "b"])
+def test_an_environment_that_lacks_the_chosen_case_is_passed_over(repo, mode):
+    commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
+    matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
+    only = f"import os\nif os.environ['MODE'] == {mode!r}:\n    from .a import *"
+    configured = config(**commands, environment_type="bare", plugins=[".bare"], matrix=matrix)
+    toy_repository(repo, **configured, **{"benchmarks/only.py": only})
+    report = nightly(repo, "--bench", "only")
+    assert [each["environment"][-1] for each in report["commits"]] == [mode]
+    assert "matches nothing" in report["notes"][0]
+    assert "matches nothing" in nightly(repo, "--bench", "absent", "--db", "other.sqlite", code=2)["error"]

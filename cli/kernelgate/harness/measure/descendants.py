@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 
@@ -30,7 +31,8 @@ class Descendants:
         return self._members
 
     def signal(self, number: int) -> None:
-        for pid in self.refresh():
+        """Stopped processes start no others, so it takes no new listing to let them go on."""
+        for pid in self._members if number == signal.SIGCONT else self.refresh():
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, number)
 

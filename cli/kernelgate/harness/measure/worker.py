@@ -142,7 +142,8 @@ class Worker:
             self._tree.signal(signal.SIGSTOP)
             self._is_paused = True
 
-    def close(self) -> None:
+    def hang_up(self) -> None:
+        """Begins to close, so that several workers can end at once."""
         if self.is_closed:
             return
         if self._pid and self._holds_any and self._process.poll() is None:
@@ -152,6 +153,11 @@ class Worker:
                 os.kill(self._pid, signal.SIGINT)
                 self._process.wait(_TEARDOWN_SECONDS)
         self._requests.close()  # At this, the supervisor kills all that is under it.
+
+    def close(self) -> None:
+        if self._log.closed:
+            return
+        self.hang_up()
         try:
             self._process.wait(_TEARDOWN_SECONDS)
         except subprocess.TimeoutExpired:

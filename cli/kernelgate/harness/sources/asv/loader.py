@@ -48,6 +48,8 @@ class AsvLoader:
 
     def close(self) -> None:
         for worker in self._workers.values():
+            worker.hang_up()
+        for worker in self._workers.values():
             worker.close()
         self._workers.clear()
         self._modules.clear()
