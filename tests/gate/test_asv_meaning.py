@@ -105,6 +105,29 @@ def test_declared_counts_and_times_are_honoured(tmp_path):
     report = gate(tmp_path, code=0)
     assert values(report) == {"s.time_number": 5, "s.time_counted": 1, "s.time_rounds": 1}
     assert report["measuring"]["rounds"] == 7
+    assert "first calls of each process were timed in `s.time_counted`," in report["markdown"]
+
+
+def test_a_benchmark_that_declares_no_repeat_is_looped_unless_it_cannot_bear_that(tmp_path):
+    source = """
+        import itertools, toy
+        timer, number, warmup_time, calls = toy.clock, 1, 0, itertools.count()
+        def time_warms_up():
+            toy.work("a1" if next(calls) > 100 else "a2")
+        class Consumes:
+            def setup_cache(self):
+                return list(range(6))
+            def setup(self, jobs):
+                pass
+            def time_it(self, jobs):
+                jobs.pop()
+                toy.work("a1")
+    """
+    suite(tmp_path, source, head="COSTS['a1'] = 3")
+    report = gate(tmp_path, code=1)
+    assert values(report) == {"s.time_warms_up": 3, "s.Consumes.time_it": 3}
+    (note,) = report["notes"]
+    assert "timed in s.Consumes.time_it," in note.replace("`", "")
 
 
 def test_a_regression_in_any_environment_is_a_regression(tmp_path):
@@ -142,7 +165,9 @@ def test_an_environment_that_lacks_the_chosen_case_hides_no_verdict(tmp_path, mo
 def test_an_error_in_a_later_environment_hides_no_regression_and_allows_no_pass(tmp_path, cost, code):
     source = "import os; assert os.environ['MODE'] == 'a', 'no such mode'" + SUITE.format(names=["a1"])
     suite(tmp_path, source, head=f"COSTS['a1'] = {cost}", matrix={"env_nobuild": {"MODE": ["a", "b"]}})
-    assert "no such mode" in gate(tmp_path, code=code)["markdown"]
+    markdown = gate(tmp_path, code=code)["markdown"]
+    assert "no such mode" in markdown
+    assert "MODEb" in markdown
 
 
 def test_the_devices_clock_is_judged_beside_the_hosts(tmp_path):
@@ -200,7 +225,8 @@ def test_a_waiting_sides_threads_and_children_do_not_run_on(tmp_path):
             assert not status.exists()
     """
     suite(tmp_path, source, "SIDE, OTHER = 'base', 'head'", "SIDE, OTHER = 'head', 'base'")
-    assert gate(tmp_path, code=0, FOLDER=str(tmp_path))["notes"] == []
+    (note,) = gate(tmp_path, code=0, FOLDER=str(tmp_path))["notes"]
+    assert note.startswith("Only the first calls")  # And no warning that the sides ran apart.
     assert (tmp_path / "seen").exists()
 
 
@@ -268,6 +294,36 @@ def test_benchmarks_that_use_something_up_work_in_every_round(tmp_path):
     assert list(values(gate(tmp_path, code=1)).values()) == [3, 3, 3]
 
 
+def test_benchmarks_find_the_files_that_they_would_under_asv(tmp_path):
+    source = """
+        import os, toy
+        timer, number = toy.clock, 1
+        class Ordered:
+            params = [1, 2]
+            def setup_cache(self):
+                pass
+            def time_export(self, n):
+                open(f"out{n}", "w").close()
+                toy.work("a2")
+            def time_load(self, n):
+                open(f"out{n}").close()
+                toy.work("a1")
+        class OnDisk:
+            repeat, warmup_time, rounds = 1, 0, 5
+            def setup_cache(self):
+                pass
+            def time_it(self):
+                toy.work("a1" if os.path.exists("compiled") else "a2")
+                open("compiled", "w").close()
+    """
+    suite(tmp_path, source, head="COSTS['a1'] = 3")
+    assert values(gate(tmp_path, "--bench", "load|OnDisk", code=1)) == {
+        "s.Ordered.time_load(1)": 3,
+        "s.Ordered.time_load(2)": 3,
+        "s.OnDisk.time_it": 3,
+    }
+
+
 def test_sides_whose_caches_start_a_server_each_ask_their_own(tmp_path):
     source = """
         import os, socket, toy
@@ -290,17 +346,20 @@ def test_sides_whose_caches_start_a_server_each_ask_their_own(tmp_path):
 
 def test_what_a_pilot_writes_into_the_cache_is_undone(tmp_path):
     source = """
-        import time, toy
+        import os, time, toy
         timer = toy.clock
         def setup_cache():
             open("log", "w").close()
+            with open(os.environ["RUNS"], "a") as runs:
+                runs.write("x")
         def time_it():
             with open("log", "a") as log:
                 toy.now += log.write("x") + log.tell()
             time.sleep(toy.PAUSE)
     """
     suite(tmp_path, source, "PAUSE = 0.004", "PAUSE = 0.002")
-    assert gate(tmp_path, code=0)["geomean"]["ratio"] == 1
+    assert gate(tmp_path, code=0, RUNS=str(tmp_path / "runs"))["geomean"]["ratio"] == 1
+    assert (tmp_path / "runs").read_text() == "xx" * 2
 
 
 @pytest.mark.parametrize("method", ["auto", "spawn"])

@@ -65,6 +65,18 @@ def slower_consumer(p):
     return 3 * MS if p.changed and p.calls > 60 else MS
 
 
+def rate_limited(call, rate, burst):
+    """A token bucket, which goes on filling during a pause."""
+
+    def limited(p):
+        tokens = min(p.kept.get("tokens", burst) + (p.machine.now - p.kept.get("at", 0)) * rate, burst)
+        wait = max(1 - tokens, 0) / rate if p.changed else 0
+        p.kept.update(tokens=max(tokens - 1, 0), at=p.machine.now + wait)
+        return call + wait
+
+    return limited
+
+
 BEHAVIOURS = {
     "unchanged": lambda p: MS,
     "more work": lambda p: MS * (1.5 if p.changed else 1),
@@ -89,6 +101,8 @@ BEHAVIOURS = {
     "cold after a pause": lambda p: MS * ((0.2 if p.changed else 0.1) + (0.3 if p.unbroken < 4 * MS else 0)),
     "idle connection": lambda p: 40 * MS if p.changed and p.idle > 10 * MS else 20 * MS,
     "polling thread": polling_thread,
+    "rate limit": rate_limited(0.15 * MS, 4000, 100),
+    "rate limit with a large burst": rate_limited(0.15 * MS, 2000, 2000),
     "slower consumer": slower_consumer,
     "device queue": lambda p: 0.02 * MS + (16 * MS * (2 if p.changed else 1) if p.calls % 16 == 0 else 0),
 }  # fmt: skip
@@ -145,8 +159,9 @@ def test_run_agrees_with_a_plain_loop(source, name):
 
 def test_a_nightlys_pair_agrees_with_a_plain_loop_on_a_whole_suite_and_a_noisy_machine(source):
     source.machine.slow_share = 0.2
-    # These two follow the clock, so a slower core changes their true ratios.
-    behaviours = {name: each for name, each in BEHAVIOURS.items() if each not in (expiring, polling_thread)}
+    # These follow the clock, so a slower core changes their true ratios.
+    timed = ("expires", "polling thread", "rate limit")
+    behaviours = {name: each for name, each in BEHAVIOURS.items() if not name.startswith(timed)}
     judgement = compare(source, behaviours, 1800, stopping.unclear_cases).judgement()
     found = {check.name[2:]: check.ratio.ratio for check in judgement.overall("case")}
     assert found == pytest.approx({name: plain_loop(each) for name, each in behaviours.items()}, rel=0.15)
@@ -238,3 +253,12 @@ def test_rounds_reach_the_cost_after_a_step(source, monkeypatch, base, head, dec
     monkeypatch.setattr(Process, "demands", Demands(warm_up_seconds=declared))
     judgement = compare(source, {"it": stepping}, budget=240).judgement()
     assert judgement.checks[0].ratio.ratio == pytest.approx(head[-1] / base[-1], rel=0.01)
+
+
+@pytest.mark.parametrize("size", [0.7, 1.25, 1.5, 1.9])
+def test_a_small_step_is_seen_wherever_it_lies_within_the_horizon(source, size):
+    for calls in range(50, 4200, 170):
+        paired = compare(
+            source, {"it": lambda p, at=calls: 0.2 * MS * (size if p.changed and p.calls > at else 1)}
+        )
+        assert paired.judgement().checks[0].ratio.ratio == pytest.approx(size, rel=0.01), calls

@@ -222,6 +222,21 @@ def test_every_environment_is_measured_on_the_default_branch(repo):
     ]
     assert len(list(repo.glob(f"results/box/{slow[:8]}-*"))) == 2
     assert reported("bisect", report["events"][0]["id"], cwd=repo)["commit"] == slow
+    assert report["events"][0]["bisect"].endswith(f"--environment {report['changes'][0]['environment']}")
+
+
+@pytest.mark.parametrize("other", ["COSTS['a1'] = 0.5", "raise ImportError"])
+def test_bisect_finds_a_slowdown_whatever_an_earlier_environment_does(repo, other):
+    commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
+    matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
+    first = toy_repository(
+        repo, **config(**commands, environment_type="bare", plugins=[".bare"], matrix=matrix)
+    )
+    in_a = f"import os\nif os.environ['MODE'] == 'a': {other}"
+    commit(repo, library(in_a))
+    slow = commit(repo, library(in_a, a1=2))
+    found = reported("bisect", first, slow, "--bench", "a1", cwd=repo)
+    assert (found["commit"], found["environment"][-5:]) == (slow, "MODEb")
 
 
 def test_an_environments_first_night_is_paired_against_the_others_previous_tip(repo):

@@ -78,6 +78,9 @@ class SimulatedSource:
     def prepare(self, instance):
         pass
 
+    def fall_back(self, case):
+        return False
+
     def loader(self, layout):
         return self
 

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import random
+import time
 
-from . import Call, spin
+from . import Call, keep_busy, spin
 
 
 def unchanged(changed: bool) -> Call:
@@ -67,5 +68,26 @@ def late_compile(changed: bool) -> Call:
     def call() -> int:
         number = next(calls) if changed else 0
         return spin(400_000 if number == 200 else 6000 if 0 < number < 200 else 2000)
+
+    return call
+
+
+def spills(changed: bool) -> Call:
+    """Does half as much again after its first 3,000 calls"""
+    calls = itertools.count()
+    return lambda: spin(3000 if changed and next(calls) >= 3000 else 2000)
+
+
+def rate_limit(changed: bool) -> Call:
+    """Is held to 4,000 calls a second, after a burst of 100"""
+    spacing, due = 1 / 4000 if changed else 0, 0.0
+
+    def call() -> None:
+        nonlocal due
+        now = time.monotonic()
+        due = max(due, now - 100 * spacing) + spacing
+        if due > now:
+            time.sleep(due - now)
+        keep_busy(0.00015)
 
     return call

@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -50,6 +50,8 @@ class Changes:
     """How many were searched."""
     cases: Mapping[str, Measurement]
     """All that the project has stored, by name, without their outcomes."""
+    environments: Collection[str]
+    """Those of the runs that were searched."""
 
     def id_of(self, event: Event) -> str:
         return short(self.commits[event.span.at].hash) + _id_suffix(event)
@@ -158,7 +160,8 @@ def find_changes(
         on_course(course)
     events = group_shifts(list(filter(search.admits, reconcile(unpaired, paired, links, least))))
     cases = {name_of(case): case for case in reader.cases.values()}
-    return Changes(project, commits, events, list(trends(links)), notices, len(series), cases)
+    environments = {run.environment.name for run in runs}
+    return Changes(project, commits, events, list(trends(links)), notices, len(series), cases, environments)
 
 
 def one_event(found: Sequence[Changes], text: str) -> tuple[Changes, Event]:

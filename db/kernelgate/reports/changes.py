@@ -46,7 +46,11 @@ class Listing:
         # The store knows which cases came from a user's file, but not where that file lies.
         worst = self.changes.cases.get(cases[0])
         lacks_file = worst is not None and "use" in worst.facts and "--cases" not in self.bisect_options
-        options = (*self.bisect_options, *("--cases", "FILE") * lacks_file)
+        options = list(self.bisect_options)
+        if len(self.changes.environments) > 1 and "--environment" not in options:
+            options += ["--environment", event.shifts[0].place.environment]
+        if lacks_file:
+            options += ["--cases", "FILE"]
         return shlex.join(["kernelgate", "bisect", *ends, *chosen, *options])
 
 

@@ -8,7 +8,7 @@ from kernelgate.analysis.ranking import CaseRanking, Ranking, Standing
 from kernelgate.analysis.ratios import CONFIDENCE
 from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, code_span, markdown, name_list
 from kernelgate.reports.models import model_blocks
-from kernelgate.reports.verdicts import unsteady_notes
+from kernelgate.reports.verdicts import steadiness_notes
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 _MOST_ROWS = 200
@@ -57,7 +57,7 @@ def _ranking_blocks(sources: Sequence[BenchmarkResults], ranking: Ranking) -> li
     ]
     return [
         Paragraph([Name(results.benchmark), f": {headline}"]),
-        *map(Paragraph, (*plugin_origins(ranking), *unsteady_notes(results.measurements))),
+        *map(Paragraph, (*plugin_origins(ranking), *steadiness_notes(results.measurements))),
         Table("Ranking", headers, [_standing_row(each, ranking) for each in ranking.standings], _MOST_ROWS),
         Table("Speed-up by case", ["case", *map(Name, variants)], cases, _MOST_ROWS),
         *(

@@ -1,7 +1,7 @@
 """Words a comparison: the answer first, then what it rests on, worst first."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from kernelgate.analysis import phrases, stopping
 from kernelgate.analysis.cases import NOT_REACHED, CasePair, Reading, name_of
@@ -81,7 +81,7 @@ def names(texts: Sequence[str]) -> list[str]:
     return [*parts, f" and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else parts
 
 
-def unsteady_notes(readings: Iterable[Reading]) -> Iterator[Text]:
+def steadiness_notes(readings: Sequence[Reading]) -> Iterator[Text]:
     if unsteady := [name_of(each) for each in readings if each.is_unsteady]:
         yield [
             "Warning: ",
@@ -89,10 +89,16 @@ def unsteady_notes(readings: Iterable[Reading]) -> Iterator[Text]:
             " did not become steady: the cost of a call, or the memory in use, kept changing. Ratios there "
             "compare the same calls of each process, and a longer loop may give others.",
         ]
+    if counted := [name_of(each) for each in readings if each.is_counted]:
+        yield [
+            "Only the first calls of each process were timed in ",
+            *names(counted),
+            ", where the benchmark limits its calls. A cost that comes later in a loop is not seen there.",
+        ]
 
 
 def case_notes(judgement: Judgement, rules: Rules) -> Iterator[Text]:
-    yield from unsteady_notes(case.reading for case in judgement.with_status("compared"))
+    yield from steadiness_notes([case.reading for case in judgement.with_status("compared")])
     readings = [case.reading for case in judgement.cases]
     for pattern in rules.accept if readings else ():
         if not any(matches(pattern, each.benchmark, each.params, each.facts) for each in readings):

@@ -73,6 +73,7 @@ class Method(NamedTuple):
     warm_up_calls: int | None = None
     turn_calls: int | None = None
     is_steady: bool | None = None
+    """None too for a benchmark that counts its own calls, since no loop has shown it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +110,11 @@ class Measurement:
     @property
     def is_unsteady(self) -> bool:
         return self.method.is_steady is False
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether each process made only a few calls, as the benchmark's own harness would."""
+        return self.method.is_steady is None and self.method.turn_calls is not None
 
     @cached_property
     def round_values(self) -> list[float]:

@@ -29,6 +29,7 @@ def bisection_json(found: Bisection) -> dict[str, Any]:
         "suspects": found.suspects,
         "good": found.good,
         "bad": found.bad,
+        "environment": found.environment,
         "step": ratio_json(indicators.ratio(found.ends) if indicators and found.ends else None),
         "cases": list(indicators.weights) if indicators else [],
         "probes": [
@@ -111,6 +112,8 @@ def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> I
             ends,
             f" the step is {fine_ratio(step)}, in ",
             *names(list(indicators.weights)),
+            ", under ",
+            Name(found.environment),
             ". Above 1x is worse.",
         ]
 

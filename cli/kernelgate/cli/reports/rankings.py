@@ -15,7 +15,7 @@ from kernelgate.reports.document import plain
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.reports.models import model_blocks, model_json
 from kernelgate.reports.review import Ranked, plugin_origins, review_markdown
-from kernelgate.reports.verdicts import unsteady_notes
+from kernelgate.reports.verdicts import steadiness_notes
 from kernelgate.store.selection import BenchmarkResults, describe_origin
 
 
@@ -39,7 +39,7 @@ def report_rankings(ranked: Sequence[Ranked], models: Sequence[ModelTime], files
             say(sentence)
         for origin in plugin_origins(ranking):
             say(plain(origin))
-        for note in unsteady_notes(results.measurements):
+        for note in steadiness_notes(results.measurements):
             say(plain(note))
         if results.fuller_run:
             say(f"An earlier run measured more of it: see --run {results.fuller_run.uid[:8]}.")

@@ -27,6 +27,11 @@ def cost_the_same(one: Sequence[Batch], other: Sequence[Batch], factor: float) -
     return cost(other) * least / factor <= cost(one) <= cost(other) * most * factor
 
 
+def usually_cost_the_same(one: Sequence[Batch], other: Sequence[Batch], factor: float) -> bool:
+    """As `cost_the_same`, for the batch of median cost, which no stall or lump moves."""
+    return cost_the_same([_median_batch(one)], [_median_batch(other)], factor)
+
+
 def at_pace_of(model: Batch, batches: Sequence[Batch]) -> list[Batch]:
     """Those around which the core had the same pace as around the model. There are none if that changed."""
     return [each for each in batches if _is_one_pace([*model.paces, *each.paces])]
@@ -76,6 +81,10 @@ def _has_large_lump(batches: Sequence[Batch]) -> bool:
 
 def _usual_cost(batches: Sequence[Batch]) -> float:
     return statistics.median(each.total / each.calls for each in batches)
+
+
+def _median_batch(batches: Sequence[Batch]) -> Batch:
+    return sorted(batches, key=lambda each: each.total / each.calls)[len(batches) // 2]
 
 
 def _mean_pace(batches: Sequence[Batch]) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
 from kernelgate.harness.measure.protocol import Profile, call_duration, duration
+from kernelgate.harness.measure.steps import batches_before_step
 from kernelgate.harness.sources.base import Batch, Footprint, Loaded
 
 # Slow calls get this many, time allowing, so that a cost on one call in eight is seen.
@@ -39,6 +40,10 @@ class _Stage(NamedTuple):
     """The calls made by its end."""
     has_grown: bool
 
+    @property
+    def start(self) -> int:
+        return self.end - sum(each.calls for each in self.batches)
+
 
 class Pilot:
     """One instance's loop so far. Its memory counts too: a cache that is filling has a level cost."""
@@ -66,14 +71,16 @@ class Pilot:
             self._run_stage(self._next_size(least))
             least = max(least, _BACKGROUND_SECONDS if self._has_background else 0)
         stages = self._stages
-        last = [batch for stage in stages[-2 if _is_level(stages) else -1 :] for batch in stage.batches]
+        stepped = _calls_to_last_step(stages)
+        has_two_level = _is_level(stages) and stepped <= stages[-2].start
+        last = [batch for stage in stages[-2 if has_two_level else -1 :] for batch in stage.batches]
         is_growing = all(stage.has_grown for stage in stages[-2:])
         timeline = [*self._first, *(batch for stage in stages for batch in stage.batches)]
         profile = Profile(demands, last, has_background=self._has_background, timeline=timeline)
         if _is_drifting(stages, is_growing=is_growing):
             # No warm-up would end that, so rounds go as far as the horizon.
             return replace(profile, warm_up=profile.calls_within(least), is_drifting=True)
-        return replace(profile, warm_up=_warm_up(stages, last), is_growing=is_growing)
+        return replace(profile, warm_up=max(_warm_up(stages, last), stepped), is_growing=is_growing)
 
     @property
     def _made(self) -> int:
@@ -83,8 +90,10 @@ class Pilot:
         if self.seconds > max(most, 2 * least) * 0.7:  # The next stage would take as long again.
             return True
         stages = self._stages
-        is_long = self.seconds > least * 0.9 and self._made >= _LEAST_CALLS
-        return is_long and _is_level(stages) and not stages[-1].has_grown and not _has_few_lumps(stages)
+        if self.seconds <= least * 0.9 or self._made < _LEAST_CALLS or not _is_level(stages):
+            return False
+        has_just_stepped = _calls_to_last_step(stages) > stages[-1].start
+        return not (has_just_stepped or stages[-1].has_grown or _has_few_lumps(stages))
 
     def _next_size(self, least: float) -> int:
         """The calls of a stage that doubles the time so far, or ends at the horizon if that is near."""
@@ -163,6 +172,16 @@ def _follows_a_step(before: Sequence[Batch], last: Sequence[Batch]) -> bool:
     half = len(last) // 2
     is_flat = half > 0 and cost_the_same(last[:half], last[half:], _FLAT_FACTOR)
     return is_flat and not cost_the_same(before, last, _STEP_FACTOR)
+
+
+def _calls_to_last_step(stages: Sequence[_Stage]) -> int:
+    """With the batch after it, in which it may lie. 0 if the cost never stepped."""
+    padded = [(), *(stage.batches for stage in stages), ()]
+    for at, stage in reversed(list(enumerate(stages))):
+        # A step at the stage's start may lie anywhere in the stage before it.
+        if early := batches_before_step(*padded[at : at + 3]):
+            return stage.start + sum(each.calls for each in stage.batches[: early + 1])
+    return 0
 
 
 def _warm_up(stages: Sequence[_Stage], level: Sequence[Batch]) -> int:

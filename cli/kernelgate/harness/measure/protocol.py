@@ -28,12 +28,17 @@ _MOST_TURNS_FOR_LUMPS = 100
 _LUMP_SHARE = 0.025
 # A benchmark's own timer may run far ahead of the wall. A call then counts as at most this long.
 _OWN_TIMER_CALL_SECONDS = 50e-6
-_COLD_SAMPLES = 2
 # The slower side may take this many times as long as a declared warm-up, to make the calls of the faster.
 _DECLARED_STRETCH = 4
 _SHARED_PILOT_SECONDS = 3
 # The longest pilot, and the longest that an instance warms up for another's sake.
 _LONGEST_SECONDS = 4
+
+COLD_SAMPLES = 2
+"""A median of more samples than this leaves out a slow first one."""
+
+UNBROKEN_SECONDS = _LONG_ROUND_SECONDS / 2
+"""An instance whose turns must be this long gets one a round, so that no pause comes after its warm-up."""
 
 LONG_HORIZON = 1.0
 """That of a small run, and of any case whose sides differ: one of them may only be slow to warm up."""
@@ -175,8 +180,7 @@ def call_duration(batches: Sequence[Batch]) -> float:
 def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     """One schedule for instances that are to make the same calls."""
     if counted := [_counted_calls(each) for each in profiles if each.demands.most_calls]:
-        # asv's median of three or more samples leaves a slow first one out, so that one warms up.
-        warm_up = int(min(counted) > _COLD_SAMPLES)
+        warm_up = int(min(counted) > COLD_SAMPLES)
         return Schedule(warm_up, 0, min(counted) - warm_up, 1, 1)
     slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
     affordable = math.ceil(effort.lump_seconds / slowest)
@@ -189,13 +193,15 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     lead_in = math.ceil(calls * _LEAD_IN_SHARE)
     # More turns share more of the machine's noise than longer ones.
     turns = max(turns, min(needed // calls, _MOST_TURNS_FOR_LUMPS))
+    is_unbroken = any(each.least_turn_seconds >= UNBROKEN_SECONDS for each in profiles)
+    turns = 1 if is_unbroken else turns
     calls = max(calls, math.ceil(needed / turns))
     warm_up = max(lead_in, _shared_warm_up(profiles))
     if any(each.is_drifting for each in profiles):
         turns = max(turns, min(warm_up // calls, effort.most_turns))
         return Schedule(warm_up, lead_in, calls, turns, turns)
     lead_in = lead_in if any(each.needs_lead_in for each in profiles) else 0
-    most_turns = max(effort.most_turns, turns) if effort.round_seconds else turns
+    most_turns = max(effort.most_turns, turns) if effort.round_seconds and not is_unbroken else turns
     period = max(calls, min(max(map(_period, profiles)), affordable))
     return Schedule(warm_up, lead_in, calls, turns, most_turns, period)
 

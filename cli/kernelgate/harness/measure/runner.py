@@ -81,12 +81,7 @@ class Runner:
                 yield group
 
     def _play(self, group: Group, names: Collection[str] | None, loader: Loader) -> None:
-        for instance in group.live:
-            try:
-                self._source.prepare(instance)
-            except DropoutError as error:
-                group.drop(error)
-        while playing := [each for each in group.live if names is None or each.case.name in names]:
+        while playing := [each for each in self._prepared(group) if names is None or each.case.name in names]:
             started = time.monotonic()
             try:
                 self._pilot(group, playing, loader)
@@ -99,6 +94,14 @@ class Runner:
                 self.seconds += time.monotonic() - started
                 return
 
+    def _prepared(self, group: Group) -> list[Instance]:
+        for instance in group.live:
+            try:
+                self._source.prepare(instance)
+            except DropoutError as error:
+                group.drop(error)
+        return group.live
+
     def _recover(
         self, group: Group, playing: Sequence[Instance], error: DropoutError, loader: Loader
     ) -> None:
@@ -106,6 +109,10 @@ class Runner:
             loader.close()  # It may have corrupted a process that others share.
         if not _runs_apart(group, playing) and _process_count(playing) > 1:
             group.clash = error  # They may all want one port or file, or it may not bear a pause.
+            return
+        if error.status == "failed" and not group.rounds and self._source.fall_back(error.instance.case):
+            group.clash = None
+            group.profiles.clear()
             return
         group.drop(error)
         if group.clash and group.clash.instance not in group.live:
@@ -194,7 +201,9 @@ def _record(group: Group, step: InStep) -> None:
         outcome.method = Method(group.uid)
         if instance.case.is_repeated:
             profile = group.profiles[instance]
-            is_steady = all(group.profiles[each].is_steady for each in step.timed)
+            profiles = [group.profiles[each] for each in step.timed]
+            is_counted = any(each.demands.most_calls for each in profiles)
+            is_steady = None if is_counted else all(each.is_steady for each in profiles)
             runs = profile.demands.repetitions
             warm_up = schedule.warm_up + step.further_warm_ups[instance]
             outcome.method = Method(group.uid, warm_up * runs, schedule.calls * runs, is_steady)

@@ -192,6 +192,13 @@ class BenchmarkSource(Protocol):
         """Does the work that all of an instance's rounds share. It is outside the budget."""
         ...
 
+    def fall_back(self, case: Case) -> bool:
+        """After a failure: from now on, runs the case more as its own harness does, on all sides.
+
+        False if there is no such way left to try.
+        """
+        ...
+
     def loader(self, layout: int) -> Loader:
         """`layout` seeds where things lie in the processes' memory."""
         ...

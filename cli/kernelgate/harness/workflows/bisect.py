@@ -1,5 +1,6 @@
 """Finds the commit behind a step, by pairing a commit before it with those in between."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -42,8 +43,11 @@ class Probe:
 
 @dataclass
 class Bisection:
+    """A search for the commit behind a step, and what it has found."""
+
     good: str
     bad: str
+    environment: str
     outcome: Outcome = "inconclusive"
     ends: Judgement | None = None
     """Of `bad` against `good`."""
@@ -61,12 +65,24 @@ class Bisection:
 def bisect_anywhere(
     sessions: Sequence[BuildSession], target: BisectTarget, budget: float
 ) -> tuple[BuildSession, Bisection]:
-    """In the first environment that shows the step. It is not reproduced only if all of them rule it out."""
-    tried = []
-    for session in sessions:
-        tried.append((session, found := _bisect(session, target, budget)))
+    """In the first environment that shows the step, or a slowdown if the step may go either way.
+
+    It is not reproduced only if all of them rule it out.
+    """
+    signs = [target.sign] if target.sign or len(sessions) == 1 else [1, -1]
+    tried, errors = [], dict[BuildSession, HarnessError]()
+    for sign, session in itertools.product(signs, sessions):
+        if session in errors:
+            continue
+        try:
+            tried.append((session, found := _bisect(session, replace(target, sign=sign), budget)))
+        except HarnessError as error:
+            errors[session] = error
+            continue
         if found.indicators or found.interrupted:
             return session, found
+    for session, first in errors.items():
+        raise first.within(session.builder.environment) if len(sessions) > 1 else first
     return max(tried, key=lambda each: each[1].outcome == "inconclusive")
 
 
@@ -83,7 +99,7 @@ def _bisect(session: BuildSession, target: BisectTarget, budget: float) -> Bisec
         git(session.repository.root, "rev-list", "--ancestry-path", f"{good}..{bad}", "--").split()
     )
     line = [commit for commit in line if commit == good or commit in descendants]
-    found = Bisection(good, bad, commits=session.describe(line))
+    found = Bisection(good, bad, session.builder.environment, commits=session.describe(line))
     with session.builder.locked():
         try:
             _Search(session, target, budget, found).run(line)

@@ -86,7 +86,7 @@ def run_gate(request: GateRequest, host: Host) -> Generator[GateResult | Omissio
                     yield Omission([environment], error)
                     continue
                 if not verdicts & {"regression", "broken"}:
-                    raise
+                    raise error.within(environment) if len(gate.environments) > 1 else error from None
                 yield Omission(gate.environments[at:], error)
                 return
             verdicts.add(result.judgement.verdict)

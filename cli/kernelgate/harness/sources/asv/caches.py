@@ -4,6 +4,7 @@ asv runs one commit's `setup_cache` and benchmarks before the next commit's. Her
 """
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ from typing import NamedTuple
 
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
 from kernelgate.harness.sources.asv import files
-from kernelgate.harness.sources.base import DropoutError, Instance, Side
+from kernelgate.harness.sources.base import Case, DropoutError, Instance, Side
+
+_CHANGED_BY_CALLS = "its calls changed what setup_cache made"
 
 
 class CacheKey(NamedTuple):
@@ -21,6 +24,17 @@ class CacheKey(NamedTuple):
     definition: str
     first_of_class: str | None
     timeout: float
+    is_kept: bool
+    """Whether what their calls leave in the folder stays for later processes."""
+
+
+class _Key(NamedTuple):
+    """Names one run of a `setup_cache`."""
+
+    side: Side
+    cache: CacheKey
+    earlier: tuple[str, ...]
+    """The benchmarks that ran once in its folder."""
 
 
 @dataclass
@@ -37,15 +51,26 @@ class _Cache:
     """Whether it left a process with a socket, whose address another `setup_cache` may want."""
     loss: str | None = None
     """Why it is no longer whole."""
+    copy: Path | None = None
+    """Of its folder, made once calls are known to change that."""
 
     def undo_calls(self) -> None:
-        """Removes what benchmarks have added to its folder. If they have changed what it made, it is lost."""
+        """Removes what calls added to its folder. What they changed comes from the copy, or is lost."""
         now = files.stamps_under(self.folder)
         is_whole = now == self.stamps if self.is_serving else self.stamps.items() <= now.items()
-        if is_whole and not self.outside.first_change():
+        if self.outside.first_change() or not (is_whole or self.copy):
+            self.loss = self.loss or _CHANGED_BY_CALLS
+        elif is_whole:
             files.remove(now.keys() - self.stamps.keys())
-        else:
-            self.loss = self.loss or "its calls changed what setup_cache made"
+        elif self.copy:
+            files.remove(now)
+            shutil.copytree(self.copy, self.folder, symlinks=True, dirs_exist_ok=True)
+            self.stamps = files.stamps_under(self.folder)
+
+    def make_copy(self) -> None:
+        copy = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="kernelgate-"))
+        with contextlib.suppress(OSError):  # With a full disk or a named pipe, setup_cache runs each time.
+            self.copy = Path(shutil.copytree(self.folder, copy, symlinks=True, dirs_exist_ok=True))
 
 
 class SetupCaches:
@@ -53,36 +78,49 @@ class SetupCaches:
 
     def __init__(self, start: Callable[[Side], Worker]) -> None:
         self._start = start
-        self._made: dict[tuple[Side, CacheKey], _Cache] = {}
+        self._made: dict[_Key, _Cache] = {}
+        self._following: set[str] = set()
+
+    def follow_earlier(self, case: Case) -> bool:
+        """Gives the benchmark a folder in which the earlier ones have run. False if nothing changes."""
+        if not case.address.earlier or case.benchmark in self._following:
+            return False
+        self._following.add(case.benchmark)
+        return True
 
     def prepare(self, instance: Instance) -> None:
-        if instance.case.address.cache and _key(instance) not in self._made:
+        if instance.case.address.cache and self._key(instance) not in self._made:
             self._make(instance)
-        if (cache := self._made.get(_key(instance))) and cache.reply["status"] != "ok":
+        if (cache := self._made.get(self._key(instance))) and cache.reply["status"] != "ok":
             raise DropoutError(instance, cache.reply["status"], f"setup_cache: {cache.reply['reason']}")
 
     def folders(self, instances: Sequence[Instance]) -> dict[Instance, str]:
         """Where the instances run. Raises DropoutError if their caches cannot all be whole at once."""
         cached = [each for each in instances if each.case.address.cache]
-        for key in dict.fromkeys(map(_key, cached)):
-            self._made[key].undo_calls()
+        for key in dict.fromkeys(map(self._key, cached)):
+            if not key.cache.is_kept:
+                self._made[key].undo_calls()
         for instance in cached:
-            if self._made[_key(instance)].loss:
-                self._forget(instance)
+            if loss := self._made[self._key(instance)].loss:
+                self._made.pop(self._key(instance)).resources.close()
+                self._make(instance, keeps_copy=loss == _CHANGED_BY_CALLS)
                 self.prepare(instance)
         for instance in cached:
-            if loss := self._made[_key(instance)].loss:
+            if loss := self._made[self._key(instance)].loss:
                 raise DropoutError(instance, "failed", loss)
-        return {each: str(self._made[_key(each)].folder) for each in cached}
+        return {each: str(self._made[self._key(each)].folder) for each in cached}
 
     def close(self) -> None:
         while self._made:
             self._made.popitem()[1].resources.close()
 
-    def _forget(self, instance: Instance) -> None:
-        self._made.pop(_key(instance)).resources.close()
+    def _key(self, instance: Instance) -> _Key:
+        address = instance.case.address
+        return _Key(
+            instance.side, address.cache, address.earlier if address.benchmark in self._following else ()
+        )
 
-    def _make(self, instance: Instance) -> None:
+    def _make(self, instance: Instance, *, keeps_copy: bool = False) -> None:
         """As in asv, it runs in the folder that its benchmarks then run in."""
         for other in (each for each in self._made.values() if each.is_serving):
             other.resources.close()
@@ -93,8 +131,10 @@ class SetupCaches:
             folder = Path(resources.enter_context(temporary)).resolve()
             worker = resources.enter_context(contextlib.closing(self._start(instance.side)))
             worker.ask("start", START_SECONDS)
+            earlier = self._key(instance).earlier
+            timeout = address.cache.timeout * (1 + len(earlier))
             reply = worker.ask(
-                "make_cache", address.cache.timeout, name=address.benchmark, folder=str(folder)
+                "make_cache", timeout, name=address.benchmark, folder=str(folder), earlier=earlier
             )
             is_serving = worker.has_children_with_sockets()
             if not worker.has_children():  # Otherwise the benchmarks may need them.
@@ -108,12 +148,10 @@ class SetupCaches:
             cache = _Cache(
                 reply, folder, resources.pop_all(), files.stamps_under(folder), outside, is_serving
             )
+        if keeps_copy and worker.is_closed:  # A child that is left may hold the files open.
+            cache.make_copy()
         for other in self._made.values():
             other.outside.ignore(appended)
             if not other.loss and (path := other.outside.first_change()):
                 other.loss = f"each side's setup_cache writes its own {path}"
-        self._made[_key(instance)] = cache
-
-
-def _key(instance: Instance) -> tuple[Side, CacheKey]:
-    return instance.side, instance.case.address.cache
+        self._made[self._key(instance)] = cache

@@ -1,7 +1,7 @@
 """Gives each asv benchmark instance the process that its launch method calls for, and loads it there."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -24,6 +24,9 @@ class Address(NamedTuple):
     """As asv prints them: the repr of each value."""
     places: tuple[tuple[int, int] | None, ...] = ()
     """For each parameter whose repr may differ between processes: its index and the count of values."""
+    earlier: tuple[str, ...] = ()
+    """The benchmarks that asv runs before it in the same cache's folder."""
+    has_default_count: bool = False
 
 
 class AsvLoader:
@@ -39,8 +42,15 @@ class AsvLoader:
     Cases that share a process have one worker for each side, whatever the method.
     """
 
-    def __init__(self, start: Callable[[Side], Worker], launch_method: str, caches: SetupCaches) -> None:
-        self._start, self._launch_method, self._caches = start, launch_method, caches
+    def __init__(
+        self,
+        start: Callable[[Side], Worker],
+        launch_method: str,
+        caches: SetupCaches,
+        counted: Container[tuple[str, ...]],
+    ) -> None:
+        """`counted` holds the problems whose cases are to make only the calls of asv's default `repeat`."""
+        self._start, self._launch_method, self._caches, self._counted = start, launch_method, caches, counted
         self._folders: Mapping[Instance, str] = {}
         self._workers: dict[tuple[Side, int | None], Worker] = {}
         self._modules: dict[Worker, str] = {}
@@ -127,7 +137,12 @@ class AsvLoader:
         for each in wave:
             address: Address = each.instance.case.address
             each.worker.send(
-                "load", slot=each.slot, name=address.benchmark, params=address.params, places=address.places
+                "load",
+                slot=each.slot,
+                name=address.benchmark,
+                params=address.params,
+                places=address.places,
+                is_counted=each.instance.case.problem in self._counted,
             )
         replies = [each.worker.receive(each.instance.case.address.timeout) for each in wave]
         for each, reply in zip(wave, replies, strict=True):

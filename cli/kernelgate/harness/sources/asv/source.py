@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from kernelgate.harness.measure.protocol import COLD_SAMPLES
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
 from kernelgate.harness.sources.asv.loader import Address, AsvLoader
@@ -37,6 +38,7 @@ class AsvSource:
         """`timeout` replaces each benchmark's own."""
         self._launch_method, self._default_timeout, self._timeout = launch_method, default_timeout, timeout
         self._caches = SetupCaches(_worker)
+        self._counted: set[tuple[str, ...]] = set()
 
     def discover(self, side: Side, packages: Collection[str] = ()) -> Discovery:
         with closing(_worker(side)) as worker:
@@ -54,8 +56,17 @@ class AsvSource:
     def prepare(self, instance: Instance) -> None:
         self._caches.prepare(instance)
 
+    def fall_back(self, case: Case) -> bool:
+        """It may read what an earlier benchmark wrote, or use something up in a loop."""
+        if self._caches.follow_earlier(case):
+            return True
+        if case.address.has_default_count and case.problem not in self._counted:
+            self._counted.add(case.problem)
+            return True
+        return False
+
     def loader(self, layout: int) -> AsvLoader:
-        return AsvLoader(lambda side: _worker(side, layout), self._launch_method, self._caches)
+        return AsvLoader(lambda side: _worker(side, layout), self._launch_method, self._caches, self._counted)
 
     def close(self) -> None:
         self._caches.close()
@@ -64,14 +75,27 @@ class AsvSource:
         def timeout_of(each: Description) -> float:
             return float(self._timeout or each["timeout"] or self._default_timeout)
 
-        cache = None
+        cache, earlier = None, list[str]()
         if key := benchmark["setup_cache_key"]:
             sharing = (each for each in suite if each["setup_cache_key"] == key)
             timeout = max(each["setup_cache_timeout"] or timeout_of(each) for each in sharing)
             # asv runs an inherited method for one subclass alone, though it may read each one's attributes.
-            owner = (each for each in suite if each["cache_owner"] == benchmark["cache_owner"])
-            cache = CacheKey(key, next(owner)["name"] if benchmark["cache_owner"] else None, timeout)
-        return Address(benchmark["name"], timeout_of(benchmark), cache)
+            names = [
+                each["name"]
+                for each in suite
+                if (each["setup_cache_key"], each["cache_owner"]) == (key, benchmark["cache_owner"])
+            ]
+            # asv's median of three or more processes leaves out the first, which alone found the folder new.
+            is_kept = not benchmark["is_repeated"] and benchmark["rounds"] > COLD_SAMPLES
+            cache = CacheKey(key, names[0] if benchmark["cache_owner"] else None, timeout, is_kept)
+            earlier = sorted(name for name in names if name < benchmark["name"])
+        return Address(
+            benchmark["name"],
+            timeout_of(benchmark),
+            cache,
+            earlier=tuple(earlier),
+            has_default_count=benchmark["has_default_count"],
+        )
 
 
 def _worker(side: Side, layout: int = 0) -> Worker:

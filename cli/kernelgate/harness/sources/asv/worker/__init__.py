@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.machinery
+import itertools
 import math
 import os
 import pickle
@@ -64,7 +65,8 @@ class Requests:
         self._suite.import_module_of(name)
         return {}
 
-    def make_cache(self, name: str, folder: str) -> Message:
+    def make_cache(self, name: str, folder: str, earlier: list[str]) -> Message:
+        """Then it runs each case of the `earlier` benchmarks once, for the files that they leave."""
         os.chdir(folder)
         benchmark = self._suite.find(name)
         benchmark._setups = list(map(coroutines.awaiting, filter(_takes_nothing, benchmark._setups)))
@@ -74,9 +76,21 @@ class Requests:
         except self._skip as error:
             return _skipped(str(error))
         Path(folder, _CACHE_FILE).write_bytes(pickle.dumps(cache))
+        for each in earlier:
+            self._run_once(each, folder)
         return {"written": list(written), "appended": list(appended)}
 
-    def load(self, slot: int, name: str, params: list[str], places: list[list[int] | None]) -> Message:
+    def _run_once(self, name: str, folder: str) -> None:
+        self._folder, axes = folder, param_texts(self._suite.find(name))
+        for params in itertools.product(*axes):
+            with contextlib.suppress(Exception):  # Its own case reports that.
+                self.load(0, name, list(params), [None] * len(axes), is_counted=False)
+                self.run(0, [1], None, None)
+                self.unload(0)
+
+    def load(
+        self, slot: int, name: str, params: list[str], places: list[list[int] | None], is_counted: bool
+    ) -> Message:
         benchmark = self._suite.find(name)
         index = 0
         for value, place, values in zip(params, places, param_texts(benchmark)):  # noqa: B905 - Python 3.8
@@ -98,6 +112,8 @@ class Requests:
                 benchmark.do_teardown()
             return _skipped("".join(refusals))
         self._benchmarks[slot] = benchmark
+        if is_counted:
+            timing.keep_to_default_count(benchmark)
         if loop := timing.loop_for(benchmark):
             self._loops[slot] = loop
             return {"demands": loop.demands}

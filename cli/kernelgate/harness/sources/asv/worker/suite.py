@@ -102,6 +102,7 @@ def _describe(benchmark: Any) -> Message:
         "module": benchmark._attr_sources[-1].__name__.partition(".")[2],
         "params": param_texts(benchmark),
         "is_repeated": timing.is_repeated(benchmark),
+        "has_default_count": timing.has_default_count(benchmark),
         "rounds": getattr(benchmark, "rounds", 1),
         "beside": getattr(benchmark, "beside", None),
         "public": {

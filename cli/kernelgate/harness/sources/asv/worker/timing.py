@@ -52,6 +52,16 @@ def is_repeated(benchmark: Any) -> bool:
     return metric == "device" or (metric == "time" and _demands(benchmark)["most_calls"] != 1)
 
 
+def has_default_count(benchmark: Any) -> bool:
+    """Whether asv makes a fixed number of its calls, though the benchmark does not declare how many."""
+    is_sized = metric_of(benchmark) == "time" and (benchmark.number > 0 or bool(benchmark._setups))
+    return is_sized and bool(benchmark.repeat == 0 == benchmark.warmup_time)
+
+
+def keep_to_default_count(benchmark: Any) -> None:
+    benchmark.repeat = (1, 5, 10) if benchmark.rounds > 1 else (1, 10, 20)
+
+
 def loop_for(benchmark: Any) -> Loop | None:
     """None for a benchmark that returns one value. Its setup has run, which may declare attributes."""
     metric = metric_of(benchmark)
@@ -64,9 +74,6 @@ def loop_for(benchmark: Any) -> Loop | None:
 
 def _demands(benchmark: Any) -> Message:
     repeat, warm_up = benchmark.repeat, benchmark.warmup_time
-    if repeat == 0 == warm_up and benchmark.number > 0 and not benchmark._setups:
-        # asv's default bounds its calls, and no setup puts back what they use up.
-        repeat = (1, 5, 10) if benchmark.rounds > 1 else (1, 10, 20)
     try:
         least, most, seconds = repeat
     except (TypeError, ValueError):
