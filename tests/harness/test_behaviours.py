@@ -72,7 +72,8 @@ def rate_limited(call, rate, burst):
         tokens = min(p.kept.get("tokens", burst) + (p.machine.now - p.kept.get("at", 0)) * rate, burst)
         wait = max(1 - tokens, 0) / rate if p.changed else 0
         p.kept.update(tokens=max(tokens - 1, 0), at=p.machine.now + wait)
-        return call + wait
+        p.has_slept |= wait > 0
+        return call + wait / p.machine.pace
 
     return limited
 
@@ -262,3 +263,10 @@ def test_a_small_step_is_seen_wherever_it_lies_within_the_horizon(source, size):
             source, {"it": lambda p, at=calls: 0.2 * MS * (size if p.changed and p.calls > at else 1)}
         )
         assert paired.judgement().checks[0].ratio.ratio == pytest.approx(size, rel=0.01), calls
+
+
+def test_a_rate_limit_is_seen_though_a_slow_core_hides_it_at_times(source):
+    source.machine.slow_share = 0.3
+    for _ in range(12):
+        judgement = compare(source, {"it": rate_limited(0.15 * MS, 3400, 100)}).judgement()
+        assert judgement.checks[0].ratio.ratio > 1.3

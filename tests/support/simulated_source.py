@@ -35,7 +35,7 @@ class Process:
 
     def __init__(self, machine, behaviour, changed):
         self.machine, self.behaviour, self.changed, self.rng = machine, behaviour, changed, machine.rng
-        self.calls, self.kept, self.has_background = 0, {}, False
+        self.calls, self.kept, self.has_background, self.has_slept = 0, {}, False, False
         self.unbroken = 0.0
         """The seconds since another process last ran."""
         self.idle, self._ended = 0.0, machine.now
@@ -55,8 +55,10 @@ class Process:
         for calls in counts:
             if limit and sum(each.wall for each in batches) > limit:
                 break
+            self.has_slept = False
             pace, total = self.machine.pace, sum(self.call() for _ in range(calls))
-            batches.append(Batch(calls, total, total, (pace, self.machine.pace), not self.has_background))
+            is_alone = not self.has_background and not self.has_slept
+            batches.append(Batch(calls, total, total, (pace, self.machine.pace), is_alone))
         return Stretch(batches, 0, self.has_background)
 
     def footprint(self):

@@ -5,6 +5,7 @@ short to make up for that.
 """
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -18,9 +19,10 @@ _OVERDUE_FACTOR = 1.5
 # Turns grow fourfold after this many trials have felt the pause.
 _TRIALS, _GROWTH = 3, 4
 _LUMPY_TURN_SECONDS = 0.05
-# The unbroken calls that come between a trial and the calls that it is held against.
-_RECOVERY_SECONDS = 0.025
+# A new loop runs at least this long untimed, and then this long.
+_RECOVERY_SECONDS, _LOOP_SECONDS = 0.025, 0.01
 _MOST_TRIALS = 10
+_SELDOM = 0.5
 # A trial has this much of a lead-in, since the same calls may be over in half the time in a later round.
 _TRIAL_LEAD_SHARE = 0.5
 
@@ -48,8 +50,6 @@ class _Trials:
         self._loaded, self._profiles, self._effort, self._ring = loaded, profiles, effort, list(profiles)
         self._last = self._ring[-1]
         self._core: int | None = None
-        self._owed_calls = {each: own.warm_up for each, own in profiles.items()}
-        """Each waited through the others' pilots, and may need its whole warm-up again."""
 
     def longer_turn(self, instance: Instance) -> float | None:
         """The seconds to try next; None if the instance's present turns do not feel the pause."""
@@ -64,27 +64,40 @@ class _Trials:
             is_overdue = cost(lead_ins) > _OVERDUE_FACTOR * cost(timed)
             is_felt = is_overdue or not cost_the_same(timed, own.steady_calls, _PAUSE_FACTOR)
             return max(_LUMPY_TURN_SECONDS, _GROWTH * seconds) if is_felt else None
-        felt = 0
+        return _GROWTH * seconds if self._feels_the_pause(instance) else None
+
+    def _feels_the_pause(self, instance: Instance) -> bool:
+        felt, loop = 0, list[Batch]()
         for _ in range(_MOST_TRIALS):
             trial = self._turn_after_a_pause(instance, _TRIAL_LEAD_SHARE)[-1]
-            if (finding := self._feels_the_pause(instance, trial)) is False:
+            if (differs := self._differs(instance, trial, loop)) is False:
                 break
-            if (felt := felt + bool(finding)) == _TRIALS:
-                return _GROWTH * seconds
-        return None
+            if (felt := felt + bool(differs)) == _TRIALS:
+                return True
+        return False
 
-    def _feels_the_pause(self, instance: Instance, turn: Batch) -> bool | None:
-        """None if the core's pace changed, so that the turn cannot be held against a loop."""
-        own = self._profiles[instance]
-        if not at_pace_of(turn, [turn]):
+    def _differs(self, instance: Instance, trial: Batch, loop: list[Batch]) -> bool | None:
+        """From the pilot's loop, and from a newer `loop`, which it extends: the machine may have changed.
+
+        None if the core's pace changed, so that the trial cannot be held against a loop.
+        """
+        piloted = self._profiles[instance].steady_calls
+        if trial.is_alone and statistics.fmean(each.is_alone for each in piloted) < _SELDOM:
+            return True  # The loop had to wait for something, and the pause has spared the trial that.
+        if not at_pace_of(trial, [trial]):
             return None
-        if (alike := at_pace_of(turn, own.steady_calls)) and _is_near(turn, alike):
+        if _is_near(trial, piloted):
             return False
-        # The machine may have changed since the pilot, so the turn gets an unbroken loop right after it.
-        recovery = max(math.ceil(_RECOVERY_SECONDS / own.call_seconds), self._owed_calls.pop(instance, 0))
-        counts = [recovery, turn.calls]
-        _, *sequel = self._loaded[instance].run(counts, None, sum(counts) * own.call_seconds).batches
-        return not _is_near(turn, sequel) if at_pace_of(turn, sequel) else None
+        if not at_pace_of(trial, loop):
+            loop += self._loop(instance, trial.calls)
+        return not _is_near(trial, loop) if at_pace_of(trial, loop) else None
+
+    def _loop(self, instance: Instance, calls: int) -> Sequence[Batch]:
+        """Batches of that many calls, after a whole warm-up: a pause may renew a rate limit's credit."""
+        own = self._profiles[instance]
+        recovery = max(math.ceil(_RECOVERY_SECONDS / own.call_seconds), own.warm_up)
+        counts = [recovery, *[calls] * math.ceil(_LOOP_SECONDS / (calls * own.call_seconds))]
+        return self._loaded[instance].run(counts, None, sum(counts) * own.call_seconds).batches[1:]
 
     def _turn_after_a_pause(self, instance: Instance, lead_share: float = 1) -> Sequence[Batch]:
         """The pause is another's turn, which in a round is lengthened along with this one's."""
@@ -104,4 +117,6 @@ class _Trials:
 
 
 def _is_near(turn: Batch, loop: Sequence[Batch]) -> bool:
-    return max(cost([turn]), cost(loop)) <= _PAUSE_FACTOR * min(cost([turn]), cost(loop))
+    if not (alike := at_pace_of(turn, loop)):
+        return False
+    return max(cost([turn]), cost(alike)) <= _PAUSE_FACTOR * min(cost([turn]), cost(alike))
