@@ -270,3 +270,11 @@ def test_a_rate_limit_is_seen_though_a_slow_core_hides_it_at_times(source):
     for _ in range(12):
         judgement = compare(source, {"it": rate_limited(0.15 * MS, 3400, 100)}).judgement()
         assert judgement.checks[0].ratio.ratio > 1.3
+
+
+def test_a_late_excursion_of_a_threaded_case_does_not_lengthen_its_warm_up(source):
+    def wavering(p):
+        p.has_background = True
+        return 0.2 * MS * (2 if 1300 < p.calls < 2000 else 1)
+
+    assert Pilot(Process(source.machine, wavering, False)).watch(2, 4).warm_up < 50

@@ -4,6 +4,7 @@ Its processes are thrown away, and none of its times is reported.
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,10 +24,13 @@ _MOST_GROWTH = 8
 # A stage is cut short once it takes this much longer than planned, as when the cost steps up within it.
 _OVERRUN_FACTOR, _OVERRUN_SECONDS = 2, 0.25
 _STAGES_FOR_A_TREND = 3
+_MOSTLY = 0.5
 _ENOUGH_LUMPS, _MUCH = 8, 0.15
 # Two stages cost the same if they lie within this factor, beyond what the core's own pace explains.
 _LEVEL_FACTOR = 1.3
 _FLAT_FACTOR, _STEP_FACTOR = 1.1, 2
+# Once a stage of this length has been on the final level, a later excursion from it is no warming up.
+_SETTLED_SECONDS = 0.1
 _FIRST_FOOTPRINT_SECONDS = 0.01
 # Memory grows when a stage keeps this many objects, and one for so many calls; or this many bytes.
 _GROWTH_OBJECTS, _CALLS_AN_OBJECT, _GROWTH_BYTES = 4, 200, 1 << 20
@@ -71,8 +75,7 @@ class Pilot:
             self._run_stage(self._next_size(least))
             least = max(least, _BACKGROUND_SECONDS if self._has_background else 0)
         stages = self._stages
-        stepped = _calls_to_last_step(stages)
-        has_two_level = _is_level(stages) and stepped <= stages[-2].start
+        has_two_level = _is_level(stages) and not _has_sure_step_from(stages, -2)
         last = [batch for stage in stages[-2 if has_two_level else -1 :] for batch in stage.batches]
         is_growing = all(stage.has_grown for stage in stages[-2:])
         timeline = [*self._first, *(batch for stage in stages for batch in stage.batches)]
@@ -80,7 +83,7 @@ class Pilot:
         if _is_drifting(stages, is_growing=is_growing):
             # No warm-up would end that, so rounds go as far as the horizon.
             return replace(profile, warm_up=profile.calls_within(least), is_drifting=True)
-        return replace(profile, warm_up=max(_warm_up(stages, last), stepped), is_growing=is_growing)
+        return replace(profile, warm_up=_warm_up(stages, last), is_growing=is_growing)
 
     @property
     def _made(self) -> int:
@@ -92,8 +95,7 @@ class Pilot:
         stages = self._stages
         if self.seconds <= least * 0.9 or self._made < _LEAST_CALLS or not _is_level(stages):
             return False
-        has_just_stepped = _calls_to_last_step(stages) > stages[-1].start
-        return not (has_just_stepped or stages[-1].has_grown or _has_few_lumps(stages))
+        return not (_has_sure_step_from(stages, -1) or stages[-1].has_grown or _has_few_lumps(stages))
 
     def _next_size(self, least: float) -> int:
         """The calls of a stage that doubles the time so far, or ends at the horizon if that is near."""
@@ -174,22 +176,38 @@ def _follows_a_step(before: Sequence[Batch], last: Sequence[Batch]) -> bool:
     return is_flat and not cost_the_same(before, last, _STEP_FACTOR)
 
 
-def _calls_to_last_step(stages: Sequence[_Stage]) -> int:
-    """With the batch after it, in which it may lie. 0 if the cost never stepped."""
+def _steps(stages: Sequence[_Stage]) -> list[int]:
+    """The calls up to each step in the cost, with the batch after it, in which the step may lie."""
     padded = [(), *(stage.batches for stage in stages), ()]
-    for at, stage in reversed(list(enumerate(stages))):
-        # A step at the stage's start may lie anywhere in the stage before it.
-        if early := batches_before_step(*padded[at : at + 3]):
-            return stage.start + sum(each.calls for each in stage.batches[: early + 1])
-    return 0
+    return [
+        stage.start + sum(each.calls for each in stage.batches[: early + 1])
+        for at, stage in enumerate(stages)
+        if (early := batches_before_step(*padded[at : at + 3]))
+    ]
+
+
+def _are_steps_sure(stages: Sequence[_Stage]) -> bool:
+    """Only the core's pace tells a small step from the machine's noise, and only for calls that run alone."""
+    return statistics.fmean(each.is_alone and bool(each.paces) for each in stages[-1].batches) > _MOSTLY
+
+
+def _has_sure_step_from(stages: Sequence[_Stage], first: int) -> bool:
+    return _are_steps_sure(stages) and any(calls > stages[first].start for calls in _steps(stages))
 
 
 def _warm_up(stages: Sequence[_Stage], level: Sequence[Batch]) -> int:
-    """The calls up to the end of the last stage that was off the level, or that filled something now full."""
-    fills = not stages[-1].has_grown
-    unlike = (
-        stage.end
-        for stage in stages
-        if (fills and stage.has_grown) or not cost_the_same(stage.batches, level, _LEVEL_FACTOR)
+    """The calls up to the end of the last stage that was off the level, or that filled something now full.
+
+    The next stage may still begin on the old level, so they go on to a step in that, or to any sure one.
+    """
+    calls = 1
+    for stage in stages:
+        if not cost_the_same(stage.batches, level, _LEVEL_FACTOR):
+            calls = stage.end
+        elif duration(stage.batches) >= _SETTLED_SECONDS:
+            break
+    reach = next(
+        (stage.end for stage in stages if stage.end > calls and not _are_steps_sure(stages)), math.inf
     )
-    return max(unlike, default=1)
+    filling = [stage.end for stage in stages if stage.has_grown and not stages[-1].has_grown]
+    return max([calls, *filling, *(each for each in _steps(stages) if each <= reach)])
