@@ -278,3 +278,11 @@ def test_a_late_excursion_of_a_threaded_case_does_not_lengthen_its_warm_up(sourc
         return 0.2 * MS * (2 if 1300 < p.calls < 2000 else 1)
 
     assert Pilot(Process(source.machine, wavering, False)).watch(2, 4).warm_up < 50
+
+
+def test_one_stall_does_not_outweigh_the_other_rounds(source):
+    def stalls_once(p):
+        return MS + (40 * MS if p.changed and len(source.processes) == 2 and p.calls == 11 else 0)
+
+    (head,) = compare(source, {"it": stalls_once}).measurements("head")
+    assert 1.05 * MS < head.round_values[0] < 1.5 * MS

@@ -13,6 +13,8 @@ from kernelgate.harness.sources.base import Batch, Instance, Loaded
 # More turns would not show, since a process's own luck moves a round's ratio by about as much.
 _PRECISE_ERROR = 0.007
 _TURNS_FOR_A_SPREAD = 5
+# One stall in a few short turns would outweigh many rounds, so a round this unsure may go on for this long.
+_WILD_ERROR, _WILD_SECONDS = 0.15, 0.5
 _LEAST_KEPT_TURNS = 2
 
 
@@ -68,20 +70,22 @@ class InStep:
         if len(self._undisturbed()) < min(least, _LEAST_KEPT_TURNS) and self.turns < 2 * least:
             return False
         allowance = max(allowance, self.warm_up_seconds)  # Another round would pay for that again.
-        return self.seconds >= allowance or (self.turns >= _TURNS_FOR_A_SPREAD and self._is_precise())
+        if (error := self._error()) > _WILD_ERROR and self.turns > 1:
+            allowance = max(allowance, _WILD_SECONDS)
+        return self.seconds >= allowance or (self.turns >= _TURNS_FOR_A_SPREAD and error < _PRECISE_ERROR)
 
     def _undisturbed(self) -> list[int]:
         return undisturbed_turns(list(self.timed.values()))
 
-    def _is_precise(self) -> bool:
-        """Whether the ratio of the totals is known well. The spread alone decides, which favours no side."""
+    def _error(self) -> float:
+        """The standard error of the ratio of the totals. The spread alone decides, which favours no side."""
         costs = [[each.total / each.calls for each in side] for side in self.kept().values()]
         if len(costs) != 2:
-            return True
+            return 0
         if (turns := len(costs[0])) < 2 or min(means := list(map(statistics.fmean, costs))) <= 0:
-            return False
+            return math.inf
         gaps = [one / means[0] - other / means[1] for one, other in zip(*costs, strict=True)]
-        return math.sqrt(sum(gap * gap for gap in gaps) / (turns - 1) / turns) < _PRECISE_ERROR
+        return math.sqrt(sum(gap * gap for gap in gaps) / (turns - 1) / turns)
 
 
 def take_turns(
