@@ -100,6 +100,7 @@ BEHAVIOURS = {
     "grows": growing(1),
     "grows faster": growing(2),
     "cold after a pause": lambda p: MS * ((0.2 if p.changed else 0.1) + (0.3 if p.unbroken < 4 * MS else 0)),
+    "cold beside a slow side": lambda p: MS * (12 if p.changed else 2.28 if p.unbroken < 5 * MS else 2),
     "idle connection": lambda p: 40 * MS if p.changed and p.idle > 10 * MS else 20 * MS,
     "polling thread": polling_thread,
     "rate limit": rate_limited(0.15 * MS, 4000, 100),
@@ -286,3 +287,13 @@ def test_one_stall_does_not_outweigh_the_other_rounds(source):
 
     (head,) = compare(source, {"it": stalls_once}).measurements("head")
     assert 1.05 * MS < head.round_values[0] < 1.5 * MS
+
+
+def test_a_full_run_of_many_cases_sees_a_step_after_half_a_second(source):
+    def spills(p):
+        return MS * (1.5 if p.changed and p.calls > 500 else 1)
+
+    cases = [case_of(f"n{at}", spills, variant=each) for at in range(30) for each in ("base", "head")]
+    groups = group_variants(cases, BASE)
+    (group,) = runner.Runner(source, EFFORTS["full"], groups, 1).measure(groups[:1], 3, id)
+    assert [each.value for each in group.measurements()] == pytest.approx([MS, 1.5 * MS])

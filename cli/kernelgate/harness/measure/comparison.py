@@ -38,9 +38,11 @@ class Plan:
 class PairedComparison:
     """The measuring of one plan, and its judgement so far."""
 
-    def __init__(self, source: BenchmarkSource, plan: Plan, rules: Rules, budget: float) -> None:
+    def __init__(
+        self, source: BenchmarkSource, plan: Plan, rules: Rules, budget: float, effort: Effort = EFFORT
+    ) -> None:
         self.plan, self.rules, self.budget, self.seed = plan, rules, budget, secrets.randbits(32)
-        self._runner = Runner(source, EFFORT, plan.groups, self.seed)
+        self._runner = Runner(source, effort, plan.groups, self.seed)
         self._playing = {each.case.name for group in plan.groups for each in group.live}
         self._spent_on_suspects = 0.0
         self._advance: Callable[[float, str], None] = lambda share, text: None

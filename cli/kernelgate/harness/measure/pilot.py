@@ -187,8 +187,14 @@ def _steps(stages: Sequence[_Stage]) -> list[int]:
 
 
 def _are_steps_sure(stages: Sequence[_Stage]) -> bool:
-    """Only the core's pace tells a small step from the machine's noise, and only for calls that run alone."""
-    return statistics.fmean(each.is_alone and bool(each.paces) for each in stages[-1].batches) > _MOSTLY
+    """Only the core's pace tells a small step from the machine's noise, and only for calls that run alone.
+
+    Calls that have just begun to sleep have surely changed too.
+    """
+    return any(
+        statistics.fmean(each.is_alone and bool(each.paces) for each in stage.batches) > _MOSTLY
+        for stage in stages[-2:]
+    )
 
 
 def _has_sure_step_from(stages: Sequence[_Stage], first: int) -> bool:

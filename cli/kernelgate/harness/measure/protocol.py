@@ -15,6 +15,8 @@ from kernelgate.harness.sources.base import Batch, Demands, Instance
 _BACKGROUND_TURN_SECONDS = 0.04
 # Sides make the same calls, so a turn that suits the faster may be long for the slower.
 _LONGEST_TURN_SECONDS = 0.1
+# Beside a side this much slower, the faster waits long, and takes long to get its caches back.
+_FAR_FACTOR, _FAR_TURN_SECONDS = 3, 0.016
 _LONG_ROUND_SECONDS = 0.3
 _LEAST_WARM_UP_SECONDS = 0.005
 _LEAD_IN_SHARE = 1 / 3
@@ -30,7 +32,6 @@ _LUMP_SHARE = 0.025
 _OWN_TIMER_CALL_SECONDS = 50e-6
 # The slower side may take this many times as long as a declared warm-up, to make the calls of the faster.
 _DECLARED_STRETCH = 4
-_SHARED_PILOT_SECONDS = 3
 # The longest pilot, and the longest that an instance warms up for another's sake.
 _LONGEST_SECONDS = 4
 
@@ -57,6 +58,8 @@ class Effort:
     """The groups that share one start of the workers. More save time, but a Ctrl-C loses more."""
     settles: bool = False
     """Whether to wait after each turn for spinning threads to go idle."""
+    pilot_seconds: float = 3
+    """What the horizons of all the instances add up to, within the limits of each."""
     least_horizon: float = 0.08
     spare_seconds: float = 60
     """What all the pilots together may take beyond their horizons."""
@@ -74,7 +77,7 @@ class Horizon:
     """How long the pilots of one run watch each instance."""
 
     def __init__(self, instances: int, effort: Effort) -> None:
-        self.least = min(max(_SHARED_PILOT_SECONDS / max(instances, 1), effort.least_horizon), LONG_HORIZON)
+        self.least = min(max(effort.pilot_seconds / max(instances, 1), effort.least_horizon), LONG_HORIZON)
         """A small run sees rarer costs."""
         self._spare = effort.spare_seconds
 
@@ -185,6 +188,8 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
     affordable = math.ceil(effort.lump_seconds / slowest)
     seconds = max(effort.turn_seconds, *map(_least_turn_seconds, profiles))
+    if slowest > _FAR_FACTOR * fastest:
+        seconds = max(seconds, _FAR_TURN_SECONDS)
     calls = max(
         math.ceil(seconds / slowest), min(round(seconds / fastest), int(_LONGEST_TURN_SECONDS / slowest))
     )

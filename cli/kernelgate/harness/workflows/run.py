@@ -27,7 +27,14 @@ EFFORTS = {
         checks_pauses=False,
         judges_devices=False,
     ),
-    "full": Effort(turn_seconds=0.008, least_turns=6, most_turns=6, least_horizon=0.25, judges_devices=False),
+    "full": Effort(
+        turn_seconds=0.008,
+        least_turns=6,
+        most_turns=6,
+        pilot_seconds=60,
+        least_horizon=0.25,
+        judges_devices=False,
+    ),
 }
 _USERS_FAULT = "InputError: "
 
@@ -39,6 +46,7 @@ def effort_for(run: Run) -> Effort:
         return replace(
             effort,
             settles=True,
+            pilot_seconds=EFFORTS["quick"].pilot_seconds,
             least_horizon=min(effort.least_horizon, 0.08),
             least_turns=4,
             most_turns=4,
