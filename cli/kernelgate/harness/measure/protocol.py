@@ -15,8 +15,8 @@ from kernelgate.harness.sources.base import Batch, Demands, Instance
 _BACKGROUND_TURN_SECONDS = 0.04
 # Sides make the same calls, so a turn that suits the faster may be long for the slower.
 _LONGEST_TURN_SECONDS = 0.1
-# Beside a side this much slower, the faster waits long, and takes long to get its caches back.
-_FAR_FACTOR, _FAR_TURN_SECONDS = 3, 0.016
+# Beside a side this much slower, the faster waits long, and needs several calls to get its caches back.
+_FAR_FACTOR, _FAR_CALLS = 3, 8
 _LONG_ROUND_SECONDS = 0.3
 _LEAST_WARM_UP_SECONDS = 0.005
 _LEAD_IN_SHARE = 1 / 3
@@ -188,11 +188,8 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
     affordable = math.ceil(effort.lump_seconds / slowest)
     seconds = max(effort.turn_seconds, *map(_least_turn_seconds, profiles))
-    if slowest > _FAR_FACTOR * fastest:
-        seconds = max(seconds, _FAR_TURN_SECONDS)
-    calls = max(
-        math.ceil(seconds / slowest), min(round(seconds / fastest), int(_LONGEST_TURN_SECONDS / slowest))
-    )
+    for_fastest = max(round(seconds / fastest), _FAR_CALLS if slowest > _FAR_FACTOR * fastest else 0)
+    calls = max(math.ceil(seconds / slowest), min(for_fastest, int(_LONGEST_TURN_SECONDS / slowest)))
     turns = min(max(int(_LONG_ROUND_SECONDS / (slowest * (calls + 1))), 1), effort.least_turns)
     needed = max(max(min(_calls_for_lumps(each), affordable), each.demands.least_calls) for each in profiles)
     lead_in = math.ceil(calls * _LEAD_IN_SHARE)
