@@ -13,7 +13,8 @@ from kernelgate.analysis.rules import Rules
 from kernelgate.harness.measure import comparison, runner
 from kernelgate.harness.measure.group import Group, group_variants
 from kernelgate.harness.measure.pilot import Pilot
-from kernelgate.harness.sources.base import Case, Demands, DropoutError, Instance, Side
+from kernelgate.harness.measure.protocol import Profile, schedule_for
+from kernelgate.harness.sources.base import Batch, Case, Demands, DropoutError, Instance, Side
 from kernelgate.harness.workflows.run import EFFORTS, ROUNDS
 from tests.support.simulated_source import Machine, Process, SimulatedSource
 
@@ -297,3 +298,9 @@ def test_a_full_run_of_many_cases_sees_a_step_after_half_a_second(source):
     groups = group_variants(cases, BASE)
     (group,) = runner.Runner(source, EFFORTS["full"], groups, 1).measure(groups[:1], 3, id)
     assert [each.value for each in group.measurements()] == pytest.approx([MS, 1.5 * MS])
+
+
+@pytest.mark.parametrize(("timed", "calls"), [(0.005 * MS, 64), (0.2 * MS, 8)])
+def test_a_short_call_between_long_setups_gets_longer_turns(timed, calls):
+    profile = Profile(Demands(), [Batch(100, 100 * timed, 25 * MS, (1, 1))])
+    assert schedule_for([profile], comparison.EFFORT).calls == calls

@@ -13,6 +13,8 @@ from kernelgate.harness.sources.base import Batch, Demands, Instance
 # After a pause, a queue takes a while to fill again, and the scheduler some milliseconds to give each thread
 # a core. Python's threads hand over the interpreter's lock every 5 ms.
 _BACKGROUND_TURN_SECONDS = 0.04
+# A short call between long setups is the last to get its code back into the CPU's caches after a pause.
+_SETUP_TURN_SECONDS, _TIMED_SHARE = 0.016, 0.1
 # Sides make the same calls, so a turn that suits the faster may be long for the slower.
 _LONGEST_TURN_SECONDS = 0.1
 # Beside a side this much slower, the faster waits long, and needs several calls to get its caches back.
@@ -118,6 +120,13 @@ class Profile:
         return not self.is_drifting and not self.is_growing
 
     @property
+    def is_mostly_setup(self) -> bool:
+        """Whether untimed work between the calls takes most of a loop's time."""
+        batches = [each for each in self.steady_calls if each.paces]
+        timed = sum(each.total for each in batches) * self.demands.repetitions
+        return timed < _TIMED_SHARE * sum(each.wall for each in batches)
+
+    @property
     def needs_lead_in(self) -> bool:
         turns = [(lead, timed) for lead, timed in self.led_turns if timed.total > 0]
         plain = [(lead, timed) for lead, timed in turns if cost_the_same([lead], [timed], _LEAD_IN_FACTOR)]
@@ -210,7 +219,8 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
 
 def _least_turn_seconds(profile: Profile) -> float:
     background = _BACKGROUND_TURN_SECONDS if profile.has_background else 0
-    return max(background, profile.least_turn_seconds, profile.demands.turn_seconds)
+    setups = _SETUP_TURN_SECONDS if profile.is_mostly_setup else 0
+    return max(background, setups, profile.least_turn_seconds, profile.demands.turn_seconds)
 
 
 def _counted_calls(profile: Profile) -> int:
