@@ -212,8 +212,7 @@ def _warm_up(stages: Sequence[_Stage], level: Sequence[Batch]) -> int:
             calls = stage.end
         elif duration(stage.batches) >= _SETTLED_SECONDS:
             break
-    reach = next(
-        (stage.end for stage in stages if stage.end > calls and not _are_steps_sure(stages)), math.inf
-    )
+    next_end = next((stage.end for stage in stages if stage.end > calls), math.inf)
+    reach = math.inf if _are_steps_sure(stages) else next_end
     filling = [stage.end for stage in stages if stage.has_grown and not stages[-1].has_grown]
     return max([calls, *filling, *(each for each in _steps(stages) if each <= reach)])
