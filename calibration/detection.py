@@ -12,15 +12,15 @@ import numpy as np
 from asv.step_detect import detect_steps
 
 from calibration import histories
-from kernelgate.analysis.cases import name_of
-from kernelgate.analysis.events import Place
 from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.history.changes import LEAST_CHANGE, Search, find_changes
-from kernelgate.history.unpaired import Track, courses, place_of
-from kernelgate.store.commits import describe_commits, places_in_order, read_commits
+from kernelgate.history.results import ProjectResults
+from kernelgate.history.series import Series, series_sets
+from kernelgate.store.commits import commit_order, describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.history import HistoryReader
 from kernelgate.store.queries import list_runs, read_measurements
+from kernelgate.store.records import Testbed
 from kernelgate.store.writing import Writer
 
 TOLERANCE = 2
@@ -30,7 +30,7 @@ GOAL = 0.9
 _PROJECT = "scored"
 _SHORTEST_SERIES = 30
 
-Key = tuple[Place, str]
+Key = tuple[Testbed, str]
 Steps = Mapping[Key, Sequence[tuple[int, float]]]
 """In each series: the first value at each new level, and a size with the step's sign."""
 
@@ -74,34 +74,34 @@ def _unmatched(
     return left
 
 
-def tracks_of(database: Database) -> dict[Key, Track]:
+def series_of(database: Database) -> dict[Key, Series]:
     runs = list_runs(database)
-    order = places_in_order(read_commits(database, _PROJECT), runs)
-    found = courses(HistoryReader(database, _PROJECT), runs, order)
-    return {(course.place, name): track for course in found for name, track in course.tracks.items()}
+    order = commit_order(read_commits(database, _PROJECT), runs)
+    found = series_sets(HistoryReader(database, _PROJECT), runs, order)
+    return {(each.conditions.testbed, name): own for each in found for name, own in each.series.items()}
 
 
-def ours(database: Database, tracks: Mapping[Key, Track]) -> Steps:
+def ours(database: Database, series: Mapping[Key, Series]) -> Steps:
     found = defaultdict(list)
-    for event in find_changes(database, list_runs(database), Search()).events:
-        for shift in event.shifts:
-            key = shift.place, shift.case
-            found[key].append((int(np.searchsorted(tracks[key].commits, shift.span.at)), shift.size))
+    for event in find_changes(ProjectResults(database, list_runs(database)), Search()).events:
+        for point in event.points:
+            key = point.testbed, point.case.name
+            found[key].append((int(np.searchsorted(series[key].commits, point.span.at)), point.size))
     return found
 
 
-def asvs(database: Database, tracks: Mapping[Key, Track]) -> Steps:
+def asvs(database: Database, series: Mapping[Key, Series]) -> Steps:
     """With the same least size as ours, which helps it."""
     found = defaultdict(list)
-    for key, track in tracks.items():
-        levels = detect_steps(track.values.tolist())
+    for key, own in series.items():
+        levels = detect_steps(own.values.tolist())
         for before, after in zip(levels, levels[1:], strict=False):  # noqa: RUF007
             if abs(size := np.log(after[2] / before[2])) >= np.log1p(LEAST_CHANGE):
                 found[key].append((after[0], size))
     return found
 
 
-DETECTORS: dict[str, Callable[[Database, Mapping[Key, Track]], Steps]] = {"kernelgate": ours, "asv": asvs}
+DETECTORS: dict[str, Callable[[Database, Mapping[Key, Series]], Steps]] = {"kernelgate": ours, "asv": asvs}
 
 
 def imported(folder: Path, location: Path) -> Database:
@@ -117,13 +117,13 @@ def on_seeded(seeds: Iterable[int], scratch: Path) -> dict[str, Score]:
         with imported(
             histories.write_folder(scratch / str(seed), history.values), scratch / f"{seed}.sqlite"
         ) as database:
-            tracks = tracks_of(database)
-            keys = {(track.case.benchmark, track.case.params["size"]): key for key, track in tracks.items()}
+            series = series_of(database)
+            keys = {(own.case.benchmark, own.case.params["size"]): key for key, own in series.items()}
             planted = defaultdict(list)
             for (row, night), size in history.steps.items():
                 planted[keys[histories.case_of(row)]].append((night, size))
             for name, detector in DETECTORS.items():
-                scores[name] += score(detector(database, tracks), planted)
+                scores[name] += score(detector(database, series), planted)
     return scores
 
 
@@ -134,35 +134,34 @@ def on_real(folder: Path, seed: int, scratch: Path) -> dict[str, tuple[Score, Sc
         imported(folder, scratch / "real.sqlite") as real,
         Database(str(scratch / "planted.sqlite"), writable=True) as copy,
     ):
-        tracks = {
-            key: track for key, track in tracks_of(real).items() if len(track.values) >= _SHORTEST_SERIES
-        }
+        series = {key: own for key, own in series_of(real).items() if len(own.values) >= _SHORTEST_SERIES}
         planted = {
-            key: list(histories.planted_steps(rng, len(track.values), 1).items())
-            for key, track in tracks.items()
+            key: list(histories.planted_steps(rng, len(own.values), 1).items()) for key, own in series.items()
         }
-        _plant(real, copy, tracks, planted)
+        _plant(real, copy, series, planted)
         scores = {}
         for name, detector in DETECTORS.items():
-            before, after = (detector(database, tracks_of(database)) for database in (real, copy))
-            found = {key: after.get(key, ()) for key in tracks}
+            before, after = (detector(database, series_of(database)) for database in (real, copy))
+            found = {key: after.get(key, ()) for key in series}
             scores[name] = score(found, planted, before), score(found, planted)
         return scores
 
 
-def _plant(real: Database, copy: Database, tracks: Mapping[Key, Track], planted: Steps) -> None:
+def _plant(real: Database, copy: Database, series: Mapping[Key, Series], planted: Steps) -> None:
     runs, commits = list_runs(real), read_commits(real, _PROJECT)
-    order = places_in_order(commits, runs)
+    order = commit_order(commits, runs)
     with Writer(copy).transaction() as batch:
         describe_commits(batch, _PROJECT, list(commits.values()))
         for run in runs:
             changed = []
             for each in read_measurements(real, run):
-                key = place_of(run), name_of(each)
-                shift = sum(
-                    size for at, size in planted.get(key, ()) if tracks[key].commits[at] <= order[run.commit]
+                key = run.testbed, each.name
+                planted_size = sum(
+                    size for at, size in planted.get(key, ()) if series[key].commits[at] <= order[run.commit]
                 )
-                changed.append(replace(each, stated=each.stated and each.stated * float(np.exp(shift))))
+                changed.append(
+                    replace(each, stated=each.stated and each.stated * float(np.exp(planted_size)))
+                )
             batch.save(run, changed)
 
 

@@ -1,6 +1,7 @@
 """The asv side of every suite: a case, a variant, a checked output, and two clocks."""
 
 import functools
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -80,6 +81,8 @@ class Suite(ABC):
         """What the measuring engine and the reports need beyond asv's own attributes."""
         return {
             "baseline": self.baseline() if self.variants() else None,
+            "operation": self.operation,
+            "summary": (sys.modules[type(self).__module__].__doc__ or "").partition("\n")[0],
             "peers": self.listed_peers(),
             "plugins": listing.plugged_in(self.operation) if self.variants() else {},
             "shares_process": True,  # A context takes longer to make than a case to measure.

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from calibration import project
 from calibration.catalogue import plain_loop
 from calibration.trials import BUDGET_SECONDS, asv_times, prepare_asv, run_module
-from kernelgate.analysis.ranking import rank
+from kernelgate.analysis.ranking import Placing, paired_entries, rank
 from kernelgate.harness.measure.group import group_variants
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import Side
@@ -135,11 +135,17 @@ def run(folder: Path, names: Sequence[str]) -> Answers:
     with closing(built_in_source()) as source:
         groups = group_variants(list_cases(source, side), side)
         ended = Runner(source, EFFORTS["full"], groups, 1).measure(groups, ROUNDS["full"], lambda group: None)
-        ranking = rank([each for group in ended for each in group.measurements()], baseline=_HEAD)
+        ranking = rank(
+            paired_entries(each for group in ended for each in group.measurements()), baseline=_HEAD
+        )
     answers = {}
     for case in ranking.cases:
         ratio = case.speedups["base"].ratio
-        answer = Answer.beyond(_SMALL_CHANGE, ratio) if case.runner_up else Answer("equal", ratio)
+        answer = (
+            Answer.beyond(_SMALL_CHANGE, ratio)
+            if case.board.placing is Placing.WIN
+            else Answer("equal", ratio)
+        )
         answers[case.results["base"].params["name"]] = answer
     return answers
 

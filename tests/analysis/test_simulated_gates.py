@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.cases import line_up
+from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.evidence import LOOKS, Paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
 from tests.support.results import measured
 
 READINGS = [measured(f"c{case}", "v", 1.0, f"s{suite}.time_it") for suite in range(2) for case in range(2)]
-CASES = line_up(READINGS, READINGS, Rules())
+CASES = pair_cases(READINGS, READINGS, Rules())
 PAIRS = 5
 
 

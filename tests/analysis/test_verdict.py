@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.cases import line_up
+from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.evidence import Paired, log_ratio, paired, round_ratio
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import carrier, judge
@@ -19,7 +19,7 @@ def cases_of(suites, rules=Rules()):  # noqa: B008
         for suite, count in enumerate(suites)
         for case in range(count)
     ]
-    return line_up(readings, readings, rules)
+    return pair_cases(readings, readings, rules)
 
 
 def judged(suites, ratios, noise=0.0, rounds=6, rules=Rules()):  # noqa: B008
@@ -99,7 +99,7 @@ def test_a_round_is_the_ratio_of_its_means_or_under_the_median_protocol_the_medi
     assert round_ratio([1.1, 2.2, 90], [1, 2, 3], is_mean=False) == pytest.approx(math.log(1.1))
     assert round_ratio([4], [1, 2, 3], is_mean=False) == pytest.approx(math.log(2))
     head = [measured("c", "v", [2, 8], "s.time_it")]
-    cases = line_up([measured("c", "v", [1, 2], "s.time_it")], head, Rules())
+    cases = pair_cases([measured("c", "v", [1, 2], "s.time_it")], head, Rules())
     assert np.exp(paired(cases).ratios[cases[0].name]) == pytest.approx([2, 4])
 
 

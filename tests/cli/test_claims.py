@@ -7,7 +7,7 @@ import pytest
 from benchmarks import axpy, forest, mlp_cache, reduce, split
 from kernelgate.analysis.claims import Cases, Claim, measure, verdict_on
 from kernelgate.analysis.ranking import by_case
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.upstream import CLAIMS
 from kernelgate.store.records import Described
 from kernelgate.store.shards import Shard

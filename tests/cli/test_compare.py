@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from kernelgate.analysis.cases import line_up
+from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.unpaired import History, Unpaired
 from kernelgate.analysis.verdict import judge
@@ -101,7 +101,7 @@ def test_false_alarms_over_seeded_histories():
     for _ in range(1000):
         count = int(rng.integers(5, 25))
         runs = [night(math.exp(level))[:1] for level in rng.normal(0, 0.05, count)]
-        cases = line_up(runs[-2], runs[-1], Rules())
+        cases = pair_cases(runs[-2], runs[-1], Rules())
         base, head = frozenset({count - 2}), frozenset({count - 1})
         values = np.array([[run[0].value for run in runs]])
         evidence = Unpaired(cases, History(values, base, head), History(values, head, base))

@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelgate.analysis.cases import line_up
+from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.evidence import paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
@@ -13,7 +13,7 @@ from tests.support.results import make_run, measured
 
 
 def comparison_of(base, head, **more):
-    cases = line_up(base, head, Rules())
+    cases = pair_cases(base, head, Rules())
     return Comparison(
         judge(cases, paired(cases), Rules()), Rules(), make_run(), make_run(), "command", **more
     )

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kernelgate.analysis import phrases
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.dashboard import data
 from kernelgate.store.records import Described
 from tests.support.pages import Page, command_report, start

@@ -185,7 +185,7 @@ def test_a_changed_setting_is_not_blamed_on_a_commit(file, cause, run, detail):
         file, values, lambda at: run if at >= 20 else {}, lambda row, at: version if at >= 20 else {}
     )
     assert summary(changes := changes_in(file)) == [(f"c020-{cause}", "open", 8), ("c040", "open", 1)]
-    assert changes.events[1].shifts[0].detail == detail
+    assert changes.events[1].points[0].detail == detail
 
 
 def test_runners_that_alternate_and_the_projects_own_version_excuse_no_commit(file):

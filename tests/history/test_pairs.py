@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from kernelgate.analysis import trend
-from kernelgate.analysis.events import Place, Shift, Span, group_shifts
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.events import Testbed, ChangePoint, Span, group_into_events
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.cli.reports.bisection import is_a_part
 from kernelgate.history.pairs import Link, link_shifts, trends
 from kernelgate.history.reconciling import narrowed, reconcile
 from kernelgate.history.unpaired import Track
 
-PLACE = Place("box", None, "py")
+PLACE = Testbed("box", None, "py")
 
 
 def judged(ratio, reach):
@@ -39,8 +39,8 @@ def link(span, *ratios, reach=1.01, whole_reach=1.01):
 
 
 def shift(span, ratio, **changes):
-    return Shift(
-        case="c0", benchmark="s.time_it", params={}, unit="seconds", direction=1, place=PLACE,
+    return ChangePoint(
+        case="c0", benchmark="s.time_it", params={}, unit="seconds", direction=1, testbed=PLACE,
         span=Span(*span), window=Span(*span), size=math.log(ratio), value=1, **changes,
     )  # fmt: skip
 
@@ -96,7 +96,7 @@ def test_each_culprit_of_a_night_has_its_own_event():
             replace(shift(span, ratio, is_paired=True), case=f"c{at}", window=Span(0, 5))
             for at, (span, ratio) in enumerate(found)
         ]
-        return {event.span: len(event.shifts) for event in group_shifts(shifts)}
+        return {event.span: len(event.points) for event in group_into_events(shifts)}
 
     assert events(((0, 1), 1.1), ((0, 1), 1.1), ((2, 3), 2)) == {(0, 1): 2, (2, 3): 1}
     assert events(((0, 1), 1.1), ((0, 5), 1.1)) == {(0, 1): 2}

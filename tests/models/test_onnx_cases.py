@@ -25,7 +25,7 @@ ENCODER_CASES = [
 
 
 @pytest.fixture
-def survey(tmp_path, monkeypatch):
+def inventory(tmp_path, monkeypatch):
     """Gives the cases and what was left out, once the suites have read the file."""
 
     def run(model, *options, **saving):
@@ -40,8 +40,8 @@ def survey(tmp_path, monkeypatch):
     return run
 
 
-def test_an_encoders_calls_are_merged_and_counted(survey):
-    cases, left_out = survey(encoder(layers=2, hidden=96, heads=4), *SIZES)
+def test_an_encoders_calls_are_merged_and_counted(inventory):
+    cases, left_out = inventory(encoder(layers=2, hidden=96, heads=4), *SIZES)
     assert cases == ENCODER_CASES
     assert "no suite measures it: 17 Add, 8 Transpose, 6 Sub, 5 Pow" in left_out
     assert not any(op in left_out for op in ("Softmax", "MatMul", "Shape", "Concat"))
@@ -63,23 +63,23 @@ def test_external_weights_are_never_opened(tmp_path):
         ((2, 3, 5), (5,), [1, 6, 1, 5]),
     ],
 )
-def test_matmul_broadcasts_as_numpy_does(survey, a, b, shape):
+def test_matmul_broadcasts_as_numpy_does(inventory, a, b, shape):
     m = Model()
     m.MatMul(m.input(*a), m.input(*b))
-    assert survey(m)[0] == [("gemm", shape, 1)]
+    assert inventory(m)[0] == [("gemm", shape, 1)]
 
 
-def test_gemm_keeps_its_transposes_and_dtype(survey):
+def test_gemm_keeps_its_transposes_and_dtype(inventory):
     m = Model(dtype=np.float16)
     m.Gemm(m.input(3, 5), m.weights(7, 5), m.weights(7), transB=1)
     m.Gemm(m.input(5, 4), m.weights(5, 7), transA=1)
-    assert survey(m)[0] == [
+    assert inventory(m)[0] == [
         ("gemm", [1, 3, 7, 5], 1, "float16", "b_transposed"),
         ("gemm", [1, 4, 7, 5], 1, "float16", "a_transposed"),
     ]
 
 
-def test_reductions(survey):
+def test_reductions(inventory):
     m = Model(opset=18)
     x = m.input(2, 3, 1, 5, 7)
     m.ReduceSum(x, [-1, 3]), m.GlobalAveragePool(x), m.ReduceMax(x), m.ReduceProd(x, [1], keepdims=0)
@@ -90,7 +90,7 @@ def test_reductions(survey):
         m.ReduceSum(m.weights(99, 99)),
     )
     m.ReduceSum(m.input(4, 4, dtype=np.int64)), m.ReduceMax(x, m.input(1, dtype=np.int64))
-    cases, left_out = survey(m)
+    cases, left_out = inventory(m)
     assert cases == [
         ("reduce", [2, 3, 35], 1, "prod", [1]),
         ("reduce", [6, 35], 1, "mean", [1]),
@@ -121,22 +121,22 @@ def attend(m, between=lambda scores: scores, width=8, value_width=8, axis=-1):
         (lambda m, x: m.Add(m.input(2, 3, 5, 6), x), ("full",)),
     ],
 )
-def test_spelled_out_attention(survey, between, mask):
+def test_spelled_out_attention(inventory, between, mask):
     m = Model()
     attend(m, lambda scores: between(m, scores))
-    assert survey(m) == ([("attention", [2, 3, 5, 6, 8], 1, *mask)], "")
+    assert inventory(m) == ([("attention", [2, 3, 5, 6, 8], 1, *mask)], "")
 
 
 @pytest.mark.parametrize("other", [{"value_width": 9}, {"width": 300, "value_width": 300}, {"axis": 2}])
-def test_what_the_attention_kernel_cannot_run_stays_two_products(survey, other):
+def test_what_the_attention_kernel_cannot_run_stays_two_products(inventory, other):
     m = Model()
     attend(m, **other)
-    cases, left_out = survey(m)
+    cases, left_out = inventory(m)
     assert [(table, shape[:2]) for table, shape, _ in cases] == [("gemm", [6, 5])] * 2
     assert "1 Softmax" in left_out
 
 
-def test_the_attention_operator(survey):
+def test_the_attention_operator(inventory):
     m = Model(opset=23)
     m.Attention(*(m.input(1, 4, 9, 16) for _ in "qkv"), is_causal=1)
     past = [m.input(2, 2, "past", 8) for _ in "kv"]
@@ -144,13 +144,13 @@ def test_the_attention_operator(survey):
         m.input(2, 1, 32), *(m.input(2, 1, 16) for _ in "kv"), "", *past, q_num_heads=4, kv_num_heads=2
     )
     m.nodes[-1].output.extend(["present_key", "present_value"])
-    assert survey(m, "--dim", "past=30")[0] == [
+    assert inventory(m, "--dim", "past=30")[0] == [
         ("attention", [1, 4, 9, 9, 16], 1, "causal"),
         ("attention", [2, 4, 1, 31, 8], 1),
     ]
 
 
-def test_branches_and_functions(survey):
+def test_branches_and_functions(inventory):
     m = Model()
     x = m.input("n", 4)
     branches = {
@@ -164,12 +164,12 @@ def test_branches_and_functions(survey):
         helper.make_function("vendor", "Linear", ["a", "b"], ["c"], inner, [helper.make_opsetid("", 17)])
     )
     m.Linear(taken, m.weights(5, 2), domain="vendor")
-    cases, left_out = survey(m, "--dim", "n=3")
+    cases, left_out = inventory(m, "--dim", "n=3")
     assert cases == [("gemm", [1, 3, 2, 5], 1), ("gemm", [1, 3, 5, 4], 1)]
     assert "inside If, where data decides how often it runs: 2 MatMul" in left_out
 
 
-def test_a_dimension_that_only_decides_a_branch_is_named(survey):
+def test_a_dimension_that_only_decides_a_branch_is_named(inventory):
     m = Model()
     x, is_single = m.input(3, 4), m.Equal(m.Gather(m.Shape(m.input("b")), 0), 1)
     m.If(
@@ -177,7 +177,7 @@ def test_a_dimension_that_only_decides_a_branch_is_named(survey):
         **{f"{name}_branch": m.branch(lambda: m.MatMul(x, m.weights(4, 5))) for name in ("then", "else")},
     )
     with pytest.raises(CommandError, match="b still needs a value"):
-        survey(m)
+        inventory(m)
 
 
 def test_a_file_called_model_is_named_by_its_folder(tmp_path):
@@ -187,14 +187,14 @@ def test_a_file_called_model_is_named_by_its_folder(tmp_path):
     assert 'model = "bert-model"' in write_cases(m.save(tmp_path / "bert/onnx/model.onnx"))[0]
 
 
-def test_an_operator_that_is_defined_as_a_function(survey):
+def test_an_operator_that_is_defined_as_a_function(inventory):
     m = Model(opset=15)
     x = m.input(3, 4)
     m.ReduceSum(m.Cast(m.GreaterOrEqual(x, 0.5), to=onnx.TensorProto.FLOAT))
-    assert survey(m)[0] == [("reduce", [12], 1, "sum", [0])]
+    assert inventory(m)[0] == [("reduce", [12], 1, "sum", [0])]
 
 
-def test_unknown_shapes_are_left_out_with_their_cause(survey):
+def test_unknown_shapes_are_left_out_with_their_cause(inventory):
     m = Model()
     x = m.input("n", 4)
     m.MatMul(m.Mystery(x, domain="vendor"), m.weights(4, 5))
@@ -204,7 +204,7 @@ def test_unknown_shapes_are_left_out_with_their_cause(survey):
     noted = m.Mystery(x, domain="vendor")
     m.noted.append(helper.make_tensor_value_info(noted, onnx.TensorProto.FLOAT, ["n", 8]))
     m.MatMul(noted, m.weights(8, 5))
-    cases, left_out = survey(m, "--dim", "n=3")
+    cases, left_out = inventory(m, "--dim", "n=3")
     assert cases == [("gemm", [1, 3, 5, 8], 1)]
     for cause in (
         "does not know vendor.Mystery",
@@ -215,23 +215,23 @@ def test_unknown_shapes_are_left_out_with_their_cause(survey):
         assert cause in left_out
 
 
-def test_the_exporters_own_sizes_do_not_outlast_the_users(survey):
+def test_the_exporters_own_sizes_do_not_outlast_the_users(inventory):
     m = Model()
     x = m.Relu(m.input("n", 4))
     m.noted.append(helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [1, 4]))
     m.MatMul(x, m.weights(4, 5))
-    assert survey(m, "--dim", "N=3")[0] == [("gemm", [1, 3, 5, 4], 1)]
+    assert inventory(m, "--dim", "N=3")[0] == [("gemm", [1, 3, 5, 4], 1)]
     with pytest.raises(CommandError, match="n still needs a value"):
-        survey(m)
+        inventory(m)
 
 
-def test_a_model_that_is_fixed_to_other_sizes(survey):
+def test_a_model_that_is_fixed_to_other_sizes(inventory):
     m = Model()
     x = m.Reshape(m.input("n", 4), [9, 4])
     m.noted.append(helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [9, 4]))
     m.MatMul(x, m.weights(4, 5))
     with pytest.raises(CommandError, match=r"\[3, 4\] to \[9, 4\]: the model may be fixed to other sizes"):
-        survey(m, "--dim", "n=3")
+        inventory(m, "--dim", "n=3")
 
 
 @pytest.mark.parametrize(
@@ -251,13 +251,13 @@ def test_a_model_that_is_fixed_to_other_sizes(survey):
         ),
     ],
 )
-def test_dimensions_that_are_missing_or_wrong(survey, dims, message):
+def test_dimensions_that_are_missing_or_wrong(inventory, dims, message):
     m = Model()
     joined = m.Concat(m.input("batch_size", "seq", 4), m.input("batch_size", "seq_past", 4), axis=1)
     m.MatMul(joined, m.weights(4, 5)), m.MatMul(m.input(2, None, 4, name="x"), m.weights(4, 5))
     m.Relu(m.input("unused"))
     with pytest.raises(CommandError, match=message):
-        survey(m, *(f"--dim={each}" for each in dims))
+        inventory(m, *(f"--dim={each}" for each in dims))
 
 
 def test_names_stay_text(tmp_path):

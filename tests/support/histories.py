@@ -66,7 +66,7 @@ def changes_in(db, **search):
 def summary(changes):
     """Oldest first: each event's id, state and count of cases."""
     return [
-        (changes.id_of(event), changes.state_of(event), len(event.shifts)) for event in changes.events[::-1]
+        (changes.id_of(event), changes.state_of(event), len(event.points)) for event in changes.events[::-1]
     ]
 
 

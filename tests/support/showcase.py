@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from kernelgate.analysis.cases import line_up
+from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.evidence import paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
@@ -50,7 +50,7 @@ def store_gate(db, name="big", *, kind="gate", slowdown=2):
         store(db, side, kind=kind, tier="gate", commit=commit)
         for side, commit in zip(sides, ("ba5e", "4ead"), strict=True)
     )
-    cases = line_up(*sides, Rules())
+    cases = pair_cases(*sides, Rules())
     report = comparison_json(Comparison(judge(cases, paired(cases), Rules()), Rules(), base, head, "command"))
     with Database(str(db), writable=True) as database:
         save_gate(

@@ -9,7 +9,7 @@ from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_s
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
 from kernelgate.cli.reports.delivery import ReportFiles
-from kernelgate.cli.reviewing import Wanted, search_history
+from kernelgate.cli.reviewing import HistoryFilter, search_history
 from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
@@ -56,18 +56,20 @@ def _target_of(
     setup, rules = session.setup, session.configuration.settings.rules
     try:
         with Database(db) as database:
-            wanted = Wanted(project=setup.project, bench=setup.bench, variants=setup.variants)
-            changes, event = one_event(search_history(database, wanted, rules), event_id)
+            wanted = HistoryFilter(project=setup.project, bench=setup.bench, variants=setup.variants)
+            changes, event = one_event(
+                [each for _, each in search_history(database, wanted, rules)], event_id
+            )
     except StoreError as error:
         raise CommandError(f"{error}; or give a good and a bad revision") from error
     good, bad = (changes.commits[at].hash for at in event.window)
     if good == bad:
         raise CommandError(f"{event_id} lies between two runs of one commit, so no commit caused it")
-    sign = 1 if event.shifts[0].harm > 0 else -1
-    shifts = [shift for shift in event.shifts if sign * shift.harm > 0][:_EVENT_CASES]
-    half = max(math.expm1(abs(shifts[0].size) / 2), LEAST_CHANGE)
-    cases = {shift.case for shift in shifts}
+    sign = 1 if event.points[0].harm > 0 else -1
+    points = [point for point in event.points if sign * point.harm > 0][:_EVENT_CASES]
+    half = max(math.expm1(abs(points[0].size) / 2), LEAST_CHANGE)
+    cases = {point.case.name for point in points}
     target = BisectTarget(
         good=good, bad=bad, threshold=threshold or min(half, Rules().threshold), cases=cases, sign=sign
     )
-    return target, shifts[0].place.environment
+    return target, points[0].testbed.environment

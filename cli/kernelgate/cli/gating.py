@@ -13,11 +13,20 @@ from kernelgate.cli.reports.gate_notes import gate_notes, omission_note
 from kernelgate.cli.terminal import say
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.measure.comparison import PairedComparison
-from kernelgate.harness.workflows.gate import GateRequest, GateResult, Omission, run_gate, store_gate
-from kernelgate.reports.comparison import EXIT_CODES, Comparison, Spent, comparison_json, deciding
-from kernelgate.reports.verdicts import case_notes
+from kernelgate.harness.workflows.gate import (
+    GateRecord,
+    GateRequest,
+    GateResult,
+    Omission,
+    run_gate,
+    store_gate,
+)
+from kernelgate.reports.comparisons.json_form import comparison_json
+from kernelgate.reports.comparisons.report import EXIT_CODES, Comparison, Spent, deciding
+from kernelgate.reports.comparisons.sentences import case_notes
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
+from kernelgate.store.json_text import strict_json
 from kernelgate.store.location import Location
 
 
@@ -43,8 +52,8 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                                 omissions.append(result)
                                 continue
                             comparisons.append(comparison := _comparison(request, result))
-                            report = comparison_json(comparison)
-                            store_gate(database, result.base, result.head, result.comparison, report)
+                            record = record_of(comparison)
+                            store_gate(database, result.base, result.head, result.comparison, record)
             except KeyboardInterrupt:
                 if not comparisons:
                     raise
@@ -56,6 +65,10 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
     return (
         EXIT_INTERRUPTED if whole.spent and whole.spent.interrupted else EXIT_CODES[whole.judgement.verdict]
     )
+
+
+def record_of(comparison: Comparison) -> GateRecord:
+    return comparison.as_gate(), strict_json(comparison_json(comparison))
 
 
 def spent_on(measured: PairedComparison, *, interrupted: bool) -> Spent:

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.terminal import progress
 from kernelgate.harness.provenance import ChosenDevice
+from kernelgate.wording import one_line
 
 _STEPS = 200
 

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernelgate.analysis.phrases import count, one_line
 from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import progress, say, write_json
@@ -25,6 +24,7 @@ from kernelgate.store.merging import merge_runs
 from kernelgate.store.records import Run
 from kernelgate.store.selection import project_runs
 from kernelgate.store.writing import Writer
+from kernelgate.wording import count, one_line
 
 _EXIT_FAULTS = 1
 # Parsing makes millions of lists with no cycles, which the collector would search again and again.
@@ -58,7 +58,7 @@ def import_sources(
             for name in dict.fromkeys(name for report in reports for name in report["projects"]):
                 _ask_git(repository, database, name)
     write_json(json_file, {"sources": reports})
-    return _EXIT_FAULTS * any(report["faults"] for report in reports)
+    return _EXIT_FAULTS if any(report["faults"] for report in reports) else 0
 
 
 def _open(source: str, project: str | None, stack: ExitStack) -> FolderImport | tuple[Database, list[Run]]:
@@ -139,5 +139,5 @@ def _ask_git(repository: Repository, database: Database, project: str) -> None:
     lacking = len(hashes) - len(described)
     say(
         f"{repository.root} has {len(described)} of the {len(hashes)} commits of {project}."
-        + " The others are placed by their dates: fetch them, or check --repo." * bool(lacking)
+        + (" The others are placed by their dates: fetch them, or check --repo." if lacking else "")
     )

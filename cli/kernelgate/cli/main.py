@@ -1,4 +1,4 @@
-"""The command table, and the one place where a wrong call becomes a line and exit code 2."""
+"""The entry point, and the one place where a wrong call becomes a line and exit code 2."""
 
 import itertools
 import os
@@ -10,47 +10,14 @@ from typing import NoReturn
 
 import typer
 
-from kernelgate.analysis.phrases import one_line
-from kernelgate.cli.commands import (
-    bisect,
-    cases,
-    changes,
-    claims,
-    compare,
-    dashboard,
-    devices,
-    export,
-    gate,
-    merge,
-    nightly,
-    peers,
-    run,
-    variants,
-)
 from kernelgate.cli.errors import CommandError
+from kernelgate.cli.table import make_app
 from kernelgate.store.location import hide_passwords
+from kernelgate.wording import one_line
 
 _SERVER_URL = re.compile(r"(--(?!db=)[\w-]+=)?\s*postgres\S*://\S*(@|password=)", re.IGNORECASE)
 
-app = typer.Typer(
-    help="Says which variant of a kernel wins, and whether a change slows an asv project down.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command("devices")(devices.devices)
-app.command("run")(run.run)
-app.command("variants")(variants.variants)
-app.command("gate")(gate.gate)
-app.command("compare")(compare.compare)
-app.command("nightly")(nightly.nightly)
-app.command("changes")(changes.changes)
-app.command("bisect")(bisect.bisect)
-app.command("cases")(cases.cases)
-app.command("peers")(peers.peers)
-app.command("claims")(claims.claims)
-app.command("export")(export.export)
-app.command("import")(merge.merge)
-app.command("dashboard")(dashboard.dashboard)
+app = make_app()
 
 
 def main() -> None:

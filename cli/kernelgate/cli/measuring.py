@@ -6,18 +6,17 @@ import shlex
 import shutil
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import typer
 
-from kernelgate.analysis.phrases import count, one_line
 from kernelgate.analysis.rules import Patterns
 from kernelgate.cli import options
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
-from kernelgate.cli.terminal import progress, say
+from kernelgate.cli.terminal import SUMMARY_COLUMNS, progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.harness import provenance
@@ -25,7 +24,7 @@ from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
-from kernelgate.harness.sources.base import BenchmarkSource, Side
+from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
 from kernelgate.kernels import OPERATIONS
 from kernelgate.planning.plugins import PluginError, load_plugins
@@ -35,15 +34,18 @@ from kernelgate.store import selection
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
-from kernelgate.store.records import Described, Measurement, Run
+from kernelgate.store.records import Described, Measurement, Run, RunKind
 from kernelgate.store.shards import Shard
 from kernelgate.store.writing import Writer
+from kernelgate.wording import count, one_line
 
 _EXIT_FAILED = 1
 _ALL_OPERATIONS = (*OPERATIONS.values(), PIPELINE, FOREST)
 
 
 class Labels(NamedTuple):
+    """The names under which a run is stored."""
+
     project: str
     commit: str | None
     machine: str | None
@@ -78,10 +80,25 @@ def library_listing() -> dict[str, Any]:
     return {"operations": operations}
 
 
-def built_in_side(device: ChosenDevice, plugins: Sequence[Path], *, with_peers: bool) -> Side:
-    listing = {**add_plugins(plugins), **library_listing(), "peers": device.form if with_peers else None}
-    environment = (("KERNELGATE_LISTING", json.dumps(listing)), ("KERNELGATE_DEVICE", str(device.number)))
-    return Side(provenance.benchmarks_folder(), environment)
+def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
+    """A line on each of the library's variants, by suite and variant."""
+    operations = {each.name: each for each in _ALL_OPERATIONS}
+    return {
+        (case.suite, case.variant): operation.summary(case.variant)
+        for case in cases
+        if (operation := operations.get(case.about.operation or "")) and case.variant in operation.variants
+    }
+
+
+def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], *, with_peers: bool = False) -> Side:
+    """With no device, the suites can be listed but not measured."""
+    peers = device.form if device and with_peers else None
+    environment = {
+        "KERNELGATE_LISTING": json.dumps({**add_plugins(plugins), **library_listing(), "peers": peers})
+    }
+    if device:
+        environment["KERNELGATE_DEVICE"] = str(device.number)
+    return Side(provenance.benchmarks_folder(), tuple(environment.items()))
 
 
 def selection_of(
@@ -93,7 +110,7 @@ def selection_of(
     )
 
 
-def new_run(kind: str, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:
+def new_run(kind: RunKind, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:
     commit, dirty = provenance.measured_commit()
     return Run(
         uid=uuid.uuid4().hex,
@@ -120,7 +137,10 @@ def measure(
     measurements: list[Measurement] = []
     with reporting(StoreError), Database(db, writable=True) as database, closing(source):
         Writer(database).save(run)
-        say(f"Measuring {count(len(groups), 'case')} in {rounds} rounds on {selection.describe_device(run)}")
+        say(
+            f"Measuring {count(len(groups), 'case')} in {rounds} rounds on {selection.describe_device(run)}",
+            SUMMARY_COLUMNS,
+        )
         try:
             with progress(len(groups) * rounds) as step:
 
@@ -142,11 +162,13 @@ def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
         kept = {(each.suite, each.params.get("case")) for each in measurements}
         say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")
         raise typer.Exit(EXIT_INTERRUPTED)
-    say(f"Stored in {db}.")
-    if run.kind == "run":
+    say(f"Stored in {db}, as run {run.uid[:8]}.", SUMMARY_COLUMNS)
+    if run.kind is RunKind.RUN:
         # `make run` does not put its environment on PATH, so the command is given as it was called.
-        command = [_own_command(), "dashboard", *(["--db", db] if db != options.DEFAULT_DB else [])]
-        print(one_line(f"To see the charts: {shlex.join(command)}"))  # Unwrapped, for pasting.
+        own, elsewhere = _own_command(), ["--db", db] if db != options.DEFAULT_DB else []
+        steps = {"To see every case": "variants"} if run.tier == "quick" else {}
+        for purpose, command in (steps | {"To see the charts": "dashboard"}).items():
+            print(one_line(f"{purpose}: {shlex.join([own, command, *elsewhere])}"))  # Unwrapped, for pasting.
     if any(each.status == "failed" for each in measurements):
         raise typer.Exit(_EXIT_FAILED)
 

@@ -4,11 +4,11 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kernelgate.cli import own_cases, spelling
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
-from kernelgate.cli.gating import spent_on
+from kernelgate.cli.gating import record_of, spent_on
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.gate_notes import omission_note
@@ -17,21 +17,24 @@ from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError, NoCasesError
 from kernelgate.harness.host import Setup
+from kernelgate.harness.workflows.gate import GateRecord
 from kernelgate.harness.workflows.nightly import Night, Nightly, Pair, previous_tip, sole_nightly
-from kernelgate.history.causes import differences, settings_of
+from kernelgate.history.causes import changed_details
 from kernelgate.history.changes import Search, find_changes
-from kernelgate.reports.changes import Listing
-from kernelgate.reports.comparison import Comparison, comparison_json
-from kernelgate.reports.document import Name, Text
-from kernelgate.reports.verdicts import names
+from kernelgate.history.results import ProjectResults
+from kernelgate.reports.changes import EventReport
+from kernelgate.reports.comparisons.report import Comparison
+from kernelgate.reports.document import Name, Text, few_names
+from kernelgate.store.acknowledgements import save_acknowledgements
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
-from kernelgate.store.notices import save_notices
 from kernelgate.store.queries import list_runs
-from kernelgate.store.records import Run
+from kernelgate.store.records import Run, RunKind
 
 
 class NightPlan(NamedTuple):
+    """The options that are the nightly's own."""
+
     branch: str | None
     since: str | None
     budget: float
@@ -65,7 +68,7 @@ def _nights(
     anchor = previous_tip(sessions[0], database, plan.branch) if len(sessions) > 1 else None
     for at, session in enumerate(sessions):
         budget = max(deadline - time.monotonic(), plan.budget / len(sessions)) / (len(sessions) - at)
-        nightly = Nightly(session, database, budget, lambda pair: _gate_json(pair, sessions))
+        nightly = Nightly(session, database, budget, lambda pair: _record(pair, sessions))
         try:
             nights.append(night := nightly.run(plan.branch, plan.since, anchor, retry=plan.retry))
         except NoCasesError as error:
@@ -74,51 +77,51 @@ def _nights(
             notes.append(omission_note([session.builder.environment], error))
             continue
         own = nightly.own_runs()
-        notes += _changed_settings(night, own)
+        notes += _changed_details(night, own)
         for fault in session.project.publish(database, own, night.index):
             notes.append(["Warning: the project's own results were not updated at ", Name(fault), "."])
         if night.interrupted:
             break
     if unmeasured := session.project.unmeasured(is_built=True):
-        notes.append(["Not measured, of the matrix: ", *names(unmeasured), "."])
+        notes.append(["Not measured, of the matrix: ", *few_names(unmeasured), "."])
     here = session.project_name, session.machine.name
     runs = [run for run in list_runs(database) if (run.project, run.machine.name) == here]
-    listing, reporter = None, f"{session.machine.name} {session.setup.shard or ''}".strip()
+    report, reporter = None, f"{session.machine.name} {session.setup.shard or ''}".strip()
     if runs:
-        changes = find_changes(database, runs, Search(rules=session.configuration.settings.rules))
+        changes = find_changes(
+            ProjectResults(database, runs), Search(rules=session.configuration.settings.rules)
+        )
         new = [event for event in changes.events if not changes.was_reported(event, reporter)]
-        listing = Listing(changes, new, spelling.place_flags(session.setup))
-    files.publish(night_json(nights, listing, notes), night_blocks(nights, listing, notes))
-    if listing:
-        seen = [each for event in new for each in changes.notices_for(event, reported_by=reporter)]
-        save_notices(database, session.project_name, seen)
+        report = EventReport(changes, new, spelling.suite_flags(session.setup))
+    files.publish(night_json(nights, report, notes), night_blocks(nights, report, notes))
+    if report:
+        seen = [each for event in new for each in changes.acknowledging(event, reported_by=reporter)]
+        save_acknowledgements(database, session.project_name, seen)
     return nights
 
 
-def _gate_json(pair: Pair, sessions: Sequence[BuildSession]) -> dict[str, Any]:
+def _record(pair: Pair, sessions: Sequence[BuildSession]) -> GateRecord:
     setup, ends = sessions[0].setup, (pair.base.commit[:12], pair.head.commit[:12])
     if len(sessions) > 1:
         setup = replace(setup, environment=pair.head.environment.name)
     command = shlex.join(["kernelgate", "gate", *ends, *spelling.setup_flags(setup)])
     rules, spent = pair.comparison.rules, spent_on(pair.comparison, interrupted=False)
-    return comparison_json(Comparison(pair.judgement, rules, pair.base, pair.head, command, spent=spent))
+    return record_of(Comparison(pair.judgement, rules, pair.base, pair.head, command, spent=spent))
 
 
-def _changed_settings(night: Night, own: Sequence[Run]) -> Iterator[Text]:
+def _changed_details(night: Night, own: Sequence[Run]) -> Iterator[Text]:
     """Between the previous tip's own night and this one."""
     if not (pair := night.pair):
         return
     earlier = (
         run
         for run in own
-        if (run.kind, run.commit, run.shard) == ("nightly", pair.base.commit, pair.base.shard)
+        if (run.kind, run.commit, run.shard) == (RunKind.NIGHTLY, pair.base.commit, pair.base.shard)
     )
     if before := next(earlier, None):
-        now = settings_of(pair.base)
-        for cause, then in settings_of(before).items():
-            if changed := differences(then, now[cause]):
-                yield [
-                    f"The {cause} has changed since the previous night: ",
-                    Name(changed),
-                    ". Pairs are not affected.",
-                ]
+        for cause, how in changed_details(before, pair.base).items():
+            yield [
+                f"The {cause} has changed since the previous night: ",
+                Name(how),
+                ". Pairs are not affected.",
+            ]

@@ -102,92 +102,154 @@ Db = Annotated[
     str,
     typer.Option(
         "--db", envvar="KERNELGATE_DB", metavar="PATH_OR_URL", callback=_kept_from_children,
-        help="A SQLite file, or postgresql://USER@HOST/NAME.",
+        help="The database of results: a SQLite file, or postgresql://USER@HOST/NAME.",
     ),
 ]  # fmt: skip
 Shard = Annotated[
-    str | None, typer.Option(metavar="K/N", callback=_shard, help="Only the K-th of N parts of the cases.")
+    str | None,
+    typer.Option(
+        metavar="K/N",
+        callback=_shard,
+        help="Measure only the K-th of N parts of the cases, as one job of a CI matrix.",
+    ),
 ]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The project's asv.conf.json.")]
-Repo = Annotated[Path | None, typer.Option(metavar="PATH", help="In place of the configuration's repo.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The project's asv.conf.json. Default: the one in the current folder."),
+]
+Repo = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="The project's git repository. Default: the repo in asv.conf.json."),
+]
 Environment = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Only the matrix's environments with this in their names.")
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="Measure only the environments of asv's matrix that have this in their names."
+    ),
 ]
-Project = Annotated[str, typer.Option(metavar="NAME", callback=label, help="The project to store under.")]
-ProjectFilter = Annotated[str | None, typer.Option(metavar="NAME", callback=label, help="Only this project.")]
+Project = Annotated[
+    str, typer.Option(metavar="NAME", callback=label, help="The project to store the results under.")
+]
+ProjectFilter = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=label, help="Use only this project's results.")
+]
 Variants = Annotated[
-    list[str] | None, typer.Option("--variant", metavar="NAME", help="Only this variant. Repeat it for more.")
+    list[str] | None,
+    typer.Option("--variant", metavar="NAME", help="Take only this variant. May be repeated."),
 ]
 Device = Annotated[
     str | None,
-    typer.Option(metavar="TEXT", help="cpu, gpu, a number from `kernelgate devices`, or a part of a name."),
+    typer.Option(
+        metavar="TEXT",
+        help="The OpenCL device: cpu, gpu, a number from `kernelgate devices`, or a part of a name. "
+        "Default: $KERNELGATE_DEVICE, or the best one.",
+    ),
 ]
 Cases = Annotated[
     list[Path] | None,
     typer.Option(
         "--cases", envvar="KERNELGATE_CASES", metavar="FILE", callback=own_cases.hand_to_workers,
-        help="A TOML file of cases, in place of the built-in ones. Repeat it for more.",
+        help="A TOML file of your own cases, to use instead of the built-in ones. May be repeated.",
     ),
 ]  # fmt: skip
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
         "--plugin", metavar="FILE", exists=True, dir_okay=False,
-        help="A Python file that adds variants. Repeat it for more.",
+        help="A Python file that adds variants of your own. May be repeated.",
     ),
 ]  # fmt: skip
-MachineFilter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this machine's runs.")]
+MachineFilter = Annotated[str | None, typer.Option(metavar="NAME", help="Use only this machine's runs.")]
 DeviceFilter = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="cpu, gpu, or a part of a stored name.")
+    str | None,
+    typer.Option(metavar="TEXT", help="Use only the runs on such a device: cpu, gpu, or a part of its name."),
 ]
-TierFilter = Annotated[bool | None, typer.Option("--quick/--full", help="Only quick, or only full, runs.")]
-Quick = Annotated[bool, typer.Option("--quick", help="Fewer cases and rounds.")]
+TierFilter = Annotated[
+    bool | None, typer.Option("--quick/--full", help="Use only quick runs, or only full ones.")
+]
+Quick = Annotated[bool, typer.Option("--quick", help="Measure only the quick cases, in fewer rounds.")]
 Rounds = Annotated[
     int | None,
-    typer.Option(min=3, max=1000, help="More rounds narrow the intervals. Default: 10, or 5 if quick."),
+    typer.Option(
+        min=3,
+        max=1000,
+        metavar="N",
+        help="How many rounds to measure. More rounds narrow the intervals. Default: 10, or 5 with --quick.",
+    ),
 ]
 Timeout = Annotated[
     float | None,
     typer.Option(
-        metavar="SECONDS", callback=seconds, help="Fail a variant whose setup or turn takes longer."
+        metavar="SECONDS",
+        callback=seconds,
+        help="Fail a variant whose setup or turn takes longer than this. Default: the suite's own limit.",
     ),
 ]
 Commit = Annotated[
-    str | None, typer.Option(metavar="HASH", callback=label, help="Labels a tree that has no git.")
+    str | None,
+    typer.Option(
+        metavar="HASH",
+        callback=label,
+        help="The commit to store the results under. Default: the library's own.",
+    ),
 ]
 Machine = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=label, help="In place of the host's name.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        callback=label,
+        help="The machine to store the results under. Default: the host's name.",
+    ),
 ]
 Json = Annotated[
     Path | None,
-    typer.Option("--json", metavar="FILE", callback=_writable, help="Also write the report as JSON."),
+    typer.Option("--json", metavar="FILE", callback=_writable, help="Write the report to this file as JSON."),
 ]
 Markdown = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", callback=_writable, help="Where the report goes as Markdown."),
+    typer.Option(
+        metavar="FILE", callback=_writable, help="Write the report to this file as Markdown, for a review."
+    ),
 ]
 ProjectOverride = Annotated[
-    str | None, typer.Option(metavar="NAME", callback=label, help="In place of the configuration's project.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        callback=label,
+        help="The project's name in the database. Default: the one in asv.conf.json.",
+    ),
 ]
 Threshold = Annotated[
     float | None,
     typer.Option(
-        parser=threshold, metavar="FRACTION", help="The geomean's, such as 0.03 (the default) or 3%."
+        parser=threshold,
+        metavar="FRACTION",
+        help="The slowdown of the geomean that counts as a regression, such as 0.03 or 3%. Default: "
+        "the project's setting, or 3%.",
     ),
 ]
 Budget = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", callback=seconds, help="The most time to measure for. Default: 240."),
+    typer.Option(
+        metavar="SECONDS",
+        callback=seconds,
+        help="The most time to spend measuring. Default: the project's setting, or 240.",
+    ),
 ]
 # Typer takes no parameterised type inside a list.
 Benches = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
     typer.Option(
         "--bench", parser=_regex, metavar="REGEX",
-        help="Only matches of module.Class.method(params). Repeat it for more.",
+        help="Take only the cases whose name matches, as in asv. A name looks like "
+"module.Class.method(params). May be repeated.",
     ),
 ]  # fmt: skip
 Accept = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
-    typer.Option(parser=_regex, metavar="REGEX", help="Let the matching cases be slower, or skipped."),
+    typer.Option(
+        parser=_regex,
+        metavar="REGEX",
+        help="Let the matching cases be slower or skipped without failing the gate. May be repeated.",
+    ),
 ]

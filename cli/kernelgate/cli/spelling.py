@@ -8,7 +8,7 @@ def flags(*options: tuple[str, object]) -> list[str]:
     return [part for name, value in options if value for part in (f"--{name}", str(value))]
 
 
-def place_flags(setup: Setup) -> list[str]:
+def suite_flags(setup: Setup) -> list[str]:
     """Those that say which suite runs, and where."""
     return flags(
         ("config", setup.config), ("repo", setup.repo), ("environment", setup.environment),
@@ -18,7 +18,7 @@ def place_flags(setup: Setup) -> list[str]:
 
 def setup_flags(setup: Setup) -> list[str]:
     """With those that choose among its cases."""
-    return place_flags(setup) + flags(
+    return suite_flags(setup) + flags(
         *(("bench", each.pattern or ".") for each in setup.bench),
         *(("variant", each) for each in setup.variants),
     )

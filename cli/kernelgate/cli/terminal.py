@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from kernelgate.analysis.phrases import one_line
 from kernelgate.cli.errors import CommandError
 from kernelgate.store.json_text import strict_json
+from kernelgate.wording import one_line
 
 _UNBOUNDED_WIDTH = 10_000
+SUMMARY_COLUMNS = 100
+"""What a first run prints is no wider, even into a pipe."""
 _GAP = "  "
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10
 _RUNS_WORTH_A_BAR = 500
@@ -23,11 +25,12 @@ def _width() -> int:
     return shutil.get_terminal_size((_UNBOUNDED_WIDTH, 0)).columns
 
 
-def say(text: str = "") -> None:
-    print(textwrap.fill(one_line(text), _width(), break_long_words=False, break_on_hyphens=False), flush=True)
+def say(text: str = "", most_columns: int = _UNBOUNDED_WIDTH) -> None:
+    width = min(_width(), most_columns)
+    print(textwrap.fill(one_line(text), width, break_long_words=False, break_on_hyphens=False), flush=True)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], keys: int = 1) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Iterable[object]], keys: int = 1) -> None:
     """Columns that do not fit go on in another table, after the first `keys` columns again."""
     columns = [[one_line(str(cell)) for cell in column] for column in zip(headers, *rows, strict=True)]
 

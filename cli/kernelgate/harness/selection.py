@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from kernelgate.analysis.peers import CEILINGS_SUITE, Target
+from kernelgate.analysis.ceilings import CEILINGS_SUITE
 from kernelgate.analysis.rules import Patterns, Scope
+from kernelgate.analysis.targets import Target
 from kernelgate.harness.errors import NoCasesError
 from kernelgate.harness.host import Setup
 from kernelgate.harness.settings import TIERS, Settings
@@ -58,14 +59,14 @@ class Selection:
             self._is_named(case, self.variants)
             and tier != "never"
             and (not self.names or case.name in self.names)
-            and (not self.are_cases_own or "use" in case.facts)
+            and (not self.are_cases_own or case.facts.use is not None)
             and (not self.shard or self.shard.holds(case.problem))
             and TIERS.index(tier) <= TIERS.index(self.tier or TIERS[-1])
         )
 
     def choose(self, cases: Sequence[Case]) -> list[Case]:
         """Refuses a choice that leaves nothing, though one shard of it may be empty."""
-        if self.are_cases_own and not any("use" in case.facts for case in cases):
+        if self.are_cases_own and not any(case.facts.use for case in cases):
             raise NoCasesError("the project's suites read no cases file: drop --cases")
         suiting = list(filter(Selection(device_kind=self.device_kind).admits, cases))
         if all(case.suite == CEILINGS_SUITE for case in suiting):
@@ -92,16 +93,16 @@ class Selection:
 
         By default ours are `auto`, a user's and those that a target names, where there is a peer.
         """
-        ours = self.choose([case for case in cases if not case.facts.get("peer")])
+        ours = self.choose([case for case in cases if not case.facts.is_peer])
         if not self.variants:
             named = {(target.suite, target.variant) for target in targets}
             ours = [
                 case
                 for case in ours
-                if case.variant == "auto" or "plugin" in case.facts or (case.suite, case.variant) in named
+                if case.variant == "auto" or case.facts.plugin or (case.suite, case.variant) in named
             ] or ours
         peers = list(filter(Selection(device_kind=self.device_kind).admits, cases))
-        peers = [case for case in peers if case.facts.get("peer")]
+        peers = [case for case in peers if case.facts.is_peer]
         peered = {case.problem for case in peers}
         ours = [case for case in ours if case.problem in peered] or ours
         problems = {case.problem for case in ours}

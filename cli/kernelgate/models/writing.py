@@ -1,13 +1,13 @@
-"""Writes a model's survey as a cases file."""
+"""Writes a model's inventory as a cases file."""
 
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from kernelgate.analysis.phrases import count, one_line
 from kernelgate.models.calls import Call
-from kernelgate.models.survey import Survey
+from kernelgate.models.inventory import Inventory
+from kernelgate.wording import count, one_line
 
 _LONGEST_PART = 30
 _SHAPES = {
@@ -29,28 +29,28 @@ def label_of(name: str, sizes: Mapping[str, int]) -> str:
     return one_line("-".join([name, *(f"{dim[0].lower()}{size}" for dim, size in sizes.items())]))
 
 
-def left_out_lines(survey: Survey) -> list[str]:
+def left_out_lines(inventory: Inventory) -> list[str]:
     return [
         one_line(f"Left out, as {reason}: {', '.join(f'{nodes} {op}' for op, nodes in ops.most_common())}")
-        for reason, ops in survey.left_out.items()
+        for reason, ops in inventory.left_out.items()
     ]
 
 
-def summary(survey: Survey, label: str, file_name: str, sizes: Mapping[str, int]) -> str:
-    calls = sum(map(len, survey.nodes.values()))
+def summary(inventory: Inventory, label: str, file_name: str, sizes: Mapping[str, int]) -> str:
+    calls = sum(map(len, inventory.nodes.values()))
     given = "".join(f", {name}={size}" for name, size in sizes.items())
     return one_line(
-        f"{label}: {count(len(survey.nodes), 'case')} for {count(calls, 'call')} of {file_name}{given}"
+        f"{label}: {count(len(inventory.nodes), 'case')} for {count(calls, 'call')} of {file_name}{given}"
     )
 
 
-def cases_file(survey: Survey, label: str, notes: Sequence[str]) -> str:
+def cases_file(inventory: Inventory, label: str, notes: Sequence[str]) -> str:
     lines = [f"# {note}" for note in notes]
     for table, meaning in _SHAPES.items():
-        own = [call for call in survey.nodes if call.table == table]
+        own = [call for call in inventory.nodes if call.table == table]
         lines += ["", f"# In {table}, `shape` is {meaning}."] * bool(own)
-        for call in sorted(own, key=lambda call: -math.prod(call.shape) * len(survey.nodes[call])):
-            lines += ["", f"[[{table}]]", *_entry(call, survey.nodes[call], label)]
+        for call in sorted(own, key=lambda call: -math.prod(call.shape) * len(inventory.nodes[call])):
+            lines += ["", f"[[{table}]]", *_entry(call, inventory.nodes[call], label)]
     return "\n".join(lines) + "\n\n"
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from kernelgate.analysis.phrases import listed, one_line
 from kernelgate.dashboard import text
-from kernelgate.dashboard.text import Link
+from kernelgate.reports.document import Reference
+from kernelgate.wording import listed, one_line
 
 Options = Sequence[str] | Mapping[str, str]
 """Values, or labels by their values."""
@@ -22,6 +22,8 @@ def change(key: str, value: str) -> None:
 
 
 class View:
+    """One drawing of a page: what its URL asks for, and what it shows."""
+
     def __init__(self) -> None:
         self._changed = st.session_state.get(_CHANGED, {})
         self._asked = st.query_params.to_dict() | self._changed
@@ -57,18 +59,25 @@ class View:
         if not hidden:
             labels = _distinct_labels(options)
             (st if inline else st.sidebar).selectbox(
-                label, list(labels), format_func=labels.__getitem__, width=width if inline else "stretch",
+                label,
+                list(labels),
+                format_func=labels.__getitem__,
+                width=width if inline else "stretch",
                 **self._bound(key, chosen),
-            )  # fmt: skip
+            )
         return chosen
 
     def tabs(self, key: str, options: Mapping[str, str]) -> str:
         """Only the chosen one is drawn."""
         chosen = self.value(key, options)
         st.segmented_control(
-            "View", list(options), format_func=options.__getitem__, required=True,
-            label_visibility="collapsed", **self._bound(key, chosen),
-        )  # fmt: skip
+            "View",
+            list(options),
+            format_func=options.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+            **self._bound(key, chosen),
+        )
         return chosen
 
     def search(self, label: str, key: str) -> str:
@@ -83,20 +92,31 @@ class View:
         st.sidebar.text_input(label, **self._bound(key, typed))
         return typed
 
+    def asked(self, key: str) -> str:
+        return str(self._asked.get(key, ""))
+
+    def was_changed(self, key: str) -> bool:
+        """Whether the reader has just chosen it."""
+        return key in self._changed
+
     def linked(self, key: str) -> str:
         """What a link asks for; nothing after a change by the reader."""
-        return str(self._asked.get(key, "")) if self._is_link else ""
+        return self.asked(key) if self._is_link else ""
+
+    def redirect(self, key: str, value: str) -> None:
+        """Takes the link to ask for this value, which stands for the one that it names."""
+        self._asked[key] = value
 
     def keep_asked(self) -> None:
         """For a page that cannot yet tell which of the link's values are there."""
         self._shown = self._asked | self._shown
 
-    def link(self, label: str, page: str, **query: str) -> Link:
-        return Link.to_page(label, page, {"project": self._shown["project"], **query})
+    def link(self, label: str, page: str, **query: str) -> Reference:
+        return text.link_to_page(label, page, {"project": self._shown["project"], **query})
 
-    def link_here(self, label: str, page: str, **changes: str) -> Link:
+    def link_here(self, label: str, page: str, **changes: str) -> Reference:
         """To the view so far, with those changes."""
-        return Link.to_page(label, page, self._shown | changes)
+        return text.link_to_page(label, page, self._shown | changes)
 
     def finish(self) -> None:
         if self._gone and self._shown:

@@ -5,41 +5,59 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from kernelgate.dashboard import source, surveys
+from kernelgate.dashboard import searches, source
 from kernelgate.dashboard.palette import Palette
 from kernelgate.dashboard.source import Source
-from kernelgate.history.ledger import Ledger, open_ledgers
+from kernelgate.history.failures import Failure, find_failures
+from kernelgate.history.health import Health, HealthState, assess_health
+from kernelgate.history.results import ProjectResults, open_projects
+from kernelgate.store.acknowledgements import read_acknowledgements
 from kernelgate.store.database import Database
 from kernelgate.store.errors import NoDatabaseError
-from kernelgate.store.notices import read_notices
 from kernelgate.store.stamps import project_names, stamp_of
 
 
 @dataclass(frozen=True)
-class Project:
+class OpenProject:
+    """One project's results, as its pages read them."""
+
     source: Source
     stamp: str
-    ledger: Ledger
+    results: ProjectResults
     palette: Palette
 
     @property
     def name(self) -> str:
-        return self.ledger.project
+        return self.results.project
 
     @property
-    def order(self) -> surveys.Order:
-        return surveys.Order(replace(self.source, project=self.name), self.stamp)
+    def request(self) -> searches.SearchRequest:
+        return searches.SearchRequest(replace(self.source, project=self.name), self.stamp)
 
-    def survey(self) -> surveys.Progress:
+    @functools.cached_property
+    def failures(self) -> list[Failure]:
+        return find_failures(self.results)
+
+    def health(self, progress: searches.Progress) -> Health:
+        """A search of fewer results may have missed a regression, so it cannot vouch for good health."""
+        health = assess_health(
+            self.results, progress.found.changes if progress.found else None, self.failures
+        )
+        is_stale = progress.search is not None and health.state is not HealthState.ATTENTION
+        return assess_health(self.results, None, self.failures) if is_stale else health
+
+    def searched(self) -> searches.Progress:
         """With today's acknowledgements."""
-        progress = surveys.latest(self.order)
-        if (survey := progress.survey) is None:
+        progress = searches.latest(self.request)
+        if (found := progress.found) is None:
             return progress
-        changes = replace(survey.changes, notices=read_notices(self.ledger.database, self.name))
-        return replace(progress, survey=replace(survey, changes=changes))
+        changes = replace(
+            found.changes, acknowledgements=read_acknowledgements(self.results.database, self.name)
+        )
+        return replace(progress, found=replace(found, changes=changes))
 
 
-_kept: dict[tuple[Source, str], Project] = {}
+_kept: dict[tuple[Source, str], OpenProject] = {}
 
 
 @functools.lru_cache(maxsize=1)
@@ -59,13 +77,13 @@ def projects() -> list[str]:
 
 
 @contextmanager
-def opened(name: str) -> Iterator[Project]:
+def opened(name: str) -> Iterator[OpenProject]:
     """No connection outlives a page: a writer could not fold SQLite's log into the file."""
     wanted = source.current()
     with _shared(wanted.db) as database:
         stamp, project = stamp_of(database, name), _kept.get((wanted, name))
-        if project is None or (project.stamp, project.ledger.database) != (stamp, database):
-            (ledger,) = open_ledgers(database, name)
-            fitted = replace(wanted, scope=ledger.fitting(wanted.scope))
-            project = _kept[wanted, name] = Project(fitted, stamp, ledger, Palette(ledger))
+        if project is None or (project.stamp, project.results.database) != (stamp, database):
+            (results,) = open_projects(database, name)
+            fitted = replace(wanted, scope=results.fitting(wanted.scope))
+            project = _kept[wanted, name] = OpenProject(fitted, stamp, results, Palette(results))
         yield project

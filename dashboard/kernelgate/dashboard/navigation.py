@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import streamlit as st
 
-from kernelgate.dashboard import data, text
+from kernelgate.dashboard import data, links, text
 from kernelgate.dashboard.controls import View
-from kernelgate.dashboard.data import Project
+from kernelgate.dashboard.data import OpenProject
 from kernelgate.dashboard.views import (
     common,
     compare,
@@ -21,7 +21,7 @@ from kernelgate.dashboard.views import (
 )
 from kernelgate.store.errors import NoDatabaseError, StoreError
 
-Show = Callable[[View, Project], None]
+Show = Callable[[View, OpenProject], None]
 
 PAGES: dict[str, Show] = {
     "Overview": overview.show,
@@ -69,7 +69,7 @@ def _show_results(show: Show, view: View) -> None:
     try:
         names = data.projects()
         name = view.choice("Project", "project", names, remembered=True, hidden=len(names) == 1)
-        with data.opened(name) as project:
+        with data.opened(name) as project, text.linking(functools.partial(links.address_of, project.results)):
             show(view, project)
     except NoDatabaseError as error:
         text.answer("There are no results yet.")
@@ -78,7 +78,7 @@ def _show_results(show: Show, view: View) -> None:
             "To measure the library, or to bring in an asv project's results, run one of these and reload:"
         )
         common.offer_commands()
-        text.say([text.Link("Heuristics", "./heuristics"), " needs no results."])
+        text.say([text.link_to_page("Heuristics", "heuristics", {}), " needs no results."])
     except StoreError as error:
         text.answer("This cannot be shown.")
         text.say(text.sentence(error))

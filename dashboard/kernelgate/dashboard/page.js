@@ -20,3 +20,16 @@ if (!history.hasOwnProperty("pushState")) {
         History.prototype[isStep ? "pushState" : "replaceState"].call(history, state, title, url);
     };
 }
+
+// What a click on a chart opens lies below it, and often out of sight.
+if (!window.revealing) {
+    let revealed;
+    window.revealing = new MutationObserver(() => {
+        const heading = document.querySelector("h2[data-reveal]");
+        if (!heading || heading.dataset.reveal === revealed) return;
+        revealed = heading.dataset.reveal;
+        // The chart under the heading arrives a moment later, and makes the page long enough.
+        for (const delay of [0, 500]) setTimeout(() => heading.scrollIntoView({block: "start"}), delay);
+    });
+    window.revealing.observe(document.body, {childList: true, subtree: true});
+}

@@ -3,20 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kernelgate.history.ledger import Ledger
-from kernelgate.history.unpaired import place_of
+from kernelgate.history.results import ProjectResults
 
 # Okabe and Ito's, less their black and yellow, which one theme would hide; then three of Paul Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#AA4499", "#8877DD")
-BETTER, WORSE, UNSURE, GREY = "#2b8cc4", "#D55E00", "#E69F00", "#888888"
+BETTER, WORSE, UNRESOLVED, GREY = "#2b8cc4", "#D55E00", "#E69F00", "#888888"
 FAINT = "rgba(136, 136, 136, 0.12)"
 
 
 class Palette:
     """A value gets its colour when it is first stored, so later results and other pages leave it alone."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, results: ProjectResults) -> None:
+        self._results = results
         self._by_axis: dict[str, dict[str, str]] = {}
 
     def of(self, axis: str, names: Iterable[str]) -> dict[str, str]:
@@ -27,12 +26,12 @@ class Palette:
     def _assigned(self, axis: str) -> dict[str, str]:
         """Values that meet in a benchmark differ, for as long as there are colours."""
         met: dict[str, dict[str, None]] = defaultdict(dict)
-        for _, case in sorted(self._ledger.reader.cases.items()):
+        for _, case in sorted(self._results.reader.cases.items()):
             if axis in case.params:
                 met[str(case.params[axis])][case.benchmark] = None
         if not met:
-            places = (getattr(place_of(run), axis, None) for run in reversed(self._ledger.runs))
-            return in_turn(dict.fromkeys(filter(None, places)))
+            names = (getattr(run.testbed, axis, None) for run in reversed(self._results.runs))
+            return in_turn(dict.fromkeys(filter(None, names)))
         colours: dict[str, str] = {}
         taken: dict[str, list[str]] = defaultdict(list)
         for name, benchmarks in met.items():

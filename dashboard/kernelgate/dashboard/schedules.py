@@ -14,6 +14,8 @@ MOST_LISTED = 250
 
 
 class Problem(NamedTuple):
+    """A shape to share among workers."""
+
     shape: tuple[int, ...]
     workers: int
     min_kernel_m: int
@@ -27,7 +29,7 @@ class Problem(NamedTuple):
         return self.shape[-1]
 
 
-class Crew(NamedTuple):
+class Workload(NamedTuple):
     """Workers with the same work. Each runs its tasks from time 0 to `end`, with no gap."""
 
     workers: int
@@ -39,9 +41,11 @@ class Crew(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
+    """The tasks that one split gives each worker."""
+
     problem: Problem
     split: Split | None
-    crews: tuple[Crew, ...]
+    workloads: tuple[Workload, ...]
     """The busiest first. None at all if there are too many unequal tasks to deal."""
 
     @property
@@ -59,7 +63,7 @@ class Schedule:
 
     @property
     def finish(self) -> int:
-        return self.crews[0].end
+        return self.workloads[0].end
 
     @property
     def idle_share(self) -> float:
@@ -83,25 +87,27 @@ def _schedule(problem: Problem, split: Split | None) -> Schedule:
     batch_m, kernel_m = split or (1, problem.m)
     tasks = problem.batch * batch_m
     if batch_m * kernel_m == problem.m:
-        crews = _in_turn(tasks, kernel_m, problem.workers)
+        workloads = _in_turn(tasks, kernel_m, problem.workers)
     else:
-        crews = _dealt(problem, split) if tasks <= MOST_TASKS else []
+        workloads = _dealt(problem, split) if tasks <= MOST_TASKS else []
     return Schedule(
-        problem, split, tuple(sorted(crews, key=lambda crew: (crew.end, crew.rows), reverse=True))
+        problem,
+        split,
+        tuple(sorted(workloads, key=lambda workload: (workload.end, workload.rows), reverse=True)),
     )
 
 
-def _in_turn(tasks: int, rows: int, workers: int) -> list[Crew]:
+def _in_turn(tasks: int, rows: int, workers: int) -> list[Workload]:
     """Equal tasks need no dealing, however many they are."""
     rounds, spare = divmod(tasks, workers)
     return [
-        Crew(size, own, own * rows, (rows,) * own if own <= MOST_LISTED else ())
+        Workload(size, own, own * rows, (rows,) * own if own <= MOST_LISTED else ())
         for size, own in ((spare, rounds + 1), (workers - spare, rounds))
         if size
     ]
 
 
-def _dealt(problem: Problem, split: Split | None) -> list[Crew]:
+def _dealt(problem: Problem, split: Split | None) -> list[Workload]:
     queues: dict[int, list[int]] = defaultdict(list)
     for task in deal(problem.batch, problem.m, problem.workers, split):
         queues[task.worker].append(task.rows)
@@ -109,4 +115,4 @@ def _dealt(problem: Problem, split: Split | None) -> list[Crew]:
         (len(rows), sum(rows), tuple(rows) if len(rows) <= MOST_LISTED else ())
         for rows in (queues.get(worker, []) for worker in range(problem.workers))
     )
-    return [Crew(size, *work) for work, size in alike.items()]
+    return [Workload(size, *work) for work, size in alike.items()]

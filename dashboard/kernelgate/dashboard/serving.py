@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import streamlit as st
 from streamlit.web import cli
 
-from kernelgate.dashboard import data, source, surveys
+from kernelgate.dashboard import data, searches, source
 from kernelgate.dashboard.charts.figures import warm_up
 from kernelgate.store.errors import NoDatabaseError
 
@@ -24,13 +24,13 @@ def prepare(shown: source.Source, progress: Bar) -> None:
     source.choose(shown)
     with suppress(NoDatabaseError):
         for name in data.projects():
-            with data.opened(name) as project, progress(len(project.ledger.stored)) as step:
+            with data.opened(name) as project, progress(len(project.results.stored)) as step:
 
                 def advance(runs: int, name: str = name) -> None:
                     for _ in range(runs):
                         step(f"searching {name}")
 
-                surveys.prepare(project.order, advance)
+                searches.prepare(project.request, advance)
 
 
 def serve(host: str, port: int) -> None:

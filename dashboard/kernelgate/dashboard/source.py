@@ -10,6 +10,8 @@ from kernelgate.store.location import DEFAULT_DB, Location
 
 @dataclass(frozen=True)
 class Source:
+    """A database, the one project to show if any, and the settings to judge by."""
+
     db: str = field(repr=False)
     project: str | None = None
     scope: Scope = field(default_factory=Scope)

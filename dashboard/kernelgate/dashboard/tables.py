@@ -1,47 +1,46 @@
-"""Tables that wrap long names and hold links. The page gets some rows in words, the CSV all in numbers."""
+"""Renders a report's tables: a page of rows in words, and all the rows as CSV."""
 
-import csv
-import io
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import streamlit as st
 
-from kernelgate.analysis.ratios import Ratio
 from kernelgate.dashboard import text
 from kernelgate.dashboard.controls import View
-from kernelgate.dashboard.text import Words
-from kernelgate.reports.json_forms import ratio_json
-from kernelgate.store.export import csv_cell
+from kernelgate.reports.csv_text import to_csv
+from kernelgate.reports.document import Name, Reference, Table, Text, parts_of
 
 Item = TypeVar("Item")
-Record = Mapping[str, object]
 
-_ROWS = 40
+_ROWS = 20
 _LONGEST_UNBROKEN = 26
+_LONGEST_UNFOLDED, _FOLDED_LABEL = 160, 80
 
 
-def table(
-    view: View, name: str, title: str, items: Sequence[Item], headers: Sequence[str],
-    row: Callable[[Item], Sequence[Words]], records: Callable[[Item], Iterable[Record]], rows: int = _ROWS,
-) -> None:  # fmt: skip
-    """`name` is that of the file, and of the table's place in the URL. An empty column is left out."""
-    if not items:
+def show_tables(view: View, tables: Iterable[Table[Any]]) -> None:
+    for table in tables:
+        show_table(view, table)
+
+
+def show_table(view: View, table: Table[Any]) -> None:
+    if not table.items:
         return
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="bottom"):
-        text.heading(title)
-        shown = some_of(view, f"{name}-from", items, rows, "Rows")
+        text.heading(table.title)
+        shown = some_of(view, f"{table.key}-from", table.items, min(table.limit, _ROWS), "Rows")
         st.download_button(
-            "Download CSV", lambda: to_csv([each for item in items for each in records(item)]),
-            f"{name}.csv", "text/csv", key=f"{name}-csv", on_click="ignore",
-        )  # fmt: skip
-    cells = list(map(row, shown))
-    kept = [at for at in range(len(headers)) if any(each[at] not in ("", "-", []) for each in cells)]
-    head = "".join(f"<th>{text.to_html(headers[at])}</th>" for at in kept)
-    body = "".join(f"<tr>{''.join(_cell(each[at]) for at in kept)}</tr>" for each in cells)
-    st.html(
-        f'<div class="kg {name}"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-    )
+            "Download CSV",
+            lambda: to_csv(table),
+            f"{table.key}.csv",
+            "text/csv",
+            key=f"{table.key}-csv",
+            on_click="ignore",
+        )
+    headers, rows = table.cells(shown)
+    head = "".join(f"<th>{text.to_html(header)}</th>" for header in headers.values())
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
+    markup = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    st.html(f'<div class="kg {table.key}">{markup}</div>')
 
 
 def some_of(
@@ -58,21 +57,15 @@ def some_of(
     return items[start : start + most]
 
 
-def ratio_fields(name: str, ratio: Ratio | None) -> Record:
-    fields = ratio_json(ratio) or {}
-    return {name: fields.get("ratio"), f"{name}_low": fields.get("low"), f"{name}_high": fields.get("high")}
+def _cell(words: Text) -> str:
+    parts = parts_of(words)
+    kind = "short" if sum(map(len, parts)) <= _LONGEST_UNBROKEN else "long"
+    return f'<td class="{kind}">{"".join(map(_folded, parts))}</td>'
 
 
-def to_csv(records: Sequence[Record]) -> str:
-    stream = io.StringIO()
-    writer = csv.writer(stream)
-    columns = list(dict.fromkeys(name for record in records for name in record))
-    writer.writerow(map(csv_cell, columns))
-    writer.writerows([csv_cell(record.get(name)) for name in columns] for record in records)
-    return stream.getvalue()
-
-
-def _cell(words: Words) -> str:
-    length = sum(len(part if isinstance(part, str) else part.label) for part in text.parts_of(words))
-    is_short = length <= _LONGEST_UNBROKEN and not isinstance(words, text.Folded)
-    return f'<td class="{"short" if is_short else "long"}">{text.to_html(words)}</td>'
+def _folded(part: str) -> str:
+    """A long reason or log stands behind its first words."""
+    if len(part) <= _LONGEST_UNFOLDED or not isinstance(part, Name) or isinstance(part, Reference):
+        return text.to_html(part)
+    label, whole = text.to_html(f"{part[:_FOLDED_LABEL]}…"), text.to_html(part)
+    return f"<details><summary>{label}</summary><code>{whole}</code></details>"

@@ -1,69 +1,69 @@
-"""Sentences as HTML. Not as Markdown, in which even escaped names become links and emoji."""
+"""Renders text as HTML. Not as Markdown, in which even escaped names become links and emoji."""
 
 import html
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from urllib.parse import urlencode
 
 import streamlit as st
 
-from kernelgate.analysis.phrases import one_line
+from kernelgate.reports.document import Emphasis, Figure, Reference, Text, parts_of
+from kernelgate.wording import one_line
+
+Resolver = Callable[[object], str | None]
+"""Gives the address of a reference's target, if it has one."""
+
+_resolver: ContextVar[Resolver | None] = ContextVar("resolver", default=None)
 
 
-@dataclass(frozen=True)
-class Link:
-    label: str
-    url: str
-
-    @classmethod
-    def to_page(cls, label: str, page: str, query: Mapping[str, str]) -> "Link":
-        return cls(label, f"./{page}?{urlencode(query)}")
+class Address(str):
+    """A reference's target that is a URL already."""
 
 
-@dataclass(frozen=True)
-class Folded:
-    """Long text behind a few words."""
-
-    label: str
-    hidden: str
+def link_to_page(label: str, page: str, query: Mapping[str, str]) -> Reference:
+    return Reference(label, page_address(page, query))
 
 
-Part = str | Link | Folded
-Words = Part | Sequence[Part]
+def page_address(page: str, query: Mapping[str, str]) -> Address:
+    return Address(f"./{page}?{urlencode(query)}")
 
 
-def outside(label: str, url: str | None) -> Link | str:
-    """A stored address is followed only if it is one on the web."""
-    return Link(label, url) if url and url.lower().startswith(("https://", "http://")) else label
+@contextmanager
+def linking(resolver: Resolver) -> Iterator[None]:
+    """Within this, references to stored things become links."""
+    token = _resolver.set(resolver)
+    try:
+        yield
+    finally:
+        _resolver.reset(token)
 
 
-def parts_of(words: Words) -> Sequence[Part]:
-    return [words] if isinstance(words, Part) else words
+def to_html(text: Text) -> str:
+    return "".join(map(_part, parts_of(text)))
 
 
-def to_html(words: Words) -> str:
-    return "".join(map(_part, parts_of(words)))
-
-
-def answer(words: Words) -> None:
+def answer(text: Text) -> None:
     """A page's opening sentence."""
-    st.html(f'<h1 class="kg">{to_html(words)}</h1>')
+    st.html(f'<h1 class="kg">{to_html(text)}</h1>')
 
 
-def heading(words: Words) -> None:
-    st.html(f'<h2 class="kg">{to_html(words)}</h2>')
+def heading(text: Text, reveal: str = "") -> None:
+    """The browser scrolls to a heading whenever its `reveal` takes a new value."""
+    marker = f' data-reveal="{html.escape(reveal)}"' if reveal else ""
+    st.html(f'<h2 class="kg"{marker}>{to_html(text)}</h2>')
 
 
-def say(*paragraphs: Words) -> None:
+def say(*paragraphs: Text) -> None:
     _paragraphs("kg", paragraphs)
 
 
-def aside(*paragraphs: Words) -> None:
+def aside(*paragraphs: Text) -> None:
     _paragraphs("kg aside", paragraphs)
 
 
-def notice(words: Words) -> None:
-    _paragraphs("kg notice", [words])
+def notice(text: Text) -> None:
+    _paragraphs("kg notice", [text])
 
 
 def command(lines: str) -> None:
@@ -75,14 +75,20 @@ def sentence(error: Exception) -> str:
     return f"Cause: {error}."
 
 
-def _paragraphs(classes: str, paragraphs: Sequence[Words]) -> None:
+def _paragraphs(classes: str, paragraphs: Sequence[Text]) -> None:
     if body := "".join(f"<p>{to_html(each)}</p>" for each in paragraphs if each):
         st.html(f'<div class="{classes}">{body}</div>')
 
 
-def _part(part: Part) -> str:
-    if isinstance(part, str):
-        return html.escape(one_line(part))
-    if isinstance(part, Folded):
-        return f"<details><summary>{_part(part.label)}</summary><code>{_part(part.hidden)}</code></details>"
-    return f'<a href="{html.escape(part.url)}" rel="noreferrer">{_part(part.label)}</a>'
+def _part(part: str) -> str:
+    words = html.escape(one_line(part))
+    if isinstance(part, Reference | Figure) and part.target and (address := _address_of(part.target)):
+        return f'<a href="{html.escape(address)}" rel="noreferrer">{words}</a>'
+    return f"<strong>{words}</strong>" if isinstance(part, Emphasis) else words
+
+
+def _address_of(target: object) -> str | None:
+    if isinstance(target, Address):
+        return target
+    resolver = _resolver.get()
+    return resolver(target) if resolver else None

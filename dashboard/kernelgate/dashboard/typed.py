@@ -47,4 +47,4 @@ def read_shape(typed: str) -> tuple[int, ...]:
 
 
 def _quoted(typed: str) -> str:
-    return f"“{typed[:_LONGEST_QUOTE]}{'…' * (len(typed) > _LONGEST_QUOTE)}”"
+    return f"“{typed[:_LONGEST_QUOTE]}{'…' if typed[_LONGEST_QUOTE:] else ''}”"

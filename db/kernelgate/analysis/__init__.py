@@ -1,1 +1,1 @@
-"""Ratios, intervals and rankings. Pure functions, shared by the terminal and the dashboard."""
+"""Statistics on stored records: estimates, findings, rankings and change points. Reports do the wording."""

@@ -1,64 +1,42 @@
-"""Lines up the results of base and head by name, and says what became of each case."""
+"""Matches the measurements of base and head by name, and says what became of each case."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol, cast
+from typing import Literal
 
-from kernelgate.analysis.naming import Metric, case_name
-from kernelgate.analysis.ranking import Result
-from kernelgate.analysis.ratios import Rounds
-from kernelgate.analysis.rules import Named, Rules
+from kernelgate.analysis.rules import Rules
+from kernelgate.store.records import NOT_REACHED, Measurement
 
-NOT_REACHED = "the run ended before its turn"
-
-Status = Literal[
+PairStatus = Literal[
     "compared", "broken", "new", "removed", "skipped", "failing", "fixed", "ungated", "changed", "unmeasured"
 ]
-
-
-class Reading(Result, Named, Protocol):
-    """What a comparison reads of a stored measurement."""
-
-    @property
-    def is_mean(self) -> bool: ...
-    @property
-    def is_unsteady(self) -> bool: ...
-    @property
-    def is_counted(self) -> bool: ...
-    @property
-    def version(self) -> str: ...
-    @property
-    def unit(self) -> str: ...
-    @property
-    def rounds(self) -> Collection[Rounds]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class CasePair:
     """One case on the base and on the head."""
 
-    name: str
-    reading: Reading
-    """Either side's, for what they share."""
-    base: Reading | None
-    head: Reading | None
+    either: Measurement
+    """Either side's measurement, for what the two share."""
+    base: Measurement | None
+    head: Measurement | None
     direction: int
     """As `Rules.direction` gives it."""
     accepted: bool
     is_new: bool
     """Whether the base's own suite lacks it. It is still compared if it runs there."""
 
-    @cached_property
+    @property
+    def name(self) -> str:
+        return self.either.name
+
+    @property
     def suite(self) -> str:
-        return self.reading.suite
+        return self.either.suite
 
     @cached_property
-    def metric(self) -> Metric:
-        return cast(Metric, self.reading.metric)
-
-    @cached_property
-    def status(self) -> Status:
+    def status(self) -> PairStatus:
         base, head = self.base, self.head
         if base is None or head is None:
             return "new" if base is None else "removed"
@@ -77,21 +55,14 @@ class CasePair:
         return "compared" if self.direction else "ungated"
 
 
-def name_of(reading: Named) -> str:
-    return case_name(reading.benchmark, reading.params, reading.facts)
-
-
-def line_up(
-    base: Iterable[Reading], head: Iterable[Reading], rules: Rules, new: Collection[str] = ()
+def pair_cases(
+    base: Iterable[Measurement], head: Iterable[Measurement], rules: Rules, new: Collection[str] = ()
 ) -> list[CasePair]:
-    """A later reading of a case replaces an earlier one."""
-    bases, heads = ({name_of(each): each for each in side} for side in (base, head))
+    """A later measurement of a case replaces an earlier one."""
+    bases, heads = ({each.name: each for each in side} for side in (base, head))
     return [
         CasePair(
-            name, each, bases.get(name), heads.get(name),
-            direction=rules.direction(each),
-            accepted=rules.accepts(each),
-            is_new=name in new,
+            each, bases.get(name), heads.get(name), rules.direction(each), rules.accepts(each), name in new
         )
         for name, each in (bases | heads).items()
-    ]  # fmt: skip
+    ]

@@ -1,18 +1,14 @@
 """Judges a published speed claim by our own measurements of the same variants."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from kernelgate.analysis.peers import Table
-from kernelgate.analysis.ranking import timed
-from kernelgate.analysis.ratios import MARGIN, Ratio, Rounds, geomean, paired_ratio
-
-HOLDS, FAILS = "holds", "does not hold"
-NOISE, FOREIGN = "cannot be told from noise", "does not carry over to this design"
+from kernelgate.analysis.estimates import MARGIN, Finding, Ratio, geomean
+from kernelgate.analysis.naming import CaseTable
+from kernelgate.analysis.peers import ERROR_RATE
+from kernelgate.analysis.samples import Sample, ratio_of, samples_of
+from kernelgate.analysis.targets import Attainment, attainment
 
 TIE = 1.03
 """The widest gap that is still a tie: graph-compiler called 2.3% one."""
@@ -32,6 +28,8 @@ class Cases:
 
 @dataclass(frozen=True)
 class Claim:
+    """A published gain of one variant over others, on some cases."""
+
     id: str
     text: str
     benchmark: str
@@ -50,34 +48,37 @@ class Claim:
     """Whether those causes lie in kernelgate's design, rather than in the hardware."""
 
 
-def measure(claim: Claim, table: Table) -> Ratio | None:
+def measure(claim: Claim, table: CaseTable) -> Ratio | None:
     """None unless every case has a time for every variant named."""
-    gains = _gains(claim, table, claim.cases)
-    others = _gains(claim, table, claim.beyond) if claim.beyond else [1.0] * len(gains)
-    return paired_ratio(gains, others) if gains and others else None
+    gain = _gain(claim, table, claim.cases)
+    if gain is None:
+        return None
+    other = _gain(claim, table, claim.beyond) if claim.beyond else Sample(1, [1.0] * len(gain.repeats))
+    return ratio_of([(gain, other)], ERROR_RATE) if other else None
 
 
-def _gains(claim: Claim, table: Table, cases: Cases) -> Rounds:
-    """Round by round, in geomean over the cases."""
-    names = (claim.variant, *claim.rivals)
-    rows = {case: times for case, row in table.items() if set(names) <= (times := timed(row)).keys()}
-    if not (chosen := cases.among(list(rows))):
-        return []
-    rounds = min(len(rows[case][name]) for case in chosen for name in names)
-    own, *rivals = (np.log([rows[case][name][:rounds] for case in chosen]) for name in names)
-    by_case = sorted(np.exp(min(rivals, key=np.mean) - own), key=geomean)
-    kept = by_case[:-1] if claim.drops_best_case else by_case
-    return [geomean(one_round) for one_round in zip(*kept, strict=True)]
+def _gain(claim: Claim, table: CaseTable, cases: Cases) -> Sample | None:
+    """In geomean over the cases."""
+    names = {claim.variant, *claim.rivals}
+    rows = {case: samples for case, row in table.items() if names <= (samples := samples_of(row)).keys()}
+    if not (chosen := [rows[case] for case in cases.among(list(rows))]):
+        return None
+    rival = min(claim.rivals, key=lambda name: geomean([row[name].cost for row in chosen]))
+    pairs = [(row[rival], row[claim.variant]) for row in chosen]
+    if claim.drops_best_case:
+        pairs.remove(max(pairs, key=lambda pair: pair[0].cost / pair[1].cost))
+    rounds = range(min(len(side.repeats) for pair in pairs for side in pair))
+    return Sample(
+        geomean([theirs.cost / ours.cost for theirs, ours in pairs]),
+        [geomean([theirs.repeats[at] / ours.repeats[at] for theirs, ours in pairs]) for at in rounds],
+    )
 
 
-def verdict_on(claim: Claim, measured: Ratio) -> str:
-    """A figure holds if the whole interval reaches half of its gain."""
-    if claim.reported == 1:
-        least, most = 1 / TIE, TIE
-    else:
-        least, most = (1 + claim.reported) / 2 if claim.reported else MARGIN, math.inf
-    if least < measured.low and measured.high < most:
-        return HOLDS
-    if measured.high < least or most < measured.low:
-        return FOREIGN if claim.is_foreign else FAILS
-    return NOISE
+def attainment_of(claim: Claim, measured: Ratio) -> Attainment:
+    """A reported gain is met if the whole interval reaches half of it."""
+    if claim.reported != 1:
+        return attainment(measured, (1 + claim.reported) / 2 if claim.reported else MARGIN)
+    finding = measured.finding(margin=TIE)
+    if finding is Finding.UNRESOLVED:
+        return Attainment.UNRESOLVED
+    return Attainment.MET if finding is Finding.EQUAL else Attainment.MISSED

@@ -1,15 +1,17 @@
-"""Groups the shifts of many cases into events, and finds those that were later undone."""
+"""Groups the change points of many cases into events, and finds those that were later undone."""
 
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernelgate.store.records import Conditions, Measurement, Procedure, Testbed
 
 Cause = Literal["commit", "benchmark", "driver", "machine", "environment"]
 
@@ -18,12 +20,13 @@ _UNDONE_SHARE = 2 / 3
 _FEW, _SMALL = 0.1, math.log(1.1)
 # An outlier beside a step moves it by one run. At most this share of an event's cases are taken to be so.
 _STRAY_SHARE = 0.1
-# A shift that could lie in either of two events stays at its best place, unless that event is much smaller.
+# A change point that could lie in either of two events stays at its likeliest position, unless the event
+# there is much smaller.
 _RIVAL_SHARE = 0.25
 
 
 class Span(NamedTuple):
-    """Commits by their places in order: the last at the old level, and the first at the new."""
+    """Commits by their indices in the branch's order: the last at the old level, and the first at the new."""
 
     after: int
     at: int
@@ -40,24 +43,17 @@ class Span(NamedTuple):
         return self.after <= other.after and other.at <= self.at
 
 
-class Place(NamedTuple):
-    machine: str
-    device: str | None
-    environment: str
-
-
 @dataclass(frozen=True, kw_only=True)
-class Shift:
-    """One case's step in one place."""
+class ChangePoint:
+    """A lasting step of one case on one testbed."""
 
-    case: str
-    benchmark: str
-    params: Mapping[str, Any]
-    unit: str
+    case: Measurement
+    """The case's record, without values."""
     direction: int
     """As `Rules.direction` gives it."""
-    place: Place
+    testbed: Testbed
     span: Span
+    """The likeliest range of commits."""
     window: Span
     """The widest that the span could be."""
     size: float
@@ -67,14 +63,17 @@ class Shift:
     cause: Cause = "commit"
     detail: str | None = None
     is_paired: bool = False
-    method: tuple[str, str, str] | None = None
-    """The kind, tier and protocol of the runs that show it, unless pairs did."""
+    procedure: Procedure | None = None
+    """That of the runs that show it, unless pairs did."""
     recovered_at: int | None = None
 
     @property
     def harm(self) -> float:
         """Above 0 when it is worse. A metric with no direction counts as lower is better."""
         return self.size * (self.direction or 1)
+
+    def shows_under(self, conditions: Conditions) -> bool:
+        return self.testbed == conditions.testbed and self.procedure in (None, conditions.procedure)
 
     @property
     def is_worse(self) -> bool:
@@ -83,80 +82,82 @@ class Shift:
 
 @dataclass(frozen=True)
 class Event:
+    """The change points that have one cause and one range of commits."""
+
     cause: Cause
     span: Span
     window: Span
-    shifts: Sequence[Shift]
+    points: Sequence[ChangePoint]
     """Worst first."""
 
     @cached_property
     def ratio(self) -> float:
         """The geomean over its cases; above 1 is worse."""
-        return math.exp(statistics.fmean(shift.harm for shift in self.shifts))
+        return math.exp(statistics.fmean(point.harm for point in self.points))
 
     @cached_property
-    def worse(self) -> list[Shift]:
-        return [shift for shift in self.shifts if shift.is_worse]
+    def worse(self) -> list[ChangePoint]:
+        return [point for point in self.points if point.is_worse]
 
     @cached_property
     def recovered_at(self) -> int | None:
-        ends = [shift.recovered_at for shift in self.worse if shift.recovered_at is not None]
-        return max(ends) if ends and self.is_mostly(lambda shift: shift.recovered_at is not None) else None
+        ends = [point.recovered_at for point in self.worse if point.recovered_at is not None]
+        return max(ends) if ends and self.is_mostly(lambda point: point.recovered_at is not None) else None
 
-    def is_mostly(self, holds: Callable[[Shift], bool]) -> bool:
+    def is_mostly(self, holds: Callable[[ChangePoint], bool]) -> bool:
         """Whether it holds for the cases that got worse, but for a few small ones."""
-        rest = [shift.harm for shift in self.worse if not holds(shift)]
+        rest = [point.harm for point in self.worse if not holds(point)]
         return len(rest) <= _FEW * len(self.worse) and max(rest, default=0) < _SMALL
 
 
-def group_shifts(shifts: Sequence[Shift]) -> list[Event]:
+def group_into_events(points: Sequence[ChangePoint]) -> list[Event]:
     """Newest first."""
-    by_cause: dict[Cause, list[Shift]] = defaultdict(list)
-    for shift in shifts:
-        by_cause[shift.cause].append(shift)
+    by_cause: dict[Cause, list[ChangePoint]] = defaultdict(list)
+    for point in points:
+        by_cause[point.cause].append(point)
     events = _with_recoveries([event for cause, own in by_cause.items() for event in _events(cause, own)])
     return sorted(events, key=lambda event: (-event.span.at, event.cause != "commit", event.cause))
 
 
 def _with_recoveries(events: Sequence[Event]) -> Iterator[Event]:
-    series: dict[object, list[tuple[int, Shift]]] = defaultdict(list)
+    series: dict[object, list[tuple[int, ChangePoint]]] = defaultdict(list)
     for event in sorted(events, key=lambda event: event.span.at):
-        for shift in event.shifts:
-            series[_series_of(shift)].append((event.span.at, shift))
+        for point in event.points:
+            series[_series_of(point)].append((event.span.at, point))
     for event in events:
-        shifts = [
-            replace(shift, recovered_at=_undone_at(shift, event.span.at, series[_series_of(shift)]))
-            if shift.is_worse
-            else shift
-            for shift in event.shifts
+        points = [
+            replace(point, recovered_at=_undone_at(point, event.span.at, series[_series_of(point)]))
+            if point.is_worse
+            else point
+            for point in event.points
         ]
-        yield replace(event, shifts=shifts)
+        yield replace(event, points=points)
 
 
-def _series_of(shift: Shift) -> object:
+def _series_of(point: ChangePoint) -> object:
     """A faster machine does not mend a commit."""
-    return shift.place, shift.case, shift.cause == "commit"
+    return point.testbed, point.case.name, point.cause == "commit"
 
 
-def _undone_at(shift: Shift, since: int, series: Sequence[tuple[int, Shift]]) -> int | None:
-    """`series` has each shift with the place of its event."""
+def _undone_at(point: ChangePoint, since: int, series: Sequence[tuple[int, ChangePoint]]) -> int | None:
+    """`series` has each change point with the commit of its event."""
     undone = 0.0
     for at, later in series:
         if at > since:
             undone -= later.harm
-            if undone >= _UNDONE_SHARE * shift.harm:
+            if undone >= _UNDONE_SHARE * point.harm:
                 return at
     return None
 
 
-def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
-    """Takes the gap between commits that most shifts point to, with all that could lie there; and so on."""
+def _events(cause: Cause, points: Sequence[ChangePoint]) -> list[Event]:
+    """Takes the gap between commits that holds most change points, with all that could lie there; repeats."""
     starts, ends, first, last = (
-        np.array([(each.span.start, each.span.at, each.window.start, each.window.at) for each in shifts]).T
+        np.array([(each.span.start, each.span.at, each.window.start, each.window.at) for each in points]).T
         + 1
     )
-    weights, is_left = 1 / (ends - starts) / (last - first), np.ones(len(shifts), bool)
-    is_rise, is_paired = np.array([(each.size > 0, each.is_paired) for each in shifts]).T
+    weights, is_left = 1 / (ends - starts) / (last - first), np.ones(len(points), bool)
+    is_rise, is_paired = np.array([(each.size > 0, each.is_paired) for each in points]).T
 
     def votes(voters: NDArray[np.bool_]) -> NDArray[np.float64]:
         rises, falls = (np.bincount(at[voters], weights[voters], ends.max() + 1) for at in (starts, ends))
@@ -176,22 +177,22 @@ def _events(cause: Cause, shifts: Sequence[Shift]) -> list[Event]:
             strays = is_left & sign & ~is_paired & ((last == gap) | (first == gap + 1))
             taken |= strays & (strays.sum() <= _STRAY_SHARE * (taken & sign).sum())
         is_left &= ~taken
-        event = _event(cause, [shifts[at] for at in np.flatnonzero(taken).tolist()], Span(gap - 1, gap))
+        event = _event(cause, [points[at] for at in np.flatnonzero(taken).tolist()], Span(gap - 1, gap))
         if twin := events.get(event.span.at):
             window = _covering(twin.window, event.window)
             event = Event(
-                cause, min(twin.span, event.span), window, _worst_first([*twin.shifts, *event.shifts])
+                cause, min(twin.span, event.span), window, _worst_first([*twin.points, *event.points])
             )
         events[event.span.at] = event
     return list(events.values())
 
 
-def _event(cause: Cause, shifts: Sequence[Shift], gap: Span) -> Event:
-    span = _common([shift.span for shift in shifts if shift.span.overlaps(gap)])
-    window = _common([shift.window for shift in shifts if shift.window.overlaps(gap)])
+def _event(cause: Cause, points: Sequence[ChangePoint], gap: Span) -> Event:
+    span = _common([point.span for point in points if point.span.overlaps(gap)])
+    window = _common([point.window for point in points if point.window.overlaps(gap)])
     placed = [
-        shift if shift.span.overlaps(gap) else replace(shift, span=span, window=_covering(shift.window, span))
-        for shift in shifts
+        point if point.span.overlaps(gap) else replace(point, span=span, window=_covering(point.window, span))
+        for point in points
     ]
     return Event(cause, span, window, _worst_first(placed))
 
@@ -204,7 +205,7 @@ def _common(spans: Sequence[Span]) -> Span:
     return Span(max(span.after for span in spans), min(span.at for span in spans))
 
 
-def _worst_first(shifts: Sequence[Shift]) -> list[Shift]:
+def _worst_first(points: Sequence[ChangePoint]) -> list[ChangePoint]:
     return sorted(
-        shifts, key=lambda shift: (not shift.is_worse, -abs(shift.size), shift.case, str(shift.place))
+        points, key=lambda point: (not point.is_worse, -abs(point.size), point.case.name, str(point.testbed))
     )

@@ -1,6 +1,5 @@
-"""What measurements say of a weighted mean of log ratios: an estimate, and how sure it is."""
+"""Estimates a weighted mean of the log ratios of head to base."""
 
-import functools
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,9 +8,9 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
 
 from kernelgate.analysis.cases import CasePair
+from kernelgate.analysis.estimates import Estimate
 
 Weights = Mapping[str, float]
 """By the case's name; they add up to 1."""
@@ -19,24 +18,9 @@ Weights = Mapping[str, float]
 _ACROSS_ZERO = math.log(1000)
 
 
-@dataclass(frozen=True)
-class Estimate:
-    centre: float
-    error: float = math.inf
-    """The standard error."""
-    freedom: float = 0
-
-    def reach(self, tail: float) -> float:
-        """How far the truth may lie to one side, but for a chance of `tail`."""
-        return _quantile(self.freedom, tail) * self.error if self.freedom > 0 else math.inf
-
-
-@functools.lru_cache(maxsize=1024)
-def _quantile(freedom: float, tail: float) -> float:
-    return -float(stdtrit(freedom, tail))
-
-
 class Evidence(Protocol):
+    """Measurements of two sides, from which any geomean of their ratios can be estimated."""
+
     @property
     def looks(self) -> int:
         """How many times a verdict may be asked of it as it grows."""
@@ -55,7 +39,7 @@ def log_ratio(head: ArrayLike, base: ArrayLike) -> NDArray[np.float64]:
 
 
 def round_ratio(head: Sequence[float], base: Sequence[float], *, is_mean: bool) -> float:
-    """One round's log ratio. Samples at the same place were taken one after the other."""
+    """One round's log ratio. Samples with the same index were taken one after the other."""
     if is_mean:
         return float(log_ratio(statistics.fmean(head), statistics.fmean(base)))
     if len(head) != len(base):
@@ -69,7 +53,7 @@ LOOKS = (5, 6, 7, 9, 11, 14, 20, 35, 80, 300)
 
 @dataclass(frozen=True)
 class Paired:
-    """Base and head took turns. The round is the unit, and one round's cases share its processes."""
+    """Evidence from interleaved sides. One round's cases share its processes."""
 
     ratios: Mapping[str, Sequence[float]]
     """Each case's log ratio in each round; above 0 is worse."""
@@ -77,17 +61,26 @@ class Paired:
 
     def estimate(self, weights: Weights) -> Estimate:
         rounds = min(len(self.ratios[name]) for name in weights)
-        values = np.dot(list(weights.values()), [self.ratios[name][:rounds] for name in weights])
-        if rounds < 2:
-            return Estimate(float(values[0]))
-        return Estimate(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(rounds), rounds - 1)
+        logs = [self.ratios[name][:rounds] for name in weights]
+        return Estimate.from_rounds(np.dot(list(weights.values()), logs))
+
+
+@dataclass(frozen=True)
+class Chained:
+    """Evidence from paired comparisons of which each starts at the commit where the one before ended."""
+
+    links: Sequence[Paired]
+    looks: int = len(LOOKS)
+
+    def estimate(self, weights: Weights) -> Estimate:
+        return Estimate.of_product([link.estimate(weights) for link in self.links])
 
 
 def paired(cases: Iterable[CasePair]) -> Paired:
     return Paired(
         {
             case.name: [
-                case.direction * round_ratio(head, base, is_mean=case.reading.is_mean)
+                case.direction * round_ratio(head, base, is_mean=case.either.is_mean)
                 for head, base in zip(case.head.rounds, case.base.rounds, strict=False)
             ]
             for case in cases

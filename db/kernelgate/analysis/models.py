@@ -2,26 +2,34 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from kernelgate.analysis.ranking import Result, axis_values, by_case, timed
-from kernelgate.analysis.ratios import Ratio, Rounds, paired_ratio
+from kernelgate.analysis.estimates import Ratio
+from kernelgate.analysis.naming import case_label
+from kernelgate.analysis.samples import Sample, ratio_of, sample_of
+from kernelgate.store.facts import ModelUse
+from kernelgate.store.records import Measurement
 
 DEFAULT = "auto"
 
 
 @dataclass(frozen=True)
 class VariantTime:
+    """What one suite's calls of a model take with one variant."""
+
     name: str
     seconds: float | None = None
     """None unless it has a time on every case that the reference has."""
     speedup: Ratio | None = None
-    """Over the suite's reference."""
+    """The reference's time over `seconds`."""
     model_speedup: Ratio | None = None
     """Of the whole model, if this suite's calls used it. None unless `auto` has a time for every call."""
 
 
 @dataclass(frozen=True)
 class SuiteTime:
+    """The calls of a model that one benchmark measures."""
+
     benchmark: str
     suite: str
     reference: str
@@ -33,6 +41,8 @@ class SuiteTime:
 
 @dataclass(frozen=True)
 class ModelTime:
+    """What a model's listed calls take."""
+
     name: str
     calls: int
     timed_calls: int
@@ -41,90 +51,90 @@ class ModelTime:
     """With `auto`. A call that several suites measure counts once."""
     suites: Sequence[SuiteTime]
     run: str | None = None
-    """Its id, where a report shows several."""
+    """The id of its run, where a report shows several."""
 
     @property
     def seconds(self) -> float | None:
         return sum(self.seconds_by_table.values()) or None
 
 
-_Calls = Mapping[tuple[str, str], Result]
+class _Call(NamedTuple):
+    use: ModelUse
+    measurement: Measurement
+
+
+class _Timed(NamedTuple):
+    times: int
+    sample: Sample
+
+
+_Calls = Mapping[tuple[str, str], _Timed]
 """By the table of the cases file, and the case's name."""
 
 
-def model_times(results: Mapping[str, Sequence[Result]]) -> list[ModelTime]:
-    """Takes one run's times by benchmark. A case that is no model's plays no part."""
-    models: dict[str, dict[str, list[Result]]] = {}
-    for benchmark, own in results.items():
-        for each in own:
-            if "use" in each.facts:
-                models.setdefault(each.facts["use"]["model"], {}).setdefault(benchmark, []).append(each)
-    return [_model_time(name, suites) for name, suites in models.items()]
+def model_times(measurements: Iterable[Measurement], error_rate: float) -> list[ModelTime]:
+    """Takes one run's measurements. Readings, and cases that are no model's, play no part."""
+    models: dict[str, dict[str, list[_Call]]] = {}
+    for each in measurements:
+        if (use := each.facts.use) and not each.facts.beside:
+            models.setdefault(use.model, {}).setdefault(each.benchmark, []).append(_Call(use, each))
+    return [_model_time(list(suites.values()), error_rate) for suites in models.values()]
 
 
-def _model_time(name: str, suites: Mapping[str, Sequence[Result]]) -> ModelTime:
-    by_suite = {benchmark: _calls_by_variant(results) for benchmark, results in suites.items()}
-    default: dict[tuple[str, str], Result] = {}
-    for by_variant in by_suite.values():
-        for key, result in by_variant.get(DEFAULT, {}).items():
-            if key not in default or key[0] == result.suite:
-                default[key] = result
+def _model_time(suites: Sequence[Sequence[_Call]], error_rate: float) -> ModelTime:
+    by_suite = [(calls[0].measurement, _by_variant(calls)) for calls in suites]
+    default: dict[tuple[str, str], _Timed] = {}
+    for first, by_variant in by_suite:
+        for (table, case), timed in by_variant.get(DEFAULT, {}).items():
+            if (table, case) not in default or table == first.suite:
+                default[table, case] = timed
     by_table: dict[str, float] = {}
-    for (table, _), result in default.items():
-        by_table[table] = by_table.get(table, 0) + _seconds([result])
-    calls, timed_calls = (
-        next(iter(suites.values()))[0].facts["use"]["calls"],
-        sum(map(_count, default.values())),
-    )
-    whole = default if timed_calls == calls else None
-    return ModelTime(
-        name,
-        calls,
-        timed_calls,
-        by_table,
-        [_suite_time(each, suites[each][0].suite, by_suite[each], whole) for each in suites],
-    )
+    for (table, _), timed in default.items():
+        by_table[table] = by_table.get(table, 0) + timed.times * timed.sample.cost
+    use, timed_calls = suites[0][0].use, sum(each.times for each in default.values())
+    whole = default if timed_calls == use.model_calls else None
+    times = [_suite_time(first, by_variant, whole, error_rate) for first, by_variant in by_suite]
+    return ModelTime(use.model, use.model_calls, timed_calls, by_table, times)
 
 
 def _suite_time(
-    benchmark: str, suite: str, by_variant: Mapping[str, _Calls], whole: _Calls | None
+    first: Measurement, by_variant: Mapping[str, _Calls], whole: _Calls | None, error_rate: float
 ) -> SuiteTime:
     names = list(by_variant)
     reference = next((name for name in (DEFAULT, *names) if by_variant.get(name)), names[0])
     base = by_variant[reference]
-    is_whole = whole is not None and reference == DEFAULT
-    rest = [result for key, result in (whole or {}).items() if key not in base]
+    rest = [timed for key, timed in (whole or {}).items() if key not in base]
+
+    def speedup(before: Sequence[_Timed], after: Sequence[_Timed]) -> Ratio:
+        return ratio_of([(_total(before), _total(after))], error_rate)
 
     def time_of(name: str) -> VariantTime:
         found = by_variant[name]
         if not base or not base.keys() <= found.keys():
             return VariantTime(name)
         before, after = list(base.values()), [found[key] for key in base]
-        model = paired_ratio(*_rounds([*rest, *before], [*rest, *after])) if is_whole else None
-        return VariantTime(name, _seconds(after), paired_ratio(*_rounds(before, after)), model)
+        of_model = speedup([*rest, *before], [*rest, *after]) if whole and reference == DEFAULT else None
+        return VariantTime(name, _total(after).cost, speedup(before, after), of_model)
 
-    variants = sorted(map(time_of, names), key=lambda each: -each.speedup.ratio if each.speedup else 0)
-    return SuiteTime(benchmark, suite, reference, sum(map(_count, base.values())), variants)
+    variants = sorted(map(time_of, names), key=lambda each: (each.seconds is None, each.seconds))
+    calls = sum(each.times for each in base.values())
+    return SuiteTime(first.benchmark, first.suite, reference, calls, variants)
 
 
-def _calls_by_variant(results: Sequence[Result]) -> Mapping[str, _Calls]:
-    """Those that have a time."""
-    found: dict[str, dict[tuple[str, str], Result]] = {name: {} for name in axis_values(results, "variant")}
-    for case, row in by_case(results, "variant").items():
-        for name in timed(row):
-            found[name][row[name].facts["use"]["table"], case] = row[name]
+def _by_variant(calls: Sequence[_Call]) -> Mapping[str, _Calls]:
+    """Every variant, with those of its calls that have a time."""
+    found: dict[str, dict[tuple[str, str], _Timed]] = {}
+    for use, each in calls:
+        own = found.setdefault(str(each.params["variant"]), {})
+        if sample := sample_of(each):
+            own[use.table, case_label(each, "variant")] = _Timed(use.times, sample)
     return found
 
 
-def _count(result: Result) -> int:
-    return int(result.facts["use"]["count"])
-
-
-def _seconds(results: Iterable[Result]) -> float:
-    return sum(_count(each) * (each.value or 0) for each in results)
-
-
-def _rounds(*sides: Sequence[Result]) -> list[Rounds]:
-    """Each side's sum within each round. An interrupted run's cases may differ in rounds."""
-    rounds = range(min(len(each.round_values) for side in sides for each in side))
-    return [[sum(_count(each) * each.round_values[at] for each in side) for at in rounds] for side in sides]
+def _total(calls: Sequence[_Timed]) -> Sample:
+    """Summed within each round. An interrupted run's cases may differ in rounds."""
+    rounds = range(min(len(each.sample.repeats) for each in calls))
+    return Sample(
+        sum(each.times * each.sample.cost for each in calls),
+        [sum(each.times * each.sample.repeats[at] for each in calls) for at in rounds],
+    )

@@ -1,17 +1,29 @@
-"""How a case is named from its benchmark and parameters, and matched by a pattern."""
+"""How a case is labelled by its parameters, and matched by a pattern."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
 
-Metric = Literal["time", "device", "memory", "tracked"]
-METRICS: tuple[Metric, ...] = ("time", "device", "memory", "tracked")
+from kernelgate.store.facts import CaseFacts, case_name
+from kernelgate.store.records import Measurement, Metric
+
+CaseTable = Mapping[str, Mapping[str, Measurement]]
+"""One benchmark's measurements by case, then by variant or peer."""
 
 
-def case_name(benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]) -> str:
-    """Such as `module.Class.time_it(10, 'auto')`."""
-    texts = facts.get("reprs") or [repr(value) for value in params.values()]
-    return f"{benchmark}({', '.join(texts)})" if texts else benchmark
+class Named(Protocol):
+    """A case, either stored or about to be measured."""
+
+    @property
+    def benchmark(self) -> str: ...
+    @property
+    def params(self) -> Mapping[str, Any]: ...
+    @property
+    def facts(self) -> CaseFacts: ...
+    @property
+    def metric(self) -> Metric: ...
+    @property
+    def direction(self) -> int: ...
 
 
 def params_label(params: Mapping[str, Any]) -> str:
@@ -22,9 +34,29 @@ def params_label(params: Mapping[str, Any]) -> str:
     return ", ".join(named) or "the only case"
 
 
-def matches(
-    pattern: re.Pattern[str], benchmark: str, params: Mapping[str, Any], facts: Mapping[str, Any]
-) -> bool:
-    """The name, or the name with its parameters. What is recorded beside a match goes with it."""
-    names = filter(None, (benchmark, facts.get("beside")))
-    return any(pattern.search(text) for name in names for text in (name, case_name(name, params, facts)))
+def case_label(measurement: Measurement, axis: str) -> str:
+    """The values of all its parameters but the axis."""
+    return params_label({name: value for name, value in measurement.params.items() if name != axis})
+
+
+def by_case(measurements: Iterable[Measurement], axis: str = "variant") -> CaseTable:
+    table: dict[str, dict[str, Measurement]] = {}
+    for each in measurements:
+        table.setdefault(case_label(each, axis), {})[str(each.params[axis])] = each
+    return table
+
+
+def is_named(patterns: Iterable[re.Pattern[str]], case: Named, *, with_readings: bool = False) -> bool:
+    """Whether a pattern matches the benchmark's name, alone or with the case's parameters.
+
+    A pattern that names a time names its device time too, and `with_readings` all else beside it.
+    """
+    names = [case.benchmark]
+    if case.facts.beside and (with_readings or case.metric == "device"):
+        names.append(case.facts.beside)
+    return any(
+        pattern.search(text)
+        for pattern in patterns
+        for name in names
+        for text in (name, case_name(name, case.params, case.facts))
+    )

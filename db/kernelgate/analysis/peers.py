@@ -1,113 +1,92 @@
-"""Holds the library's times against its peers, the device's ceilings and its targets."""
+"""Holds each of our variants against the peers and the ceilings, case by case and in geomean."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.analysis.ranking import Result, timed
-from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, paired_ratio
+from kernelgate.analysis.ceilings import Ceilings, Share, fits_cache
+from kernelgate.analysis.estimates import Ratio
+from kernelgate.analysis.naming import by_case
+from kernelgate.analysis.samples import Pair, ratio_of, samples_of
+from kernelgate.store.records import Measurement
+from kernelgate.store.selection import BenchmarkResults
 
-Table = Mapping[str, Mapping[str, Result]]
-"""One benchmark's results by case, then by variant or peer."""
-
-CEILINGS_SUITE = "ceilings"
-COPY_CEILING = "copy"
-TENSOR_DTYPE = "bfloat16"
-
-
-@dataclass(frozen=True)
-class Ceilings:
-    """The best rates seen on the device, round by round. Empty when not measured."""
-
-    bytes_per_second: Rounds
-    flops_per_second: Mapping[str, Rounds]
-    """By the dtype that they were measured in."""
-
-    @property
-    def bandwidth(self) -> float | None:
-        return geomean(self.bytes_per_second) if self.bytes_per_second else None
-
-    @property
-    def compute(self) -> dict[str, float]:
-        return {dtype: geomean(rates) for dtype, rates in self.flops_per_second.items()}
-
-    def compute_for(self, dtype: str) -> float | None:
-        """16-bit floats run on tensor cores where there are any, and else as float32."""
-        compute = self.compute
-        if dtype in ("bfloat16", "float16") and TENSOR_DTYPE in compute:
-            return compute[TENSOR_DTYPE]
-        return compute.get("float64" if dtype in ("float64", "complex128") else "float32")
-
-    def share(self, result: Result) -> tuple[float, str] | None:
-        """The least time that the ceilings allow over the time taken, and which ceiling binds."""
-        compute = self.compute_for(dtype_of(result))
-        if not (result.value and self.bandwidth and compute):
-            return None
-        return max(
-            (result.facts["bytes"] / self.bandwidth / result.value, "copy"),
-            (result.facts["flops"] / compute / result.value, "compute"),
-        )
+ERROR_RATE = 0.05
+"""Of each interval against a peer, a target or a published claim."""
+REPLAYS = ("torch_graph",)
+"""Peers that repeat recorded launches. They take no arguments, so they are shown but are never the best."""
 
 
 @dataclass(frozen=True)
-class Target:
-    device_kind: str
+class PeerCase:
+    """One of our variants on one case, beside the peers."""
+
     suite: str
-    cases: Sequence[str]
+    case: str
     variant: str
-    peers: Sequence[str]
-    clock: str
-    goal: float
-    each_case: bool = False
-    """Whether the worst case must reach the goal, and not the geomean."""
-
-
-@dataclass(frozen=True)
-class TargetResult:
-    target: Target
-    measured: Ratio | None
-    """The peer's time over ours. None unless every case and peer of the target has a time."""
+    host: Measurement
+    device_times: Mapping[str, Measurement]
+    """Ours and the peers', by name, where there is one."""
+    host_pairs: Mapping[str, Pair]
+    """By peer: its time and ours."""
+    device_pairs: Mapping[str, Pair]
+    share: Share | None
+    is_in_cache: bool
 
     @property
-    def verdict(self) -> str:
-        if self.measured is None:
-            return "not measured"
-        if self.measured.low >= self.target.goal:
-            return "met"
-        return "missed" if self.measured.high < self.target.goal else "too close to call"
+    def best_peer(self) -> str | None:
+        callable_peers = (name for name in self.host_pairs if name not in REPLAYS)
+        return min(callable_peers, key=lambda name: self.host_pairs[name][0].cost, default=None)
+
+    def host_ratio(self, peer: str | None) -> Ratio | None:
+        """The peer's time over ours."""
+        return ratio_of([self.host_pairs[peer]], ERROR_RATE) if peer and peer in self.host_pairs else None
+
+    def device_ratio(self, peer: str | None) -> Ratio | None:
+        return ratio_of([self.device_pairs[peer]], ERROR_RATE) if peer and peer in self.device_pairs else None
 
 
-def find_ceilings(results: Iterable[Result]) -> Ceilings:
-    usable = [result for result in results if result.value]
+def peer_cases(suite: str, results: BenchmarkResults, ceilings: Ceilings) -> Iterator[PeerCase]:
+    device_table = by_case(results.device_times)
+    for case, row in by_case(results.measurements).items():
+        device_row = device_table.get(case, {})
+        for variant, host in row.items():
+            if host.facts.is_peer:
+                continue
+            device_times = {
+                name: each
+                for name, each in device_row.items()
+                if each.value and (name == variant or each.facts.is_peer)
+            }
+            yield PeerCase(
+                suite=suite,
+                case=case,
+                variant=variant,
+                host=host,
+                device_times=device_times,
+                host_pairs=_pairs(row, variant),
+                device_pairs=_pairs(device_row, variant),
+                share=ceilings.share(device_times[variant]) if variant in device_times else None,
+                is_in_cache=fits_cache(host, results.run.cache_bytes),
+            )
 
-    def best(work: str, dtype: str) -> Rounds:
-        rates = [
-            [result.facts[work] / time for time in result.round_values]
-            for result in usable
-            if result.facts[work] and dtype_of(result) == dtype
-        ]
-        return max(rates, key=geomean, default=[])
 
-    by_dtype = {dtype: best("flops", dtype) for dtype in map(dtype_of, usable)}
-    return Ceilings(best("bytes", "float32"), {dtype: rates for dtype, rates in by_dtype.items() if rates})
+def against_best_peers(cases: Sequence[PeerCase]) -> Ratio | None:
+    """The best peer's time over ours, in geomean over the cases that have one."""
+    pairs = [case.host_pairs[peer] for case in cases if (peer := case.best_peer)]
+    return ratio_of(pairs, ERROR_RATE) if pairs else None
 
 
-def dtype_of(result: Result) -> str:
-    return str(result.facts.get("dtype", "float32"))
+def median_share(cases: Sequence[PeerCase]) -> float | None:
+    """A mean would be ruled by the tiny cases, whose time is all launch."""
+    shares = [case.share.fraction for case in cases if case.share]
+    return statistics.median(shares) if shares else None
 
 
-def judge(target: Target, table: Table, ceilings: Ceilings) -> TargetResult:
-    pairs = []
-    for case in target.cases:
-        row = table.get(case, {})
-        times = timed(row)
-        if target.variant in times and ceilings.bytes_per_second:
-            size = row[target.variant].facts["bytes"]
-            times[COPY_CEILING] = [size / rate for rate in ceilings.bytes_per_second]
-        if not {target.variant, *target.peers} <= times.keys():
-            return TargetResult(target, None)
-        pairs.append((min((times[peer] for peer in target.peers), key=geomean), times[target.variant]))
-    if target.each_case:
-        # One that surely misses the goal, or else the one that is least sure to meet it.
-        ratios = (paired_ratio(*pair) for pair in pairs)
-        return TargetResult(target, min(ratios, key=lambda each: (each.high >= target.goal, each.low)))
-    return TargetResult(target, geomean_ratio(pairs))
+def _pairs(row: Mapping[str, Measurement], ours: str) -> dict[str, Pair]:
+    samples = samples_of(row)
+    return {
+        name: (sample, samples[ours])
+        for name, sample in samples.items()
+        if ours in samples and row[name].facts.is_peer
+    }

@@ -1,205 +1,248 @@
-"""Ranks the values of one parameter, usually the variants, over a benchmark's cases."""
+"""Ranks the values of one axis, usually the variants, over a benchmark's cases."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from enum import StrEnum
+from typing import NamedTuple
 
-from kernelgate.analysis.naming import params_label
-from kernelgate.analysis.ratios import Ratio, Rounds, geomean, geomean_ratio, is_surely_slower, paired_ratio
+from kernelgate.analysis.estimates import Finding, Ratio, geomean
+from kernelgate.analysis.naming import case_label
+from kernelgate.analysis.samples import Sample, ratio_of, sample_of
+from kernelgate.store.records import Measurement
+
+ERROR_RATE = 0.01
+"""Of each interval in a ranking. At 5%, a table of twenty cases would name a false winner in one."""
+TIE = 1.05
+"""Two variants tie when neither is significantly faster, and their interval lies within this factor."""
 
 
-class Result(Protocol):
-    """What the analysis reads of a stored measurement."""
+class Placing(StrEnum):
+    """How a variant fared against the fastest, on one case or in geomean."""
+
+    WIN = "win"
+    TIE = "tie"
+    UNRESOLVED = "unresolved"
+    """It may be the fastest, but the noise is too great, or unknown."""
+    LOSS = "loss"
+    ALONE = "alone"
+    """There is nothing to hold it against."""
+    INCOMPLETE = "incomplete"
+    """In geomean: it has a value on fewer cases than the fastest."""
+    UNRANKED = "unranked"
+    """Its value is zero, negative or infinite, and so stands in no ratio."""
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+_BY_FINDING = {Finding.SLOWER: Placing.LOSS, Finding.EQUAL: Placing.TIE}
+
+
+class Entry(NamedTuple):
+    """One variant's measurement of one case, ready to rank."""
+
+    case: str
+    variant: str
+    measurement: Measurement
+    sample: Sample | None
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """The fastest of some variants, and how far each other one lies behind it."""
+
+    fastest: str | None
+    behind: Mapping[str, Ratio]
+    """Each other's cost over the fastest's, nearest first."""
 
     @property
-    def params(self) -> Mapping[str, Any]: ...
+    def placing(self) -> Placing:
+        """The fastest's own."""
+        others = set(map(self.placing_of, self.behind))
+        if not others:
+            return Placing.ALONE if self.fastest is not None else Placing.UNRANKED
+        return next((each for each in (Placing.UNRESOLVED, Placing.TIE) if each in others), Placing.WIN)
+
+    def placing_of(self, variant: str) -> Placing:
+        if variant == self.fastest:
+            return self.placing
+        return _BY_FINDING.get(self.behind[variant].finding(equal_within=TIE), Placing.UNRESOLVED)
+
+    def placed(self, placing: Placing) -> list[str]:
+        """Those behind the fastest that have that placing."""
+        return [variant for variant in self.behind if self.placing_of(variant) is placing]
+
     @property
-    def facts(self) -> Mapping[str, Any]: ...
-    @property
-    def suite(self) -> str: ...
-    @property
-    def status(self) -> str: ...
-    @property
-    def reason(self) -> str | None: ...
-    @property
-    def value(self) -> float | None: ...
-    @property
-    def round_values(self) -> Rounds: ...
+    def unbeaten(self) -> list[str]:
+        """The fastest, then all that are not significantly slower."""
+        beaten = self.placed(Placing.LOSS)
+        return [name for name in (self.fastest, *self.behind) if name is not None and name not in beaten]
 
 
 @dataclass(frozen=True)
 class CaseRanking:
-    case: str
-    results: Mapping[str, Result]
-    speedups: Mapping[str, Ratio]
-    """Over the baseline, for those that have a time. Empty when the baseline has none."""
-    winners: tuple[str, ...]
-    """The fastest, then all that cannot be told from it."""
-    runner_up: str | None
-    """The fastest that is surely slower."""
-    lead: Ratio | None
-    """The runner-up's time over the fastest's."""
+    """The variants on one case."""
 
-    def outcome(self, variant: str) -> str:
-        """One of "win", "tie", "loss", "alone", "skipped", "failed", and "unranked", as a zero is."""
-        if self.results[variant].status != "ok":
-            return self.results[variant].status
-        if not _is_timed(self.results[variant]):
-            return "unranked"
-        if variant not in self.winners:
-            return "loss"
-        return "tie" if len(self.winners) > 1 else "win" if self.runner_up else "alone"
+    case: str
+    results: Mapping[str, Measurement]
+    samples: Mapping[str, Sample]
+    """Of those that can stand in a ratio."""
+    speedups: Mapping[str, Ratio]
+    """The baseline's cost over each one's. Empty when the baseline has none."""
+    board: Leaderboard
+
+    def placing_of(self, variant: str) -> Placing:
+        if (status := self.results[variant].status) != "ok":
+            return Placing(status)
+        return self.board.placing_of(variant) if variant in self.samples else Placing.UNRANKED
 
 
 @dataclass(frozen=True)
 class Standing:
+    """One variant over all the cases."""
+
     variant: str
-    cases: int
-    """How many cases it and the baseline both have a time for: those in `speedup`."""
+    placing: Placing
     speedup: Ratio | None
-    wins: int
-    ties: int
-    losses: int
-    regret: float | None
-    worst_regret: float | None
-    worst_case: str | None
+    cases: int
+    """How many cases `speedup` covers: those on which the baseline has a value too."""
+    case_placings: Sequence[Placing]
+    regrets: Mapping[str, float]
+    """By case: its cost over the best variant's."""
+
+    @property
+    def regret(self) -> float | None:
+        return geomean(list(self.regrets.values())) if self.regrets else None
+
+    @property
+    def worst_case(self) -> str | None:
+        return max(self.regrets, key=self.regrets.__getitem__, default=None)
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """The values of an axis, on each case and in geomean."""
+
     axis: str
     baseline: str
-    variants: tuple[str, ...]
-    cases: tuple[CaseRanking, ...]
-    standings: tuple[Standing, ...]
-    """Best first; one that lacks cases comes after those that have them all."""
-    leaders: tuple[str, ...]
-    """The first of the standings, then all that cannot be told from it in geomean."""
+    cases: Sequence[CaseRanking]
+    standings: Sequence[Standing]
+    """Best first. One that lacks cases comes after those that have them all."""
+    board: Leaderboard
+    """In geomean, among those that have a value on the most cases."""
 
-    def outcome(self, variant: str) -> str:
-        """In geomean: "win", "tie", "loss" or "alone"."""
-        if variant not in self.leaders:
-            return "loss"
-        return "tie" if len(self.leaders) > 1 else "win" if len(self.standings) > 1 else "alone"
+    @property
+    def order(self) -> list[str]:
+        return [standing.variant for standing in self.standings]
 
-    def lead_over(self, variant: str) -> Ratio | None:
-        """Its time over that of the first of the standings, on the cases where both have one."""
-        pairs = _pairs(variant, self.standings[0].variant, self.cases)
-        return geomean_ratio(pairs) if pairs else None
+    def shared_cases(self, *variants: str) -> list[CaseRanking]:
+        return _having(self.cases, *variants)
 
-
-def axis_values(results: Iterable[Result], axis: str) -> list[str]:
-    return list(dict.fromkeys(str(result.params[axis]) for result in results))
+    def speedup(self, variant: str, over: str) -> Ratio | None:
+        """In geomean, on the cases where both have a value."""
+        return _cost_ratio(self.cases, over, variant)
 
 
-def by_case(results: Iterable[Result], axis: str) -> dict[str, dict[str, Result]]:
-    """A case is named by the values of all the other parameters."""
-    table: dict[str, dict[str, Result]] = {}
-    for result in results:
-        case = params_label({name: value for name, value in result.params.items() if name != axis})
-        table.setdefault(case, {})[str(result.params[axis])] = result
-    return table
+def paired_entries(
+    measurements: Iterable[Measurement], axis: str = "variant", direction: int = 1
+) -> list[Entry]:
+    """For measurements whose values of the axis were interleaved."""
+    return [
+        Entry(case_label(each, axis), str(each.params[axis]), each, sample_of(each, direction))
+        for each in measurements
+    ]
 
 
-def rank(results: Sequence[Result], axis: str = "variant", baseline: str | None = None) -> Ranking:
-    """Ranks one benchmark's results from one run. Lower is better.
-
-    The baseline defaults to the suite's own if that was measured, and else to the first value.
-    """
-    variants = axis_values(results, axis)
+def rank(entries: Sequence[Entry], axis: str = "variant", baseline: str | None = None) -> Ranking:
+    """The baseline defaults to the suite's own if that was measured, and else to the first value."""
+    variants = list(dict.fromkeys(each.variant for each in entries))
     if baseline is None:
-        declared = results[0].facts.get("baseline")
-        baseline = declared if declared in variants else variants[0]
-    cases = tuple(_rank_case(case, row, baseline) for case, row in by_case(results, axis).items())
-    places = {variant: _place(variant, cases) for variant in variants}
-    order = sorted(variants, key=places.__getitem__)
-    rivals = [variant for variant in order if places[variant][0] == places[order[0]][0] < 0]
-    leaders = (
-        variant
-        for variant in rivals
-        if (pairs := _pairs(variant, order[0], cases)) and not is_surely_slower(pairs)
-    )
-    standings = tuple(_standing(variant, baseline, cases) for variant in order)
-    return Ranking(axis, baseline, tuple(variants), cases, standings, tuple(leaders))
+        declared = entries[0].measurement.facts.baseline
+        baseline = declared if declared is not None and declared in variants else variants[0]
+    rows: dict[str, list[Entry]] = {}
+    for each in entries:
+        rows.setdefault(each.case, []).append(each)
+    cases = [_rank_case(case, row, baseline) for case, row in rows.items()]
+    keys = {variant: _sort_key(variant, cases) for variant in variants}
+    first, *others = order = sorted(variants, key=keys.__getitem__)
+    behind = {
+        name: ratio
+        for name in others
+        if keys[name][0] == keys[first][0] and (ratio := _cost_ratio(cases, name, first))
+    }
+    board = Leaderboard(first if _having(cases, first) else None, behind)
+    return Ranking(axis, baseline, cases, [_standing(name, baseline, cases, board) for name in order], board)
 
 
-def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking:
-    """Those two alone, with `second` as the baseline, on the cases where both have a time."""
-    rows = (case.results for case in ranking.cases if {first, second} <= timed(case.results).keys())
-    results = [row[name] for row in rows for name in (first, second)]
-    return rank(results, ranking.axis, second) if results else Ranking(ranking.axis, second, (), (), (), ())
+def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking | None:
+    """Those two alone, with `second` as the baseline, on the cases where both have a value."""
+    entries = [
+        Entry(case.case, name, case.results[name], case.samples[name])
+        for case in ranking.shared_cases(first, second)
+        for name in (first, second)
+    ]
+    return rank(entries, ranking.axis, second) if entries else None
 
 
-def timed(row: Mapping[str, Result]) -> dict[str, Rounds]:
-    """The rounds of those that can stand in a ratio."""
-    return {name: result.round_values for name, result in row.items() if _is_timed(result)}
+def _rank_case(case: str, row: Sequence[Entry], baseline: str) -> CaseRanking:
+    samples = {each.variant: each.sample for each in row if each.sample}
+    order = sorted(samples, key=lambda name: samples[name].cost)
 
+    def ratio(over: str, under: str) -> Ratio:
+        return Ratio(1, 1, 1) if over == under else ratio_of([(samples[over], samples[under])], ERROR_RATE)
 
-def _is_timed(result: Result) -> bool:
-    values = result.round_values
-    return bool(values) and min(values) > 0 and max(values) < math.inf
-
-
-def _rank_case(case: str, row: Mapping[str, Result], baseline: str) -> CaseRanking:
-    times = timed(row)
-    order = sorted(times, key=lambda name: geomean(times[name]))
-    beaten = [name for name in order if is_surely_slower([(times[name], times[order[0]])])]
     return CaseRanking(
         case=case,
-        results=row,
-        speedups={name: paired_ratio(times[baseline], times[name]) for name in times if baseline in times},
-        winners=tuple(name for name in order if name not in beaten),
-        runner_up=beaten[0] if beaten else None,
-        lead=paired_ratio(times[beaten[0]], times[order[0]]) if beaten else None,
+        results={each.variant: each.measurement for each in row},
+        samples=samples,
+        speedups={name: ratio(baseline, name) for name in samples if baseline in samples},
+        board=Leaderboard(order[0] if order else None, {name: ratio(name, order[0]) for name in order[1:]}),
     )
 
 
-def _pairs(first: str, second: str, cases: Sequence[CaseRanking]) -> list[tuple[Rounds, Rounds]]:
-    rows = (timed(case.results) for case in cases)
-    return [(row[first], row[second]) for row in rows if first in row and second in row]
+def _having(cases: Sequence[CaseRanking], *variants: str) -> list[CaseRanking]:
+    return [case for case in cases if all(name in case.samples for name in variants)]
 
 
-def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking]) -> Standing:
-    pairs = _pairs(baseline, variant, cases)
-    outcomes = [case.outcome(variant) for case in cases if variant in case.results]
-    regrets = {
-        case.case: _regret(variant, times) for case in cases if variant in (times := timed(case.results))
-    }
-    worst_case = max(regrets, key=regrets.__getitem__, default=None)
+def _cost_ratio(cases: Sequence[CaseRanking], over: str, under: str) -> Ratio | None:
+    pairs = [(case.samples[over], case.samples[under]) for case in _having(cases, over, under)]
+    if not pairs:
+        return None
+    return Ratio(1, 1, 1) if over == under else ratio_of(pairs, ERROR_RATE)
+
+
+def _standing(variant: str, baseline: str, cases: Sequence[CaseRanking], board: Leaderboard) -> Standing:
+    is_on_board = variant == board.fastest or variant in board.behind
     return Standing(
         variant=variant,
-        cases=len(pairs),
-        speedup=geomean_ratio(pairs) if pairs else None,
-        wins=outcomes.count("win"),
-        ties=outcomes.count("tie"),
-        losses=outcomes.count("loss"),
-        regret=geomean(list(regrets.values())) if regrets else None,
-        worst_regret=max(regrets.values(), default=None),
-        worst_case=worst_case,
+        placing=board.placing_of(variant) if is_on_board else Placing.INCOMPLETE,
+        speedup=_cost_ratio(cases, baseline, variant),
+        cases=len(_having(cases, baseline, variant)),
+        case_placings=[case.placing_of(variant) for case in cases if variant in case.results],
+        regrets={case.case: _regret(variant, case.samples) for case in _having(cases, variant)},
     )
 
 
-def _regret(variant: str, times: Mapping[str, Rounds]) -> float:
-    """Its time over the best's. Each half of the rounds picks the best for the other half to score,
-    since the luckiest of several equals would otherwise look like regret for the rest."""
-    rounds = min(map(len, times.values()))  # An interrupted run's cases may differ.
-    halves = [slice(0, rounds, 2), slice(1, rounds, 2)] if rounds > 1 else [slice(1)] * 2
+def _regret(variant: str, samples: Mapping[str, Sample]) -> float:
+    """Each half of the rounds picks the best variant for the other half to score against.
+
+    Otherwise the luckiest of several equal variants would look like regret for the rest.
+    """
+    rounds = min(len(each.repeats) for each in samples.values())  # An interrupted run's cases may differ.
+    if rounds < 2 or not samples[variant].is_paired:
+        return samples[variant].cost / min(each.cost for each in samples.values())
+    halves = [slice(0, rounds, 2), slice(1, rounds, 2)]
     scores: list[float] = []
     for picking, scoring in (halves, halves[::-1]):
-        picked = {name: geomean(values[picking]) for name, values in times.items()}
-        best = min(picked, key=picked.__getitem__)
-        scores += [
-            own / other for own, other in zip(times[variant][scoring], times[best][scoring], strict=True)
-        ]
+        costs = {name: geomean(each.repeats[picking]) for name, each in samples.items()}
+        own, best = samples[variant], samples[min(costs, key=costs.__getitem__)]
+        scores += [a / b for a, b in zip(own.repeats[scoring], best.repeats[scoring], strict=True)]
     return geomean(scores)
 
 
-def _place(variant: str, cases: Sequence[CaseRanking]) -> tuple[int, float]:
-    """A sort key that needs no baseline: most cases with a time, then least time against each case's best."""
+def _sort_key(variant: str, cases: Sequence[CaseRanking]) -> tuple[int, float]:
+    """It needs no baseline: most cases with a value, then least cost against each case's best."""
     behind = [
-        geomean(times[variant]) / geomean(times[case.winners[0]])
-        for case in cases
-        if variant in (times := timed(case.results))
+        case.samples[variant].cost / min(each.cost for each in case.samples.values())
+        for case in _having(cases, variant)
     ]
     return -len(behind), geomean(behind) if behind else 0

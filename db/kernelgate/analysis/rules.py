@@ -2,35 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Self
 
-from kernelgate.analysis.naming import matches
+from kernelgate.analysis.naming import Named, is_named
+from kernelgate.store.records import GateRules, Level
 
-Level = Literal["geomean", "suite", "case"]
 Patterns = tuple[re.Pattern[str], ...]
-
-
-class Named(Protocol):
-    """What the rules read of a case."""
-
-    @property
-    def benchmark(self) -> str: ...
-    @property
-    def params(self) -> Mapping[str, Any]: ...
-    @property
-    def facts(self) -> Mapping[str, Any]: ...
-    @property
-    def metric(self) -> str: ...
-    @property
-    def direction(self) -> int: ...
-
-
-def is_named(patterns: Patterns, case: Named, *, with_readings: bool = False) -> bool:
-    """A pattern that names a time names its device time too, and `with_readings` all else beside it."""
-    facts = case.facts if with_readings or case.metric == "device" else {**case.facts, "beside": None}
-    return any(matches(pattern, case.benchmark, case.params, facts) for pattern in patterns)
 
 
 def fraction(value: object) -> float:
@@ -50,6 +28,8 @@ def fraction(value: object) -> float:
 
 @dataclass(frozen=True)
 class Rules:
+    """The thresholds of a comparison, the directions of tracked metrics, and the accepted cases."""
+
     threshold: float = 0.03
     suite_threshold: float | None = None
     case_threshold: float | None = None
@@ -59,12 +39,27 @@ class Rules:
     environments: int = 1
     """How many comparisons make one verdict. They share its chance of a false alarm."""
 
+    @classmethod
+    def from_stored(cls, stored: GateRules) -> Self:
+        lower, higher, accept = (
+            tuple(map(re.compile, texts))
+            for texts in (stored.lower_is_better, stored.higher_is_better, stored.accept)
+        )
+        thresholds = stored.threshold, stored.suite_threshold, stored.case_threshold
+        return cls(*thresholds, lower, higher, accept, stored.environments)
+
+    def stored(self) -> GateRules:
+        texts = (
+            [each.pattern for each in patterns]
+            for patterns in (self.lower_is_better, self.higher_is_better, self.accept)
+        )
+        return GateRules(self.threshold, self.suite_threshold, self.case_threshold, self.environments, *texts)
+
     def threshold_of(self, level: Level) -> float:
         """A default is never stricter than the threshold of the level above."""
         suite = self.suite_threshold or max(0.05, self.threshold)
-        return {"geomean": self.threshold, "suite": suite, "case": self.case_threshold or max(0.25, suite)}[
-            level
-        ]
+        case = self.case_threshold or max(0.25, suite)
+        return {"geomean": self.threshold, "suite": suite, "case": case}[level]
 
     def direction(self, case: Named) -> int:
         """1 when higher is worse, -1 when higher is better, and 0 when nobody has said."""

@@ -7,15 +7,15 @@ from itertools import pairwise
 from typing import Any
 
 from kernelgate.analysis.naming import params_label
-from kernelgate.analysis.ranking import CaseRanking, Ranking, Result, timed
-from kernelgate.analysis.ratios import is_surely_slower, paired_ratio
+from kernelgate.analysis.ranking import ERROR_RATE, CaseRanking, Ranking
+from kernelgate.analysis.samples import ratio_of
+from kernelgate.store.records import Measurement
 
 WORK = ("bytes", "flops")
 """The facts that give a case's size where no parameter does."""
 
 # Cases that agree on all their other facts do the same thing at different sizes.
-_NOT_OF_ITS_KIND = {*WORK, "footprint", "shape", "name", "source", "cpu", "gpu"}
-_NOT_OF_THE_CASE = {"baseline", "beside", "peer", "reprs", "suite", "edition", "plugin", "use"}
+_NOT_OF_ITS_KIND = {"shape", "name", "source", "cpu", "gpu", "suite"}
 
 Sized = Sequence[tuple[float, CaseRanking]]
 """Smallest first."""
@@ -23,18 +23,22 @@ Sized = Sequence[tuple[float, CaseRanking]]
 
 @dataclass(frozen=True)
 class Crossover:
+    """The size at which one variant overtakes another."""
+
     size: float
     """Where straight lines between the measured sizes meet, on log scales."""
     below: float
     above: float
-    """The nearest sizes at which each is surely ahead."""
+    """The nearest sizes at which each is significantly ahead."""
     before: str
     after: str
 
 
-def size_of(result: Result, measure: str) -> float | None:
+def size_of(result: Measurement, measure: str) -> float | None:
     try:
-        size = float(str(result.params.get(measure, result.facts.get(measure))))
+        size = float(
+            str(result.params[measure] if measure in result.params else getattr(result.facts, measure, None))
+        )
     except ValueError:
         return None
     return size if 0 <= size < math.inf else None
@@ -64,15 +68,13 @@ def families(ranking: Ranking, measure: str) -> dict[str, Sized]:
 
 
 def crossovers(sized: Sized, first: str, second: str) -> Iterator[Crossover]:
-    """Only between sizes at which each is surely ahead, so two equals have none."""
+    """Only between sizes at which each is significantly ahead, so two equals have none."""
     leads = []
     for size, case in sized:
-        times = timed(case.results)
-        if first in times and second in times:
-            pair = times[first], times[second]
-            is_sure = is_surely_slower([pair]) or is_surely_slower([pair[::-1]])
-            leads.append((size, math.log(paired_ratio(*pair).ratio), is_sure))
-    for start, end in pairwise(at for at, (_, _, is_sure) in enumerate(leads) if is_sure):
+        if first in case.samples and second in case.samples:
+            ratio = ratio_of([(case.samples[first], case.samples[second])], ERROR_RATE)
+            leads.append((size, math.log(ratio.ratio), ratio.finding().is_significant))
+    for start, end in pairwise(at for at, (_, _, is_significant) in enumerate(leads) if is_significant):
         (below, lead, _), (above, later, _) = leads[start], leads[end]
         if lead * later > 0 or below == above:
             continue
@@ -82,13 +84,13 @@ def crossovers(sized: Sized, first: str, second: str) -> Iterator[Crossover]:
         yield Crossover(size, below, above, *((second, first) if lead > 0 else (first, second)))
 
 
-def _any_result(case: CaseRanking) -> Result:
+def _any_result(case: CaseRanking) -> Measurement:
     return next(iter(case.results.values()))
 
 
-def _shared(result: Result, measure: str, axis: str) -> Mapping[str, Any]:
+def _shared(result: Measurement, measure: str, axis: str) -> Mapping[str, Any]:
     if measure in result.params:
         return {name: value for name, value in result.params.items() if name not in (measure, axis)}
     params = {name: value for name, value in result.params.items() if name not in ("case", axis)}
-    telling = result.facts.keys() - _NOT_OF_ITS_KIND - _NOT_OF_THE_CASE
-    return {**params, **{name: result.facts[name] for name in sorted(telling) if result.facts[name]}}
+    stated = {**result.facts.others, "dtype": result.facts.dtype}
+    return params | {name: stated[name] for name in sorted(stated.keys() - _NOT_OF_ITS_KIND) if stated[name]}

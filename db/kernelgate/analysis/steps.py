@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
+from kernelgate.analysis.estimates import Estimate, error_rate_at
+
 Values = NDArray[np.float64]
 
 LASTING = 3
@@ -18,8 +20,8 @@ _OUTLIER_SIGMAS = 2.5
 # Squared sigmas that a proposal must explain, for each unit of ln(count). It is lenient; the test is not.
 _PROPOSING = 2.5
 # On seeded noise, this raises a false step in a few series of a thousand at most, at any length.
-_SURE_SIGMAS, _SHORTNESS = 5.5, 4
-# A place is plausible while it fits within this many squared sigmas of the best: about 50 to 1.
+_SIGNIFICANT_SIGMAS, _SHORTNESS = 5.5, 4
+# A position is plausible while it fits within this many squared sigmas of the best: about 50 to 1.
 _PLAUSIBLE = 8.0
 # The search takes quadratic time, so long series go in overlapping pieces.
 _PIECE, _OVERLAP = 500, 100
@@ -29,6 +31,8 @@ _LEAST_NOISE = 1e-4
 
 @dataclass(frozen=True)
 class Step:
+    """A change of level within a series, by the indices of its values."""
+
     at: int
     """The first value at the new level, which could also be any from `earliest` to `latest`."""
     earliest: int
@@ -43,6 +47,12 @@ def noise_of(values: Values) -> float:
     # For normal noise, the smallest 70% of these average 0.672 sigma.
     kept = jumps[: math.ceil(0.7 * len(jumps))]
     return max(float(kept.sum()) / max(len(kept), 1) / 0.672, _LEAST_NOISE)
+
+
+def is_significant(size: float, standard_error: float, sigmas: float) -> bool:
+    """Whether a difference of levels stands out of normal noise."""
+    interval = Estimate(size, standard_error, math.inf).interval(error_rate_at(sigmas))
+    return interval.finding(margin=1).is_significant
 
 
 def find_steps(values: Values, least: float) -> list[Step]:
@@ -97,20 +107,22 @@ def _proposed(scaled: Values) -> list[int]:
 
 
 def _pruned(calm: Values, cuts: Sequence[int], noise: float, least: float) -> list[int]:
-    """Drops the weakest cut until all that remain are lasting, large and sure."""
+    """Drops the weakest cut until all that remain are lasting, large and significant."""
     sums, bounds = np.concatenate([[0], np.cumsum(calm)]), np.array([0, *cuts, len(calm)])
-    sure = _SURE_SIGMAS * (1 + _SHORTNESS / len(calm))  # A short series tells little of its own noise.
+    # A short series tells little of its own noise.
+    sigmas = _SIGNIFICANT_SIGMAS * (1 + _SHORTNESS / len(calm))
     while len(bounds) > 2:
         counts = np.diff(bounds)
         means = np.diff(sums[bounds]) / counts
         sizes, shares = np.abs(np.diff(means)), 1 / counts[1:] + 1 / counts[:-1]
-        strengths = sizes**2 / shares / _long_run_variance(calm - np.repeat(means, counts), noise)
-        is_weak = (strengths < sure**2) | (sizes < least)
+        errors = np.sqrt(shares * _long_run_variance(calm - np.repeat(means, counts), noise))
+        are_significant = [is_significant(*step, sigmas) for step in zip(sizes, errors, strict=True)]
+        is_weak = ~np.array(are_significant) | (sizes < least)
         for at in np.flatnonzero(np.minimum(counts[1:], counts[:-1]) < 3 * LASTING):
             is_weak[at] |= not _are_both_held(calm[bounds[at] : bounds[at + 2]], counts[at])
         if not is_weak.any():
             break
-        bounds = np.delete(bounds, 1 + np.where(is_weak, strengths, np.inf).argmin())
+        bounds = np.delete(bounds, 1 + np.where(is_weak, sizes / errors, np.inf).argmin())
     return [int(cut) for cut in bounds[1:-1]]
 
 
@@ -122,7 +134,7 @@ def _are_both_held(values: Values, cut: int) -> bool:
 
 
 def _long_run_variance(residuals: Values, noise: float) -> float:
-    """A mean of values that wander together is less sure than their spread suggests."""
+    """A mean of values that wander together is less precise than their spread suggests."""
     variance = max(float(residuals @ residuals) / len(residuals), noise**2)
     correlation = float(residuals[1:] @ residuals[:-1]) / len(residuals) / variance
     correlation = min(max(correlation, 0), _MOST_CORRELATION)
@@ -130,8 +142,8 @@ def _long_run_variance(residuals: Values, noise: float) -> float:
 
 
 def _level(values: Values, noise: float) -> float:
-    middle, reach = np.sort(values)[len(values) // 2], _OUTLIER_SIGMAS * noise
-    return float(middle + np.minimum(np.maximum(values - middle, -reach), reach).sum() / len(values))
+    middle, clip = np.sort(values)[len(values) // 2], _OUTLIER_SIGMAS * noise
+    return float(middle + np.minimum(np.maximum(values - middle, -clip), clip).sum() / len(values))
 
 
 def _misfit(residuals: Values, noise: float) -> Values:

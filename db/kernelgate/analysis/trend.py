@@ -1,9 +1,9 @@
-"""Chains paired ratios into a trend. Each link was measured on one night, so no night's mood is in it."""
+"""Chains paired ratios into a trend. Common-mode noise cancels within each of them."""
 
 import math
 from collections.abc import Iterable, Sequence
 
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio, ratio_from_logs
 
 
 def chain(links: Iterable[Ratio]) -> list[Ratio]:
@@ -20,6 +20,4 @@ def product(ratios: Sequence[Ratio], powers: Sequence[float] | None = None) -> R
         centre += power * math.log(each.ratio)
         below = math.hypot(below, power * math.log(each.ratio / each.low) if each.low else math.inf)
         above = math.hypot(above, power * math.log(each.high / each.ratio))
-    return Ratio(
-        math.exp(centre), math.exp(centre - below), math.exp(centre + above) if above < 700 else math.inf
-    )
+    return ratio_from_logs(centre, centre - below, centre + above)

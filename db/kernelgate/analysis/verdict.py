@@ -3,18 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Literal
 
-from kernelgate.analysis.cases import CasePair
-from kernelgate.analysis.evidence import Estimate, Evidence, Weights
-from kernelgate.analysis.naming import METRICS, Metric
-from kernelgate.analysis.ratios import Ratio
-from kernelgate.analysis.rules import Level, Rules
+from kernelgate.analysis.cases import CasePair, PairStatus
+from kernelgate.analysis.estimates import Estimate, Finding, Ratio, ratio_from_logs
+from kernelgate.analysis.evidence import Evidence, Weights
+from kernelgate.analysis.rules import Rules
+from kernelgate.store.records import METRICS, GateRatio, Level, Metric, Verdict
 
-Verdict = Literal["pass", "regression", "broken", "inconclusive"]
-Finding = Literal["regression", "improvement", "clear", "open"]
+CheckResult = Literal["regression", "improvement", "clear", "open"]
 
 SEVERITY: tuple[Verdict, ...] = ("pass", "inconclusive", "regression", "broken")
 """The verdicts, mildest first. That of several environments is the most severe of theirs."""
@@ -25,11 +24,14 @@ ALARM_CHANCES: dict[Level, float] = {"geomean": 0.005, "suite": 0.0025, "case": 
 MISS_CHANCE = 0.025
 """The chance of clearing a suite or a case that is at its threshold. A pass needs them all: no division."""
 
-_LARGEST_LOG = 700.0
+# Exact values, such as sizes, may sit right on a threshold, which is not past it.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Check:
+    """One geomean, suite or case, held to its threshold."""
+
     level: Level
     metric: Metric
     name: str
@@ -45,38 +47,54 @@ class Check:
 
     @cached_property
     def ratio(self) -> Ratio:
-        centre, reach = self.estimate.centre, self.estimate.reach
-        logs = (centre, centre - reach(self.alarm_tail), centre + reach(self.clear_tail))
-        return Ratio(*(math.exp(log) if log < _LARGEST_LOG else math.inf for log in logs))
+        """Its top goes below 1 only by the alarm's stricter test, so improvements are claimed as warily."""
+        mean = self.estimate.mean
+        strict, lenient = self.estimate.half_width(self.alarm_tail), self.estimate.half_width(self.clear_tail)
+        return ratio_from_logs(mean, mean - strict, max(mean + lenient, min(mean + strict, 0)))
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether it changed at all, however little."""
+        return self.ratio.finding(margin=1).is_significant
 
     @cached_property
-    def finding(self) -> Finding:
-        centre, limit = self.estimate.centre, math.log1p(self.threshold)
-        is_sure = abs(centre) > self.estimate.reach(self.alarm_tail)
-        # Exact values, such as sizes, may sit right on the threshold, which is not past it.
-        if is_sure and centre > limit + 1e-12:
+    def result(self) -> CheckResult:
+        limit = 1 + self.threshold + _ROUNDING
+        if self.is_significant and self.ratio.ratio > limit:
             return "regression"
-        if is_sure and centre < 0:
+        if self.ratio.finding() is Finding.FASTER:
             return "improvement"
-        return "clear" if centre + self.estimate.reach(self.clear_tail) <= limit + 1e-12 else "open"
+        return "clear" if self.ratio.high <= limit else "open"
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A verdict, with the cases and the checks that it rests on."""
+
     verdict: Verdict
     cases: Sequence[CasePair]
     checks: Sequence[Check]
 
-    def gated(self, finding: Finding) -> list[Check]:
-        return [check for check in self.checks if check.is_gated and check.finding == finding]
+    def gated(self, result: CheckResult) -> list[Check]:
+        return [check for check in self.checks if check.is_gated and check.result == result]
 
-    def with_status(self, status: str) -> list[CasePair]:
+    def with_status(self, status: PairStatus) -> list[CasePair]:
         return [case for case in self.cases if case.status == status]
 
     def overall(self, level: Level, metric: Metric | None = None) -> list[Check]:
         """One check for each name, over all its cases, the accepted ones too."""
         chosen = (check for check in self.checks if check.level == level and metric in (None, check.metric))
         return list({(check.metric, check.name): check for check in chosen}.values())
+
+    def stored_ratios(self) -> list[GateRatio]:
+        cases, found = {case.name: case for case in self.cases}, []
+        for level in ALARM_CHANCES:
+            for check in self.overall(level):
+                ratio = GateRatio(level, check.metric, check.name, *astuple(check.ratio))
+                if level == "case" and (head := cases[check.name].head):
+                    ratio = ratio._replace(direction=cases[check.name].direction, value=head.value)
+                found.append(ratio)
+        return found
 
     def unaccepted(self, check: Check) -> Check | None:
         """The same check, less the accepted cases: the one that the verdict rests on."""
@@ -108,12 +126,12 @@ def judge(cases: Sequence[CasePair], evidence: Evidence, rules: Rules) -> Judgem
 
 def _verdict(cases: Sequence[CasePair], checks: Sequence[Check]) -> Verdict:
     statuses = {case.status for case in cases}
-    findings = {check.finding for check in checks if check.is_gated}
+    results = {check.result for check in checks if check.is_gated}
     if "broken" in statuses:
         return "broken"
-    if "regression" in findings:
+    if "regression" in results:
         return "regression"
-    return "inconclusive" if not checks or "open" in findings or "unmeasured" in statuses else "pass"
+    return "inconclusive" if not checks or "open" in results or "unmeasured" in statuses else "pass"
 
 
 def _groups(cases: Sequence[CasePair]) -> dict[tuple[Level, Metric, str], Weights]:
@@ -121,7 +139,7 @@ def _groups(cases: Sequence[CasePair]) -> dict[tuple[Level, Metric, str], Weight
     for metric in METRICS:
         suites: dict[str, list[str]] = {}
         for case in cases:
-            if case.metric == metric:
+            if case.either.metric == metric:
                 suites.setdefault(case.suite, []).append(case.name)
         if suites:
             groups["geomean", metric, metric] = {
@@ -135,15 +153,14 @@ def _groups(cases: Sequence[CasePair]) -> dict[tuple[Level, Metric, str], Weight
 
 def carrier(judgement: Judgement, geomean: Check) -> tuple[str, float] | None:
     """The case, if any, that makes most of a geomean's change, and the geomean had that case not changed."""
-    whole = geomean.estimate.centre
+    whole = geomean.estimate.mean
     if len(geomean.weights) < 2 or abs(whole) < math.log1p(geomean.threshold) / 3:
         return None
     cases = judgement.overall("case", geomean.metric)
-    shares = {case.name: case.estimate.centre * geomean.weights[case.name] for case in cases}
+    shares = {case.name: case.estimate.mean * geomean.weights[case.name] for case in cases}
     top = max(cases, key=lambda case: shares[case.name] / whole)
-    is_sure = abs(top.estimate.centre) > top.estimate.reach(top.alarm_tail)
     # A case that merely weighs much, as one alone in its suite does, has not moved more than the rest.
     fair_share = geomean.weights[top.name]
-    if is_sure and shares[top.name] / whole > (1 + fair_share) / 2:
+    if top.is_significant and shares[top.name] / whole > (1 + fair_share) / 2:
         return top.name, math.exp(whole - shares[top.name])
     return None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelgate.analysis.common_mode import Indices
 from kernelgate.analysis.events import Cause
-from kernelgate.analysis.nights import Places
 from kernelgate.analysis.steps import Step
 from kernelgate.store.records import Run
 
@@ -16,35 +16,37 @@ _NAMED = 4
 
 
 class Blame(NamedTuple):
+    """What changed besides the code, and at which value of a series."""
+
     cause: Cause
     at: int
     detail: str
 
 
-class Settings:
-    """Those of a history's runs."""
+class RunDetails:
+    """The details of the driver, machine and environment in each run of a history."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        self._settings = [settings_of(run) for run in runs]
+        self._details = [details_of(run) for run in runs]
         self._marks = {
             cause: np.unique(
-                [json.dumps(each[cause], sort_keys=True) for each in self._settings], return_inverse=True
+                [json.dumps(each[cause], sort_keys=True) for each in self._details], return_inverse=True
             )[1]
-            for cause in self._settings[0]
+            for cause in self._details[0]
         }
 
-    def blame(self, step: Step, bounds: tuple[int, int], runs: Places, versions: Places) -> Blame | None:
+    def blame(self, step: Step, bounds: tuple[int, int], runs: Indices, versions: Indices) -> Blame | None:
         """`bounds` are those of the levels on either side. `runs` and `versions` are the series'."""
         if (at := _turn(step, bounds, versions)) is not None:
             return Blame("benchmark", at, "the benchmark was edited")
         for cause, marks in self._marks.items():
             if (at := _turn(step, bounds, marks[runs])) is not None:
-                before, after = (self._settings[runs[each]][cause] for each in (at - 1, at))
+                before, after = (self._details[runs[each]][cause] for each in (at - 1, at))
                 return Blame(cause, at, differences(before, after))
         return None
 
 
-def settings_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
+def details_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
     own = run.project.lower().replace("_", "-")
     machine = dict(run.machine.details)
     # A virtual machine's memory differs by a few pages from one start to the next.
@@ -59,17 +61,25 @@ def settings_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
     }
 
 
+def changed_details(before: Run, after: Run) -> dict[Cause, str]:
+    now = details_of(after)
+    return {
+        cause: said for cause, then in details_of(before).items() if (said := differences(then, now[cause]))
+    }
+
+
 def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     changed = [
         f"{key} {before.get(key, 'none')} to {after.get(key, 'none')}"
         for key in sorted({*before, *after})
         if before.get(key) != after.get(key)
     ]
-    return ", ".join(changed[:_NAMED]) + f" and {len(changed) - _NAMED} more" * (len(changed) > _NAMED)
+    named = ", ".join(changed[:_NAMED])
+    return f"{named} and {len(changed) - _NAMED} more" if len(changed) > _NAMED else named
 
 
-def _turn(step: Step, bounds: tuple[int, int], marks: Places) -> int | None:
-    """Where, among the step's plausible places, the marks change for good. Runners that alternate do not."""
+def _turn(step: Step, bounds: tuple[int, int], marks: Indices) -> int | None:
+    """Where, among the step's plausible positions, the marks change for good, and do not just alternate."""
     start, end = min(bounds[0], step.earliest - 1), max(bounds[1], step.latest + 1)
     for at in sorted(range(step.earliest, step.latest + 1), key=lambda at: abs(at - step.at)):
         if marks[at - 1] != marks[at]:

@@ -1,55 +1,56 @@
 """A project's events and trends, with who has seen which."""
 
+import hashlib
 import math
-import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
-from kernelgate.analysis.cases import name_of
-from kernelgate.analysis.events import Event, Shift, Span, group_shifts
+from kernelgate.analysis.events import ChangePoint, Event, Span, group_into_events
 from kernelgate.analysis.rules import Rules
-from kernelgate.history.pairs import Trend, link_shifts, read_links, trends
-from kernelgate.history.reconciling import narrowed, reconcile
-from kernelgate.history.unpaired import Course, course_shifts, courses
-from kernelgate.store.commits import in_order, read_commits, short_hash
-from kernelgate.store.database import Database
+from kernelgate.history.doubts import Doubt, find_doubts, is_borne_out
+from kernelgate.history.narrowing import narrowed
+from kernelgate.history.pairs import Trend, paired_points, read_pairs, trends
+from kernelgate.history.reconciling import reconcile
+from kernelgate.history.results import ProjectResults
+from kernelgate.history.series import SeriesSet, change_points, series_sets
+from kernelgate.store.acknowledgements import read_acknowledgements
+from kernelgate.store.commits import short_hash
 from kernelgate.store.errors import StoreError
-from kernelgate.store.history import HistoryReader
-from kernelgate.store.notices import read_notices
-from kernelgate.store.records import Commit, Measurement, Notice, Run
+from kernelgate.store.records import Acknowledgement, Commit, Measurement, RunKind
 
 State = Literal["open", "acknowledged", "recovered", "improvement", "changed"]
 
 LEAST_CHANGE = 0.01
 """Where code and data lie in memory moves times by this much."""
-
 _SHORTEST_ID = 4
 
 
 @dataclass(frozen=True)
 class Search:
+    """What to look for in a history."""
+
     least: float = LEAST_CHANGE
     rules: Rules = field(default_factory=Rules)
-    """For the directions of tracked metrics."""
-    admits: Callable[[Shift], bool] | None = None
-    """Applied once the steps are found, since every series helps to tell the machine's mood."""
+    admits: Callable[[Measurement], bool] = lambda case: True
+    """Applied once the steps are found, since every series helps to tell the common-mode noise."""
 
 
 @dataclass(frozen=True)
 class Changes:
+    """What a search of one project's history found."""
+
     project: str
     commits: Sequence[Commit]
-    """Oldest first. Spans count in these."""
+    """Oldest first, less those that have left the branch. Spans count in these."""
     events: Sequence[Event]
     trends: Sequence[Trend]
-    notices: Sequence[Notice]
+    doubts: Sequence[Doubt]
+    acknowledgements: Sequence[Acknowledgement]
     series: int
     """How many were searched."""
-    cases: Mapping[str, Measurement]
-    """All that the project has stored, by name, without their outcomes."""
     environments: Collection[str]
     """Those of the runs that were searched."""
 
@@ -57,21 +58,24 @@ class Changes:
         return short(self.commits[event.span.at].hash) + _id_suffix(event)
 
     def matching(self, text: str) -> list[Event]:
-        """By an id, or by any longer or shorter start of the hash in one."""
+        """By an id, or any start of its hash. The id that an event had before it was narrowed will do."""
         wanted = text.strip().lower()
+        if exact := [event for event in self.events if self.id_of(event).lower() == wanted]:
+            return exact
 
-        def is_named(event: Event) -> bool:
-            suffix = _id_suffix(event)
-            start = wanted.removesuffix(suffix)
-            is_start = len(start) >= _SHORTEST_ID and self.commits[event.span.at].hash.lower().startswith(
-                start
-            )
-            return is_start and wanted.endswith(suffix)
+        def names(event: Event, commits: Sequence[Commit]) -> bool:
+            start = wanted.removesuffix(suffix := _id_suffix(event))
+            is_id = len(start) >= _SHORTEST_ID and wanted.endswith(suffix)
+            return is_id and any(commit.hash.lower().startswith(start) for commit in commits)
 
-        exact = [event for event in self.events if self.id_of(event).lower() == wanted]
-        return exact or list(filter(is_named, self.events))
+        def former_ends(event: Event) -> list[Commit]:
+            seen = [self.commits[span.at] for _, span in self._near(event)]
+            return [*self.commits[event.window.start + 1 : event.window.at + 1], *seen]
 
-    def acknowledgement(self, event: Event) -> Notice | None:
+        current = [event for event in self.events if names(event, [self.commits[event.span.at]])]
+        return current or [event for event in self.events if names(event, former_ends(event))]
+
+    def acknowledgement(self, event: Event) -> Acknowledgement | None:
         given = self._covering(event, None)
         return given[-1] if given else None
 
@@ -85,49 +89,69 @@ class Changes:
             return "acknowledged"
         if event.worse:
             return "open"
-        return "improvement" if any(shift.direction for shift in event.shifts) else "changed"
+        return "improvement" if any(point.direction for point in event.points) else "changed"
 
     def open_events(self) -> list[Event]:
         return [event for event in self.events if self.state_of(event) == "open"]
 
-    def notices_for(
+    def acknowledging(
         self, event: Event, *, reported_by: str | None = None, note: str | None = None
-    ) -> list[Notice]:
-        """The likeliest range has its own, since it may outlive the widest when the branch is rewritten."""
-        return [
-            Notice(
-                uid=uuid.uuid4().hex, cause=event.cause, after_commit=self.commits[after].hash,
-                at_commit=self.commits[at].hash, cases=frozenset(map(_signed, event.shifts)),
-                reported_by=reported_by, note=note, given_at=datetime.now(UTC).replace(tzinfo=None),
-            )
-            for after, at in {event.span, event.window}
-        ]  # fmt: skip
+    ) -> list[Acknowledgement]:
+        """The records to store. A request that is sent twice gives the same uids, and so is stored once.
 
-    def _covering(self, event: Event, by: str | None) -> list[Notice]:
-        """A notice holds for a range, since more results may move an event; but not for new cases."""
-        near = [
-            each for each, span in self._noticed if each.cause == event.cause and span.overlaps(event.span)
-        ]
-        if not near:
+        The likeliest range has a record of its own, since it may outlive the widest in a rewritten branch.
+        """
+        standing = self.acknowledgement(event)
+        if note is not None and standing and standing.note == note:
             return []
-        cases = set(map(_signed, event.shifts))
-        given = [each for each in near if each.reported_by in (by, None) and each.cases & cases]
+        cases, now = frozenset(map(_signed, event.points)), datetime.now(UTC).replace(tzinfo=None)
+        request = (self.project, event.cause, sorted(cases), reported_by, note, standing and standing.uid)
+        ranges = {
+            (self.commits[after].hash, self.commits[at].hash) for after, at in (event.span, event.window)
+        }
+        return [
+            Acknowledgement(
+                uid=hashlib.sha256(ascii((request, after, at)).encode()).hexdigest()[:32],
+                cause=event.cause,
+                after_commit=after,
+                at_commit=at,
+                cases=cases,
+                reported_by=reported_by,
+                note=note,
+                given_at=now,
+            )
+            for after, at in ranges
+        ]
+
+    def _near(self, event: Event) -> list[tuple[Acknowledgement, Span]]:
+        """Those of some of its cases, in a range that meets its own: more results may move an event."""
+        near = [
+            (each, span)
+            for each, span in self._ranges
+            if each.cause == event.cause and span.overlaps(event.span)
+        ]
+        cases = set(map(_signed, event.points)) if near else set()
+        return [(each, span) for each, span in near if each.cases & cases]
+
+    def _covering(self, event: Event, by: str | None) -> list[Acknowledgement]:
+        """None, if the event has gained cases since."""
+        given = [each for each, _ in self._near(event) if each.reported_by in (by, None)]
         seen = {name for each in given for name in each.cases}
-        return given if event.is_mostly(lambda shift: _signed(shift) in seen) else []
+        return given if given and event.is_mostly(lambda point: _signed(point) in seen) else []
 
     @cached_property
-    def _noticed(self) -> list[tuple[Notice, Span]]:
+    def _ranges(self) -> list[tuple[Acknowledgement, Span]]:
         order = {commit.hash: at for at, commit in enumerate(self.commits)}
-        kept = [each for each in self.notices if {each.after_commit, each.at_commit} <= order.keys()]
+        kept = [each for each in self.acknowledgements if {each.after_commit, each.at_commit} <= order.keys()]
         return [(each, Span(order[each.after_commit], order[each.at_commit])) for each in kept]
 
 
 def _id_suffix(event: Event) -> str:
-    return f"-{event.cause}" * (event.cause != "commit")
+    return "" if event.cause == "commit" else f"-{event.cause}"
 
 
-def _signed(shift: Shift) -> str:
-    return ("+" if shift.size > 0 else "-") + shift.case
+def _signed(point: ChangePoint) -> str:
+    return ("+" if point.size > 0 else "-") + point.case.name
 
 
 def short(commit: str) -> str:
@@ -135,33 +159,62 @@ def short(commit: str) -> str:
 
 
 def find_changes(
-    database: Database,
-    runs: Sequence[Run],
-    search: Search,
-    on_course: Callable[[Course], None] = lambda course: None,
+    results: ProjectResults, search: Search, on_series: Callable[[SeriesSet], None] = lambda together: None
 ) -> Changes:
-    """`runs` are one project's, newest first."""
-    project, least = runs[0].project, math.log1p(search.least)
-    notices = read_notices(database, project)
-    commits = [each for each in in_order(read_commits(database, project), runs) if not each.is_dropped]
+    least = math.log1p(search.least)
+    commits = [each for each in results.commits.values() if not each.is_dropped]
     order = {commit.hash: at for at, commit in enumerate(commits)}
-    runs = [run for run in runs if run.commit in order]
-    links = read_links(database, runs, order)
-    paired = [shift for link in links for shift in link_shifts(link, least)]
-    unpaired: list[Shift] = []
-    series = {(link.place, name) for link in links for name in link.cases}
-    reader = HistoryReader(database, project)
-    for course in courses(reader, runs, order):
-        unpaired += course_shifts(course, search.rules, least)
-        series.update((course.place, name) for name in course.tracks)
-        for at, shift in enumerate(paired):
-            if shift.place == course.place and shift.case in course.tracks:
-                paired[at] = narrowed(shift, course.tracks[shift.case])
-        on_course(course)
-    events = group_shifts(list(filter(search.admits, reconcile(unpaired, paired, links, least))))
-    cases = {name_of(case): case for case in reader.cases.values()}
-    environments = {run.environment.name for run in runs}
-    return Changes(project, commits, events, list(trends(links)), notices, len(series), cases, environments)
+    runs = [run for run in results.stored if run.commit in order]
+    cases = {case.name: case for _, case in sorted(results.reader.cases.items())}
+    pairs = read_pairs(results, order)
+    paired = [point for pair in pairs for point in paired_points(pair, cases, least)]
+    steps = [[point] for point in paired]
+    doubts = list(find_doubts(pairs, search.rules))
+    unpaired: list[ChangePoint] = []
+    searched = {(pair.testbed, name) for pair in pairs for name in pair.cases}
+    for together in series_sets(results.reader, runs, order):
+        testbed, series = together.conditions.testbed, together.series
+        unpaired += change_points(together, search.rules, least)
+        searched.update((testbed, name) for name in series)
+        for at, point in enumerate(paired):
+            if point.testbed == testbed and point.case.name in series and steps[at] == [point]:
+                steps[at] = narrowed(point, series[point.case.name])
+        if together.conditions.procedure.kind is RunKind.NIGHTLY:
+            doubts = [
+                each
+                if not each.is_suspect or each.testbed != testbed or is_borne_out(each, series)
+                else replace(each, is_suspect=False)
+                for each in doubts
+            ]
+        on_series(together)
+    points = [each for each in reconcile(unpaired, steps, pairs, least) if search.admits(each.case)]
+    return Changes(
+        project=results.project,
+        commits=commits,
+        events=group_into_events(points),
+        trends=list(trends(pairs)),
+        doubts=_standing(doubts, points, lambda name: name not in cases or search.admits(cases[name])),
+        acknowledgements=read_acknowledgements(results.database, results.project),
+        series=len(searched),
+        environments={run.environment.name for run in runs},
+    )
+
+
+def _standing(
+    doubts: Sequence[Doubt], points: Sequence[ChangePoint], admits: Callable[[str], bool]
+) -> list[Doubt]:
+    """Less those that an event has settled. The worst suspects come first."""
+    windows: dict[object, list[Span]] = {}
+    for point in points:
+        windows.setdefault((point.testbed, point.case.name), []).append(point.window)
+    kept = [
+        each
+        for each in doubts
+        if (each.is_suspect or each.is_latest)
+        and admits(each.name)
+        and not any(window.overlaps(each.span) for window in windows.get((each.testbed, each.name), ()))
+    ]
+    return sorted(kept, key=lambda each: (not each.is_suspect, -each.ratio.ratio if each.ratio else 0))
 
 
 def one_event(found: Sequence[Changes], text: str) -> tuple[Changes, Event]:

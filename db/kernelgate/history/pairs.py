@@ -4,138 +4,147 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 from kernelgate.analysis import trend
-from kernelgate.analysis.events import Place, Shift, Span
-from kernelgate.analysis.ratios import Ratio
-from kernelgate.history.unpaired import place_of
-from kernelgate.store.database import Database
-from kernelgate.store.gates import gate_links, read_gate
-from kernelgate.store.records import Run
-
-Judged = Mapping[str, Any]
-"""A geomean, suite or case of a gate's JSON report."""
+from kernelgate.analysis.estimates import Ratio
+from kernelgate.analysis.events import ChangePoint, Span
+from kernelgate.history.results import ProjectResults
+from kernelgate.store.gates import gate_links, read_gates
+from kernelgate.store.records import Gate, GateRatio, Measurement, RunKind, Testbed
 
 
-@dataclass
-class Link:
-    place: Place
+@dataclass(frozen=True)
+class NightlyPair:
+    """A night's paired comparison of two commits, on one testbed."""
+
+    testbed: Testbed
     span: Span
     protocol: str
-    reports: dict[object, Mapping[str, Any]] = field(default_factory=dict)
+    gates: Sequence[Gate]
     """The latest of each shard."""
 
-    @property
-    def cases(self) -> dict[str, Judged]:
-        return {each["name"]: each for report in self.reports.values() for each in _compared(report)}
+    @cached_property
+    def cases(self) -> dict[str, Ratio]:
+        return {each.name: interval_of(each) for gate in self.gates for each in _at_level(gate, "case")}
 
     @property
     def is_whole(self) -> bool:
         """Whether the budget gave every case a turn, and the geomean an interval."""
-        statuses = {each["status"] for report in self.reports.values() for each in report["cases"]}
-        return "unmeasured" not in statuses and self.geomean is not None and self.geomean.high < math.inf
+        is_cut_short = any(gate.unmeasured_cases for gate in self.gates)
+        return not is_cut_short and self.geomean is not None and self.geomean.has_interval
 
-    @property
+    @cached_property
     def geomean(self) -> Ratio | None:
         """Of time. Each shard weighs as many cases as it had."""
-        timed = [report for report in self.reports.values() if report["geomean"]]
-        counts = [sum(each["metric"] == "time" for each in _compared(report)) for report in timed]
-        ratios = [ratio_of(report["geomean"]) for report in timed]
-        return trend.product(ratios, [count / sum(counts) for count in counts]) if timed else None
+        timed = [(gate, ratio) for gate in self.gates if (ratio := time_geomean(gate))]
+        counts = [sum(each.metric == "time" for each in _at_level(gate, "case")) for gate, _ in timed]
+        powers = [count / sum(counts) for count in counts]
+        return trend.product([ratio for _, ratio in timed], powers) if timed else None
 
 
 @dataclass(frozen=True)
 class Trend:
-    place: Place
+    """A testbed's paired ratios, multiplied from night to night."""
+
+    testbed: Testbed
     start: int
     points: Sequence[tuple[int, Ratio]]
     """Each night's tip, with the geomean of time over that at `start`."""
     cases: Mapping[str, Ratio]
-    """Each case at the last of those, if every link measured it."""
+    """Each case at the last of those, if every pair measured it."""
 
 
-def ratio_of(judged: Judged) -> Ratio:
-    return Ratio(judged["ratio"], judged["low"], judged["high"] or math.inf)
+def interval_of(stored: GateRatio) -> Ratio:
+    return Ratio(stored.ratio, stored.low, stored.high)
 
 
-def read_links(database: Database, runs: Sequence[Run], order: Mapping[str, int]) -> list[Link]:
-    """Oldest first. `runs` are newest first."""
-    pairs, bases = {run.uid: run for run in runs if run.kind == "pair"}, gate_links(database)
-    links: dict[tuple[Place, Span, str], Link] = {}
-    for head in reversed(pairs.values()):
-        if base := pairs.get(bases.get(head.uid, "")):
-            key = place_of(head), Span(order[base.commit], order[head.commit]), head.protocol
-            links.setdefault(key, Link(*key)).reports[head.shard] = read_gate(database, head.uid).report
-    return sorted(links.values(), key=lambda link: (link.span.at, link.span.after))
+def time_geomean(gate: Gate) -> Ratio | None:
+    return next((interval_of(each) for each in _at_level(gate, "geomean") if each.metric == "time"), None)
 
 
-def trends(links: Sequence[Link]) -> Iterator[Trend]:
-    """For each place, the unbroken chain of whole links of one protocol that ends latest."""
-    by_end: dict[Place, dict[int, Link]] = defaultdict(dict)
-    for link in links:
-        if link.is_whole:
-            by_end[link.place][link.span.at] = link
-    for place, ends in by_end.items():
+def read_pairs(results: ProjectResults, order: Mapping[str, int]) -> list[NightlyPair]:
+    """Oldest first, between the commits of `order`."""
+    runs = {run.uid: run for run in results.stored if run.kind is RunKind.PAIR and run.commit in order}
+    heads = {head for head, base in gate_links(results.database).items() if head in runs and base in runs}
+    gates = read_gates(results.database, heads)
+    found: dict[tuple[Testbed, Span, str], dict[object, Gate]] = defaultdict(dict)
+    for head in reversed(runs.values()):
+        if gate := gates.get(head.uid):
+            span = Span(order[runs[gate.base_uid].commit], order[head.commit])
+            found[head.testbed, span, head.protocol][head.shard] = gate
+    pairs = (NightlyPair(*key, list(by_shard.values())) for key, by_shard in found.items())
+    return sorted(pairs, key=lambda pair: (pair.span.at, pair.span.after))
+
+
+def trends(pairs: Sequence[NightlyPair]) -> Iterator[Trend]:
+    """For each testbed, the unbroken chain of whole pairs of one protocol that ends latest."""
+    by_end: dict[Testbed, dict[int, NightlyPair]] = defaultdict(dict)
+    for pair in pairs:
+        if pair.is_whole:
+            by_end[pair.testbed][pair.span.at] = pair
+    for testbed, ends in by_end.items():
         chain = [ends.pop(max(ends))]
         while (earlier := ends.pop(chain[0].span.after, None)) and earlier.protocol == chain[0].protocol:
             chain.insert(0, earlier)
-        levels = trend.chain(filter(None, (link.geomean for link in chain)))
-        nights = [link.cases for link in chain]
+        levels = trend.chain(filter(None, (pair.geomean for pair in chain)))
         cases = {
-            name: trend.product([ratio_of(night[name]) for night in nights])
-            for name in nights[-1]
-            if all(name in night for night in nights)
+            name: trend.product([pair.cases[name] for pair in chain])
+            for name in chain[-1].cases
+            if all(name in pair.cases for pair in chain)
         }
-        yield Trend(
-            place,
-            chain[0].span.after,
-            [(link.span.at, at) for link, at in zip(chain, levels, strict=True)],
-            cases,
-        )
+        points = [(pair.span.at, level) for pair, level in zip(chain, levels, strict=True)]
+        yield Trend(testbed, chain[0].span.after, points, cases)
 
 
-def link_shifts(link: Link, least: float) -> Iterator[Shift]:
-    """The cases that surely changed, alone or with most of their suite."""
-    for report in link.reports.values():
-        cases = _compared(report)
+def paired_points(pair: NightlyPair, cases: Mapping[str, Measurement], least: float) -> Iterator[ChangePoint]:
+    """The cases that changed significantly, alone or with most of their suite. `cases` are by name."""
+    for gate in pair.gates:
+        ratios = [each for each in _at_level(gate, "case") if each.name in cases and each.ratio]
         groups = [
             (
                 suite,
                 [
                     each
-                    for each in cases
-                    if (each["suite"], each["metric"]) == (suite["name"], suite["metric"])
+                    for each in ratios
+                    if (cases[each.name].suite, each.metric) == (suite.name, suite.metric)
                 ],
             )
-            for suite in report["suites"]
+            for suite in _at_level(gate, "suite")
+            if _is_significant(suite)
         ]
-        groups.append((report["geomean"], [each for each in cases if each["metric"] == "time"]))
-        carried = {each["name"] for whole, members in groups for each in _moved_with(whole, members)}
-        for each in cases:
-            if (_is_sure(each) or each["name"] in carried) and abs(math.log(each["ratio"])) >= least:
-                direction = -1 if each["higher_is_better"] else 1
-                yield Shift(
-                    case=each["name"], benchmark=each["benchmark"], params=each["params"], unit=each["unit"],
-                    direction=direction, place=link.place, span=link.span, window=link.span,
-                    size=direction * math.log(each["ratio"]), value=each["head"]["value"], is_paired=True,
-                )  # fmt: skip
+        groups += [
+            (whole, [each for each in ratios if each.metric == "time"])
+            for whole in _at_level(gate, "geomean")
+            if whole.metric == "time" and _is_significant(whole)
+        ]
+        carried = {each.name for whole, members in groups for each in _moved_with(whole, members)}
+        for each in ratios:
+            if abs(math.log(each.ratio)) >= least and (each.name in carried or _is_significant(each)):
+                yield ChangePoint(
+                    case=cases[each.name],
+                    direction=each.direction,
+                    testbed=pair.testbed,
+                    span=pair.span,
+                    window=pair.span,
+                    size=each.direction * math.log(each.ratio),
+                    value=each.value or 0,
+                    is_paired=True,
+                )
 
 
-def _compared(report: Mapping[str, Any]) -> list[Judged]:
-    return [each for each in report["cases"] if each["ratio"]]
+def _at_level(gate: Gate, level: str) -> list[GateRatio]:
+    return [each for each in gate.ratios if each.level == level]
 
 
-def _is_sure(judged: Judged) -> bool:
-    return bool(judged["low"] > 1 or judged["finding"] == "improvement")
+def _is_significant(stored: GateRatio) -> bool:
+    return interval_of(stored).finding(margin=1).is_significant
 
 
-def _moved_with(whole: Judged | None, members: Sequence[Judged]) -> list[Judged]:
-    """None, if the whole moved only because a few of them did."""
-    if not whole or not _is_sure(whole) or whole["ratio"] == 1:
-        return []
-    shares = [math.log(each["ratio"]) / math.log(whole["ratio"]) for each in members]
-    if statistics.median_low(shares) < 0.5:
+def _moved_with(whole: GateRatio, members: Sequence[GateRatio]) -> list[GateRatio]:
+    """None of them, if the whole moved only because a few did."""
+    shares = [math.log(each.ratio) / math.log(whole.ratio) for each in members]
+    if not shares or statistics.median_low(shares) < 0.5:
         return []
     return [each for each, share in zip(members, shares, strict=True) if share >= 0.5]

@@ -2,100 +2,77 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
+from kernelgate.analysis.events import ChangePoint, Span
+from kernelgate.history.pairs import NightlyPair
+from kernelgate.store.records import PROTOCOL, Testbed
 
-from kernelgate.analysis.events import Place, Shift, Span
-from kernelgate.history.pairs import Judged, Link, ratio_of
-from kernelgate.history.unpaired import Track
-from kernelgate.store.records import PROTOCOL
-
-# Of the step. So strict that noise seldom passes for a clean pattern.
-_NARROWING_TOLERANCE = 0.2
 # A series' step may be overestimated, so a pair must rule out most of it.
 _RULED_OUT_SHARE = 0.75
-
-
-def narrowed(shift: Shift, track: Track) -> Shift:
-    """A pair spans a night's commits. If each of their runs lies clearly on one level, they tell which."""
-    inside = (track.commits >= shift.window.after) & (track.commits <= shift.window.at)
-    commits, values = track.commits[inside], track.values[inside]
-    if len(commits) < 3 or Span(commits[0], commits[-1]) != shift.window or values.min() <= 0:
-        return shift
-    heights = 1 + np.log(values / values[-1]) / shift.size
-    at = int(np.argmax(heights > 0.5))
-    if np.abs(heights - (np.arange(len(heights)) >= at)).max() > _NARROWING_TOLERANCE or not at:
-        return shift
-    span = Span(int(commits[at - 1]), int(commits[at]))
-    return replace(shift, span=span) if span.after < span.at else shift
+_RULED_OUT = "pairs of these commits show no step, so the machine or the suite changed"
 
 
 def reconcile(
-    unpaired: Sequence[Shift], paired: Sequence[Shift], links: Sequence[Link], least: float
-) -> list[Shift]:
-    series: dict[tuple[Place, str], list[Shift]] = defaultdict(list)
-    for shift in unpaired:
-        series[shift.place, shift.case].append(shift)
-    measured: dict[tuple[Place, str], list[tuple[Span, Mapping[str, Judged]]]] = defaultdict(list)
-    for link in links:
-        measured[link.place, link.protocol].append((link.span, link.cases))
-    for shift in paired:
-        key = shift.place, shift.case
-        series[key] = list(_joined(shift, series[key], least))
+    unpaired: Sequence[ChangePoint],
+    paired: Sequence[Sequence[ChangePoint]],
+    pairs: Sequence[NightlyPair],
+    least: float,
+) -> list[ChangePoint]:
+    """Each of `paired` holds the steps that make up one case's change in one pair."""
+    by_case: dict[tuple[Testbed, str], list[ChangePoint]] = defaultdict(list)
+    for point in unpaired:
+        by_case[point.testbed, point.case.name].append(point)
+    for steps in paired:
+        key = steps[0].testbed, steps[0].case.name
+        by_case[key] = list(_joined(steps, by_case[key], least))
     return [
-        replace(
-            shift, cause="machine", detail="pairs of these commits show no step, so it or the suite changed"
-        )
-        if shift.method and _is_ruled_out(shift, own, measured[place, _pairs_protocol(shift.method[-1])])
-        else shift
-        for (place, _), own in series.items()
-        for shift in own
+        replace(point, cause="machine", detail=_RULED_OUT) if _is_ruled_out(point, own, pairs) else point
+        for own in by_case.values()
+        for point in own
     ]
 
 
-def _pairs_protocol(protocol: str) -> str:
-    """That of the pairs which can rule out a step. Medians miss some of what a mean shows."""
-    return PROTOCOL if protocol == "asv" else protocol
+def _joined(
+    steps: Sequence[ChangePoint], others: Sequence[ChangePoint], least: float
+) -> Iterator[ChangePoint]:
+    window, size = Span(steps[0].window.after, steps[-1].window.at), sum(step.size for step in steps)
 
-
-def _joined(pair: Shift, others: Sequence[Shift], least: float) -> Iterator[Shift]:
-    def is_same(other: Shift) -> bool:
-        is_alike = other.size * pair.size > 0 or other.cause != "commit"
-        return not other.is_paired and other.window.overlaps(pair.window) and is_alike
+    def is_same(other: ChangePoint) -> bool:
+        is_alike = other.size * size > 0 or other.cause != "commit"
+        return not other.is_paired and other.window.overlaps(window) and is_alike
 
     same = list(filter(is_same, others))
     yield from (other for other in others if not is_same(other))
     by_commits = [other for other in same if other.cause == "commit"]
-    if len(by_commits) > 1 and all(pair.window.holds(other.span) for other in by_commits):
+    if len(by_commits) > len(steps) and all(window.holds(other.span) for other in by_commits):
         yield from same  # Several commits of one night, which the series tells apart.
         return
-    if by_commits and pair.span == pair.window and pair.window.holds(by_commits[0].span):
-        pair = replace(pair, span=by_commits[0].span)
-    yield pair
+    if by_commits and steps[0].span == window and window.holds(by_commits[0].span):
+        steps = [replace(steps[0], span=by_commits[0].span)]
+    yield from steps
     for other in same:
-        if other.cause != "commit" and abs(rest := other.size - pair.size) >= max(least, abs(pair.size) / 2):
+        if other.cause != "commit" and abs(rest := other.size - size) >= max(least, abs(size) / 2):
             yield replace(other, size=rest)
 
 
-def _is_ruled_out(
-    shift: Shift, own: Sequence[Shift], measured: Sequence[tuple[Span, Mapping[str, Judged]]]
-) -> bool:
-    """Whether pairs cover every commit that could have made it, and none saw it."""
-    if shift.cause != "commit":
+def _is_ruled_out(point: ChangePoint, own: Sequence[ChangePoint], pairs: Sequence[NightlyPair]) -> bool:
+    """Whether pairs cover every commit that could have made a series' step, and none saw it."""
+    if point.cause != "commit" or point.procedure is None:
         return False
+    # Pairs of medians miss some of what a mean shows.
+    protocol = PROTOCOL if point.procedure.protocol == "asv" else point.procedure.protocol
     covered: set[int] = set()
-    for span, cases in measured:
-        if not span.overlaps(shift.window) or shift.case not in cases:
+    for pair in pairs:
+        if not pair.span.overlaps(point.window) or (pair.testbed, pair.protocol) != (point.testbed, protocol):
             continue
-        seen = ratio_of(cases[shift.case])
         # A step and its undoing within one night cancel in the pair.
-        is_alone = sum(other.span.overlaps(span) for other in own if other is not shift) == 0
-        if (
-            is_alone
-            and not seen.low <= math.exp(_RULED_OUT_SHARE * shift.harm) <= seen.high
-            and abs(math.log(seen.ratio)) < _RULED_OUT_SHARE * abs(shift.size)
-        ):
-            covered.update(range(*span))
-    return covered >= set(range(shift.window.start, shift.window.at))
+        is_alone = not any(other.span.overlaps(pair.span) for other in own if other is not point)
+        if is_alone and (seen := pair.cases.get(point.case.name)):
+            most = _RULED_OUT_SHARE * point.harm
+            if seen.over(math.exp(most)).finding(margin=1).is_significant and abs(math.log(seen.ratio)) < abs(
+                most
+            ):
+                covered.update(range(*pair.span))
+    return covered >= set(range(point.window.start, point.window.at))

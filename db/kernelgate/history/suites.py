@@ -6,60 +6,64 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelgate.analysis.nights import Places
+from kernelgate.analysis.common_mode import Indices
 from kernelgate.analysis.rules import Scope
 from kernelgate.analysis.steps import Values
-from kernelgate.history.ledger import Setting, setting_of
-from kernelgate.history.unpaired import Course, Track
+from kernelgate.history.series import Series, SeriesSet
+from kernelgate.store.records import Conditions
 
-Stretch = tuple[Places, Values]
+Stretch = tuple[Indices, Values]
 """One version of one case: the commits that measured it, and the log of its time at each."""
 
 
 @dataclass(frozen=True)
 class SuiteTrend:
+    """A suite's geomean of time at each commit that measured it."""
+
     suite: str
     cases: int
-    commits: Places
+    commits: Indices
     levels: Values
     """Over that at the first of the commits."""
 
 
 class SuiteTrends:
+    """A collector of the suites' trends, fed as a search goes through the series."""
+
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._stretches: dict[Setting, dict[str, list[Stretch]]] = defaultdict(lambda: defaultdict(list))
-        self._cases: dict[tuple[Setting, str], set[str]] = defaultdict(set)
+        self._stretches: dict[Conditions, dict[str, list[Stretch]]] = defaultdict(lambda: defaultdict(list))
+        self._cases: dict[tuple[Conditions, str], set[str]] = defaultdict(set)
 
-    def add(self, course: Course) -> None:
-        setting = setting_of(course.runs[0])
-        for name, track in course.tracks.items():
-            case = track.case
-            is_timed = case.metric == "time" and track.values.min() > 0
+    def add(self, together: SeriesSet) -> None:
+        conditions = together.conditions
+        for name, series in together.series.items():
+            case = series.case
+            is_timed = case.metric == "time" and series.values.min() > 0
             if is_timed and self._scope.holds(case):
-                self._stretches[setting][case.suite] += _stretches(track)
-                self._cases[setting, case.suite].add(name)
+                self._stretches[conditions][case.suite] += _stretches(series)
+                self._cases[conditions, case.suite].add(name)
 
-    def by_setting(self) -> dict[Setting, list[SuiteTrend]]:
+    def by_conditions(self) -> dict[Conditions, list[SuiteTrend]]:
         return {
-            setting: [
-                SuiteTrend(suite, len(self._cases[setting, suite]), *_chained(stretches))
+            conditions: [
+                SuiteTrend(suite, len(self._cases[conditions, suite]), *_chained(stretches))
                 for suite, stretches in suites.items()
                 if stretches
             ]
-            for setting, suites in self._stretches.items()
+            for conditions, suites in self._stretches.items()
         }
 
 
-def _stretches(track: Track) -> Iterator[Stretch]:
-    for version in np.unique(track.versions):
-        is_own = track.versions == version
-        commits, owners = np.unique(track.commits[is_own], return_inverse=True)
+def _stretches(series: Series) -> Iterator[Stretch]:
+    for version in np.unique(series.versions):
+        is_own = series.versions == version
+        commits, owners = np.unique(series.commits[is_own], return_inverse=True)
         if len(commits) > 1:
-            yield commits, np.bincount(owners, np.log(track.values[is_own])) / np.bincount(owners)
+            yield commits, np.bincount(owners, np.log(series.values[is_own])) / np.bincount(owners)
 
 
-def _chained(stretches: Sequence[Stretch]) -> tuple[Places, Values]:
+def _chained(stretches: Sequence[Stretch]) -> tuple[Indices, Values]:
     """At each commit, the mean change of the cases that span it. One that it left out has not moved."""
     size = max(commits[-1] for commits, _ in stretches) + 1
     changes, spanning, is_measured = np.zeros(size), np.zeros(size), np.zeros(size, bool)

@@ -1,4 +1,4 @@
-"""Some cases' values through the runs of one setting, with all that may explain a step in them."""
+"""Some cases' values through the runs of one history, with all that may explain a step in them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelgate.analysis import steps
-from kernelgate.analysis.events import Event, Shift
+from kernelgate.analysis.events import ChangePoint, Event
 from kernelgate.analysis.steps import Values
-from kernelgate.history.causes import differences, settings_of
+from kernelgate.history.causes import details_of, differences
 from kernelgate.history.changes import Changes
-from kernelgate.history.ledger import Ledger, Setting, setting_of
-from kernelgate.store.records import BUILD, Measurement, Run
+from kernelgate.history.failures import is_in_module
+from kernelgate.history.results import ProjectResults
+from kernelgate.store.records import BUILD, Conditions, Measurement, Run
 
 BAND_SIGMAS = 2
 _NEIGHBOURS = 10
@@ -21,7 +22,7 @@ _NEIGHBOURS = 10
 
 @dataclass(frozen=True)
 class Line:
-    """Its arrays have a place for each run."""
+    """One case through a timeline. Its arrays have an entry for each run."""
 
     name: str
     case: Measurement
@@ -31,12 +32,14 @@ class Line:
     is_skipped: NDArray[np.bool_]
     edits: Sequence[int]
     """The first run of each later version of its benchmark."""
-    steps: Mapping[int, tuple[Event, Shift]]
+    steps: Mapping[int, tuple[Event, ChangePoint]]
     """By the first run at the new level."""
 
 
 @dataclass(frozen=True)
 class Band:
+    """The range in which a line's values usually lie, from its first run to its last."""
+
     first: int
     last: int
     low: float
@@ -45,24 +48,29 @@ class Band:
 
 @dataclass(frozen=True)
 class Timeline:
+    """Some cases' values, run by run."""
+
     runs: Sequence[Run]
     """Oldest first."""
     lines: Sequence[Line]
     unbuilt: Sequence[int]
+    """The runs whose commit did not build."""
+    unloaded: Sequence[int]
+    """Those in which the cases' module did not load."""
 
     def bands(self, line: Line) -> Iterator[Band]:
         """Each level between the steps and edits, give or take the noise from run to run."""
-        places = np.flatnonzero(np.isfinite(line.values) & [not run.dirty for run in self.runs])
-        if len(places) <= steps.LASTING:
+        indices = np.flatnonzero(np.isfinite(line.values) & [not run.dirty for run in self.runs])
+        if len(indices) <= steps.LASTING:
             return
-        is_log = line.values[places].min() > 0
-        values = np.log(line.values[places]) if is_log else line.values[places]
-        reach = BAND_SIGMAS * steps.noise_of(values)
-        bounds = sorted({0, *np.searchsorted(places, [*line.edits, *line.steps]).tolist(), len(places)})
+        is_log = line.values[indices].min() > 0
+        values = np.log(line.values[indices]) if is_log else line.values[indices]
+        half_width = BAND_SIGMAS * steps.noise_of(values)
+        bounds = sorted({0, *np.searchsorted(indices, [*line.edits, *line.steps]).tolist(), len(indices)})
         for start, end in pairwise(bounds):
-            edges = np.median(values[start:end]) + np.array([-reach, reach])
+            edges = np.median(values[start:end]) + np.array([-half_width, half_width])
             yield Band(
-                int(places[start]), int(places[end - 1]), *(np.exp(edges) if is_log else edges).tolist()
+                int(indices[start]), int(indices[end - 1]), *(np.exp(edges) if is_log else edges).tolist()
             )
 
     def breaks(self) -> Iterator[tuple[int, str, str]]:
@@ -71,52 +79,65 @@ class Timeline:
         for at in range(1, len(self.runs)):
             if described[at] == described[at - 1]:
                 continue
-            earlier = [settings_of(run) for run in self.runs[max(at - _NEIGHBOURS, 0) : at]]
-            for cause, now in settings_of(self.runs[at]).items():
+            earlier = [details_of(run) for run in self.runs[max(at - _NEIGHBOURS, 0) : at]]
+            for cause, now in details_of(self.runs[at]).items():
                 if all(each[cause] != now for each in earlier):
                     yield at, cause, differences(earlier[-1][cause], now)
 
 
-def runs_in_order(ledger: Ledger, setting: Setting) -> list[Run]:
+def runs_in_order(results: ProjectResults, conditions: Conditions) -> list[Run]:
     """Oldest first, less those whose commits have left the branch."""
-    kept = (run for run in ledger.settings[setting] if not ledger.commits[run.commit].is_dropped)
-    return sorted(kept, key=lambda run: (ledger.order[run.commit], run.started_at))
+    kept = (run for run in results.histories[conditions] if not results.is_dropped(run))
+    return sorted(kept, key=lambda run: (results.order[run.commit], run.started_at))
 
 
-def timeline(ledger: Ledger, runs: Sequence[Run], names: Sequence[str], changes: Changes | None) -> Timeline:
-    series: dict[str, list[int]] = {name: [] for name in (*names, BUILD)}
-    for key, name in ledger.names.items():
-        if name in series:
-            series[name].append(key)
-    found = ledger.outcomes(runs, [key for keys in series.values() for key in keys])
-    own = found.runs[~np.isin(found.series, series[BUILD])]
+def timeline(
+    results: ProjectResults, runs: Sequence[Run], cases: Sequence[Measurement], changes: Changes | None
+) -> Timeline:
+    """The cases are of one benchmark."""
+    stored, ids = results.reader.cases, {case.name: list[int]() for case in cases}
+    builds, modules = [], []
+    for key, case in stored.items():
+        if case.name in ids:
+            ids[case.name].append(key)
+        elif case.benchmark == BUILD:
+            builds.append(key)
+        elif case.stands_for_code and is_in_module(cases[0], case.benchmark):
+            modules.append(key)
+    found = results.statuses(runs, [*builds, *modules, *(key for keys in ids.values() for key in keys)])
+    own = found.runs[~np.isin(found.series, builds + modules)]
     if len(own) and (start := int(own.min())):
-        return timeline(ledger, runs[start:], names, changes)  # From when the cases first ran.
-    stepped = _steps(ledger, runs, names, changes) if changes else {}
+        return timeline(results, runs[start:], cases, changes)  # From when the cases first ran.
+    stepped = _steps(results, runs, list(ids), changes) if changes else {}
     lines = []
-    for name in names:
-        rows = np.flatnonzero(np.isin(found.series, series[name]))
+    for name, keys in ids.items():
+        rows = np.flatnonzero(np.isin(found.series, keys))
         if not len(rows):
             continue
         rows = rows[np.argsort(found.runs[rows], kind="stable")]
-        places, cases = found.runs[rows], [ledger.reader.cases[key] for key in found.series[rows].tolist()]
+        indices, versions = found.runs[rows], [stored[key] for key in found.series[rows].tolist()]
         values, (is_failed, is_skipped) = np.full(len(runs), np.nan), np.zeros((2, len(runs)), bool)
-        values[places], is_failed[places] = found.values[rows], found.has_failed[rows]
-        is_skipped[places] = np.isnan(found.values[rows]) & ~found.has_failed[rows]
-        edits = [int(places[at + 1]) for at, (a, b) in enumerate(pairwise(cases)) if a.version != b.version]
-        lines.append(Line(name, cases[-1], values, is_failed, is_skipped, edits, stepped.get(name, {})))
-    return Timeline(runs, lines, np.unique(found.runs[np.isin(found.series, series[BUILD])]).tolist())
+        values[indices], is_failed[indices] = found.values[rows], found.has_failed[rows]
+        is_skipped[indices] = np.isnan(found.values[rows]) & ~found.has_failed[rows]
+        edits = [
+            int(indices[at + 1]) for at, (a, b) in enumerate(pairwise(versions)) if a.version != b.version
+        ]
+        lines.append(Line(name, versions[-1], values, is_failed, is_skipped, edits, stepped.get(name, {})))
+    unbuilt, unloaded = (
+        np.unique(found.runs[np.isin(found.series, keys)]).tolist() for keys in (builds, modules)
+    )
+    return Timeline(runs, lines, unbuilt, unloaded)
 
 
 def _steps(
-    ledger: Ledger, runs: Sequence[Run], names: Sequence[str], changes: Changes
-) -> dict[str, dict[int, tuple[Event, Shift]]]:
-    order, setting = [ledger.order[run.commit] for run in runs], setting_of(runs[0])
-    found: dict[str, dict[int, tuple[Event, Shift]]] = {name: {} for name in names}
+    results: ProjectResults, runs: Sequence[Run], names: Sequence[str], changes: Changes
+) -> dict[str, dict[int, tuple[Event, ChangePoint]]]:
+    order = [results.order[run.commit] for run in runs]
+    found: dict[str, dict[int, tuple[Event, ChangePoint]]] = {name: {} for name in names}
     for event in changes.events:
-        for shift in event.shifts:
-            if shift.case in found and setting.shows(shift):
-                at = int(np.searchsorted(order, ledger.order.get(changes.commits[shift.span.at].hash, 0)))
+        for point in event.points:
+            if point.case.name in found and point.shows_under(runs[0].conditions):
+                at = int(np.searchsorted(order, results.order.get(changes.commits[point.span.at].hash, 0)))
                 if 0 < at < len(runs):
-                    found[shift.case][at] = event, shift
+                    found[point.case.name][at] = event, point
     return found

@@ -1,1 +1,1 @@
-"""What commands and pages say of results, apart from how it is shown."""
+"""Each report is built once, as blocks and JSON. The terminal, Markdown, CSV and dashboard render it."""

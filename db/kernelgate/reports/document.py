@@ -1,19 +1,49 @@
-"""A report as blocks, which the terminal and Markdown both show. Names stay text in either."""
+"""The blocks that a report is made of. A text is a list of parts, whose types say how each is rendered."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
 
-from kernelgate.analysis.phrases import SCALED_UNITS, number, one_line, quantity
-
-GITHUB_COMMENT_BYTES = 65_000
-"""GitHub takes 65,536 characters; this leaves room for a line of one's own."""
+from kernelgate.wording import one_line
 
 _NAME_LENGTH = 240
+_NAMED = 3
+
+Item = TypeVar("Item")
 
 
 class Name(str):
-    """Text from a user or a benchmark, as against the report's own words."""
+    """Text from a user or a benchmark, as against the report's own words. It never becomes markup."""
+
+
+class Reference(Name):
+    """The name of something stored. The dashboard links it to the page that shows its target."""
+
+    target: object
+
+    def __new__(cls, name: str, target: object) -> Self:
+        made = super().__new__(cls, name)
+        made.target = target
+        return made
+
+
+class Figure(str):
+    """A number in words. It keeps the unrounded values, which a CSV gives in their place."""
+
+    values: Mapping[str, object]
+    """By the ending that each adds to the column's name, such as "" and "_low"."""
+
+    target: object
+    """As a reference's, or None."""
+
+    def __new__(cls, words: str, values: Mapping[str, object], target: object = None) -> Self:
+        made = super().__new__(cls, words)
+        made.values, made.target = values, target
+        return made
+
+
+class Emphasis(str):
+    """The report's own words, to stand out."""
 
 
 Text = str | Sequence[str]
@@ -21,98 +51,86 @@ Text = str | Sequence[str]
 
 @dataclass(frozen=True)
 class Heading:
+    """A report's title, in its own words."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Running text."""
+
     text: Text
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Generic[Item]):
+    """A row for each item. A row is worded only when it is shown, since there may be thousands."""
+
+    key: str
+    """Names its CSV file, and its place in a page's URL."""
     title: str
-    headers: Sequence[Text]
-    rows: Sequence[Sequence[Text]]
-    limit: int
-    """The most rows to show. The rest are counted."""
+    columns: Mapping[str, Text]
+    """Each header, by the column's name in the CSV."""
+    items: Sequence[Item]
+    row: Callable[[Item], Sequence[Text]]
+    limit: int = 200
+    """The most rows to print. The rest are counted."""
+
+    def cells(self, items: Sequence[Item]) -> tuple[dict[str, Text], list[list[Text]]]:
+        """The columns and rows for those items, less the columns that are empty in all of them."""
+        rows = list(map(self.row, items))
+        kept = [
+            (at, name)
+            for at, name in enumerate(self.columns)
+            if not rows or any(row[at] not in ("", "-", []) for row in rows)
+        ]
+        return {name: self.columns[name] for _, name in kept}, [[row[at] for at, _ in kept] for row in rows]
 
 
 @dataclass(frozen=True)
 class Verbatim:
+    """A log, or a command to copy."""
+
     text: str
     is_command: bool = False
 
 
-Block = Heading | Paragraph | Table | Verbatim
+Block = Heading | Paragraph | Table[Any] | Verbatim
 
 
-def name_list(names: Iterable[str]) -> list[str]:
-    return [part for name in names for part in (", ", Name(name))][1:]
+def columns(*names: str, **headers: Text) -> dict[str, Text]:
+    """For a table: first the columns whose header is their name, then the others."""
+    return {name: name.replace("_", " ") for name in names} | headers
 
 
-def amount(value: float, unit: str) -> Text:
-    """Any unit but seconds and bytes is a benchmark's own word."""
-    if unit in SCALED_UNITS:
-        return quantity(value, unit)
-    return [number(value), *([" ", Name(unit)] if unit else [])]
+def parts_of(text: Text) -> list[str]:
+    return [text] if isinstance(text, str) else list(text)
 
 
-def markdown(blocks: Sequence[Block]) -> str:
-    """Tables lose their last rows until the whole fits in a GitHub comment."""
-    rows = max((block.limit for block in blocks if isinstance(block, Table)), default=0)
-    while True:
-        text = "\n\n".join(_markdown_block(block, rows) for block in blocks) + "\n"
-        if len(text.encode()) <= GITHUB_COMMENT_BYTES or not rows:
-            return text
-        rows = rows * 2 // 3
+def joined(texts: Iterable[Text], separator: str = ", ") -> list[str]:
+    return [part for text in texts for part in (separator, *parts_of(text))][1:]
 
 
-def _markdown_block(block: Block, most_rows: int) -> str:
-    match block:
-        case Heading():
-            return f"## {block.text}"
-        case Paragraph():
-            return _marked(block.text)
-        case Verbatim():
-            fence = _fence(block.text, 3)
-            body = "\n".join(map(one_line, block.text.splitlines()))
-            return f"{fence}{'sh' if block.is_command else 'text'}\n{body}\n{fence}"
-    shown = block.rows[: min(block.limit, most_rows)]
-    cells = [list(map(_marked, row)) for row in (block.headers, ["---"] * len(block.headers), *shown)]
-    lines = ("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in cells)
-    rest = [left_out(len(block.rows) - len(shown))] if len(block.rows) > len(shown) else []
-    return "\n\n".join([f"**{block.title}**", "\n".join(lines), *rest])
+def and_joined(texts: Sequence[Text]) -> list[str]:
+    return joined([joined(texts[:-1]), texts[-1]], " and ") if len(texts) > 1 else joined(texts)
 
 
-def left_out(count: int) -> str:
-    return f"And {count} more: the JSON report has them all."
+def few_names(names: Sequence[str]) -> list[str]:
+    """The first few, and a count of the rest."""
+    parts = joined(map(Name, names[:_NAMED]))
+    return [*parts, f" and {len(names) - _NAMED} more"] if len(names) > _NAMED else parts
 
 
-def _parts(text: Text) -> list[str]:
-    parts = [text] if isinstance(text, str) else text
-    return [Name(_shortened(one_line(part))) if isinstance(part, Name) else part for part in parts]
-
-
-def _shortened(name: str) -> str:
-    """Both ends are kept: a case's last parameter and an error's last line tell the most."""
-    half = _NAME_LENGTH // 2
+def shortened(name: str) -> str:
+    """On one line. Both ends are kept: a case's last parameter and an error's last line tell the most."""
+    name, half = one_line(name), _NAME_LENGTH // 2
     return name if len(name) <= _NAME_LENGTH else f"{name[:half]} ... {name[-half:]}"
 
 
 def plain(text: Text) -> str:
-    return "".join(_parts(text))
+    return "".join(shortened(part) if isinstance(part, Name) else part for part in parts_of(text))
 
 
-def _marked(text: Text) -> str:
-    """In a code span, nothing is a link, a mention or markup."""
-    return "".join(code_span(part) if isinstance(part, Name) else part for part in _parts(text))
-
-
-def code_span(name: str) -> str:
-    fence, pad = _fence(name, 1), " " * ("`" in name or not name)
-    return f"{fence}{pad}{name}{pad}{fence}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max(least, max(map(len, re.findall("`+", text)), default=0) + 1)
+def left_out(count: int) -> str:
+    return f"And {count} more: the JSON report has them all."

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.store.export import utc_text
 from kernelgate.store.records import Described, Run
 
@@ -20,7 +20,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "project": run.project,
         "commit": run.commit,
         "dirty": run.dirty,
-        "kind": run.kind,
+        "kind": run.kind.value,
         "tier": run.tier,
         "protocol": run.protocol,
         "shard": run.shard and str(run.shard),

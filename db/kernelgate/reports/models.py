@@ -1,32 +1,31 @@
-"""Sets out each model's count-weighted time, for the terminal, Markdown, JSON and the dashboard."""
+"""The report of each model's time, weighted by how often the model makes each call."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kernelgate.analysis import phrases
+from kernelgate.analysis import ranking
+from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.models import DEFAULT, ModelTime, SuiteTime, VariantTime, model_times
-from kernelgate.history.ledger import Ledger
-from kernelgate.reports.document import Block, Name, Paragraph, Table, Text
+from kernelgate.history.results import ProjectResults
+from kernelgate.reports import numbers
+from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, columns, joined
 from kernelgate.reports.json_forms import ratio_json
+from kernelgate.reports.rankings.report import RankingReport
 from kernelgate.store.records import Measurement
-from kernelgate.store.selection import BenchmarkResults
+from kernelgate.wording import count
 
-HEADERS = ("suite", "variant", "calls", "their time", "speed-up", "of the whole model")
-_MOST_ROWS = 200
+# A speed-up is the reference's time over the variant's, so its finding is of the reference.
+_OF_THE_VARIANT = {Finding.SLOWER: "faster", Finding.FASTER: "slower", Finding.EQUAL: "tie"}
 
 
-def shown_models(everything: Iterable[Measurement], shown: Iterable[Measurement]) -> list[ModelTime]:
+def shown_models(
+    everything: Iterable[Measurement], shown: Iterable[Measurement], error_rate: float = ranking.ERROR_RATE
+) -> list[ModelTime]:
     """Weighs all of one run, and keeps the models, suites and variants that a report shows."""
     wanted = {
-        (each.facts["use"]["model"], each.benchmark, each.params["variant"])
-        for each in shown
-        if "use" in each.facts
+        (use.model, each.benchmark, each.params["variant"]) for each in shown if (use := each.facts.use)
     }
-    times: dict[str, list[Measurement]] = {}
-    for each in everything if wanted else ():
-        if "beside" not in each.facts:
-            times.setdefault(each.benchmark, []).append(each)
 
     def suites_of(model: ModelTime) -> Iterator[SuiteTime]:
         for suite in model.suites:
@@ -35,67 +34,72 @@ def shown_models(everything: Iterable[Measurement], shown: Iterable[Measurement]
             ]:
                 yield replace(suite, variants=kept)
 
-    return [replace(model, suites=kept) for model in model_times(times) if (kept := list(suites_of(model)))]
+    weighed = model_times(everything, error_rate) if wanted else []
+    return [replace(model, suites=kept) for model in weighed if (kept := list(suites_of(model)))]
 
 
-def stored_models(ledger: Ledger, shown: Sequence[BenchmarkResults]) -> list[ModelTime]:
-    """Run by run, since a model's total never mixes them."""
+def stored_models(results: ProjectResults, reports: Sequence[RankingReport]) -> list[ModelTime]:
+    """Run by run, since a model's total never mixes runs."""
     by_run: dict[str, list[Measurement]] = {}
-    for results in shown:
-        if "use" in results.measurements[0].facts:
-            by_run.setdefault(results.run.uid, []).extend(results.measurements)
+    for report in reports:
+        if report.ranking.axis == "variant" and report.results.measurements[0].facts.use:
+            shown = (entry.measurement for entry in report.candidates.entries)
+            by_run.setdefault(report.results.run.uid, []).extend(shown)
     return [
-        replace(model, run=part.uid) if len(by_run) > 1 else model
-        for run in ledger.runs
-        for part in ledger.parts([run])
-        if part.uid in by_run
-        for model in shown_models(ledger.read(run), by_run[part.uid])
+        replace(model, run=run.uid) if len(by_run) > 1 else model
+        for run in results.runs
+        if run.uid in by_run
+        for model in shown_models(results.read(run), by_run[run.uid])
     ]
 
 
-def summary(model: ModelTime) -> Text:
+def model_summary(model: ModelTime) -> Text:
     subject = [Name(model.name), f" in run {model.run[:8]}" if model.run else ""]
     if not (total := model.seconds):
         return [*subject, f" has no time with {DEFAULT}, so it has no total."]
-    calls = phrases.count(model.calls, "listed call")
+    calls = count(model.calls, "listed call")
     scope = f"its {calls}" if model.timed_calls == model.calls else f"only {model.timed_calls} of its {calls}"
     ordered = sorted(model.seconds_by_table.items(), key=lambda item: -item[1])
-    shares = [
-        part for table, own in ordered for part in (", ", f"{phrases.share(own / total)} in ", Name(table))
-    ]
-    return [
-        *subject,
-        f" takes {phrases.quantity(total)} with {DEFAULT}, for {scope}: ",
-        *shares[1:],
-        ".",
-    ]
-
-
-def row(suite: SuiteTime, variant: VariantTime) -> list[Text]:
-    speedup: Text = "-"
-    if variant.speedup and variant.name != suite.reference:
-        speedup = [f"{phrases.ratio(variant.speedup)} over ", Name(suite.reference)]
-    return [
-        Name(suite.suite),
-        Name(variant.name),
-        str(suite.calls),
-        phrases.quantity(variant.seconds) if variant.seconds else "no time on some case",
-        speedup,
-        phrases.fine_ratio(variant.model_speedup) if variant.model_speedup and speedup != "-" else "-",
-    ]
+    shares = joined([f"{numbers.share(own / total)} in ", Name(table)] for table, own in ordered)
+    return [*subject, f" takes {numbers.quantity(total)} with {DEFAULT}, for {scope}: ", *shares, "."]
 
 
 def model_blocks(models: Sequence[ModelTime]) -> Iterator[Block]:
-    for model in models:
-        yield Paragraph(summary(model))
-        rows = [row(suite, each) for suite in model.suites for each in suite.variants]
-        yield Table("Time weighted by count", HEADERS, rows, _MOST_ROWS)
+    headers = columns(
+        "suite",
+        "variant",
+        "calls",
+        seconds="their time",
+        speedup="speed-up",
+        finding="finding",
+        model_speedup="of the whole model",
+    )
+    for at, model in enumerate(models):
+        yield Paragraph(model_summary(model))
+        items = [(suite, each) for suite in model.suites for each in suite.variants]
+        yield Table(f"models-{at + 1}" if at else "models", "Time weighted by count", headers, items, _row)
+
+
+def _row(item: tuple[SuiteTime, VariantTime]) -> list[Text]:
+    suite, variant = item
+    time = numbers.amount(variant.seconds) if variant.seconds else "no time on some case"
+    start = [Name(suite.suite), Name(variant.name), numbers.integer(suite.calls), time]
+    if not variant.speedup or variant.name == suite.reference:
+        return [*start, "-", "-", "-"]
+    speedup = [numbers.ratio(variant.speedup), " over ", Name(suite.reference)]
+    return [*start, speedup, _finding(variant) or "-", numbers.fine_ratio(variant.model_speedup)]
+
+
+def _finding(variant: VariantTime) -> str | None:
+    if variant.speedup is None:
+        return None
+    return _OF_THE_VARIANT.get(variant.speedup.finding(equal_within=ranking.TIE), "unresolved")
 
 
 def model_json(model: ModelTime) -> dict[str, Any]:
     def variant_json(each: VariantTime) -> dict[str, Any]:
         ratios = {"speedup": ratio_json(each.speedup), "model_speedup": ratio_json(each.model_speedup)}
-        return {"name": each.name, "value": each.seconds, **ratios}
+        return {"name": each.name, "value": each.seconds, "finding": _finding(each), **ratios}
 
     suites = [
         {

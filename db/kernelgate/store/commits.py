@@ -53,7 +53,7 @@ def read_commits(database: Database, project: str) -> dict[str, Commit]:
         return {row.hash: Commit(*row) for row in connection.execute(query.where(projects.c.name == project))}
 
 
-def places_in_order(known: Mapping[str, Commit], runs: Iterable[Run]) -> dict[str, int]:
+def commit_order(known: Mapping[str, Commit], runs: Iterable[Run]) -> dict[str, int]:
     return {commit.hash: at for at, commit in enumerate(in_order(known, runs))}
 
 

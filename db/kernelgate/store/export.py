@@ -30,7 +30,7 @@ def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
     return {
         "project": run.project, "commit": run.commit, "dirty": run.dirty, "machine": run.machine.name,
         "device": run.device and run.device.name, "driver": run.device and run.device.details.get("driver"),
-        "environment": run.environment.name, "run": run.uid, "kind": run.kind, "tier": run.tier,
+        "environment": run.environment.name, "run": run.uid, "kind": run.kind.value, "tier": run.tier,
         "started_at": utc_text(run.started_at),
         "subject": commit and commit.subject, "url": commit and commit.url, "protocol": run.protocol,
     }  # fmt: skip

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from kernelgate.store.commits import places_in_order, read_commits
+from kernelgate.store.commits import commit_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.export import COLUMNS, about_run
 from kernelgate.store.queries import among
@@ -27,7 +27,7 @@ def read_frame(db: str | os.PathLike[str], *, project: str | None = None) -> pd.
         chosen = project_runs(database, project)[::-1]
         commits = {name: read_commits(database, name) for name in {run.project for run in chosen}}
         orders = {
-            name: places_in_order(known, (run for run in chosen if run.project == name))
+            name: commit_order(known, (run for run in chosen if run.project == name))
             for name, known in commits.items()
         }
         with database.reading() as connection:
@@ -47,8 +47,8 @@ def read_frame(db: str | os.PathLike[str], *, project: str | None = None) -> pd.
         columns=[name for name in (*COLUMNS, "order") if name not in (*cases, *outcomes)],
     )
     about["started_at"] = pd.to_datetime(about["started_at"], utc=True)
-    outcomes["place"] = about.index.get_indexer(pd.Index(outcomes["run_id"]))
-    outcomes = outcomes.sort_values(["place", "position"], ignore_index=True)
+    outcomes["run_order"] = about.index.get_indexer(pd.Index(outcomes["run_id"]))
+    outcomes = outcomes.sort_values(["run_order", "position"], ignore_index=True)
     parts = (about.loc[outcomes["run_id"]], cases.loc[outcomes["series_id"]], outcomes)
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)[[*COLUMNS, "order"]]
 

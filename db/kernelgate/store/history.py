@@ -1,4 +1,4 @@
-"""Reads the values that runs of one place measured, by the million."""
+"""Reads the values that runs measured, by the million."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kernelgate.store.database import Database
 from kernelgate.store.queries import CASE_COLUMNS, among, case_of
-from kernelgate.store.records import Run, Status
+from kernelgate.store.records import Run
 from kernelgate.store.schema import benchmarks, commits, measurements, projects, runs, series
 
 # For more series than this, reading a whole run is quicker than seeking each.
@@ -19,22 +19,24 @@ _MOST_SOUGHT = 300
 
 @dataclass(frozen=True)
 class Points:
-    """Side by side, for each measurement that has a finite value."""
+    """Parallel arrays, with an entry for each measurement that has a finite value."""
 
     runs: NDArray[np.intp]
-    """Its run's place among those asked for."""
+    """The index of its run among those asked for."""
     series: NDArray[np.intp]
     values: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Outcomes(Points):
-    """Of every measurement: its value is NaN where it has none."""
+class Statuses(Points):
+    """The same arrays for every measurement. The value is NaN where there is none."""
 
     has_failed: NDArray[np.bool_]
 
 
 class HistoryReader:
+    """A reader of one project's values, without their samples."""
+
     def __init__(self, database: Database, project: str) -> None:
         self._database = database
         is_own = projects.c.name == project
@@ -46,7 +48,7 @@ class HistoryReader:
             )
             rows = connection.execute(of_series.where(is_own)).mappings()
             self.cases = {int(row["id"]): case_of(row, status="ok") for row in rows}
-        """By the id of the series. Each stands for it, and has no outcome."""
+        """Each series' case, by the id of the series. These records have no values."""
 
     def points(self, chosen: Sequence[Run]) -> Points:
         query = sa.select(measurements.c.series_id, measurements.c.value).where(
@@ -63,32 +65,32 @@ class HistoryReader:
                 for run in chosen
             ]
         ids, values = np.concatenate(parts).reshape(-1, 2).T
-        places = np.repeat(np.arange(len(parts)), [len(part) // 2 for part in parts])
+        indices = np.repeat(np.arange(len(parts)), [len(part) // 2 for part in parts])
         # A run under way may have added series since they were listed.
         kept = np.isfinite(values) & np.isin(ids.astype(np.intp), list(self.cases))
-        return Points(places[kept], ids[kept].astype(np.intp), values[kept])
+        return Points(indices[kept], ids[kept].astype(np.intp), values[kept])
 
-    def outcomes(self, chosen: Sequence[Run], series_ids: Collection[int]) -> Outcomes:
-        places = {self._run_ids[run.uid]: at for at, run in enumerate(chosen)}
+    def statuses(self, chosen: Sequence[Run], series_ids: Collection[int]) -> Statuses:
+        indices = {self._run_ids[run.uid]: at for at, run in enumerate(chosen)}
         columns = measurements.c
         query = sa.select(
             columns.run_id, columns.series_id, columns.value, sa.cast(columns.status == "failed", sa.Integer)
-        ).where(among(columns.run_id, places))
+        ).where(among(columns.run_id, indices))
         if len(series_ids) <= _MOST_SOUGHT:
             query = query.where(among(columns.series_id, series_ids))
         with self._database.reading() as connection:
             rows = connection.execute(query).cursor.fetchall()
         table = np.fromiter(itertools.chain.from_iterable(rows), float, 4 * len(rows)).reshape(-1, 4)
         run_ids, ids, values, has_failed = table[np.isin(table[:, 1].astype(np.intp), list(series_ids))].T
-        place_of = np.zeros(max(places, default=0) + 1, np.intp)
-        place_of[list(places)] = list(places.values())
+        index_of = np.zeros(max(indices, default=0) + 1, np.intp)
+        index_of[list(indices)] = list(indices.values())
         values = np.where(np.isfinite(values), values, np.nan)
-        return Outcomes(place_of[run_ids.astype(np.intp)], ids.astype(np.intp), values, has_failed > 0)
+        return Statuses(index_of[run_ids.astype(np.intp)], ids.astype(np.intp), values, has_failed > 0)
 
-    def series_in(self, chosen: Sequence[Run], status: Status | None = None) -> list[int]:
-        """The ids of those that any of the runs has, oldest first."""
+    def series_in(self, chosen: Sequence[Run], *, without_value: bool = False) -> list[int]:
+        """The ids of the series that any of the runs has, oldest first."""
         is_chosen = among(measurements.c.run_id, [self._run_ids[run.uid] for run in chosen])
         query = sa.select(measurements.c.series_id).distinct().where(is_chosen)
         with self._database.reading() as connection:
-            found = connection.scalars(query.where(measurements.c.status == status) if status else query)
+            found = connection.scalars(query.where(measurements.c.status != "ok") if without_value else query)
             return sorted(self.cases.keys() & set(found))

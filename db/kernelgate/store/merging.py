@@ -7,13 +7,13 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from kernelgate.store import schema
+from kernelgate.store.acknowledgements import read_acknowledgements, save_acknowledgements
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
-from kernelgate.store.gates import gate_links, read_gate, save_gate
-from kernelgate.store.notices import read_notices, save_notices
+from kernelgate.store.gates import copy_gate, gate_links
 from kernelgate.store.params import reprs_of
 from kernelgate.store.queries import finished_sizes, list_runs, read_measurements
-from kernelgate.store.records import Run
+from kernelgate.store.records import Run, RunKind
 from kernelgate.store.writing import Writer
 
 
@@ -32,12 +32,12 @@ def merge_runs(source: Database, target: Database, runs: Sequence[Run]) -> Itera
     merged, linked = {run.uid for run in runs}, gate_links(target)
     for head, base in gate_links(source).items():
         if merged >= {head, base} and head not in linked:
-            save_gate(target, read_gate(source, head))
+            copy_gate(source, target, head)
     for project in dict.fromkeys(run.project for run in runs):
         described = list(read_commits(source, project).values())
         with writer.transaction() as batch:
             describe_commits(batch, project, described)
-        save_notices(target, project, read_notices(source, project))
+        save_acknowledgements(target, project, read_acknowledgements(source, project))
     _drop_copies(target)
 
 
@@ -45,10 +45,10 @@ def _drop_copies(database: Database) -> None:
     """asv's files that a nightly wrote may have been imported before the runs that they repeat."""
     runs, nightlies = list_runs(database), defaultdict(list)
     for run in runs:
-        if run.kind == "nightly":
-            nightlies[_place(run)].append(run)
-    for run in (run for run in runs if run.kind == "asv"):
-        own = nightlies.get(_place(run), [])
+        if run.kind is RunKind.NIGHTLY:
+            nightlies[_asv_key(run)].append(run)
+    for run in (run for run in runs if run.kind is RunKind.ASV):
+        own = nightlies.get(_asv_key(run), [])
         if not any(abs(each.started_at - run.started_at) <= timedelta(milliseconds=1) for each in own):
             continue
         if _values(database, [run]) <= _values(database, own):
@@ -59,7 +59,8 @@ def _drop_copies(database: Database) -> None:
                 connection.execute(schema.runs.delete().where(schema.runs.c.uid == run.uid))
 
 
-def _place(run: Run) -> tuple[str, ...]:
+def _asv_key(run: Run) -> tuple[str, ...]:
+    """What names a run in asv's results, which know of no device."""
     return run.project, run.commit, run.machine.name, run.environment.name
 
 

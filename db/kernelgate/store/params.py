@@ -18,7 +18,7 @@ def decode_params(names: Sequence[str], texts: Sequence[str]) -> tuple[dict[str,
 
 
 def reprs_of(measurement: Measurement) -> tuple[str, ...]:
-    return tuple(measurement.facts.get("reprs") or map(repr, measurement.params.values()))
+    return tuple(measurement.facts.reprs or map(repr, measurement.params.values()))
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from kernelgate.store import schema
 from kernelgate.store.database import Database
-from kernelgate.store.records import BUILD, STATS, Described, Measurement, Method, Run
+from kernelgate.store.facts import CaseFacts
+from kernelgate.store.records import BUILD, STATS, Described, Measurement, Method, Run, RunKind
 from kernelgate.store.samples import decode_rounds
 from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
 from kernelgate.store.shards import Shard
@@ -46,19 +47,6 @@ def list_runs(database: Database) -> list[Run]:
         )
     with database.reading() as connection:
         return [_run(row) for row in connection.execute(query)]
-
-
-def benchmark_sizes(database: Database, run: Run) -> dict[str, int]:
-    """How many measurements each benchmark has, in the order that they were measured."""
-    query = (
-        sa.select(benchmarks.c.name, sa.func.count())
-        .select_from(measurements.join(runs).join(series).join(benchmarks))
-        .where(runs.c.uid == run.uid)
-        .group_by(benchmarks.c.name)
-        .order_by(sa.func.min(measurements.c.position))
-    )
-    with database.reading() as connection:
-        return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def finished_sizes(database: Database) -> dict[str, int]:
@@ -104,7 +92,7 @@ def measurements_of(
             status=row["status"],
             reason=row["reason"],
             rounds=decode_rounds(row["round_sizes"], row["doubles"]),
-            stated=row["value"] if row["kind"] == "asv" else None,
+            stated=row["value"] if row["kind"] == RunKind.ASV else None,
             stats={key: row[key] for key in STATS if row[key] is not None},
             protocol=row["protocol"],
             method=Method(*(row[key] for key in Method._fields)),
@@ -123,9 +111,14 @@ def case_of(row: sa.RowMapping, **outcome: Any) -> Measurement:
         suite=row["suite"],
         direction=row["direction"],
         params=_parsed(row["params"]),
-        facts=_parsed(row["facts"]),
+        facts=_facts(row["facts"]),
         **outcome,
     )
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _facts(stored: str) -> CaseFacts:
+    return CaseFacts.from_json(json.loads(stored))
 
 
 def _run(row: Any) -> Run:
@@ -137,11 +130,12 @@ def _run(row: Any) -> Run:
         machine=Described(row.machine, _parsed(row.machine_details)),
         device=None if row.device is None else Described(row.device, _parsed(row.device_details)),
         environment=Described(row.environment, _parsed(row.environment_details)),
-        kind=row.kind,
+        kind=RunKind(row.kind),
         tier=row.tier,
         seed=row.seed,
         started_at=row.started_at,
         finished_at=row.finished_at,
         shard=Shard.parse(row.shard) if row.shard else None,
         protocol=row.protocol,
+        is_narrowed=row.is_narrowed,
     )

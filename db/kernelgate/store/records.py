@@ -4,12 +4,19 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from kernelgate.store.facts import CaseFacts, case_name
 from kernelgate.store.shards import Shard
 
 Status = Literal["ok", "failed", "skipped"]
+Metric = Literal["time", "device", "memory", "tracked"]
+"""What a value is of. "device" is a time by the device's clock."""
+METRICS: tuple[Metric, ...] = ("time", "device", "memory", "tracked")
+Level = Literal["geomean", "suite", "case"]
+Verdict = Literal["pass", "regression", "broken", "inconclusive"]
 
 Protocol = Literal["mean", "median", "asv"]
 """How a run's times were taken: as the mean cost of a call in steady use, as the median of short samples
@@ -21,11 +28,64 @@ PROTOCOL: Protocol = "mean"
 STATS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 """What asv keeps of a result's samples, by asv's names."""
 
-UNPAIRED_KINDS = ("run", "nightly", "asv")
-"""The kinds of run that are ranked, and that make a history."""
-
 BUILD = "<build>"
 """The benchmark of the one failed measurement that a commit has when it does not build."""
+
+
+NOT_REACHED = "the run ended before its turn"
+"""The reason of a skipped measurement that the budget left no time for."""
+
+
+class RunKind(StrEnum):
+    """What made a run."""
+
+    RUN = "run"
+    PEERS = "peers"
+    GATE = "gate"
+    NIGHTLY = "nightly"
+    PAIR = "pair"
+    """One side of a nightly's paired comparison."""
+    ASV = "asv"
+
+    @property
+    def makes_history(self) -> bool:
+        """Whether such runs are ranked, and follow each other in a series."""
+        return self is RunKind.RUN or self.follows_branch
+
+    @property
+    def follows_branch(self) -> bool:
+        """Whether such runs go through a branch's commits, and so may measure old ones after new ones."""
+        return self in (RunKind.NIGHTLY, RunKind.ASV)
+
+
+class Testbed(NamedTuple):
+    """A machine, a device and an environment, by their names.
+
+    Their details are no part of it: the runners of one CI pool differ in theirs, and a new driver is an
+    event within a testbed's history.
+    """
+
+    machine: str
+    device: str | None
+    environment: str
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self))
+
+
+class Procedure(NamedTuple):
+    """How a run was made. Runs of different procedures are never compared."""
+
+    kind: RunKind
+    tier: str
+    protocol: Protocol
+
+
+class Conditions(NamedTuple):
+    """Where and how a run was made. A project's runs under equal conditions form one history."""
+
+    testbed: Testbed
+    procedure: Procedure
 
 
 @dataclass(frozen=True)
@@ -38,6 +98,8 @@ class Described:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """One measuring of one commit, on one testbed."""
+
     uid: str
     """Names the run in every database that it is copied to."""
     project: str
@@ -47,8 +109,7 @@ class Run:
     machine: Described
     device: Described | None
     environment: Described
-    kind: str
-    """What made it: "run", "peers", "gate", "nightly", "pair" (a nightly's own gate) or "asv"."""
+    kind: RunKind
     tier: str
     """One of "quick", "gate" and "full"."""
     seed: int | None
@@ -58,6 +119,23 @@ class Run:
     """Once it is set, nothing more is added."""
     shard: Shard | None = None
     protocol: Protocol = PROTOCOL
+
+    is_narrowed: bool = False
+    """Whether options such as --bench chose a part of the suite. Only a nightly records this."""
+
+    @cached_property
+    def testbed(self) -> Testbed:
+        return Testbed(self.machine.name, self.device.name if self.device else None, self.environment.name)
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return Conditions(self.testbed, Procedure(self.kind, self.tier, self.protocol))
+
+    @property
+    def driver(self) -> str:
+        """The device's runtime and its version; empty for a run that has no device."""
+        details = self.device.details if self.device else {}
+        return f"{details.get('runtime')} {details.get('driver')}" if details else ""
 
     @property
     def cache_bytes(self) -> int:
@@ -83,14 +161,12 @@ class Measurement:
     benchmark: str
     version: str
     unit: str
-    metric: str
-    """One of "time", "device" (a time by the device's clock), "memory" and "tracked"."""
+    metric: Metric
     suite: str
     direction: int
     """1 when higher is worse, -1 when higher is better, and 0 when the benchmark does not say."""
     params: Mapping[str, Any]
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    """What the suite says of the case: its shape, FLOPs and bytes, the baseline."""
+    facts: CaseFacts = field(default_factory=CaseFacts)
     status: Status
     reason: str | None = None
     rounds: Sequence[Sequence[float]] = field(default_factory=list)
@@ -101,6 +177,15 @@ class Measurement:
     protocol: Protocol = PROTOCOL
     """That of its run."""
     method: Method = Method()  # noqa: RUF009 - a tuple
+
+    @cached_property
+    def name(self) -> str:
+        return case_name(self.benchmark, self.params, self.facts)
+
+    @property
+    def stands_for_code(self) -> bool:
+        """Whether it is the failure of a build or a module, which lists no cases. See `failure_of`."""
+        return not self.version and not self.unit
 
     @property
     def is_mean(self) -> bool:
@@ -122,7 +207,7 @@ class Measurement:
             return [self.stated]
         return list(map(self._centre, self.rounds))
 
-    @property
+    @cached_property
     def value(self) -> float | None:
         return self._centre(self.round_values) if self.round_values else None
 
@@ -145,19 +230,55 @@ def failure_of(name: str, reason: str) -> Measurement:
     )
 
 
+class GateRatio(NamedTuple):
+    """A geomean's, suite's or case's cost on the head over that on the base, with its interval."""
+
+    level: Level
+    metric: Metric
+    name: str
+    ratio: float
+    low: float
+    high: float
+    direction: int = 1
+    """For a case: -1 when higher values are better."""
+    value: float | None = None
+    """For a case: its value on the head."""
+
+
+class GateRules(NamedTuple):
+    """The thresholds and patterns that a gate ran under."""
+
+    threshold: float
+    suite_threshold: float | None
+    case_threshold: float | None
+    environments: int
+    lower_is_better: Sequence[str]
+    higher_is_better: Sequence[str]
+    accept: Sequence[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Gate:
-    """Two runs that took turns, and what was made of them."""
+    """Two interleaved runs, and what was concluded from them. A nightly's pair is stored as one."""
 
     base_uid: str
     head_uid: str
-    verdict: str
-    report: Mapping[str, Any]
-    """The gate's JSON report."""
+    verdict: Verdict
+    rules: GateRules
+    command: str
+    """The command that would repeat it."""
+    notes: Sequence[str] = ()
+    build_log: str | None = None
+    new_cases: Sequence[str] = ()
+    """Those that the base's own suite lacks."""
+    unmeasured_cases: Sequence[str] = ()
+    ratios: Sequence[GateRatio] = ()
 
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit, and what git said of it."""
+
     hash: str
     authored_at: datetime | None = None
     generation: int | None = None
@@ -169,8 +290,8 @@ class Commit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Notice:
-    """Someone has seen some cases' changes of one cause within a range of commits."""
+class Acknowledgement:
+    """A record that some cases' changes within a range of commits were seen, by a person or a nightly."""
 
     uid: str
     cause: str
@@ -179,6 +300,6 @@ class Notice:
     cases: frozenset[str]
     """Each name after a + if it rose, or a - if it fell."""
     reported_by: str | None = None
-    """The nightly that reported them; None for an acknowledgement."""
+    """The nightly that reported them; None where a person gave a note."""
     note: str | None = None
     given_at: datetime

@@ -85,6 +85,7 @@ runs = sa.Table(
     sa.Column("started_at", sa.DateTime, nullable=False),
     sa.Column("finished_at", sa.DateTime),
     _text("protocol"),
+    sa.Column("is_narrowed", sa.Boolean, nullable=False),
 )
 
 measurements = sa.Table(
@@ -124,9 +125,30 @@ gates = sa.Table(
     _reference("base_run_id", "runs"),
     _text("verdict"),
     _text("report"),
+    _text("rules"),
+    _text("command"),
+    _text("notes"),
+    _text("new_cases"),
+    _text("unmeasured_cases"),
+    sa.Column("build_log", sa.Text),
 )
 
-notices = sa.Table(
+gate_ratios = sa.Table(
+    "gate_ratios",
+    metadata,
+    sa.Column("head_run_id", sa.Integer, sa.ForeignKey("gates.head_run_id"), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _text("level"),
+    _text("metric"),
+    _text("name"),
+    sa.Column("ratio", sa.Double, nullable=False),
+    sa.Column("low", sa.Double, nullable=False),
+    sa.Column("high", sa.Double, nullable=False),
+    sa.Column("direction", sa.Integer, nullable=False),
+    sa.Column("value", sa.Double),
+)
+
+acknowledgements = sa.Table(
     "notices",
     metadata,
     sa.Column("uid", sa.String(64), primary_key=True),

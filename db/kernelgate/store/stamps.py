@@ -19,7 +19,7 @@ def project_names(database: Database) -> list[str]:
 
 
 def stamp_of(database: Database, project: str) -> str:
-    """Notices are no part of it."""
+    """A digest of the project's results. Acknowledgements are no part of it."""
     growing = sa.case((runs.c.finished_at.is_(None), RUN_SIZE))
     described = (commits.c[name] for name in ("generation", "subject", "url", "is_dropped"))
     of_runs = sa.select(runs.c.id, runs.c.uid, growing, gates.c.verdict, *described).select_from(

@@ -54,6 +54,8 @@ class Columns:
 
 
 class Writer:
+    """Adds to a database, and remembers the ids of its lookup rows from one transaction to the next."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lookups = Lookups(database)
@@ -114,7 +116,9 @@ class Batch:
                 "machine_id": self._described(schema.machines, run.machine),
                 "device_id": run.device and self._described(schema.devices, run.device),
                 "environment_id": self._described(schema.environments, run.environment),
-                **{key: getattr(run, key) for key in ("uid", "kind", "tier", "dirty", "seed", "protocol")},
+                **{key: getattr(run, key) for key in ("uid", "tier", "dirty", "seed", "protocol")},
+                "kind": run.kind.value,
+                "is_narrowed": run.is_narrowed,
                 "shard": run.shard and str(run.shard),
                 "started_at": run.started_at,
                 "finished_at": run.finished_at,
@@ -142,7 +146,7 @@ class Batch:
             (
                 benchmark_id,
                 json.dumps(each.params),
-                sorted_json(each.facts),
+                sorted_json(each.facts.to_json()),
                 each.metric,
                 each.suite,
                 each.direction,

@@ -49,27 +49,31 @@ FOREST: Operation[Problem, DeviceTraits, Plan] = Operation("forest", baseline="b
 
 @FOREST.variant
 def before(problem: Problem, device: DeviceTraits) -> Plan:
-    """cuML's kernel before its four changes."""
+    """cuML's kernel, less its four changes."""
     return _upstream(problem, device)
 
 
 @FOREST.variant
 def plain_record(problem: Problem, device: DeviceTraits) -> Plan:
+    """`before`, with its best split in a record that is not volatile."""
     return _upstream(problem, device, volatile_record=False)
 
 
 @FOREST.variant
 def own_search(problem: Problem, device: DeviceTraits) -> Plan:
+    """`before`, with a search of its own for each value's bin."""
     return _upstream(problem, device, generic_search=False)
 
 
 @FOREST.variant
 def fewer_barriers(problem: Problem, device: DeviceTraits) -> Plan:
+    """`before`, without the extra barrier."""
     return _upstream(problem, device, extra_barrier=False)
 
 
 @FOREST.variant
 def one_histogram(problem: Problem, device: DeviceTraits) -> Plan:
+    """`before`, with the prefix sums taken in place, in one histogram."""
     return _upstream(problem, device, two_histograms=False)
 
 

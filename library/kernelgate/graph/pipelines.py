@@ -23,7 +23,7 @@ PIPELINE: Operation[Graph, DeviceTraits, Pipeline] = Operation("pipeline", basel
 
 @PIPELINE.variant
 def none(graph: Graph, device: DeviceTraits) -> Pipeline:
-    """A kernel for each node, and one work-item for each result of a reduction, as in OpenVINO before."""
+    """A kernel for each node. A reduction has one work-item for each result, as in OpenVINO before."""
     return Pipeline((), "single_item")
 
 

@@ -1,5 +1,6 @@
 """An operation, and the named ways to run it."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
@@ -40,6 +41,11 @@ class Operation(Generic[Problem, Device, Plan]):
                 raise ValueError(f"{self.name} already has a variant named {taken!r}")
         self._planners[name] = planner
         return planner
+
+    def summary(self, variant: str) -> str:
+        """The first line of the variant's docstring."""
+        self.check(variant)
+        return (inspect.getdoc(self._planners[variant]) or "").partition("\n")[0]
 
     def check(self, variant: str, argument: str = "variant") -> None:
         if not isinstance(variant, str) or variant not in self._planners:

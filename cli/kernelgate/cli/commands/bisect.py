@@ -14,7 +14,7 @@ def bisect(
             metavar="EVENT|GOOD", help="An id from `kernelgate changes`, or a revision before the step."
         ),
     ],
-    bad: Annotated[str | None, typer.Argument(help="A revision after the step.")] = None,
+    bad: Annotated[str | None, typer.Argument(metavar="BAD", help="A revision after the step.")] = None,
     budget: Annotated[
         float,
         typer.Option(
@@ -26,7 +26,7 @@ def bisect(
         typer.Option(
             parser=options.threshold,
             metavar="FRACTION",
-            help="A step that is surely smaller does not reproduce. Default: 3%, or less for a small event.",
+            help="The smallest step to look for. Default: 3%, or half of a smaller event.",
         ),
     ] = None,
     bench: options.Benches = None,
@@ -41,9 +41,9 @@ def bisect(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Name the commit behind a step, by measuring in pairs.
+    """Find the commit that made a benchmark slower.
 
-    Exits 0 when it names one, 1 when the step does not reproduce, 2 for a wrong call, and 4 if not sure.
+    Exits 0 when it names one, 1 when the step does not reproduce, 2 for a wrong call, and 4 if inconclusive.
     """
     from kernelgate.cli.bisecting import bisect_and_report
     from kernelgate.cli.reports.delivery import ReportFiles

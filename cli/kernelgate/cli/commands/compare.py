@@ -12,18 +12,26 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 
 _SIDE = "A commit, a run's id, a machine or an environment."
-_TWICE = "Once for both sides, or twice: for A, then B."
+_TWICE = "Give it once for both sides, or twice: for A, then for B."
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help=f"The base. {_SIDE}")],
-    b: Annotated[str, typer.Argument(help=f"The head. {_SIDE}")],
-    machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
-    environment: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_TWICE)] = None,
-    device: Annotated[list[str] | None, typer.Option(metavar="TEXT", help=_TWICE)] = None,
+    a: Annotated[str, typer.Argument(metavar="A", help=f"The base. {_SIDE}")],
+    b: Annotated[str, typer.Argument(metavar="B", help=f"The head. {_SIDE}")],
+    machine: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"The machine to use. {_TWICE}")
+    ] = None,
+    environment: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"The environment to use. {_TWICE}")
+    ] = None,
+    device: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help=f"cpu, gpu, or a part of a device's name. {_TWICE}"),
+    ] = None,
     quick: options.TierFilter = None,
     kind: Annotated[
-        Literal["run", "nightly", "asv"] | None, typer.Option(help="Only runs of this kind, and so no gate.")
+        Literal["run", "nightly", "asv"] | None,
+        typer.Option(metavar="run|nightly|asv", help="Use only runs of this kind, and no stored gate."),
     ] = None,
     threshold: options.Threshold = None,
     accept: options.Accept = None,
@@ -34,17 +42,21 @@ def compare(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Give the gate's report and exit code from stored results."""
+    """Compare two stored commits, runs or machines, as the gate would.
+
+    It has the gate's exit codes.
+    """
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.settings import settings_near
-    from kernelgate.history.ledger import open_ledgers
-    from kernelgate.reports.comparing import CompareRequest, compare_stored
-    from kernelgate.reports.comparison import EXIT_CODES
+    from kernelgate.history.results import open_projects
+    from kernelgate.history.run_pairs import RunName
+    from kernelgate.reports.comparisons.report import EXIT_CODES
+    from kernelgate.reports.comparisons.stored import CompareRequest, compare_stored
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
     from kernelgate.store.location import hide_passwords
-    from kernelgate.store.matchups import Wanted
+    from kernelgate.store.records import RunKind
 
     def of_side(side: int, name: str, values: list[str] | None) -> str | None:
         if len(values or ()) > 2:
@@ -54,7 +66,7 @@ def compare(
         return values[side] if values else None
 
     first, second = (
-        Wanted(
+        RunName(
             name,
             of_side(side, "machine", machine),
             of_side(side, "environment", environment),
@@ -64,14 +76,14 @@ def compare(
     )
     request = CompareRequest(
         first, second, tier=options.tier_of(quick),
-        kind=kind, threshold=threshold,
+        kind=RunKind(kind) if kind else None, threshold=threshold,
         accept=tuple(accept or ()), bench=tuple(bench or ()), variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )  # fmt: skip
     files = ReportFiles.apart_from(db, json_file, markdown)
     with reporting(StoreError, HarnessError), files.reporting_errors(), Database(db) as database:
         comparison = compare_stored(
-            open_ledgers(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve
+            open_projects(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve
         )
     files.deliver(comparison)
     raise typer.Exit(EXIT_CODES[comparison.judgement.verdict])

@@ -13,15 +13,21 @@ from kernelgate.cli.terminal import say, search_progress
 
 
 def dashboard(
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    port: Annotated[
+        int, typer.Option("--port", min=1, max=65535, metavar="PORT", help="The port to listen on.")
+    ] = 8501,
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Anyone who reaches it can read.")
+        str,
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address to listen on. There is no login, so anyone who reaches it can read.",
+        ),
     ] = "127.0.0.1",
     plugins: options.Plugins = None,
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
-    """Serve the dashboard until Ctrl-C."""
+    """Show the stored results in a browser, until Ctrl-C."""
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.settings import settings_near
     from kernelgate.planning import SPLIT_M

@@ -6,7 +6,7 @@ from kernelgate.cli.terminal import print_table, say, write_json
 
 
 def devices(device: options.Device = None, json_file: options.Json = None) -> None:
-    """List the OpenCL devices, and mark the one that would be used."""
+    """List the OpenCL devices, and mark the default one."""
     from kernelgate.runtime import devices as opencl
     from kernelgate.runtime.description import describe_device
 

@@ -11,17 +11,25 @@ from kernelgate.cli.errors import reporting
 
 
 class Format(StrEnum):
+    """What an export is written as."""
+
     CSV = "csv"
     JSON = "json"
 
 
 def export(
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.CSV,
+    form: Annotated[
+        Format,
+        typer.Option("--format", case_sensitive=False, metavar="csv|json", help="The format to write."),
+    ] = Format.CSV,
     samples: Annotated[bool, typer.Option("--samples", help="Add each round's raw samples.")] = False,
     project: options.ProjectFilter = None,
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
-    """Write one row for each measurement to standard output, oldest first."""
+    """Write every stored measurement as CSV or JSON.
+
+    The rows go to standard output, oldest first.
+    """
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
     from kernelgate.store.export import export_rows, write_csv, write_json

@@ -9,6 +9,8 @@ from kernelgate.cli import options
 
 
 class Suite(StrEnum):
+    """Whose benchmarks a gate runs."""
+
     TREE = "tree"
     BASE = "base"
 
@@ -16,10 +18,18 @@ class Suite(StrEnum):
 def gate(
     base: Annotated[
         str,
-        typer.Argument(help="A revision, whose merge base is used; or a source folder or an interpreter."),
+        typer.Argument(
+            metavar="BASE",
+            help="A revision, a source folder or an interpreter. For a revision, its merge base with the "
+            "head is used.",
+        ),
     ],
     head: Annotated[
-        str | None, typer.Argument(help="The same kind of thing. Default: the working tree.")
+        str | None,
+        typer.Argument(
+            metavar="HEAD",
+            help="What to hold against the base, given in the same way. Default: the working tree.",
+        ),
     ] = None,
     config: options.Config = None,
     threshold: options.Threshold = None,
@@ -30,7 +40,12 @@ def gate(
     cases: options.Cases = None,
     device: options.Device = None,
     suite: Annotated[
-        Suite, typer.Option(case_sensitive=False, help="Whose benchmarks both sides run.")
+        Suite,
+        typer.Option(
+            case_sensitive=False,
+            metavar="tree|base",
+            help="Whose benchmarks both sides run: the working tree's, or the base's.",
+        ),
     ] = Suite.TREE,
     environment: options.Environment = None,
     repo: options.Repo = None,
@@ -40,7 +55,7 @@ def gate(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Measure two revisions of an asv project in pairs, and say whether the head is slower.
+    """Measure two revisions, and say whether the head is slower.
 
     Exits 0 for pass, 1 for regression, 2 for a wrong call, 3 for broken, and 4 for inconclusive.
     """

@@ -18,22 +18,25 @@ def merge(
     ],
     repo: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="The project's git repository, for order, subjects and links."),
+        typer.Option(
+            metavar="PATH",
+            help="The project's git repository, which gives the commits' order, subjects and links.",
+        ),
     ] = None,
     project: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
             callback=options.label,
-            help="The name to store a folder under; of a database, the only project to take.",
+            help="For a folder, the project to store it under. For a database, the only project to take.",
         ),
     ] = None,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
 ) -> None:
-    """Add asv's results, or another kernelgate database's, to this database. Importing twice doubles nothing.
+    """Add asv's results, or another database's, to this database.
 
-    Exits 1 when a file could not be imported, and the rest were.
+    Importing twice doubles nothing. Exits 1 when a file could not be imported, and the rest were.
     """
     from kernelgate.cli.importing import import_sources
 

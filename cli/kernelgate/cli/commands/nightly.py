@@ -8,16 +8,23 @@ from kernelgate.cli import options
 
 
 def nightly(
-    branch: Annotated[str | None, typer.Argument(help="Default: the first of asv's branches.")] = None,
+    branch: Annotated[
+        str | None,
+        typer.Argument(metavar="BRANCH", help="The branch to follow. Default: the first of asv's branches."),
+    ] = None,
     budget: Annotated[
         float,
-        typer.Option(metavar="SECONDS", callback=options.seconds, help="After this, it starts nothing more."),
+        typer.Option(
+            metavar="SECONDS",
+            callback=options.seconds,
+            help="The time after which no more work is started, builds included.",
+        ),
     ] = 3600,
     since: Annotated[
-        str | None, typer.Option(metavar="REVISION", help="Only the commits after this one.")
+        str | None, typer.Option(metavar="REVISION", help="Measure only the commits after this one.")
     ] = None,
     retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Try again those that did not build.")
+        bool, typer.Option("--retry-failed", help="Try again the commits that did not build.")
     ] = False,
     shard: options.Shard = None,
     bench: options.Benches = None,
@@ -33,7 +40,7 @@ def nightly(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Measure the commits that are new, newest first, and report the changes that they show."""
+    """Measure a branch's new commits, and report what they changed."""
     from kernelgate.cli.nights import NightPlan, run_night
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness.host import Setup

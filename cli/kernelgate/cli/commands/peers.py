@@ -18,18 +18,24 @@ def peers(
     project: options.Project = options.DEFAULT_PROJECT,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
+    markdown: options.Markdown = None,
 ) -> None:
-    """Measure the library beside numpy, scipy, scikit-learn, CLBlast, PyTorch and the device's ceilings."""
+    """Measure the library beside its peers and the device's ceilings.
+
+    The peers are numpy, scipy, scikit-learn, CLBlast and PyTorch, where they are installed.
+    """
     from kernelgate.cli import measuring
-    from kernelgate.cli.reports.peers import report_peers
+    from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness import provenance
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.measure.group import group_variants
     from kernelgate.harness.sources.registry import built_in_source
     from kernelgate.harness.workflows.peers import load_limits, load_targets
     from kernelgate.harness.workflows.run import list_cases
+    from kernelgate.reports.peers import PeerReport, peer_blocks, peers_json
+    from kernelgate.store.records import RunKind
 
-    options.keep_apart(db, json_file)
+    files = ReportFiles.apart_from(db, json_file, markdown)
     chosen = measuring.choose_device(device)
     source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=True)
     selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), None, quick=quick)
@@ -38,7 +44,10 @@ def peers(
     limits = [] if cases else load_limits(provenance.benchmarks_folder())
     with reporting(HarnessError):
         groups = group_variants(selection.with_peers(list_cases(source, side), targets), side)
-    started = measuring.new_run("peers", chosen, measuring.Labels(project, commit, machine), quick=quick)
+    started = measuring.new_run(
+        RunKind.PEERS, chosen, measuring.Labels(project, commit, machine), quick=quick
+    )
     ended, measurements = measuring.measure(db, started, source, groups, rounds)
-    report_peers(ended, measurements, targets, limits, json_file)
+    report = PeerReport.of(ended, measurements, targets, limits)
+    files.publish(peers_json(report), list(peer_blocks(report)))
     measuring.conclude(db, ended, measurements)

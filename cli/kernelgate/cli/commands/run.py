@@ -1,5 +1,7 @@
 """`kernelgate run`."""
 
+from pathlib import Path
+
 from kernelgate.cli import options
 from kernelgate.cli.errors import reporting
 
@@ -21,27 +23,43 @@ def run(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Measure every variant, store the results, and print which wins each case."""
-    from kernelgate.analysis.ranking import rank
+    """Measure the library's variants, store the results, and rank them."""
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.delivery import ReportFiles
-    from kernelgate.cli.reports.rankings import report_rankings
+    from kernelgate.cli.reports.summary import print_summary
     from kernelgate.harness.errors import HarnessError
     from kernelgate.harness.measure.group import group_variants
+    from kernelgate.harness.settings import settings_near
     from kernelgate.harness.sources.registry import built_in_source
     from kernelgate.harness.workflows.run import list_cases
+    from kernelgate.history.candidates import interleaved
     from kernelgate.reports.models import shown_models
+    from kernelgate.reports.rankings.forms import ranking_blocks, rankings_json
+    from kernelgate.reports.rankings.report import RankingReport
+    from kernelgate.store.records import RunKind
     from kernelgate.store.selection import group_by_benchmark
 
     files = ReportFiles.apart_from(db, json_file, markdown)
     chosen = measuring.choose_device(device)
-    source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=False)
+    source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or ())
     part = options.shard_of(shard)
     selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), part, quick=quick)
     with reporting(HarnessError):
-        groups = group_variants(selection.choose(list_cases(source, side)), side)
-    started = measuring.new_run("run", chosen, measuring.Labels(project, commit, machine, part), quick=quick)
-    ended, measurements = measuring.measure(db, started, source, groups, rounds)
-    ranked = [([each], rank(each.measurements)) for each in group_by_benchmark(ended, measurements)]
-    report_rankings(ranked, shown_models(measurements, measurements), files)
+        rules = settings_near(Path.cwd()).rules
+        listed = selection.choose(list_cases(source, side))
+    started = measuring.new_run(
+        RunKind.RUN, chosen, measuring.Labels(project, commit, machine, part), quick=quick
+    )
+    ended, measurements = measuring.measure(db, started, source, group_variants(listed, side), rounds)
+    reports = [
+        RankingReport.of(interleaved(each, "variant", rules))
+        for each in group_by_benchmark(ended, measurements)
+    ]
+    models = shown_models(measurements, measurements)
+    whole = rankings_json(reports, models), list(ranking_blocks(reports, models))
+    if quick and reports:
+        files.write(*whole)
+        print_summary(reports, models, measurements, measuring.variant_summaries(listed))
+    else:
+        files.publish(*whole)
     measuring.conclude(db, ended, measurements)

@@ -1,1 +1,1 @@
-"""Results as terminal tables and as JSON."""
+"""Delivers reports to the terminal and to files, and holds those that need the harness's own results."""

@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kernelgate.analysis.phrases import count, fine_ratio, percent
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.harness.workflows.bisect import Bisection, BisectTarget
 from kernelgate.history.changes import short
-from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
+from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text, columns, few_names
 from kernelgate.reports.json_forms import ratio_json
-from kernelgate.reports.verdicts import names
+from kernelgate.reports.numbers import fine_ratio, percent
+from kernelgate.wording import count
 
 _ROWS = 40
 _MOST_OF_THE_STEP = 0.75
@@ -50,20 +50,34 @@ def bisection_blocks(found: Bisection, target: BisectTarget, options: Sequence[s
         [
             Name(short(each.commit)),
             each.finding,
-            fine_ratio(each.ratio) if each.ratio else "-",
+            fine_ratio(each.ratio),
             subject(each.commit),
         ]
         for each in found.probes
     ]
     suspects: list[list[Text]] = [[Name(short(each)), subject(each)] for each in found.suspects]
     tables = (
-        Table("Suspects, oldest first", ("commit", "subject"), suspects if len(suspects) > 1 else [], _ROWS),
-        Table("Against the good end", ("commit", "finding", "ratio", "subject"), probes, _ROWS),
+        Table(
+            "suspects",
+            "Suspects, oldest first",
+            columns("commit", "subject"),
+            suspects if suspects[1:] else [],
+            list,
+            _ROWS,
+        ),
+        Table(
+            "probes",
+            "Against the good end",
+            columns("commit", "finding", "ratio", "subject"),
+            probes,
+            list,
+            _ROWS,
+        ),
     )
     return [
         Heading(f"Bisect: {found.outcome}"),
         *map(Paragraph, _answer(found, target, options)),
-        *(table for table in tables if table.rows),
+        *tables,
     ]
 
 
@@ -111,7 +125,7 @@ def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> I
             "Over ",
             ends,
             f" the step is {fine_ratio(step)}, in ",
-            *names(list(indicators.weights)),
+            *few_names(list(indicators.weights)),
             ", under ",
             Name(found.environment),
             ". Above 1x is worse.",
@@ -140,5 +154,5 @@ def _no_step(found: Bisection, target: BisectTarget, ends: Name) -> Iterator[Tex
             Name("--budget"),
             ".",
         ]
-    if top := max(checks, key=lambda check: (target.sign or 1) * check.estimate.centre, default=None):
+    if top := max(checks, key=lambda check: (target.sign or 1) * check.estimate.mean, default=None):
         yield ["The nearest is ", Name(top.name), f", at {fine_ratio(top.ratio)}."]

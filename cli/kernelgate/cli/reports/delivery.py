@@ -9,14 +9,18 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError
 from kernelgate.cli.reports.printing import print_blocks
 from kernelgate.cli.terminal import write_json, write_text
-from kernelgate.reports.comparison import Comparison, comparison_json
-from kernelgate.reports.document import Block, Heading, Verbatim, markdown
-from kernelgate.reports.verdicts import verdict_blocks
+from kernelgate.reports.comparisons.blocks import comparison_blocks
+from kernelgate.reports.comparisons.json_form import comparison_json
+from kernelgate.reports.comparisons.report import Comparison
+from kernelgate.reports.document import Block, Heading, Verbatim
+from kernelgate.reports.markdown import markdown
 from kernelgate.store.location import Location, make_folder
 
 
 @dataclass(frozen=True)
 class ReportFiles:
+    """Where a report goes, besides the terminal."""
+
     json: Path | None
     markdown: Path | None
 
@@ -37,11 +41,11 @@ class ReportFiles:
         )
 
     def deliver(self, comparison: Comparison) -> None:
-        self.publish(comparison_json(comparison), verdict_blocks(comparison))
+        self.publish(comparison_json(comparison), comparison_blocks(comparison))
 
     def publish(self, report: object, blocks: Sequence[Block]) -> None:
         """The files come first, so that a closed terminal does not lose them."""
-        self._write(report, blocks)
+        self.write(report, blocks)
         print_blocks(blocks)
 
     @contextmanager
@@ -52,9 +56,10 @@ class ReportFiles:
         except (Exception, KeyboardInterrupt) as error:
             message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
             with suppress(CommandError):
-                self._write({key: "error", "error": message}, [Heading(f"No {key}"), Verbatim(message)])
+                self.write({key: "error", "error": message}, [Heading(f"No {key}"), Verbatim(message)])
             raise
 
-    def _write(self, report: object, blocks: Sequence[Block]) -> None:
+    def write(self, report: object, blocks: Sequence[Block]) -> None:
         write_json(self.json, report)
-        write_text(self.markdown, markdown(blocks))
+        if self.markdown:
+            write_text(self.markdown, markdown(blocks))

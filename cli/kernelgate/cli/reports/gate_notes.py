@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kernelgate.harness.workflows.gate import GateResult
-from kernelgate.reports.document import Name, Text
-from kernelgate.reports.verdicts import names
+from kernelgate.reports.document import Name, Text, few_names
 
 
 def gate_notes(result: GateResult) -> Iterator[Text]:
@@ -15,7 +14,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if edits.benchmarks:
         yield [
             "This change edits the benchmarks: ",
-            *names(edits.benchmarks),
+            *few_names(edits.benchmarks),
             f". Both sides ran {whose} suite.",
         ]
     if edits.config:
@@ -23,16 +22,16 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if edits.settings:
         yield ["This change edits ", Name("[tool.kernelgate]"), ". The base's settings were used."]
     if new := [case.name for case in cases if case.is_new and case.status == "compared"]:
-        yield ["New in the suite, and compared: ", *names(new), "."]
+        yield ["New in the suite, and compared: ", *few_names(new), "."]
     if result.is_same_code:
         yield "Warning: base and head are the same code."
     elif result.shared_location:
         yield ["Warning: both sides import the project from ", Name(str(result.shared_location)), "."]
     if result.differing_packages:
         versions = [f"{name} {old} to {new}" for name, (old, new) in result.differing_packages.items()]
-        yield ["The sides also differ in: ", *names(versions), "."]
+        yield ["The sides also differ in: ", *few_names(versions), "."]
     if result.unmeasured:
-        yield ["Not measured, of the matrix: ", *names(result.unmeasured), "."]
+        yield ["Not measured, of the matrix: ", *few_names(result.unmeasured), "."]
     working = {case.name for case in cases if case.status == "compared"}
     errors = (group.clash for group in result.comparison.plan.groups if group.clash)
     if clashes := {
@@ -41,7 +40,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
         reason = Name(next(iter(clashes.values())))
         yield [
             "Warning: ",
-            *names(list(clashes)),
+            *few_names(list(clashes)),
             " did not run beside the other side (",
             reason,
             "), and then did alone.",
@@ -49,4 +48,4 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
 
 
 def omission_note(environments: Sequence[str], error: Exception) -> Text:
-    return ["Not measured in ", *names(environments), ": ", Name(str(error)), "."]
+    return ["Not measured in ", *few_names(environments), ": ", Name(str(error)), "."]

@@ -4,28 +4,39 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.phrases import count, fine_ratio, percent
 from kernelgate.analysis.verdict import SEVERITY
 from kernelgate.harness.workflows.nightly import PAIR_THRESHOLD, Night, Pair, Visit
 from kernelgate.history.changes import short
-from kernelgate.reports.changes import Listing, changes_json, event_blocks, trend_blocks
-from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text
+from kernelgate.reports.changes import EventReport, changes_json
+from kernelgate.reports.comparisons.sentences import case_notes
+from kernelgate.reports.document import (
+    Block,
+    Heading,
+    Name,
+    Paragraph,
+    Table,
+    Text,
+    columns,
+    few_names,
+    parts_of,
+)
 from kernelgate.reports.json_forms import ratio_json
-from kernelgate.reports.verdicts import case_notes, names
+from kernelgate.reports.numbers import fine_ratio, percent
+from kernelgate.wording import count
 
 _COMMIT_ROWS = 20
 
 
-def night_json(nights: Sequence[Night], listing: Listing | None, notes: Sequence[Text]) -> dict[str, Any]:
+def night_json(nights: Sequence[Night], report: EventReport | None, notes: Sequence[Text]) -> dict[str, Any]:
     """`nights` has one for each environment."""
-    states = [listing.changes.state_of(event) for event in listing.events] if listing else []
+    states = [report.changes.state_of(event) for event in report.events] if report else []
     visits = [each for night in nights for each in night.visits]
     pairs = sorted((night.pair for night in nights if night.pair), key=_harm, reverse=True)
     status = "measured" if visits else "nothing new"
     return {
         "status": "interrupted" if nights[-1].interrupted else status,
         "worse": bool(_faults(nights)) or "open" in states,
-        **changes_json([listing] if listing else []),
+        **changes_json([report] if report else []),
         "commits": [
             {
                 "commit": each.commit.hash,
@@ -45,9 +56,14 @@ def night_json(nights: Sequence[Night], listing: Listing | None, notes: Sequence
     }
 
 
-def night_blocks(nights: Sequence[Night], listing: Listing | None, notes: Sequence[Text]) -> list[Block]:
-    events, interrupted = listing.events if listing else (), nights[-1].interrupted
-    news = [count(len(events), "new event")] * bool(events) + _faults(nights) + ["interrupted"] * interrupted
+def night_blocks(nights: Sequence[Night], report: EventReport | None, notes: Sequence[Text]) -> list[Block]:
+    events, interrupted = report.events if report else (), nights[-1].interrupted
+    news = [count(len(events), "new event")] if events else []
+    news += _faults(nights)
+    if suspects := [each for each in (report.changes.doubts if report else ()) if each.is_suspect]:
+        news.append(count(len(suspects), "unconfirmed slowdown"))
+    if interrupted:
+        news.append("interrupted")
     rows: list[list[Text]] = [
         [Name(short(each.commit.hash)), _in(night, nights, _outcome(each)), Name(each.commit.subject or "")]
         for night in nights
@@ -59,11 +75,11 @@ def night_blocks(nights: Sequence[Night], listing: Listing | None, notes: Sequen
     lines = (*_by_environment(nights, _pair_lines), *_by_environment(nights, _warnings), *notes)
     return [
         Heading(f"Nightly: {found}"),
-        *(event_blocks(listing) if listing else ()),
+        *(report.event_blocks() if report else ()),
         *map(Paragraph, lines),
-        *(trend_blocks(listing) if listing else ()),
-        *([Table("Commits", ("commit", "outcome", "subject"), rows, _COMMIT_ROWS)] if rows else []),
-        *([Paragraph("It was interrupted. " * interrupted + rest)] if left else []),
+        *(report.trend_blocks() if report else ()),
+        Table("commits", "Commits", columns("commit", "outcome", "subject"), rows, list, _COMMIT_ROWS),
+        *([Paragraph(f"It was interrupted. {rest}" if interrupted else rest)] if left else []),
     ]
 
 
@@ -71,7 +87,7 @@ def _in(night: Night, nights: Sequence[Night], text: Text) -> Text:
     """Names the environment, where there are several."""
     if len(nights) == 1:
         return text
-    return [Name(night.environment), ": ", *([text] if isinstance(text, str) else text)]
+    return [Name(night.environment), ": ", *parts_of(text)]
 
 
 def _by_environment(nights: Sequence[Night], lines: Callable[[Night], Iterator[Text]]) -> list[Text]:
@@ -80,13 +96,13 @@ def _by_environment(nights: Sequence[Night], lines: Callable[[Night], Iterator[T
 
 def _harm(pair: Pair) -> tuple[int, float]:
     geomeans = pair.judgement.overall("geomean", "time")
-    return SEVERITY.index(pair.judgement.verdict), max((each.estimate.centre for each in geomeans), default=0)
+    return SEVERITY.index(pair.judgement.verdict), max((each.estimate.mean for each in geomeans), default=0)
 
 
 def _outcome(visit: Visit) -> Text:
     if visit.log:
         return ["does not build: ", Name(visit.log.splitlines()[-1])]
-    return visit.status + f", {count(len(visit.failed), 'case')} failed" * bool(visit.failed)
+    return f"{visit.status}, {count(len(visit.failed), 'case')} failed" if visit.failed else visit.status
 
 
 def _faults(nights: Sequence[Night]) -> list[str]:
@@ -124,16 +140,16 @@ def _pair_lines(night: Night) -> Iterator[Text]:
     if uncompared := _named(pair, "fixed", "new"):
         yield [
             "Warning: ",
-            *names(uncompared),
+            *few_names(uncompared),
             " did not run on the previous tip, so the pair says nothing there.",
         ]
     if broken := _named(pair, "broken"):
-        yield ["Warning: ", *names(broken), " worked on the previous tip, and no longer on this one."]
+        yield ["Warning: ", *few_names(broken), " worked on the previous tip, and no longer on this one."]
     yield from case_notes(judgement, pair.comparison.rules)
     if unclear := _unclear(pair):
         yield [
             f"The budget ended before a change of {percent(PAIR_THRESHOLD)} was shown or ruled out for ",
-            *names(unclear), ".",
+            *few_names(unclear), ".",
         ]  # fmt: skip
 
 

@@ -17,7 +17,7 @@ from kernelgate.harness.selection import Selection
 from kernelgate.harness.settings import settings_near
 from kernelgate.harness.sources.base import Discovery, Project
 from kernelgate.harness.sources.registry import open_project
-from kernelgate.store.records import Commit, Described, Run
+from kernelgate.store.records import Commit, Described, Run, RunKind
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class BuildSession:
         chosen = Selection.of(self.setup, self.device and self.device.form)
         return chosen.or_gated(self.configuration.settings) if as_gated else chosen
 
-    def new_run(self, commit: str, environment: Described, kind: str, tier: str) -> Run:
+    def new_run(self, commit: str, environment: Described, kind: RunKind, tier: str) -> Run:
         return Run(
             uid=uuid.uuid4().hex,
             project=self.project_name,
@@ -93,6 +93,7 @@ class BuildSession:
             seed=secrets.randbits(32),
             started_at=provenance.now(),
             shard=self.setup.shard,
+            is_narrowed=bool(self.setup.bench or self.setup.variants or self.setup.cases),
         )
 
 

@@ -1,4 +1,4 @@
-"""A paired comparison: base against head, round after round, until the verdict is sure or the budget ends."""
+"""A paired comparison: base against head, round after round, until there is a verdict or no budget."""
 
 import math
 import secrets
@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from kernelgate.analysis import evidence, stopping
-from kernelgate.analysis.cases import CasePair, line_up
+from kernelgate.analysis.cases import CasePair, pair_cases
+from kernelgate.analysis.estimates import Estimate
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import Check, Judgement, judge
 from kernelgate.harness.measure.group import Group, Outcome
@@ -86,7 +87,7 @@ class PairedComparison:
         """After each group, `advance` gets the share of the budget that is spent, and what was measured.
 
         `in_doubt` names the cases that go on after a look. Without it, the aim is a gate's verdict, and the
-        first broken case or sure regression ends the comparison.
+        first broken case or regression ends the comparison.
         """
         self._advance = advance
         for number in range(1, evidence.LOOKS[-1] + 1):
@@ -124,7 +125,7 @@ class PairedComparison:
         return self.seconds + rounds_left * self.seconds_a_round > self.budget
 
     def _convict_suspects(self) -> bool:
-        """Gives rounds to the cases and suites that look past their thresholds. True if one surely is."""
+        """Gives rounds to the cases and suites that look past their thresholds. True if one is."""
         while self._spent_on_suspects < _SUSPECT_SHARE * self.budget and self.seconds < self.budget:
             judgement, before = self.judgement(), self.seconds
             waiting = {case.suite for case in judgement.with_status("unmeasured")}
@@ -133,16 +134,16 @@ class PairedComparison:
                 for check in judgement.checks
                 if check.is_gated
                 and (check.level == "case" or (check.level == "suite" and check.name not in waiting))
-                and check.estimate.centre > math.log1p(check.threshold)
+                and check.estimate.mean > math.log1p(check.threshold)
                 and check.weights.keys() <= self._playing
-                and _could_be_sure(check)
+                and _could_be_shown(check)
             ]
-            rounds = [int(check.estimate.freedom) + 1 for check in suspects]
-            is_sure = [
-                check.finding == "regression" and done in evidence.LOOKS
+            rounds = [int(check.estimate.degrees_of_freedom) + 1 for check in suspects]
+            are_shown = [
+                check.result == "regression" and done in evidence.LOOKS
                 for check, done in zip(suspects, rounds, strict=True)
             ]
-            if any(is_sure):
+            if any(are_shown):
                 return True
             # The fewest cases first: one slow case also makes its suite a suspect.
             open_ones = (each for each in zip(suspects, rounds, strict=True) if each[1] < _SUSPECT_ROUNDS)
@@ -155,7 +156,7 @@ class PairedComparison:
         return False
 
     def _cases(self) -> list[CasePair]:
-        return line_up(self.measurements("base"), self.measurements("head"), self.rules, self.plan.new)
+        return pair_cases(self.measurements("base"), self.measurements("head"), self.rules, self.plan.new)
 
     def _groups_of(self, names: Collection[str]) -> list[Group]:
         return [group for group in self.plan.groups if any(each.case.name in names for each in group.live)]
@@ -178,12 +179,10 @@ class PairedComparison:
         }
 
 
-def _could_be_sure(suspect: Check) -> bool:
+def _could_be_shown(suspect: Check) -> bool:
     """After a suspect's last round, at the noise seen so far."""
     now = suspect.estimate
-    if now.freedom < 2:
+    if now.degrees_of_freedom < 2:
         return True
-    error = now.error * math.sqrt((now.freedom + 1) / _SUSPECT_ROUNDS)
-    return (
-        now.centre > evidence.Estimate(now.centre, error, _SUSPECT_ROUNDS - 1).reach(suspect.alarm_tail) / 2
-    )
+    error = now.standard_error * math.sqrt((now.degrees_of_freedom + 1) / _SUSPECT_ROUNDS)
+    return now.mean > Estimate(now.mean, error, _SUSPECT_ROUNDS - 1).half_width(suspect.alarm_tail) / 2

@@ -4,10 +4,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kernelgate.analysis.cases import NOT_REACHED
 from kernelgate.harness.measure.protocol import Profile
 from kernelgate.harness.sources.base import Case, DropoutError, Instance, Side
-from kernelgate.store.records import Measurement, Method, Status
+from kernelgate.store.records import NOT_REACHED, Measurement, Method, Status
 
 
 @dataclass

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from kernelgate.analysis.naming import Metric, case_name
 from kernelgate.store.database import Database
-from kernelgate.store.records import Run
+from kernelgate.store.facts import CaseFacts, case_name
+from kernelgate.store.records import Metric, Run
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,15 @@ class Side:
     """"base" or "head" in a paired comparison."""
 
 
+class About(NamedTuple):
+    """What a suite tells a reader of itself and of one case. It is not stored."""
+
+    suite: str = ""
+    case: str = ""
+    operation: str | None = None
+    """The library's operation whose variants the suite measures."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
     """One benchmark with one value for each parameter, as its source states it."""
@@ -32,7 +41,7 @@ class Case:
     benchmark: str
     suite: str
     params: Mapping[str, Any] = field(default_factory=dict)
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: CaseFacts = field(default_factory=CaseFacts)
     version: str = ""
     metric: Metric = "time"
     unit: str = "seconds"
@@ -45,6 +54,7 @@ class Case:
     shares_process: bool = False
     """Whether its suite promises that its cases leave nothing behind for each other."""
     least_rounds: int = 1
+    about: About = About()  # noqa: RUF009 - a tuple
     position: Hashable = None
     """Matches the case with another side's, where a parameter's text differs between them."""
     address: Any = None
@@ -62,7 +72,7 @@ class Case:
     def problem(self) -> tuple[str, ...]:
         """Equal for a case's variants, and for the readings that are taken beside them."""
         others = (str(value) for name, value in self.params.items() if name != "variant")
-        return (self.facts.get("beside", self.benchmark), *others)
+        return (self.facts.beside or self.benchmark, *others)
 
 
 class Instance(NamedTuple):

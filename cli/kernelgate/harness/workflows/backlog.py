@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.store.records import Run
+from kernelgate.store.records import Run, RunKind
 from kernelgate.store.shards import Shard
 
 
 @dataclass(frozen=True)
 class Backlog:
+    """The commits that a nightly still has to measure, and the one to pair the tip with."""
+
     unseen: Sequence[str]
     """Newest first."""
     unfinished: Mapping[str, Run]
@@ -24,17 +26,21 @@ def draw_backlog(
     line: Sequence[str], runs: Sequence[Run], shard: Shard | None, *, unbuilt: Collection[str],
     links: Mapping[str, str], dropped: Collection[str], retry: bool,
 ) -> Backlog:  # fmt: skip
-    """`line` has the branch's commits and `runs` this place's, newest first.
+    """`line` has the branch's commits and `runs` this testbed's, newest first.
 
     `unbuilt` and `links` hold uids of runs, and `dropped` the commits that were found tonight to be so.
     """
-    alone = [run for run in runs if run.kind in ("nightly", "asv")]
+    alone = [run for run in runs if run.kind.follows_branch]
     measured = [run for run in alone if run.uid not in unbuilt]
     seen = _covered((run for run in (measured if retry else alone) if run.finished_at), shard)
-    reached = _covered([*measured, *(run for run in runs if run.kind == "pair" and run.uid in links)], shard)
+    reached = _covered(
+        [*measured, *(run for run in runs if run.kind is RunKind.PAIR and run.uid in links)], shard
+    )
     # What lay between the base of a pair and its dropped head has to be paired again.
     undone = {links.get(run.uid) for run in runs if run.commit in dropped and run.shard == shard}
-    reached = {run.commit for run in runs if run.kind == "pair" and run.uid in undone} & set(line) or reached
+    reached = {run.commit for run in runs if run.kind is RunKind.PAIR and run.uid in undone} & set(
+        line
+    ) or reached
     newer = next((at for at, commit in enumerate(line) if commit in reached), None)
     return Backlog(
         unseen=[commit for commit in line if commit not in seen],

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from kernelgate.analysis.bisection import IndicatorCases, find_indicators, unshown
-from kernelgate.analysis.ratios import MARGIN, Ratio
+from kernelgate.analysis.bisection import IndicatorCases, cases_to_watch, find_indicators
+from kernelgate.analysis.estimates import MARGIN, Finding, Ratio
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness.builds.repository import git
@@ -17,7 +17,7 @@ from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.workflows.pairing import compare_commits
 from kernelgate.store.records import Commit
 
-Outcome = Literal["found", "not reproduced", "inconclusive"]
+Conclusion = Literal["found", "not reproduced", "inconclusive"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,8 @@ class BisectTarget:
 
 @dataclass(frozen=True)
 class Probe:
+    """A commit between the ends, paired with the good one."""
+
     commit: str
     finding: Literal["good", "bad", "does not build", "does not run", "not sure"]
     ratio: Ratio | None = None
@@ -48,7 +50,7 @@ class Bisection:
     good: str
     bad: str
     environment: str
-    outcome: Outcome = "inconclusive"
+    outcome: Conclusion = "inconclusive"
     ends: Judgement | None = None
     """Of `bad` against `good`."""
     indicators: IndicatorCases | None = None
@@ -124,14 +126,14 @@ class _Search:
         least = math.log(MARGIN)
         found.ends = self._pair(
             base, self._end("head", found.bad, "the bad end"), target.cases,
-            lambda judgement: unshown(judgement, target.sign, least),
+            lambda judgement: cases_to_watch(judgement, target.sign, least),
         )  # fmt: skip
         if not found.ends.checks:
             raise HarnessError(
                 "no chosen case runs on both ends with a direction: choose others with --bench"
             )
         if not (indicators := find_indicators(found.ends, target.sign, least)):
-            is_clear = not unshown(found.ends, target.sign, least) and not found.ends.with_status(
+            is_clear = not cases_to_watch(found.ends, target.sign, least) and not found.ends.with_status(
                 "unmeasured"
             )
             found.outcome = "not reproduced" if is_clear else "inconclusive"
@@ -161,7 +163,7 @@ class _Search:
         is_cut_short = bool(judgement.with_status("unmeasured"))
         return Probe(
             commit,
-            indicators.side(judgement) or ("not sure" if ratio or is_cut_short else "does not run"),
+            indicators.nearer_end(judgement) or ("not sure" if ratio or is_cut_short else "does not run"),
             ratio,
         )
 
@@ -169,20 +171,17 @@ class _Search:
         """In a new pair, since the search picked the suspect for how its earlier ones came out."""
         found = self._found
 
-        def is_sure(ratio: Ratio | None) -> bool:
-            return ratio is not None and (ratio.low > 1 if indicators.size > 0 else ratio.high < 1)
-
         def in_doubt(judgement: Judgement) -> set[str]:
             ratio = indicators.ratio(judgement)
-            is_tiny = ratio is None or max(ratio.high, 1 / ratio.low) < MARGIN
-            return set() if is_tiny or is_sure(ratio) else set(indicators.weights)
+            is_settled = ratio is None or ratio.finding() is Finding.EQUAL or indicators.shows_step(ratio)
+            return set() if is_settled else set(indicators.weights)
 
         sides = (
             self._end("base", before, "the last good commit"),
             self._end("head", at, "the first bad commit"),
         )
         found.own_ratio = indicators.ratio(self._pair(*sides, indicators.weights, in_doubt))
-        if len(found.suspects) == 1 and is_sure(found.own_ratio):
+        if len(found.suspects) == 1 and found.own_ratio and indicators.shows_step(found.own_ratio):
             found.outcome, found.is_merge = "found", bool(self._session.repository.find(f"{at}^2"))
 
     def _end(self, side: str, commit: str, role: str) -> Built:

@@ -6,9 +6,8 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from kernelgate.analysis.phrases import count
 from kernelgate.analysis.rules import Patterns
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import provenance
@@ -23,8 +22,9 @@ from kernelgate.harness.sources.base import BenchmarkSource
 from kernelgate.harness.workflows.plan import Found, plan_comparison
 from kernelgate.store.database import Database
 from kernelgate.store.gates import save_gate
-from kernelgate.store.records import Described, Gate, Run
+from kernelgate.store.records import Described, Gate, Run, RunKind
 from kernelgate.store.writing import Writer
+from kernelgate.wording import count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +58,10 @@ class GateResult:
     differing_packages: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     unmeasured: Sequence[str] = ()
     """The parts of the matrix that the gate leaves out."""
+
+
+GateRecord = tuple[Gate, str]
+"""What is stored of a comparison, and its JSON report."""
 
 
 class Omission(NamedTuple):
@@ -97,12 +101,12 @@ def run_gate(request: GateRequest, host: Host) -> Generator[GateResult | Omissio
 
 
 def store_gate(
-    database: Database, base: Run, head: Run, comparison: PairedComparison, report: Mapping[str, Any]
+    database: Database, base: Run, head: Run, comparison: PairedComparison, record: GateRecord
 ) -> None:
     writer = Writer(database)
     for name, run in (("base", base), ("head", head)):
         writer.save(run, comparison.measurements(name))
-    save_gate(database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report))
+    save_gate(database, *record)
 
 
 class _Gate:
@@ -205,7 +209,7 @@ class _Gate:
                 machine=provenance.this_machine(self._request.machine),
                 device=self._device and self._device.described,
                 environment=environment,
-                kind="gate",
+                kind=RunKind.GATE,
                 tier="gate",
                 seed=comparison.seed,
                 started_at=self._started,

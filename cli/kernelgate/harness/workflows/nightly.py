@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.cases import name_of
 from kernelgate.analysis.verdict import Judgement
 from kernelgate.harness import provenance
 from kernelgate.harness.builds.session import BuildSession, Built
@@ -18,7 +17,7 @@ from kernelgate.harness.measure.comparison import PairedComparison
 from kernelgate.harness.measure.group import group_variants
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.workflows.backlog import Backlog, draw_backlog
-from kernelgate.harness.workflows.gate import store_gate
+from kernelgate.harness.workflows.gate import GateRecord, store_gate
 from kernelgate.harness.workflows.pairing import compare_commits
 from kernelgate.harness.workflows.plan import Found, choose_among
 from kernelgate.harness.workflows.run import effort_for, finish, record
@@ -26,18 +25,20 @@ from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links
 from kernelgate.store.queries import list_runs, read_measurements, unbuilt_runs
-from kernelgate.store.records import BUILD, Commit, Described, Run, failure_of
+from kernelgate.store.records import BUILD, Commit, Described, Run, RunKind, failure_of
 from kernelgate.store.writing import Writer
 
 PAIR_THRESHOLD = 0.05
-"""A pair goes on until each case's change is sure, or surely smaller than this."""
+"""A pair goes on until each case's change is significant, or shown to be smaller than this."""
 
 _ROUNDS = 5
-_KEPT_ON_RESUMING = ("machine", "device", "environment", "protocol")
+_KEPT_ON_RESUMING = ("machine", "device", "environment", "protocol", "is_narrowed")
 
 
 @dataclass(frozen=True)
 class Pair:
+    """A night's paired comparison, as it was measured."""
+
     base: Run
     head: Run
     comparison: PairedComparison
@@ -46,6 +47,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Visit:
+    """What became of one commit."""
+
     commit: Commit
     status: Literal["measured", "unfinished", "unbuilt"]
     run: Run
@@ -75,7 +78,7 @@ class Night:
 
 def previous_tip(session: BuildSession, database: Database, branch: str | None) -> str | None:
     """The newest commit of the branch that a night has measured on this machine, in any environment."""
-    here, unbuilt = (session.project_name, session.machine.name, "nightly"), unbuilt_runs(database)
+    here, unbuilt = (session.project_name, session.machine.name, RunKind.NIGHTLY), unbuilt_runs(database)
     measured = {
         run.commit
         for run in list_runs(database)
@@ -105,14 +108,16 @@ def sole_nightly(sessions: Sequence[BuildSession]) -> Iterator[bool]:
 
 
 class Nightly:
+    """One night's work in one environment."""
+
     def __init__(
         self,
         session: BuildSession,
         database: Database,
         budget: float,
-        report: Callable[[Pair], Mapping[str, Any]],
+        report: Callable[[Pair], GateRecord],
     ) -> None:
-        """`report` gives a pair's JSON, which is stored as a gate's is."""
+        """`report` gives what is stored of a pair."""
         self._session, self._database, self._budget, self._report = session, database, budget, report
         self._deadline = time.monotonic() + budget
         self._night = Night(session.builder.environment)
@@ -146,13 +151,13 @@ class Nightly:
         return night
 
     def own_runs(self) -> list[Run]:
-        """Newest first: this project's in this place, of every shard."""
+        """Newest first: this project's on this testbed, of every shard."""
         session = self._session
-        place = session.project_name, session.machine.name, session.builder.environment
+        here = session.project_name, session.machine.name, session.builder.environment
         runs = [
             run
             for run in list_runs(self._database)
-            if (run.project, run.machine.name, run.environment.name) == place
+            if (run.project, run.machine.name, run.environment.name) == here
         ]
         if session.device is None and any(run.device for run in runs):
             session.device = session.host.choose_device(None)
@@ -163,7 +168,9 @@ class Nightly:
         """Marks which of the nights' commits are off the branch. Gives those that were not so before."""
         project, related = self._session.project_name, self._session.repository.relatives(tip)
         before = {each.hash for each in read_commits(self._database, project).values() if each.is_dropped}
-        dropped = {run.commit for run in runs if run.kind in ("nightly", "pair")} - related - before
+        dropped = (
+            {run.commit for run in runs if run.kind in (RunKind.NIGHTLY, RunKind.PAIR)} - related - before
+        )
         back = before.intersection(self._session.repository.first_parents(tip))
         with Writer(self._database).transaction() as batch:
             describe_commits(
@@ -180,7 +187,7 @@ class Nightly:
         try:
             built = session.build("head", commit, "a new commit")
         except BuildError as error:
-            run = session.new_run(commit, Described(session.builder.environment), "nightly", "full")
+            run = session.new_run(commit, Described(session.builder.environment), RunKind.NIGHTLY, "full")
             Writer(self._database).save(
                 run := replace(run, finished_at=provenance.now()), [failure_of(BUILD, str(error))]
             )
@@ -190,12 +197,12 @@ class Nightly:
             if backlog.anchor and commit in backlog.after_anchor:
                 self._remember(commits[backlog.anchor])
                 self._pair(backlog.anchor, built)
-        run = session.new_run(commit, built.prepared.environment, "nightly", "full")
+        run = session.new_run(commit, built.prepared.environment, RunKind.NIGHTLY, "full")
         earlier = backlog.unfinished.get(commit)
         if earlier and all(getattr(earlier, key) == getattr(run, key) for key in _KEPT_ON_RESUMING):
             run = earlier
         run = self._measure(built, run)
-        failed = [name_of(each) for each in read_measurements(self._database, run) if each.status == "failed"]
+        failed = [each.name for each in read_measurements(self._database, run) if each.status == "failed"]
         return Visit(commits[commit], "measured" if run.finished_at else "unfinished", run, failed)
 
     def _measure(self, built: Built, run: Run) -> Run:
@@ -214,7 +221,7 @@ class Nightly:
             if not run.shard or run.shard.holds((module,))
         ]
         Writer(database).save(run, unloaded)
-        stored = set(map(name_of, read_measurements(database, run)))
+        stored = {each.name for each in read_measurements(database, run)}
         groups = group_variants([case for case in cases if case.name not in stored], side)
         with closing(session.project.source()) as source, session.host.progress() as advance:
             runner = Runner(source, effort_for(run), group_variants(cases, side), run.seed or 0)
@@ -242,7 +249,8 @@ class Nightly:
             self._night.no_pair = f"{anchor[:10]} no longer builds ({str(error).splitlines()[-1]})"
             return
         runs = [
-            session.new_run(each.commit, each.prepared.environment, "pair", "gate") for each in (base, head)
+            session.new_run(each.commit, each.prepared.environment, RunKind.PAIR, "gate")
+            for each in (base, head)
         ]
         session.host.tell(f"Measuring {head.commit[:10]} in pairs against {anchor[:10]}")
         try:

@@ -4,8 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from kernelgate.analysis.limits import Limit
-from kernelgate.analysis.peers import Target
+from kernelgate.analysis.targets import Limit, Target
 
 
 def load_targets(root: Path, device_kind: str) -> list[Target]:

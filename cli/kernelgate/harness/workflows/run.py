@@ -11,7 +11,7 @@ from kernelgate.harness.measure.protocol import Effort
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.store.database import Database
-from kernelgate.store.records import Measurement, Run
+from kernelgate.store.records import Measurement, Run, RunKind
 from kernelgate.store.writing import Writer
 
 ROUNDS = {"quick": 5, "full": 10}
@@ -41,7 +41,7 @@ _USERS_FAULT = "InputError: "
 
 def effort_for(run: Run) -> Effort:
     effort = EFFORTS[run.tier]
-    if run.kind == "peers":
+    if run.kind is RunKind.PEERS:
         # A peer's threads keep spinning after a call, and PyTorch takes seconds to start.
         return replace(
             effort,

@@ -8,22 +8,24 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from kernelgate.analysis import phrases
 from kernelgate.dashboard import controls
 from kernelgate.dashboard.palette import GREY
+from kernelgate.reports import numbers
+from kernelgate.wording import one_line
 
 Spec = dict[str, Any]
 
 _LONGEST_LABEL = 56
 _MOST_TICKS = 9
 _TICK_STEPS = ((1, 1.2, 1.5, 2, 3, 4, 5, 7), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
-_PLACE_TICKS = 7
-_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d", "sendChartToCloud"]}
+_INDEX_TICKS = 7
+_HIDDEN_BUTTONS = ["select2d", "lasso2d", "sendChartToCloud", "zoomIn2d", "zoomOut2d", "autoScale2d"]
+_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": _HIDDEN_BUTTONS}
 
 
 def label(name: str, longest: int = _LONGEST_LABEL) -> str:
     """Plotly reads tags in its texts. Both ends of a long name are kept, as they tell the most."""
-    name = phrases.one_line(name)
+    name = one_line(name)
     if len(name) > longest:
         name = f"{name[: longest // 3]}…{name[longest // 3 - longest + 1 :]}"
     return html.escape(name, quote=False)
@@ -75,7 +77,7 @@ def round_quantity(unit: str) -> Callable[[float], str]:
     """For a tick: `2 ms`, with no zeros for show."""
 
     def worded(value: float) -> str:
-        number, _, name = phrases.quantity(value, unit).partition(" ")
+        number, _, name = numbers.quantity(value, unit).partition(" ")
         return f"{number.rstrip('0').rstrip('.') if '.' in number else number} {name}".rstrip()
 
     return worded
@@ -90,9 +92,13 @@ def log_axis(
     margin = max(0.06 * (high - low), (math.log10(least_span) - high + low) / 2)
     ticks = log_ticks(10 ** (low - margin), 10 ** (high + margin))
     return {
-        "type": "log", "range": [low - margin, high + margin], "title": {"text": label(title, 90)},
-        "tickvals": ticks, "ticktext": [label(worded(tick)) for tick in ticks], "showgrid": True,
-    }  # fmt: skip
+        "type": "log",
+        "range": [low - margin, high + margin],
+        "title": {"text": label(title, 90)},
+        "tickvals": ticks,
+        "ticktext": [label(worded(tick)) for tick in ticks],
+        "showgrid": True,
+    }
 
 
 def log_ticks(low: float, high: float) -> list[float]:
@@ -108,9 +114,9 @@ def log_ticks(low: float, high: float) -> list[float]:
     return ticks[:: math.ceil(len(ticks) / _MOST_TICKS)]
 
 
-def place_axis(first: int, last: int, worded: Callable[[int], Sequence[str]]) -> Spec:
+def index_axis(first: int, last: int, worded: Callable[[int], Sequence[str]]) -> Spec:
     """For commits or runs, evenly spaced. `worded` gives the lines of one's tick."""
-    count = min(_PLACE_TICKS, last - first + 1)
+    count = min(_INDEX_TICKS, last - first + 1)
     ticks = [first + round(at * (last - first) / max(count - 1, 1)) for at in range(count)]
     margin = max(0.03 * (last - first), 0.5)
     texts = ["<br>".join(label(line, 14) for line in worded(tick)) for tick in ticks]
@@ -119,23 +125,35 @@ def place_axis(first: int, last: int, worded: Callable[[int], Sequence[str]]) ->
 
 def row_axis(rows: Sequence[str]) -> Spec:
     return {
-        "tickvals": list(range(len(rows))), "ticktext": list(map(label, rows)), "showgrid": False,
-        "range": [len(rows) - 0.5, -0.5], "zeroline": False, "fixedrange": True,
-    }  # fmt: skip
+        "tickvals": list(range(len(rows))),
+        "ticktext": list(map(label, rows)),
+        "showgrid": False,
+        "range": [len(rows) - 0.5, -0.5],
+        "zeroline": False,
+        "fixedrange": True,
+    }
 
 
-def draw(spec: Spec, key: str = "chart", picks: Sequence[str] = ()) -> None:
-    """A click on a mark gives the URL's keys in `picks` the values in that mark's `customdata`."""
+def draw(spec: Spec, key: str = "chart", picks: Sequence[str] = (), least_width: int = 0) -> None:
+    """A click on a mark gives the URL's keys in `picks` the values in that mark's `customdata`.
+
+    On a screen narrower than `least_width` pixels, the chart scrolls sideways.
+    """
 
     def pick() -> None:
         for point in st.session_state[key]["selection"]["points"][:1]:
             for name, value in zip(picks, point.get("customdata") or (), strict=False):
                 controls.change(name, value)
 
+    if least_width:
+        st.html(f"<style>.st-key-{key} > div {{ min-width: {least_width}px; }}</style>")
     st.plotly_chart(
-        go.Figure(spec, _validate=False), key=key, config=_CONFIG, selection_mode="points",
+        go.Figure(spec, _validate=False),
+        key=key,
+        config=_CONFIG,
+        selection_mode="points",
         on_select=pick if picks else "ignore",
-    )  # fmt: skip
+    )
 
 
 def warm_up() -> None:

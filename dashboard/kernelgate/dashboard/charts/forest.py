@@ -1,11 +1,10 @@
 """Ratios with their intervals, in named rows."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.analysis.ratios import Ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.dashboard.charts.figures import (
     Spec,
     figure,
@@ -18,15 +17,15 @@ from kernelgate.dashboard.charts.figures import (
 )
 from kernelgate.dashboard.palette import FAINT, GREY
 
-OUTCOME_SYMBOLS = {"win": "star", "tie": "diamond", "loss": "circle-open", "alone": "circle"}
-
 # An interval far wider than the spread of the ratios runs off the chart, or it would squeeze them together.
-_WIDEST_REACH = 1.4
+_WIDEST_MARGIN = 1.4
 _ONE_SCREEN, _TICK_HEIGHT = 650, 30
 
 
 @dataclass(frozen=True)
 class Dot:
+    """One ratio in a row."""
+
     row: int
     group: str
     ratio: Ratio
@@ -49,11 +48,11 @@ def forest(
         if own := [(dot, y) for dot, y in zip(dots, heights, strict=True) if dot.group == group]:
             traces += [legend_entry(group, colour, (symbols or {}).get(group, "square")), _marks(own, colour)]
     centres = [1, *(dot.ratio.ratio for dot in dots)]
-    low, high = min(centres) / _WIDEST_REACH, max(centres) * _WIDEST_REACH
+    low, high = min(centres) / _WIDEST_MARGIN, max(centres) * _WIDEST_MARGIN
     ends = [
         min(max(end, low), high)
         for dot in dots
-        if _has_interval(dot.ratio)
+        if dot.ratio.has_interval
         for end in (dot.ratio.low, dot.ratio.high)
     ]
     if limits:
@@ -89,18 +88,21 @@ def _with_axis_on_top(chart: Spec) -> Spec:
     }
 
 
-def _has_interval(ratio: Ratio) -> bool:
-    return ratio.low > 0 and ratio.high < math.inf
-
-
 def _marks(own: Sequence[tuple[Dot, float]], colour: str) -> Spec:
     ratios = [dot.ratio for dot, _ in own]
     whiskers = {
-        "array": [each.high - each.ratio if _has_interval(each) else 0 for each in ratios],
-        "arrayminus": [each.ratio - each.low if _has_interval(each) else 0 for each in ratios],
-        "type": "data", "symmetric": False, "color": colour, "thickness": 2, "width": 0,
-    }  # fmt: skip
+        "array": [each.high - each.ratio if each.has_interval else 0 for each in ratios],
+        "arrayminus": [each.ratio - each.low if each.has_interval else 0 for each in ratios],
+        "type": "data",
+        "symmetric": False,
+        "color": colour,
+        "thickness": 2,
+        "width": 0,
+    }
     return scatter(
-        (each.ratio for each in ratios), (y for _, y in own), (dot.hover for dot, _ in own), error_x=whiskers,
+        (each.ratio for each in ratios),
+        (y for _, y in own),
+        (dot.hover for dot, _ in own),
+        error_x=whiskers,
         marker={"color": colour, "size": 10, "symbol": [dot.symbol for dot, _ in own]},
-    )  # fmt: skip
+    )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from kernelgate.analysis import phrases
 from kernelgate.analysis.events import Event
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.figures import (
@@ -18,17 +17,22 @@ from kernelgate.dashboard.charts.figures import (
     rule,
     scatter,
 )
-from kernelgate.dashboard.palette import BETTER, GREY, UNSURE, WORSE, translucent
+from kernelgate.dashboard.palette import BETTER, GREY, UNRESOLVED, WORSE, translucent
 from kernelgate.history.changes import Changes, short
 from kernelgate.history.pairs import Trend
 from kernelgate.history.suites import SuiteTrend
 from kernelgate.history.timelines import Line, Timeline
+from kernelgate.reports import numbers
 from kernelgate.store.records import Commit, Measurement
+from kernelgate.wording import count
 
 EVENT_MARKS = {
-    "open": (WORSE, "triangle-up"), "acknowledged": (UNSURE, "square"), "recovered": (GREY, "circle-open"),
-    "improvement": (BETTER, "triangle-down"), "changed": (GREY, "diamond"),
-}  # fmt: skip
+    "open": (WORSE, "triangle-up"),
+    "acknowledged": (UNRESOLVED, "square"),
+    "recovered": (GREY, "circle-open"),
+    "improvement": (BETTER, "triangle-down"),
+    "changed": (GREY, "diamond"),
+}
 
 _MOST_NAMED_BREAKS = 8
 
@@ -51,13 +55,13 @@ def suite_trends(
         for trend in trends
     ]  # fmt: skip
     levels = [level for trend in trends for level in (trend.levels.min(), trend.levels.max())]
-    places = [int(at) for trend in trends for at in (trend.commits[0], trend.commits[-1])]
+    indices = [int(at) for trend in trends for at in (trend.commits[0], trend.commits[-1])]
     if paired:
         along = [paired.start, *(at for at, _ in paired.points)]
         lows, centres, highs = (
             [1, *(getattr(each, end) for _, each in paired.points)] for end in ("low", "ratio", "high")
         )
-        told = ["the start of the pairs", *(phrases.fine_ratio(each) for _, each in paired.points)]
+        told = ["the start of the pairs", *(numbers.fine_ratio(each) for _, each in paired.points)]
         line = {"color": GREY, "width": 3, "dash": "dot"}
         traces += [
             _area([*along, *along[::-1]], [*lows, *highs[::-1]], GREY),
@@ -65,13 +69,13 @@ def suite_trends(
                 along, centres, told, mode="lines", name="all, measured in pairs", line=line, showlegend=True
             ),
         ]
-        levels, places = [*levels, *lows, *highs], [*places, *along]
+        levels, indices = [*levels, *lows, *highs], [*indices, *along]
     return figure(
         traces,
         380,
         shapes=[rule("y", 1)],
         yaxis=log_axis([1, *levels], "time over the first", figures.times, 1.2),
-        xaxis=figures.place_axis(min(places), max(places), lambda at: commit_words(commits[at])),
+        xaxis=figures.index_axis(min(indices), max(indices), lambda at: commit_words(commits[at])),
     )
 
 
@@ -83,7 +87,7 @@ def events(changes: Changes, shown: Sequence[Event], chosen: Event | None) -> Sp
             continue
         ratios = np.array([event.ratio for event in own])
         lows, highs = np.exp(
-            [[pick(shift.harm for shift in event.shifts) for event in own] for pick in (min, max)]
+            [[pick(point.harm for point in event.points) for event in own] for pick in (min, max)]
         )
         ends += [lows.min(), highs.max()]
         whiskers = {
@@ -94,22 +98,29 @@ def events(changes: Changes, shown: Sequence[Event], chosen: Event | None) -> Sp
         told = (
             hover(
                 f"{changes.id_of(event)}: {state}",
-                f"{event.ratio:.3f}x over {phrases.count(len(event.shifts), 'case')}",
+                f"{event.ratio:.3f}x over {count(len(event.points), 'case')}",
                 changes.commits[event.span.at].subject or "",
             )
             for event in own
         )
         marks = scatter(
-            (event.span.at for event in own), ratios.tolist(), told, marker=_marker(colour, symbol, 12),
+            (event.span.at for event in own),
+            ratios.tolist(),
+            told,
+            marker=_marker(colour, symbol, 12),
             error_y=whiskers | {"color": translucent(colour, 0.5), "width": 0, "thickness": 2},
-            customdata=[[changes.id_of(event)] for event in own], unselected={"marker": {"opacity": 1}},
-        )  # fmt: skip
+            customdata=[[changes.id_of(event)] for event in own],
+            unselected={"marker": {"opacity": 1}},
+        )
         traces += [legend_entry(state, colour, symbol), marks]
     shapes = [rule("y", 1), *([rule("x", chosen.span.at, dash="dot")] if chosen else [])]
     return figure(
-        traces, 340, shapes=shapes, yaxis=log_axis(ends, "after over before", figures.times, 1.2),
-        xaxis=figures.place_axis(0, len(changes.commits) - 1, lambda at: commit_words(changes.commits[at])),
-    )  # fmt: skip
+        traces,
+        340,
+        shapes=shapes,
+        yaxis=log_axis(ends, "after over before", figures.times, 1.2),
+        xaxis=figures.index_axis(0, len(changes.commits) - 1, lambda at: commit_words(changes.commits[at])),
+    )
 
 
 def series(
@@ -153,10 +164,14 @@ def series(
         ]
 
     return figure(
-        traces, 460, shapes=[*shapes, *([] if chosen is None else [rule("x", chosen, dash="dot", width=2)])],
-        annotations=notes, xaxis=figures.place_axis(0, len(runs) - 1, tick), yaxis=axis,
+        traces,
+        460,
+        shapes=[*shapes, *([] if chosen is None else [rule("x", chosen, dash="dot", width=2)])],
+        annotations=notes,
+        xaxis=figures.index_axis(0, len(runs) - 1, tick),
+        yaxis=axis,
         yaxis2={"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-    )  # fmt: skip
+    )
 
 
 def samples(measurement: Measurement, colour: str) -> Spec:
@@ -166,7 +181,7 @@ def samples(measurement: Measurement, colour: str) -> Spec:
     marks = scatter(
         (at for at, _ in points),
         values,
-        (label(phrases.quantity(value, measurement.unit)) for value in values),
+        (label(numbers.quantity(value, measurement.unit)) for value in values),
         marker={"color": translucent(colour, 0.6), "size": 7},
     )
     rounds = {"title": {"text": "round"}, "dtick": math.ceil(len(measurement.rounds) / 20), "tick0": 1}
@@ -185,7 +200,7 @@ def _area(x: Sequence[float | None], y: Sequence[float | None], colour: str) -> 
 
 
 def _line(timeline: Timeline, line: Line, name: str, colour: str, about: Sequence[str]) -> Iterator[Spec]:
-    runs, places = timeline.runs, np.flatnonzero(np.isfinite(line.values)).tolist()
+    runs, indices = timeline.runs, np.flatnonzero(np.isfinite(line.values)).tolist()
     bands = list(timeline.bands(line))
     yield legend_entry(name, colour)
     sides = [(band.first - 0.5, band.last + 0.5) for band in bands]
@@ -194,29 +209,31 @@ def _line(timeline: Timeline, line: Line, name: str, colour: str, about: Sequenc
         [y for band in bands for y in (band.low, band.low, band.high, band.high, None)],
         colour,
     )
-    values, shown = line.values[places].tolist(), label(name)
-    symbols = ["circle-open" if runs[at].dirty else "circle" for at in places]
-    worded = (label(phrases.quantity(value, line.case.unit)) for value in values)
+    values, shown = line.values[indices].tolist(), label(name)
+    symbols = ["circle-open" if runs[at].dirty else "circle" for at in indices]
+    worded = (label(numbers.quantity(value, line.case.unit)) for value in values)
     yield scatter(
-        places,
+        indices,
         values,
-        (f"{shown}: {said}<br>{about[at]}" for at, said in zip(places, worded, strict=True)),
+        (f"{shown}: {said}<br>{about[at]}" for at, said in zip(indices, worded, strict=True)),
         mode="lines+markers",
         line={"color": colour, "width": 1},
         unselected={"marker": {"opacity": 1}},
         marker=_marker(
-            colour, symbols if "circle-open" in symbols else "circle", 8 if len(places) < 40 else 4
+            colour, symbols if "circle-open" in symbols else "circle", 8 if len(indices) < 40 else 4
         ),
-        customdata=[[runs[at].uid, name] for at in places],
+        customdata=[[runs[at].uid, name] for at in indices],
     )
-    stepped = {at: shift for at, (_, shift) in line.steps.items()}
+    stepped = {at: point for at, (_, point) in line.steps.items()}
     triangles = [f"triangle-{'up' if each.size > 0 else 'down'}" for each in stepped.values()]
     yield scatter(
-        stepped, (shift.value for shift in stepped.values()),
-        (f"{shown}: a step of {math.exp(shift.size):.3f}x<br>{about[at]}" for at, shift in stepped.items()),
+        stepped,
+        (point.value for point in stepped.values()),
+        (f"{shown}: a step of {math.exp(point.size):.3f}x<br>{about[at]}" for at, point in stepped.items()),
         marker=_marker(colour, triangles, 15) | {"line": {"color": GREY, "width": 1}},
-        customdata=[[runs[at].uid, name] for at in stepped], unselected={"marker": {"opacity": 1}},
-    )  # fmt: skip
+        customdata=[[runs[at].uid, name] for at in stepped],
+        unselected={"marker": {"opacity": 1}},
+    )
 
 
 def _absences(timeline: Timeline, labels: Mapping[str, str], about: Sequence[str]) -> Iterator[Spec]:
@@ -233,6 +250,7 @@ def _absences(timeline: Timeline, labels: Mapping[str, str], about: Sequence[str
     kinds = (
         ("failed", WORSE, "x", 0.03, where(lambda line: line.is_failed)),
         ("did not build", WORSE, "square-x-open", 0.03, [(at, first) for at in timeline.unbuilt]),
+        ("module did not load", WORSE, "circle-x-open", 0.03, [(at, first) for at in timeline.unloaded]),
         ("skipped", GREY, "line-ew-open", 0.01, where(lambda line: line.is_skipped)),
     )
     for word, colour, symbol, height, found in kinds:

@@ -4,16 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelgate.analysis import phrases
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.figures import Spec, figure, legend_entry, log_axis, scatter
 from kernelgate.dashboard.palette import GREY
+from kernelgate.reports import numbers
 
 _SYMBOLS = ("circle", "triangle-up", "diamond", "pentagon", "cross", "hexagram")
 
 
 @dataclass(frozen=True)
 class Point:
+    """One variant or peer on one case."""
+
     suite: str
     name: str
     """Of a variant or a peer."""
@@ -43,21 +45,22 @@ def roofline(
     ours = {point.name for point in points if point.is_ours}
     for name, colour in sorted(colours.items(), key=lambda each: each[0] not in ours):
         if own := [point for point in points if point.name == name]:
-            shapes = [symbols[point.suite] + "-open" * point.is_in_cache for point in own]
+            shapes = [symbols[point.suite] + ("-open" if point.is_in_cache else "") for point in own]
             size = 14 if name in ours else 7  # So that a peer that ties hides nothing.
             outline = {"width": 2, "color": colour}
             marks = scatter(
-                (point.intensity for point in own), (point.flops_per_second / 1e9 for point in own),
+                (point.intensity for point in own),
+                (point.flops_per_second / 1e9 for point in own),
                 (point.hover for point in own),
                 marker={"color": colour, "symbol": shapes, "size": size, "line": outline},
-            )  # fmt: skip
+            )
             traces += [legend_entry(name, colour), marks]
     traces += [legend_entry(suite, GREY, symbol) for suite, symbol in symbols.items()]
     middle = math.sqrt(ridge * max(left, ridge / 10))
     notes = [
-        _note(middle, bandwidth * middle / 1e9, f"copying: {phrases.number(bandwidth / 1e9)} GB/s"),
+        _note(middle, bandwidth * middle / 1e9, f"copying: {numbers.number(bandwidth / 1e9)} GB/s"),
         *(
-            _note(right, roof[-1], f"{name}: {phrases.number(roof[-1])} GFLOP/s")
+            _note(right, roof[-1], f"{name}: {numbers.number(roof[-1])} GFLOP/s")
             for name, roof in roofs.items()
         ),
     ]
@@ -68,9 +71,12 @@ def roofline(
     ]
     plain = figures.round_quantity("")
     return figure(
-        traces, 500, annotations=notes,
-        xaxis=log_axis([left, right], "FLOPs a byte", plain), yaxis=log_axis(rates, "GFLOP/s", plain),
-    )  # fmt: skip
+        traces,
+        500,
+        annotations=notes,
+        xaxis=log_axis([left, right], "FLOPs a byte", plain),
+        yaxis=log_axis(rates, "GFLOP/s", plain),
+    )
 
 
 def _note(x: float, y: float, words: str) -> Spec:

@@ -3,15 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from kernelgate.analysis import phrases
-from kernelgate.analysis.ranking import CaseRanking, Ranking, timed
+from kernelgate.analysis.ranking import CaseRanking, Placing, Ranking
 from kernelgate.analysis.sizes import Crossover, Sized
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.figures import Spec, figure, hover, label, log_axis, scatter
-from kernelgate.dashboard.charts.forest import OUTCOME_SYMBOLS, Dot, forest
+from kernelgate.dashboard.charts.forest import Dot, forest
 from kernelgate.dashboard.palette import GREY
+from kernelgate.reports import numbers
 
-MARKS = {"win": "★", "tie": "◆", "failed": "✕"}
+MARKS = {Placing.WIN: "★", Placing.TIE: "◆", Placing.UNRESOLVED: "?", Placing.FAILED: "✕"}
+SYMBOLS = dict.fromkeys(Placing, "circle-open") | {
+    Placing.WIN: "star",
+    Placing.TIE: "diamond",
+    Placing.UNRESOLVED: "square-open",
+    Placing.ALONE: "circle",
+}
 
 # Orange to blue, light enough for black text all along.
 _SCALE = ((0, "#e8903a"), (0.5, "#f4f4f4"), (1, "#5aa7da"))
@@ -19,15 +25,18 @@ _ABSENT = {"failed": "#a3155f", "skipped": "#6b6b6b"}
 _FULL_COLOUR = 1.5
 _ROW_PIXELS = 28
 _TICK_PIXELS = 45
+_LETTER_PIXELS, _FRAME_PIXELS = 8, 120
 
 
 def describe(case: CaseRanking, variant: str, unit: str) -> str:
     result = case.results[variant]
     if result.value is None:
         return hover(f"{variant} on {case.case}", result.status, result.reason or "")
-    ratio = phrases.ratio(case.speedups.get(variant))
+    ratio = numbers.ratio(case.speedups.get(variant))
     return hover(
-        f"{variant} on {case.case}", f"{phrases.quantity(result.value, unit)}, {ratio}", case.outcome(variant)
+        f"{variant} on {case.case}",
+        f"{numbers.quantity(result.value, unit)}, {ratio}",
+        case.placing_of(variant),
     )
 
 
@@ -38,26 +47,28 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
     for column, standing in enumerate(ranking.standings):
         name = standing.variant
         if standing.speedup:
-            told = hover(f"{name} in geomean", phrases.ratio(standing.speedup))
-            colour, said = _cell(standing.speedup.ratio, ranking.outcome(name))
-            part = f" on {standing.cases} of {len(ranking.cases)}" * (standing.cases < len(ranking.cases))
+            told = hover(f"{name} in geomean", numbers.ratio(standing.speedup))
+            colour, said = _cell(standing.speedup.ratio, standing.placing)
+            part = (
+                f" on {standing.cases} of {len(ranking.cases)}" if standing.cases < len(ranking.cases) else ""
+            )
             cells["ok"][0, column] = (0.0 if part else colour, said + part, told)
         for row, case in ((row, case) for row, case in enumerate(cases, 1) if name in case.results):
             result, speedup = case.results[name], case.speedups.get(name)
             if result.status != "ok":
-                shown = 0.0, f"{MARKS.get(result.status, '')} {result.status}".strip()
+                shown = 0.0, f"{MARKS.get(Placing(result.status), '')} {result.status}".strip()
             elif speedup:
-                shown = _cell(speedup.ratio, case.outcome(name))
+                shown = _cell(speedup.ratio, case.placing_of(name))
             else:
                 shown = (
                     0.0,
-                    f"{MARKS.get(case.outcome(name), '')} {label(phrases.quantity(result.value or 0, unit))}",
+                    f"{MARKS.get(case.placing_of(name), '')} {label(numbers.quantity(result.value or 0, unit))}",
                 )
             cells[result.status][row, column] = (*shown, describe(case, name, unit))
     shape = len(cases) + 1, len(names)
-    reach = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)
+    extent = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)
     length = min(280, _ROW_PIXELS * shape[0] + 20)
-    ticks = _scale_ticks(math.exp(reach), length // _TICK_PIXELS)
+    ticks = _scale_ticks(math.exp(extent), length // _TICK_PIXELS)
     bar = {
         "tickvals": list(map(math.log, ticks)),
         "ticktext": [figures.times(float(f"{tick:.3g}")) for tick in ticks],
@@ -71,7 +82,7 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
         "yanchor": "top",
         "outlinewidth": 0,
     }
-    traces = [_layer(cells["ok"], shape, "#111", colorscale=_SCALE, zmin=-reach, zmax=reach, colorbar=bar)]
+    traces = [_layer(cells["ok"], shape, "#111", colorscale=_SCALE, zmin=-extent, zmax=extent, colorbar=bar)]
     traces += [
         _layer(cells[status], shape, "#fff", colorscale=[(0, colour), (1, colour)], showscale=False)
         for status, colour in _ABSENT.items()
@@ -86,6 +97,14 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
     )
 
 
+def least_width(chart: Spec) -> int:
+    """In pixels: what a heat map needs for no two of its texts to overlap."""
+    rows, names = (chart["layout"][axis]["ticktext"] for axis in ("yaxis", "xaxis"))
+    texts = (said for layer in chart["data"] for row in layer["text"] for said in row)
+    cell = 1 + max(len(said.replace("<b>", "").replace("</b>", "")) for said in texts)
+    return _FRAME_PIXELS + _LETTER_PIXELS * (max(map(len, rows)) + cell * len(names))
+
+
 def _scale_ticks(top: float, most: int) -> list[float]:
     """1, and about `most` ratios around it: round ones above, and their inverses below."""
     above = [tick for tick in figures.log_ticks(1, top) if tick > 1.001]
@@ -93,9 +112,9 @@ def _scale_ticks(top: float, most: int) -> list[float]:
     return [*(1 / tick for tick in kept), 1, *kept]
 
 
-def _cell(ratio: float, outcome: str) -> tuple[float, str]:
-    shown = f"{MARKS.get(outcome, '')} {phrases.number(ratio)}x".strip()
-    return math.log(ratio), f"<b>{shown}</b>" if outcome == "win" else shown
+def _cell(ratio: float, placing: Placing) -> tuple[float, str]:
+    shown = f"{MARKS.get(placing, '')} {numbers.number(ratio)}x".strip()
+    return math.log(ratio), f"<b>{shown}</b>" if placing is Placing.WIN else shown
 
 
 def _layer(
@@ -129,15 +148,15 @@ def intervals(ranking: Ranking, cases: Sequence[CaseRanking], shown: Mapping[str
             0,
             name,
             each.speedup,
-            hover(f"{name} in geomean", phrases.ratio(each.speedup)),
-            OUTCOME_SYMBOLS[ranking.outcome(name)],
+            hover(f"{name} in geomean", numbers.ratio(each.speedup)),
+            SYMBOLS[each.placing],
         )
         for name in shown
         for each in ranking.standings
         if each.variant == name and each.speedup
     ]
     dots += [
-        Dot(row, name, case.speedups[name], describe(case, name, unit), OUTCOME_SYMBOLS[case.outcome(name)])
+        Dot(row, name, case.speedups[name], describe(case, name, unit), SYMBOLS[case.placing_of(name)])
         for row, case in enumerate(cases, 1)
         for name in shown
         if name in case.speedups
@@ -155,10 +174,10 @@ def against_size(
         points = [
             (size, value, case)
             for size, case in sized
-            if name in timed(case.results) and (value := case.results[name].value)
+            if name in case.samples and (value := case.results[name].value)
         ]
         values += [value for _, value, _ in points]
-        symbols = [OUTCOME_SYMBOLS[case.outcome(name)] for *_, case in points]
+        symbols = [SYMBOLS[case.placing_of(name)] for *_, case in points]
         line = scatter(
             (each[0] for each in points),
             (each[1] for each in points),
@@ -180,8 +199,10 @@ def against_size(
         for each in crossings
     ]  # fmt: skip
     return figure(
-        traces, 460, annotations=notes,
+        traces,
+        460,
+        annotations=notes,
         shapes=[figures.rule("x", each.size, dash="dash", width=2, color=GREY) for each in crossings],
         xaxis=log_axis(sizes, measure, worded) if is_log else {"title": {"text": label(measure)}},
         yaxis=log_axis(values, "time" if unit == "seconds" else unit, figures.round_quantity(unit)),
-    )  # fmt: skip
+    )

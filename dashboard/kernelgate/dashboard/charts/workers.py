@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from kernelgate.dashboard.charts.figures import Spec, figure, hover, label, scatter
-from kernelgate.dashboard.palette import COLOURS, GREY, UNSURE, translucent
-from kernelgate.dashboard.schedules import MOST_LISTED, Crew, Schedule
+from kernelgate.dashboard.palette import COLOURS, GREY, UNRESOLVED, translucent
+from kernelgate.dashboard.schedules import MOST_LISTED, Schedule, Workload
 
 Kind = Literal["task", "next task", "tasks, merged", "idle"]
 
 # Idle time comes first, so that it covers no thin lane.
 _MARKERS: dict[Kind, Spec] = {
     "idle": {
-        "color": translucent(UNSURE, 0.2),
-        "pattern": {"shape": "/", "size": 7, "solidity": 0.2, "fgcolor": UNSURE, "fillmode": "overlay"},
+        "color": translucent(UNRESOLVED, 0.2),
+        "pattern": {"shape": "/", "size": 7, "solidity": 0.2, "fgcolor": UNRESOLVED, "fillmode": "overlay"},
     },
     "task": {"color": COLOURS[0]},
     "next task": {"color": COLOURS[4]},
@@ -50,13 +50,13 @@ def merges_workers(workers: int) -> bool:
 
 
 def merges_tasks(schedule: Schedule, span: int) -> bool:
-    crews = _crews(schedule)
-    if all(crew.tasks <= 1 for crew in crews):
+    workloads = _workloads(schedule)
+    if all(workload.tasks <= 1 for workload in workloads):
         return False
     return (
         schedule.kernel_m * MOST_LISTED < span
-        or any(crew.tasks > MOST_LISTED for crew in crews)
-        or sum(crew.tasks for crew in crews) > _MOST_MARKS
+        or any(workload.tasks > MOST_LISTED for workload in workloads)
+        or sum(workload.tasks for workload in workloads) > _MOST_MARKS
     )
 
 
@@ -76,9 +76,17 @@ def timelines(panels: Sequence[Panel]) -> Spec:
         lines = [*(f"<b>{label(line)}</b>" for line in names), label(panel.caption)]
         top = bottom + _BETWEEN_PANELS + _TITLE_LINE * len(lines)
         titles.append(
-            {"text": "<br>".join(lines), "xref": "paper", "x": 0, "y": top, "xanchor": "left",
-             "yanchor": "bottom", "align": "left", "showarrow": False}
-        )  # fmt: skip
+            {
+                "text": "<br>".join(lines),
+                "xref": "paper",
+                "x": 0,
+                "y": top,
+                "xanchor": "left",
+                "yanchor": "bottom",
+                "align": "left",
+                "showarrow": False,
+            }
+        )
         ticks |= {top + lane * (worker - 0.5): f"{worker:,}" for worker in (1, workers)}
         placed += [(top, mark) for mark in _marks(panel.schedule, span)]
         bottom = top + height
@@ -91,47 +99,64 @@ def timelines(panels: Sequence[Panel]) -> Spec:
     time |= {"dtick": 1} if span < 10 else {}  # There is no half a row.
     chart = figure(
         [*traces, scatter([None], [None], xaxis="x2")],  # An unused axis is not drawn.
-        bottom + _MARGINS["t"] + _MARGINS["b"], margin=_MARGINS, barmode="overlay", annotations=titles,
+        bottom + _MARGINS["t"] + _MARGINS["b"],
+        margin=_MARGINS,
+        barmode="overlay",
+        annotations=titles,
         xaxis=time | {"title": {"text": "computed time, in rows"}, "ticks": "outside", "tickcolor": GREY},
         xaxis2=time | {"side": "top", "overlaying": "x", "matches": "x", "showgrid": False},
-        yaxis={"tickvals": list(ticks), "ticktext": list(ticks.values()), "range": [bottom, 0],
-               "title": {"text": "worker"}, "showgrid": False, "zeroline": False, "fixedrange": True},
-    )  # fmt: skip
+        yaxis={
+            "tickvals": list(ticks),
+            "ticktext": list(ticks.values()),
+            "range": [bottom, 0],
+            "title": {"text": "worker"},
+            "showgrid": False,
+            "zeroline": False,
+            "fixedrange": True,
+        },
+    )
     chart["layout"]["legend"] |= {"y": 1 + 22 / bottom, "traceorder": "normal"}
     return chart
 
 
-def _crews(schedule: Schedule) -> Sequence[Crew]:
+def _workloads(schedule: Schedule) -> Sequence[Workload]:
     """One for each lane that is drawn."""
     if merges_workers(schedule.problem.workers):
-        return schedule.crews
-    return [crew._replace(workers=1) for crew in schedule.crews for _ in range(crew.workers)]
+        return schedule.workloads
+    return [workload._replace(workers=1) for workload in schedule.workloads for _ in range(workload.workers)]
 
 
 def _marks(schedule: Schedule, span: int) -> Iterator[_Mark]:
     is_merged, first = merges_tasks(schedule, span), 0
-    for crew in _crews(schedule):
-        if is_merged and crew.tasks:
-            yield _Mark("tasks, merged", first, crew.workers, 0, crew.end, f"{crew.tasks:,} of the tasks")
+    for workload in _workloads(schedule):
+        if is_merged and workload.tasks:
+            yield _Mark(
+                "tasks, merged", first, workload.workers, 0, workload.end, f"{workload.tasks:,} of the tasks"
+            )
         else:
-            for at, (start, end) in enumerate(itertools.pairwise([0, *itertools.accumulate(crew.rows)])):
+            for at, (start, end) in enumerate(itertools.pairwise([0, *itertools.accumulate(workload.rows)])):
                 kind: Kind = "next task" if at % 2 else "task"
-                yield _Mark(kind, first, crew.workers, start, end, f"task {at + 1} of {crew.tasks}")
-        if crew.end < schedule.finish:
-            yield _Mark("idle", first, crew.workers, crew.end, schedule.finish, "idle")
-        first += crew.workers
+                yield _Mark(kind, first, workload.workers, start, end, f"task {at + 1} of {workload.tasks}")
+        if workload.end < schedule.finish:
+            yield _Mark("idle", first, workload.workers, workload.end, schedule.finish, "idle")
+        first += workload.workers
 
 
 def _bars(kind: Kind, placed: Sequence[tuple[int, _Mark]], lane: float, gap: int) -> Spec:
     marks = [mark for _, mark in placed]
     return {
-        "type": "bar", "orientation": "h", "name": kind, "marker": _MARKERS[kind] | {"line": {"width": 0}},
-        "base": [mark.start for mark in marks], "x": [mark.end - mark.start for mark in marks],
+        "type": "bar",
+        "orientation": "h",
+        "name": kind,
+        "marker": _MARKERS[kind] | {"line": {"width": 0}},
+        "base": [mark.start for mark in marks],
+        "x": [mark.end - mark.start for mark in marks],
         "y": [round(top + lane * (mark.first + mark.workers / 2), 3) for top, mark in placed],
         # One busy worker among thousands must still show.
         "width": [round(max(lane * mark.workers - gap, 1), 3) for mark in marks],
-        "hoverinfo": "text", "hovertext": list(map(_hover, marks)),
-    }  # fmt: skip
+        "hoverinfo": "text",
+        "hovertext": list(map(_hover, marks)),
+    }
 
 
 def _hover(mark: _Mark) -> str:

@@ -1,69 +1,51 @@
 """The choices and notices that several pages have."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 
 import streamlit as st
 
-from kernelgate.analysis.events import Place, Shift
 from kernelgate.dashboard import source, text
 from kernelgate.dashboard.controls import View
-from kernelgate.dashboard.data import Project
-from kernelgate.dashboard.surveys import Survey
-from kernelgate.dashboard.text import Link
+from kernelgate.dashboard.data import OpenProject
+from kernelgate.dashboard.links import conditions_id, param_key
+from kernelgate.dashboard.searches import Progress
 from kernelgate.history.changes import short
-from kernelgate.history.ledger import Ledger, Setting
-from kernelgate.reports.document import code_span
-from kernelgate.store.records import Commit, Measurement, Run
+from kernelgate.history.results import RECENT_RUNS, ProjectResults
+from kernelgate.reports.markdown import code_span
+from kernelgate.store.records import Conditions, Run, RunKind
 
 ALL = "*"
 """In a URL: every value of a parameter."""
 
-_KINDS = {"run": "runs", "nightly": "nightlies", "asv": "asv results"}
-_PROTOCOLS = {"median": "medians, before format 0002"}
+_KINDS = {RunKind.RUN: "runs", RunKind.NIGHTLY: "nightlies", RunKind.ASV: "asv results"}
+_PROTOCOLS = {"median": "medians of short samples"}
 _POLL_SECONDS = 1
-_FEW_RUNS = 30
 
 
-def setting_id(setting: Setting) -> str:
-    """Shared links hold it. Those to asv's results and to medians were made without the protocol."""
-    key = (*setting.place, *(setting[1:] if setting.protocol == "mean" else setting[1:-1]))
-    return hashlib.sha256(ascii(key).encode()).hexdigest()[:8]
+def conditions_labels(every: Iterable[Conditions]) -> dict[Conditions, str]:
+    """Short enough for a select box: they say only what tells the conditions apart."""
 
+    def parts(conditions: Conditions) -> tuple[str | None, ...]:
+        (machine, device, environment), (kind, tier, protocol) = conditions
+        return tier, _KINDS[kind], device, machine, environment, _PROTOCOLS.get(protocol)
 
-def setting_labels(settings: Iterable[Setting]) -> dict[Setting, str]:
-    """Short enough for a select box: they say only what tells the settings apart."""
-    rows = {
-        each: (
-            each.tier,
-            _KINDS[each.kind],
-            each.place.device,
-            each.place.machine,
-            each.place.environment,
-            _PROTOCOLS.get(each.protocol),
-        )
-        for each in settings
-    }
+    rows = {each: parts(each) for each in every}
     telling = [at for at, column in enumerate(zip(*rows.values(), strict=True)) if len(set(column)) > 1]
     return {
-        setting: ", ".join(filter(None, (row[at] for at in telling)))
-        or setting.place.device
-        or setting.place.machine
-        for setting, row in rows.items()
+        each: ", ".join(filter(None, (row[at] for at in telling)))
+        or each.testbed.device
+        or each.testbed.machine
+        for each, row in rows.items()
     }
 
 
-def describe_place(place: Place) -> str:
-    return ", ".join(filter(None, (place.device, place.machine, place.environment)))
-
-
-def choose_setting(
-    view: View, ledger: Ledger, label: str = "Results from", default: Setting | None = None
-) -> Setting | None:
-    """None, once the page says why there is none."""
-    if not ledger.settings:
-        text.answer(f"{ledger.project} has no results that this page can show.")
+def choose_conditions(
+    view: View, results: ProjectResults, label: str = "Results from", default: Conditions | None = None
+) -> Conditions | None:
+    """None, once the page says why there are none."""
+    if not results.histories:
+        text.answer(f"{results.project} has no results that this page can show.")
         gates, peers = view.link("Compare", "compare"), view.link("Roofline", "roofline")
         text.say(
             ["Gates are on ", gates, ", and runs beside peers on ", peers, "."],
@@ -71,9 +53,9 @@ def choose_setting(
         )
         offer_commands()
         return None
-    by_id = {setting_id(setting): setting for setting in ledger.settings}
-    labels = {setting_id(setting): words for setting, words in setting_labels(ledger.settings).items()}
-    return by_id[view.choice(label, "setting", labels, default and setting_id(default), remembered=True)]
+    by_id = {conditions_id(each): each for each in results.histories}
+    labels = {conditions_id(each): words for each, words in conditions_labels(results.histories).items()}
+    return by_id[view.choice(label, "setting", labels, default and conditions_id(default), remembered=True)]
 
 
 def offer_commands() -> None:
@@ -81,28 +63,31 @@ def offer_commands() -> None:
     text.command("\n".join(source.current().command(*words) for words in calls))
 
 
-def benchmarks_of(ledger: Ledger, setting: Setting) -> tuple[list[str], list[str]]:
-    """Those of the latest run, and the others. Of a long history, the others are all that it may have had."""
-    runs, cases = ledger.settings[setting], ledger.reader.cases
+def benchmarks_of(results: ProjectResults, conditions: Conditions) -> tuple[list[str], list[str]]:
+    """Those of the latest run that has any, and the others. A long history may have had all the others."""
+    runs, cases = results.histories[conditions], results.reader.cases
 
     def within(some: Sequence[Run]) -> list[str]:
-        found = dict.fromkeys(cases[key].benchmark for key in ledger.reader.series_in(ledger.parts(some)))
-        return [name for name in found if name in ledger.benchmarks]
+        found = (cases[key] for key in results.reader.series_in(results.parts(some)))
+        return list(dict.fromkeys(case.benchmark for case in found if not case.stands_for_code))
 
-    latest = within(runs[:1])
-    others = within(runs[1:]) if len(runs) <= _FEW_RUNS else ledger.benchmarks
-    return latest, sorted(set(others) - set(latest))
+    latest = next(filter(None, (within([run]) for run in runs[:RECENT_RUNS])), [])
+    every = (name for name in results.benchmarks if not results.newest_case(name).stands_for_code)
+    return latest, sorted(set(within(runs) if len(runs) <= RECENT_RUNS else every) - set(latest))
 
 
 def choose_benchmark(
-    view: View, ledger: Ledger, setting: Setting, default: Callable[[list[str]], str]
+    view: View, results: ProjectResults, conditions: Conditions, default: Callable[[list[str]], str]
 ) -> str | None:
     """`default` picks among those of the latest run. What is recorded beside another is no default."""
-    latest, others = benchmarks_of(ledger, setting)
+    latest, others = benchmarks_of(results, conditions)
     if not latest and not others:
-        text.answer("No case has ended in these runs.")
+        is_broken = bool(results.reader.series_in(results.parts(results.histories[conditions][:1])))
+        text.answer(
+            "The latest commit does not build or import." if is_broken else "No case has ended in these runs."
+        )
         return None
-    main = [name for name in latest or others if "beside" not in ledger.newest_case(name).facts]
+    main = [name for name in latest or others if not results.newest_case(name).facts.beside]
     labels = {name: name for name in (*main, *latest)} | {name: f"{name} (earlier)" for name in others}
     return view.choice("Benchmark", "benchmark", labels, default(main or list(labels)), remembered=True)
 
@@ -115,45 +100,29 @@ def param_values(cases: Iterable[Mapping[str, object]]) -> dict[str, list[str]]:
     return {name: list(values) for name, values in found.items()}
 
 
-def param_key(name: str) -> str:
-    return f"p.{name}"
-
-
 def choose_param(view: View, name: str, values: Sequence[str], default: str = ALL) -> str:
     return view.choice(
         code_span(name), param_key(name), {ALL: "all", **{value: value for value in values}}, default
     )
 
 
-def history_link(
-    view: View, label: str, setting: Setting | None, case: Measurement | Shift, **more: str
-) -> Link | str:
-    if setting is None:
-        return label
-    params = {param_key(name): str(value) for name, value in case.params.items()}
-    return view.link(
-        label, "history", setting=setting_id(setting), benchmark=case.benchmark, **params, **more
-    )
+def commit_label(run: Run) -> str:
+    return f"{short(run.commit)} with edits" if run.dirty else short(run.commit)
 
 
 def run_label(run: Run) -> str:
-    edits = " with edits" * bool(run.dirty)
-    return f"{run.started_at.isoformat(' ', 'minutes')}, {short(run.commit)}{edits}, run {run.uid[:8]}"
+    return f"{run.started_at.isoformat(' ', 'minutes')}, {commit_label(run)}, run {run.uid[:8]}"
 
 
-def commit_link(commit: Commit) -> Link | str:
-    return text.outside(short(commit.hash), commit.url)
-
-
-def surveyed(project: Project) -> Survey | None:
+def searched(project: OpenProject) -> Progress:
     """Says so while newer results are being searched, and draws the page again when they have been."""
-    progress = project.survey()
+    progress = project.searched()
     search = progress.search
     if search and search.done() and search.exception():
         text.notice(f"The search for changes failed, so events may be missing: {search.exception()}")
     elif search:
-        _await(search, "are of the results before those" if progress.survey else "appear in a moment")
-    return progress.survey
+        _await(search, "are of the results before those" if progress.found else "appear in a moment")
+    return progress
 
 
 @st.fragment(run_every=_POLL_SECONDS)

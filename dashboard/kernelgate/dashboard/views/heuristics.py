@@ -3,22 +3,30 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from kernelgate.analysis.phrases import count, listed, percent
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.workers import Panel, merges_tasks, merges_workers, span_of, timelines
 from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.schedules import Problem, Schedule, schedules_of
-from kernelgate.dashboard.tables import Record, table
+from kernelgate.dashboard.tables import show_table
 from kernelgate.dashboard.typed import TypedError, read_shape, read_size
 from kernelgate.dashboard.views import passes
 from kernelgate.planning.schedule import MOST_TASKS
 from kernelgate.planning.split import MIN_KERNEL_M, SPLIT_M
+from kernelgate.reports.document import Figure, Name, Table, Text, columns
+from kernelgate.reports.numbers import integer, percent
+from kernelgate.wording import count, listed
 
 _MOST_WORKERS = 100_000
 _TIMES = " \N{MULTIPLICATION SIGN} "
 _RULE = "The last size is M, and those before it multiply into the batch. Leave out the width of a head."
-_HEADERS = ("heuristic", f"batch_m{_TIMES}kernel_m", "tasks", "computed time, in rows", "computed idle share")
+_COLUMNS = columns(
+    "heuristic",
+    split=f"batch_m{_TIMES}kernel_m",
+    tasks="tasks",
+    computed_time_rows="computed time, in rows",
+    computed_idle_share="computed idle share",
+)
 
 
 def show(view: View) -> None:
@@ -46,7 +54,7 @@ def show(view: View) -> None:
     )
     for name, fault in faults.items():
         text.notice(f"The heuristic {name} fails here, and is left out. {fault}")
-    if undealt := [name for name, each in schedules.items() if not each.crews]:
+    if undealt := [name for name, each in schedules.items() if not each.workloads]:
         text.notice(f"Not dealt or drawn, for having over {MOST_TASKS:,} unequal tasks: {listed(undealt)}.")
     figures.draw(timelines(panels))
     text.aside(
@@ -54,14 +62,14 @@ def show(view: View) -> None:
         "the last task ends. Heuristics that agree share a panel.",
         _merging(problem, panels),
     )
-    table(view, "heuristics", "Every heuristic", list(schedules.items()), _HEADERS, _row, _records)
+    show_table(view, Table("heuristics", "Every heuristic", _COLUMNS, list(schedules.items()), _row))
     passes.show(view, problem, tuple(schedules))
 
 
 def _panels(schedules: Mapping[str, Schedule]) -> list[Panel]:
     agreeing: dict[Schedule, list[str]] = defaultdict(list)
     for name, schedule in schedules.items():
-        if schedule.crews:
+        if schedule.workloads:
             agreeing[schedule].append(name)
     return [
         Panel(names, f"{_split(each)}, {count(each.tasks, 'task')}, {_idle(each)} idle", each)
@@ -103,25 +111,15 @@ def _merging(problem: Problem, panels: Sequence[Panel]) -> str:
     return " ".join(sentences)
 
 
-def _row(item: tuple[str, Schedule]) -> list[str]:
+def _row(item: tuple[str, Schedule]) -> list[Text]:
     name, each = item
-    last = f", the last has {each.last_rows:,}" * (each.last_rows != each.kernel_m)
-    dealt = [f"{each.finish:,}", _idle(each)] if each.crews else ["not dealt"] * 2
-    return [name, _split(each) + last, f"{each.tasks:,}", *dealt]
-
-
-def _records(item: tuple[str, Schedule]) -> list[Record]:
-    name, each = item
-    problem, (batch_m, kernel_m) = each.problem, each.split or (None, None)
-    asked = {
-        "batch": problem.batch,
-        "m": problem.m,
-        "workers": problem.workers,
-        "floor": problem.min_kernel_m,
-    }
-    split = {"batch_m": batch_m, "kernel_m": kernel_m, "tasks": each.tasks}
-    dealt = {"computed_time_rows": each.finish, "computed_idle_share": each.idle_share} if each.crews else {}
-    return [{"heuristic": name, **asked, **split, **dealt}]
+    batch_m, kernel_m = each.split or (None, None)
+    split = [Figure(_split(each), {"_batch_m": batch_m, "_kernel_m": kernel_m})]
+    last = [f", the last has {each.last_rows:,}"] if each.last_rows != each.kernel_m else []
+    start: list[Text] = [Name(name), [*split, *last], integer(each.tasks)]
+    if not each.workloads:
+        return [*start, "not dealt", "not dealt"]
+    return [*start, integer(each.finish), Figure(_idle(each), {"": each.idle_share})]
 
 
 def _split(schedule: Schedule) -> str:

@@ -1,105 +1,111 @@
-"""When did it change?"""
+"""When did a case change?"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from kernelgate.analysis import phrases
-from kernelgate.analysis.events import Event, Shift
+from kernelgate.analysis.events import ChangePoint, Event
 from kernelgate.analysis.naming import params_label
-from kernelgate.analysis.phrases import count
 from kernelgate.dashboard import palette, text
 from kernelgate.dashboard.charts import figures, history
 from kernelgate.dashboard.controls import View
-from kernelgate.dashboard.data import Project
-from kernelgate.dashboard.tables import table
-from kernelgate.dashboard.text import Words
+from kernelgate.dashboard.data import OpenProject
+from kernelgate.dashboard.tables import show_table
 from kernelgate.dashboard.views import common, point
-from kernelgate.history.changes import Changes, short
-from kernelgate.history.ledger import Ledger, Setting
+from kernelgate.history.changes import Changes
+from kernelgate.history.results import ProjectResults
 from kernelgate.history.timelines import BAND_SIGMAS, Line, Timeline, runs_in_order, timeline
-from kernelgate.reports.changes import Listing, cause_words, level_words, shift_json, state_words
-from kernelgate.store.records import Measurement
+from kernelgate.reports import numbers
+from kernelgate.reports.changes import EventReport
+from kernelgate.reports.document import Figure, Name, Table, Text, columns, joined
+from kernelgate.reports.references import commit_reference
+from kernelgate.store.records import Conditions, Measurement
+from kernelgate.wording import count, listed
 
 _SPANS = {"100": "the latest 100", "400": "the latest 400", "all": "all"}
 _MOST_LINES = len(palette.COLOURS)
 _ROWS = 15
 
-Stepped = tuple[int, Event, Shift]
+
+class _Step(NamedTuple):
+    line: Line
+    event: Event
+    point: ChangePoint
 
 
-def show(view: View, project: Project) -> None:
-    ledger, survey = project.ledger, common.surveyed(project)
-    changes = survey.changes if survey else None
-    if (setting := common.choose_setting(view, ledger, default=_most_telling(ledger, changes))) is None:
+def show(view: View, project: OpenProject) -> None:
+    results, searched = project.results, common.searched(project).found
+    changes = searched.changes if searched else None
+    if (
+        conditions := common.choose_conditions(view, results, default=_most_telling(results, changes))
+    ) is None:
         return
-    runs = runs_in_order(ledger, setting)
-    if not runs:
+    if not (runs := runs_in_order(results, conditions)):
         text.answer("The commits of these runs have all left the branch.")
         return
-    worst = _worst_open(changes, setting)
+    worst = _worst_open(changes, conditions)
     benchmark = common.choose_benchmark(
-        view, ledger, setting, lambda names: worst.benchmark if worst else names[0]
+        view, results, conditions, lambda names: worst.benchmark if worst else names[0]
     )
     if benchmark is None:
         return
     cases = _choose_cases(
-        view, ledger, benchmark, worst.params if worst and worst.benchmark == benchmark else {}
+        view, results, benchmark, worst.params if worst and worst.benchmark == benchmark else {}
     )
     span = view.choice("Runs", "span", _SPANS, "400", hidden=len(runs) <= 100)
     found = timeline(
-        ledger, runs if span == "all" else runs[-int(span) :], list(cases)[:_MOST_LINES], changes
+        results, runs if span == "all" else runs[-int(span) :], list(cases.values())[:_MOST_LINES], changes
     )
     if not found.lines:
         text.answer(f"These runs have no such case of {benchmark}.")
         text.say("Choose other parameters, more runs, or results from elsewhere.")
         return
     labels, colours = _labels_and_colours(project, found.lines)
-    steps = sorted(
-        ((at, *step) for line in found.lines for at, step in line.steps.items()), key=lambda each: -each[0]
-    )
-    text.answer(_answer(found, steps, labels, is_searched=changes is not None))
+    steps = [_Step(line, *step) for line in found.lines for step in line.steps.values()]
+    steps.sort(key=lambda step: (-step.point.span.at, -abs(step.point.size)))
+    said = [*_latest_run(results, found, labels), *_changes(found, steps, labels, changes)]
+    text.answer(joined(said, " "))
     text.aside(
-        f"{benchmark} on {common.describe_place(setting.place)}, over {count(len(found.runs), 'run')}."
+        f"{benchmark} on {conditions.testbed}, over {count(len(found.runs), 'run')}.",
+        *_other_failures(project, found),
     )
-    places = {run.uid: at for at, run in enumerate(found.runs)}
-    chosen = places.get(view.value("point", ["", *places]))
+    indices = {run.uid: at for at, run in enumerate(found.runs)}
+    chosen = indices.get(view.value("point", ["", *indices]))
     lines = {labels[line.name]: line for line in found.lines}
     line = lines.get(view.value("line", ["", *lines]), found.lines[0])
-    figures.draw(history.series(found, labels, colours, ledger.commits, chosen), picks=["point", "line"])
+    figures.draw(history.series(found, labels, colours, results.commits, chosen), picks=["point", "line"])
     text.aside(
         f"The band is a level, give or take {BAND_SIGMAS} standard deviations of run-to-run noise. "
         "Triangles are change points, and hollow points have uncommitted edits. "
-        "Click a point for its samples and environment."
-        + f" Of {len(cases)} cases, the first {_MOST_LINES} are drawn."
-        * (len(cases) > _MOST_LINES)
+        "Click a point for its samples and environment.",
+        f"Of {len(cases)} cases, the first {_MOST_LINES} are drawn." if len(cases) > _MOST_LINES else "",
     )
     if chosen is not None:
-        point.show(view, ledger, found.runs[chosen], line, colours[line.name])
+        point.show(view, results, found.runs[chosen], line, colours[line.name])
     if changes:
-        _step_table(view, Listing(changes, ()), steps, labels)
-    _value_table(view, ledger, found, labels)
+        show_table(view, _step_table(EventReport(changes, ()), steps, labels))
+    show_table(view, _value_table(view, results, found, labels))
 
 
-def _most_telling(ledger: Ledger, changes: Changes | None) -> Setting | None:
-    """The newest that has a history, and an open regression if any has."""
-    with_history = [setting for setting, runs in ledger.settings.items() if len(runs) > 1]
+def _most_telling(results: ProjectResults, changes: Changes | None) -> Conditions | None:
+    """The newest that have a history, and an open regression if any have."""
+    with_history = [conditions for conditions, runs in results.histories.items() if len(runs) > 1]
     return max(with_history, key=lambda each: _worst_open(changes, each) is not None, default=None)
 
 
-def _worst_open(changes: Changes | None, setting: Setting) -> Shift | None:
+def _worst_open(changes: Changes | None, conditions: Conditions) -> Measurement | None:
     opened = changes.open_events() if changes else []
-    shifts = (shift for event in opened for shift in event.worse if setting.shows(shift))
-    return next(shifts, None)
+    return next((each.case for event in opened for each in event.worse if each.shows_under(conditions)), None)
 
 
 def _choose_cases(
-    view: View, ledger: Ledger, benchmark: str, preferred: Mapping[str, object]
+    view: View, results: ProjectResults, benchmark: str, preferred: Mapping[str, object]
 ) -> dict[str, Measurement]:
     """By default, the variants of one case. Each choice leaves only the values that go with it."""
-    cases = {ledger.names[key]: ledger.reader.cases[key] for key in ledger.benchmarks[benchmark]}
-    for name in ledger.newest_case(benchmark).params:
+    cases = {case.name: case for case in map(results.reader.cases.__getitem__, results.benchmarks[benchmark])}
+    for name in results.newest_case(benchmark).params:
         values = common.param_values(case.params for case in cases.values()).get(name, [])
         wish = str(preferred.get(name))
         default = common.ALL if name == "variant" or not values else wish if wish in values else values[0]
@@ -108,7 +114,7 @@ def _choose_cases(
     return cases
 
 
-def _labels_and_colours(project: Project, lines: Sequence[Line]) -> tuple[dict[str, str], dict[str, str]]:
+def _labels_and_colours(project: OpenProject, lines: Sequence[Line]) -> tuple[dict[str, str], dict[str, str]]:
     """A line is named by the parameters in which the lines differ."""
     values = common.param_values(line.case.params for line in lines)
     varying = [name for name, own in values.items() if len(own) > 1]
@@ -128,117 +134,145 @@ def _labels_and_colours(project: Project, lines: Sequence[Line]) -> tuple[dict[s
     }
 
 
-def _answer(
-    found: Timeline, steps: Sequence[Stepped], labels: Mapping[str, str], *, is_searched: bool
-) -> str:
-    failing = [labels[line.name] for line in found.lines if line.is_failed[-1]]
-    fails = f" In the latest run, {phrases.listed(failing)} failed." if failing else ""
-    if len(found.runs) == 1:
-        return f"There is one run so far, so nothing has changed yet.{fails}"
-    if not steps:
-        said = "No lasting change shows" if is_searched else "The changes are not known yet"
-        return f"{said} in these {len(found.runs):,} runs.{fails}"
-    at, _, shift = max(steps, key=lambda step: (step[0], abs(step[2].size)))
-    line = next(line for line in found.lines if line.name == shift.case)
+def _status(found: Timeline, line: Line, at: int) -> str:
+    """Empty where the run has a value for the case, or did not try it."""
+    at %= len(found.runs)
+    states = {
+        "did not build": at in found.unbuilt,
+        "did not load": at in found.unloaded,
+        "failed": line.is_failed[at],
+        "skipped": line.is_skipped[at],
+    }
+    return "" if np.isfinite(line.values[at]) else next((word for word, holds in states.items() if holds), "")
+
+
+def _latest_run(results: ProjectResults, found: Timeline, labels: Mapping[str, str]) -> Iterator[Text]:
+    """What has no value now comes before what changed earlier."""
+    tip, last = commit_reference(results.commits[found.runs[-1].commit]), len(found.runs) - 1
+    if last in found.unbuilt:
+        yield ["The latest commit, ", tip, ", does not build or import, so it has no results."]
+    elif last in found.unloaded:
+        yield ["At the latest commit, ", tip, ", this benchmark's module cannot be imported."]
+    else:
+        for status, words in (("failed", "failed"), ("skipped", "was skipped"), ("", "was not measured")):
+            lacking = (line for line in found.lines if np.isnan(line.values[last]))
+            if names := [labels[line.name] for line in lacking if _status(found, line, last) == status]:
+                yield f"In the latest run, {listed(names)} {words}."
+
+
+def _other_failures(project: OpenProject, found: Timeline) -> Iterator[Text]:
+    """Another module's failure leaves no mark on these lines."""
+    for run, each in project.failures:
+        if (
+            each.stands_for_code
+            and run.uid == found.runs[-1].uid
+            and len(found.runs) - 1 not in (*found.unbuilt, *found.unloaded)
+        ):
+            yield ["Warning: at the latest commit, the module ", Name(each.benchmark), " cannot be imported."]
+
+
+def _changes(
+    found: Timeline, steps: Sequence[_Step], labels: Mapping[str, str], changes: Changes | None
+) -> Iterator[Text]:
+    measured = int(np.isfinite([line.values for line in found.lines]).any(axis=0).sum())
+    if changes is None:
+        yield "The changes are not known yet."
+    elif steps:
+        yield _last_change(EventReport(changes, ()), steps[0], labels)
+        yield from _departure(found, steps[0].line)
+        if len(steps) > 1:
+            yield f"There are {len(steps)} change points in all."
+    elif suspects := [
+        each
+        for each in changes.doubts
+        if each.is_suspect and each.name in labels and each.testbed == found.runs[0].testbed
+    ]:
+        where = EventReport(changes, ()).range(suspects[0].span)
+        yield [
+            f"{labels[suspects[0].name]} measured {numbers.ratio(suspects[0].ratio)} in ",
+            *where,
+            ", but that slowdown is unconfirmed.",
+        ]
+    elif measured > 1:
+        yield f"No lasting change shows in the {measured:,} runs that have values."
+    else:
+        yield "Too few runs have values for a change to show."
+
+
+def _last_change(report: EventReport, step: _Step, labels: Mapping[str, str]) -> Text:
+    line, _, change = step
+    label = labels[line.name]
     subject = (
         "it"
-        if len(found.lines) == 1
-        else "variant " * (labels[shift.case] == shift.params.get("variant")) + labels[shift.case]
+        if len(labels) == 1
+        else f"variant {label}"
+        if label == line.case.params.get("variant")
+        else label
     )
-    return (
-        f"It last changed at {short(found.runs[at].commit)}, where {subject} became {_change(shift, line)}."
-        + _departure(found, line)
-        + f" There are {len(steps)} change points in all." * (len(steps) > 1)
-        + fails
-    )
-
-
-def _change(shift: Shift, line: Line) -> str:
     if np.nanmin(line.values, initial=1) <= 0:  # No ratio holds across zero.
-        return phrases.quantity(shift.value, shift.unit)
-    size = math.exp(abs(shift.size))
-    words = ("slower", "faster") if shift.unit == "seconds" else ("higher", "lower")
-    amount = phrases.percent(abs(math.expm1(shift.size))) if size < 1.9 else f"{phrases.number(size)}x"
-    return f"{amount} {words[shift.size < 0]}"
+        became = numbers.quantity(change.value, line.case.unit)
+    elif change.size > 0:
+        became = numbers.change(math.exp(change.size), "slower" if line.case.unit == "seconds" else "higher")
+    else:
+        became = numbers.change(math.exp(-change.size), "faster" if line.case.unit == "seconds" else "lower")
+    if report.is_one_commit(change.span):
+        certainty = "" if change.window == change.span else "most likely "
+        where = [f"{certainty}at ", commit_reference(report.changes.commits[change.span.at])]
+    else:
+        where = ["within ", *report.range(change.span)]
+    return ["It last changed ", *where, f", where {subject} became {became}."]
 
 
-def _departure(found: Timeline, line: Line) -> str:
+def _departure(found: Timeline, line: Line) -> Iterator[Text]:
     """A step takes several runs to be found, so the last one found may be over."""
     bands, latest = list(found.bands(line)), line.values[-1]
-    if not bands or not abs(latest - (bands[-1].low + bands[-1].high) / 2) > bands[-1].high - bands[-1].low:
-        return ""
-    return f" Its latest run is far from that level, at {phrases.quantity(latest, line.case.unit)}."
+    if bands and abs(latest - (bands[-1].low + bands[-1].high) / 2) > bands[-1].high - bands[-1].low:
+        yield f"Its latest run is far from that level, at {numbers.quantity(latest, line.case.unit)}."
 
 
-def _step_table(view: View, listing: Listing, steps: Sequence[Stepped], labels: Mapping[str, str]) -> None:
-    changes = listing.changes
+def _step_table(report: EventReport, steps: Sequence[_Step], labels: Mapping[str, str]) -> Table[_Step]:
+    def state(event: Event, change: ChangePoint) -> Text:
+        """An open event may have made this case better."""
+        if not change.is_worse:
+            return "improvement" if change.direction else "changed"
+        return "recovered" if change.recovered_at is not None else report.state(event)
 
-    def row(step: Stepped) -> list[Words]:
-        _, event, shift = step
+    def row(step: _Step) -> list[Text]:
+        line, event, change = step
         return [
-            common.commit_link(changes.commits[shift.span.at]),
-            labels[shift.case],
-            f"{math.exp(shift.size):.3f}x",
-            level_words(shift),
-            cause_words(listing, event),
-            view.link(changes.id_of(event), "regressions", event=changes.id_of(event)),
-            _state(listing, event, shift),
+            report.range(change.span),
+            Name(labels[line.name]),
+            numbers.fine_factor(math.exp(change.size)),
+            numbers.amount(change.value, line.case.unit),
+            report.cause(event),
+            report.reference(event),
+            state(event, change),
         ]
 
-    headers = ("commit", "case", "ratio", "new level", "cause", "event", "state")
-    table(
-        view,
-        "changes",
-        "Change points",
-        steps,
-        headers,
-        row,
-        lambda step: [shift_json(listing, *step[1:])],
-        _ROWS,
-    )
+    headers = columns("commits", "case", "ratio", "new_level", "cause", "event", "state")
+    return Table("changes", "Change points", headers, steps, row, _ROWS)
 
 
-def _state(listing: Listing, event: Event, shift: Shift) -> Words:
-    """An open event may have made this case better."""
-    if not shift.is_worse:
-        return "improvement" if shift.direction else "changed"
-    return "recovered" if shift.recovered_at is not None else state_words(listing, event)
+def _value_table(
+    view: View, results: ProjectResults, found: Timeline, labels: Mapping[str, str]
+) -> Table[int]:
+    def cell(line: Line, at: int) -> Text:
+        where = {"point": found.runs[at].uid, "line": labels[line.name]}
+        if np.isnan(value := float(line.values[at])):
+            return (status := _status(found, line, at)) and view.link_here(status, "history", **where)
+        link = view.link_here(numbers.quantity(value, line.case.unit), "history", **where)
+        return Figure(link, {"": value, "_unit": line.case.unit}, link.target)
 
-
-def _value_table(view: View, ledger: Ledger, found: Timeline, labels: Mapping[str, str]) -> None:
-    def status(line: Line, at: int) -> str:
-        if np.isfinite(line.values[at]):
-            return "ok"
-        if at in found.unbuilt:
-            return "did not build"
-        return "failed" if line.is_failed[at] else "skipped" if line.is_skipped[at] else ""
-
-    def cell(line: Line, at: int) -> Words:
-        said = (
-            phrases.quantity(line.values[at], line.case.unit)
-            if status(line, at) == "ok"
-            else status(line, at)
-        )
-        return said and view.link_here(said, "history", point=found.runs[at].uid, line=labels[line.name])
-
-    def row(at: int) -> list[Words]:
-        run, commit = found.runs[at], ledger.commits[found.runs[at].commit]
+    def row(at: int) -> list[Text]:
+        run, commit = found.runs[at], results.commits[found.runs[at].commit]
         return [
-            [common.commit_link(commit), " with edits" * bool(run.dirty)], commit.subject or "",
-            f"{run.started_at:%Y-%m-%d %H:%M}", *(cell(line, at) for line in found.lines),
-        ]  # fmt: skip
+            [commit_reference(commit), " with edits" if run.dirty else ""],
+            Name(commit.subject or ""),
+            f"{run.started_at:%Y-%m-%d %H:%M}",
+            *(cell(line, at) for line in found.lines),
+        ]
 
-    table(
-        view, "values", "Values, newest first", range(len(found.runs))[::-1],
-        ("commit", "subject", "run (UTC)", *labels.values()), row,
-        lambda at: (
-            {
-                "commit": found.runs[at].commit, "subject": ledger.commits[found.runs[at].commit].subject,
-                "run": found.runs[at].uid, "case": line.name, "status": said,
-                "value": float(line.values[at]) if said == "ok" else None, "unit": line.case.unit,
-            }
-            for line in found.lines
-            if (said := status(line, at))
-        ),
-        _ROWS,
-    )  # fmt: skip
+    headers = columns("commit", "subject", started_at="run (UTC)") | {
+        line.name: Name(labels[line.name]) for line in found.lines
+    }
+    return Table("values", "Values, newest first", headers, range(len(found.runs))[::-1], row, _ROWS)

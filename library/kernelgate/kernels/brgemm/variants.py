@@ -31,7 +31,7 @@ def locked(cache: KernelCache, device: DeviceTraits) -> Lookup:
 
 @BRGEMM.variant
 def thread_local_map(cache: KernelCache, device: DeviceTraits) -> Lookup:
-    """A dictionary for each thread, which hands out a copy of the descriptor."""
+    """A dictionary a thread. It hands out a copy of the descriptor."""
     thread, on_miss = cache.thread, locked(cache, device)
 
     def lookup(index: int) -> Entry:

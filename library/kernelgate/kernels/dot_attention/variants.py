@@ -14,7 +14,7 @@ ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation("attention", bas
 
 @ATTENTION.variant
 def unfused(problem: Attention, device: DeviceTraits) -> Plan:
-    """A product, a softmax and a product. They tile for themselves, so the split plays no part."""
+    """A product, a softmax, a product. They tile for themselves, so the split plays no part."""
     return plan_unfused(problem, device) if problem.keys else pack_each(problem, device)
 
 

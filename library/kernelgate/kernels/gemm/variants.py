@@ -51,16 +51,19 @@ def tile_16(product: Product, device: DeviceTraits) -> Plan:
 
 @GEMM.variant
 def tile_32(product: Product, device: DeviceTraits) -> Plan:
+    """`auto`, held to blocks of C that are 32 rows high."""
     return _tiled(product, device, (32,))
 
 
 @GEMM.variant
 def tile_64(product: Product, device: DeviceTraits) -> Plan:
+    """`auto`, held to blocks of C that are 64 rows high."""
     return _tiled(product, device, (64,))
 
 
 @GEMM.variant
 def tile_128(product: Product, device: DeviceTraits) -> Plan:
+    """`auto`, held to blocks of C that are 128 rows high."""
     return _tiled(product, device, (128,))
 
 

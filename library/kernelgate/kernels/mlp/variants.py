@@ -39,7 +39,7 @@ MLP: Operation[Network, DeviceTraits, Plan] = Operation("mlp", baseline="unfused
 
 @MLP.variant
 def unfused(network: Network, device: DeviceTraits) -> Plan:
-    """The product, the bias and the activation as a launch each."""
+    """Three launches a layer. The product, the bias and the activation have one each."""
 
     def steps(product: Product, has_bias: bool) -> Iterator[Step]:
         replaces, updates = (pack_scalars(1, beta, network.dtype) for beta in (0, 1))

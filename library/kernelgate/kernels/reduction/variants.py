@@ -22,7 +22,7 @@ _CPU_SERIAL_GROUP = 16
 
 @REDUCE.variant
 def single_item(problem: Reduction, device: DeviceTraits) -> Plan:
-    """One work-item for each output, as in OpenVINO's generic kernel."""
+    """One work-item an output. OpenVINO's generic kernel does so."""
     return _serial_chain(problem, device, ())
 
 

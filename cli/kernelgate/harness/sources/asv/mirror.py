@@ -21,7 +21,7 @@ from kernelgate.store.database import Database
 from kernelgate.store.location import make_folder
 from kernelgate.store.params import reprs_of
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import BUILD, Measurement, Run
+from kernelgate.store.records import BUILD, Measurement, Run, RunKind
 
 Row = dict[str, Any]
 """One benchmark in a result file, by the name of the column."""
@@ -42,7 +42,7 @@ def update_results(
     """`runs` are one place's, newest first. Yields what is wrong with each file that it leaves alone."""
     by_commit: dict[str, list[Run]] = defaultdict(list)
     for run in reversed(runs):
-        if run.kind == "nightly":
+        if run.kind is RunKind.NIGHTLY:
             by_commit[run.commit].append(run)
     if not by_commit:
         return
@@ -137,7 +137,7 @@ def _by_benchmark(measurements: Sequence[Measurement]) -> dict[str, list[Measure
 
 def _version(cases: Sequence[Measurement]) -> str:
     """asv has one for all of a benchmark's cases, so it knows nothing of their editions."""
-    return cases[0].version.removesuffix(f"+{cases[0].facts.get('edition')}")
+    return cases[0].version.removesuffix(f"+{cases[0].facts.edition}")
 
 
 def _merged(row: Row, cases: Sequence[Measurement], started_at: int) -> Row:

@@ -14,7 +14,8 @@ from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
 from kernelgate.harness.sources.asv.loader import Address, AsvLoader
 from kernelgate.harness.sources.asv.results.index import direction_of
-from kernelgate.harness.sources.base import Case, Discovery, Instance, Side
+from kernelgate.harness.sources.base import About, Case, Discovery, Instance, Side
+from kernelgate.store.facts import CaseFacts
 from kernelgate.store.params import decode_params
 
 DEFAULT_TIMEOUT = 60.0
@@ -138,7 +139,8 @@ def _cases(benchmark: Description, address: Address) -> Iterator[Case]:
             benchmark=name,
             suite=benchmark["module"] or "__init__",
             params=params,
-            facts={key: value for key, value in facts.items() if value is not None},
+            facts=CaseFacts.from_json(facts),
+            about=About(extras.get("summary", ""), case.get("source", ""), extras.get("operation")),
             version=f"{benchmark['version']}+{edition}" if edition else benchmark["version"],
             metric=benchmark["metric"],
             unit=benchmark["unit"],

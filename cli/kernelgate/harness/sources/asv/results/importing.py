@@ -18,7 +18,7 @@ from kernelgate.store.database import Database
 from kernelgate.store.lookups import in_chunks, storable
 from kernelgate.store.params import reprs_of
 from kernelgate.store.queries import measurements_of
-from kernelgate.store.records import Commit, Measurement, Run
+from kernelgate.store.records import Commit, Measurement, Run, RunKind
 from kernelgate.store.writing import Batch, Columns, Writer
 
 # A commit to disk for each file would take most of the time. Other writers wait for one batch at most.
@@ -170,7 +170,7 @@ class FolderImport:
     def _run(self, uid: str, result: ResultFile) -> Run:
         return Run(
             uid=uid, project=self.project, commit=result.commit, dirty=None, machine=result.machine,
-            device=None, environment=result.environment, kind="asv", tier="full", seed=None,
+            device=None, environment=result.environment, kind=RunKind.ASV, tier="full", seed=None,
             started_at=result.started_at, finished_at=result.started_at, protocol=result.protocol,
         )  # fmt: skip
 
@@ -181,7 +181,7 @@ def _stored_runs(batch: Batch, commit_ids: Sequence[int]) -> dict[Place, list[st
     query = (
         sa.select(runs.c.uid, schema.commits.c.hash, schema.machines.c.name, schema.environments.c.name)
         .select_from(runs.join(schema.commits).join(schema.machines).join(schema.environments))
-        .where(runs.c.kind.in_(("asv", "nightly")))
+        .where(runs.c.kind.in_([kind.value for kind in RunKind if kind.follows_branch]))
     )
     found: dict[Place, list[str]] = defaultdict(list)
     for chunk in in_chunks(commit_ids):

@@ -10,18 +10,22 @@ from typing import Any
 import sqlalchemy as sa
 
 from kernelgate.harness.sources.asv.results.results import Grid
+from kernelgate.store.facts import CaseFacts
 from kernelgate.store.params import decode_params, reprs_of
 from kernelgate.store.queries import CASE_COLUMNS, case_of
-from kernelgate.store.records import Measurement
+from kernelgate.store.records import Measurement, Metric
 from kernelgate.store.schema import benchmarks, projects, series
 from kernelgate.store.writing import Batch, sorted_json
 
 Index = Mapping[str, Any]
 
-_UNLISTED = "unlisted"
+_UNLISTED = sorted_json(CaseFacts(is_unlisted=True).to_json()).strip("{}")
 """The fact that a case was imported while benchmarks.json did not describe it."""
 
-_PREFIXES = {"time": "time(raw)?_|Time(raw)?[A-Z_]", "memory": "(peak)?mem_|(Peak)?Mem[A-Z_]"}
+_PREFIXES: dict[Metric, str] = {
+    "time": "time(raw)?_|Time(raw)?[A-Z_]",
+    "memory": "(peak)?mem_|(Peak)?Mem[A-Z_]",
+}
 _UNITS = {"time": "seconds", "memory": "bytes", "tracked": ""}
 
 
@@ -44,13 +48,14 @@ def cases_of(grid: Grid, index: Index) -> list[Measurement]:
     # Result files do not say what a benchmark measures, or in which module, so asv's naming rules must.
     *owners, function = grid.benchmark.split(".")
     module = owners[:-1] if owners and owners[-1][:1].isupper() else owners
-    metric = next((metric for metric, start in _PREFIXES.items() if re.match(start, function)), "tracked")
+    metric: Metric = next(
+        (metric for metric, start in _PREFIXES.items() if re.match(start, function)), "tracked"
+    )
     unit = listed.get("unit") or _UNITS[metric]
     direction = direction_of(metric, listed.get("higher_is_better"))
     cases = []
     for texts in itertools.product(*map(_distinct, grid.axes)):
         params, reprs = decode_params(names, texts)
-        facts = {"reprs": reprs, _UNLISTED: not listed}
         cases.append(
             Measurement(
                 benchmark=grid.benchmark,
@@ -60,7 +65,7 @@ def cases_of(grid: Grid, index: Index) -> list[Measurement]:
                 metric=metric,
                 suite=".".join(module) or "__init__",
                 direction=direction,
-                facts={key: value for key, value in facts.items() if value},
+                facts=CaseFacts(reprs=tuple(reprs) if reprs else None, is_unlisted=not listed),
                 status="ok",
             )
         )
@@ -72,7 +77,7 @@ def name_the_unlisted(batch: Batch, project: str, index: Index) -> None:
     query = (
         sa.select(series.c.id, *CASE_COLUMNS)
         .select_from(series.join(benchmarks).join(projects))
-        .where(projects.c.name == project, series.c.facts.contains(f'"{_UNLISTED}": true'))
+        .where(projects.c.name == project, series.c.facts.contains(_UNLISTED))
     )
     for row in batch.connection.execute(query).mappings().all():
         if isinstance(index.get(name := row["name"]), dict) and index[name]:
@@ -81,7 +86,7 @@ def name_the_unlisted(batch: Batch, project: str, index: Index) -> None:
             named = {
                 "benchmark_id": batch.benchmark_ids(project, [case])[0],
                 "params": json.dumps(case.params),
-                "facts": sorted_json(case.facts),
+                "facts": sorted_json(case.facts.to_json()),
                 "direction": case.direction,
             }
             # It keeps its digest, so it keeps these names should the benchmark be unlisted again.

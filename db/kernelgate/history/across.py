@@ -1,0 +1,117 @@
+"""Ranks one benchmark's variants on every testbed that measured it, on the cases that they share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from kernelgate.analysis.ranking import Placing, Ranking, rank
+from kernelgate.analysis.rules import Rules
+from kernelgate.history.candidates import Candidates, counterpart, gather, of_the_same_version
+from kernelgate.history.results import ProjectResults
+from kernelgate.store.records import Conditions, Measurement, Run, Testbed
+from kernelgate.store.selection import BenchmarkResults
+
+
+class Omission(Enum):
+    """Why a testbed is not in the comparison."""
+
+    NOT_MEASURED = auto()
+    OTHER_VERSION = auto()
+    NO_SHARED_CASE = auto()
+
+
+@dataclass(frozen=True)
+class AcrossTestbeds:
+    """One ranking for each testbed, all on the same cases."""
+
+    benchmark: str
+    rankings: Sequence[tuple[Run, Ranking]]
+    omitted: Sequence[tuple[Run, Omission]]
+    unshared: Mapping[str, Sequence[Run]]
+    """Each case that only some testbeds have, with the runs that have it."""
+
+    @property
+    def cases(self) -> list[str]:
+        return [case.case for case in self.rankings[0][1].cases]
+
+    @property
+    def differing_cases(self) -> list[str]:
+        """Those on which every variant loses on some testbed."""
+        unbeaten: dict[str, list[set[str]]] = {}
+        for _, ranking in self.rankings:
+            for case in ranking.cases:
+                if case.board.placing is not Placing.UNRANKED:
+                    unbeaten.setdefault(case.case, []).append(set(case.board.unbeaten))
+        return [case for case, own in unbeaten.items() if not set.intersection(*own)]
+
+
+def rank_across(
+    results: ProjectResults,
+    own: Candidates,
+    baseline: str,
+    rules: Rules,
+    is_wanted: Callable[[Measurement], bool] = lambda each: True,
+) -> AcrossTestbeds:
+    """`own` has one source, and its axis is a parameter."""
+    (found,) = own.sources
+    kept, shared, omitted = [own], _cases(own), []
+    measured = [(found.run, _cases(own))]
+    for conditions in _others(results, found.run.conditions).values():
+        there = _first_having(results, found, conditions, own.axis)
+        wanted = list(filter(is_wanted, there.measurements)) if there else []
+        if not (there and wanted):
+            omitted.append((results.histories[conditions[0]][0], Omission.NOT_MEASURED))
+        elif not (alike := of_the_same_version(found, wanted)):
+            omitted.append((there.run, Omission.OTHER_VERSION))
+        else:
+            candidates = gather(results, replace(there, measurements=alike), own.axis, rules)
+            measured.append((there.run, _cases(candidates)))
+            if common := [case for case in shared if case in measured[-1][1]]:
+                kept, shared = [*kept, candidates], common
+            else:
+                omitted.append((there.run, Omission.NO_SHARED_CASE))
+    unshared: dict[str, list[Run]] = {}
+    for run, cases in measured:
+        for case in cases:
+            if case not in shared or len(kept) == 1 < len(measured):
+                unshared.setdefault(case, []).append(run)
+    rankings = [
+        (
+            each.sources[0].run,
+            rank([entry for entry in each.entries if entry.case in shared], own.axis, baseline),
+        )
+        for each in kept
+    ]
+    return AcrossTestbeds(found.benchmark, rankings, omitted, unshared)
+
+
+def _cases(candidates: Candidates) -> list[str]:
+    """Those on which something has a value."""
+    with_values = [each.case for each in candidates.entries if each.sample]
+    return list(dict.fromkeys(with_values or (each.case for each in candidates.entries)))
+
+
+def _others(results: ProjectResults, own: Conditions) -> dict[Testbed, list[Conditions]]:
+    """Each other testbed's conditions, those most like ours first."""
+
+    def distance(other: Conditions) -> tuple[bool, ...]:
+        return tuple(a != b for a, b in zip(own.procedure[::-1], other.procedure[::-1], strict=True))
+
+    found: dict[Testbed, list[Conditions]] = {}
+    for conditions in sorted(results.histories, key=distance):
+        if conditions.testbed != own.testbed:
+            found.setdefault(conditions.testbed, []).append(conditions)
+    return found
+
+
+def _first_having(
+    results: ProjectResults, found: BenchmarkResults, choices: Sequence[Conditions], axis: str
+) -> BenchmarkResults | None:
+    """The first that shares a case with `found`, or else the first that has the benchmark at all."""
+    names = {each.name for each in found.measurements}
+    having = [
+        there
+        for conditions in choices
+        if (there := counterpart(results, found, conditions)) and axis in there.measurements[0].params
+    ]
+    return max(having, key=lambda there: any(each.name in names for each in there.measurements), default=None)

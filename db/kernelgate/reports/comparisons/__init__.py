@@ -1,0 +1,1 @@
+"""The report of a base against a head, for `gate`, `compare` and the Compare page."""

@@ -1,0 +1,169 @@
+"""Makes the comparison that `compare` and the Compare page are asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kernelgate.analysis import evidence
+from kernelgate.analysis.cases import pair_cases
+from kernelgate.analysis.rules import Patterns, Rules, Scope
+from kernelgate.analysis.verdict import SEVERITY, judge
+from kernelgate.history.causes import changed_details
+from kernelgate.history.comparing import judge_chain, nightly_pairs_across, pooled, unpaired_evidence, within
+from kernelgate.history.results import ProjectResults
+from kernelgate.history.run_pairs import RunName, RunPair, find_run_pair
+from kernelgate.reports.comparisons.report import Comparison
+from kernelgate.reports.comparisons.sentences import case_notes
+from kernelgate.reports.document import Name, Reference, Text
+from kernelgate.reports.references import GateTarget
+from kernelgate.store.commits import short_hash
+from kernelgate.store.errors import StoreError
+from kernelgate.store.gates import gate_verdicts, read_gates
+from kernelgate.store.records import BUILD, Measurement, RunKind
+from kernelgate.store.selection import describe_testbed
+from kernelgate.wording import count
+
+_MOST_NAMED_PAIRS = 3
+
+
+@dataclass(frozen=True)
+class CompareRequest:
+    """The arguments and options of `compare`."""
+
+    first: RunName
+    second: RunName
+    command: str
+    tier: str | None = None
+    threshold: float | None = None
+    accept: Patterns = ()
+    bench: Patterns = ()
+    variants: tuple[str, ...] = ()
+    kind: RunKind | None = None
+
+
+def compare_stored(
+    projects: Sequence[ProjectResults],
+    request: CompareRequest,
+    own_scope: Callable[[], Scope],
+    resolve: Callable[[str], str] = str,
+) -> Comparison:
+    """`own_scope` is for runs that are no gate. `resolve` gives the commit that a name stands for."""
+    results, pair = _find(projects, request, resolve)
+    base, head = pair.base[-1], pair.head[-1]
+    gate = None
+    if pair.is_paired:
+        (gate,) = read_gates(
+            results.database, [head.uid if head.uid in results.links else base.uid], "geomean"
+        ).values()
+    scope = _scope(request, Scope(Rules.from_stored(gate.rules)) if gate else results.fitting(own_scope()))
+    stored = [[results.read(run) for run in side] for side in (pair.base, pair.head)]
+    if _build_log(stored[0][-1]):
+        raise StoreError(
+            f"{short_hash(base.commit, 10)} did not build, so it has no results: choose another base"
+        )
+    before, after = (pooled([within(scope, each) for each in side]) for side in stored)
+    cases = pair_cases(before, after, scope.rules, set(gate.new_cases) if gate else ())
+    if not cases and (request.bench or request.variants):
+        raise StoreError("no stored result matches that choice: `kernelgate export` lists what is there")
+    judgement = judge(
+        cases, evidence.paired(cases) if gate else unpaired_evidence(results, pair, cases), scope.rules
+    )
+    is_as_gated = gate is not None and gate.head_uid == head.uid
+    if log := _build_log(stored[1][-1]) or (gate.build_log if gate and is_as_gated else None):
+        judgement = replace(judgement, verdict="broken")
+    notes = [*_origins(pair), *case_notes(judgement, scope.rules)]
+    if gate:
+        said = {"".join(note) for note in notes}
+        earlier = [Name(note) for note in gate.notes if is_as_gated and note not in said]
+        notes = [["Measured by ", Name(gate.command), "."], *notes, *earlier]
+    comparison = Comparison(
+        judgement,
+        scope.rules,
+        base,
+        head,
+        request.command,
+        pair.is_paired,
+        notes=notes,
+        build_log=log,
+        commits=(results.commits[base.commit], results.commits[head.commit]),
+    )
+    if gate or judgement.verdict != "inconclusive":
+        return comparison
+    return _through_nightly_pairs(results, comparison, scope)
+
+
+def _find(
+    projects: Sequence[ProjectResults], request: CompareRequest, resolve: Callable[[str], str]
+) -> tuple[ProjectResults, RunPair]:
+    by_name = {each.project: each for each in projects}
+    runs = [
+        run
+        for each in projects
+        for run in each.runs
+        if request.tier in (None, run.tier) and request.kind in (None, run.kind)
+    ]
+    runs.sort(key=lambda run: run.started_at, reverse=True)
+    verdicts = gate_verdicts(projects[0].database) if projects else {}
+    asked = Scope(bench=request.bench, variants=request.variants)
+    pair = find_run_pair(
+        runs,
+        {head: base for each in projects for head, base in each.links.items()},
+        (request.first, request.second),
+        resolve,
+        size=lambda run: len(within(asked, by_name[run.project].read(run))),
+        severity=lambda run: SEVERITY.index(verdicts.get(run.uid, "pass")),
+    )
+    return by_name[pair.head[-1].project], pair
+
+
+def _scope(request: CompareRequest, usual: Scope) -> Scope:
+    rules = replace(
+        usual.rules,
+        threshold=request.threshold or usual.rules.threshold,
+        accept=request.accept or usual.rules.accept,
+    )
+    return Scope(rules, request.bench or usual.bench, request.variants or usual.variants)
+
+
+def _through_nightly_pairs(results: ProjectResults, separate: Comparison, scope: Scope) -> Comparison:
+    """Where separate runs cannot tell, the pairs that nightlies measured between the two commits may."""
+    pairs = nightly_pairs_across(results, separate.base, separate.head)
+    chained = judge_chain(results, pairs, (separate.base.commit, separate.head.commit), scope)
+    left = len(separate.judgement.cases) - len(chained.cases) if chained else 0
+    if chained and (chained.verdict == "regression" or (chained.verdict == "pass" and not left)):
+        nights = count(len(pairs), "nightly pair")
+        note = f"The separate runs could not tell, so the ratios are from the {nights} between these commits."
+        if left:
+            note += f" Those leave out {count(left, 'case')}."
+        return replace(separate, judgement=chained, is_paired=True, notes=[note, *separate.notes])
+    verdicts = gate_verdicts(results.database) if pairs else {}
+    warnings: list[Text] = [
+        [
+            "Warning: a nightly's pair over some of these commits found a regression: ",
+            Reference(f"kernelgate compare {base.uid[:8]} {head.uid[:8]}", GateTarget(head.uid)),
+            ".",
+        ]
+        for base, head in pairs
+        if verdicts[head.uid] == "regression"
+    ]
+    return replace(separate, notes=[*warnings[:_MOST_NAMED_PAIRS], *separate.notes])
+
+
+def _build_log(measurements: Sequence[Measurement]) -> str | None:
+    return next((each.reason for each in measurements if each.benchmark == BUILD), None)
+
+
+def _origins(pair: RunPair) -> Iterator[Text]:
+    for label, side in (("base", pair.base), ("head", pair.head)):
+        last = side[-1]
+        runs = f"{len(side)} {last.tier} runs, the latest " if len(side) > 1 else f"{last.tier} run "
+        yield [
+            f"The {label} is {runs}",
+            Name(last.uid[:8]),
+            f" of {last.started_at:%Y-%m-%d %H:%M} UTC, on ",
+            Name(describe_testbed(last)),
+            ".",
+        ]
+    base, head = pair.base[-1], pair.head[-1]
+    if not pair.is_paired and base.testbed == head.testbed:
+        for cause, how in changed_details(base, head).items():
+            yield [f"Warning: the {cause} changed between these runs: ", Name(how), "."]

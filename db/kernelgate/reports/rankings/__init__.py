@@ -1,0 +1,1 @@
+"""The report of a ranking, for `run`, `variants` and the Variants page."""

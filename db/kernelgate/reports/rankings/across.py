@@ -1,0 +1,166 @@
+"""The report of one benchmark's rankings on several testbeds."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from kernelgate.analysis.ranking import Placing, Ranking, Standing
+from kernelgate.history.across import AcrossTestbeds, Omission
+from kernelgate.reports.document import (
+    Block,
+    Name,
+    Paragraph,
+    Table,
+    Text,
+    and_joined,
+    columns,
+    few_names,
+    joined,
+)
+from kernelgate.reports.json_forms import ratio_json, run_json
+from kernelgate.reports.rankings.sentences import HOW_TO_READ
+from kernelgate.reports.rankings.tables import speedup_cell, winner_cell
+from kernelgate.store.records import Run, Testbed
+from kernelgate.store.selection import describe_origin
+from kernelgate.wording import count
+
+_REASONS = {
+    Omission.NOT_MEASURED: "has not measured this benchmark",
+    Omission.OTHER_VERSION: "measured another version of this benchmark",
+    Omission.NO_SHARED_CASE: "measured none of the same cases",
+}
+
+
+class AcrossReport:
+    """A comparison of testbeds, each named by the parts in which they differ."""
+
+    def __init__(self, across: AcrossTestbeds) -> None:
+        self.across = across
+
+    @cached_property
+    def labels(self) -> dict[Testbed, Name]:
+        testbeds = [run.testbed for run, _ in (*self.across.rankings, *self.across.omitted)]
+        for parts in (("device",), ("machine",), ("environment",), Testbed._fields):
+            labels = [", ".join(filter(None, (getattr(each, part) for part in parts))) for each in testbeds]
+            if all(labels) and len(set(labels)) == len(labels):
+                break
+        return dict(zip(testbeds, map(Name, labels), strict=True))
+
+    @cached_property
+    def rankings(self) -> dict[Name, Ranking]:
+        return {self.labels[run.testbed]: ranking for run, ranking in self.across.rankings}
+
+    def headline(self) -> list[str]:
+        if len(self.rankings) == 1:
+            return [
+                "Only ",
+                *self.rankings,
+                " has these cases, so there is nothing to hold its ranking against.",
+            ]
+        boards, shared = [each.board for each in self.rankings.values()], len(self.across.cases)
+        scope = f"the {count(shared, 'case')} that {'both' if len(boards) == 2 else 'all'} have"
+        if len({each.fastest for each in boards}) == 1 and all(
+            each.placing is Placing.WIN for each in boards
+        ):
+            said = [Name(boards[0].fastest), f" is fastest on every testbed, over {scope}."]
+        else:
+            is_split = not set.intersection(*(set(each.unbeaten) for each in boards))
+            opening = (
+                "The winner differs by testbed" if is_split else "No testbed is shown to have another winner"
+            )
+            winners = ([label, " has ", *self._winner(each)] for label, each in self.rankings.items())
+            said = [f"{opening}, over {scope}: ", *joined(winners, "; "), "."]
+        if shared > 1 and (differing := self.across.differing_cases):
+            said += [" Case by case, it differs on ", *few_names(differing), "."]
+        return said
+
+    def notes(self) -> Iterator[Text]:
+        for run, ranking in self.across.rankings:
+            yield [self.labels[run.testbed], " is from ", Name(describe_origin(run)), "."]
+            if not any(each.speedup for each in ranking.standings):
+                yield [Name(ranking.baseline), " has no value there: choose another baseline."]
+        if len({run.commit for run, _ in self.across.rankings}) > 1:
+            yield "Warning: these runs are of different commits."
+        for run, omission in self.across.omitted:
+            yield [self.labels[run.testbed], f" is left out, as it {_REASONS[omission]}."]
+
+    def tables(self) -> list[Table[Any]]:
+        return [self._standings(), self._winners(), self._unshared()]
+
+    def blocks(self) -> Iterator[Block]:
+        yield Paragraph([Name(self.across.benchmark), ": ", *self.headline()])
+        yield from map(Paragraph, self.notes())
+        yield from self.tables()
+
+    def json(self) -> dict[str, Any]:
+        def testbed(run: Run, ranking: Ranking) -> dict[str, Any]:
+            standings = [
+                {"name": each.variant, "outcome": each.placing, "speedup": ratio_json(each.speedup)}
+                for each in ranking.standings
+            ]
+            cases = [
+                {"case": each.case, "outcome": each.board.placing, "winners": each.board.unbeaten}
+                for each in ranking.cases
+            ]
+            return {"run": run_json(run), "baseline": ranking.baseline, "ranking": standings, "cases": cases}
+
+        across = self.across
+        return {
+            "benchmark": across.benchmark,
+            "answer": "".join(self.headline()),
+            "testbeds": [testbed(*each) for each in across.rankings],
+            "differing_cases": across.differing_cases,
+            "unshared_cases": {case: [run.uid for run in runs] for case, runs in across.unshared.items()},
+            "left_out": [{"run": run_json(run), "reason": _REASONS[why]} for run, why in across.omitted],
+        }
+
+    def _winner(self, ranking: Ranking) -> list[str]:
+        names = [Name(name) for name in ranking.board.unbeaten]
+        if ranking.board.placing is Placing.UNRESOLVED:
+            return [*joined(names, " or "), " (unresolved)"]
+        return [*and_joined(names), *([" (tied)"] if names[1:] else [])] or ["no value"]
+
+    def _standings(self) -> Table[tuple[Name, Standing]]:
+        def row(item: tuple[Name, Standing]) -> list[Text]:
+            label, standing = item
+            return [
+                label,
+                Name(standing.variant),
+                speedup_cell(standing, self.rankings[label]),
+                standing.placing,
+            ]
+
+        first = self.across.rankings[0][1]
+        headers = columns(
+            "testbed",
+            name=Name(first.axis),
+            speedup=["geomean over ", Name(first.baseline)],
+            outcome="outcome",
+        )
+        items = [(label, each) for label, ranking in self.rankings.items() for each in ranking.standings]
+        return Table("testbeds", "Ranking on each testbed", headers, items, row)
+
+    def _winners(self) -> Table[str]:
+        by_case = [{case.case: case for case in each.cases} for each in self.rankings.values()]
+        differing = set(self.across.differing_cases)
+
+        def row(name: str) -> list[Text]:
+            cells = (winner_cell(each[name].board, list(each[name].results)) for each in by_case)
+            return [Name(name), *cells, "yes" if name in differing else ""]
+
+        headers = columns("case") | {f"on {label}": label for label in self.rankings} | columns("differs")
+        cases = sorted(self.across.cases, key=lambda name: name not in differing)
+        return Table("winners", "Winner of each case", headers, cases, row)
+
+    def _unshared(self) -> Table[tuple[str, Sequence[Run]]]:
+        return Table(
+            "unshared",
+            "Left out, since not every testbed has a value for them",
+            columns("case", measured_on="measured only on"),
+            list(self.across.unshared.items()),
+            lambda item: [Name(item[0]), joined(self.labels[run.testbed] for run in item[1])],
+        )
+
+
+def across_blocks(reports: Sequence[AcrossReport]) -> list[Block]:
+    return [*(block for report in reports for block in report.blocks()), Paragraph(HOW_TO_READ)]

@@ -1,0 +1,182 @@
+"""A ranking in words: its answer, and what a reader must know to trust it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from kernelgate.analysis.estimates import MARGIN, Finding
+from kernelgate.analysis.ranking import ERROR_RATE, TIE, Placing
+from kernelgate.analysis.scatter import MIN_CHANGES
+from kernelgate.reports import numbers
+from kernelgate.reports.document import Name, Text, and_joined, joined
+from kernelgate.reports.measurements import steadiness_notes
+from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.store.selection import describe_origin
+from kernelgate.wording import count, listed
+
+HOW_TO_READ = (
+    f"Above 1x is better, and brackets hold {1 - ERROR_RATE:.0%} intervals. A win needs an interval that is "
+    f"{MARGIN - 1:.0%} clear of 1x, and a tie one within {TIE - 1:.0%}. Anything else is unresolved."
+)
+_MOST_NAMED = 3
+
+
+def headline(report: RankingReport) -> list[str]:
+    ranking, value = report.ranking, _value_word(report)
+    if (best := ranking.board.fastest) is None:
+        return [f"Nothing has a {value}, so there is nothing to rank."]
+    rivals = [name for name in ranking.order if name != best and ranking.shared_cases(name)]
+    if not rivals:
+        return ["Only ", report.name(best), f" has a {value}, so there is nothing to rank."]
+    if not any(ranking.shared_cases(best, name) for name in rivals):
+        return [f"No other has a {value} on a case where ", report.name(best), " has one, so nothing leads."]
+    caveats = [*faster_but_incomplete(report), *_confounders(report)]
+    return joined([_first_place(report, best), *caveats], " ")
+
+
+def faster_but_incomplete(report: RankingReport) -> list[Text]:
+    """A sentence for each variant that lacks some cases, and does not lose on the others."""
+    ranking, best, said = report.ranking, report.ranking.board.fastest, list[Text]()
+    for standing in ranking.standings:
+        if best is None or standing.placing is not Placing.INCOMPLETE:
+            continue
+        if (ratio := ranking.speedup(standing.variant, over=best)) and ratio.finding() is not Finding.FASTER:
+            shared = count(len(ranking.shared_cases(best, standing.variant)), "case")
+            said.append(
+                [
+                    report.name(standing.variant),
+                    f" cannot lead, as it {_absences(report, standing.variant, best)}. ",
+                    f"On the {shared} that both ran, it has ",
+                    *_against(report, numbers.ratio(ratio), best),
+                    ".",
+                ]
+            )
+    return said[:_MOST_NAMED]
+
+
+def head_to_head_headline(report: RankingReport, first: str) -> list[str]:
+    """For a report of two variants, whose baseline is the second."""
+    ranking = report.ranking
+    (standing,) = (each for each in ranking.standings if each.variant == first)
+    verbs = {Placing.WIN: " beats ", Placing.LOSS: " loses to ", Placing.TIE: " ties with "}
+    opening = [report.name(first), verbs.get(standing.placing, " against "), report.name(ranking.baseline)]
+    if standing.placing not in verbs:
+        is_known = standing.speedup and standing.speedup.has_interval
+        opening.append(" is unresolved" if is_known else " is unresolved, as the noise is unknown")
+    tally = Counter(standing.case_placings)
+    words = {Placing.WIN: "won", Placing.TIE: "tied", Placing.LOSS: "lost", Placing.UNRESOLVED: "unresolved"}
+    cases = listed([f"{tally[placing]} {word}" for placing, word in words.items() if tally[placing]])
+    answer = [*opening, ": ", numbers.ratio(standing.speedup), f" in geomean. Cases: {cases}."]
+    return joined([answer, *_confounders(report)], " ")
+
+
+def origins(report: RankingReport) -> list[Text]:
+    return [["From ", Name(describe_origin(each.run)), "."] for each in report.candidates.sources]
+
+
+def notes(report: RankingReport) -> Iterator[Text]:
+    candidates = report.candidates
+    if not report.is_time:
+        yield f"{'Higher' if candidates.direction < 0 else 'Lower'} values count as better."
+    if not candidates.is_paired:
+        yield (
+            "These values were not interleaved, so their intervals come from the noise between runs. "
+            f"That takes {MIN_CHANGES + 1} runs of each."
+        )
+    for run in candidates.other_versions:
+        yield ["Left out, for measuring another version of the benchmark: ", Name(describe_origin(run)), "."]
+    added: dict[str, dict[str, None]] = {}
+    for each in (entry.measurement for entry in candidates.entries):
+        if each.facts.plugin:
+            added.setdefault(each.facts.plugin, {})[each.params["variant"]] = None
+    for origin, names in added.items():
+        yield ["From ", Name(origin), ": ", *joined(map(Name, names)), "."]
+    yield from steadiness_notes([entry.measurement for entry in candidates.entries])
+
+
+def _first_place(report: RankingReport, best: str) -> list[str]:
+    ranking, board = report.ranking, report.ranking.board
+    cases = len(ranking.shared_cases(best))
+    scope = f"in geomean over {cases:,} cases" if cases > 1 else "on the one case"
+    fastest, name = "fastest" if report.is_time else "best", report.name(best)
+    if unresolved := board.placed(Placing.UNRESOLVED):
+        rival, lead = unresolved[0], board.behind[unresolved[0]]
+        if lead.has_interval:
+            said = [*_against(report, numbers.ratio(lead), rival), f" {scope},"]
+            said += [" but the noise is too great to tell it from ", *_any_of(report, unresolved), "."]
+        else:
+            said = [
+                *_against(report, numbers.factor(lead.ratio), rival),
+                f" {scope}, but the noise is unknown.",
+            ]
+        said = ["Unresolved: ", name, " measured ", *said]
+        if ranking.baseline in (best, rival):
+            return said
+        return [*said, " ", *_over_baseline(report, best, "It has ")]
+    if tied := board.placed(Placing.TIE):
+        names = and_joined([report.name(each) for each in (best, *tied)])
+        if len(tied) + 1 == len(ranking.standings) > _MOST_NAMED:
+            names = [f"All {len(tied) + 1}"]
+        said = [*names, f" tie for {fastest}, within {TIE - 1:.0%}, {scope}."]
+        if ranking.baseline in (best, *tied):
+            return said
+        return [*said, " ", *_over_baseline(report, best, [name, " has "])]
+    if not faster_but_incomplete(report):
+        said = [name, f" is {fastest} {scope}"]
+    elif board.behind:
+        said = [name, f" is {fastest} of those that ran as many cases, {scope}"]
+    else:
+        said = ["Only ", name, f" has a {_value_word(report)} on {count(cases, 'case')}"]
+    if best != ranking.baseline:
+        return [*said, *_over_baseline(report, best, ": ", otherwise=". ")]
+    if second := next(iter(board.behind), None):
+        return [
+            *said,
+            ": ",
+            *_against(report, numbers.ratio(board.behind[second]), second, "the next, "),
+            ".",
+        ]
+    return [*said, "."]
+
+
+def _any_of(report: RankingReport, variants: Sequence[str]) -> list[str]:
+    if len(variants) > _MOST_NAMED:
+        return [f"any of {len(variants)} others"]
+    return joined(map(report.name, variants), " or ")
+
+
+def _over_baseline(report: RankingReport, best: str, opening: Text, otherwise: str = "") -> list[str]:
+    standing, baseline = report.ranking.standings[0], report.ranking.baseline
+    if standing.speedup is None:
+        return [f"{otherwise}The baseline, ", report.name(baseline), f", has no {_value_word(report)}."]
+    said = [
+        *joined([opening]),
+        *_against(report, numbers.ratio(standing.speedup), baseline, "the baseline, "),
+    ]
+    if standing.cases < len(report.ranking.shared_cases(best)):
+        said.append(f", on the {count(standing.cases, 'case')} that both ran")
+    return [*said, "."]
+
+
+def _against(report: RankingReport, figure: str, other: str, role: str = "") -> list[str]:
+    return [figure, f" {'the speed of' if report.is_time else 'as good as'} {role}", report.name(other)]
+
+
+def _absences(report: RankingReport, variant: str, best: str) -> str:
+    verbs = {Placing.FAILED: "failed", Placing.SKIPPED: "skipped", Placing.UNRANKED: "has no usable value on"}
+    tally = Counter(
+        verbs[case.placing_of(variant)] if variant in case.results else "was not run on"
+        for case in report.ranking.shared_cases(best)
+        if variant not in case.samples
+    )
+    return listed([f"{verb} {count(cases, 'case')}" for verb, cases in tally.items()])
+
+
+def _confounders(report: RankingReport) -> list[Text]:
+    if not (differing := report.candidates.confounders):
+        return []
+    parts = and_joined([[f"{part} (", Name(how), ")"] for part, how in differing.items()])
+    return [["These runs also differ in ", *parts, f", so the {report.ranking.axis} may not be the cause."]]
+
+
+def _value_word(report: RankingReport) -> str:
+    return "time" if report.is_time else "value"
