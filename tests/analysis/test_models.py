@@ -1,7 +1,7 @@
 import pytest
 
 from kernelgate.analysis.models import model_times
-from kernelgate.reports.document import markdown
+from kernelgate.reports.markdown import markdown
 from kernelgate.reports.models import model_blocks, shown_models
 from tests.support.results import measured
 
@@ -57,7 +57,7 @@ def test_times_are_weighted_by_count_and_a_shared_call_counts_once():
 def test_the_interval_is_that_of_the_rounds_sums():
     times = {"auto": [19, 23, 21, 29, 20], "mine": [9, 10, 11, 13, 9]}
     (model,) = model_times(
-        {"gemm": suite("gemm", "gemm", a=(1, times), b=(2, {"auto": [0.5] * 6, "mine": [0.5] * 6}))}
+        suite("gemm", "gemm", a=(1, times), b=(2, {"auto": [0.5] * 6, "mine": [0.5] * 6})), 0.05
     )
     speedup = by_name(model, "gemm")["mine"].speedup
     assert (speedup.ratio, speedup.low, speedup.high) == pytest.approx((2.05, 1.88, 2.23), abs=0.005)
@@ -79,3 +79,11 @@ def test_a_report_on_one_suite_still_weighs_the_whole_run():
     (model,) = shown_models([*EVERYTHING, *other], SPLIT)
     assert (model.seconds, len(model.suites)) == (90, 1)
     assert "`<b>@gpt|` takes 8.00 s" in markdown(list(model_blocks(shown_models([*GEMM, *other], other))))
+
+
+def test_the_shorter_time_has_the_speed_up_and_noise_gets_no_finding():
+    stalled = suite("gemm", "gemm", calls=1, only=(1, {"auto": [1, 1, 1, 1, 9], "mine": [2] * 5}))
+    (model,) = shown_models(stalled, stalled)
+    (row,) = (line for line in markdown(list(model_blocks([model]))).splitlines() if "`mine`" in line)
+    assert "| 2.00 s | 1.30x [" in row
+    assert "| unresolved |" in row

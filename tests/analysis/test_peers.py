@@ -1,15 +1,16 @@
 import pytest
 
-from kernelgate.analysis.peers import Ceilings, Target, find_ceilings, judge
-from kernelgate.analysis.ranking import by_case
+from kernelgate.analysis.ceilings import Ceilings, find_ceilings
+from kernelgate.analysis.naming import by_case
+from kernelgate.analysis.targets import Attainment, Target, check_target
 from tests.support.results import contest, measured
 
-NO_CEILINGS = Ceilings([], {})
+NO_CEILINGS = Ceilings(None, {})
 
 
 def verdict(results, goal, peers=("x", "y"), ceilings=NO_CEILINGS):
     cases = list(by_case(results, "variant"))
-    return judge(
+    return check_target(
         Target("cpu", "suite", cases, "auto", peers, "host", goal), by_case(results, "variant"), ceilings
     )
 
@@ -17,17 +18,18 @@ def verdict(results, goal, peers=("x", "y"), ceilings=NO_CEILINGS):
 def test_the_fastest_peer_of_each_case_counts():
     results = contest(one={"auto": 1, "x": 2, "y": 9}, two={"auto": 1, "x": 9, "y": 8})
     assert verdict(results, 3.9).measured.ratio == pytest.approx(4)
-    assert [verdict(results, goal).verdict for goal in (3.9, 4.1)] == ["met", "missed"]
+    assert [verdict(results, goal).attainment for goal in (3.9, 4.1)] == [Attainment.MET, Attainment.MISSED]
 
 
 def test_a_goal_inside_the_interval_is_neither_met_nor_missed():
     assert (
-        verdict(contest(one={"auto": [1, 1, 1], "x": [1, 1.3, 1.1]}), 1, ["x"]).verdict == "too close to call"
+        verdict(contest(one={"auto": [1, 1, 1], "x": [1, 1.3, 1.1]}), 1, ["x"]).attainment
+        == Attainment.UNRESOLVED
     )
 
 
 def test_a_missing_peer_is_never_a_pass():
-    assert verdict(contest(one={"auto": 1, "x": 2, "y": "skipped"}), 1).verdict == "not measured"
+    assert verdict(contest(one={"auto": 1, "x": 2, "y": "skipped"}), 1).attainment == Attainment.UNMEASURED
 
 
 def test_ceilings_are_the_best_rates_seen():
@@ -59,5 +61,7 @@ def test_each_dtype_is_held_against_its_own_arithmetic():
 
 def test_a_goal_for_each_case_is_missed_by_one():
     table = by_case(contest(one={"auto": 1, "x": 8}, two={"auto": 2, "x": 1}), "variant")
-    result = judge(Target("cpu", "suite", list(table), "auto", ["x"], "host", 0.6, True), table, NO_CEILINGS)
-    assert (result.measured.ratio, result.verdict) == (pytest.approx(0.5), "missed")
+    result = check_target(
+        Target("cpu", "suite", list(table), "auto", ["x"], "host", 0.6, True), table, NO_CEILINGS
+    )
+    assert (result.measured.ratio, result.attainment) == (pytest.approx(0.5), Attainment.MISSED)

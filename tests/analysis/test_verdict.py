@@ -38,7 +38,7 @@ def test_the_documented_example():
         cases, Paired({cases[0].name: np.log([1.06, 1.05, 1.07, 1.06, 1.06])}), Rules()
     ).overall("geomean")
     assert [round(value, 3) for value in vars(geomean.ratio).values()] == [1.060, 1.033, 1.088]
-    assert geomean.finding == "regression"
+    assert geomean.result == "regression"
 
 
 def test_each_level_has_its_threshold():
@@ -54,7 +54,7 @@ def test_suites_weigh_equally():
     assert judged([1, 9], [1.21] + [1] * 9).overall("geomean")[0].ratio.ratio == pytest.approx(1.1)
 
 
-def test_a_large_change_that_is_not_sure_is_inconclusive():
+def test_a_large_change_that_is_not_significant_is_inconclusive():
     judgement = judged([1], [1.2], noise=0.2)
     assert (judgement.verdict, judgement.gated("regression")) == ("inconclusive", [])
 
@@ -89,7 +89,7 @@ def test_the_rounds_that_it_asks_for_settle_it():
     assert judged([2], [1, 1], noise=0.03, rounds=needed + needed % 2).verdict == "pass"
     seen = 1 + stopping.smallest_change(first.overall("geomean")[0])
     assert [
-        judged([2], [seen * by] * 2, noise=0.03).overall("geomean")[0].finding for by in (0.999, 1.001)
+        judged([2], [seen * by] * 2, noise=0.03).overall("geomean")[0].result for by in (0.999, 1.001)
     ] == ["open", "regression"]
     assert stopping.rounds_needed(judged([1], [1.03], noise=0.02, rounds=40)) is None
 
@@ -106,3 +106,13 @@ def test_a_round_is_the_ratio_of_its_means_or_under_the_median_protocol_the_medi
 def test_values_at_and_below_zero():
     ratios = np.exp(log_ratio([0, 5, 0, -1, -4, 1], [0, 0, 5, -2, -2, -1]))
     assert ratios == pytest.approx([1, 1000, 0.001, 2, 0.5, 1000])
+
+
+def test_an_interval_lies_below_one_only_for_a_change_that_the_alarms_test_confirms():
+    checks = [judged([20], [ratio] * 20, noise=0.03).overall("case")[0] for ratio in np.linspace(0.8, 1, 41)]
+    confirmed = [check.estimate.mean + check.estimate.half_width(check.alarm_tail) < 0 for check in checks]
+    assert [check.ratio.high < 1 for check in checks] == confirmed
+    assert [check.result == "improvement" for check in checks] == [
+        check.ratio.high < 1 / 1.01 for check in checks
+    ]
+    assert 0 < sum(confirmed) < len(checks)

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from benchmarks import axpy, forest, mlp_cache, reduce, split
-from kernelgate.analysis.claims import Cases, Claim, measure, verdict_on
-from kernelgate.analysis.ranking import by_case
+from kernelgate.analysis.claims import Cases, Claim, measure
 from kernelgate.analysis.estimates import Ratio
-from kernelgate.analysis.upstream import CLAIMS
+from kernelgate.analysis.naming import by_case
+from kernelgate.reports.claims import verdict_on
+from kernelgate.reports.upstream import CLAIMS
 from kernelgate.store.records import Described
 from kernelgate.store.shards import Shard
 from tests.support.commands import kernelgate, refusal
@@ -101,7 +102,7 @@ def test_the_page_takes_each_device_from_its_own_latest_full_runs(tmp_path):
     }
     assert found["axpy_fall"]["gpu"]["measured"]["ratio"] == pytest.approx(0.1)
     page = (tmp_path / "c.md").read_text()
-    assert "| 19x | 20x [20, 20], holds | 3.000x [3.000, 3.000], does not hold |" in page
+    assert "| 19x | 20.0x [20.0, 20.0], holds | 3.000x [3.000, 3.000], does not hold |" in page
     assert "GPU: `Some GPU (CUDA 580) on *big*: full run" in page
     assert page.count("The likely cause on the GPU, for rows 1 and 3: batching saves only launches") == 1
     assert "The likely cause on the CPU" not in page

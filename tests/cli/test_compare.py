@@ -6,7 +6,7 @@ import pytest
 
 from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.rules import Rules
-from kernelgate.analysis.unpaired import History, Unpaired
+from kernelgate.analysis.unpaired import NearbyRuns, Unpaired
 from kernelgate.analysis.verdict import judge
 from kernelgate.store.records import Described
 from tests.support.commands import kernelgate, refusal
@@ -96,15 +96,17 @@ def test_a_wrong_call(tmp_path, arguments, said):
     assert said in refusal("compare", *arguments, "--db", "db", cwd=tmp_path)
 
 
-def test_false_alarms_over_seeded_histories():
+@pytest.mark.parametrize("is_adjacent", [True, False])
+def test_false_alarms_over_seeded_histories(is_adjacent):
     rng, verdicts = np.random.default_rng(3), []
     for _ in range(1000):
-        count = int(rng.integers(5, 25))
+        count = int(rng.integers(5, 25) if is_adjacent else rng.integers(4, 7))
+        first = count - 2 if is_adjacent else 0
         runs = [night(math.exp(level))[:1] for level in rng.normal(0, 0.05, count)]
-        cases = pair_cases(runs[-2], runs[-1], Rules())
-        base, head = frozenset({count - 2}), frozenset({count - 1})
+        cases = pair_cases(runs[first], runs[-1], Rules())
+        base, head = frozenset({first}), frozenset({count - 1})
         values = np.array([[run[0].value for run in runs]])
-        evidence = Unpaired(cases, History(values, base, head), History(values, head, base))
+        evidence = Unpaired(cases, NearbyRuns(values, base, head), NearbyRuns(values, head, base))
         verdicts.append(judge(cases, evidence, Rules()).verdict)
     assert verdicts.count("regression") <= 10
 

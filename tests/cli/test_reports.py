@@ -2,14 +2,26 @@
 
 import dataclasses
 import json
+import shlex
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
+import typer.main
+from typer.testing import CliRunner
 
-from kernelgate.analysis.limits import Limit
-from kernelgate.cli.reports.peers import report_peers
+from kernelgate.analysis.rules import Rules
+from kernelgate.analysis.targets import Limit
+from kernelgate.cli.main import app
+from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.reports.summary import print_summary
+from kernelgate.cli.table import GROUPS
+from kernelgate.history.candidates import interleaved
+from kernelgate.reports.peers import PeerReport, peer_blocks, peers_json
+from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.store.selection import group_by_benchmark
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal
 from tests.support.results import GPU, contest, make_run, measured, store
 
@@ -30,8 +42,8 @@ def words(text):
 def test_variants_prints_winners_ties_and_regret(folder):
     lines = words(kernelgate("variants", cwd=folder).stdout)
     assert "big a 1.00 ms 8.00x [8.00, 8.00] 2.00x [2.00, 2.00] b 2.00 GB/s" in lines
-    assert "small tie: a, b 1.00 us 2.00x [2.00, 2.00] 2.00x [2.00, 2.00] slow -" in lines
-    assert "b 2.83x [2.83, 2.83] 0 1 1 1.41x 2.00x big" in lines
+    assert "small tie: a, b 1.00 us 2.00x [2.00, 2.00] 1.00x [1.00, 1.00] b -" in lines
+    assert "b 2.83x [2.83, 2.83] 0 1 0 1 1.41x 2.00x big" in lines
 
 
 def test_a_wide_tie_is_said_in_short_with_what_else_was_recorded(tmp_path):
@@ -42,8 +54,8 @@ def test_a_wide_tie_is_said_in_short_with_what_else_was_recorded(tmp_path):
         results.append(dataclasses.replace(counted, unit="lookups"))
     store(tmp_path / ".kernelgate" / "results.sqlite", results)
     printed = " ".join(kernelgate("variants", cwd=tmp_path).stdout.split())
-    assert "All 4 tie in geomean over 2 cases: none is surely ahead." in printed
-    assert "Over these cases and variants: 3 to 4 lookups." in printed
+    assert "All 4 tie for fastest, within 5%, in geomean over 2 cases." in printed
+    assert "lookups 3.50" in printed
     assert "one tie: all 1.00 s" in printed
     assert "three tie: all but d 1.00 s" in printed
 
@@ -62,8 +74,8 @@ def test_readings_are_averaged_for_each_variant(tmp_path):
         results.append(dataclasses.replace(share, unit="% idle"))
     store(tmp_path / ".kernelgate" / "results.sqlite", results)
     lines = words(kernelgate("variants", cwd=tmp_path).stdout)
-    assert "mean over the cases b a slow" in lines
-    assert "% idle 60.0 12.5 -" in lines
+    assert "reading b a" in lines
+    assert "% idle 60.0 12.5" in lines
 
 
 def report(folder, *arguments):
@@ -153,7 +165,9 @@ def test_a_narrower_rerun_points_to_the_fuller_run(tmp_path):
     fuller = store(tmp_path / "db", contest(big={"slow": 2, "a": 1}))
     store(tmp_path / "db", contest(big={"a": 1}))
     assert f"see --run {fuller.uid[:8]}" in kernelgate("variants", "--db", "db", cwd=tmp_path).stdout
-    assert "a leads" in kernelgate("variants", "--db", "db", "--run", fuller.uid[:8], cwd=tmp_path).stdout
+    assert (
+        "a is fastest" in kernelgate("variants", "--db", "db", "--run", fuller.uid[:8], cwd=tmp_path).stdout
+    )
 
 
 def test_a_narrow_terminal_splits_no_name_or_interval(tmp_path):
@@ -170,6 +184,11 @@ def test_export_to_a_full_disk_says_so(folder):
     assert "No space left" in refusal("export", cwd=folder, command=command)
 
 
+def report_peers(run, results, targets, limits, path):
+    report = PeerReport.of(run, results, targets, limits)
+    ReportFiles(path, None).publish(peers_json(report), list(peer_blocks(report)))
+
+
 def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
     time = "forest.Fit.time_call"
 
@@ -184,7 +203,7 @@ def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
     ]  # fmt: skip
     limits = [Limit("forest", "Fit.track_accuracy", 0.01, "sklearn"), Limit("forest", "Fit.track_memory", 4)]
     report_peers(make_run(kind="peers"), results, [], limits, tmp_path / "peers.json")
-    assert words(capsys.readouterr().out)[-3:-1] == [
+    assert [line for line in words(capsys.readouterr().out) if line.endswith(("met", "missed"))] == [
         "forest big accuracy 0.8 within 0.01 of sklearn's 0.805 met",
         "forest big memory 4.5 at most 4 missed",
     ]
@@ -216,3 +235,49 @@ def test_peers_orders_the_cases_by_their_distance_from_the_best_peer(tmp_path, c
     cases = [(each["case"], each["peer"], round(each["host"]["ratio"], 4)) for each in best["cases"]]
     assert cases == [("far", "numpy", 0.0625), ("behind", "numpy", 0.5), ("ahead", "torch", 4)]
     assert best["suites"]["one"]["ratio"] == pytest.approx(2**0.5)
+
+
+def test_help_groups_the_commands_and_gives_each_an_example_that_parses(tmp_path):
+    overview = CliRunner().invoke(app, ["-h"]).stdout
+    parsed = typer.main.get_command(app).commands
+    for title, commands in GROUPS.items():
+        assert f"{title}:\n  {commands[0].name} " in overview
+        for each in commands:
+            text = CliRunner().invoke(app, [each.name, "-h"]).stdout
+            assert f"Example: kernelgate {each.name} {each.example}" in text
+            assert "<" not in text
+            assert all(param.help for param in parsed[each.name].params)
+            parsed[each.name].make_context(each.name, shlex.split(each.example.partition(">")[0]))
+    assert kernelgate("--version", cwd=tmp_path).stdout == f"kernelgate {version('kernelgate')}\n"
+
+
+def test_list_has_a_line_on_every_suite_variant_and_case(tmp_path):
+    printed = words(kernelgate("list", "--json", "list.json", cwd=tmp_path).stdout)
+    suites = {each["name"]: each for each in json.loads((tmp_path / "list.json").read_text())["suites"]}
+    assert {"reduce", "gemm", "forest", "split"} <= suites.keys()
+    for suite in suites.values():
+        assert all(each["summary"] for each in (suite, *suite["variants"], *suite["cases"])), suite["name"]
+        assert sum(each["baseline"] for each in suite["variants"]) == 1
+    assert "loop (baseline) A launch for each matrix." in printed
+    assert "use one of attention, axpy" in refusal("list", "gem", cwd=tmp_path)
+
+
+def test_a_quick_summary_is_a_line_a_suite_within_its_width(capsys):
+    noisy = {"slow": [9, 9, 9], "thread_local_vector": [1, 2, 1], "other": [2, 1, 2]}
+    results = [
+        *contest("one.Op.time_call", c={"slow": 11_000, "a": 1}),
+        *contest("forest_split.Op.time_call", c=noisy),
+        *contest("three.Op.time_call", c={"slow": 1, "a": 1, "b": "failed"}),
+    ]
+    reports = [
+        RankingReport.of(interleaved(each, "variant", Rules()))
+        for each in group_by_benchmark(make_run(), results)
+    ]
+    print_summary(reports, [], results, {("one", "slow"): "A loop. More.", ("three", "slow"): "long " * 50})
+    printed = capsys.readouterr().out
+    assert max(map(len, printed.splitlines())) <= 100
+    one, two, three = words(printed)[3:6]
+    assert one == "one a 11,000x [11,000, 11,000] slow: a loop"
+    assert two.startswith("forest_split thread_local_vector (?) 6.75x [")
+    assert three.startswith("three slow (tie) - slow: long")
+    assert "failed: b on c: it failed" in printed

@@ -1,6 +1,7 @@
 """The real command, read in Chromium."""
 
 import csv
+import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from calibration.browser import serving, wait_until_drawn
 from kernelgate.dashboard.navigation import PAGES
+from kernelgate.store.acknowledgements import read_acknowledgements
+from kernelgate.store.database import Database
+from tests.support.branches import Branch
 from tests.support.pages import command_report
 from tests.support.programs import require_program
 from tests.support.results import contest, store
@@ -48,7 +52,9 @@ def choose(page, label, option):
 def test_a_chosen_baseline_goes_into_the_link_and_the_csv(site, page, tmp_path):
     (report,) = command_report(site.db, tmp_path, "variants", "--baseline", "b")["benchmarks"]
     best = report["ranking"][0]["speedup"]
-    answer = f"a leads in geomean over 2 cases: {best['ratio']:.2f}x [{best['low']:.2f}, {best['high']:.2f}]"
+    answer = (
+        f"a is fastest in geomean over 2 cases: {best['ratio']:.2f}x [{best['low']:.2f}, {best['high']:.2f}]"
+    )
     page.goto("/variants")
     choose(page, "Baseline", "b")
     expect(page.locator("h1")).to_contain_text(answer)
@@ -74,22 +80,26 @@ def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page
     expect(page.locator("h1")).to_contain_text("kernelgate needs")
     expect(page.get_by_text("Page not found")).to_have_count(0)
     for title, start in zip(
-        PAGES, ("kernelgate needs", "a leads", "It last", "Verdict", "1 open", "auto reaches"), strict=True
+        PAGES,
+        ("kernelgate needs", "a is fastest", "It last", "Verdict", "The worst regression", "auto runs"),
+        strict=True,
     ):
         page.get_by_role("link", name=title, exact=True).first.click()
         expect(page.locator("h1")).to_contain_text(start)
         page.wait_for_url(f"**/{'' if title == 'Overview' else title.lower()}?project=**")
         wait_until_drawn(page)
-    for start in ("1 open", "Verdict"):
+    for start in ("The worst regression", "Verdict"):
         page.go_back()
         expect(page.locator("h1")).to_contain_text(start)
         wait_until_drawn(page)
+    page.set_viewport_size({"width": 1400, "height": 700})
     page.goto("/regressions")
     page.locator(".kg.cases a").first.click()
-    expect(page.locator("h1")).to_contain_text("It last changed at c020")
+    expect(page.locator("h1")).to_contain_text("It last changed within c019..c020")
     wait_until_drawn(page)
     page.locator(".scatterlayer .point").nth(5).click(force=True)
-    expect(page.get_by_role("heading", name="at c005")).to_be_visible()
+    expect(page.get_by_role("heading", name="at c005")).to_be_in_viewport()
+    expect(page.get_by_role("heading", name="Samples")).to_be_in_viewport()
     expect(page.locator(".kg.environment")).to_contain_text("driver 3.1")
     page.wait_for_url("**point=**")
 
@@ -134,11 +144,61 @@ def test_a_changed_control_is_one_step_back(page):
 def test_acknowledging_is_for_this_machine_alone(site, page, tmp_path):
     page.goto("/regressions")
     page.get_by_placeholder("Why is this accepted?").fill(HOSTILE)
-    page.get_by_role("button", name="Acknowledge").click()
-    expect(page.locator("h1")).to_contain_text("Nothing needs attention")
+    page.get_by_role("button", name="Acknowledge").dblclick(delay=60)
+    expect(page.get_by_role("heading", name="c020: acknowledged")).to_be_visible()
+    wait_until_drawn(page)
+    expect(page.get_by_text("needs a note")).to_have_count(0)
+    with Database(str(site.db)) as database:
+        assert [each.note for each in read_acknowledgements(database, "kernelgate")] == [HOSTILE]
     events = command_report(site.db, tmp_path, "changes")["events"]
     assert [each["note"] for each in events if each["state"] == "acknowledged"] == [HOSTILE]
     page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
     page.reload()
     expect(page.get_by_text("Acknowledging is off")).to_be_visible()
     expect(page.get_by_role("button", name="Acknowledge")).to_have_count(0)
+
+
+def boxes(page, selector):
+    return page.locator(selector).evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    )
+
+
+def overlap(a, b):
+    return (
+        a["left"] < b["right"]
+        and b["left"] < a["right"]
+        and a["top"] < b["bottom"]
+        and b["top"] < a["bottom"]
+    )
+
+
+def test_on_a_phone_no_number_of_the_heat_map_overlaps_another_and_no_toolbar_covers_a_legend(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto("/variants?benchmark=suite.Op.time_call")
+    wait_until_drawn(page)
+    labels = [each for each in boxes(page, ".heatmap-label") if each["width"]]
+    assert len(labels) >= 11
+    assert not any(itertools.starmap(overlap, itertools.combinations(labels, 2)))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for path in ("/variants?view=intervals", "/roofline"):
+        page.goto(path)
+        wait_until_drawn(page)
+        (toolbar,), (legend,) = boxes(page, ".modebar"), boxes(page, ".legend")
+        assert toolbar["width"] > 0
+        assert not overlap(toolbar, legend)
+
+
+def test_a_note_typed_before_a_night_narrowed_its_event_is_saved(site, page, tmp_path):
+    branch = Branch(site.db, {"a": 1}, *[{"a": 3}] * 3, project="narrowed").measure(0).pair(0, 3).measure(3)
+    page.goto("/regressions?project=narrowed")
+    page.get_by_placeholder("Why is this accepted?").fill("Meant")
+    expect(page.get_by_role("heading", name="c0de3: open")).to_be_visible()
+    branch.measure(1, 2)
+    with site.context.new_page() as other:
+        other.goto("/regressions?project=narrowed&event=c0de3")
+        expect(other.get_by_role("heading", name="c0de1: open")).to_be_visible()
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.get_by_role("heading", name="c0de1: acknowledged")).to_be_visible()
+    (event,) = command_report(site.db, tmp_path, "changes", "--project", "narrowed")["events"]
+    assert event["note"] == "Meant"

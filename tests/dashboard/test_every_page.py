@@ -1,13 +1,19 @@
 import csv
+import hashlib
 import io
 from dataclasses import replace
 
 import pytest
 
+from kernelgate.analysis.estimates import Ratio
+from kernelgate.dashboard.links import conditions_id
 from kernelgate.dashboard.navigation import PAGES
-from kernelgate.dashboard.tables import to_csv
+from kernelgate.reports import numbers
+from kernelgate.reports.csv_text import to_csv
+from kernelgate.reports.document import Name, Table, columns
+from kernelgate.store.facts import CaseFacts
 from tests.support.pages import Page, start
-from tests.support.results import GPU, contest, measured, store
+from tests.support.results import GPU, contest, make_run, measured, store
 from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
 
 TABS = {
@@ -31,7 +37,7 @@ def test_with_no_database_each_page_says_how_to_get_results(file):
     assert all("kernelgate run --quick" in page.text for page in pages)
     assert not file.exists()
     store(file, RESULTS)
-    assert pages[1].reload().answer.startswith("a leads")
+    assert pages[1].reload().answer.startswith("a is fastest")
 
 
 def test_a_database_that_turns_into_something_else_is_named(file):
@@ -44,7 +50,7 @@ def test_a_database_that_turns_into_something_else_is_named(file):
 
 
 def bare(value, unit="seconds"):
-    return [replace(measured("", "", [value] * 3), params={}, facts={}, unit=unit)]
+    return [replace(measured("", "", [value] * 3), params={}, facts=CaseFacts(), unit=unit)]
 
 
 def signed():
@@ -57,7 +63,7 @@ def signed():
 @pytest.mark.parametrize(
     ("results", "expected"),
     [
-        (RESULTS, "a leads in geomean"),
+        (RESULTS, "a is fastest in geomean"),
         (bare(1), "suite.Op.time_call has no variants to rank."),
         (bare(0, "widgets"), "suite.Op.time_call has no variants to rank."),
         (signed(), "Only b has a value"),
@@ -131,22 +137,33 @@ def test_names_stay_text_and_nothing_is_written(file):
     assert file.read_bytes() == before
 
 
-def test_a_csv_has_whole_numbers_and_no_formula():
-    rows = list(csv.DictReader(io.StringIO(to_csv([{"name": '=1+1,"x"', "value": -1 / 3}]))))
-    assert rows == [{"name": '\'=1+1,"x"', "value": repr(-1 / 3)}]
+def test_a_csv_has_the_tables_rows_with_whole_numbers_and_no_formula():
+    rows = [
+        [Name('=1+1,"x"'), numbers.amount(-1 / 3), [numbers.ratio(Ratio(2 / 3, 0.5, 1)), " on 1 of 2"], "-"],
+        [Name("y"), "failed", numbers.ratio(Ratio(5)), ""],
+    ]
+    table = Table("key", "Title", columns("name", "time", "gain", "empty"), rows, list, limit=1)
+    assert list(csv.reader(io.StringIO(to_csv(table)))) == [
+        ["name", "time", "time_unit", "time_note", "gain", "gain_low", "gain_high", "gain_note"],
+        ['\'=1+1,"x"', repr(-1 / 3), "seconds", "", repr(2 / 3), "0.5", "1", "on 1 of 2"],
+        ["y", "", "", "failed", "5", "", "", ""],
+    ]
 
 
-def test_roofline_holds_cases_against_the_ceiling_that_binds_them(file):
+def test_roofline_holds_cases_against_the_ceiling_that_binds_them_and_the_best_peer_that_takes_arguments(
+    file,
+):
     store_peers(file)
     start(file)
     page = Page("Roofline")
     assert page.answer == (
-        "auto reaches 32% of the device's ceiling, and runs at 2.00x the speed of the best peer."
+        "auto runs at 2.00x [2.00, 2.00] the speed of the best peer, in geomean over 2 cases, "
+        "and reaches 50% of the device's ceiling in the median case."
     )
-    assert [(row["case"], row["share of the ceiling"]) for row in page.table("cases")] == [
-        ("two dense", "20% of compute"),
-        ("one stream", "50% of copy"),
-        ("one cached", "no ceiling in cache"),
+    assert [(row["case"], row["share of the ceiling"]) for row in page.table("under")] == [
+        ("dense", "20% of compute"),
+        ("stream", "50% of copy"),
+        ("cached", "1000% of copy, in cache"),
     ]
     roof, _, ours, *_ = page.charts[0]["data"]
     assert (roof["x"][1], roof["y"][1]) == pytest.approx((10, 1000))
@@ -154,13 +171,14 @@ def test_roofline_holds_cases_against_the_ceiling_that_binds_them(file):
         pytest.approx(point) for point in ((0.1, 5), (0.1, 100), (1000, 200))
     ]
     assert ours["marker"]["symbol"][:2] == ["circle", "circle-open"]
-    assert page.choose("suite", "one").answer.startswith("auto reaches 50%")
+    assert ours["hovertext"][1].endswith("1000% of copy, in cache")
+    assert page.choose("suite", "one").answer.startswith("auto runs at 4.00x")
 
 
 def test_a_gate_is_what_compare_opens_until_two_runs_are_alike(file):
     store_gate(file)
     for tier in ("quick", "full"):
-        store(file, RESULTS, tier=tier)
+        store(file, RESULTS[:3], tier=tier)
     start(file)
     assert Page("Compare").answer.startswith("Verdict: regression")
     assert "too early" in Page("Overview").answer
@@ -169,10 +187,22 @@ def test_a_gate_is_what_compare_opens_until_two_runs_are_alike(file):
 
 
 def test_no_project_is_called_healthy_before_a_step_could_be_found(file):
-    store(file, RESULTS)
-    store(file, RESULTS, device=GPU, commit="decade")
+    store(file, RESULTS[:3])
+    store(file, RESULTS[:3], device=GPU, commit="decade")
     start(file)
     for commit in ("a1", "a2", "a3", "a4", "a5"):
         assert all("too early" in Page(title).answer for title in ("Overview", "Regressions"))
-        store(file, RESULTS, device=GPU, commit=commit)
+        store(file, RESULTS[:3], device=GPU, commit=commit)
+        start(file)
     assert Page("Regressions").answer.startswith("Nothing needs attention")
+
+
+@pytest.mark.parametrize(
+    ("run", "key"),
+    [
+        ({"kind": "nightly"}, ("box", "Some CPU", "py3.11", "nightly", "full", "mean")),
+        ({"protocol": "median", "device": None}, ("box", None, "py3.11", "run", "full")),
+    ],
+)
+def test_the_setting_in_a_shared_link_keeps_its_value(run, key):
+    assert conditions_id(make_run(**run).conditions) == hashlib.sha256(ascii(key).encode()).hexdigest()[:8]

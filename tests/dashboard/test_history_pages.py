@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 import pytest
 
-from kernelgate.analysis.phrases import fine_ratio
+from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.rules import Scope
 from kernelgate.dashboard import data
-from kernelgate.history.pairs import ratio_of
+from kernelgate.reports.numbers import fine_ratio
 from kernelgate.store.records import Described
 from tests.support.histories import import_folder, real_history, store_nights
 from tests.support.pages import Page, command_report, start
@@ -26,6 +26,10 @@ def values(file):
     return found
 
 
+def ratio_of(judged):
+    return Ratio(judged["ratio"], judged["low"], judged["high"] or np.inf)
+
+
 def follow(page, label):
     link = urlsplit(page.links[label])
     return Page(link.path.removeprefix("./").title(), **dict(parse_qsl(link.query)))
@@ -33,7 +37,7 @@ def follow(page, label):
 
 def test_overview_has_the_open_regression_and_the_suites_trend(values):
     page = Page("Overview")
-    assert page.answer == "kernelgate needs attention: 1 open regression and no failing case."
+    assert page.answer == "kernelgate needs attention: 1 open regression."
     (line,) = page.charts[0]["data"]
     assert line["y"] == pytest.approx(np.exp(np.log(values / values[:, :1]).mean(axis=0)), abs=1e-4)
     (event,) = page.table("events")
@@ -65,11 +69,11 @@ def test_a_failure_shows_until_a_later_run_mends_it(file):
     store(file, contest(big={"slow": 2, "a": "failed"}))
     start(file)
     page = Page("Overview")
-    assert page.answer.startswith("kernelgate has 1 failing case.")
+    assert page.answer.startswith("kernelgate needs attention: 1 failing case.")
     assert [row["reason"] for row in page.table("failures")] == ["it failed"]
     store(file, contest(big={"slow": 2, "a": 1}))
     assert page.reload().table("failures") == []
-    assert "a leads in geomean over 1 case: 2.00x" in page.table("leaders")[0]["result"]
+    assert "a is fastest on the one case: 2.00x" in page.table("leaders")[0]["result"]
 
 
 def test_a_stored_gate_opens_with_the_command_lines_numbers(db, tmp_path):
@@ -105,7 +109,7 @@ def test_compare_shows_the_command_that_gives_its_numbers(values, file, tmp_path
     assert (report["base"]["commit"], report["head"]["commit"]) == ("c019", "c020")
     assert page.answer.startswith(f"Verdict: {report['verdict']}.")
     assert [row["ratio"] for row in page.table("cases")] == [
-        fine_ratio(ratio_of(each)) for each in report["cases"]
+        fine_ratio(ratio_of(each)) for each in report["cases"][:10]
     ]
     assert report["cases"][0]["ratio"] == pytest.approx(values[0, 20] / values[0, 19])
 
@@ -123,7 +127,7 @@ def test_two_machines_are_compared(file, tmp_path):
 
 def test_history_opens_on_the_worst_case_with_its_step_and_band(values):
     page = Page("History")
-    assert page.answer.startswith("It last changed at c020, where it became 30")
+    assert page.answer.startswith("It last changed within c019..c020, where it became 30")
     assert page.outside_links == {"https://example.test/commit/c020"}
     _, band, line, steps = page.charts[0]["data"]
     assert (line["y"], steps["x"]) == (values[0].tolist(), [20])
@@ -176,15 +180,15 @@ def test_new_results_are_searched_without_a_restart(file):
     assert "too early" in page.answer
     store_history(file)
     with data.opened("kernelgate") as project:
-        project.survey().search.result()
-    assert page.reload().answer.startswith("1 open regression needs attention.")
+        project.searched().search.result()
+    assert page.reload().answer.startswith("kernelgate needs attention: 1 open regression.")
 
 
 def test_a_real_history(file, tmp_path):
     import_folder(real_history("openblas"), file)
     start(file)
     opened = command_report(file, tmp_path, "changes", "--open")["events"]
-    assert Page("Regressions").answer.startswith(f"{len(opened)} open regression")
+    assert f" {len(opened)} open regression" in Page("Regressions").answer
     assert all(Page(title).charts for title in ("Overview", "Variants", "History", "Compare"))
 
 
@@ -200,7 +204,7 @@ def test_settings_that_name_nothing_in_a_project_leave_it_whole(file, scope, cas
     store_history(file, case=lambda row, night: {"params": {"n": row // 2, "variant": f"v{row % 2}"}})
     start(file, scope=scope)
     assert [row["cases"] for row in Page("Overview").table("suites")] == [str(cases)]
-    assert len(Page("Compare").table("cases")) == cases
+    assert Page("Compare").table("suites")[0]["cases"] == str(cases)
 
 
 def test_compare_keeps_to_the_chosen_kind_of_run(file, tmp_path):
@@ -219,7 +223,9 @@ def test_compare_keeps_to_the_chosen_kind_of_run(file, tmp_path):
     assert ratios == {"runs": "1.000x (no interval)", "nightlies": "3.000x (no interval)"}
 
 
-@pytest.mark.parametrize(("slowdown", "expected"), [(1, "No lasting change"), (2, "It last changed at c020")])
+@pytest.mark.parametrize(
+    ("slowdown", "expected"), [(1, "No lasting change"), (2, "It last changed within c019..c020")]
+)
 def test_a_step_is_drawn_only_on_the_runs_that_show_it(file, slowdown, expected):
     store_history(file)
     quick = np.full((1, 40), 1e-3)
@@ -267,7 +273,11 @@ def test_historys_answer_for_zero_and_for_a_step_that_may_be_over(file, course, 
     ("kind", "health", "attention"),
     [
         ("pair", "kernelgate is healthy", "Nothing needs attention"),
-        ("gate", "kernelgate has no failing case. With so little history", "With so little history"),
+        (
+            "gate",
+            "kernelgate has no failing case. With so little history",
+            "kernelgate has no failing case. With",
+        ),
     ],
 )
 def test_one_paired_night_is_history_enough_and_a_gate_is_not(file, kind, health, attention):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelgate.analysis import phrases
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.dashboard import data
+from kernelgate.reports import numbers
 from kernelgate.store.records import Described
+from tests.support.commands import refusal
 from tests.support.pages import Page, command_report, start
 from tests.support.results import GPU, contest, measured, store
 from tests.support.showcase import RESULTS
@@ -47,8 +48,8 @@ def test_the_ranking_is_the_command_lines(db, tmp_path, baseline):
     assert shown == [
         [
             each["name"],
-            phrases.ratio(each["speedup"] and Ratio(**each["speedup"])),
-            *(str(each[name]) for name in ("wins", "ties", "losses")),
+            numbers.ratio(each["speedup"] and Ratio(**each["speedup"])),
+            *(str(each[name]) for name in ("wins", "ties", "unresolved")),
         ]
         for each in report["ranking"]
     ]
@@ -57,9 +58,12 @@ def test_the_ranking_is_the_command_lines(db, tmp_path, baseline):
 
 def test_wins_ties_skips_and_failures_all_look_different(stored):
     page = Page("Variants")
-    assert page.answer == "a leads in geomean over 2 cases: 3.97x [3.80, 4.16] the speed of slow."
+    assert (
+        page.answer
+        == "a is fastest in geomean over 2 cases: 3.98x [3.70, 4.27] the speed of the baseline, slow."
+    )
     shown = cells(page)
-    assert shown["big", "a"][:2] == ("<b>★ 7.90x</b>", pytest.approx(math.log(7.9), abs=1e-3))
+    assert shown["big", "a"][:2] == ("<b>★ 7.93x</b>", pytest.approx(math.log(7.934), abs=1e-3))
     assert [shown[key][0] for key in (("small", "a"), ("big", "b"))] == ["◆ 2.00x", "4.00x"]
     assert [shown[case, "c"][0] for case in ("big", "small")] == ["skipped", "✕ failed"]
     assert len({shown[key][2] for key in (("big", "a"), ("big", "c"), ("small", "c"))}) == 3
@@ -76,15 +80,15 @@ def test_a_geomean_over_part_of_the_cases_says_so(file):
 def test_intervals_lie_on_a_log_scale(stored):
     (chart,) = Page("Variants", view="intervals").charts
     marks = next(each for each in chart["data"] if "error_x" in each)
-    assert marks["x"] == pytest.approx([3.97, 7.9, 2], abs=0.005)
-    assert marks["x"][1] + marks["error_x"]["array"][1] == pytest.approx(8.655, abs=0.005)
-    assert marks["x"][1] - marks["error_x"]["arrayminus"][1] == pytest.approx(7.21, abs=0.005)
+    assert marks["x"] == pytest.approx([3.983, 7.934, 2], abs=0.005)
+    assert marks["x"][1] + marks["error_x"]["array"][1] == pytest.approx(9.116, abs=0.005)
+    assert marks["x"][1] - marks["error_x"]["arrayminus"][1] == pytest.approx(6.846, abs=0.005)
     assert chart["layout"]["xaxis"]["type"] == "log"
 
 
 def test_the_url_holds_the_view(stored):
     page = Page("Variants", view="pair").choose("baseline", "a").choose("a", "b").choose("b", "slow")
-    assert page.answer == "b beats slow: 2.83x [2.83, 2.83] in geomean, with 2 wins, 0 ties and 0 losses."
+    assert page.answer == "b beats slow: 2.83x [2.83, 2.83] in geomean. Cases: 2 won."
     again = Page("Variants", **page.query)
     assert (again.text, again.charts) == (page.text, page.charts)
 
@@ -123,7 +127,7 @@ def test_equals_have_no_crossover(file):
     store(file, sized(slow=noisy[0], wide=noisy[1]))
     start(file)
     page = Page("Variants", view="size")
-    assert "do not change places" in page.answer
+    assert "show no crossover" in page.answer
     assert not page.charts[0]["layout"].get("shapes")
 
 
@@ -133,15 +137,24 @@ def test_devices_are_ranked_on_the_cases_they_share(stored):
     )
     start(stored)
     page = Page("Variants", view="devices")
-    assert page.answer == "None leads everywhere: b on Some GPU; a on Some CPU."
-    assert [list(row.values())[:3] for row in page.table("places") if row["variant"] == "b"] == [
+    assert (
+        page.answer
+        == "The winner differs by testbed, over the 1 case that both have: Some GPU has b; Some CPU has a."
+    )
+    assert [list(row.values())[:3] for row in page.table("testbeds") if row["variant"] == "b"] == [
         ["Some GPU", "b", "500x [500, 500]"],
         ["Some CPU", "b", "4.00x [4.00, 4.00]"],
     ]
+    assert [list(row.values()) for row in page.table("unshared")] == [
+        ["only_here", "Some GPU"],
+        ["small", "Some CPU"],
+    ]
+    assert page.table("winners") == [{"case": "big", "Some GPU": "b", "Some CPU": "a", "differs": "yes"}]
+    assert "Some CPU is from Some CPU (PoCL 3.1) on box: full run" in page.text
 
 
 @pytest.mark.parametrize("axis", ["machine", "environment"])
-def test_places_are_ranked_by_the_noise_between_their_runs(file, tmp_path, axis):
+def test_testbeds_are_ranked_by_the_noise_between_their_runs(file, tmp_path, axis):
     rng = np.random.default_rng(1)
     for night in range(12):
         for name, time in (("old", 2), ("new", 1)):
@@ -149,27 +162,29 @@ def test_places_are_ranked_by_the_noise_between_their_runs(file, tmp_path, axis)
             store(file, results, commit=f"c{night}", **{axis: Described(name)})
         start(file)
         if night == 0:
-            assert "too few runs" in Page("Variants", axis=axis).answer
+            assert "the noise is unknown" in Page("Variants", axis=axis).answer
     (report,) = command_report(file, tmp_path, "variants", "--axis", axis, "--baseline", "old")["benchmarks"]
     speedup = Ratio(**report["ranking"][0]["speedup"])
-    assert 1.7 < speedup.low < 2 < speedup.high < 2.3
+    assert 1.6 < speedup.low < 2 < speedup.high < 2.4
     assert Page("Variants", axis=axis, baseline="old").answer == (
-        f"new leads in geomean over 1 case: {phrases.ratio(speedup)} the speed of old."
+        f"new is fastest on the one case: {numbers.ratio(speedup)} the speed of the baseline, old."
     )
 
 
 def test_the_markdown_for_a_review_is_a_table_of_the_same_numbers(stored):
     (pasted,) = Page("Variants").commands
     rendered = MarkdownIt("commonmark").enable("table").render(pasted)
-    assert "<td><code>a</code></td>\n<td>3.97x [3.80, 4.16]</td>" in rendered
-    assert "<td><strong>7.90x [7.21, 8.65]</strong> win</td>" in rendered
+    assert "<td><code>a</code></td>\n<td>3.98x [3.70, 4.27]</td>" in rendered
+    assert "<td>7.93x [6.85, 9.12] <strong>win</strong></td>" in rendered
 
 
 def test_a_suite_added_later_appears(stored):
     page = Page("Variants")
     store(stored, contest("gemm.Gemm.time_call", cube={"slow": 3, "tiled": 1}))
     page.reload().choose("benchmark", "gemm.Gemm.time_call")
-    assert page.answer == "tiled leads in geomean over 1 case: 3.00x [3.00, 3.00] the speed of slow."
+    assert (
+        page.answer == "tiled is fastest on the one case: 3.00x [3.00, 3.00] the speed of the baseline, slow."
+    )
 
 
 def test_no_crossover_is_denied_for_a_variant_with_no_times(file):
@@ -186,11 +201,11 @@ def test_no_crossover_is_denied_for_a_variant_with_no_times(file):
     assert "fewer than two sizes" in Page("Variants", view="size").answer
 
 
-def test_a_place_that_lacks_the_baseline_is_named(file):
+def test_a_testbed_that_lacks_the_baseline_is_named(file):
     store(file, contest(big={"slow": "skipped", "a": 1}), device=GPU)
     store(file, contest(big={"slow": 2, "a": 1}))
     start(file)
-    assert "slow has no value on Some GPU" in Page("Variants", view="devices").text
+    assert "slow has no value there" in Page("Variants", view="devices").text
 
 
 def test_a_machine_keeps_its_colour_when_another_comes(file):
@@ -203,3 +218,55 @@ def test_a_machine_keeps_its_colour_when_another_comes(file):
             seen.append(project.palette.of("machine", "mn"))
     assert seen[0] == seen[1]
     assert len(set(seen[0].values())) == 2
+
+
+@pytest.mark.parametrize(
+    ("there", "reason"),
+    [
+        (contest(other={"slow": 1, "a": 2}), "measured none of the same cases"),
+        (contest("else.time_it", big={"slow": 1}), "has not measured this benchmark"),
+        ([replace(each, version="2") for each in RESULTS], "measured another version of this benchmark"),
+    ],
+)
+def test_a_device_with_nothing_alike_is_left_out_with_the_reason(file, there, reason):
+    store(file, there, device=GPU)
+    store(file, RESULTS)
+    start(file)
+    page = Page("Variants", view="devices")
+    assert page.answer.startswith("Only Some CPU has these cases")
+    assert f"Some GPU is left out, as it {reason}." in page.text
+    assert {row["testbed"] for row in page.table("testbeds")} == {"Some CPU"}
+
+
+def test_one_run_on_each_device_gives_the_ratio_and_no_tie(file, tmp_path):
+    store(file, contest(big={"a": 1}), device=GPU, machine=Described("hopper"))
+    store(file, contest(big={"a": 84}))
+    start(file)
+    assert Page("Variants", axis="device").answer == (
+        "Unresolved: Some GPU measured 84.0x the speed of Some CPU on the one case, "
+        "but the noise is unknown. "
+        "These runs also differ in machine (box, hopper), so the device may not be the cause."
+    )
+    assert Page("Variants", axis="device", view="pair").answer.startswith(
+        "Some GPU against Some CPU is unresolved, as the noise is unknown: 84.0x (no interval)"
+    )
+    report = command_report(file, tmp_path, "variants", "--axis", "device")
+    (ranked,) = report["benchmarks"]
+    assert [(each["wins"], each["ties"], each["unresolved"]) for each in ranked["ranking"]] == [(0, 0, 1)] * 2
+    assert ranked["outcome"] == ranked["cases"][0]["outcome"] == "unresolved"
+    assert "tie:" not in report["text"]
+
+
+def test_environments_are_ranked_only_on_the_same_hardware(file):
+    store(file, contest(big={"a": 1}), device=GPU, environment=Described("py3.12"))
+    store(file, contest(big={"a": 20}))
+    start(file)
+    assert "environment" not in Page("Variants").options("axis")
+    assert "on the same machine and device" in refusal(
+        "variants", "--axis", "environment", "--db", file, cwd=file.parent
+    )
+    store(
+        file, contest(big={"a": 1}), machine=Described("box", {"cores": 64}), environment=Described("py3.13")
+    )
+    start(file)
+    assert "also differ in machine (cores 64 to 2)" in Page("Variants", axis="environment").answer

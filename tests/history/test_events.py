@@ -7,7 +7,8 @@ import pytest
 
 from calibration import detection
 from calibration.histories import seeded
-from kernelgate.reports.changes import Listing
+from kernelgate.reports.changes import EventReport
+from kernelgate.store.facts import CaseFacts, ModelUse
 from kernelgate.store.records import Described
 from tests.support.commands import kernelgate, refusal
 from tests.support.histories import changes_in, real_history, reported, store_nights, summary
@@ -50,8 +51,8 @@ def test_slow_nights_are_noise(file, series):
 @pytest.mark.parametrize("nights", [3, 12])
 def test_a_slow_night_that_measured_many_commits_is_noise(file, nights):
     rng = np.random.default_rng(1)
-    moods = rng.normal(0, 0.03, nights) + 0.2 * (np.arange(nights) == nights // 2)
-    values = np.exp(np.repeat(moods, 8) + rng.normal(0, 0.005, (30, 8 * nights)))
+    common = rng.normal(0, 0.03, nights) + 0.2 * (np.arange(nights) == nights // 2)
+    values = np.exp(np.repeat(common, 8) + rng.normal(0, 0.005, (30, 8 * nights)))
     store_nights(file, values, lambda at: {"started_at": datetime(2026, 1, 1) + timedelta(at // 8, 60 * at)})
     assert summary(changes_in(file)) == []
 
@@ -76,7 +77,9 @@ def test_a_slow_night_among_runs_round_the_clock_is_noise(file):
 
 @pytest.mark.parametrize("series", [3, 20])
 @pytest.mark.parametrize(("ratio", "is_event"), [(1.5, True), (0.3, True), (1.04, False), (0.8, False)])
-def test_a_step_after_a_first_night_of_many_commits_must_be_more_than_mood(file, series, ratio, is_event):
+def test_a_step_after_a_first_night_of_many_commits_must_be_more_than_its_noise(
+    file, series, ratio, is_event
+):
     rng = np.random.default_rng(1)
     values = np.exp(rng.normal(0, 0.005, (series, 80)))
     values[:, 40:] *= ratio * np.exp(rng.normal(0, 0.02, 40))
@@ -110,14 +113,18 @@ def test_a_large_case_keeps_its_event_open_though_the_rest_recovered_or_were_ack
 
 @pytest.mark.parametrize(
     ("facts", "options", "ending"),
-    [({}, (), "$'"), ({"use": {}}, (), "$' --cases FILE"), ({"use": {}}, ("--cases", "a"), "$' --cases a")],
+    [
+        ({}, (), "$'"),
+        ({"use": ModelUse("m", 1, "t", 1)}, (), "$' --cases FILE"),
+        ({"use": ModelUse("m", 1, "t", 1)}, ("--cases", "a"), "$' --cases a"),
+    ],
 )
 def test_bisecting_a_users_case_needs_their_file(file, facts, options, ending):
     values = quiet(4)
     values[0, 30:] *= 2
-    store_nights(file, values, case=lambda row, night: {} if row else {"facts": facts})
+    store_nights(file, values, case=lambda row, night: {} if row else {"facts": CaseFacts(**facts)})
     changes = changes_in(file)
-    assert Listing(changes, changes.events, options).bisect_command(changes.events[0]).endswith(ending)
+    assert EventReport(changes, changes.events, options).bisect_command(changes.events[0]).endswith(ending)
 
 
 def test_a_mistyped_case_is_refused_and_a_quiet_one_is_not(file, tmp_path):
@@ -176,7 +183,7 @@ def test_machines_that_measure_different_commits_share_an_event(file):
         ("benchmark", {}, "the benchmark was edited"),
     ],
 )
-def test_a_changed_setting_is_not_blamed_on_a_commit(file, cause, run, detail):
+def test_a_changed_detail_is_not_blamed_on_a_commit(file, cause, run, detail):
     values = quiet()
     values[:8, 20:] *= 1.2
     values[0, 40:] *= 1.2

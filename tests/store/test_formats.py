@@ -16,6 +16,7 @@ from kernelgate.dashboard.navigation import PAGES
 from kernelgate.store.database import Database
 from kernelgate.store.formats import VERSION_TABLE, copy_rows, known_revisions, migrate
 from kernelgate.store.frames import read_frame
+from kernelgate.store.gates import gate_links, read_gates
 from kernelgate.store.queries import list_runs, read_measurements
 from tests.support.commands import kernelgate
 from tests.support.histories import rows_of
@@ -24,6 +25,10 @@ from tests.support.results import contest, store
 
 RELEASED = Path(__file__).with_name("released")
 REPORTS = json.loads(gzip.decompress((RELEASED / "0001.reports.json.gz").read_bytes()))
+
+
+# A ranking's intervals and ties follow today's rule. Its measured values are the released ones.
+RANKED_KEYS = ("ranking", "leaders", "winners", "runner_up", "lead", "speedup")
 
 
 @pytest.fixture
@@ -71,6 +76,18 @@ def as_released(now, then):
     return then if isinstance(then, float) and now == pytest.approx(then) else now
 
 
+def without(report, keys):
+    if isinstance(report, dict):
+        return {key: without(value, keys) for key, value in report.items() if key not in keys}
+    return [without(each, keys) for each in report] if isinstance(report, list) else report
+
+
+def keys_of(report, path=()):
+    if isinstance(report, dict):
+        return {found for key, value in report.items() for found in keys_of(value, (*path, key))} | {path}
+    return {found for each in report for found in keys_of(each, path)} if isinstance(report, list) else {path}
+
+
 def assert_whole(db):
     rows = [row for row in json.loads(json.dumps(rows_of(db))) if row["commit"] != "c0ffee"]
     assert as_released(rows, REPORTS["export"]) == REPORTS["export"]
@@ -114,9 +131,10 @@ def test_commands_give_the_released_reports_from_a_read_only_file(old_file, tmp_
     }
     for command, (arguments, code) in commands.items():
         kernelgate(command, *arguments, "--db", old_file, "--json", "r.json", cwd=tmp_path, code=code)
-        assert (
-            as_released(json.loads((tmp_path / "r.json").read_text()), REPORTS[command]) == REPORTS[command]
-        )
+        expected = without(REPORTS[command], RANKED_KEYS if command == "variants" else ())
+        now = json.loads((tmp_path / "r.json").read_text())
+        assert as_released(now, expected) == expected
+        assert keys_of(now) >= keys_of(REPORTS[command])
     kernelgate("import", old_file, "--db", "new.sqlite", cwd=tmp_path)
     assert sorted(map(str, rows_of(tmp_path / "new.sqlite"))) == sorted(map(str, rows_of(old_file)))
     assert old_file.read_bytes() == before
@@ -167,3 +185,28 @@ def test_a_migration_that_is_killed_loses_nothing(old):
     assert revision_of(old) == "0001"
     Database(old, writable=True).close()
     assert_whole(old)
+
+
+def test_a_gates_facts_move_out_of_its_report_and_the_report_stays(old):
+    def reports():
+        with (engine := engine_of(old)).connect() as connection:
+            found = (
+                connection.exec_driver_sql("SELECT report FROM gates ORDER BY head_run_id").scalars().all()
+            )
+        engine.dispose()
+        return found
+
+    before = reports()
+    with Database(old, writable=True) as database:
+        gates = read_gates(database, gate_links(database))
+    assert reports() == before != []
+    for report in map(json.loads, before):
+        gate, cases = gates[report["head"]["id"]], [each for each in report["cases"] if each["ratio"]]
+        assert (gate.command, gate.notes, gate.rules.threshold) == (
+            report["command"],
+            report["notes"],
+            report["rules"]["threshold"],
+        )
+        assert [
+            (each.name, each.ratio, each.low, each.value) for each in gate.ratios if each.level == "case"
+        ] == [(each["name"], each["ratio"], each["low"], each["head"]["value"]) for each in cases]

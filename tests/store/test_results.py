@@ -7,7 +7,8 @@ from datetime import datetime
 
 import pytest
 
-from kernelgate.history.ledger import open_ledgers
+from kernelgate.cli.ranking import RankingRequest, latest_results
+from kernelgate.history.results import open_projects
 from kernelgate.reports.json_forms import run_json
 from kernelgate.store import export, selection
 from kernelgate.store.database import Database
@@ -17,7 +18,7 @@ from kernelgate.store.queries import list_runs, read_measurements
 from kernelgate.store.records import Described
 from kernelgate.store.shards import Shard
 from kernelgate.store.writing import Writer
-from tests.support.results import CPU, GPU, contest, make_run, measured, store
+from tests.support.results import GPU, contest, make_run, measured, store
 
 RESULTS = contest(b={"slow": 2, "fast": 0.1}, a={"slow": "failed", "fast": "skipped"})
 
@@ -74,8 +75,8 @@ def test_merging_again_completes_a_run_that_was_under_way(new_db):
 
 def latest(path, **wanted):
     with Database(str(path)) as database:
-        runs = selection.matching_runs(database, selection.RunFilter(**wanted))
-        return {each.benchmark: each.run for each in selection.latest_results(database, runs)}
+        _, found = latest_results(database, RankingRequest(runs=selection.RunFilter(**wanted)))
+        return {each.benchmark: each.run for each in found}
 
 
 @pytest.mark.parametrize(
@@ -83,12 +84,12 @@ def latest(path, **wanted):
     [
         {"tier": "quick"},
         {"device": GPU},
-        {"device": Described(CPU.name, {**CPU.details, "driver": "4.0"})},
+        {"environment": Described("py3.13")},
         {"machine": Described("another box", {"cores": 2})},
         {"project": "other"},
     ],
 )
-def test_settings_are_never_mixed(db, change):
+def test_conditions_are_never_mixed(db, change):
     store(db, contest("one", c={"slow": 1}))
     newer = store(db, contest("two", c={"slow": 1}), **change)
     assert latest(db) == {"two": newer}
@@ -132,7 +133,7 @@ def test_shards_stand_together_and_a_rerun_of_one_replaces_it(db):
     def shard(number, time, **changes):
         store(db, contest(**{f"c{number}": {"slow": [time] * 3}}), shard=Shard(number, 3), **changes)
         with Database(db) as database:
-            (found,) = selection.latest_results(database, list_runs(database))
+            _, (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter()))
         return {each.params["case"]: each.value for each in found.measurements}, found.run.shard is None
 
     shard(3, 9, commit="earlier")
@@ -153,9 +154,9 @@ def test_variants_and_pages_join_the_same_shards(db, change, cases):
     store(db, contest(c1={"slow": 1}), shard=Shard(1, 2))
     store(db, contest(c2={"slow": 1}), shard=Shard(2, 2), **change)
     with Database(db) as database:
-        (found,) = selection.latest_results(database, list_runs(database))
-        (ledger,) = open_ledgers(database, None)
-        on_pages = ledger.read(ledger.runs[0])
+        _, (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter()))
+        (results,) = open_projects(database, None)
+        on_pages = results.read(results.runs[0])
     assert [{each.params["case"] for each in own} for own in (found.measurements, on_pages)] == [cases] * 2
 
 

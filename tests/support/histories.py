@@ -9,6 +9,7 @@ import pytest
 
 from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.history.changes import Search, find_changes
+from kernelgate.history.results import ProjectResults
 from kernelgate.store.database import Database
 from kernelgate.store.export import export_rows
 from kernelgate.store.queries import list_runs
@@ -60,7 +61,7 @@ def store_nights(db, values, run=lambda night: {}, case=lambda row, night: {}):
 
 def changes_in(db, **search):
     with Database(str(db)) as database:
-        return find_changes(database, list_runs(database), Search(**search))
+        return find_changes(ProjectResults(database, list_runs(database)), Search(**search))
 
 
 def summary(changes):

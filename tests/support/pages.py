@@ -1,10 +1,12 @@
 """Draws the dashboard's pages with Streamlit's AppTest, and reads them as a person would."""
 
+import itertools
 import json
 import sys
 from contextlib import nullcontext
 from xml.etree import ElementTree
 
+from markdown_it import MarkdownIt
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
@@ -95,6 +97,15 @@ class Page:
     def charts(self):
         return [json.loads(each.proto.spec) for each in self.app.get("plotly_chart")]
 
+    @property
+    def tables(self):
+        """As `markdown_tables` gives them."""
+        return {
+            text_of(title): [list(map(text_of, row)) for row in table.iter("tr")]
+            for title, table in itertools.pairwise(self.html)
+            if table.find("table") is not None
+        }
+
     def table(self, name):
         found = self.html.find(f"div[@class='kg {name}']")
         headers = [] if found is None else list(map(text_of, found.iter("th")))
@@ -104,6 +115,19 @@ class Page:
 
 def command_report(db, folder, *arguments):
     """What the command line says of the same results. In this process, since starting one takes seconds."""
-    done = CliRunner().invoke(app, [*arguments, "--db", str(db), "--json", str(folder / "report.json")])
+    files = folder / "report.json", folder / "report.md"
+    done = CliRunner().invoke(
+        app, [*arguments, "--db", str(db), "--json", str(files[0]), "--markdown", str(files[1])]
+    )
     assert isinstance(done.exception, SystemExit | None), done.exception
-    return json.loads((folder / "report.json").read_text())
+    return {**json.loads(files[0].read_text()), "markdown": files[1].read_text(), "text": done.stdout}
+
+
+def markdown_tables(text):
+    """Each table's rows, with its headers first, by its title."""
+    page = ElementTree.fromstring(f"<div>{MarkdownIt('commonmark').enable('table').render(text)}</div>")
+    return {
+        text_of(title): [list(map(text_of, row)) for row in table.iter("tr")]
+        for title, table in itertools.pairwise(page)
+        if table.tag == "table"
+    }

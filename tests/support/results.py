@@ -5,7 +5,8 @@ import itertools
 from datetime import datetime, timedelta
 
 from kernelgate.store.database import Database
-from kernelgate.store.records import Described, Measurement, Method, Run
+from kernelgate.store.facts import CaseFacts
+from kernelgate.store.records import Described, Measurement, Method, Run, RunKind
 from kernelgate.store.writing import Writer
 
 CPU = Described("Some CPU", {"kind": "cpu", "runtime": "PoCL", "driver": "3.1", "cache_bytes": 1000})
@@ -25,7 +26,8 @@ def make_run(**changes):
         "environment": Described("py3.11", {"numpy": "2"}),
         "kind": "run", "tier": "full", "seed": 1, "started_at": started, "finished_at": started,
     }  # fmt: skip
-    return Run(**{**fields, **changes})
+    fields |= changes
+    return Run(**fields | {"kind": RunKind(fields["kind"])})
 
 
 def measured(case, variant, time, benchmark="suite.Op.time_call", **facts):
@@ -36,7 +38,7 @@ def measured(case, variant, time, benchmark="suite.Op.time_call", **facts):
         group = hashlib.sha256(ascii((benchmark, case)).encode()).hexdigest()[:16]
         outcome = {"rounds": [[value, value * 1.5, value / 2] for value in values], "method": Method(group)}
     params = {"case": case, "variant": variant}
-    facts = {"baseline": "slow", **facts}
+    facts = CaseFacts.from_json({"baseline": "slow", **facts})
     return timed(benchmark, params=params, facts=facts, **outcome)
 
 

@@ -8,11 +8,12 @@ from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.evidence import paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
-from kernelgate.reports.comparison import Comparison, comparison_json
+from kernelgate.cli.gating import record_of
+from kernelgate.reports.comparisons.report import Comparison
 from kernelgate.store.commits import describe_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import save_gate
-from kernelgate.store.records import Commit, Gate
+from kernelgate.store.records import Commit
 from kernelgate.store.writing import Writer
 from tests.support.histories import store_nights
 from tests.support.results import NOISE, contest, measured, store
@@ -36,6 +37,13 @@ def store_history(db, subject="Slow two cases", url="https://example.test/commit
     return values
 
 
+def save_comparison(db, base, head, before, after):
+    cases = pair_cases(before, after, Rules())
+    comparison = Comparison(judge(cases, paired(cases), Rules()), Rules(), base, head, "command")
+    with Database(str(db), writable=True) as database:
+        save_gate(database, *record_of(comparison))
+
+
 def store_gate(db, name="big", *, kind="gate", slowdown=2):
     """One case of two is slower."""
     jitter = np.exp(np.random.default_rng(2).normal(0, 0.005, (2, 2, 20)))
@@ -50,12 +58,7 @@ def store_gate(db, name="big", *, kind="gate", slowdown=2):
         store(db, side, kind=kind, tier="gate", commit=commit)
         for side, commit in zip(sides, ("ba5e", "4ead"), strict=True)
     )
-    cases = pair_cases(*sides, Rules())
-    report = comparison_json(Comparison(judge(cases, paired(cases), Rules()), Rules(), base, head, "command"))
-    with Database(str(db), writable=True) as database:
-        save_gate(
-            database, Gate(base_uid=base.uid, head_uid=head.uid, verdict=report["verdict"], report=report)
-        )
+    save_comparison(db, base, head, *sides)
     return base, head
 
 
@@ -76,6 +79,7 @@ def store_peers(db, name="stream", peer="blas"):
         *both_clocks("ceilings", "fma", "kernel", 1e-3, bytes=0, flops=10**9, footprint=0),
         *both_clocks("one", name, "auto", 2e-2, **stream),
         *both_clocks("one", name, peer, 8e-2, peer=True, **stream),
+        *both_clocks("one", name, "torch_graph", 1e-2, peer=True, **stream),
         *both_clocks("one", "cached", "auto", 1e-6, bytes=10**6, flops=10**5, footprint=500),
         *both_clocks("two", "dense", "auto", 5e-3, **dense),
         *both_clocks("two", "dense", peer, 5e-3, peer=True, **dense),

@@ -47,8 +47,8 @@ def _meaning(param: Any) -> str:
     if default not in (None, False):
         defaults.append(f"`{default}`")
     said = [param.help]
-    if (most := getattr(param.type, "max", None)) is not None:
-        said.append(f"From {param.type.min:,} to {most:,}.")
+    if param.max is not None:
+        said.append(f"From {param.min:,} to {param.max:,}.")
     if defaults:
         said.append(f"Default: {', or else '.join(defaults)}.")
     return " ".join(said)

@@ -83,7 +83,8 @@ class _PlainCommand(TyperCommand):
 
     def get_help(self, ctx: Any) -> str:
         text = re.sub(r"\{([A-Z]\S*)\}", r"\1", super().get_help(ctx))
-        return re.sub(r" <\w+>", lambda found: " " * len(found[0]), text)
+        text = re.sub(r"(\d+)<=x<=(\d+)", r"\1 to \2", text)
+        return re.sub(r" <[\w\[\]]+>", lambda found: " " * len(found[0]), text)
 
 
 def _print_version(is_asked: bool) -> None:

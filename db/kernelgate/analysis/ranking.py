@@ -52,7 +52,7 @@ class Leaderboard:
 
     fastest: str | None
     behind: Mapping[str, Ratio]
-    """Each other's cost over the fastest's, nearest first."""
+    """Each other's cost over the fastest's, best first."""
 
     @property
     def placing(self) -> Placing:
@@ -128,7 +128,7 @@ class Ranking:
     standings: Sequence[Standing]
     """Best first. One that lacks cases comes after those that have them all."""
     board: Leaderboard
-    """In geomean, among those that have a value on the most cases."""
+    """In geomean. Variants that lack cases are on it only if they all lose on the cases that they have."""
 
     @property
     def order(self) -> list[str]:
@@ -164,11 +164,10 @@ def rank(entries: Sequence[Entry], axis: str = "variant", baseline: str | None =
     cases = [_rank_case(case, row, baseline) for case, row in rows.items()]
     keys = {variant: _sort_key(variant, cases) for variant in variants}
     first, *others = order = sorted(variants, key=keys.__getitem__)
-    behind = {
-        name: ratio
-        for name in others
-        if keys[name][0] == keys[first][0] and (ratio := _cost_ratio(cases, name, first))
-    }
+    behind = {name: ratio for name in others if (ratio := _cost_ratio(cases, name, first))}
+    incomplete = [name for name in behind if keys[name][0] != keys[first][0]]
+    if any(behind[name].finding() is not Finding.SLOWER for name in incomplete):
+        behind = {name: ratio for name, ratio in behind.items() if name not in incomplete}
     board = Leaderboard(first if _having(cases, first) else None, behind)
     return Ranking(axis, baseline, cases, [_standing(name, baseline, cases, board) for name in order], board)
 

@@ -26,6 +26,9 @@ class Reference(Name):
         made.target = target
         return made
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reference, (str(self), self.target)
+
 
 class Figure(str):
     """A number in words. It keeps the unrounded values, which a CSV gives in their place."""
@@ -40,6 +43,9 @@ class Figure(str):
         made = super().__new__(cls, words)
         made.values, made.target = values, target
         return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Figure, (str(self), self.values, self.target)
 
 
 class Emphasis(str):

@@ -12,8 +12,8 @@ def merge(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...",
-            help="An asv results folder, or another kernelgate database. It is only read.",
+            metavar="SOURCE",
+            help="An asv results folder, or another kernelgate database. It is only read. May be repeated.",
         ),
     ],
     repo: Annotated[

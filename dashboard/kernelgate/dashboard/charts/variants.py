@@ -60,10 +60,8 @@ def heat_map(ranking: Ranking, cases: Sequence[CaseRanking], unit: str) -> Spec:
             elif speedup:
                 shown = _cell(speedup.ratio, case.placing_of(name))
             else:
-                shown = (
-                    0.0,
-                    f"{MARKS.get(case.placing_of(name), '')} {label(numbers.quantity(result.value or 0, unit))}",
-                )
+                value = label(numbers.quantity(result.value or 0, unit))
+                shown = 0.0, f"{MARKS.get(case.placing_of(name), '')} {value}"
             cells[result.status][row, column] = (*shown, describe(case, name, unit))
     shape = len(cases) + 1, len(names)
     extent = max(math.log(_FULL_COLOUR), *(abs(each[0]) for each in cells["ok"].values()), 0)

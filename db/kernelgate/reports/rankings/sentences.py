@@ -129,12 +129,9 @@ def _first_place(report: RankingReport, best: str) -> list[str]:
     if best != ranking.baseline:
         return [*said, *_over_baseline(report, best, ": ", otherwise=". ")]
     if second := next(iter(board.behind), None):
-        return [
-            *said,
-            ": ",
-            *_against(report, numbers.ratio(board.behind[second]), second, "the next, "),
-            ".",
-        ]
+        said += [": ", *_against(report, numbers.ratio(board.behind[second]), second, "the next, ")]
+        if (shared := len(ranking.shared_cases(best, second))) < cases:
+            said.append(f", on the {count(shared, 'case')} that both ran")
     return [*said, "."]
 
 
