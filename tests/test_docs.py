@@ -1,5 +1,6 @@
-"""The examples in the docs are run, so that they stay true."""
+"""The docs' examples are run, and their links followed, so that they stay true."""
 
+import re
 import subprocess
 import tomllib
 
@@ -10,12 +11,52 @@ from benchmarks.reduce import ReduceCase
 from calibration.histories import seeded, write_folder
 from kernelgate.analysis.evidence import LOOKS
 from kernelgate.analysis.verdict import ALARM_CHANCES
+from kernelgate.cli.reference import reference_page
 from kernelgate.harness.settings import Settings, read_settings
 from kernelgate.kernels.reduction import variants
 from tests.support.checks import check_reduce, reducible_values
 from tests.support.commands import CHECKOUT, example
 from tests.support.histories import import_folder
 from tests.support.programs import require_program
+
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def relative_links(page):
+    """Each as the file that it names and its anchor, which may be empty."""
+    for target in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose_of(page))):
+        if "://" not in target:
+            path, _, anchor = target.partition("#")
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_relative_link_resolves(page):
+    broken = [
+        (path.name, anchor)
+        for path, anchor in relative_links(page)
+        if not path.exists() or (anchor and anchor not in anchors_of(path))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert {page.resolve() for page in others} <= {path for path, _ in relative_links(readme)}
+
+
+def test_the_page_of_options_is_made_from_the_code():
+    assert (CHECKOUT / "docs/options.md").read_text() == reference_page(), "run `make reference`"
 
 
 def test_the_readmes_example():
