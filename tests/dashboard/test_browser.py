@@ -176,14 +176,15 @@ def overlap(a, b):
 def test_on_a_phone_no_number_of_the_heat_map_overlaps_another_and_no_toolbar_covers_a_legend(page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto("/variants?benchmark=suite.Op.time_call")
-    wait_until_drawn(page)
+    expect(page.locator(".heatmap-label", has_text="failed")).to_be_visible()
     labels = [each for each in boxes(page, ".heatmap-label") if each["width"]]
     assert len(labels) >= 11
     assert not any(itertools.starmap(overlap, itertools.combinations(labels, 2)))
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     for path in ("/variants?view=intervals", "/roofline"):
         page.goto(path)
-        wait_until_drawn(page)
+        page.locator(".legend").hover(force=True)
+        page.get_by_role("button", name="Fullscreen").click(trial=True)
         (toolbar,), (legend,) = boxes(page, ".modebar"), boxes(page, ".legend")
         assert toolbar["width"] > 0
         assert not overlap(toolbar, legend)

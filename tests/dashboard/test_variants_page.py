@@ -137,20 +137,26 @@ def test_devices_are_ranked_on_the_cases_they_share(stored):
     )
     start(stored)
     page = Page("Variants", view="devices")
-    assert (
-        page.answer
-        == "The winner differs by testbed, over the 1 case that both have: Some GPU has b; Some CPU has a."
+    assert page.answer == (
+        "The winner differs by testbed, over the 1 case that both have: b on GPU; a on CPU. "
+        "b and a change places."
     )
     assert [list(row.values())[:3] for row in page.table("testbeds") if row["variant"] == "b"] == [
-        ["Some GPU", "b", "500x [500, 500]"],
-        ["Some CPU", "b", "4.00x [4.00, 4.00]"],
+        ["GPU", "b", "500x [500, 500]"],
+        ["CPU", "b", "4.00x [4.00, 4.00]"],
     ]
     assert [list(row.values()) for row in page.table("unshared")] == [
-        ["only_here", "Some GPU"],
-        ["small", "Some CPU"],
+        ["only_here", "GPU"],
+        ["small", "CPU"],
     ]
-    assert page.table("winners") == [{"case": "big", "Some GPU": "b", "Some CPU": "a", "differs": "yes"}]
-    assert "Some CPU is from Some CPU (PoCL 3.1) on box: full run" in page.text
+    assert list(page.table("reversals")[0].values()) == [
+        "b",
+        "a",
+        "5.00x [5.00, 5.00]",
+        "0.504x [0.439, 0.584]",
+    ]
+    assert page.table("winners") == [{"case": "big", "GPU": "b", "CPU": "a", "differs": "yes"}]
+    assert "CPU is from Some CPU (PoCL 3.1) on box: full run" in page.text
 
 
 @pytest.mark.parametrize("axis", ["machine", "environment"])
@@ -233,9 +239,9 @@ def test_a_device_with_nothing_alike_is_left_out_with_the_reason(file, there, re
     store(file, RESULTS)
     start(file)
     page = Page("Variants", view="devices")
-    assert page.answer.startswith("Only Some CPU has these cases")
-    assert f"Some GPU is left out, as it {reason}." in page.text
-    assert {row["testbed"] for row in page.table("testbeds")} == {"Some CPU"}
+    assert page.answer.startswith("Only CPU has these cases")
+    assert f"GPU is left out, as it {reason}." in page.text
+    assert {row["testbed"] for row in page.table("testbeds")} == {"CPU"}
 
 
 def test_one_run_on_each_device_gives_the_ratio_and_no_tie(file, tmp_path):

@@ -1,9 +1,11 @@
 """Ranks one benchmark's variants on every testbed that measured it, on the cases that they share."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.ranking import Placing, Ranking, rank
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.candidates import Candidates, counterpart, gather, of_the_same_version
@@ -33,6 +35,16 @@ class AcrossTestbeds:
     @property
     def cases(self) -> list[str]:
         return [case.case for case in self.rankings[0][1].cases]
+
+    @property
+    def reversals(self) -> list[tuple[str, str]]:
+        """The pairs of variants of which each is significantly faster than the other on some testbed."""
+        found = []
+        for first, second in itertools.combinations(self.rankings[0][1].order, 2):
+            speedups = (ranking.speedup(first, over=second) for _, ranking in self.rankings)
+            if {each.finding() for each in speedups if each} >= {Finding.FASTER, Finding.SLOWER}:
+                found.append((first, second))
+        return found
 
     @property
     def differing_cases(self) -> list[str]:

@@ -137,7 +137,7 @@ def _confounders(runs: Sequence[Run], axis: str) -> dict[str, str]:
     found = {}
     for part in ("commit", *TESTBED_AXES):
         values = dict.fromkeys(
-            run.commit[:10] if part == "commit" else getattr(run.testbed, part) for run in runs
+            run.commit[:7] if part == "commit" else getattr(run.testbed, part) for run in runs
         )
         if part != axis and len(values) > 1:
             found[part] = ", ".join(value or "none" for value in values)

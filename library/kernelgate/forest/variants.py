@@ -49,7 +49,7 @@ FOREST: Operation[Problem, DeviceTraits, Plan] = Operation("forest", baseline="b
 
 @FOREST.variant
 def before(problem: Problem, device: DeviceTraits) -> Plan:
-    """cuML's kernel, less its four changes."""
+    """cuML's kernel before it was tuned. The tuning was four changes."""
     return _upstream(problem, device)
 
 

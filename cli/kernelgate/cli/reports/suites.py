@@ -8,8 +8,8 @@ from kernelgate.harness.sources.base import Case
 from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, columns
 
 _TIERS = (
-    "A case's cpu and gpu say when it is measured on such a device: quick by every run and gate, gate by "
-    "gates and full runs, full by full runs alone, and never."
+    "The columns cpu and gpu give a case's tier on such a device. Every run and gate measures the quick "
+    "cases. Gates and full runs add the gate cases, and full runs the full ones."
 )
 
 

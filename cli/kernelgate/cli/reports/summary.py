@@ -15,11 +15,11 @@ from kernelgate.reports.rankings.sentences import faster_but_incomplete
 from kernelgate.store.records import Measurement
 from kernelgate.wording import count
 
-_HEADERS = ("suite", "fastest", "speed-up", "over the baseline")
+_HEADERS = ("suite", "fastest", "speed-up", "baseline")
 _MARKS = {Placing.TIE: " (tie)", Placing.UNRESOLVED: " (?)"}
 _MOST_NOTES, _LONGEST_NOTE = 5, 380
 _LEGEND = (
-    f"Speed-ups are geomeans, with {1 - ERROR_RATE:.0%} intervals. "
+    f"Speed-ups over the baseline are geomeans, with {1 - ERROR_RATE:.0%} intervals. "
     "(?) is unresolved: the noise hides whether another variant is as fast. More --rounds may tell."
 )
 

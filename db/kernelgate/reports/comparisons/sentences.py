@@ -102,8 +102,8 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
             f"{others}.",
         ]
         overall = comparison.smallest_change
-        there = f", and {percent(seen)} there" if first.level != "geomean" else ""
-        yield f"The smallest change it could have seen is {percent(overall or seen)} in the geomean{there}."
+        there = f", and {_size(seen)} there" if first.level != "geomean" else ""
+        yield f"The smallest change it could have seen is {_size(overall or seen)} in the geomean{there}."
     elif comparison.is_paired:
         yield "There were too few rounds to see a change of any size."
     else:
@@ -165,6 +165,10 @@ def _subject(check: Check) -> list[str]:
     if check.level == "geomean":
         return [f"geomean of {_METRIC_NAMES[check.metric]}"]
     return [f"{check.level} ", Name(check.name)]
+
+
+def _size(fraction: float) -> str:
+    return change(1 + fraction, "").rstrip()
 
 
 def _change(check: Check) -> str:

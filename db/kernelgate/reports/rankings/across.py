@@ -6,6 +6,7 @@ from typing import Any
 
 from kernelgate.analysis.ranking import Placing, Ranking, Standing
 from kernelgate.history.across import AcrossTestbeds, Omission
+from kernelgate.reports import numbers
 from kernelgate.reports.document import (
     Block,
     Name,
@@ -24,6 +25,7 @@ from kernelgate.store.records import Run, Testbed
 from kernelgate.store.selection import describe_origin
 from kernelgate.wording import count
 
+_SHORT_HASH = 7
 _REASONS = {
     Omission.NOT_MEASURED: "has not measured this benchmark",
     Omission.OTHER_VERSION: "measured another version of this benchmark",
@@ -39,12 +41,15 @@ class AcrossReport:
 
     @cached_property
     def labels(self) -> dict[Testbed, Name]:
-        testbeds = [run.testbed for run, _ in (*self.across.rankings, *self.across.omitted)]
-        for parts in (("device",), ("machine",), ("environment",), Testbed._fields):
-            labels = [", ".join(filter(None, (getattr(each, part) for part in parts))) for each in testbeds]
-            if all(labels) and len(set(labels)) == len(labels):
-                break
-        return dict(zip(testbeds, map(Name, labels), strict=True))
+        runs = [run for run, _ in (*self.across.rankings, *self.across.omitted)]
+        testbeds = [run.testbed for run in runs]
+        kinds = [str(run.device.details.get("kind", "")).upper() if run.device else "" for run in runs]
+        choices = (
+            kinds,
+            *([getattr(each, part) for each in testbeds] for part in ("device", "machine", "environment")),
+        )
+        telling = (labels for labels in choices if all(labels) and len(set(labels)) == len(labels))
+        return dict(zip(testbeds, map(Name, next(telling, list(map(str, testbeds)))), strict=True))
 
     @cached_property
     def rankings(self) -> dict[Name, Ranking]:
@@ -66,12 +71,15 @@ class AcrossReport:
         else:
             is_split = not set.intersection(*(set(each.unbeaten) for each in boards))
             opening = (
-                "The winner differs by testbed" if is_split else "No testbed is shown to have another winner"
+                "The winner differs by testbed" if is_split else "The same variant may be fastest on each"
             )
-            winners = ([label, " has ", *self._winner(each)] for label, each in self.rankings.items())
+            winners = ([*self._winner(each), " on ", label] for label, each in self.rankings.items())
             said = [f"{opening}, over {scope}: ", *joined(winners, "; "), "."]
+        if reversals := self.across.reversals:
+            more = f", as do {count(len(reversals) - 1, 'more pair')}" if reversals[1:] else ""
+            said += [" ", *and_joined(list(map(Name, reversals[0]))), f" change places{more}."]
         if shared > 1 and (differing := self.across.differing_cases):
-            said += [" Case by case, it differs on ", *few_names(differing), "."]
+            said += [" Case by case, the winner differs on ", *few_names(differing), "."]
         return said
 
     def notes(self) -> Iterator[Text]:
@@ -79,13 +87,13 @@ class AcrossReport:
             yield [self.labels[run.testbed], " is from ", Name(describe_origin(run)), "."]
             if not any(each.speedup for each in ranking.standings):
                 yield [Name(ranking.baseline), " has no value there: choose another baseline."]
-        if len({run.commit for run, _ in self.across.rankings}) > 1:
+        if len({run.commit[:_SHORT_HASH] for run, _ in self.across.rankings}) > 1:
             yield "Warning: these runs are of different commits."
         for run, omission in self.across.omitted:
             yield [self.labels[run.testbed], f" is left out, as it {_REASONS[omission]}."]
 
     def tables(self) -> list[Table[Any]]:
-        return [self._standings(), self._winners(), self._unshared()]
+        return [self._standings(), self._reversals(), self._winners(), self._unshared()]
 
     def blocks(self) -> Iterator[Block]:
         yield Paragraph([Name(self.across.benchmark), ": ", *self.headline()])
@@ -109,6 +117,7 @@ class AcrossReport:
             "benchmark": across.benchmark,
             "answer": "".join(self.headline()),
             "testbeds": [testbed(*each) for each in across.rankings],
+            "reversals": across.reversals,
             "differing_cases": across.differing_cases,
             "unshared_cases": {case: [run.uid for run in runs] for case, runs in across.unshared.items()},
             "left_out": [{"run": run_json(run), "reason": _REASONS[why]} for run, why in across.omitted],
@@ -140,6 +149,16 @@ class AcrossReport:
         items = [(label, each) for label, ranking in self.rankings.items() for each in ranking.standings]
         return Table("testbeds", "Ranking on each testbed", headers, items, row)
 
+    def _reversals(self) -> Table[tuple[str, str]]:
+        def row(pair: tuple[str, str]) -> list[Text]:
+            speedups = (numbers.ratio(each.speedup(*pair)) for each in self.rankings.values())
+            return [Name(pair[0]), Name(pair[1]), *speedups]
+
+        headers = columns(variant="speed-up of", over="over") | {
+            f"on {label}": label for label in self.rankings
+        }
+        return Table("reversals", "Variants that change places", headers, self.across.reversals, row)
+
     def _winners(self) -> Table[str]:
         by_case = [{case.case: case for case in each.cases} for each in self.rankings.values()]
         differing = set(self.across.differing_cases)
@@ -155,7 +174,7 @@ class AcrossReport:
     def _unshared(self) -> Table[tuple[str, Sequence[Run]]]:
         return Table(
             "unshared",
-            "Left out, since not every testbed has a value for them",
+            "Not compared, since some testbed has no value for them",
             columns("case", measured_on="measured only on"),
             list(self.across.unshared.items()),
             lambda item: [Name(item[0]), joined(self.labels[run.testbed] for run in item[1])],
