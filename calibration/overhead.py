@@ -143,7 +143,8 @@ def main() -> int:
         bare = statistics.median(each[name].bare for each in rounds)
         mean = statistics.fmean(added)
         print(f"| {name} | {first.launches} | {bare:.0f} us | {mean:.1f} us [{low:.1f}, {high:.1f}] |")
-        missed += [name] * (mean > _MOST_MICROSECONDS)
+        if mean > _MOST_MICROSECONDS:
+            missed.append(name)
     print(f"\nOver {_MOST_MICROSECONDS} us: {'; '.join(missed) or 'none'}.")
     return int(bool(missed))
 

@@ -132,7 +132,7 @@ def _report(browser: Browser, db: Path) -> list[str]:
     _row(
         browser, "Streamlit with one point", partial(serving_module, db.parent, port, *arguments), "", "Point"
     )
-    missed = ["the first start's memory"] * (first[1] >= _LIMITS["megabytes"])
+    missed = ["the first start's memory"] if first[1] >= _LIMITS["megabytes"] else []
     for title, (path, control) in _PAGES.items():
         found = _row(browser, title, start, path, control)
         missed += [f"{title}, {name}" for name, limit in _LIMITS.items() if getattr(found, name) > limit]

@@ -20,7 +20,11 @@ def table(trials: Trials) -> str:
             for tool, all_runs in by_tool.items():
                 if runs := [each for each in all_runs if each.is_loaded == is_loaded]:
                     rows.append(
-                        [change.title + ", beside a bursty load" * is_loaded, tool, *_cells(change, runs)]
+                        [
+                            change.title + (", beside a bursty load" if is_loaded else ""),
+                            tool,
+                            *_cells(change, runs),
+                        ]
                     )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -13,6 +13,8 @@ _STEPS = 200
 
 
 class Terminal:
+    """The harness's host, for a command that runs in a terminal."""
+
     def tell(self, line: str) -> None:
         print(one_line(line), file=sys.stderr, flush=True)
 

@@ -19,6 +19,8 @@ _RECORDED_PACKAGES = (
 
 
 class ChosenDevice(NamedTuple):
+    """The OpenCL device to measure on, with its number in `kernelgate devices`."""
+
     number: int
     described: Described
 

@@ -17,6 +17,8 @@ SIZE_LIMIT = 1 << 20
 
 @dataclass(frozen=True)
 class Settings:
+    """A project's `[tool.kernelgate]`."""
+
     rules: Rules = field(default_factory=Rules)
     budget: float = 240.0
     bench: Patterns = ()

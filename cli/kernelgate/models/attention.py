@@ -23,6 +23,8 @@ Nodes = list[onnx.NodeProto]
 
 
 class Block(NamedTuple):
+    """The nodes of a model that make one attention call."""
+
     call: Call
     nodes: Nodes
     """All that the call stands for."""

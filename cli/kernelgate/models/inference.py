@@ -24,6 +24,8 @@ from kernelgate.models.loading import MOST_FOLDED_ELEMENTS
 
 @dataclass(frozen=True)
 class Tensor:
+    """What is known of one value in a model."""
+
     type: onnx.TypeProto = field(default_factory=onnx.TypeProto)
     value: NDArray[Any] | None = None
     is_constant: bool = False
@@ -69,6 +71,8 @@ def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
 
 
 class Inference:
+    """The types and constants of a model's values, for given sizes of its dimensions."""
+
     def __init__(self, model: onnx.ModelProto, sizes: Mapping[str, int]) -> None:
         self._model, self._sizes = model, sizes
         self.opsets = {

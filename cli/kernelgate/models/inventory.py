@@ -26,6 +26,8 @@ _VIEWS = frozenset(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "D
 
 @dataclass
 class Inventory:
+    """The calls of a model that the suites can measure, and the nodes that they cannot."""
+
     nodes: dict[Call, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The name of each node that makes the call."""
     left_out: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))

@@ -48,7 +48,8 @@ def cases_file(inventory: Inventory, label: str, notes: Sequence[str]) -> str:
     lines = [f"# {note}" for note in notes]
     for table, meaning in _SHAPES.items():
         own = [call for call in inventory.nodes if call.table == table]
-        lines += ["", f"# In {table}, `shape` is {meaning}."] * bool(own)
+        if own:
+            lines += ["", f"# In {table}, `shape` is {meaning}."]
         for call in sorted(own, key=lambda call: -math.prod(call.shape) * len(inventory.nodes[call])):
             lines += ["", f"[[{table}]]", *_entry(call, inventory.nodes[call], label)]
     return "\n".join(lines) + "\n\n"
@@ -59,7 +60,7 @@ def _entry(call: Call, nodes: Sequence[str], label: str) -> Iterator[str]:
         "name": "-".join([label, *_name_parts(call)]),
         "model": label,
         "count": len(nodes),
-        "source": one_line(nodes[0]) + f" and {len(nodes) - 1} more" * (len(nodes) > 1),
+        "source": one_line(nodes[0]) + (f" and {len(nodes) - 1} more" if nodes[1:] else ""),
         "shape": call.shape,
         "dtype": call.dtype,
         **dict(call.keys),

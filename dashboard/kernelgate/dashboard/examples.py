@@ -17,6 +17,8 @@ _DINO = "Grounding DINO's fusion block"
 
 
 class Example(NamedTuple):
+    """A pass, and a graph to show it on."""
+
     label: str
     subject: str
     build: Callable[[Problem], Graph]

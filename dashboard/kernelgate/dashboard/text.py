@@ -17,7 +17,7 @@ Resolver = Callable[[object], str | None]
 _resolver: ContextVar[Resolver | None] = ContextVar("resolver", default=None)
 
 
-class Address(str):
+class Url(str):
     """A reference's target that is a URL already."""
 
 
@@ -25,8 +25,8 @@ def link_to_page(label: str, page: str, query: Mapping[str, str]) -> Reference:
     return Reference(label, page_address(page, query))
 
 
-def page_address(page: str, query: Mapping[str, str]) -> Address:
-    return Address(f"./{page}?{urlencode(query)}")
+def page_address(page: str, query: Mapping[str, str]) -> Url:
+    return Url(f"./{page}?{urlencode(query)}")
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def _part(part: str) -> str:
 
 
 def _address_of(target: object) -> str | None:
-    if isinstance(target, Address):
+    if isinstance(target, Url):
         return target
     resolver = _resolver.get()
     return resolver(target) if resolver else None

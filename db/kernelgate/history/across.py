@@ -14,7 +14,7 @@ from kernelgate.store.records import Conditions, Measurement, Run, Testbed
 from kernelgate.store.selection import BenchmarkResults
 
 
-class Omission(Enum):
+class Exclusion(Enum):
     """Why a testbed is not in the comparison."""
 
     NOT_MEASURED = auto()
@@ -28,7 +28,7 @@ class AcrossTestbeds:
 
     benchmark: str
     rankings: Sequence[tuple[Run, Ranking]]
-    omitted: Sequence[tuple[Run, Omission]]
+    excluded: Sequence[tuple[Run, Exclusion]]
     unshared: Mapping[str, Sequence[Run]]
     """Each case that only some testbeds have, with the runs that have it."""
 
@@ -66,22 +66,22 @@ def rank_across(
 ) -> AcrossTestbeds:
     """`own` has one source, and its axis is a parameter."""
     (found,) = own.sources
-    kept, shared, omitted = [own], _cases(own), []
+    kept, shared, excluded = [own], _cases(own), []
     measured = [(found.run, _cases(own))]
     for conditions in _others(results, found.run.conditions).values():
         there = _first_having(results, found, conditions, own.axis)
         wanted = list(filter(is_wanted, there.measurements)) if there else []
         if not (there and wanted):
-            omitted.append((results.histories[conditions[0]][0], Omission.NOT_MEASURED))
+            excluded.append((results.histories[conditions[0]][0], Exclusion.NOT_MEASURED))
         elif not (alike := of_the_same_version(found, wanted)):
-            omitted.append((there.run, Omission.OTHER_VERSION))
+            excluded.append((there.run, Exclusion.OTHER_VERSION))
         else:
             candidates = gather(results, replace(there, measurements=alike), own.axis, rules)
             measured.append((there.run, _cases(candidates)))
             if common := [case for case in shared if case in measured[-1][1]]:
                 kept, shared = [*kept, candidates], common
             else:
-                omitted.append((there.run, Omission.NO_SHARED_CASE))
+                excluded.append((there.run, Exclusion.NO_SHARED_CASE))
     unshared: dict[str, list[Run]] = {}
     for run, cases in measured:
         for case in cases:
@@ -94,7 +94,7 @@ def rank_across(
         )
         for each in kept
     ]
-    return AcrossTestbeds(found.benchmark, rankings, omitted, unshared)
+    return AcrossTestbeds(found.benchmark, rankings, excluded, unshared)
 
 
 def _cases(candidates: Candidates) -> list[str]:

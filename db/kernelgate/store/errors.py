@@ -10,5 +10,7 @@ class NoDatabaseError(StoreError):
 
 
 class ForeignDatabaseError(StoreError):
+    """The location holds something other than a kernelgate database."""
+
     def __init__(self, shown: str) -> None:
         super().__init__(f"{shown} is not a kernelgate database, and was left as it is: name another")

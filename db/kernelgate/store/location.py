@@ -26,6 +26,8 @@ _SECRETS = re.compile(r"(?<=://)([^:/@\s]*:).*(?=@)|(password=)\S+", re.IGNORECA
 
 @dataclass(frozen=True)
 class Location:
+    """The place of a database: a file, or a server."""
+
     shown: str
     path: Path | None = None
     """Of a SQLite file."""

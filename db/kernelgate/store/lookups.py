@@ -25,6 +25,8 @@ def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 
 class Lookups:
+    """The ids of the lookup rows that a writer has met."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._ids: dict[sa.Table, dict[tuple[Any, ...], int]] = {}

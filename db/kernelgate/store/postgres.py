@@ -14,6 +14,8 @@ _WRITERS_LOCK = int.from_bytes(b"kernelga")
 
 
 class Postgres:
+    """The connection to a PostgreSQL server."""
+
     errors: tuple[type[Exception], ...] = (psycopg.Error,)
     exists = True
     begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"

@@ -9,6 +9,8 @@ _MOST_SHARDS = 1000
 
 
 class Shard(NamedTuple):
+    """One of several parts of a suite, counted from 1."""
+
     number: int
     total: int
 

@@ -19,6 +19,8 @@ _VALUES_A_STATEMENT = 999
 
 
 class Sqlite:
+    """The connection to a SQLite file."""
+
     errors: tuple[type[Exception], ...] = (sqlite3.Error,)
     begin_reading = "BEGIN"
     # Taking the lock first lets writers queue: one that upgraded a read lock would fail at once.

@@ -8,7 +8,7 @@ import typer
 from kernelgate.cli import options
 
 
-class Suite(StrEnum):
+class SuiteOwner(StrEnum):
     """Whose benchmarks a gate runs."""
 
     TREE = "tree"
@@ -40,13 +40,13 @@ def gate(
     cases: options.Cases = None,
     device: options.Device = None,
     suite: Annotated[
-        Suite,
+        SuiteOwner,
         typer.Option(
             case_sensitive=False,
             metavar="tree|base",
             help="Whose benchmarks both sides run: the working tree's, or the base's.",
         ),
-    ] = Suite.TREE,
+    ] = SuiteOwner.TREE,
     environment: options.Environment = None,
     repo: options.Repo = None,
     machine: options.Machine = None,
@@ -64,7 +64,7 @@ def gate(
     from kernelgate.harness.workflows.gate import GateRequest
 
     request = GateRequest(
-        base=base, head=head, config=config, repo=repo, base_suite=suite is Suite.BASE,
+        base=base, head=head, config=config, repo=repo, base_suite=suite is SuiteOwner.BASE,
         environment=environment, threshold=threshold, budget=budget, bench=tuple(bench or ()),
         variants=variant or (), accept=tuple(accept or ()), device=device, project=project, machine=machine,
         cases=cases or (),

@@ -48,6 +48,8 @@ def git_or_nothing(folder: Path, *arguments: str) -> str:
 
 
 class Repository:
+    """A git repository."""
+
     def __init__(self, folder: Path) -> None:
         try:
             self.is_bare = git(folder, "rev-parse", "--is-bare-repository") == "true"

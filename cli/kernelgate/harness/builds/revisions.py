@@ -20,6 +20,8 @@ Kind = Literal["revision", "folder", "interpreter"]
 
 @dataclass(frozen=True)
 class Revision:
+    """The code of one side of a gate."""
+
     commit: str
     """A hash, or a stand-in's path."""
     tree: Path | None = None
@@ -31,6 +33,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class Revisions:
+    """The two sides of a gate, and their project."""
+
     kind: Kind
     base: Revision
     head: Revision

@@ -31,6 +31,8 @@ _MOST_MARKS = 1500
 
 
 class Panel(NamedTuple):
+    """One schedule, under the names of the heuristics that give it."""
+
     names: Sequence[str]
     caption: str
     schedule: Schedule

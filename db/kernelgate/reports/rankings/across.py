@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from kernelgate.analysis.ranking import Placing, Ranking, Standing
-from kernelgate.history.across import AcrossTestbeds, Omission
+from kernelgate.history.across import AcrossTestbeds, Exclusion
 from kernelgate.reports import numbers
 from kernelgate.reports.document import (
     Block,
@@ -27,9 +27,9 @@ from kernelgate.wording import count
 
 _SHORT_HASH = 7
 _REASONS = {
-    Omission.NOT_MEASURED: "has not measured this benchmark",
-    Omission.OTHER_VERSION: "measured another version of this benchmark",
-    Omission.NO_SHARED_CASE: "measured none of the same cases",
+    Exclusion.NOT_MEASURED: "has not measured this benchmark",
+    Exclusion.OTHER_VERSION: "measured another version of this benchmark",
+    Exclusion.NO_SHARED_CASE: "measured none of the same cases",
 }
 
 
@@ -41,7 +41,7 @@ class AcrossReport:
 
     @cached_property
     def labels(self) -> dict[Testbed, Name]:
-        runs = [run for run, _ in (*self.across.rankings, *self.across.omitted)]
+        runs = [run for run, _ in (*self.across.rankings, *self.across.excluded)]
         testbeds = [run.testbed for run in runs]
         kinds = [str(run.device.details.get("kind", "")).upper() if run.device else "" for run in runs]
         choices = (
@@ -89,8 +89,8 @@ class AcrossReport:
                 yield [Name(ranking.baseline), " has no value there: choose another baseline."]
         if len({run.commit[:_SHORT_HASH] for run, _ in self.across.rankings}) > 1:
             yield "Warning: these runs are of different commits."
-        for run, omission in self.across.omitted:
-            yield [self.labels[run.testbed], f" is left out, as it {_REASONS[omission]}."]
+        for run, exclusion in self.across.excluded:
+            yield [self.labels[run.testbed], f" is left out, as it {_REASONS[exclusion]}."]
 
     def tables(self) -> list[Table[Any]]:
         return [self._standings(), self._reversals(), self._winners(), self._unshared()]
@@ -120,7 +120,7 @@ class AcrossReport:
             "reversals": across.reversals,
             "differing_cases": across.differing_cases,
             "unshared_cases": {case: [run.uid for run in runs] for case, runs in across.unshared.items()},
-            "left_out": [{"run": run_json(run), "reason": _REASONS[why]} for run, why in across.omitted],
+            "left_out": [{"run": run_json(run), "reason": _REASONS[why]} for run, why in across.excluded],
         }
 
     def _winner(self, ranking: Ranking) -> list[str]:

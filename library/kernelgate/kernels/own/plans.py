@@ -151,6 +151,6 @@ def _offset_macro(operand: str, indexes: Sequence[_Axes]) -> str:
     for name, axes in zip(names, indexes, strict=True):
         for at, (size, stride) in enumerate(axes):
             inner = max(math.prod(each for each, _ in axes[:at]), 1)
-            wrap = f" % {max(size, 1)}L" * (at < len(axes) - 1)
+            wrap = f" % {max(size, 1)}L" if at < len(axes) - 1 else ""
             terms.append(f"({name}) / {inner}L{wrap} * {stride}L")
     return f"#define {operand}_OFFSET({', '.join(names)}) ({' + '.join(terms)})"

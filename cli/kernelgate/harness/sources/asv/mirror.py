@@ -39,7 +39,7 @@ def update_results(
     environment: Mapping[str, Any],
     index: Mapping[str, Any],
 ) -> Iterator[str]:
-    """`runs` are one place's, newest first. Yields what is wrong with each file that it leaves alone."""
+    """`runs` are one testbed's, newest first. Yields what is wrong with each file that it leaves alone."""
     by_commit: dict[str, list[Run]] = defaultdict(list)
     for run in reversed(runs):
         if run.kind is RunKind.NIGHTLY:

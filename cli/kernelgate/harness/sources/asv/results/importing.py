@@ -24,12 +24,14 @@ from kernelgate.store.writing import Batch, Columns, Writer
 # A commit to disk for each file would take most of the time. Other writers wait for one batch at most.
 _BATCH_MEASUREMENTS, _BATCH_BYTES = 50_000, 16 << 20
 
-Place = tuple[str, str, str]
+ResultKey = tuple[str, str, str]
 """A commit, a machine and an environment: what asv keeps one file for."""
 
 
 @dataclass
 class Tally:
+    """What an import has added, and what it could not read."""
+
     added: int = 0
     """Measurements."""
     new_files: int = 0
@@ -38,6 +40,8 @@ class Tally:
 
 
 class FolderImport:
+    """The import of one folder of asv's results."""
+
     def __init__(self, folder: Path, project: str) -> None:
         self.paths = files.result_paths(folder)
         self.tally = Tally()
@@ -175,7 +179,7 @@ class FolderImport:
         )  # fmt: skip
 
 
-def _stored_runs(batch: Batch, commit_ids: Sequence[int]) -> dict[Place, list[str]]:
+def _stored_runs(batch: Batch, commit_ids: Sequence[int]) -> dict[ResultKey, list[str]]:
     """The uids of those that asv's files may repeat."""
     runs = schema.runs
     query = (
@@ -183,7 +187,7 @@ def _stored_runs(batch: Batch, commit_ids: Sequence[int]) -> dict[Place, list[st
         .select_from(runs.join(schema.commits).join(schema.machines).join(schema.environments))
         .where(runs.c.kind.in_([kind.value for kind in RunKind if kind.follows_branch]))
     )
-    found: dict[Place, list[str]] = defaultdict(list)
+    found: dict[ResultKey, list[str]] = defaultdict(list)
     for chunk in in_chunks(commit_ids):
         for uid, commit, machine, environment in batch.connection.execute(
             query.where(runs.c.commit_id.in_(chunk))

@@ -33,6 +33,8 @@ class Grid(NamedTuple):
 
 @dataclass
 class ResultFile:
+    """What one of asv's result files holds."""
+
     commit: str
     authored_at: datetime | None
     started_at: datetime
