@@ -1,21 +1,36 @@
+import gc
 import os
 
-import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Before any device is opened. Parallel test processes that compile one kernel must not share its files.
-if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-    os.environ["POCL_CACHE_DIR"] = str(platformdirs.user_cache_path("kernelgate-tests") / worker)
+from tests.support import compile_cache
+
+# Before any device is opened.
+os.environ["POCL_CACHE_DIR"] = str(compile_cache.own_folder())
+# Before numpy is imported. Each process's BLAS would start threads that spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from kernelgate.kernels import OPERATIONS
 from kernelgate.runtime.launcher import Launcher
-from tests.support import devices, postgres
+from tests.support import commands, devices, postgres
+from tests.support.sampling import variation
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the test modules import lasts to the end, so the garbage collector need never visit it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -25,13 +40,25 @@ def _own_settings(monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
 
 
+@pytest.fixture(autouse=True)
+def _workers(request, monkeypatch):
+    marked = request.node.get_closest_marker
+    if marked("inline_workers") and not marked("real_workers"):
+        monkeypatch.setattr(commands, "STAND_INS", ["tests.support.inline_worker"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _kernels_compiled_elsewhere():
+    compile_cache.adopt_others()
+
+
 @pytest.fixture(scope="session")
 def server():
     with postgres.serving() as running:
         yield running
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", variation("postgresql")])
 def new_db(request, tmp_path_factory):
     """Gives the location of another empty database of this kind."""
     if request.param == "postgresql":
@@ -44,13 +71,13 @@ def db(new_db):
     return new_db()
 
 
-@pytest.fixture(scope="session", params=devices.TARGETS)
+@pytest.fixture(scope="session", params=devices.SAMPLED_TARGETS)
 def queue(request):
     """Every runtime on this machine, with each form of the kernels that it can run."""
     return devices.queue_for(request.param)
 
 
-@pytest.fixture(scope="session", params=devices.FORMS)
+@pytest.fixture(scope="session", params=devices.SAMPLED_FORMS)
 def form_queue(request):
     """The CPU forms and the GPU forms, each on the best device for it."""
     return devices.queue_for(request.param)

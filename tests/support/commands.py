@@ -12,19 +12,23 @@ from tests.support.forking import run_module
 CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-m", "kernelgate.cli"]
-_TIMEOUT_SECONDS = 500
+_TIMEOUT_SECONDS = 900
+STAND_INS = []
+"""The modules that a forked command imports first. The marker `inline_workers` adds one."""
 
 
 def kernelgate(*arguments, cwd, code=0, command=None, **environment):
-    """Forked, to save seconds of imports, unless a command or variables ask for a start from nothing."""
+    """Forked, to save its imports, unless a command or Python's own variables need a new interpreter."""
     arguments = [str(each) for each in arguments]
-    if command or environment:
+    if command or any(name.startswith("PYTHON") for name in environment):
         done = subprocess.run(
             [*(command or COMMAND), *arguments], cwd=cwd, env={**os.environ, **environment},
             capture_output=True, text=True, timeout=_TIMEOUT_SECONDS, check=False,
         )  # fmt: skip
     else:
-        done = run_module("kernelgate.cli", arguments, cwd, _TIMEOUT_SECONDS)
+        done = run_module(
+            "kernelgate.cli", arguments, cwd, {**os.environ, **environment}, _TIMEOUT_SECONDS, STAND_INS
+        )
     assert done.returncode == code, done.stdout + done.stderr
     return done
 

@@ -11,12 +11,21 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.devices import device_kind, ranked_devices, runtime_name
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.programs import missing
+from tests.support.sampling import variation
 
 _KINDS = {device_kind(device) for device in ranked_devices()}
 
 # "runtime:form". With no GPU, the GPU forms run on the best CPU runtime.
 FORMS = ["cpu:cpu", "any:gpu"]
 TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["gpu:gpu"] * ("gpu" in _KINDS)
+
+# A stand-in's optimised GPU forms take longest to compile, so `make test` runs each form on its own kind of
+# device, and the CPU forms on the best runtime.
+_HAS_SYSTEM_POCL = any(runtime_name(device) == "system PoCL" for device in ranked_devices())
+_SAMPLED = {"cpu:cpu", "system:cpu" if _HAS_SYSTEM_POCL else "embedded:cpu"}
+_SAMPLED |= {"any:gpu", "gpu:gpu"} if "gpu" in _KINDS else set()
+SAMPLED_FORMS = [each if each in _SAMPLED else variation(each) for each in FORMS]
+SAMPLED_TARGETS = [each if each in _SAMPLED else variation(each) for each in TARGETS]
 
 HOPPER = DeviceTraits(
     kind="gpu", compute_units=132, max_group_size=1024, local_bytes=48 << 10,
