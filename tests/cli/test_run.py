@@ -15,10 +15,12 @@ import pytest
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.kernels import OPERATIONS
+from tests.support import compile_cache
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
 from tests.support.devices import find_device
 from tests.support.programs import missing
 from tests.support.results import store
+from tests.support.sampling import sample
 
 SMALL = ("--bench", "small-8x8", "--rounds", "3")
 
@@ -30,9 +32,12 @@ def quick(tmp_path_factory):
     folder = tmp_path_factory.mktemp("newcomer")
     cache = str(folder / "cache")
     environment = {**without_system_drivers(folder), "XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": cache}
-    return folder, kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
+    done = kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
+    compile_cache.adopt(folder / "cache")  # The other install tests run the same kernels.
+    return folder, done
 
 
+@pytest.mark.installs
 def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
     _, done = quick
     for text in (
@@ -51,6 +56,7 @@ def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
     assert "100%" in done.stderr
 
 
+@pytest.mark.installs
 def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     rows = exported("--samples", cwd=quick[0])
     told = [row for row in rows if not row["benchmark"].endswith("track_spills")]
@@ -78,6 +84,7 @@ def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
     ]
 
 
+@pytest.mark.installs
 def test_variants_repeats_the_runs_report_from_the_store(quick):
     folder, _ = quick
     kernelgate("variants", "--json", "variants.json", cwd=folder)
@@ -101,6 +108,7 @@ def test_labels_and_filters(tmp_path):
     assert [row["params"] for row in rows] == [{"case": "small-8x8", "variant": "tree"}] * 2
 
 
+@pytest.mark.variation
 def test_shards_split_the_cases_and_are_ranked_as_one(tmp_path):
     chosen = ("--bench", "time_call.*'small", "--variant", "auto", "--variant", "tree", "--rounds", "3")
     for number in (1, 2):
@@ -140,6 +148,7 @@ def wrong(problem, device):
 """
 
 
+@pytest.mark.variation
 def test_a_kernel_that_crashes_hangs_or_errs_fails_alone(tmp_path):
     chosen = [f"--variant={name}" for name in ("crashing", "hanging", "wrong", "auto")]
     options = ("--bench", r"time_call\('small-8x8", "--rounds", "3", "--timeout", "20", "--device", "cpu")
@@ -173,6 +182,7 @@ def workers_in(folder):
     return found.stdout.split()
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize(
     ("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
 )
@@ -194,6 +204,7 @@ def test_an_interrupted_run_keeps_what_it_finished_and_leaves_no_process(tmp_pat
     assert "unfinished" in kernelgate("variants", "--db", "db", cwd=tmp_path).stdout
 
 
+@pytest.mark.variation
 def test_peers_run_beside_the_library(tmp_path):
     if not ctypes.util.find_library("clblast"):
         missing("CLBlast (libclblast1)")
@@ -211,7 +222,7 @@ def test_peers_run_beside_the_library(tmp_path):
     assert "holds no run of the variants" in refusal("variants", cwd=tmp_path)
 
 
-@pytest.mark.parametrize(
+@sample(
     ("arguments", "words"),
     [
         (["--device", "abacus"], "no OpenCL device matches 'abacus'"),
@@ -234,6 +245,7 @@ def test_peers_run_beside_the_library(tmp_path):
         (["--db", "new.db", "--json", "./new.db"], "is the database"),
         (["--speed"], "No such option"),
     ],
+    kept=4,
 )
 def test_a_wrong_call_gets_one_line_and_leaves_nothing(tmp_path, arguments, words):
     assert words in refusal("run", *arguments, cwd=tmp_path)

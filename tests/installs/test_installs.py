@@ -57,11 +57,17 @@ def test_a_wheel_and_a_git_url_run_from_an_empty_folder(clone, tmp_path):
     run(pip, "wheel", "--no-deps", "-w", "dist", clone, cwd=tmp_path)
     (wheel,) = (tmp_path / "dist").iterdir()
     head = run("git", "rev-parse", "HEAD", cwd=clone)
-    for name, source, commit in (("wheel", wheel, "v0.1.0"), ("url", f"git+{clone.as_uri()}", head)):
+    # pip makes the same wheel of the URL, so two suites are enough there.
+    for name, source, commit, chosen in (
+        ("wheel", wheel, "v0.1.0", ()),
+        ("url", f"git+{clone.as_uri()}", head, ("--bench", "Reduce.time_call", "--bench", "track_spills")),
+    ):
         run(pip, "uninstall", "--yes", "kernelgate", cwd=tmp_path)
         run(pip, "install", source, cwd=tmp_path)
         (empty := tmp_path / name).mkdir()
-        done = kernelgate("run", "--quick", cwd=empty, command=command, **without_system_drivers(tmp_path))
+        done = kernelgate(
+            "run", "--quick", *chosen, cwd=empty, command=command, **without_system_drivers(tmp_path)
+        )
         assert "dino-4x22223x256" in done.stdout
         rows = exported(cwd=empty, command=command)
         assert {row["commit"] for row in rows} == {commit}
