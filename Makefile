@@ -11,10 +11,10 @@ dashboard: .venv/.has-product
 
 test: .venv/.has-test
 	$(BIN)/python -m compileall -q cli dashboard db library  # Hundreds of commands start, and may be told to cache nothing.
-	$(BIN)/pytest -q -n 4 --dist loadfile -m 'not installs and not sweep'  # Twice the cores: many tests wait for commands.
+	$(BIN)/pytest -q -n 3 --dist loadfile -m 'not installs and not sweep and not variation'
 
 test-sweeps: .venv/.has-test
-	$(BIN)/pytest -q -n 2 -m sweep
+	$(BIN)/pytest -q -n 3 -m 'sweep or variation'
 
 test-installs: .venv/.has-test
 	$(BIN)/pytest -q -m installs

@@ -102,6 +102,7 @@ def test_a_night_starts_from_the_latest_database_of_its_own_branch(tmp_path):
     assert (tmp_path / "downloaded").read_text().startswith("run download 2 ")
 
 
+@pytest.mark.variation
 def test_the_nightlys_script_and_the_command_that_brings_its_database_home(tmp_path, monkeypatch):
     toy_repository(repo := tmp_path / "repo")
     monkeypatch.chdir(repo)

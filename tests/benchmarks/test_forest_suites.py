@@ -79,6 +79,7 @@ def test_a_search_that_misses_splits_gets_no_time(monkeypatch):
         forest_split.SplitKernel().setup(QUICK_SEARCH, "auto")
 
 
+@pytest.mark.variation
 def test_one_histogram_saves_its_local_memory(monkeypatch):
     case = dataclasses.replace(forest_split.SplitKernel.cases[QUICK_SEARCH], depth=0)
     monkeypatch.setitem(forest_split.SplitKernel.cases, "root", case)

@@ -28,6 +28,7 @@ from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.harness.workflows.peers import load_limits
 from tests.support.commands import BIN, CHECKOUT
+from tests.support.sampling import variation
 
 SUITES = {
     each.__module__.removeprefix("benchmarks."): each
@@ -181,9 +182,9 @@ def one_element_too_many(queue, n, *arguments, variant, real=kernels.axpy_stride
     ("kind", "case", "name", "broken"),
     [
         (attention.Attention, "bert-384-padded", "attention", without_mask),
-        (attention.Attention, "sd-cross-1024-bf16", "attention", scaled_a_little_too_much),
+        variation(attention.Attention, "sd-cross-1024-bf16", "attention", scaled_a_little_too_much),
         (mlp.Mlp, "b128-16x512x256x128", "Mlp", without_bias),
-        (mlp.Mlp, "b128-16x512x256x128-bf16", "Mlp", without_bias),
+        variation(mlp.Mlp, "b128-16x512x256x128-bf16", "Mlp", without_bias),
         (gemm.Gemm, "odd-111x7x93x31", "gemm_strided_batched", all_but_the_last_matrix),
         (reduce.Reduce, "small-32x1024", "reduce", all_but_the_last_row),
         (reduce.Reduce, "columns-sum-4096x768", "reduce", all_but_the_last_row),
@@ -248,6 +249,7 @@ def test_large_inputs_are_generated_once(tmp_path, monkeypatch):
     assert len(list((tmp_path / "kernelgate").iterdir())) == 1
 
 
+@pytest.mark.variation
 def test_plain_asv_runs_the_suites(tmp_path):
     settings = json.loads((CHECKOUT / "asv.conf.json").read_text())
     settings |= {"repo": str(CHECKOUT), "benchmark_dir": str(CHECKOUT / "benchmarks")}

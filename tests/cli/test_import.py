@@ -100,6 +100,7 @@ def test_a_killed_import_leaves_whole_files_and_the_next_finishes_it(tmp_path, d
     assert rows_of(db) == rows_of(tmp_path / "whole")
 
 
+@pytest.mark.variation
 def test_importing_gating_and_browsing_at_once(tmp_path, db):
     folder = write_folder(tmp_path / "history", seeded(1, 300, 400).values, with_stats=False)
     two_folders(tmp_path)

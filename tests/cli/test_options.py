@@ -12,6 +12,7 @@ from tests.support.commands import COMMAND, kernelgate, planting, refusal
 from tests.support.histories import reported, store_nights
 from tests.support.projects import commit, gate, two_folders
 from tests.support.results import contest, measured, store
+from tests.support.sampling import sample
 
 DB = ".kernelgate/results.sqlite"
 
@@ -43,7 +44,7 @@ def test_a_failure_with_no_other_parameter_names_no_case(tmp_path):
     assert "failed: fast: it failed" in kernelgate("variants", cwd=tmp_path).stdout.splitlines()
 
 
-@pytest.mark.parametrize("command", ["variants", "devices"])
+@sample("command", ["variants", "devices"])
 def test_a_closed_terminal_loses_no_report(tmp_path, command):
     store(tmp_path / DB, contest(one={"slow": 2, "a": 1}))
     kernelgate(command, "--json", "whole.json", cwd=tmp_path)
@@ -60,6 +61,7 @@ def test_no_report_replaces_the_databases_log(tmp_path, command):
     assert "is the database" in refusal(*command, "--json", f"{DB}-wal", cwd=tmp_path)
 
 
+@pytest.mark.inline_workers
 def test_the_gates_command_takes_a_threshold_past_100_percent(tmp_path):
     two_folders(tmp_path)
     command = gate(tmp_path, "--threshold", "150%", "--bench", "a1", code=0)["command"]
@@ -80,6 +82,7 @@ if any(each.endswith("worker_main.py") for each in sys.orig_argv):
 """
 
 
+@pytest.mark.variation
 def test_run_lists_the_suites_once(tmp_path):
     (tmp_path / "mine.toml").write_text("[[reduce]]\nname = 'rows'\nshape = '5x33'\nop = 'sum'\naxes = -1")
     counting = planting(tmp_path, COUNTS_WORKERS.format(str(tmp_path / "workers")))

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.support.inputs import sampled_rows
 from tests.support import pages, projects
 from tests.support.commands import CHECKOUT, example, exported, kernelgate, refusal
+from tests.support.sampling import sample
 
 CASES = """
 [[gemm]]
@@ -167,7 +168,7 @@ HEURISTIC = (
 )
 
 
-@pytest.mark.parametrize(
+@sample(
     ("source", "message"),
     [
         (
@@ -180,6 +181,7 @@ HEURISTIC = (
         ("def mine(rows, workers): ...", "mine.py adds no variant"),
     ],
     ids=range(5),
+    kept=2,
 )
 def test_a_plugin_that_cannot_be_used(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)
@@ -238,6 +240,7 @@ def test_the_gate_judges_the_files_cases(tmp_path):
     assert "--cases bert.toml" in (tmp_path / "gate.json").read_text()
 
 
+@pytest.mark.inline_workers
 def test_another_projects_suite_reads_no_cases(tmp_path):
     projects.two_folders(tmp_path)
     (tmp_path / "bert.toml").write_text(CASES)

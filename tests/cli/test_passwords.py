@@ -61,6 +61,7 @@ def test_a_url_in_the_wrong_place_is_not_quoted(tmp_path, call):
     assert line == "kernelgate: a database's URL stands where none belongs: put --db before it"
 
 
+@pytest.mark.variation
 def test_commands_reports_and_benchmarks(tmp_path, server):
     url = server.new_database()
     two_folders(

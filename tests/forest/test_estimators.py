@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kernelgate.forest import FOREST, RandomForestClassifier, RandomForestRegressor
 from tests.support.forests import awkward_table
+from tests.support.sampling import sample
 
 BOTH = [RandomForestClassifier, RandomForestRegressor]
 TABLE, LABELS = awkward_table(200, 5, 3)
@@ -36,7 +37,7 @@ def test_scikit_learns_own_checks(kind):
     assert (is_classifier(kind()), is_regressor(kind())) == (kind is BOTH[0], kind is BOTH[1])
 
 
-@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits", "diabetes"])
+@sample("name", ["iris", "wine", "breast_cancer", "digits", "diabetes"])
 def test_real_data_sets_score_as_with_scikit_learn(name):
     table, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     kind = BOTH[name == "diabetes"]

@@ -12,6 +12,7 @@ from kernelgate.runtime.launcher import launcher_for
 from tests.support import devices
 from tests.support.forests import awkward_table, check_forest, grown
 from tests.support.plain_forest import textbook_gain
+from tests.support.sampling import sample
 
 TASKS = [("gini", 3), ("entropy", 3), ("squared_error", 0)]
 
@@ -78,7 +79,7 @@ def test_auto_builds_the_plain_builders_trees(form_queue, criterion, classes):
     check_forest(form_queue, "auto", criterion, classes, rows=400, columns=11, features=3, bins=37)
 
 
-@pytest.mark.parametrize(("criterion", "classes"), TASKS)
+@sample(("criterion", "classes"), TASKS)
 def test_a_gpu_makes_histograms_of_small_nodes_while_they_are_few(monkeypatch, launches, criterion, classes):
     queue, small_searches = devices.queue_for("any:gpu", compute_units=3), []
     for few in (0, 28, 10**6):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.projects import SUITE, case_of, config, gate, library, statuses, two_folders
 
+pytestmark = pytest.mark.inline_workers
+
 
 def suite(folder, source, base="", head="", **settings):
     both = {"benchmarks/s.py": source, **config(**settings)}
@@ -14,6 +16,8 @@ def values(report, side="head"):
     return {case["name"]: case[side]["value"] for case in report["cases"]}
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_each_subclass_has_its_own_inherited_cache_and_the_longest_timeout(tmp_path):
     source = """
         import time, toy
@@ -66,6 +70,8 @@ def test_coroutines_are_awaited_on_one_loop(tmp_path):
     assert values(gate(tmp_path, code=1)) == {"s.Plain.time_it": 3, "s.time_hidden": 3, "s.Plain.track_it": 7}
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 @pytest.mark.parametrize("method", ["auto", "spawn", "forkserver"])
 def test_a_modules_seed_holds_under_each_launch_method(tmp_path, method):
     source = """
@@ -143,6 +149,7 @@ def test_a_regression_in_any_environment_is_a_regression(tmp_path):
     assert ("MODEb" in "".join(report["notes"]), report["other_environments"]) == (True, [])
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("mode", ["a", "b"])
 def test_an_environment_that_lacks_the_chosen_case_hides_no_verdict(tmp_path, mode):
     source = f"""
@@ -187,6 +194,8 @@ def test_the_devices_clock_is_judged_beside_the_hosts(tmp_path):
     gate(tmp_path, "--accept", "time_call", code=0)
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_a_case_that_never_becomes_steady_is_named(tmp_path):
     source = """
         import toy
@@ -204,6 +213,8 @@ def test_a_case_that_never_becomes_steady_is_named(tmp_path):
     assert "`s.time_grows` did not become steady" in report["markdown"]
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_a_waiting_sides_threads_and_children_do_not_run_on(tmp_path):
     source = """
         import functools, os, subprocess, sys, time, toy
@@ -230,6 +241,8 @@ def test_a_waiting_sides_threads_and_children_do_not_run_on(tmp_path):
     assert (tmp_path / "seen").exists()
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 @pytest.mark.parametrize("path", ["os.environ['SHARED']", "os.path.dirname(__file__) + '/data'"])
 def test_sides_whose_caches_write_one_file_each_read_their_own(tmp_path, path):
     source = f"""
@@ -246,6 +259,8 @@ def test_sides_whose_caches_write_one_file_each_read_their_own(tmp_path, path):
     assert "setup_cache writes its own" in "".join(report["notes"])
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 @pytest.mark.parametrize(
     "writing",
     [
@@ -294,6 +309,7 @@ def test_benchmarks_that_use_something_up_work_in_every_round(tmp_path):
     assert list(values(gate(tmp_path, code=1)).values()) == [3, 3, 3]
 
 
+@pytest.mark.variation
 def test_benchmarks_find_the_files_that_they_would_under_asv(tmp_path):
     source = """
         import os, toy
@@ -324,6 +340,8 @@ def test_benchmarks_find_the_files_that_they_would_under_asv(tmp_path):
     }
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_sides_whose_caches_start_a_server_each_ask_their_own(tmp_path):
     source = """
         import os, socket, toy
@@ -344,6 +362,8 @@ def test_sides_whose_caches_start_a_server_each_ask_their_own(tmp_path):
     assert gate(tmp_path, code=1, NAME=str(tmp_path)[-90:])["geomean"]["ratio"] == pytest.approx(3)
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_what_a_pilot_writes_into_the_cache_is_undone(tmp_path):
     source = """
         import os, time, toy
@@ -362,6 +382,8 @@ def test_what_a_pilot_writes_into_the_cache_is_undone(tmp_path):
     assert (tmp_path / "runs").read_text() == "xx" * 2
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 @pytest.mark.parametrize("method", ["auto", "spawn"])
 def test_cases_do_not_share_the_position_in_a_modules_open_file(tmp_path, method):
     source = """

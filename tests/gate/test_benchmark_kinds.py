@@ -12,6 +12,7 @@ import pytest
 from tests.support.commands import COMMAND
 from tests.support.processes import eventually, is_running
 from tests.support.projects import SUITE, case_of, config, gate, library, statuses, two_folders, write
+from tests.support.sampling import sample
 
 # With these thresholds a real clock cannot move the verdict; only a failure can.
 LAX = {"pyproject.toml": "[tool.kernelgate]\nthreshold = '1e300%'"}
@@ -22,6 +23,7 @@ def suite(folder, source, base="", head="", more=()):
     two_folders(folder, both, library(base), library(head), with_suites=False)
 
 
+@pytest.mark.variation
 def test_setups_caches_teardowns_and_parameters(tmp_path):
     source = """
         import functools, os, sys, toy
@@ -86,6 +88,7 @@ def test_setups_caches_teardowns_and_parameters(tmp_path):
     assert (tmp_path / "log").read_text() == "cache\ncache\n"
 
 
+@pytest.mark.variation
 def test_peak_memory_is_the_cases_own(tmp_path):
     source = """
         import toy
@@ -104,6 +107,7 @@ def test_peak_memory_holds_the_peak_of_an_import_as_in_asv(tmp_path):
     assert case_of(gate(tmp_path, code=1), "s.peakmem_it")["head"]["value"] > 100e6
 
 
+@pytest.mark.variation
 def test_what_only_the_first_process_pays_is_not_measured(tmp_path):
     source = f"""
         import os
@@ -117,6 +121,7 @@ def test_what_only_the_first_process_pays_is_not_measured(tmp_path):
     assert 0.9 < case["low"] <= case["high"] < 1.1
 
 
+@pytest.mark.variation
 def test_printing_crashing_and_hanging_are_each_cases_own(tmp_path):
     source = """
         import os, signal, time, toy
@@ -147,6 +152,7 @@ def test_printing_crashing_and_hanging_are_each_cases_own(tmp_path):
     assert case_of(report, "s.time_prints")["ratio"] == 1
 
 
+@pytest.mark.variation
 def test_sides_that_cannot_be_set_up_at_once_run_one_after_the_other(tmp_path):
     source = """
         import os, toy
@@ -165,6 +171,7 @@ def test_sides_that_cannot_be_set_up_at_once_run_one_after_the_other(tmp_path):
     assert "s.Exclusive.time_it" in "".join(report["notes"])
 
 
+@pytest.mark.variation
 def test_sides_take_turns_in_fresh_processes_with_a_new_layout_while_the_other_is_paused(tmp_path):
     source = """
         import os, sys, time, toy
@@ -187,7 +194,7 @@ def test_sides_take_turns_in_fresh_processes_with_a_new_layout_while_the_other_i
     assert sum(one != other for one, other in zip(sides, sides[1:])) >= 20  # noqa: B905, RUF007
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@sample("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interruption_leaves_no_process(tmp_path, number):
     source = """
         import os, subprocess, sys, time, toy
@@ -227,6 +234,7 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
         assert "inconclusive" in (tmp_path / ".kernelgate/results.gate.md").read_text()
 
 
+@pytest.mark.variation
 def test_two_interpreters_that_lack_asv_runner(tmp_path):
     two_folders(tmp_path, head=library(a1=1.5))
     for name in ("old", "new"):
@@ -244,6 +252,7 @@ def test_two_interpreters_that_lack_asv_runner(tmp_path):
     assert "Warning: base and head are the same code." in report["notes"]
 
 
+@pytest.mark.variation
 def test_no_setup_or_import_leaks_into_another_case(tmp_path):
     source = """
         import toy
@@ -264,6 +273,7 @@ def test_no_setup_or_import_leaks_into_another_case(tmp_path):
     assert (found["low"], found["high"]) == pytest.approx((10, 10))
 
 
+@pytest.mark.variation
 def test_a_module_that_starts_a_thread_is_not_forked(tmp_path):
     source = """
         import concurrent.futures, toy
@@ -281,6 +291,7 @@ def test_a_module_that_starts_a_thread_is_not_forked(tmp_path):
     assert (list(statuses(report).values()), report["notes"]) == (["compared"] * 2, [])
 
 
+@pytest.mark.variation
 def test_parameters_whose_reprs_differ_are_matched_by_place(tmp_path):
     source = """
         import os, toy

@@ -7,7 +7,11 @@ import pytest
 from tests.support.commands import exported, kernelgate, refusal
 from tests.support.projects import SUITE, case_of, contents, gate, library, statuses, two_folders, write
 
+pytestmark = pytest.mark.inline_workers
 
+
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_unchanged_code_passes_at_the_first_look_with_no_git_and_no_opencl(tmp_path, tmp_path_factory):
     two_folders(tmp_path)
     write(tmp_path, {"hidden/pyopencl.py": "raise ImportError"})
@@ -150,6 +154,7 @@ def test_what_cannot_be_compared_is_listed(tmp_path):
     assert (nothing["geomean"], nothing["budget_needed"]) == (None, None)
 
 
+@pytest.mark.variation
 def test_a_new_skip_needs_accepting_and_a_wrong_result_cannot_be_accepted(tmp_path):
     base, head = library("SKIPS = WRONG = []"), library("SKIPS, WRONG = ['x'], ['y']")
     two_folders(tmp_path, {"benchmarks/h.py": HOLES}, base, head, with_suites=False)
@@ -162,6 +167,8 @@ def test_a_new_skip_needs_accepting_and_a_wrong_result_cannot_be_accepted(tmp_pa
     assert case_of(report, "h.time_it('y')")["head"]["reason"] == "AssertionError: wrong result"
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 @pytest.mark.parametrize(
     ("head", "broken"),
     [
@@ -223,6 +230,7 @@ def refusal_after_start(folder, *options):
     return report["error"]
 
 
+@pytest.mark.variation
 def test_a_folder_whose_code_would_not_be_the_one_imported_is_refused(tmp_path):
     two_folders(tmp_path, head={"toy.py": None, "lib/toy.py": library(a1=2)["toy.py"]})
     write(tmp_path / "old", {"numpy.py": None})  # The command itself gets this folder on its path.

@@ -7,6 +7,8 @@ import pytest
 from tests.support.histories import toy_repository
 from tests.support.projects import commit, config, gate, git, library, two_folders, write
 
+pytestmark = pytest.mark.inline_workers
+
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
@@ -53,6 +55,7 @@ def test_an_edit_that_git_is_told_to_overlook_is_measured(repo):
     gate(repo, "--bench", "a1", code=1, sides=["main"])
 
 
+@pytest.mark.variation
 def test_a_later_portion_of_a_namespace_package_is_not_taken_for_the_imported_one(tmp_path):
     def costing(cost):
         return {"space/costs/__init__.py": f"A1 = {cost}"}

@@ -16,6 +16,7 @@ from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import graph_checker, graph_inputs, random_values
 from tests.support.devices import FORMS, HOPPER, queue_for, quick_queue
 from tests.support.random_graphs import random_graph
+from tests.support.sampling import variation
 
 X = g.input("x", ("m", "n"))
 
@@ -32,7 +33,9 @@ def test_the_fusion_block_in_each_pipeline(one_queue, variant, count, launches):
     assert len(launches) == count
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 13))])
+@pytest.mark.parametrize(
+    "seed", [variation(0), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 13))]
+)
 def test_random_graphs_give_the_references_results(seed):
     graph, sizes = random_graph(seed)
     with quick_queue(FORMS[seed // 2 % 2], max_group_size=32) as queue:
@@ -93,6 +96,7 @@ def test_outputs_are_dense_and_their_own(one_queue):
     assert len({each.base_data.int_ptr for each in arrays}) == 13
 
 
+@pytest.mark.variation
 def test_empty_sums_and_products(product_queue):
     graph = Graph(y=g.reduce(X * 2, "sum", 1), z=g.relu(X @ g.transpose(X, (1, 0)) + g.input("bias", ("m",))))
     graph_checker(product_queue, graph)(m=3, n=0)
@@ -173,6 +177,7 @@ def test_on_a_large_gpu_no_size_needs_another_program(variant, monkeypatch):
     assert needed <= built
 
 
+@pytest.mark.variation
 def test_no_kernel_is_first_launched_for_a_new_size(one_queue, launches):
     """PoCL would compile it then."""
     x = g.input("x", ("n", 2))

@@ -16,6 +16,7 @@ from kernelgate.harness.measure.pilot import Pilot
 from kernelgate.harness.measure.protocol import Profile, schedule_for
 from kernelgate.harness.sources.base import Batch, Case, Demands, DropoutError, Instance, Side
 from kernelgate.harness.workflows.run import EFFORTS, ROUNDS
+from tests.support.sampling import sample
 from tests.support.simulated_source import Machine, Process, SimulatedSource
 
 MS = 0.001
@@ -140,7 +141,7 @@ def compare(source, behaviours, budget=60, in_doubt=None):
     return paired
 
 
-@pytest.mark.parametrize("name", BEHAVIOURS)
+@sample("name", BEHAVIOURS, kept=12)
 def test_the_gate_agrees_with_a_plain_loop(source, name):
     truth = plain_loop(BEHAVIOURS[name])
     judgement = compare(source, {name: BEHAVIOURS[name]}, budget=240).judgement()
@@ -148,6 +149,7 @@ def test_the_gate_agrees_with_a_plain_loop(source, name):
     assert judgement.checks[0].ratio.ratio == pytest.approx(truth, rel=0.1)
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("name", BEHAVIOURS)
 def test_run_agrees_with_a_plain_loop(source, name):
     truth = plain_loop(BEHAVIOURS[name])
@@ -160,6 +162,7 @@ def test_run_agrees_with_a_plain_loop(source, name):
     assert case.speedups["base"].ratio == pytest.approx(truth, rel=0.1)
 
 
+@pytest.mark.variation
 def test_a_nightlys_pair_agrees_with_a_plain_loop_on_a_whole_suite_and_a_noisy_machine(source):
     source.machine.slow_share = 0.2
     # These follow the clock, so a slower core changes their true ratios.
@@ -181,6 +184,7 @@ def test_both_sides_make_the_same_calls_and_an_unsteady_case_is_marked(source, n
     ] * 2
 
 
+@pytest.mark.variation
 def test_one_case_in_500_is_named_within_the_default_budget(source):
     behaviours = {f"n{at}": lambda p: 2 * MS for at in range(499)} | {
         "slow": lambda p: (4 if p.changed else 2) * MS
@@ -191,6 +195,7 @@ def test_one_case_in_500_is_named_within_the_default_budget(source):
     assert paired.seconds <= 240
 
 
+@pytest.mark.variation
 def test_turns_that_the_machine_disturbed_are_left_out_with_no_bias(source, monkeypatch):
     def ratios(behaviour):
         paired = compare(source, {"it": behaviour}, 30, lambda judgement: {"s.it"})
@@ -258,7 +263,7 @@ def test_rounds_reach_the_cost_after_a_step(source, monkeypatch, base, head, dec
     assert judgement.checks[0].ratio.ratio == pytest.approx(head[-1] / base[-1], rel=0.01)
 
 
-@pytest.mark.parametrize("size", [0.7, 1.25, 1.5, 1.9])
+@sample("size", [0.7, 1.25, 1.5, 1.9])
 def test_a_small_step_is_seen_wherever_it_lies_within_the_horizon(source, size):
     for calls in range(50, 4200, 170):
         paired = compare(
@@ -267,6 +272,7 @@ def test_a_small_step_is_seen_wherever_it_lies_within_the_horizon(source, size):
         assert paired.judgement().checks[0].ratio.ratio == pytest.approx(size, rel=0.01), calls
 
 
+@pytest.mark.variation
 def test_a_rate_limit_is_seen_though_a_slow_core_hides_it_at_times(source):
     source.machine.slow_share = 0.3
     for _ in range(12):

@@ -18,6 +18,7 @@ from kernelgate.harness.sources.asv.source import AsvSource
 from kernelgate.harness.sources.base import Instance, Side
 from kernelgate.harness.workflows.run import list_cases
 from tests.support.processes import is_running
+from tests.support.sampling import sample
 
 EFFORT = Effort(turn_seconds=0.001, least_turns=4, most_turns=4, checks_pauses=False)
 
@@ -96,7 +97,7 @@ def calls(folder):
     return [line.split() for line in (folder / "suites" / "log").read_text().splitlines()]
 
 
-@pytest.mark.parametrize(("shares", "process_count"), [(True, 3), (False, 24)])
+@sample(("shares", "process_count"), [(True, 3), (False, 24)])
 def test_variants_take_turns_in_random_order_in_fresh_processes(tmp_path, shares, process_count):
     outcomes = measure(groups_of(tmp_path, "a", "bb", "ccc", shares=shares))
     assert outcomes["large", "bb"].rounds == [[2] * 4] * 3
@@ -110,7 +111,7 @@ def test_variants_take_turns_in_random_order_in_fresh_processes(tmp_path, shares
     assert len(groups) == len({uid for _, uid in groups}) == 2
 
 
-@pytest.mark.parametrize(
+@sample(
     ("variant", "reason"),
     [
         ("crashes", r"crashed \(Segmentation fault\); its last output: last words"),
@@ -140,6 +141,7 @@ def test_printing_corrupts_nothing_and_a_skip_keeps_its_reason(tmp_path):
     assert outcomes["small", "absent"] == Outcome("skipped", "it isn't here")
 
 
+@pytest.mark.variation
 def test_parameters_are_matched_by_name_and_not_by_position(tmp_path):
     groups = groups_of(tmp_path, "a", "bb", "ccc")
     groups_of(tmp_path, "ccc", "a")
@@ -167,6 +169,7 @@ def test_a_time_benchmark_is_timed_by_asvs_rules(tmp_path):
     assert set(itertools.chain(*outcome.rounds)) == {0.25}
 
 
+@pytest.mark.variation
 def test_a_case_is_handed_over_before_later_batches_start(tmp_path):
     groups = groups_of(tmp_path, "a")
     open_before = len(list(Path("/proc/self/fd").iterdir()))
@@ -178,6 +181,7 @@ def test_a_case_is_handed_over_before_later_batches_start(tmp_path):
     assert len(list(Path("/proc/self/fd").iterdir())) <= open_before
 
 
+@pytest.mark.variation
 def test_two_sides_run_in_their_own_processes(tmp_path):
     (first,) = groups_of(tmp_path, "a")[0].outcomes
     measure([Group([first, Instance(first.case, replace(first.side, name="head"))])])
@@ -189,7 +193,7 @@ def test_suites_that_do_not_load_are_named(tmp_path):
         list_cases(AsvSource(), make_suite(tmp_path, "import nowhere"))
 
 
-@pytest.mark.parametrize(("steps", "kept"), [(4, []), (5, [3]), (7, [4, 3])])
+@sample(("steps", "kept"), [(5, [3]), (4, []), (7, [4, 3])])
 def test_ctrl_c_hands_over_the_cases_with_three_rounds(tmp_path, steps, kept):
     counter, rounds = itertools.count(1), []
 
@@ -202,7 +206,7 @@ def test_ctrl_c_hands_over_the_cases_with_three_rounds(tmp_path, steps, kept):
     assert rounds == kept
 
 
-@pytest.mark.parametrize(("waits", "has_background"), [(True, False), (False, True)])
+@sample(("waits", "has_background"), [(True, False), (False, True)])
 def test_an_executor_works_in_the_background_only_if_jobs_outlast_the_call(tmp_path, waits, has_background):
     source = f"""
         import concurrent.futures, threading
@@ -216,6 +220,7 @@ def test_an_executor_works_in_the_background_only_if_jobs_outlast_the_call(tmp_p
     assert [each.has_background for each in group.profiles.values()] == [has_background]
 
 
+@pytest.mark.variation
 def test_a_native_thread_that_runs_on_between_calls_is_background(tmp_path):
     source = """
         import ctypes

@@ -15,6 +15,8 @@ from tests.support.commands import kernelgate, refusal
 from tests.support.histories import UNBUILDABLE, reported, store_nights, toy_repository
 from tests.support.projects import commit, git, library, write
 
+pytestmark = pytest.mark.inline_workers
+
 
 def test_it_names_the_commit_and_passes_over_those_that_do_not_build_or_run(repo):
     good = toy_repository(repo)
@@ -34,6 +36,8 @@ def test_it_names_the_commit_and_passes_over_those_that_do_not_build_or_run(repo
     assert "the bad end" in reported("bisect", good, line[3], cwd=repo, code=2)["error"]
 
 
+@pytest.mark.variation
+@pytest.mark.real_workers
 def test_a_step_hidden_among_commits_that_cannot_be_judged_is_not_pinned_on_one(repo):
     good = toy_repository(repo)
     line = [commit(repo, each) for each in (UNBUILDABLE, library("del work"), library(a1=2))]
@@ -42,6 +46,7 @@ def test_a_step_hidden_among_commits_that_cannot_be_judged_is_not_pinned_on_one(
     assert [each["finding"] for each in report["probes"]] == ["does not build", "does not run"]
 
 
+@pytest.mark.variation
 def test_an_event_and_its_printed_command_lead_to_the_merge(repo):
     toy_repository(repo)
     reported("nightly", "--bench", "a", cwd=repo)
@@ -72,6 +77,7 @@ RATE = {
 }
 
 
+@pytest.mark.variation
 def test_an_event_is_sought_in_its_own_environment_and_by_its_projects_settings(repo):
     line = [toy_repository(repo, **RATE), *(commit(repo, library(a1=0.5 ** (at > 8))) for at in range(1, 16))]
     configured = json.loads((repo / "asv.conf.json").read_text())
@@ -92,6 +98,7 @@ def test_an_event_is_sought_in_its_own_environment_and_by_its_projects_settings(
     assert f"comes from {line[9]}" in kernelgate("bisect", line[9], *options, cwd=repo.parent).stdout
 
 
+@pytest.mark.variation
 def test_the_command_of_a_nights_pair_has_the_nights_options(repo):
     first = toy_repository(repo)
     options = ("--config", "asv.conf.json", "--bench", "a1")

@@ -15,6 +15,8 @@ from tests.support.histories import MOODY, UNBUILDABLE, reported, rows_of, toy_r
 from tests.support.processes import eventually, is_running
 from tests.support.projects import INSTALL, SUITE, commit, config, git, library, write
 
+pytestmark = pytest.mark.inline_workers
+
 
 def nightly(repo, *options, **keywords):
     return reported("nightly", "--machine", "box", *options, cwd=repo, **keywords)
@@ -86,6 +88,7 @@ def test_three_nights(repo):
     assert json.loads(graph.read_text())[0][1] == [1, 1]
 
 
+@pytest.mark.variation
 def test_a_rewritten_branch_leaves_its_old_commits_and_their_notes_behind(repo):
     first = toy_repository(repo)
     nightly(repo)
@@ -103,6 +106,7 @@ def test_a_rewritten_branch_leaves_its_old_commits_and_their_notes_behind(repo):
     ]
 
 
+@pytest.mark.variation
 def test_a_case_that_breaks_and_comes_back_is_named_on_both_nights(repo):
     toy_repository(repo)
     nightly(repo, "--bench", "a")
@@ -137,6 +141,7 @@ STALLS = """
 """
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_one_at_a_time_and_a_killed_night_is_made_up(repo, tmp_path, number, code):
     tip, marker = toy_repository(repo, **library(STALLS)), tmp_path / "stalled"
@@ -160,6 +165,7 @@ VARIANTS = """
 """
 
 
+@pytest.mark.variation
 def test_shards_write_at_once_or_are_merged_with_nothing_lost_or_doubled(repo, server):
     suite = {"benchmarks/a.py": VARIANTS, "benchmarks/b.py": "", "benchmarks/a2.py": VARIANTS}
     first = toy_repository(repo, **suite)
@@ -206,6 +212,7 @@ def test_wrong_calls_mark_no_commit_as_seen(repo):
     assert "benchmarks.json: it is truncated" in report["notes"][0]
 
 
+@pytest.mark.variation
 def test_every_environment_is_measured_on_the_default_branch(repo):
     commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
     matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
@@ -225,6 +232,7 @@ def test_every_environment_is_measured_on_the_default_branch(repo):
     assert report["events"][0]["bisect"].endswith(f"--environment {report['changes'][0]['environment']}")
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("other", ["COSTS['a1'] = 0.5", "raise ImportError"])
 def test_bisect_finds_a_slowdown_whatever_an_earlier_environment_does(repo, other):
     commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
@@ -239,6 +247,7 @@ def test_bisect_finds_a_slowdown_whatever_an_earlier_environment_does(repo, othe
     assert (found["commit"], found["environment"][-5:]) == (slow, "MODEb")
 
 
+@pytest.mark.variation
 def test_an_environments_first_night_is_paired_against_the_others_previous_tip(repo):
     commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}
     matrix = {"env_nobuild": {"MODE": ["a", "b"]}}
@@ -252,6 +261,7 @@ def test_an_environments_first_night_is_paired_against_the_others_previous_tip(r
     assert [each["environment"][-5:] for each in report["changes"]] == ["MODEb"]
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("mode", ["a", "b"])
 def test_an_environment_that_lacks_the_chosen_case_is_passed_over(repo, mode):
     commands = {"build_command": [], "install_command": [INSTALL], "uninstall_command": []}

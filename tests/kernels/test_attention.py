@@ -15,6 +15,7 @@ from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import attention_reference, check_attention, random_values
 from tests.support.devices import FORMS, HOPPER, queue_for, quick_queue
 from tests.support.guarded import Guarded
+from tests.support.sampling import sample
 
 # One width of v, since a GPU has a program for each.
 SHAPES = [(2, 3, 37, 77, 40, 40), (1, 1, 197, 131, 7, 33), (1, 2, 1, 1, 1, 39), (1, 1, 70, 200, 64, 40)]
@@ -32,7 +33,7 @@ def on(queue, *values):
     return [cla.to_device(queue, np.asarray(each, np.float32)) for each in values]
 
 
-@pytest.mark.parametrize("variant", OPERATIONS["attention"].variants)
+@sample("variant", sorted(OPERATIONS["attention"].variants, key=lambda name: name != "auto"))
 def test_every_variant(product_queue, variant):
     for shape in SHAPES:
         for guard, view in ((64, tokens_first), (37, transposed)):
@@ -78,7 +79,7 @@ def test_whole_blocks_and_rows_may_be_excluded(product_queue, variant, excluded)
     check_attention(product_queue, SHAPES[3], mask=mask, variant=variant)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@sample("dtype", [np.float32, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_one_key_keeps_its_block_from_being_skipped(product_queue, dtype, order):
     for place in ((0, 63), (69, 64), (31, 133), (32, 202), (5, 199), (40, 1)):
@@ -91,7 +92,7 @@ def test_one_key_keeps_its_block_from_being_skipped(product_queue, dtype, order)
         np.testing.assert_allclose(attention(*arrays).get().astype(float), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@sample("dtype", [np.float32, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("order", [1, -1])
 def test_scores_far_past_the_exponentials_range(product_queue, dtype, order):
     k = np.zeros((1, 1, 200, 40), dtype)
@@ -103,7 +104,7 @@ def test_scores_far_past_the_exponentials_range(product_queue, dtype, order):
     )
 
 
-@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@sample("dtype", [np.float32, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("rows", [1, 6])
 def test_few_queries(one_queue, dtype, rows):
     later_keys = np.where(np.arange(203) >= 41 * np.arange(6 - rows, 6)[:, None], 0, -np.inf)
@@ -123,7 +124,7 @@ def test_a_gpu_never_reads_the_excluded_keys_at_either_end():
         np.testing.assert_allclose(attention(*on(queue, q, k, v, mask)).get(), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@sample("dtype", [np.float32, ml_dtypes.bfloat16])
 def test_a_gpus_groups_share_many_keys(dtype, launches):
     keys = np.arange(4100)
     # Among these rows, the whole of some parts is excluded, and of all.

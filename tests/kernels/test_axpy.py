@@ -12,6 +12,7 @@ from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_listed_axpy, check_strided_axpy
 from tests.support.guarded import Guarded
+from tests.support.sampling import sample
 
 VARIANTS = OPERATIONS["axpy"].variants
 LISTED_VARIANTS = [variant for variant in VARIANTS if variant != "strided"]
@@ -44,7 +45,7 @@ def test_layouts(queue, variant, n, count, strides, incs):
     check_strided_axpy(queue, variant, np.float32, n, count, strides, incs=incs)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.complex64, np.complex128])
+@sample("dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.complex64, np.complex128])
 def test_dtypes(form_queue, dtype):
     for variant in VARIANTS:
         check_strided_axpy(form_queue, variant, dtype, 1003, 3, (1011, 1003))

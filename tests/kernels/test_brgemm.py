@@ -13,6 +13,7 @@ from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
 from tests.support.devices import FORMS, queue_for, quick_queue
 from tests.support.products import check_brgemm
+from tests.support.sampling import sample
 
 BFLOAT16 = ml_dtypes.bfloat16
 SMALL = Descriptor(2, 3, 4, 4, 3, 3, 8, 12)
@@ -25,7 +26,7 @@ def uncancelling(size, dtype, seed):
 
 
 @pytest.mark.parametrize("beta", [0, 1])
-@pytest.mark.parametrize("dtypes", [("float32", "float32"), (BFLOAT16, BFLOAT16), ("uint8", "int8")])
+@sample("dtypes", [("float32", "float32"), (BFLOAT16, BFLOAT16), ("uint8", "int8")])
 def test_graph_compilers_cases(product_queue, dtypes, beta):
     """The six of its BrgemmRuntime.cpp, with its tolerances, and with B packed as it is there."""
     for vnni in (False, True):
@@ -34,7 +35,7 @@ def test_graph_compilers_cases(product_queue, dtypes, beta):
         np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize(
+@sample(
     "dtypes",
     [(each, each) for each in ("float32", "float16", BFLOAT16)]
     + list(itertools.product(["i1", "u1"], repeat=2)),
@@ -64,6 +65,7 @@ def test_groups_that_share_k_each_walk_every_block():
     assert len(events) == 2
 
 
+@pytest.mark.variation
 def test_a_long_batch_stays_accurate(product_queue):
     a, b, c = (cla.to_device(product_queue, np.full(64, value, np.float32)) for value in (0.1, 1, 1))
     brgemm.execute(brgemm.dispatch(Descriptor(2, 2, 32, 32, 2, 2, 0, 0, 3), product_queue), a, b, c, 4096)

@@ -26,7 +26,8 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import launcher, release_memory
 from kernelgate.runtime.arrays import dense_strides
 from tests.support.checks import random_layers
-from tests.support.devices import FORMS, queue_for
+from tests.support.devices import FORMS, SAMPLED_FORMS, queue_for
+from tests.support.sampling import sample
 
 
 def ones(queue, *shape):
@@ -175,7 +176,7 @@ def test_an_out_of_order_queue_is_refused(one_queue):
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
-@pytest.mark.parametrize("dtype", ["float32", "int8", "float16"])
+@sample("dtype", ["float32", "int8", "float16"])
 def test_reduce_needs_under_a_tenth_of_its_input(kind, dtype):
     device = DeviceTraits(
         kind=kind, compute_units=132, max_group_size=1024, local_bytes=48 << 10,
@@ -205,7 +206,7 @@ def test_repeated_calls_reuse_their_memory(form):
     assert pool.managed_bytes == 0
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", SAMPLED_FORMS)
 def test_an_mlp_keeps_one_packed_copy_of_its_weights(form):
     queue = queue_for(form)
     weights, biases = random_layers((512, 1024, 1024, 512, 256))

@@ -10,9 +10,10 @@ from kernelgate.kernels import OPERATIONS, gemm_batched, gemm_strided_batched
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
-from tests.support.devices import FORMS, queue_for, quick_queue
+from tests.support.devices import SAMPLED_FORMS, queue_for, quick_queue
 from tests.support.products import Batch, assert_within_rounding
 from tests.support.programs import missing
+from tests.support.sampling import sample, variation
 
 VARIANTS = OPERATIONS["gemm"].variants
 DTYPES = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16, np.complex64, np.complex128]
@@ -46,11 +47,9 @@ def test_clblast_grid_whole(one_queue):
 @pytest.mark.parametrize(
     "dtype",
     [
-        pytest.param(
-            each,
-            marks=[pytest.mark.sweep] * (np.dtype(each).name not in ("float32", "bfloat16", "complex64")),
-        )
-        for each in DTYPES
+        np.float32,
+        *map(variation, (ml_dtypes.bfloat16, np.complex64)),
+        *(pytest.param(each, marks=pytest.mark.sweep) for each in (np.float64, np.float16, np.complex128)),
     ],
 )
 def test_clblast_grid_in_every_dtype(product_queue, dtype):
@@ -78,7 +77,7 @@ def test_clblast_agrees_on_its_grid(one_queue):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", SAMPLED_FORMS)
 def test_every_variant(form, variant):
     with quick_queue(form) as queue:
         for m, n, k in [(2, 2, 1), (7, 93, 31), (131, 201, 203), (16, 16, 16), (5, 3, 0)]:
@@ -96,7 +95,7 @@ def test_blocks_and_their_edges_on_both_cpu_runtimes(target, dtype):
         Batch(131, 401, 203, 1, "row", transp, transp, beta=2.0, dtype=dtype).check(queue)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@sample("dtype", [ml_dtypes.bfloat16, np.float16])
 def test_16_bit_products_are_summed_in_float32(product_queue, dtype):
     """Summed in its own dtype, a row of ones would stop at 256 or 2048."""
     ones, c = (cla.to_device(product_queue, np.ones(size, dtype)) for size in (4 * 8192, 4))

@@ -9,6 +9,7 @@ from kernelgate.kernels import brgemm, matmul
 from kernelgate.kernels.gemm.cpu_blocks import Form, choose_form
 from kernelgate.kernels.gemm.problem import Operand, Product
 from tests.support.products import Batch, check_brgemm, check_matmul
+from tests.support.sampling import sample
 
 SHAPES = {
     Form.DOTS: [(1, 1, 64), (1, 403, 71), (4, 5, 2053), (3, 2, 64), (261, 1, 100), (131, 7, 65), (9, 8, 72)],
@@ -16,7 +17,7 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, ml_dtypes.bfloat16])
+@sample("dtype", [np.float32, np.float64, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("form", SHAPES, ids=lambda form: form.name)
 def test_every_edge(one_queue, form, dtype):
     is_dots, stored = form is Form.DOTS, np.dtype(dtype)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kernelgate.kernels import OPERATIONS, matmul
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
 from kernelgate.runtime.launcher import launcher_for
-from tests.support.devices import FORMS, quick_queue
+from tests.support.devices import SAMPLED_FORMS, quick_queue
 from tests.support.products import check_matmul
 
 
@@ -56,12 +56,13 @@ def test_any_views(product_queue, data, stack, m, n, k):
     check_matmul(product_queue, a, b, a_view, b_view)
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("dtype", [np.float16, np.complex128])
 def test_other_sizes_of_element(product_queue, dtype):
     check_matmul(product_queue, (2, 5, 9), (9, 4), a_view=lambda a: a[::-1, 1:], dtype=dtype)
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", SAMPLED_FORMS)
 def test_a_long_sum_that_never_cancels_stays_accurate(form):
     a, b = np.random.default_rng(0).random((2, 2, 200_000), np.float32)
     with quick_queue(form, compute_units=132, max_group_size=32) as queue:

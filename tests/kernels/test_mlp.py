@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 from kernelgate.kernels import OPERATIONS, Mlp
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_mlp, mlp_reference, random_layers, random_values
-from tests.support.devices import TARGETS, is_stand_in, queue_for
+from tests.support.devices import SAMPLED_TARGETS, is_stand_in, queue_for
 from tests.support.guarded import Guarded
+from tests.support.sampling import sample
 
 VARIANTS = OPERATIONS["mlp"].variants
 every_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 
-@pytest.fixture(scope="module", params=TARGETS)
+@pytest.fixture(scope="module", params=SAMPLED_TARGETS)
 def queue(request):
     """Where a CPU stands in for a GPU, small groups keep the tiles that it must build to the fewest."""
     is_small = is_stand_in(queue_for(request.param))
@@ -23,7 +24,7 @@ def queue(request):
 
 
 @every_variant
-@pytest.mark.parametrize("activation", ["relu", "sigmoid", "none"])
+@sample("activation", ["relu", "sigmoid", "none"])
 def test_awkward_sizes(queue, activation, variant):
     for batch, widths in [(1, (1, 1)), (7, (93, 7)), (33, (16, 50, 97, 5)), (131, (401, 203, 64))]:
         check_mlp(queue, variant, (batch, widths[0]), widths, activation)
@@ -40,11 +41,13 @@ def test_any_sizes_and_alignment(queue, batch, widths, variant, guard):
     check_mlp(queue, variant, (batch, widths[0]), widths, guard=guard)
 
 
+@pytest.mark.variation
 def test_a_layer_wider_than_a_cpu_block(product_queue):
     check_mlp(product_queue, "unfused", (5, 20), (20, 5003))
 
 
 @every_variant
+@pytest.mark.variation
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16])
 def test_16_bit_layers(product_queue, dtype, variant):
     for batch, widths, activation in [(33, (16, 50, 97, 5), "relu"), (19, (2048, 72, 64), "sigmoid")]:
@@ -57,6 +60,7 @@ def test_a_16_bit_layer_is_rounded_once_and_takes_a_float32_bias(product_queue):
     assert (result.dtype, result.get().tolist()) == (x.dtype, [[0.5] * 8])
 
 
+@pytest.mark.variation
 @pytest.mark.parametrize("vector_floats", [8, 16])
 def test_both_cpu_vector_widths(vector_floats):
     queue = queue_for("system:cpu", vector_floats=vector_floats)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.commands import CHECKOUT, kernelgate
 from tests.support.programs import missing, require_program
+from tests.support.sampling import sample
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def diagnostics(environment, scenario, form):
 
 
 @pytest.mark.parametrize("form", ["cpu", "gpu"])
-@pytest.mark.parametrize("scenario", ["reductions", "updates", "layers", "products"])
+@sample("scenario", ["updates", "reductions", "layers", "products"])
 def test_no_races_or_overruns(oclgrind, scenario, form):
     assert diagnostics(oclgrind, scenario, form) == ""
 
@@ -57,6 +58,7 @@ def test_a_planted_race_is_found(oclgrind):
     assert "data race" in diagnostics(oclgrind, "planted_race", "gpu")
 
 
+@pytest.mark.variation
 def test_a_planted_overrun_is_found(oclgrind):
     assert "Invalid read" in diagnostics(oclgrind, "planted_overrun", "gpu")
 

@@ -21,6 +21,7 @@ from tests.support.checks import (
 from tests.support.commands import example
 from tests.support.devices import FORMS, HOPPER, quick_queue
 from tests.support.products import Batch, check_matmul
+from tests.support.sampling import sample
 
 pytestmark = pytest.mark.usefixtures("_own_variants")
 
@@ -53,7 +54,7 @@ def test_a_product_sees_any_layout(best_queue):
         Batch(2, 2, 2, dtype=np.complex64).check(best_queue, "product")
 
 
-@pytest.mark.parametrize(
+@sample(
     ("op", "dtype", "axes"), [("mean", np.float16, (3, 0)), ("sum", np.int8, None), ("max", np.float32, 1)]
 )
 def test_a_reduction_sees_any_layout(best_queue, op, dtype, axes):

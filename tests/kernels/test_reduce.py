@@ -13,6 +13,7 @@ from kernelgate.runtime.programs import build_program
 from tests.support.checks import check_reduce, reducible_values
 from tests.support.devices import FORMS, queue_for, quick_queue
 from tests.support.guarded import Guarded
+from tests.support.sampling import sample, variation
 
 VARIANTS = OPERATIONS["reduce"].variants
 every_variant = pytest.mark.parametrize("variant", VARIANTS)
@@ -42,7 +43,12 @@ def test_awkward_shapes(queue, op, variant):
         check_reduce(queue, reducible_values(shape, np.float32, op), op, axis, variant)
 
 
-SAMPLED_PAIRS = [(np.float32, "prod"), (np.float16, "min"), (ml_dtypes.bfloat16, "mean"), (np.int8, "sum")]
+SAMPLED_PAIRS = [
+    (ml_dtypes.bfloat16, "mean"),
+    variation(np.float32, "prod"),
+    variation(np.float16, "min"),
+    variation(np.int8, "sum"),
+]
 SWEPT_PAIRS = [
     (np.float32, "min"),
     (np.float32, "mean"),
@@ -133,7 +139,7 @@ def test_empty_inputs_do_what_numpy_does(form_queue, variant):
 
 
 @every_variant
-@pytest.mark.parametrize("op", ["max", "min"])
+@sample("op", ["max", "min"])
 def test_nan_wins_wherever_it_stands(form_queue, op, variant):
     """OpenCL's fmax and fmin drop a NaN. pyopencl's users met this fault."""
     assert np.isnan(run(form_queue, [1, np.nan, np.nan], op, variant=variant))
@@ -166,7 +172,7 @@ def test_cascades_launch_a_kernel_for_each_step(one_queue, variant, launches):
     assert len(events) == launches
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@sample("dtype", [np.float32, np.float16])
 def test_one_program_serves_all_shapes(form_queue, dtype):
     run(form_queue, [1], "sum", dtype=dtype)
     built = build_program.cache_info().misses
@@ -231,6 +237,7 @@ def test_the_limit_on_axes_is_stated(one_queue):
         run(one_queue, np.ones((2,) * 17), "sum", tuple(range(0, 17, 2)))
 
 
+@pytest.mark.variation
 def test_more_elements_than_32_bits_can_count(one_queue):
     ones = cla.to_device(one_queue, np.ones(2**20, np.uint32))
     repeated = cla.Array(one_queue, (2**12 + 1, 2**20), np.uint32, data=ones.data, strides=(0, 4))

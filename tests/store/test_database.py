@@ -140,6 +140,7 @@ def store_several(path, worker):
         store(path, RESULTS, uid=f"{worker}-{index}")
 
 
+@pytest.mark.variation
 def test_writers_that_start_together_lose_nothing(db):
     with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
         list(pool.map(store_several, [db] * 4, range(4)))
