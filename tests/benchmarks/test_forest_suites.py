@@ -30,14 +30,18 @@ def test_every_cpu_case_passes_its_check(kind):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("case", [name for name, case in forest.Fit.cases.items() if case.cpu != "never"])
-@pytest.mark.parametrize("form", ["cpu", "gpu"])
-def test_a_fit_keeps_to_its_memory(case, form, monkeypatch):
-    if form == "gpu":  # The traits alone decide what a fit allocates.
-        monkeypatch.setattr(launcher_for(default_queue()), "traits", HOPPER)
+def test_a_fit_keeps_to_its_memory_in_both_forms(case, monkeypatch):
     benchmark = forest.Fit()
     benchmark.setup(case, "auto")
     # The bins alone are half of the input.
     assert 0.5 < benchmark.track_memory(case, "auto") <= 4
+    assert 0.5 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
+
+    # The traits alone decide what a fit allocates.
+    monkeypatch.setattr(launcher_for(default_queue()), "traits", HOPPER)
+    gpu_forest = benchmark._another_forest()
+    assert 0.5 < benchmark._memory(gpu_forest) <= 4
+    assert gpu_forest.trees_ == benchmark._call.forest.trees_
     assert 0.5 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
 
 

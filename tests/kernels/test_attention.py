@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import math
 
@@ -13,7 +14,7 @@ from kernelgate.planning import SPLIT_M, split_m
 from kernelgate.runtime import release_memory
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import attention_reference, check_attention, random_values
-from tests.support.devices import FORMS, HOPPER, queue_for, quick_queue
+from tests.support.devices import FORMS, HOPPER, TARGETS, queue_for, quick_queue
 from tests.support.guarded import Guarded
 from tests.support.sampling import sample
 
@@ -45,12 +46,15 @@ def test_every_variant(product_queue, variant):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
-def test_every_runtime_and_dtype(queue, dtype):
-    for variant in ("auto", "pack_once"):
-        check_attention(queue, SHAPES[0], dtype, guard=64, variant=variant, split=64)
-        check_attention(
-            queue, SHAPES[1], dtype, random_values((131,), float), transposed, variant=variant, split=64
-        )
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_runtime_and_dtype(target, dtype):
+    """A stand-in takes up to 40 s to optimise one dtype's programs, so only one does, for float32."""
+    mask = random_values((131,), float)
+    is_optimised = (target, dtype) == ("system:gpu", np.float32)
+    with contextlib.nullcontext(queue_for(target)) if is_optimised else quick_queue(target) as queue:
+        for variant in ("auto", "pack_once"):
+            check_attention(queue, SHAPES[0], dtype, guard=64, variant=variant, split=64)
+            check_attention(queue, SHAPES[1], dtype, mask, transposed, variant=variant, split=64)
 
 
 @pytest.mark.sweep
