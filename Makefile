@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run dashboard test test-sweeps test-installs lint calibrate catalogue variant-list
+.PHONY: run dashboard compiled test test-sweeps test-installs lint calibrate catalogue variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -9,15 +9,18 @@ run: .venv/.has-product
 dashboard: .venv/.has-product
 	$(BIN)/kernelgate dashboard
 
-test: .venv/.has-test
-	$(BIN)/python -m compileall -q cli dashboard db library  # Hundreds of commands start, and may be told to cache nothing.
+# The tests start hundreds of interpreters, which may be told to cache nothing.
+compiled: .venv/.has-test
+	$(BIN)/python -m compileall -q benchmarks calibration cli dashboard db library
+
+test: compiled
 	$(BIN)/pytest -q -n 3 --dist loadfile -m 'not installs and not sweep and not variation'
 
-test-sweeps: .venv/.has-test
+test-sweeps: compiled
 	$(BIN)/pytest -q -n 3 -m 'sweep or variation'
 
-test-installs: .venv/.has-test
-	$(BIN)/pytest -q -m installs
+test-installs: compiled
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -m installs  # Or each new environment compiles pip at every call.
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .
