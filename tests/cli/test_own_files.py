@@ -241,7 +241,6 @@ def test_the_gate_judges_the_files_cases(tmp_path):
     assert "--cases bert.toml" in (tmp_path / "gate.json").read_text()
 
 
-@pytest.mark.inline_workers
 def test_another_projects_suite_reads_no_cases(tmp_path):
     projects.two_folders(tmp_path)
     (tmp_path / "bert.toml").write_text(CASES)
