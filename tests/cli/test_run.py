@@ -15,7 +15,6 @@ import pytest
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.kernels import OPERATIONS
-from tests.support import compile_cache
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
 from tests.support.devices import find_device
 from tests.support.programs import missing
@@ -32,9 +31,7 @@ def quick(tmp_path_factory):
     folder = tmp_path_factory.mktemp("newcomer")
     cache = str(folder / "cache")
     environment = {**without_system_drivers(folder), "XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": cache}
-    done = kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
-    compile_cache.adopt(folder / "cache")  # The other install tests run the same kernels.
-    return folder, done
+    return folder, kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
 
 
 @pytest.mark.installs

@@ -30,13 +30,9 @@ def own_folder():
 
 
 def adopt_others():
-    adopt(*set(_ROOT.iterdir()) - {own_folder()})
-
-
-def adopt(*folders):
     own = own_folder()
     present = set(_finished_files(own))
-    for other in folders:
+    for other in set(_ROOT.iterdir()) - {own}:
         for name in set(_finished_files(other)) - present:
             with suppress(OSError):  # PoCL compiles whatever is missing.
                 (own / name).parent.mkdir(parents=True, exist_ok=True)
