@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run dashboard compiled test test-sweeps test-installs lint calibrate catalogue variant-list
+.PHONY: run dashboard compiled test test-sweeps test-installs lint calibrate catalogue reference variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -33,6 +33,10 @@ calibrate: .venv/.has-product
 
 catalogue: .venv/.has-product
 	$(BIN)/python -m calibration.catalogue
+
+reference: .venv/.has-product
+	$(BIN)/python -m kernelgate.cli.reference > docs/options.md.new
+	mv docs/options.md.new docs/options.md
 
 variant-list: .venv/.has-product
 	$(BIN)/python -c 'from kernelgate.cli.measuring import library_listing; import json; print(json.dumps(library_listing(), indent=2))' > benchmarks/variants.json.new

@@ -27,7 +27,7 @@ def follow(folder, steps):
     assert (
         len(
             re.findall(
-                r"^\| `split` \| `short_tasks` \| 6 \|.* over `auto` \| [\d.]+x \[", review, re.MULTILINE
+                r"^\| `split` \| `short_tasks` \| 6 \|.* over `auto` \| \w+ \| [\d.]+x \[", review, re.MULTILINE
             )
         )
         == 2

@@ -17,6 +17,7 @@ from tests.support.programs import require_program
 from tests.support.results import contest, store
 from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
 
+pytestmark = pytest.mark.sweep
 expect.set_options(timeout=120_000)
 
 

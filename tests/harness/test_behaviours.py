@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.ranking import rank
+from kernelgate.analysis.ranking import paired_entries, rank
 from kernelgate.analysis.rules import Rules
 from kernelgate.harness.measure import comparison, runner
 from kernelgate.harness.measure.group import Group, group_variants
@@ -157,7 +157,7 @@ def test_run_agrees_with_a_plain_loop(source, name):
         [case_of(name, BEHAVIOURS[name], variant=each) for each in ("base", "head")], BASE
     )
     (group,) = runner.Runner(source, EFFORTS["full"], groups, 1).measure(groups, ROUNDS["full"], id)
-    (case,) = rank(group.measurements(), baseline="head").cases
+    (case,) = rank(paired_entries(group.measurements()), baseline="head").cases
     assert set(case.winners) == ({"base"} if truth > 1.03 else {"head"} if truth < 0.97 else {"base", "head"})
     assert case.speedups["base"].ratio == pytest.approx(truth, rel=0.1)
 
