@@ -42,8 +42,13 @@ class SplitKernelWorkload(Workload):
         case, (rows, columns) = self.case, self.case.shape
         asked = problem.Problem(
             criterion="gini" if case.classes else "squared_error",
-            rows=rows, columns=columns, classes=case.classes, features=columns, bins=tables.BINS, draws=rows,
-        )  # fmt: skip
+            rows=rows,
+            columns=columns,
+            classes=case.classes,
+            features=columns,
+            bins=tables.BINS,
+            draws=rows,
+        )
         data = training_set.TrainingSet(backend.queue, asked, self.table, self.labels, variant)
         batch = levels.Batch(data, growing.tree_keys(0, case.trees))
         for _ in range(case.depth):

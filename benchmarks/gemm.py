@@ -90,14 +90,34 @@ class GemmWorkload(SampledWorkload):
             return self._writing(c, lambda: kernels.matmul(left, right, out=c, variant=variant))
         if variant == "offsets" or self.case.call == "listed":
             listed: tuple[Any, ...] = (
-                queue, m, n, k, a, b, c, *self.scalars,
-                *self.lds, *self.offsets, *transposed,
-            )  # fmt: skip
+                queue,
+                m,
+                n,
+                k,
+                a,
+                b,
+                c,
+                *self.scalars,
+                *self.lds,
+                *self.offsets,
+                *transposed,
+            )
             return self._writing(c, lambda: kernels.gemm_batched(*listed, variant=variant))
         strided: tuple[Any, ...] = (
-            queue, m, n, k, matrices, a, b, c,
-            *self.lds, *self.strides, 1.0, 0.0, *transposed,
-        )  # fmt: skip
+            queue,
+            m,
+            n,
+            k,
+            matrices,
+            a,
+            b,
+            c,
+            *self.lds,
+            *self.strides,
+            1.0,
+            0.0,
+            *transposed,
+        )
         return self._writing(c, lambda: kernels.gemm_strided_batched(*strided, variant=variant))
 
     def clblast_call(self, backend: OpenCl) -> Call:

@@ -13,9 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 COLUMNS = (
-    "result", "params", "version", "started_at", "duration", "stats_ci_99_a", "stats_ci_99_b", "stats_q_25",
-    "stats_q_75", "stats_number", "stats_repeat", "samples", "profile",
-)  # fmt: skip
+    "result",
+    "params",
+    "version",
+    "started_at",
+    "duration",
+    "stats_ci_99_a",
+    "stats_ci_99_b",
+    "stats_q_25",
+    "stats_q_75",
+    "stats_number",
+    "stats_repeat",
+    "samples",
+    "profile",
+)
 FIRST_NIGHT_MS, DAY_MS = 1_700_000_000_000, 86_400_000
 
 _SHARED_NOISE = 0.03
@@ -72,11 +83,19 @@ def case_of(row: int) -> tuple[str, int]:
 
 def result_file(night: int, rows: Mapping[str, Sequence[Any]], **changes: Any) -> dict[str, Any]:
     return {
-        "commit_hash": commit_of(night), "date": FIRST_NIGHT_MS + night * DAY_MS,
+        "commit_hash": commit_of(night),
+        "date": FIRST_NIGHT_MS + night * DAY_MS,
         "params": {"machine": "box", "cpu": "Some CPU", "python": "3.12"},
-        "env_name": "virtualenv-py3.12", "python": "3.12", "requirements": {}, "env_vars": {},
-        "result_columns": COLUMNS, "results": rows, "durations": {}, "version": 2, **changes,
-    }  # fmt: skip
+        "env_name": "virtualenv-py3.12",
+        "python": "3.12",
+        "requirements": {},
+        "env_vars": {},
+        "result_columns": COLUMNS,
+        "results": rows,
+        "durations": {},
+        "version": 2,
+        **changes,
+    }
 
 
 def write_result(folder: Path, data: Mapping[str, Any]) -> Path:

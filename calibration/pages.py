@@ -53,9 +53,12 @@ st.title("Bare")
 st.plotly_chart({"data": [{"type": "scatter", "x": [0], "y": [st.selectbox("Point", range(3))]}]})
 """
 _BARE_OPTIONS = (
-    "--server.address=127.0.0.1", "--server.headless=true", "--server.fileWatcherType=none",
-    "--browser.gatherUsageStats=false", "--logger.hideWelcomeMessage=true",
-)  # fmt: skip
+    "--server.address=127.0.0.1",
+    "--server.headless=true",
+    "--server.fileWatcherType=none",
+    "--browser.gatherUsageStats=false",
+    "--logger.hideWelcomeMessage=true",
+)
 
 Start = Callable[[], AbstractContextManager[Server]]
 

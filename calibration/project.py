@@ -32,10 +32,17 @@ _INSTALL = (
     "shutil.copytree('source', sysconfig.get_path('purelib'), dirs_exist_ok=True)\""
 )
 _CONFIG = {
-    "version": 1, "project": "planted", "repo": ".", "branches": [BASE], "environment_type": "virtualenv",
-    "build_command": [], "install_command": [_INSTALL], "uninstall_command": [],
-    "env_dir": ".asv/env", "results_dir": ".asv/results",
-}  # fmt: skip
+    "version": 1,
+    "project": "planted",
+    "repo": ".",
+    "branches": [BASE],
+    "environment_type": "virtualenv",
+    "build_command": [],
+    "install_command": [_INSTALL],
+    "uninstall_command": [],
+    "env_dir": ".asv/env",
+    "results_dir": ".asv/results",
+}
 
 
 @dataclass(frozen=True)

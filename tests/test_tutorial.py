@@ -16,9 +16,12 @@ DOWNLOAD, *STEPS = re.findall(r"```sh\n(.*?)```", (CHECKOUT / PAGE).read_text(),
 def follow(folder, steps):
     (folder / "short_tasks.py").write_text(example(PAGE, "python"))
     done = subprocess.run(
-        ["bash", "-ec", "".join(steps)], cwd=folder, capture_output=True, text=True,
+        ["bash", "-ec", "".join(steps)],
+        cwd=folder,
+        capture_output=True,
+        text=True,
         env={**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}"},
-    )  # fmt: skip
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert example(PAGE, "text") in done.stderr
     review = (folder / "review.md").read_text()
@@ -27,7 +30,9 @@ def follow(folder, steps):
     assert (
         len(
             re.findall(
-                r"^\| `split` \| `short_tasks` \| 6 \|.* over `auto` \| \w+ \| [\d.]+x \[", review, re.MULTILINE
+                r"^\| `split` \| `short_tasks` \| 6 \|.* over `auto` \| \w+ \| [\d.]+x \[",
+                review,
+                re.MULTILINE,
             )
         )
         == 2

@@ -36,10 +36,18 @@ def saxpy_batched(
     queue_handle, event = pointer(queue.int_ptr), pointer()
     # data_as keeps each array alive for as long as its pointer.
     arguments = (
-        n, alphas.ctypes.data_as(pointer), buffer_of(x).int_ptr, x_offsets.ctypes.data_as(pointer), 1,
-        buffer_of(y).int_ptr, y_offsets.ctypes.data_as(pointer), 1, len(alphas),
-        ctypes.byref(queue_handle), ctypes.byref(event),
-    )  # fmt: skip
+        n,
+        alphas.ctypes.data_as(pointer),
+        buffer_of(x).int_ptr,
+        x_offsets.ctypes.data_as(pointer),
+        1,
+        buffer_of(y).int_ptr,
+        y_offsets.ctypes.data_as(pointer),
+        1,
+        len(alphas),
+        ctypes.byref(queue_handle),
+        ctypes.byref(event),
+    )
 
     return _caller(routine, arguments, event)
 
@@ -65,9 +73,19 @@ def sgemm_strided_batched(
     a, b, c = ((buffer_of(array).int_ptr, *placing) for array, *placing in operands)
     queue_handle, event = pointer(queue.int_ptr), pointer()
     arguments = (
-        _LAYOUTS[layout], _TRANSPOSES[a_transposed], _TRANSPOSES[b_transposed], *sizes,
-        alpha, *a, *b, beta, *c, count, ctypes.byref(queue_handle), ctypes.byref(event),
-    )  # fmt: skip
+        _LAYOUTS[layout],
+        _TRANSPOSES[a_transposed],
+        _TRANSPOSES[b_transposed],
+        *sizes,
+        alpha,
+        *a,
+        *b,
+        beta,
+        *c,
+        count,
+        ctypes.byref(queue_handle),
+        ctypes.byref(event),
+    )
     return _caller(routine, arguments, event)
 
 
@@ -89,9 +107,19 @@ def sgemm_batched(
     alphas, betas = (each.ctypes.data_as(pointer) for each in scalars)
     queue_handle, event = pointer(queue.int_ptr), pointer()
     arguments = (
-        _LAYOUTS["row"], _TRANSPOSES[False], _TRANSPOSES[b_transposed], *sizes,
-        alphas, *a, *b, betas, *c, len(scalars[0]), ctypes.byref(queue_handle), ctypes.byref(event),
-    )  # fmt: skip
+        _LAYOUTS["row"],
+        _TRANSPOSES[False],
+        _TRANSPOSES[b_transposed],
+        *sizes,
+        alphas,
+        *a,
+        *b,
+        betas,
+        *c,
+        len(scalars[0]),
+        ctypes.byref(queue_handle),
+        ctypes.byref(event),
+    )
     return _caller(routine, arguments, event)
 
 

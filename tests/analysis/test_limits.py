@@ -6,10 +6,17 @@ from kernelgate.store.records import Measurement
 
 def reading(variant, *values, benchmark="forest.Fit.track_it"):
     return Measurement(
-        benchmark=benchmark, version="1", unit="its unit", params={"case": "a", "variant": variant},
-        metric="tracked", suite="forest", direction=0,
-        status="ok" if values else "skipped", reason=None, rounds=[[value] for value in values],
-    )  # fmt: skip
+        benchmark=benchmark,
+        version="1",
+        unit="its unit",
+        params={"case": "a", "variant": variant},
+        metric="tracked",
+        suite="forest",
+        direction=0,
+        status="ok" if values else "skipped",
+        reason=None,
+        rounds=[[value] for value in values],
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,19 @@ from benchmarks.support.tables import TableCase
 from tests.support.commands import example
 
 KINDS = {
-    "attention": AttentionCase, "axpy": AxpyCase, "brgemm": BrgemmCase, "dino": FusionCase,
-    "forest": ForestCase, "forest_fit": ForestCase, "forest_split": TableCase, "gemm": GemmCase,
-    "lookups": LookupCase, "mlp": MlpCase, "reduce": ReduceCase, "split": SplitCase,
-}  # fmt: skip
+    "attention": AttentionCase,
+    "axpy": AxpyCase,
+    "brgemm": BrgemmCase,
+    "dino": FusionCase,
+    "forest": ForestCase,
+    "forest_fit": ForestCase,
+    "forest_split": TableCase,
+    "gemm": GemmCase,
+    "lookups": LookupCase,
+    "mlp": MlpCase,
+    "reduce": ReduceCase,
+    "split": SplitCase,
+}
 CLEAN = (
     '[[gemm]]\nname = "Up"\nshape = [1, 16, 512, 2048]\ndtype = "float32"\nb_transposed = true\ncount = 12\n'
 )
@@ -60,12 +69,16 @@ def read(tmp_path, monkeypatch):
         *(
             ("[1, 16, 512, 2048]", text)
             for text in (
-                '"16x512x2048"', '"1X16X512X2048"', '"16 \N{MULTIPLICATION SIGN} 512 * 2,048"',
-                '"(16, 512, 2048)"', '"16 512 2048"', '["16", 512.0, 2_048]',
+                '"16x512x2048"',
+                '"1X16X512X2048"',
+                '"16 \N{MULTIPLICATION SIGN} 512 * 2,048"',
+                '"(16, 512, 2048)"',
+                '"16 512 2048"',
+                '["16", 512.0, 2_048]',
             )
         ),
     ],
-)  # fmt: skip
+)
 def test_typed_forms_give_the_same_case(read, old, new):
     use = Use("mine", 12, "gemm", 12)
     assert read(CLEAN.replace(old, new)) == [

@@ -197,10 +197,12 @@ def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
         return dataclasses.replace(made, unit=name)
 
     results = [
-        measured("big", "auto", 1.0, time), measured("big", "sklearn", 9.0, time, peer=True),
-        reading("accuracy", "auto", 0.8), reading("accuracy", "sklearn", 0.805, peer=True),
+        measured("big", "auto", 1.0, time),
+        measured("big", "sklearn", 9.0, time, peer=True),
+        reading("accuracy", "auto", 0.8),
+        reading("accuracy", "sklearn", 0.805, peer=True),
         reading("memory", "auto", 4.5),
-    ]  # fmt: skip
+    ]
     limits = [Limit("forest", "Fit.track_accuracy", 0.01, "sklearn"), Limit("forest", "Fit.track_memory", 4)]
     report_peers(make_run(kind="peers"), results, [], limits, tmp_path / "peers.json")
     assert [line for line in words(capsys.readouterr().out) if line.endswith(("met", "missed"))] == [
@@ -209,9 +211,16 @@ def test_peers_holds_readings_to_their_limits(tmp_path, capsys):
     ]
     accuracy, memory = json.loads((tmp_path / "peers.json").read_text())["limits"]
     assert accuracy == {
-        "suite": "forest", "reading": "Fit.track_accuracy", "variant": "auto", "case": "big", "most": 0.01,
-        "peer": "sklearn", "value": pytest.approx(0.8), "peer_value": pytest.approx(0.805), "verdict": "met",
-    }  # fmt: skip
+        "suite": "forest",
+        "reading": "Fit.track_accuracy",
+        "variant": "auto",
+        "case": "big",
+        "most": 0.01,
+        "peer": "sklearn",
+        "value": pytest.approx(0.8),
+        "peer_value": pytest.approx(0.805),
+        "verdict": "met",
+    }
     assert (memory["peer_value"], memory["verdict"]) == (None, "missed")
 
 

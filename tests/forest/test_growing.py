@@ -21,9 +21,17 @@ UPSTREAM_TABLE = np.array([[-1, 0, 2, 0, -2], [0, 1, 0, 3, 0]], np.float32).T
 UPSTREAM_LABELS = np.array([-1.0, 2, 2, 6, -2])
 # min_samples_split, min_samples_leaf, and the nodes in all once the root's children have had their turn.
 UPSTREAM_NODE_COUNTS = [
-    (0, 0, 7), (2, 0, 7), (3, 0, 5), (4, 0, 3), (5, 0, 3),
-    (0, 1, 7), (0, 2, 3), (0, 5, 3), (4, 2, 3), (5, 5, 3),
-]  # fmt: skip
+    (0, 0, 7),
+    (2, 0, 7),
+    (3, 0, 5),
+    (4, 0, 3),
+    (5, 0, 3),
+    (0, 1, 7),
+    (0, 2, 3),
+    (0, 5, 3),
+    (4, 2, 3),
+    (5, 5, 3),
+]
 
 
 def whole(table, labels, criterion="gini", **settings):
@@ -173,12 +181,19 @@ def test_random_settings(form_queue, seed):
     rng = np.random.default_rng(seed)
     rows, columns = int(rng.integers(2, 500)), int(rng.integers(1, 80))
     check_forest(
-        form_queue, "auto", *TASKS[seed % 3], rows=rows, columns=columns,
-        features=int(rng.integers(columns)) + 1, bins=int(rng.integers(min(rows, 200))) + 1,
-        draws=[None, rows, rows // 3 + 1][seed // 3 % 3], max_depth=[None, 6][seed % 2],
-        min_samples_split=int(rng.integers(2, 9)), min_samples_leaf=int(rng.integers(1, 4)),
+        form_queue,
+        "auto",
+        *TASKS[seed % 3],
+        rows=rows,
+        columns=columns,
+        features=int(rng.integers(columns)) + 1,
+        bins=int(rng.integers(min(rows, 200))) + 1,
+        draws=[None, rows, rows // 3 + 1][seed // 3 % 3],
+        max_depth=[None, 6][seed % 2],
+        min_samples_split=int(rng.integers(2, 9)),
+        min_samples_leaf=int(rng.integers(1, 4)),
         min_impurity_decrease=[0, 0.00123][seed // 6],
-    )  # fmt: skip
+    )
 
 
 @pytest.mark.parametrize(("criterion", "classes"), TASKS)

@@ -146,9 +146,12 @@ def test_what_cannot_be_compared_is_listed(tmp_path):
     )
     report = gate(tmp_path, code=0)
     assert statuses(report) == {
-        "h.time_it('fine')": "compared", "h.time_it('x')": "skipped", "h.time_it('y')": "failing",
-        "h.time_it('z')": "fixed", "lost": "failing",
-    }  # fmt: skip
+        "h.time_it('fine')": "compared",
+        "h.time_it('x')": "skipped",
+        "h.time_it('y')": "failing",
+        "h.time_it('z')": "fixed",
+        "lost": "failing",
+    }
     assert all(name in report["markdown"] for name in statuses(report))
     nothing = gate(tmp_path, "--bench", "'[xy]'", code=4)
     assert (nothing["geomean"], nothing["budget_needed"]) == (None, None)

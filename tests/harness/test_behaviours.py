@@ -109,7 +109,7 @@ BEHAVIOURS = {
     "rate limit with a large burst": rate_limited(0.15 * MS, 2000, 2000),
     "slower consumer": slower_consumer,
     "device queue": lambda p: 0.02 * MS + (16 * MS * (2 if p.changed else 1) if p.calls % 16 == 0 else 0),
-}  # fmt: skip
+}
 
 
 @pytest.fixture

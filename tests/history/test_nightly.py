@@ -125,13 +125,18 @@ def test_a_spent_budget_leaves_the_rest_to_the_next_night(repo):
     newer = commit(repo, library(MOODY, **dict.fromkeys(names, 1)))
     reports = [nightly(repo, "--budget", "0.001") for _ in range(2)] + [nightly(repo)]
     assert [(visited(each), each["left"]) for each in reports] == [
-        ([(newer, "unfinished")], 2), ([(newer, "measured")], 1), ([(older, "measured")], 0),
-    ]  # fmt: skip
+        ([(newer, "unfinished")], 2),
+        ([(newer, "measured")], 1),
+        ([(older, "measured")], 0),
+    ]
     rows = exported(cwd=repo)
     assert len({row["run"] for row in rows}) == 2
     assert Counter((row["commit"], row["status"]) for row in rows) == {
-        (newer, "ok"): 8, (newer, "failed"): 1, (older, "ok"): 4, (older, "failed"): 5,
-    }  # fmt: skip
+        (newer, "ok"): 8,
+        (newer, "failed"): 1,
+        (older, "ok"): 4,
+        (older, "failed"): 5,
+    }
 
 
 STALLS = """

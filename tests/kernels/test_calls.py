@@ -82,8 +82,16 @@ def by_graph(queue, x, y, **keywords):
 
 
 KERNEL_CALLS = [
-    attended, summed, multiplied, added, added_strided, by_matmul, by_gemm, by_listed_gemm, by_brgemm,
-]  # fmt: skip
+    attended,
+    summed,
+    multiplied,
+    added,
+    added_strided,
+    by_matmul,
+    by_gemm,
+    by_listed_gemm,
+    by_brgemm,
+]
 
 
 @pytest.mark.parametrize("variant", [[], "best", 3])
@@ -179,9 +187,14 @@ def test_an_out_of_order_queue_is_refused(one_queue):
 @sample("dtype", ["float32", "int8", "float16"])
 def test_reduce_needs_under_a_tenth_of_its_input(kind, dtype):
     device = DeviceTraits(
-        kind=kind, compute_units=132, max_group_size=1024, local_bytes=48 << 10,
-        has_float64=True, has_device_fence=False, vector_floats=8,
-    )  # fmt: skip
+        kind=kind,
+        compute_units=132,
+        max_group_size=1024,
+        local_bytes=48 << 10,
+        has_float64=True,
+        has_device_fence=False,
+        vector_floats=8,
+    )
     rng, shares = np.random.default_rng(0), []
     for _ in range(3000):
         shape = tuple(int(2**size) for size in rng.uniform(0, 13, rng.integers(1, 4)))

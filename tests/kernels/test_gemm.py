@@ -68,11 +68,16 @@ def test_clblast_agrees_on_its_grid(one_queue):
         ours, magnitude = batch.check(one_queue)
         arrays = [cla.to_device(one_queue, each.host) for each in batch.operands(one_queue)]
         clblast.sgemm_strided_batched(
-            one_queue, (batch.m, batch.n, batch.k), batch.count,
+            one_queue,
+            (batch.m, batch.n, batch.k),
+            batch.count,
             list(zip(arrays, [batch.offset] * 3, batch.lds, batch.strides, strict=True)),
-            alpha=batch.alpha, beta=batch.beta, layout=batch.layout,
-            a_transposed=batch.a_transp, b_transposed=batch.b_transp,
-        )().wait()  # fmt: skip
+            alpha=batch.alpha,
+            beta=batch.beta,
+            layout=batch.layout,
+            a_transposed=batch.a_transp,
+            b_transposed=batch.b_transp,
+        )().wait()
         assert_within_rounding(ours, arrays[2].get().astype(float), 2 * magnitude, np.float32)
 
 

@@ -22,9 +22,14 @@ def kernelgate(*arguments, cwd, code=0, command=None, **environment):
     arguments = [str(each) for each in arguments]
     if command or any(name.startswith("PYTHON") for name in environment):
         done = subprocess.run(
-            [*(command or COMMAND), *arguments], cwd=cwd, env={**os.environ, **environment},
-            capture_output=True, text=True, timeout=_TIMEOUT_SECONDS, check=False,
-        )  # fmt: skip
+            [*(command or COMMAND), *arguments],
+            cwd=cwd,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            timeout=_TIMEOUT_SECONDS,
+            check=False,
+        )
     else:
         done = run_module(
             "kernelgate.cli", arguments, cwd, {**os.environ, **environment}, _TIMEOUT_SECONDS, STAND_INS

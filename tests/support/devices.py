@@ -28,9 +28,15 @@ SAMPLED_FORMS = [each if each in _SAMPLED else variation(each) for each in FORMS
 SAMPLED_TARGETS = [each if each in _SAMPLED else variation(each) for each in TARGETS]
 
 HOPPER = DeviceTraits(
-    kind="gpu", compute_units=132, max_group_size=1024, local_bytes=48 << 10,
-    has_float64=True, has_device_fence=True, vector_floats=8, has_tensor_cores=True,
-)  # fmt: skip
+    kind="gpu",
+    compute_units=132,
+    max_group_size=1024,
+    local_bytes=48 << 10,
+    has_float64=True,
+    has_device_fence=True,
+    vector_floats=8,
+    has_tensor_cores=True,
+)
 
 
 def find_device(runtime):

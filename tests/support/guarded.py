@@ -22,9 +22,14 @@ class Guarded:
         """The device's counterpart of a numpy view of `self.host`."""
         offset = host_view.ctypes.data - self._before.ctypes.data if host_view.size else 0
         return cla.Array(
-            self._whole.queue, host_view.shape, host_view.dtype, data=self._whole.base_data,
-            offset=offset, strides=host_view.strides, events=self._whole.events,
-        )  # fmt: skip
+            self._whole.queue,
+            host_view.shape,
+            host_view.dtype,
+            data=self._whole.base_data,
+            offset=offset,
+            strides=host_view.strides,
+            events=self._whole.events,
+        )
 
     def read(self):
         """The array's contents, once the guards are seen to be intact."""

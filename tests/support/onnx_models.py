@@ -102,9 +102,16 @@ def found_in(text):
     """Each case's table, shape and count, then its other values that bear on the work."""
     said = ("name", "model", "source", "shape", "count", "call")
     return sorted(
-        (table, each["shape"], each["count"], *(
-            key if value is True else value
-            for key, value in each.items() if key not in said and value != "float32"
-        ))
-        for table, entries in tomllib.loads(text).items() for each in entries
-    )  # fmt: skip
+        (
+            table,
+            each["shape"],
+            each["count"],
+            *(
+                key if value is True else value
+                for key, value in each.items()
+                if key not in said and value != "float32"
+            ),
+        )
+        for table, entries in tomllib.loads(text).items()
+        for each in entries
+    )

@@ -21,11 +21,19 @@ def make_run(**changes):
     number = next(_serial)
     started = datetime(2026, 1, 1) + timedelta(minutes=number)
     fields = {
-        "uid": f"{number:08x}".ljust(32, "0"), "project": "kernelgate", "commit": "c0ffee", "dirty": False,
-        "machine": Described("box", {"cores": 2}), "device": CPU,
+        "uid": f"{number:08x}".ljust(32, "0"),
+        "project": "kernelgate",
+        "commit": "c0ffee",
+        "dirty": False,
+        "machine": Described("box", {"cores": 2}),
+        "device": CPU,
         "environment": Described("py3.11", {"numpy": "2"}),
-        "kind": "run", "tier": "full", "seed": 1, "started_at": started, "finished_at": started,
-    }  # fmt: skip
+        "kind": "run",
+        "tier": "full",
+        "seed": 1,
+        "started_at": started,
+        "finished_at": started,
+    }
     fields |= changes
     return Run(**fields | {"kind": RunKind(fields["kind"])})
 

@@ -101,10 +101,13 @@ def _kept_from_children(db: str) -> str:
 Db = Annotated[
     str,
     typer.Option(
-        "--db", envvar="KERNELGATE_DB", metavar="PATH_OR_URL", callback=_kept_from_children,
+        "--db",
+        envvar="KERNELGATE_DB",
+        metavar="PATH_OR_URL",
+        callback=_kept_from_children,
         help="The database of results: a SQLite file, or postgresql://USER@HOST/NAME.",
     ),
-]  # fmt: skip
+]
 Shard = Annotated[
     str | None,
     typer.Option(
@@ -148,17 +151,23 @@ Device = Annotated[
 Cases = Annotated[
     list[Path] | None,
     typer.Option(
-        "--cases", envvar="KERNELGATE_CASES", metavar="FILE", callback=own_cases.hand_to_workers,
+        "--cases",
+        envvar="KERNELGATE_CASES",
+        metavar="FILE",
+        callback=own_cases.hand_to_workers,
         help="A TOML file of your own cases, to use instead of the built-in ones. May be repeated.",
     ),
-]  # fmt: skip
+]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
-        "--plugin", metavar="FILE", exists=True, dir_okay=False,
+        "--plugin",
+        metavar="FILE",
+        exists=True,
+        dir_okay=False,
         help="A Python file that adds variants of your own. May be repeated.",
     ),
-]  # fmt: skip
+]
 MachineFilter = Annotated[str | None, typer.Option(metavar="NAME", help="Use only this machine's runs.")]
 DeviceFilter = Annotated[
     str | None,
@@ -240,11 +249,13 @@ Budget = Annotated[
 Benches = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
     typer.Option(
-        "--bench", parser=_regex, metavar="REGEX",
+        "--bench",
+        parser=_regex,
+        metavar="REGEX",
         help="Take only the cases whose name matches, as in asv. A name looks like "
-"module.Class.method(params). May be repeated.",
+        "module.Class.method(params). May be repeated.",
     ),
-]  # fmt: skip
+]
 Accept = Annotated[
     list[re.Pattern] | None,  # type: ignore[type-arg]
     typer.Option(

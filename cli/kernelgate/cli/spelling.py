@@ -11,9 +11,12 @@ def flags(*options: tuple[str, object]) -> list[str]:
 def suite_flags(setup: Setup) -> list[str]:
     """Those that say which suite runs, and where."""
     return flags(
-        ("config", setup.config), ("repo", setup.repo), ("environment", setup.environment),
-        ("device", setup.device), *(("cases", each) for each in setup.cases),
-    )  # fmt: skip
+        ("config", setup.config),
+        ("repo", setup.repo),
+        ("environment", setup.environment),
+        ("device", setup.device),
+        *(("cases", each) for each in setup.cases),
+    )
 
 
 def setup_flags(setup: Setup) -> list[str]:

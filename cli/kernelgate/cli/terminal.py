@@ -63,9 +63,13 @@ def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], N
     )
     # It is drawn between steps only, so that drawing never competes with a measurement.
     bar = bars.Progress(
-        *columns, console=console, auto_refresh=False, transient=True,
-        disable=not (is_shown and console.is_terminal), speed_estimate_period=3600,
-    )  # fmt: skip
+        *columns,
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        disable=not (is_shown and console.is_terminal),
+        speed_estimate_period=3600,
+    )
     with bar:
         bar.add_task("starting", total=steps)
         (task,) = bar.tasks

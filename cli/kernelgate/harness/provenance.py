@@ -14,8 +14,15 @@ from kernelgate.store.records import Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
 _RECORDED_PACKAGES = (
-    "kernelgate", "pyopencl", "numpy", "scipy", "ml_dtypes", "asv-runner", "torch", "scikit-learn",
-)  # fmt: skip
+    "kernelgate",
+    "pyopencl",
+    "numpy",
+    "scipy",
+    "ml_dtypes",
+    "asv-runner",
+    "torch",
+    "scikit-learn",
+)
 
 
 class ChosenDevice(NamedTuple):

@@ -81,10 +81,17 @@ def _tier(value: object) -> str:
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
-    "threshold": fraction, "suite-threshold": fraction, "case-threshold": fraction,
-    "lower-is-better": _patterns, "higher-is-better": _patterns,
-    "budget": _seconds, "bench": _patterns, "variants": _texts, "tier": _tier, "source-roots": _texts,
-}  # fmt: skip
+    "threshold": fraction,
+    "suite-threshold": fraction,
+    "case-threshold": fraction,
+    "lower-is-better": _patterns,
+    "higher-is-better": _patterns,
+    "budget": _seconds,
+    "bench": _patterns,
+    "variants": _texts,
+    "tier": _tier,
+    "source-roots": _texts,
+}
 
 
 def _settings(table: dict[str, object]) -> Settings:

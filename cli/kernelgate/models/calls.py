@@ -11,9 +11,14 @@ from kernelgate.models.inference import Inference, attribute, op_of
 from kernelgate.planning.limits import FLOATS
 
 REDUCTIONS = {
-    "ReduceMax": "max", "ReduceMin": "min", "ReduceSum": "sum", "ReduceProd": "prod", "ReduceMean": "mean",
-    "GlobalMaxPool": "max", "GlobalAveragePool": "mean",
-}  # fmt: skip
+    "ReduceMax": "max",
+    "ReduceMin": "min",
+    "ReduceSum": "sum",
+    "ReduceProd": "prod",
+    "ReduceMean": "mean",
+    "GlobalMaxPool": "max",
+    "GlobalAveragePool": "mean",
+}
 
 
 class Call(NamedTuple):

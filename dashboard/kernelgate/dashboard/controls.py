@@ -51,9 +51,17 @@ class View:
         return chosen
 
     def choice(
-        self, label: str, key: str, options: Options, default: str | None = None,
-        *, remembered: bool = False, hidden: bool = False, inline: bool = False, width: int = 230,
-    ) -> str:  # fmt: skip
+        self,
+        label: str,
+        key: str,
+        options: Options,
+        default: str | None = None,
+        *,
+        remembered: bool = False,
+        hidden: bool = False,
+        inline: bool = False,
+        width: int = 230,
+    ) -> str:
         """In the sidebar, unless it is inline. The label is Markdown."""
         chosen = self.value(key, options, default, remembered=remembered)
         if not hidden:

@@ -165,11 +165,13 @@ def _outlasting_nights(values: Values, nights: Indices, least: float) -> list[St
         fine = locate(values, [starts[step.at] for step in coarse])
         steps = [
             replace(
-                step, error=block.error, earliest=min(step.earliest, starts[block.earliest]),
+                step,
+                error=block.error,
+                earliest=min(step.earliest, starts[block.earliest]),
                 latest=max(step.latest, starts[block.latest]),
             )
             for step, block in zip(fine, coarse, strict=True)
-        ]  # fmt: skip
+        ]
     else:
         steps = find_steps(values, least)
     while doubtful := list(_unconfirmed(values, nights, steps, least)):

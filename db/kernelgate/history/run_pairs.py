@@ -34,9 +34,13 @@ class RunPair:
 
 
 def find_run_pair(
-    runs: Sequence[Run], links: Mapping[str, str], wanted: tuple[RunName, RunName],
-    resolve: Callable[[str], str], size: Callable[[Run], int], severity: Callable[[Run], int],
-) -> RunPair:  # fmt: skip
+    runs: Sequence[Run],
+    links: Mapping[str, str],
+    wanted: tuple[RunName, RunName],
+    resolve: Callable[[str], str],
+    size: Callable[[Run], int],
+    severity: Callable[[Run], int],
+) -> RunPair:
     """`runs` are newest first, `links` are the gates', and `resolve` gives the hash of a branch or tag.
 
     The gate of the two with the greatest `size` comes first; else the latest runs that differ the least.

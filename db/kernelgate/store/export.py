@@ -13,10 +13,31 @@ from kernelgate.store.queries import read_measurements
 from kernelgate.store.records import STATS, Commit, Run
 
 COLUMNS = (
-    "project", "commit", "dirty", "machine", "device", "driver", "environment", "run", "kind", "tier",
-    "started_at", "benchmark", "version", "params", "status", "value", "unit", "reason", "subject", "url",
-    *STATS, "protocol", "group", "steady",
-)  # fmt: skip
+    "project",
+    "commit",
+    "dirty",
+    "machine",
+    "device",
+    "driver",
+    "environment",
+    "run",
+    "kind",
+    "tier",
+    "started_at",
+    "benchmark",
+    "version",
+    "params",
+    "status",
+    "value",
+    "unit",
+    "reason",
+    "subject",
+    "url",
+    *STATS,
+    "protocol",
+    "group",
+    "steady",
+)
 
 _COUNTS = ("number", "repeat")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -28,12 +49,21 @@ def utc_text(moment: datetime) -> str:
 
 def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
     return {
-        "project": run.project, "commit": run.commit, "dirty": run.dirty, "machine": run.machine.name,
-        "device": run.device and run.device.name, "driver": run.device and run.device.details.get("driver"),
-        "environment": run.environment.name, "run": run.uid, "kind": run.kind.value, "tier": run.tier,
+        "project": run.project,
+        "commit": run.commit,
+        "dirty": run.dirty,
+        "machine": run.machine.name,
+        "device": run.device and run.device.name,
+        "driver": run.device and run.device.details.get("driver"),
+        "environment": run.environment.name,
+        "run": run.uid,
+        "kind": run.kind.value,
+        "tier": run.tier,
         "started_at": utc_text(run.started_at),
-        "subject": commit and commit.subject, "url": commit and commit.url, "protocol": run.protocol,
-    }  # fmt: skip
+        "subject": commit and commit.subject,
+        "url": commit and commit.url,
+        "protocol": run.protocol,
+    }
 
 
 def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) -> Iterator[dict[str, Any]]:
@@ -43,12 +73,18 @@ def export_rows(database: Database, runs: Sequence[Run], *, with_samples: bool) 
         for each in read_measurements(database, run):
             yield {
                 **shared,
-                "benchmark": each.benchmark, "version": each.version, "params": each.params,
-                "status": each.status, "value": each.value, "unit": each.unit, "reason": each.reason,
+                "benchmark": each.benchmark,
+                "version": each.version,
+                "params": each.params,
+                "status": each.status,
+                "value": each.value,
+                "unit": each.unit,
+                "reason": each.reason,
                 **{key: _stat(key, value) for key, value in each.stats.items()},
-                "group": each.method.group_uid, "steady": each.method.is_steady,
+                "group": each.method.group_uid,
+                "steady": each.method.is_steady,
                 **({"samples": each.rounds} if with_samples else {}),
-            }  # fmt: skip
+            }
 
 
 def _stat(name: str, value: float) -> float:

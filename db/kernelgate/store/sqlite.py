@@ -75,8 +75,11 @@ class Sqlite:
             options = "immutable=1"  # A reader of a write-ahead log needs to make files beside it.
         connection = sqlite3.connect(
             f"{self._path.absolute().as_uri()}?{options}",
-            uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False,
-        )  # fmt: skip
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(f"PRAGMA query_only = {not self._writable}")
         return connection

@@ -86,12 +86,22 @@ class Batch:
         problem, plan = data.problem, data.plan
         is_cpu = self._launcher.traits.kind == "cpu"
         self._geometry = _Geometry(
-            problem.rows, problem.columns, problem.features, problem.bins, plan.histogram_bins,
-            problem.planes, problem.draws or 0,
-            problem.min_samples_split, problem.min_samples_leaf, data.least_decrease_bits,
-            plan.small_draws, plan.part_draws if is_cpu else _GPU_SERIAL_DRAWS, plan.part_draws,
-            plan.tile, plan.workspace_bytes // problem.sum_bytes,
-        )  # fmt: skip
+            problem.rows,
+            problem.columns,
+            problem.features,
+            problem.bins,
+            plan.histogram_bins,
+            problem.planes,
+            problem.draws or 0,
+            problem.min_samples_split,
+            problem.min_samples_leaf,
+            data.least_decrease_bits,
+            plan.small_draws,
+            plan.part_draws if is_cpu else _GPU_SERIAL_DRAWS,
+            plan.part_draws,
+            plan.tile,
+            plan.workspace_bytes // problem.sum_bytes,
+        )
         self._draw_count = len(keys) * problem.rows
         draw_bytes = (self._draw_count + _PREFETCH_DRAWS) * DRAW.itemsize
         self._depth = -1

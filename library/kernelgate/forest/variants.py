@@ -108,9 +108,14 @@ def auto(problem: Problem, device: DeviceTraits) -> Plan:
 
 
 def _upstream(
-    problem: Problem, device: DeviceTraits, *, volatile_record: bool = True, generic_search: bool = True,
-    extra_barrier: bool = True, two_histograms: bool = True,
-) -> Plan:  # fmt: skip
+    problem: Problem,
+    device: DeviceTraits,
+    *,
+    volatile_record: bool = True,
+    generic_search: bool = True,
+    extra_barrier: bool = True,
+    two_histograms: bool = True,
+) -> Plan:
     plan = Plan(
         volatile_record=volatile_record,
         generic_search=generic_search,

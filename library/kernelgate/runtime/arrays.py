@@ -132,9 +132,17 @@ def close_result(
         return out
     # pyopencl's checking constructor takes longer than a launch.
     return Array(
-        None, layout.shape, layout.dtype, data=buffer, strides=layout.strides, events=[event],
-        _fast=True, _size=layout.size, _context=launcher.context, _queue=launcher.queue,
-    )  # fmt: skip
+        None,
+        layout.shape,
+        layout.dtype,
+        data=buffer,
+        strides=layout.strides,
+        events=[event],
+        _fast=True,
+        _size=layout.size,
+        _context=launcher.context,
+        _queue=launcher.queue,
+    )
 
 
 def share_buffer(first: Array, second: Array) -> bool:

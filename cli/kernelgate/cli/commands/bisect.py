@@ -50,9 +50,15 @@ def bisect(
     from kernelgate.harness.host import Setup
 
     setup = Setup(
-        config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),
-        device=device, project=project, cases=cases or (),
-    )  # fmt: skip
+        config=config,
+        repo=repo,
+        environment=environment,
+        bench=tuple(bench or ()),
+        variants=variant or (),
+        device=device,
+        project=project,
+        cases=cases or (),
+    )
     raise typer.Exit(
         bisect_and_report(
             setup, (start, bad), threshold, budget, db, ReportFiles.apart_from(db, json_file, markdown)

@@ -49,9 +49,14 @@ def changes(
     if (acknowledge is None) != (not (note or "").strip()) or (event and acknowledge):
         raise CommandError("to acknowledge an event, give both --acknowledge EVENT and --note TEXT")
     wanted = HistoryFilter(
-        project=project, machine=machine, environment=environment, device=device, bench=tuple(bench or ()),
-        variants=variant or (), threshold=threshold,
-    )  # fmt: skip
+        project=project,
+        machine=machine,
+        environment=environment,
+        device=device,
+        bench=tuple(bench or ()),
+        variants=variant or (),
+        threshold=threshold,
+    )
     review_changes(
         db,
         wanted,

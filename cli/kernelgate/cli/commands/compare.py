@@ -75,11 +75,16 @@ def compare(
         for name, side in ((a, 0), (b, -1))
     )
     request = CompareRequest(
-        first, second, tier=options.tier_of(quick),
-        kind=RunKind(kind) if kind else None, threshold=threshold,
-        accept=tuple(accept or ()), bench=tuple(bench or ()), variants=tuple(variant or ()),
+        first,
+        second,
+        tier=options.tier_of(quick),
+        kind=RunKind(kind) if kind else None,
+        threshold=threshold,
+        accept=tuple(accept or ()),
+        bench=tuple(bench or ()),
+        variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
-    )  # fmt: skip
+    )
     files = ReportFiles.apart_from(db, json_file, markdown)
     with reporting(StoreError, HarnessError), files.reporting_errors(), Database(db) as database:
         comparison = compare_stored(

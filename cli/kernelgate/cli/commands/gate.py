@@ -64,9 +64,20 @@ def gate(
     from kernelgate.harness.workflows.gate import GateRequest
 
     request = GateRequest(
-        base=base, head=head, config=config, repo=repo, base_suite=suite is SuiteOwner.BASE,
-        environment=environment, threshold=threshold, budget=budget, bench=tuple(bench or ()),
-        variants=variant or (), accept=tuple(accept or ()), device=device, project=project, machine=machine,
+        base=base,
+        head=head,
+        config=config,
+        repo=repo,
+        base_suite=suite is SuiteOwner.BASE,
+        environment=environment,
+        threshold=threshold,
+        budget=budget,
+        bench=tuple(bench or ()),
+        variants=variant or (),
+        accept=tuple(accept or ()),
+        device=device,
+        project=project,
+        machine=machine,
         cases=cases or (),
-    )  # fmt: skip
+    )
     raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown)))

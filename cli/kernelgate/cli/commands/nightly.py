@@ -46,8 +46,16 @@ def nightly(
     from kernelgate.harness.host import Setup
 
     setup = Setup(
-        config=config, repo=repo, environment=environment, bench=tuple(bench or ()), variants=variant or (),
-        device=device, project=project, machine=machine, shard=options.shard_of(shard), cases=cases or (),
-    )  # fmt: skip
+        config=config,
+        repo=repo,
+        environment=environment,
+        bench=tuple(bench or ()),
+        variants=variant or (),
+        device=device,
+        project=project,
+        machine=machine,
+        shard=options.shard_of(shard),
+        cases=cases or (),
+    )
     plan = NightPlan(branch, since, budget, retry_failed)
     raise typer.Exit(run_night(setup, plan, db, ReportFiles(json_file, markdown)))

@@ -116,10 +116,13 @@ def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> I
         yield f"The step lies in one of {count(len(found.suspects), 'commit')}.{why}"
     elif own:
         yield [
-            "The search ended on ", Name(short(found.suspects[0])),
+            "The search ended on ",
+            Name(short(found.suspects[0])),
             f", but it is {fine_ratio(own)} against the commit before it, which shows no step. ",
-            "The change may be gradual: try a larger ", Name("--budget"), ".",
-        ]  # fmt: skip
+            "The change may be gradual: try a larger ",
+            Name("--budget"),
+            ".",
+        ]
     if step := indicators.ratio(found.ends):
         yield [
             "Over ",

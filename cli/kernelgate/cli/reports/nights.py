@@ -118,8 +118,10 @@ def _warnings(night: Night) -> Iterator[Text]:
     if night.is_tip_unbuilt:
         yield [
             "Warning: a commit that did not build is passed over from now on. If the fault lay in the "
-            "suite or the machine, mend it and run with ", Name("--retry-failed"), ".",
-        ]  # fmt: skip
+            "suite or the machine, mend it and run with ",
+            Name("--retry-failed"),
+            ".",
+        ]
     if night.dropped:
         yield f"The branch was rewritten: events now leave out {count(len(night.dropped), 'commit')}."
 
@@ -134,9 +136,12 @@ def _pair_lines(night: Night) -> Iterator[Text]:
     judgement = pair.judgement
     for geomean in judgement.overall("geomean", "time"):
         yield [
-            "In pairs, ", Name(short(pair.head.commit)), f" takes {fine_ratio(geomean.ratio)} the time of ",
-            Name(short(pair.base.commit)), f", in geomean over {count(len(geomean.weights), 'case')}.",
-        ]  # fmt: skip
+            "In pairs, ",
+            Name(short(pair.head.commit)),
+            f" takes {fine_ratio(geomean.ratio)} the time of ",
+            Name(short(pair.base.commit)),
+            f", in geomean over {count(len(geomean.weights), 'case')}.",
+        ]
     if uncompared := _named(pair, "fixed", "new"):
         yield [
             "Warning: ",
@@ -149,8 +154,9 @@ def _pair_lines(night: Night) -> Iterator[Text]:
     if unclear := _unclear(pair):
         yield [
             f"The budget ended before a change of {percent(PAIR_THRESHOLD)} was shown or ruled out for ",
-            *few_names(unclear), ".",
-        ]  # fmt: skip
+            *few_names(unclear),
+            ".",
+        ]
 
 
 def _unclear(pair: Pair) -> list[str]:

@@ -32,8 +32,10 @@ def git(folder: Path, *arguments: str | Path, settings: Sequence[tuple[str, str]
     done = subprocess.run(
         ["git", "--no-optional-locks", "-c", "core.hooksPath=/dev/null", "-C", folder, *arguments],
         env=variables,
-        stdin=subprocess.DEVNULL, capture_output=True, check=False,
-    )  # fmt: skip
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
     if done.returncode:
         raise GitError(f"git fails in {folder} ({done.stderr.decode(errors='replace').strip()}): mend that")
     return os.fsdecode(done.stdout).rstrip("\n")

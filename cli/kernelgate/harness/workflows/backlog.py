@@ -23,9 +23,15 @@ class Backlog:
 
 
 def draw_backlog(
-    line: Sequence[str], runs: Sequence[Run], shard: Shard | None, *, unbuilt: Collection[str],
-    links: Mapping[str, str], dropped: Collection[str], retry: bool,
-) -> Backlog:  # fmt: skip
+    line: Sequence[str],
+    runs: Sequence[Run],
+    shard: Shard | None,
+    *,
+    unbuilt: Collection[str],
+    links: Mapping[str, str],
+    dropped: Collection[str],
+    retry: bool,
+) -> Backlog:
     """`line` has the branch's commits and `runs` this testbed's, newest first.
 
     `unbuilt` and `links` hold uids of runs, and `dropped` the commits that were found tonight to be so.

@@ -125,9 +125,11 @@ class _Search:
         base = self._end("base", found.good, "the good end")
         least = math.log(MARGIN)
         found.ends = self._pair(
-            base, self._end("head", found.bad, "the bad end"), target.cases,
+            base,
+            self._end("head", found.bad, "the bad end"),
+            target.cases,
             lambda judgement: cases_to_watch(judgement, target.sign, least),
-        )  # fmt: skip
+        )
         if not found.ends.checks:
             raise HarnessError(
                 "no chosen case runs on both ends with a direction: choose others with --bench"

@@ -129,9 +129,14 @@ class Nightly:
         wanted = set(session.repository.first_parents(tip, after=since and session.resolve(since)))
         night.dropped = self._set_dropped_apart(tip, runs := self.own_runs())
         backlog = draw_backlog(
-            session.repository.first_parents(tip), runs, session.setup.shard, retry=retry,
-            unbuilt=unbuilt_runs(self._database), links=gate_links(self._database), dropped=night.dropped,
-        )  # fmt: skip
+            session.repository.first_parents(tip),
+            runs,
+            session.setup.shard,
+            retry=retry,
+            unbuilt=unbuilt_runs(self._database),
+            links=gate_links(self._database),
+            dropped=night.dropped,
+        )
         if anchor and not backlog.anchor:
             backlog = replace(
                 backlog, anchor=anchor, after_anchor=set(session.repository.first_parents(tip, after=anchor))

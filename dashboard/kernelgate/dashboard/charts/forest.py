@@ -34,10 +34,15 @@ class Dot:
 
 
 def forest(
-    rows: Sequence[str], dots: Sequence[Dot], colours: Mapping[str, str], title: str, *,
-    symbols: Mapping[str, str] | None = None, limits: Mapping[int, float] | None = None,
+    rows: Sequence[str],
+    dots: Sequence[Dot],
+    colours: Mapping[str, str],
+    title: str,
+    *,
+    symbols: Mapping[str, str] | None = None,
+    limits: Mapping[int, float] | None = None,
     worded: Callable[[float], str] = times,
-) -> Spec:  # fmt: skip
+) -> Spec:
     """`colours` and the legend's `symbols` are by group. `limits` mark a ratio in some rows."""
     sizes, placed, heights = Counter(dot.row for dot in dots), Counter[int](), []
     for dot in dots:
@@ -62,10 +67,19 @@ def forest(
             scatter(limits.values(), limits, marker=tick),
         ]
     stripes = [
-        {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": row - 0.5, "y1": row + 0.5,
-         "fillcolor": FAINT, "line": {"width": 0}, "layer": "below"}
+        {
+            "type": "rect",
+            "xref": "paper",
+            "x0": 0,
+            "x1": 1,
+            "y0": row - 0.5,
+            "y1": row + 0.5,
+            "fillcolor": FAINT,
+            "line": {"width": 0},
+            "layer": "below",
+        }
         for row in range(0, len(rows), 2)
-    ]  # fmt: skip
+    ]
     height = 130 + len(rows) * (14 + 11 * max(sizes.values(), default=1))
     axis = log_axis([*centres, *ends, *(limits or {}).values()], title, worded)
     chart = figure(traces, height, shapes=[*stripes, rule("x", 1)], xaxis=axis, yaxis=row_axis(rows))

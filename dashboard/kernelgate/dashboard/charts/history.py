@@ -47,13 +47,19 @@ def suite_trends(
     # Nights and suites number in the thousands, so each line's hover is a template.
     traces = [
         scatter(
-            trend.commits.tolist(), np.round(trend.levels, 4).tolist(), mode="lines", name=label(trend.suite),
-            line={"color": colours[trend.suite], "width": 2}, showlegend=True, hoverinfo="all",
+            trend.commits.tolist(),
+            np.round(trend.levels, 4).tolist(),
+            mode="lines",
+            name=label(trend.suite),
+            line={"color": colours[trend.suite], "width": 2},
+            showlegend=True,
+            hoverinfo="all",
             text=[label(short(commits[at].hash)) for at in trend.commits.tolist()],
-            hovertemplate="%{y:.3f}x at %{text}", hoverlabel={"namelength": -1},
+            hovertemplate="%{y:.3f}x at %{text}",
+            hoverlabel={"namelength": -1},
         )
         for trend in trends
-    ]  # fmt: skip
+    ]
     levels = [level for trend in trends for level in (trend.levels.min(), trend.levels.max())]
     indices = [int(at) for trend in trends for at in (trend.commits[0], trend.commits[-1])]
     if paired:
@@ -124,9 +130,12 @@ def events(changes: Changes, shown: Sequence[Event], chosen: Event | None) -> Sp
 
 
 def series(
-    timeline: Timeline, labels: Mapping[str, str], colours: Mapping[str, str], commits: Mapping[str, Commit],
+    timeline: Timeline,
+    labels: Mapping[str, str],
+    colours: Mapping[str, str],
+    commits: Mapping[str, Commit],
     chosen: int | None,
-) -> Spec:  # fmt: skip
+) -> Spec:
     """`labels` and `colours` are by the name of a line. A mark's data are its run and that name's label."""
     runs, unit = timeline.runs, timeline.lines[0].case.unit
     about = [
@@ -152,10 +161,19 @@ def series(
     breaks = _breaks(timeline)
     shapes = [rule("x", at - 0.5, dash="dash") for at in breaks]
     notes = [
-        {"x": at - 0.5, "y": 1, "yref": "paper", "text": cause, "hovertext": detail, "showarrow": False,
-         "textangle": -90, "xanchor": "right", "yanchor": "top"}
+        {
+            "x": at - 0.5,
+            "y": 1,
+            "yref": "paper",
+            "text": cause,
+            "hovertext": detail,
+            "showarrow": False,
+            "textangle": -90,
+            "xanchor": "right",
+            "yanchor": "top",
+        }
         for at, (cause, detail) in list(breaks.items())[-_MOST_NAMED_BREAKS:]
-    ]  # fmt: skip
+    ]
 
     def tick(at: int) -> list[str]:
         return [

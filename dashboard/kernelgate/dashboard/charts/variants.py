@@ -190,12 +190,17 @@ def against_size(
     is_log = min(sizes) > 0
     notes = [
         {
-            "x": math.log10(each.size) if is_log else each.size, "y": 1, "yref": "paper", "showarrow": False,
-            "text": label(f"crossover near {worded(float(f'{each.size:.2g}'))}"), "yanchor": "top",
-            "xanchor": "right", "textangle": -90,
+            "x": math.log10(each.size) if is_log else each.size,
+            "y": 1,
+            "yref": "paper",
+            "showarrow": False,
+            "text": label(f"crossover near {worded(float(f'{each.size:.2g}'))}"),
+            "yanchor": "top",
+            "xanchor": "right",
+            "textangle": -90,
         }
         for each in crossings
-    ]  # fmt: skip
+    ]
     return figure(
         traces,
         460,

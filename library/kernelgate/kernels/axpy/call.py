@@ -141,9 +141,19 @@ def axpy_strided_batched(
 
 
 def _prepare_listed(
-    launcher: Launcher, alphas: NDArray[Any], x_offsets: NDArray[Any], y_offsets: NDArray[Any],
-    n: int, x_inc: int, y_inc: int, dtype: DType, y_dtype: DType, x_size: int, y_size: int, variant: str,
-) -> _Listed | None:  # fmt: skip
+    launcher: Launcher,
+    alphas: NDArray[Any],
+    x_offsets: NDArray[Any],
+    y_offsets: NDArray[Any],
+    n: int,
+    x_inc: int,
+    y_inc: int,
+    dtype: DType,
+    y_dtype: DType,
+    x_size: int,
+    y_size: int,
+    variant: str,
+) -> _Listed | None:
     """None when there is nothing to update."""
     shared_dtype((dtype, y_dtype), _DTYPES, "xy")
     _vector_shape(n, x_inc, y_inc)

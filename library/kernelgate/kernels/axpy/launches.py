@@ -48,8 +48,15 @@ def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
     name, signature = ("axpy_offsets", "plplpb") if batch.strides is None else ("axpy_strided", "plplbb")
     pieces = ceil_div(batch.n, piece_length)
     geometry = struct.pack(
-        "9q", batch.n, batch.vectors, batch.x_inc, batch.y_inc, *(batch.strides or (0, 0)),
-        pieces, piece_length, block,
-    )  # fmt: skip
+        "9q",
+        batch.n,
+        batch.vectors,
+        batch.x_inc,
+        batch.y_inc,
+        *(batch.strides or (0, 0)),
+        pieces,
+        piece_length,
+        block,
+    )
     spec = KernelSpec(sources, define_options(defines), name, signature)
     return Launch(spec, pieces * ceil_div(batch.vectors, block), group_size, geometry)

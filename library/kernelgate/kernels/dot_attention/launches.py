@@ -160,8 +160,17 @@ def _launch(
     operands = problem.q, problem.k, problem.v, problem.mask or Operand(0, 0, ())
     strides = (field for each in operands for field in (*each[:2], *padded(each.batch)))
     fields = (
-        problem.m, problem.keys, problem.width, problem.value_width, problem.batch_m, problem.kernel_m,
-        problem.matrices, parts, part_keys or problem.keys, *padded(problem.batch, 1), *strides,
-    )  # fmt: skip
+        problem.m,
+        problem.keys,
+        problem.width,
+        problem.value_width,
+        problem.batch_m,
+        problem.kernel_m,
+        problem.matrices,
+        parts,
+        part_keys or problem.keys,
+        *padded(problem.batch, 1),
+        *strides,
+    )
     groups = checked_groups(problem.tasks * parts, "the attention")
     return Launch(kernel, groups, group_size, struct.pack(f"{len(fields)}qf4x", *fields, problem.scale))

@@ -45,13 +45,25 @@ def plan_unfused(problem: Attention, device: DeviceTraits) -> Unfused:
     shape = (*reversed(batch), m, keys)
     scores, out = dense_strides(shape), dense_strides((*shape[:-1], value_width))
     scoring = Product(
-        m, keys, width, Operand(dtype, q.row, q.column), Operand(dtype, k.row, k.column), dtype, keys,
+        m,
+        keys,
+        width,
+        Operand(dtype, q.row, q.column),
+        Operand(dtype, k.row, k.column),
+        dtype,
+        keys,
         tuple(map(Axis, batch, q.batch, k.batch, scores[-3::-1])),
-    )  # fmt: skip
+    )
     weighing = Product(
-        m, value_width, keys, Operand(dtype, keys, 1), Operand(dtype, v.column, v.row), dtype, value_width,
+        m,
+        value_width,
+        keys,
+        Operand(dtype, keys, 1),
+        Operand(dtype, v.column, v.row),
+        dtype,
+        value_width,
         tuple(map(Axis, batch, scores[-3::-1], v.batch, out[-3::-1])),
-    )  # fmt: skip
+    )
     views = [View(shape, scores), *([View(shape, (*reversed(mask.batch), *mask[:2]))] if mask else [])]
     rows = elementwise.Rows(
         _MASKED if mask else elementwise.COPY, tuple(views), shape, dtype, is_softmax=True

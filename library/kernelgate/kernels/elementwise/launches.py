@@ -66,9 +66,18 @@ def plan_rows(rows: Rows, device: DeviceTraits) -> Launch:
     pieces = 1 if rows.is_softmax else ceil_div(length, piece_length)
     padding = [0] * (MOST_ARGUMENTS + 1) * (MOST_AXES - 1 - len(across))
     fields = (
-        count, length, rows.pitch or length, block, pieces, piece_length, lanes.bit_length() - 1, len(across),
-        *along[1:], *(field for axis in across for field in axis), *padding,
-    )  # fmt: skip
+        count,
+        length,
+        rows.pitch or length,
+        block,
+        pieces,
+        piece_length,
+        lanes.bit_length() - 1,
+        len(across),
+        *along[1:],
+        *(field for axis in across for field in axis),
+        *padding,
+    )
     groups = checked_groups(ceil_div(count, block) * pieces, "the elementwise operation")
     return Launch(_kernel(rows, device), groups, group_size, struct.pack(f"{len(fields)}q", *fields))
 

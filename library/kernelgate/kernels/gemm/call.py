@@ -139,8 +139,20 @@ def gemm_strided_batched(
     launcher = launcher_for(queue)
     a_start, b_start, c_start = flat_starts(launcher, a, b, c)
     sizes: tuple[int, ...] = (
-        m, n, k, a_ld, b_ld, c_ld, batch_count, a_stride, b_stride, c_stride, a_offset, b_offset, c_offset,
-    )  # fmt: skip
+        m,
+        n,
+        k,
+        a_ld,
+        b_ld,
+        c_ld,
+        batch_count,
+        a_stride,
+        b_stride,
+        c_stride,
+        a_offset,
+        b_offset,
+        c_offset,
+    )
     if not arguments.are_plain_integers(map(type, sizes)):
         sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
     forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
@@ -167,11 +179,18 @@ def gemm_strided_batched(
 
 
 def _prepare_listed(
-    launcher: Launcher, alphas: NDArray[Any], betas: NDArray[Any],
-    a_offsets: NDArray[Any], b_offsets: NDArray[Any], c_offsets: NDArray[Any],
-    shape: tuple[int, ...], forms: tuple[Transpose, Transpose, Layout], dtypes: tuple[DType, DType, DType],
-    array_sizes: tuple[int, int, int], variant: str,
-) -> _Listed | None:  # fmt: skip
+    launcher: Launcher,
+    alphas: NDArray[Any],
+    betas: NDArray[Any],
+    a_offsets: NDArray[Any],
+    b_offsets: NDArray[Any],
+    c_offsets: NDArray[Any],
+    shape: tuple[int, ...],
+    forms: tuple[Transpose, Transpose, Layout],
+    dtypes: tuple[DType, DType, DType],
+    array_sizes: tuple[int, int, int],
+    variant: str,
+) -> _Listed | None:
     """None when there is nothing to write."""
     dtype = shared_dtype(dtypes, DTYPES, "abc")
     matrices, count = _describe(shape, forms, dtype), len(alphas)

@@ -176,9 +176,19 @@ def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group
     padding = [Axis(1, 0, 0, 0)] * (BATCH_AXES - len(product.axes))
     sizes, a_strides, b_strides, c_strides = zip(*product.axes, *padding, strict=True)
     fields = (
-        m, n, k, product.c_ld, ACTIVATIONS.index(product.activation), product.matrices, *grid,
-        *c_strides, *_operand(product.a), *a_strides, *_operand(product.b), *b_strides,
-    )  # fmt: skip
+        m,
+        n,
+        k,
+        product.c_ld,
+        ACTIVATIONS.index(product.activation),
+        product.matrices,
+        *grid,
+        *c_strides,
+        *_operand(product.a),
+        *a_strides,
+        *_operand(product.b),
+        *b_strides,
+    )
     geometry = struct.pack(f"{len(fields)}q", *fields) + b"".join(map(_divisor, (*counts, *sizes)))
     return Launch(kernel, groups, group_size, geometry)
 

@@ -35,17 +35,24 @@ class _Kernel(NamedTuple):
     group_size: int
 
     def launch(
-        self, frame: Sequence[Source], signature: str, defines: Mapping[str, object],
-        sizes: Mapping[str, int], offsets: Mapping[str, Sequence[_Axes]],
-    ) -> Launch:  # fmt: skip
+        self,
+        frame: Sequence[Source],
+        signature: str,
+        defines: Mapping[str, object],
+        sizes: Mapping[str, int],
+        offsets: Mapping[str, Sequence[_Axes]],
+    ) -> Launch:
         macros = [
             f"#define {name} {size}L" for name, size in {**sizes, "GROUP_SIZE": self.group_size}.items()
         ]
         sources: tuple[Source | str, ...] = (
-            ELEMENTS, "\n".join([*macros, *map(_offset_macro, offsets, offsets.values())]), *frame,
+            ELEMENTS,
+            "\n".join([*macros, *map(_offset_macro, offsets, offsets.values())]),
+            *frame,
             f'#line 1 "preamble"\n{self.preamble}',
-            _OPENING, f'#line 1 "body"\n{self.body}\n}}',
-        )  # fmt: skip
+            _OPENING,
+            f'#line 1 "body"\n{self.body}\n}}',
+        )
         spec = KernelSpec(sources, define_options(defines), "own", f"{signature}b")
         return Launch(spec, self.groups, self.group_size, bytes(8))
 
@@ -105,10 +112,12 @@ def _reduction(problem: Reduction, kernel: _Kernel) -> tuple[passes.Pass]:
 
     kept = [axis for axis in range(len(problem.shape)) if axis not in problem.axes]
     launch = kernel.launch(
-        (passes.COMMON, *_frame("reduce")), "plpl", passes.operator_defines(problem, kernel.device),
+        (passes.COMMON, *_frame("reduce")),
+        "plpl",
+        passes.operator_defines(problem, kernel.device),
         {"OUTPUTS": problem.outputs, "TERMS": problem.count},
         {"X": [walked(kept), walked(sorted(problem.axes))]},
-    )  # fmt: skip
+    )
     return (passes.Pass(launch, 0),)
 
 
@@ -120,9 +129,12 @@ def _attention(problem: Attention, kernel: _Kernel) -> Fused:
         if each
     }
     sizes = {
-        "MATRICES": problem.matrices, "M": problem.m, "KEYS": problem.keys,
-        "WIDTH": problem.width, "VALUE_WIDTH": problem.value_width,
-    }  # fmt: skip
+        "MATRICES": problem.matrices,
+        "M": problem.m,
+        "KEYS": problem.keys,
+        "WIDTH": problem.width,
+        "VALUE_WIDTH": problem.value_width,
+    }
     defines = {**kernel.real_defines(problem.dtype), "SCALE": f"{problem.scale.hex()}f"}
     return Fused(kernel.launch(_frame("attention"), "pppppb", defines, sizes, offsets))
 

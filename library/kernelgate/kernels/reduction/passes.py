@@ -88,12 +88,25 @@ def make_pass(
     signature = "plplppb" if joins_parts else "plplb"
     spec = KernelSpec(_SOURCES[work.source], define_options(defines), f"{work.kernel}_{entry}", signature)
     fields = (
-        layout.outputs, layout.start, layout.out_start, len(layout.kept), len(layout.reduced) - 1,
-        layout.run.size, layout.run.stride, layout.runs,
-        work.split.parts, work.split.pieces, work.split.piece_length, work.split.runs_per_part,
-        work.block, work.fold, last, problem.count,
-        *_padded(layout.kept), *_padded(layout.reduced[1:]),
-    )  # fmt: skip
+        layout.outputs,
+        layout.start,
+        layout.out_start,
+        len(layout.kept),
+        len(layout.reduced) - 1,
+        layout.run.size,
+        layout.run.stride,
+        layout.runs,
+        work.split.parts,
+        work.split.pieces,
+        work.split.piece_length,
+        work.split.runs_per_part,
+        work.block,
+        work.fold,
+        last,
+        problem.count,
+        *_padded(layout.kept),
+        *_padded(layout.reduced[1:]),
+    )
     launch = Launch(spec, work.groups, work.group_size, struct.pack(f"{len(fields)}q", *fields))
     partial_results = work.split.parts * layout.outputs if joins_parts or not last else 0
     return Pass(launch, partial_results * problem.wide_dtype.itemsize)

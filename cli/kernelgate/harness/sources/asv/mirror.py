@@ -93,12 +93,16 @@ def _update_index(
         stored = [each for run in own for each in read_measurements(database, run)]
         found = {
             name: {
-                "name": name, "code": "", "type": _TYPES[cases[0].metric], "unit": cases[0].unit,
-                "version": _version(cases), "param_names": list(cases[0].params),
+                "name": name,
+                "code": "",
+                "type": _TYPES[cases[0].metric],
+                "unit": cases[0].unit,
+                "version": _version(cases),
+                "param_names": list(cases[0].params),
                 "params": _axes(list(map(reprs_of, cases))),
             }
             for name, cases in _by_benchmark(stored).items()
-        }  # fmt: skip
+        }
     _write(path, {**known, **found, "version": 2})
 
 

@@ -34,13 +34,27 @@ _TOOLS = {"rattler": "py-rattler beside kernelgate", "uv": "uv", "conda": "conda
 _LAUNCH_METHODS = ("auto", "spawn", "forkserver")
 _COMMANDS = (list, str, type(None))
 _KINDS: dict[str, tuple[type, ...]] = {
-    "project": (str,), "repo": (str,), "repo_subdir": (str,), "benchmark_dir": (str,), "env_dir": (str,),
-    "results_dir": (str,), "html_dir": (str,), "environment_type": (str, type(None)),
-    "pythons": (list,), "matrix": (dict,), "exclude": (list,), "include": (list,), "plugins": (list,),
-    "branches": (list,), "show_commit_url": (str, type(None)),
-    "default_benchmark_timeout": (int, float), "install_timeout": (int, float),
-    "build_command": _COMMANDS, "install_command": _COMMANDS, "uninstall_command": _COMMANDS,
-}  # fmt: skip
+    "project": (str,),
+    "repo": (str,),
+    "repo_subdir": (str,),
+    "benchmark_dir": (str,),
+    "env_dir": (str,),
+    "results_dir": (str,),
+    "html_dir": (str,),
+    "environment_type": (str, type(None)),
+    "pythons": (list,),
+    "matrix": (dict,),
+    "exclude": (list,),
+    "include": (list,),
+    "plugins": (list,),
+    "branches": (list,),
+    "show_commit_url": (str, type(None)),
+    "default_benchmark_timeout": (int, float),
+    "install_timeout": (int, float),
+    "build_command": _COMMANDS,
+    "install_command": _COMMANDS,
+    "uninstall_command": _COMMANDS,
+}
 
 
 class AsvProject:

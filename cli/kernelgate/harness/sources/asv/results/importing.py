@@ -173,10 +173,20 @@ class FolderImport:
 
     def _run(self, uid: str, result: ResultFile) -> Run:
         return Run(
-            uid=uid, project=self.project, commit=result.commit, dirty=None, machine=result.machine,
-            device=None, environment=result.environment, kind=RunKind.ASV, tier="full", seed=None,
-            started_at=result.started_at, finished_at=result.started_at, protocol=result.protocol,
-        )  # fmt: skip
+            uid=uid,
+            project=self.project,
+            commit=result.commit,
+            dirty=None,
+            machine=result.machine,
+            device=None,
+            environment=result.environment,
+            kind=RunKind.ASV,
+            tier="full",
+            seed=None,
+            started_at=result.started_at,
+            finished_at=result.started_at,
+            protocol=result.protocol,
+        )
 
 
 def _stored_runs(batch: Batch, commit_ids: Sequence[int]) -> dict[ResultKey, list[str]]:
