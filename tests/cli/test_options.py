@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kernelgate.harness import provenance
+from kernelgate.store.facts import CaseFacts, ModelUse
 from tests.support.commands import COMMAND, kernelgate, planting, refusal
 from tests.support.histories import reported, store_nights
 from tests.support.projects import commit, gate, two_folders
@@ -93,7 +94,7 @@ def test_run_lists_the_suites_once(tmp_path):
 def test_the_bisect_command_of_a_users_case_asks_for_its_file(tmp_path):
     values = np.ones((2, 30))
     values[0, 10:], values[1, 20:] = 1.5, 2
-    facts = {"use": {"model": "bert", "count": 1}, "edition": "1a"}, {}
+    facts = CaseFacts(use=ModelUse("bert", 1, "s", 1), edition="1a"), CaseFacts()
     (here := tmp_path / "here").mkdir()
     store_nights(here / DB, values, case=lambda row, at: {"params": {"case": row}, "facts": facts[row]})
     report = reported("changes", cwd=here)

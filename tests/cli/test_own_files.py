@@ -109,10 +109,8 @@ def test_the_store_gives_the_same_reports(measured):
 def test_the_dashboard_shows_them(measured):
     pages.start(measured[0] / ".kernelgate/results.sqlite")
     page = pages.Page("Variants", benchmark="split.Split.time_call")
-    assert {(row["model"], row["variant"], row["calls"]) for row in page.table("models")} == {
-        ("bert", "auto", "2"),
-        ("bert", "mine", "2"),
-    }
+    assert {(row["variant"], row["calls"]) for row in page.table("models")} == {("auto", "2"), ("mine", "2")}
+    assert "bert takes" in page.text
     assert "From mine.py: mine." in page.text
     assert "Time weighted by count" in page.commands[-1]
 

@@ -282,7 +282,7 @@ def test_a_quick_summary_is_a_line_a_suite_within_its_width(capsys):
         RankingReport.of(interleaved(each, "variant", Rules()))
         for each in group_by_benchmark(make_run(), results)
     ]
-    print_summary(reports, [], results, {("one", "slow"): "A loop. More.", ("three", "slow"): "long " * 50})
+    print_summary(reports, results, {("one", "slow"): "A loop. More.", ("three", "slow"): "long " * 50})
     printed = capsys.readouterr().out
     assert max(map(len, printed.splitlines())) <= 100
     one, two, three = words(printed)[3:6]

@@ -1,8 +1,6 @@
 """The measuring commands, end to end on real devices."""
 
-import csv
 import ctypes.util
-import io
 import json
 import os
 import signal
@@ -12,9 +10,7 @@ import time
 
 import pytest
 
-from kernelgate.forest import FOREST
-from kernelgate.graph import PIPELINE
-from kernelgate.kernels import OPERATIONS
+from tests.support import pages
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
 from tests.support.devices import find_device
 from tests.support.programs import missing
@@ -22,76 +18,6 @@ from tests.support.results import store
 from tests.support.sampling import sample
 
 SMALL = ("--bench", "small-8x8", "--rounds", "3")
-
-
-@pytest.fixture(scope="module")
-def quick(tmp_path_factory):
-    """A newcomer's first run: no system driver, and cold caches."""
-    find_device("embedded")
-    folder = tmp_path_factory.mktemp("newcomer")
-    cache = str(folder / "cache")
-    environment = {**without_system_drivers(folder), "XDG_CACHE_HOME": cache, "POCL_CACHE_DIR": cache}
-    return folder, kernelgate("run", "--quick", "--json", "run.json", cwd=folder, **environment)
-
-
-@pytest.mark.installs
-def test_a_quick_run_prints_winners_and_the_way_to_the_dashboard(quick):
-    _, done = quick
-    for text in (
-        "embedded PoCL",
-        "dino-4x22223x256",
-        "200x8K",
-        "b128-16x512x256x128",
-        "3 lookups a call",
-        "% idle on 132 workers (computed)",
-        "% of the device's time in the reduction",
-        "held-out accuracy or R²",
-        "bytes of local memory for a group",
-        "kernelgate dashboard",
-    ):
-        assert text in done.stdout
-    assert "100%" in done.stderr
-
-
-@pytest.mark.installs
-def test_a_quick_run_stores_every_variant_with_its_rounds(quick):
-    rows = exported("--samples", cwd=quick[0])
-    told = [row for row in rows if not row["benchmark"].endswith("track_spills")]
-    assert {row["status"] for row in rows if row not in told} == {"skipped"}  # PoCL does not tell them.
-    assert {(row["status"], row["tier"], len(row["samples"])) for row in told} == {("ok", "quick", 5)}
-    stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in told}
-    clocks = ("time_call", "track_device_time")
-    suites = {name: (name, clocks) for name in OPERATIONS if name not in ("brgemm", "split_m")} | {
-        "dino": ("pipeline", (*clocks, "track_reduction_share")),
-        "split": ("split_m", (*clocks, *(f"track_idle_share_{n:03}" for n in (2, 4, 8, 16, 32, 64, 132)))),
-        "forest": ("forest", ("time_call", "track_accuracy")),
-        "forest_split": ("forest", (*clocks, "track_local_memory")),
-        "lookups": ("brgemm", clocks[:1]),
-        "mlp_cache": ("brgemm", (*clocks, "track_cache_reads", "track_cache_share")),
-    }
-    assert stored == {
-        (suite, benchmark, variant)
-        for suite, (operation, benchmarks) in suites.items()
-        for variant in {**OPERATIONS, "pipeline": PIPELINE, "forest": FOREST}[operation].variants
-        for benchmark in benchmarks
-    }
-    table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=quick[0]).stdout)))
-    assert [(json.loads(row["params"]), float(row["value"]) if row["value"] else None) for row in table] == [
-        (row["params"], row["value"]) for row in rows
-    ]
-
-
-@pytest.mark.installs
-def test_variants_repeats_the_runs_report_from_the_store(quick):
-    folder, _ = quick
-    kernelgate("variants", "--json", "variants.json", cwd=folder)
-    report = json.loads((folder / "variants.json").read_text())
-    assert report == json.loads((folder / "run.json").read_text())
-    for benchmark in report["benchmarks"]:
-        assert benchmark["run"]["device"]["driver"] == "3.0-rc2"
-        assert {"numpy", "pyopencl", "python"} <= benchmark["run"]["environment"].keys()
-        speedup = next(each["speedup"] for each in benchmark["ranking"] if each["name"] == "auto")
-        assert 0 < speedup["low"] < speedup["ratio"] < speedup["high"]
 
 
 def test_labels_and_filters(tmp_path):
@@ -206,7 +132,14 @@ def test_peers_run_beside_the_library(tmp_path):
     if not ctypes.util.find_library("clblast"):
         missing("CLBlast (libclblast1)")
     options = ("--quick", "--bench", "200x8K", "--rounds", "3", "--device", "cpu", "--json", "peers.json")
-    kernelgate("peers", *options, cwd=tmp_path)
+    kernelgate("peers", *options, "--markdown", "peers.md", cwd=tmp_path)
+    pages.start(tmp_path / ".kernelgate/results.sqlite")
+    page, written = pages.Page("Roofline"), (tmp_path / "peers.md").read_text()
+    assert written.replace("`", "").startswith(page.answer)
+    assert (
+        page.tables["Furthest under the ceilings"]
+        == pages.markdown_tables(written)["Furthest under the ceilings"]
+    )
     report = json.loads((tmp_path / "peers.json").read_text())
     (case,) = [each for each in report["cases"] if each["variant"] == "auto"]
     assert case["peers"].keys() == {"clblast", "numpy", "scipy_each", "scipy_whole"}

@@ -67,7 +67,7 @@ def test_only_the_cases_in_doubt_get_more_rounds(tmp_path):
 def test_a_pass_warns_of_the_sure_slowdown_that_it_lets_through(tmp_path):
     two_folders(tmp_path, head=library(a1=1.2, a2=1 / 1.2))
     text = gate(tmp_path, code=0)["markdown"]
-    assert "the case `a.time_it('a1')` is surely worse: 20% slower, within its 25% threshold" in text
+    assert "the case `a.time_it('a1')` is significantly worse: 20% slower, within its 25%" in text
     assert text.count("within limit") == 1
 
 

@@ -158,7 +158,9 @@ def test_run_agrees_with_a_plain_loop(source, name):
     )
     (group,) = runner.Runner(source, EFFORTS["full"], groups, 1).measure(groups, ROUNDS["full"], id)
     (case,) = rank(paired_entries(group.measurements()), baseline="head").cases
-    assert set(case.winners) == ({"base"} if truth > 1.03 else {"head"} if truth < 0.97 else {"base", "head"})
+    assert set(case.board.unbeaten) == (
+        {"base"} if truth > 1.03 else {"head"} if truth < 0.97 else {"base", "head"}
+    )
     assert case.speedups["base"].ratio == pytest.approx(truth, rel=0.1)
 
 

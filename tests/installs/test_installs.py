@@ -1,7 +1,10 @@
 """The product as users install it, in fresh environments."""
 
+import csv
+import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from kernelgate.forest import FOREST
+from kernelgate.graph import PIPELINE
+from kernelgate.kernels import OPERATIONS
 from tests.support.commands import BIN, CHECKOUT, exported, kernelgate, without_system_drivers
 
 pytestmark = pytest.mark.installs
@@ -22,10 +28,8 @@ def run(*command, cwd, **environment):
     return done.stdout.strip()
 
 
-@pytest.fixture
-def clone(tmp_path):
+def cloned_into(folder):
     """The working tree, committed in a repository of its own."""
-    folder = tmp_path / "clone"
     for name in run(
         "git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT
     ).splitlines():
@@ -38,16 +42,90 @@ def clone(tmp_path):
     return folder
 
 
-def test_make_run_in_a_fresh_clone(clone, tmp_path):
-    output = run("make", "run", f"PYTHON={sys.executable}", cwd=clone, **without_system_drivers(tmp_path))
-    assert "embedded PoCL" in output
-    assert "To see the charts: .venv/bin/kernelgate dashboard" in output
+@pytest.fixture
+def clone(tmp_path):
+    return cloned_into(tmp_path / "clone")
+
+
+@pytest.fixture(scope="module")
+def newcomer(tmp_path_factory):
+    """A fresh clone, and what `make run` printed there with no system driver and cold caches."""
+    folder = tmp_path_factory.mktemp("newcomer")
+    clone = cloned_into(folder / "clone")
+    environment = {**without_system_drivers(folder), "POCL_CACHE_DIR": str(folder / "cache"), "COLUMNS": ""}
+    run("make", ".venv/.has-product", f"PYTHON={sys.executable}", cwd=clone)
+    return clone, run("sh", "-c", "make -s run 2>&1", cwd=clone, **environment)
+
+
+def test_a_first_run_prints_a_line_a_suite_and_what_to_try_next(newcomer):
+    clone, output = newcomer
+    lines = output.splitlines()
+    assert len(lines) <= 50
+    assert max(map(len, lines)) <= 100
+    assert "embedded PoCL" in " ".join(lines)
+    assert any(
+        re.match(r"reduce +\w+.*x \[.*\] +single_item: one work-item an output$", line) for line in lines
+    )
+    assert lines[-2:] == [
+        "To see every case: .venv/bin/kernelgate variants",
+        "To see the charts: .venv/bin/kernelgate dashboard",
+    ]
+    details = kernelgate("variants", "--json", clone.parent / "variants.json", cwd=clone).stdout
+    for text in (
+        "dino-4x22223x256",
+        "lookups a call",
+        "% idle on 132 workers (computed)",
+        "held-out accuracy or R²",
+        "% of the device's time in the reduction",
+        "bytes of local memory for a group",
+    ):
+        assert text in details
+    for benchmark in json.loads((clone.parent / "variants.json").read_text())["benchmarks"]:
+        assert benchmark["run"]["device"]["driver"] == "3.0-rc2"
+        assert {"numpy", "pyopencl", "python"} <= benchmark["run"]["environment"].keys()
+        speedup = next(each["speedup"] for each in benchmark["ranking"] if each["name"] == "auto")
+        assert 0 < speedup["low"] <= speedup["ratio"] <= speedup["high"]
+        assert sum(line.startswith(f"{benchmark['benchmark'].partition('.')[0]} ") for line in lines) == 1
+
+
+def test_a_quick_run_stores_every_variant_with_its_rounds(newcomer):
+    rows = exported("--samples", cwd=newcomer[0])
+    told = [row for row in rows if not row["benchmark"].endswith("track_spills")]
+    assert {row["status"] for row in rows if row not in told} == {"skipped"}  # PoCL does not tell them.
+    assert {(row["status"], row["tier"], len(row["samples"])) for row in told} == {("ok", "quick", 5)}
+    stored = {(*row["benchmark"].split(".")[::2], row["params"]["variant"]) for row in told}
+    clocks = ("time_call", "track_device_time")
+    suites = {name: (name, clocks) for name in OPERATIONS if name not in ("brgemm", "split_m")} | {
+        "dino": ("pipeline", (*clocks, "track_reduction_share")),
+        "split": ("split_m", (*clocks, *(f"track_idle_share_{n:03}" for n in (2, 4, 8, 16, 32, 64, 132)))),
+        "forest": ("forest", ("time_call", "track_accuracy")),
+        "forest_split": ("forest", (*clocks, "track_local_memory")),
+        "lookups": ("brgemm", clocks[:1]),
+        "mlp_cache": ("brgemm", (*clocks, "track_cache_reads", "track_cache_share")),
+    }
+    assert stored == {
+        (suite, benchmark, variant)
+        for suite, (operation, benchmarks) in suites.items()
+        for variant in {**OPERATIONS, "pipeline": PIPELINE, "forest": FOREST}[operation].variants
+        for benchmark in benchmarks
+    }
+    table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=newcomer[0]).stdout)))
+    assert [(json.loads(row["params"]), float(row["value"]) if row["value"] else None) for row in table] == [
+        (row["params"], row["value"]) for row in rows
+    ]
+
+
+def test_a_run_is_stored_under_the_clones_commit_with_its_edits(newcomer):
+    clone, _ = newcomer
     command = [clone / ".venv/bin/kernelgate"]
     with (clone / "README.md").open("a") as readme:
         readme.write("An edit.")
-    kernelgate("run", "--bench", "small-8x8", "--rounds", "3", cwd=clone, command=command)
+    kernelgate(
+        "run", "--bench", "small-8x8", "--rounds", "3", "--db", "../edited", cwd=clone, command=command
+    )
     head = run("git", "rev-parse", "HEAD", cwd=clone)
-    stored = {(row["commit"], row["tier"], row["dirty"]) for row in exported(cwd=clone, command=command)}
+    rows = [*exported(cwd=clone), *exported("--db", "../edited", cwd=clone)]
+    stored = {(row["commit"], row["tier"], row["dirty"]) for row in rows}
     assert stored == {(head, "quick", False), (head, "full", True)}
 
 
@@ -66,9 +144,16 @@ def test_a_wheel_and_a_git_url_run_from_an_empty_folder(clone, tmp_path):
         run(pip, "install", source, cwd=tmp_path)
         (empty := tmp_path / name).mkdir()
         done = kernelgate(
-            "run", "--quick", *chosen, cwd=empty, command=command, **without_system_drivers(tmp_path)
+            "run",
+            "--quick",
+            "--rounds",
+            "3",
+            *chosen,
+            cwd=empty,
+            command=command,
+            **without_system_drivers(tmp_path),
         )
-        assert "dino-4x22223x256" in done.stdout
+        assert "single_item" in done.stdout
         rows = exported(cwd=empty, command=command)
         assert {row["commit"] for row in rows} == {commit}
         assert {(row["benchmark"], row["status"]) for row in rows if row["status"] != "ok"} == {

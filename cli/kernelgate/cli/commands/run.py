@@ -23,7 +23,10 @@ def run(
     json_file: options.Json = None,
     markdown: options.Markdown = None,
 ) -> None:
-    """Measure the library's variants, store the results, and rank them."""
+    """Measure the library's variants, store the results, and rank them.
+
+    With --quick it prints one line for each suite, unless --bench or --cases chooses the cases.
+    """
     from kernelgate.cli import measuring
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.reports.summary import print_summary
@@ -57,9 +60,9 @@ def run(
     ]
     models = shown_models(measurements, measurements)
     whole = rankings_json(reports, models), list(ranking_blocks(reports, models))
-    if quick and reports:
+    if quick and reports and not (bench or cases):
         files.write(*whole)
-        print_summary(reports, models, measurements, measuring.variant_summaries(listed))
+        print_summary(reports, measurements, measuring.variant_summaries(listed))
     else:
         files.publish(*whole)
     measuring.conclude(db, ended, measurements)

@@ -3,13 +3,11 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from kernelgate.analysis.models import ModelTime
 from kernelgate.analysis.ranking import ERROR_RATE, Placing, Ranking
 from kernelgate.cli.terminal import SUMMARY_COLUMNS, print_table, say
 from kernelgate.reports import numbers
 from kernelgate.reports.document import Text, plain
 from kernelgate.reports.measurements import absences, steadiness_notes
-from kernelgate.reports.models import model_summary
 from kernelgate.reports.rankings.report import RankingReport
 from kernelgate.reports.rankings.sentences import faster_but_incomplete
 from kernelgate.store.records import Measurement
@@ -26,7 +24,6 @@ _LEGEND = (
 
 def print_summary(
     reports: Sequence[RankingReport],
-    models: Sequence[ModelTime],
     measurements: Sequence[Measurement],
     variant_summaries: Mapping[tuple[str, str], str],
 ) -> None:
@@ -44,7 +41,6 @@ def print_summary(
     print_table(_HEADERS, rows)
     notes: list[Text] = [
         *absences(each for each in measurements if each.status == "failed"),
-        *map(model_summary, models),
         *([_label(each, reports), ": ", *said] for each in reports for said in faster_but_incomplete(each)),
         *steadiness_notes([entry.measurement for each in reports for entry in each.candidates.entries]),
     ]
