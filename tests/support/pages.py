@@ -1,5 +1,6 @@
 """Draws the dashboard's pages with Streamlit's AppTest, and reads them as a person would."""
 
+import functools
 import itertools
 import json
 import sys
@@ -7,12 +8,17 @@ from contextlib import nullcontext
 from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
+from streamlit.components.v2 import manifest_scanner
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
 from kernelgate.cli.main import app
 from kernelgate.dashboard import serving
 from kernelgate.dashboard.source import Source
+
+
+# Each AppTest would read every installed package's metadata again, which takes longer than most pages.
+manifest_scanner.scan_component_manifests = functools.cache(manifest_scanner.scan_component_manifests)
 
 
 def _script(title):
