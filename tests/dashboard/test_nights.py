@@ -161,12 +161,23 @@ def test_compare_sees_a_clean_step_in_a_short_history(file, pairs, noise, base, 
     assert float(page.table("cases")[0]["ratio"].partition("x")[0]) == pytest.approx(3, rel=0.02)
 
 
-def test_compare_points_to_the_pair_that_it_cannot_use(file):
-    Branch(file, {"a": 1}, {"a": 3}, {"a": 3}).measure(0).pair(0, 2).measure(1, 2)
+@pytest.mark.parametrize(
+    ("costs", "base", "head", "verdict"),
+    [
+        ((1, 3, 3), 0, 1, "regression"),
+        ((1, 3, 3), 1, 2, "inconclusive"),
+        ((1, 1, 3), 0, 1, "inconclusive"),
+        ((1, 1, 3), 1, 2, "regression"),
+        ((1, 1.7, 3), 0, 1, "inconclusive"),
+    ],
+)
+def test_compare_uses_a_wider_pair_only_where_its_whole_change_lies(file, costs, base, head, verdict):
+    Branch(file, *({"a": cost} for cost in costs)).measure(0).pair(0, 2).measure(1, 2)
     start(file)
-    page = Page("Compare", head="c0de1")
-    assert page.answer.startswith("Verdict: inconclusive.")
-    assert "a nightly's pair over some of these commits found a regression" in page.text
+    page = Page("Compare", base=f"c0de{base}", head=f"c0de{head}")
+    assert page.answer.startswith(f"Verdict: {verdict}.")
+    is_pointed_to = "a nightly's pair over some of these commits found a regression" in page.text
+    assert is_pointed_to == (verdict == "inconclusive")
 
 
 def test_pairs_of_some_cases_give_no_pass_for_the_others(file):
@@ -176,3 +187,73 @@ def test_pairs_of_some_cases_give_no_pass_for_the_others(file):
         branch.store(at, [a, replace(a, benchmark="s.time_b", rounds=[[cost]])])
     start(file)
     assert Page("Compare").answer.startswith("Verdict: inconclusive.")
+
+
+SLOW, BROKEN = {"a": 4, "b": 1}, {"a": "failed", "b": 1}
+
+
+@pytest.mark.parametrize(
+    "nights",
+    [
+        lambda file: after_a_good_night(file, BROKEN, SLOW).pair(1, 2).measure(2).pair(2, 3).measure(3),
+        lambda file: after_a_good_night(file, BROKEN, *[SLOW] * 9).pair(1, 2).measure(*range(2, 12)),
+        lambda file: after_a_good_night(file, {"b": 1}, SLOW).pair(1, 2).pair(2, 3).measure(2, 3),
+        lambda file: Branch(file, *[WELL] * 6, SLOW).measure(*range(7)),
+    ],
+    ids=["mended slower", "mended slower long ago", "left out of its pair", "the first night's tip"],
+)
+def test_a_slowdown_that_no_pair_measured_needs_attention(file, nights):
+    nights(file)
+    page = overview(file)
+    assert page.answer == "kernelgate needs attention: 1 unconfirmed slowdown."
+    (row,) = page.table("doubts")
+    assert (row["case"], float(row["ratio"].partition("x")[0])) == ("s.time_a", pytest.approx(4, rel=0.02))
+
+
+def test_a_slow_run_is_no_slowdown_where_a_pair_or_a_later_run_shows_none(file):
+    branch = Branch(file, *[WELL] * 8).measure(*range(6)).pair(5, 6)
+    branch.store(6, Branch(file, SLOW).measurements(0))
+    assert "is healthy" in overview(file).answer
+    branch.store(7, Branch(file, {"a": 1, "b": 4}).measurements(0))
+    assert [row["case"] for row in overview(file).table("doubts")] == ["s.time_b"]
+    branch.measure(7)
+    assert "is healthy" in overview(file).answer
+
+
+def test_a_geomean_that_a_pair_left_unresolved_is_in_doubt_until_it_is_gone(file):
+    slow = {"a": 1.2, "b": 1.2}
+    branch = after_a_good_night(file, slow, slow, WELL).pair(1, 2, noise=0.05, rounds=2).measure(2)
+    branch.pair(2, 3).measure(3)
+    assert (page := overview(file)).answer.startswith("kernelgate may have a regression")
+    assert "the geomean of time" in [row["case"] for row in page.table("doubts")]
+    branch.pair(3, 4).measure(4)
+    assert "is healthy" in overview(file).answer
+
+
+def test_one_nights_many_commits_do_not_hide_a_case_that_began_to_skip(file):
+    after_a_good_night(file, *[{"a": 1, "b": "skipped"}] * 31).pair(1, 32).measure(*range(2, 33))
+    assert overview(file).answer == "kernelgate needs attention: 1 newly skipped case."
+
+
+def test_history_tells_of_an_unconfirmed_slowdown_after_an_earlier_step(file):
+    branch = Branch(file, WELL, {"a": 0.5, "b": 1}, {"a": 2, "b": 1}).measure(0).pair(0, 1).measure(1)
+    branch.pair(1, 2, noise=0.1, rounds=2).measure(2)
+    start(file)
+    assert "c0de1..c0de2, but that slowdown is unconfirmed. It last changed" in Page("History").answer
+
+
+@pytest.mark.parametrize("choice", [("--bench", "time_b"), ("--threshold", "50%")])
+def test_options_that_hide_a_regression_do_not_make_the_project_healthy(file, tmp_path, choice):
+    after_a_good_night(file, {"a": 1.4, "b": 1}).pair(1, 2).measure(2)
+    (health,) = command_report(file, tmp_path, "changes", *choice)["health"]
+    assert health["answer"] == "kernelgate has no open regression and no failing case among those chosen."
+
+
+def test_ratios_from_several_nights_stand_beside_no_times(file):
+    branch = Branch(file, {"a": 1}, {"a": 1.4}, {"a": 1.4}).measure(0).pair(0, 1).measure(1)
+    branch.costs = [{"a": 0.7}] * 3  # A faster machine.
+    branch.pair(1, 2).measure(2)
+    start(file)
+    (row,) = Page("Compare", base="c0de0", head="c0de2").table("cases")
+    assert list(row) == ["case", "ratio", "finding"]
+    assert float(row["ratio"].partition("x")[0]) == pytest.approx(1.4, rel=0.02)

@@ -81,7 +81,7 @@ def test_overview_regressions_and_history(file, tmp_path):
     branch.measure(0).pair(0, 1).measure(1).pair(1, 2, noise=0.5, rounds=2).measure(2)
     start(file)
     report = command_report(file, tmp_path, "changes")
-    health = "Not running when last tried", "Left unresolved by a nightly's pair"
+    health = "Not running when last tried", "Slowdowns that are not ruled out"
     overview, history = Page("Overview"), Page("History")
     assert overview.answer == report["health"][0]["answer"]
     assert_same(overview, report["markdown"], *health)

@@ -204,7 +204,7 @@ def test_no_crossover_is_denied_for_a_variant_with_no_times(file):
         ],
     )
     start(file)
-    assert "fewer than two sizes" in Page("Variants", view="size").answer
+    assert "too few sizes in common" in Page("Variants", view="size").answer
 
 
 def test_a_testbed_that_lacks_the_baseline_is_named(file):
@@ -276,3 +276,23 @@ def test_environments_are_ranked_only_on_the_same_hardware(file):
     )
     start(file)
     assert "also differ in machine (cores 64 to 2)" in Page("Variants", axis="environment").answer
+
+
+def test_across_devices_names_a_faster_rival_that_failed_and_a_device_with_no_values(file, tmp_path):
+    usual = {"slow": 10, "auto": 5, "quick": 9}
+    store(file, contest(one=usual | {"quick": 1}, two=usual | {"quick": "failed"}), device=GPU)
+    store(file, contest(one={"slow": "failed"}), device=replace(GPU, name="Broken GPU"))
+    store(file, contest(one=usual, two=usual))
+    (report,) = command_report(file, tmp_path, "variants", "--across-devices")["across_devices"]
+    assert report["answer"].startswith("auto is fastest of those that ran every case on every testbed")
+    assert "On Some GPU, quick lacked some cases, but did not lose on the others." in report["answer"]
+    assert [each["reason"] for each in report["left_out"]] == ["has no value on any case"]
+
+
+def test_devices_are_ranked_on_the_cases_that_both_ran(file, tmp_path):
+    store(file, contest(one={"auto": 1}), device=GPU)
+    store(file, contest(one={"auto": 100}, two={"auto": 100}))
+    report = command_report(file, tmp_path, "variants", "--axis", "device")
+    (ranking,) = report["benchmarks"]
+    assert (ranking["leaders"][0], ranking["outcome"]) == ("Some GPU", "unresolved")
+    assert "Left out, since some device did not run them: two" in report["text"]

@@ -16,7 +16,6 @@ from kernelgate.cli.main import app
 from kernelgate.dashboard import serving
 from kernelgate.dashboard.source import Source
 
-
 # Each AppTest would read every installed package's metadata again, which takes longer than most pages.
 manifest_scanner.scan_component_manifests = functools.cache(manifest_scanner.scan_component_manifests)
 

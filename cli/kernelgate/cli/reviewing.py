@@ -48,6 +48,11 @@ class HistoryFilter:
         return is_there and is_on_device(run, self.device)
 
     @property
+    def is_partial(self) -> bool:
+        """Whether it may leave out some of a project."""
+        return any((self.machine, self.environment, self.device, self.bench, self.variants, self.threshold))
+
+    @property
     def scope(self) -> Scope:
         return Scope(bench=self.bench, variants=tuple(self.variants))
 
@@ -91,7 +96,7 @@ def review_changes(
             changes, event = one_event([each for _, each in found], event_id)
             reports = [EventReport(_acknowledged(db, changes, event, note) if note else changes, [event])]
         projects = {results.project: results for results, _ in found}
-        healths = [_health(projects[each.changes.project], each.changes, wanted.scope) for each in reports]
+        healths = [_health(projects[each.changes.project], each.changes, wanted) for each in reports]
     blocks = [
         block
         for each in zip(reports, healths, strict=True)
@@ -100,13 +105,13 @@ def review_changes(
     files.publish({**changes_json(reports), "health": list(map(health_json, healths))}, blocks)
 
 
-def _health(results: ProjectResults, changes: Changes, scope: Scope) -> Health:
+def _health(results: ProjectResults, changes: Changes, wanted: HistoryFilter) -> Health:
     failures = (
         each
         for each in find_failures(results)
-        if each.measurement.stands_for_code or scope.holds(each.measurement)
+        if each.measurement.stands_for_code or wanted.scope.holds(each.measurement)
     )
-    return assess_health(results, changes, list(failures))
+    return replace(assess_health(results, changes, list(failures)), is_partial=wanted.is_partial)
 
 
 def _blocks(report: EventReport, health: Health, *, is_whole: bool) -> Iterator[Block]:

@@ -134,6 +134,14 @@ class Ranking:
     def order(self) -> list[str]:
         return [standing.variant for standing in self.standings]
 
+    @property
+    def incomplete_rivals(self) -> list[str]:
+        """Those that lack some of the fastest's cases, and are not significantly slower on the others."""
+        best = self.board.fastest
+        lacking = [each.variant for each in self.standings if each.placing is Placing.INCOMPLETE]
+        speedups = {name: self.speedup(name, over=best) for name in lacking} if best is not None else {}
+        return [name for name, ratio in speedups.items() if ratio and ratio.finding() is not Finding.FASTER]
+
     def shared_cases(self, *variants: str) -> list[CaseRanking]:
         return _having(self.cases, *variants)
 

@@ -19,6 +19,7 @@ class Exclusion(Enum):
 
     NOT_MEASURED = auto()
     OTHER_VERSION = auto()
+    NO_VALUE = auto()
     NO_SHARED_CASE = auto()
 
 
@@ -35,6 +36,10 @@ class AcrossTestbeds:
     @property
     def cases(self) -> list[str]:
         return [case.case for case in self.rankings[0][1].cases]
+
+    @property
+    def is_time(self) -> bool:
+        return all(each.unit == "seconds" for each in self.rankings[0][1].cases[0].results.values())
 
     @property
     def reversals(self) -> list[tuple[str, str]]:
@@ -75,6 +80,8 @@ def rank_across(
             excluded.append((results.histories[conditions[0]][0], Exclusion.NOT_MEASURED))
         elif not (alike := of_the_same_version(found, wanted)):
             excluded.append((there.run, Exclusion.OTHER_VERSION))
+        elif all(each.status != "ok" for each in alike):
+            excluded.append((there.run, Exclusion.NO_VALUE))
         else:
             candidates = gather(results, replace(there, measurements=alike), own.axis, rules)
             measured.append((there.run, _cases(candidates)))

@@ -1,6 +1,6 @@
 """Gathers what a ranking compares: the values of a parameter, or the testbeds that measured a benchmark."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -33,6 +33,8 @@ class Candidates:
     """The runs that were left out, since they measured another version of the benchmark."""
     confounders: Mapping[str, str] = field(default_factory=dict)
     """What differs between the sources besides the axis, and how."""
+    unshared_cases: Sequence[str] = ()
+    """Those that were left out, since some source did not run them."""
 
     @property
     def values(self) -> list[str]:
@@ -84,7 +86,12 @@ def gather(
         elif wanted:
             other_versions.append(there.run)
     confounders = _confounders([each.run for each in sources], axis)
-    return Candidates(axis, entries, sources, direction, False, other_versions, confounders)
+    tried = Counter(each.case for each in entries)
+    unshared = [case for case, times in tried.items() if times < len(sources)]
+    if len(unshared) == len(tried):
+        unshared = []
+    entries = [each for each in entries if each.case not in unshared]
+    return Candidates(axis, entries, sources, direction, False, other_versions, confounders, unshared)
 
 
 def counterpart(

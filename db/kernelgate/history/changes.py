@@ -10,7 +10,8 @@ from typing import Literal
 
 from kernelgate.analysis.events import ChangePoint, Event, Span, group_into_events
 from kernelgate.analysis.rules import Rules
-from kernelgate.history.doubts import Doubt, find_doubts, is_borne_out
+from kernelgate.history.doubts import Doubt, doubts_of_pairs, doubts_of_runs, is_borne_out
+from kernelgate.history.failures import active_testbeds
 from kernelgate.history.narrowing import narrowed
 from kernelgate.history.pairs import Trend, paired_points, read_pairs, trends
 from kernelgate.history.reconciling import reconcile
@@ -169,7 +170,8 @@ def find_changes(
     pairs = read_pairs(results, order)
     paired = [point for pair in pairs for point in paired_points(pair, cases, least)]
     steps = [[point] for point in paired]
-    doubts = list(find_doubts(pairs, search.rules))
+    doubts, jumps = list(doubts_of_pairs(pairs, cases, search.rules)), list[Doubt]()
+    recent = {run.uid for own in active_testbeds(results).values() for run in results.parts(own)}
     unpaired: list[ChangePoint] = []
     searched = {(pair.testbed, name) for pair in pairs for name in pair.cases}
     for together in series_sets(results.reader, runs, order):
@@ -182,10 +184,11 @@ def find_changes(
         if together.conditions.procedure.kind is RunKind.NIGHTLY:
             doubts = [
                 each
-                if not each.is_suspect or each.testbed != testbed or is_borne_out(each, series)
-                else replace(each, is_suspect=False)
+                if not each.is_past_threshold or each.testbed != testbed or is_borne_out(each, series)
+                else replace(each, is_past_threshold=False)
                 for each in doubts
             ]
+        jumps += doubts_of_runs(together, pairs, recent, search.rules)
         on_series(together)
     points = [each for each in reconcile(unpaired, steps, pairs, least) if search.admits(each.case)]
     return Changes(
@@ -193,7 +196,9 @@ def find_changes(
         commits=commits,
         events=group_into_events(points),
         trends=list(trends(pairs)),
-        doubts=_standing(doubts, points, lambda name: name not in cases or search.admits(cases[name])),
+        doubts=_standing(
+            [*doubts, *jumps], points, lambda name: name not in cases or search.admits(cases[name])
+        ),
         acknowledgements=read_acknowledgements(results.database, results.project),
         series=len(searched),
         environments={run.environment.name for run in runs},
@@ -207,13 +212,16 @@ def _standing(
     windows: dict[object, list[Span]] = {}
     for point in points:
         windows.setdefault((point.testbed, point.case.name), []).append(point.window)
-    kept = [
-        each
-        for each in doubts
-        if (each.is_suspect or each.is_latest)
-        and admits(each.name)
-        and not any(window.overlaps(each.span) for window in windows.get((each.testbed, each.name), ()))
-    ]
+    kept = []
+    for each in doubts:
+        # An event in one of its cases does not settle the last pair's suite or geomean.
+        settling = [each.name] if each.is_latest else each.directions
+        known = (window for name in settling for window in windows.get((each.testbed, name), ()))
+        is_settled = any(window.overlaps(each.span) for window in known)
+        if (each.is_past_threshold or each.is_latest) and admits(each.name) and not is_settled:
+            kept.append(each)
+            if each.is_suspect:  # A pair and the runs may both suspect it.
+                windows.setdefault((each.testbed, each.name), []).append(each.span)
     return sorted(kept, key=lambda each: (not each.is_suspect, -each.ratio.ratio if each.ratio else 0))
 
 

@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kernelgate.analysis import evidence
 from kernelgate.analysis.cases import CasePair, pair_cases
 from kernelgate.analysis.rules import Scope
 from kernelgate.analysis.unpaired import NearbyRuns, Unpaired
 from kernelgate.analysis.verdict import Judgement, judge
+from kernelgate.history.narrowing import TOLERANCE
 from kernelgate.history.results import RECENT_RUNS, ProjectResults
 from kernelgate.history.run_pairs import RunPair, history_around
 from kernelgate.store.records import BUILD, Measurement, Run, RunKind
@@ -86,3 +89,26 @@ def judge_chain(
         if case.status == "compared" and all(case.name in link.ratios for link in links)
     ]
     return judge(cases, evidence.Chained(links), scope.rules)
+
+
+def lies_between(results: ProjectResults, wider: Judgement, ends: tuple[Run, Run], pair: RunPair) -> bool:
+    """Whether separate runs put each change that a nightly's pair found between the commits of `pair`."""
+    start, stop, base, head = (results.order[run.commit] for run in (*ends, pair.base[-1], pair.head[-1]))
+    runs = [
+        run
+        for run in results.histories.get(pair.head[-1].conditions, ())
+        if start <= results.order[run.commit] <= stop and not (run.dirty or results.is_dropped(run))
+    ]
+    commits = np.array([results.order[run.commit] for run in runs])
+    changed = [check for check in wider.overall("case") if check.ratio.finding().is_significant]
+    if not (changed and base < head and {start, stop, base, head} <= set(commits.tolist())):
+        return False
+    cases = [next(case for case in wider.cases if case.name == check.name) for check in changed]
+    values = results.values(runs, [case.either for case in cases])
+    sizes = np.array(
+        [[case.direction * check.estimate.mean] for case, check in zip(cases, changed, strict=True)]
+    )
+    # From 0 at the old level to 1 at the new one.
+    heights = evidence.log_ratio(values, values[:, commits == base][:, :1]) / sizes
+    misfits = np.abs(heights - (commits >= head))[:, (commits <= base) | (commits >= head)]
+    return bool((misfits <= TOLERANCE).all())

@@ -10,7 +10,8 @@ import numpy as np
 from kernelgate.history.results import RECENT_RUNS, ProjectResults
 from kernelgate.store.records import BUILD, NOT_REACHED, Measurement, Run, RunKind, Testbed
 
-_RETIRED_AFTER = timedelta(days=30)
+_RETIRED_AFTER, _RECENT_TIME = timedelta(days=30), timedelta(days=7)
+_MOST_RECENT = 10 * RECENT_RUNS
 
 
 class Failure(NamedTuple):
@@ -43,9 +44,11 @@ def find_failures(results: ProjectResults) -> list[Failure]:
 
 
 def _recent(runs: Sequence[Run]) -> list[Run]:
-    """Pairs do not use up the count."""
+    """Pairs do not use up the count, and one night's many commits do not push out the night before."""
     counted = [at for at, run in enumerate(runs) if run.kind is not RunKind.PAIR]
-    return list(runs[: counted[RECENT_RUNS]] if len(counted) > RECENT_RUNS else runs)
+    end = counted[RECENT_RUNS] if len(counted) > RECENT_RUNS else len(runs)
+    since = max(run.started_at for run in runs) - _RECENT_TIME
+    return [*runs[:end], *[run for run in runs[end:] if run.started_at >= since][:_MOST_RECENT]]
 
 
 def _failures(results: ProjectResults, recent: Sequence[Run]) -> Iterator[Failure]:

@@ -33,6 +33,8 @@ class Health:
     failures: Sequence[Failure]
     doubts: Sequence[Doubt]
     has_history: bool
+    is_partial: bool = False
+    """Whether options left out some of the project's runs, cases or steps."""
 
     @property
     def suspects(self) -> list[Doubt]:

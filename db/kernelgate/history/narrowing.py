@@ -11,7 +11,7 @@ from kernelgate.analysis.steps import LASTING, Values, noise_of
 from kernelgate.history.series import Series
 
 # How far a run may lie from its level, as a share of the step. Noise seldom passes for so clean a pattern.
-_TOLERANCE = 0.2
+TOLERANCE = 0.2
 # Between two steps there may be a single run, so each must be far more than one slow run would explain.
 _LEAST_OF_SEVERAL, _SIGMAS_OF_SEVERAL = math.log(1.25), 6
 
@@ -50,7 +50,7 @@ def _levels(heights: Values, cuts: list[int]) -> list[float] | None:
     # The first level is the previous night's, so it is held only to the whole change.
     allowed = [1, *np.minimum(steps, np.append(steps[1:], 1))]
     misfits = [np.abs(part - level).max() for part, level in zip(parts, levels, strict=True)]
-    is_clean = steps.min() > 0 and all(a <= _TOLERANCE * b for a, b in zip(misfits, allowed, strict=True))
+    is_clean = steps.min() > 0 and all(a <= TOLERANCE * b for a, b in zip(misfits, allowed, strict=True))
     return levels if is_clean else None
 
 

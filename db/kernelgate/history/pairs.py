@@ -102,24 +102,13 @@ def paired_points(pair: NightlyPair, cases: Mapping[str, Measurement], least: fl
     """The cases that changed significantly, alone or with most of their suite. `cases` are by name."""
     for gate in pair.gates:
         ratios = [each for each in _at_level(gate, "case") if each.name in cases and each.ratio]
-        groups = [
-            (
-                suite,
-                [
-                    each
-                    for each in ratios
-                    if (cases[each.name].suite, each.metric) == (suite.name, suite.metric)
-                ],
-            )
-            for suite in _at_level(gate, "suite")
-            if _is_significant(suite)
-        ]
-        groups += [
-            (whole, [each for each in ratios if each.metric == "time"])
-            for whole in _at_level(gate, "geomean")
-            if whole.metric == "time" and _is_significant(whole)
-        ]
-        carried = {each.name for whole, members in groups for each in _moved_with(whole, members)}
+        carried = {
+            each.name
+            for whole in gate.ratios
+            if (whole.level == "suite" or (whole.level, whole.metric) == ("geomean", "time"))
+            and _is_significant(whole)
+            for each in _moved_with(whole, cases_in(gate, whole, cases))
+        }
         for each in ratios:
             if abs(math.log(each.ratio)) >= least and (each.name in carried or _is_significant(each)):
                 yield ChangePoint(
@@ -132,6 +121,18 @@ def paired_points(pair: NightlyPair, cases: Mapping[str, Measurement], least: fl
                     value=each.value or 0,
                     is_paired=True,
                 )
+
+
+def cases_in(gate: Gate, whole: GateRatio, cases: Mapping[str, Measurement]) -> list[GateRatio]:
+    """The ratios of the cases that make up a geomean or a suite. A case makes up itself."""
+    if whole.level == "case":
+        return [whole]
+    return [
+        each
+        for each in _at_level(gate, "case")
+        if each.name in cases and each.ratio and each.metric == whole.metric
+        if whole.level == "geomean" or cases[each.name].suite == whole.name
+    ]
 
 
 def _at_level(gate: Gate, level: str) -> list[GateRatio]:

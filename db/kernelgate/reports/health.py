@@ -17,13 +17,15 @@ from kernelgate.wording import count
 _ROWS = 20
 _WITHOUT_PROBLEMS = {
     HealthState.UNKNOWN: " has no failing case. Its regressions are not known yet.",
-    HealthState.UNRESOLVED: " may have a regression: the last nightly could not rule one out.",
+    HealthState.UNRESOLVED: " may have a regression: a nightly could not rule one out.",
     HealthState.EARLY: " has no failing case. With so little history, it is too early for regressions.",
     HealthState.HEALTHY: " is healthy: no open regression and no failing case.",
 }
 
 
 def health_headline(health: Health) -> list[str]:
+    if health.state is HealthState.HEALTHY and health.is_partial:
+        return [Name(health.project), " has no open regression and no failing case among those chosen."]
     if health.state is not HealthState.ATTENTION:
         return [Name(health.project), _WITHOUT_PROBLEMS[health.state]]
     cases = [each.measurement for each in health.failures if not each.measurement.stands_for_code]
@@ -56,7 +58,7 @@ def health_tables(health: Health) -> list[Table[Any]]:
     headers = columns("case", "testbed", "commits", "ratio", "finding")
     return [
         failures,
-        Table("doubts", "Left unresolved by a nightly's pair", headers, health.doubts, row, _ROWS),
+        Table("doubts", "Slowdowns that are not ruled out", headers, health.doubts, row, _ROWS),
     ]
 
 

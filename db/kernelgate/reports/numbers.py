@@ -93,11 +93,7 @@ def _fine(value: float) -> str:
 
 
 def _with_interval(value: Ratio, middle: str, low: str, high: str) -> Figure:
-    if value.high < _WIDEST_SHOWN * value.ratio:
-        interval = f"[{low if value.low * _WIDEST_SHOWN > value.ratio else 0}, {high}]"
-    else:
-        interval = "(no interval)"
-    ends = (
-        {"_low": value.low, "_high": value.high} if value.high < math.inf else {"_low": None, "_high": None}
-    )
-    return Figure(f"{middle}x {interval}", {"": value.ratio, **ends})
+    if not value.high < _WIDEST_SHOWN * value.ratio:
+        return Figure(f"{middle}x (no interval)", {"": value.ratio, "_low": None, "_high": None})
+    interval = f"[{low if value.low * _WIDEST_SHOWN > value.ratio else 0}, {high}]"
+    return Figure(f"{middle}x {interval}", {"": value.ratio, "_low": value.low, "_high": value.high})

@@ -1,15 +1,16 @@
 """Cases under the device's ceilings."""
 
-import math
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate.dashboard.charts import figures
-from kernelgate.dashboard.charts.figures import Spec, figure, legend_entry, log_axis, scatter
+from kernelgate.dashboard.charts.figures import Spec, figure, label, legend_entry, log_axis, scatter
 from kernelgate.dashboard.palette import GREY
 from kernelgate.reports import numbers
 
 _SYMBOLS = ("circle", "triangle-up", "diamond", "pentagon", "cross", "hexagram")
+_DASHES = ("solid", "dash", "dot", "dashdot")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,22 @@ def roofline(
     ridges = {name: compute / bandwidth for name, compute in computes.items()}
     ridge = min(ridges.values())
     intensities = [ridge / 4, max(ridges.values()) * 4, *(point.intensity for point in points)]
-    left, right = min(intensities) / 1.5, max(intensities) * 5  # Room for the roofs' names.
+    left, right = min(intensities) / 1.5, max(intensities) * 1.5
     roofs = {
         name: [min(computes[name], bandwidth * x) / 1e9 for x in (left, ridges[name], right)]
         for name in ridges
     }
-    line = {"color": GREY, "width": 3}
-    traces = [scatter((left, ridges[name], right), roofs[name], mode="lines", line=line) for name in ridges]
+    traces = [
+        scatter(
+            (left, ridges[name], right),
+            roof,
+            mode="lines",
+            line={"color": GREY, "width": 3, "dash": dash},
+            name=label(f"{name}: {numbers.number(roof[-1])} GFLOP/s"),
+            showlegend=True,
+        )
+        for (name, roof), dash in zip(roofs.items(), itertools.cycle(_DASHES))
+    ]
     suites = dict.fromkeys(point.suite for point in points)
     symbols = {suite: _SYMBOLS[at % len(_SYMBOLS)] for at, suite in enumerate(suites)}
     ours = {point.name for point in points if point.is_ours}
@@ -56,14 +66,6 @@ def roofline(
             )
             traces += [legend_entry(name, colour), marks]
     traces += [legend_entry(suite, GREY, symbol) for suite, symbol in symbols.items()]
-    middle = math.sqrt(ridge * max(left, ridge / 10))
-    notes = [
-        _note(middle, bandwidth * middle / 1e9, f"copying: {numbers.number(bandwidth / 1e9)} GB/s"),
-        *(
-            _note(right, roof[-1], f"{name}: {numbers.number(roof[-1])} GFLOP/s")
-            for name, roof in roofs.items()
-        ),
-    ]
     rates = [
         bandwidth * left / 1e9,
         1.5 * max(computes.values()) / 1e9,
@@ -73,12 +75,8 @@ def roofline(
     return figure(
         traces,
         500,
-        annotations=notes,
-        xaxis=log_axis([left, right], "FLOPs a byte", plain),
+        xaxis=log_axis(
+            [left, right], f"FLOPs a byte. The slope is {numbers.number(bandwidth / 1e9)} GB/s", plain
+        ),
         yaxis=log_axis(rates, "GFLOP/s", plain),
     )
-
-
-def _note(x: float, y: float, words: str) -> Spec:
-    place = {"x": math.log10(x), "y": math.log10(y), "xanchor": "right", "yanchor": "bottom", "yshift": 3}
-    return {"text": words, "showarrow": False, **place}

@@ -52,7 +52,7 @@ def show(view: View, project: OpenProject) -> None:
             judgement,
             [check for check in worst_first(judgement.overall("case")) if typed in check.name.lower()],
         )
-    show_tables(view, comparison_tables(judgement, lambda name: typed in name.lower()))
+    show_tables(view, comparison_tables(comparison, lambda name: typed in name.lower()))
     text.aside(_PAIRED if comparison.is_paired else "", sentences.method(comparison))
     text.command(comparison.command)
 

@@ -177,25 +177,23 @@ def _changes(
     measured = int(np.isfinite([line.values for line in found.lines]).any(axis=0).sum())
     if changes is None:
         yield "The changes are not known yet."
-    elif steps:
-        yield _last_change(EventReport(changes, ()), steps[0], labels)
+        return
+    report, testbed = EventReport(changes, ()), found.runs[0].testbed
+    suspects = [each for each in changes.doubts if each.is_suspect and each.testbed == testbed]
+    if suspect := next((each for each in suspects if each.name in labels), None):
+        yield [
+            f"{labels[suspect.name]} measured {numbers.ratio(suspect.ratio)} in ",
+            *report.range(suspect.span),
+            ", but that slowdown is unconfirmed.",
+        ]
+    if steps:
+        yield _last_change(report, steps[0], labels)
         yield from _departure(found, steps[0].line)
         if len(steps) > 1:
             yield f"There are {len(steps)} change points in all."
-    elif suspects := [
-        each
-        for each in changes.doubts
-        if each.is_suspect and each.name in labels and each.testbed == found.runs[0].testbed
-    ]:
-        where = EventReport(changes, ()).range(suspects[0].span)
-        yield [
-            f"{labels[suspects[0].name]} measured {numbers.ratio(suspects[0].ratio)} in ",
-            *where,
-            ", but that slowdown is unconfirmed.",
-        ]
-    elif measured > 1:
+    elif not suspect and measured > 1:
         yield f"No lasting change shows in the {measured:,} runs that have values."
-    else:
+    elif not suspect:
         yield "Too few runs have values for a change to show."
 
 

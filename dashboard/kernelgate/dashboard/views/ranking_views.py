@@ -92,11 +92,13 @@ def against_size(view: View, palette: Palette, report: RankingReport) -> Shown:
         f"{_SHAPES} A crossover is marked only between sizes at which each of the two is significantly ahead."
     )
     drawn = {case.case for _, case in sized}
+    if len(drawn) < len(ranking.cases):
+        text.aside(f"The chart and the tables below hold {len(drawn)} of the {len(ranking.cases)} cases.")
     family = RankingReport.of(report.candidates.having(lambda each: each.case in drawn), ranking.baseline)
     if not chosen:
         return Shown(family)
     if len({size for size, case in sized if set(chosen) <= case.samples.keys()}) < 2:
-        said = " both have a value at fewer than two sizes, so no crossover can show."
+        said = " have too few sizes in common for a crossover to show. That takes two."
         return Shown(family, [*_both(report, chosen), said])
     if not found:
         others = [" ", *_both(report, crossing), " do."] if crossing else []

@@ -27,7 +27,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         *map(Paragraph, (*said, *comparison.notes)),
         *(_environments(comparison) if comparison.others else ()),
         *([Verbatim(comparison.build_log)] if comparison.build_log else []),
-        *comparison_tables(judgement),
+        *comparison_tables(comparison),
         Paragraph(sentences.method(comparison)),
         Verbatim(comparison.command, is_command=True),
     ]

@@ -39,6 +39,8 @@ class Comparison:
     is_paired: bool = True
     spent: Spent | None = None
     notes: Sequence[Text] = ()
+    has_comparable_values: bool = True
+    """False where the ratios multiply several nights' pairs, and so differ from head over base."""
     edits: dict[str, Any] = field(default_factory=dict)
     build_log: str | None = None
     others: Sequence["Comparison"] = ()

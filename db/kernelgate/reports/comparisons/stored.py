@@ -8,7 +8,14 @@ from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.rules import Patterns, Rules, Scope
 from kernelgate.analysis.verdict import SEVERITY, judge
 from kernelgate.history.causes import changed_details
-from kernelgate.history.comparing import judge_chain, nightly_pairs_across, pooled, unpaired_evidence, within
+from kernelgate.history.comparing import (
+    judge_chain,
+    lies_between,
+    nightly_pairs_across,
+    pooled,
+    unpaired_evidence,
+    within,
+)
 from kernelgate.history.results import ProjectResults
 from kernelgate.history.run_pairs import RunName, RunPair, find_run_pair
 from kernelgate.reports.comparisons.report import Comparison
@@ -88,7 +95,7 @@ def compare_stored(
     )
     if gate or judgement.verdict != "inconclusive":
         return comparison
-    return _through_nightly_pairs(results, comparison, scope)
+    return _through_nightly_pairs(results, pair, comparison, scope)
 
 
 def _find(
@@ -124,7 +131,9 @@ def _scope(request: CompareRequest, usual: Scope) -> Scope:
     return Scope(rules, request.bench or usual.bench, request.variants or usual.variants)
 
 
-def _through_nightly_pairs(results: ProjectResults, separate: Comparison, scope: Scope) -> Comparison:
+def _through_nightly_pairs(
+    results: ProjectResults, pair: RunPair, separate: Comparison, scope: Scope
+) -> Comparison:
     """Where separate runs cannot tell, the pairs that nightlies measured between the two commits may."""
     pairs = nightly_pairs_across(results, separate.base, separate.head)
     chained = judge_chain(results, pairs, (separate.base.commit, separate.head.commit), scope)
@@ -134,7 +143,22 @@ def _through_nightly_pairs(results: ProjectResults, separate: Comparison, scope:
         note = f"The separate runs could not tell, so the ratios are from the {nights} between these commits."
         if left:
             note += f" Those leave out {count(left, 'case')}."
-        return replace(separate, judgement=chained, is_paired=True, notes=[note, *separate.notes])
+        if pairs[1:]:
+            note += " Each night had its own speed, so no times are shown."
+        notes = [note, *separate.notes]
+        return replace(
+            separate, judgement=chained, is_paired=True, notes=notes, has_comparable_values=not pairs[1:]
+        )
+    for start, end in pairs:
+        wider = judge_chain(results, [(start, end)], (start.commit, end.commit), scope)
+        if wider and wider.verdict == "regression" and lies_between(results, wider, (start, end), pair):
+            span = f"{short_hash(start.commit, 8)}..{short_hash(end.commit, 8)}"
+            said = [
+                "The figures are from the nightly pair of ",
+                Name(span),
+                ". The separate runs of its commits put the whole change between these two.",
+            ]
+            return replace(separate, judgement=wider, is_paired=True, notes=[said, *separate.notes])
     verdicts = gate_verdicts(results.database) if pairs else {}
     warnings: list[Text] = [
         [

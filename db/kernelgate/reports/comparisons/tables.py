@@ -7,7 +7,7 @@ from kernelgate.analysis.cases import CasePair, PairStatus
 from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.verdict import Check, Judgement
 from kernelgate.reports import numbers
-from kernelgate.reports.comparisons.report import worst_first
+from kernelgate.reports.comparisons.report import Comparison, worst_first
 from kernelgate.reports.document import Name, Table, Text, columns
 from kernelgate.store.records import NOT_REACHED, Measurement
 
@@ -35,9 +35,10 @@ def result_word(judgement: Judgement, check: Check) -> str:
 
 
 def comparison_tables(
-    judgement: Judgement, is_wanted: Callable[[str], bool] = lambda name: True
+    comparison: Comparison, is_wanted: Callable[[str], bool] = lambda name: True
 ) -> list[Table[Any]]:
     """`is_wanted` chooses cases by their names."""
+    judgement, sides = comparison.judgement, ("base", "head") if comparison.has_comparable_values else ()
     cases = {case.name: case for case in judgement.cases if is_wanted(case.name)}
     checks = [check for check in worst_first(judgement.overall("case")) if check.name in cases]
 
@@ -47,10 +48,10 @@ def comparison_tables(
         return [numbers.fine_ratio(check.ratio), f"{word} without the accepted" if is_partial else word]
 
     def of_cases(key: str, title: str, chosen: Sequence[Check], limit: int) -> Table[Check]:
-        headers = columns("case", "base", "head", "ratio", "finding")
-        return Table(
-            key, title, headers, chosen, lambda each: [*_sides(cases[each.name]), *judged(each)], limit
-        )
+        def row(check: Check) -> list[Text]:
+            return [*_sides(cases[check.name])[: 1 + len(sides)], *judged(check)]
+
+        return Table(key, title, columns("case", *sides, "ratio", "finding"), chosen, row, limit)
 
     def suite_row(check: Check) -> list[Text]:
         return [Name(check.name), check.metric, numbers.integer(len(check.weights)), *judged(check)]

@@ -25,10 +25,11 @@ from kernelgate.store.records import Run, Testbed
 from kernelgate.store.selection import describe_origin
 from kernelgate.wording import count
 
-_SHORT_HASH = 7
+_SHORT_HASH, _MOST_NAMED = 7, 3
 _REASONS = {
     Exclusion.NOT_MEASURED: "has not measured this benchmark",
     Exclusion.OTHER_VERSION: "measured another version of this benchmark",
+    Exclusion.NO_VALUE: "has no value on any case",
     Exclusion.NO_SHARED_CASE: "measured none of the same cases",
 }
 
@@ -64,17 +65,27 @@ class AcrossReport:
             ]
         boards, shared = [each.board for each in self.rankings.values()], len(self.across.cases)
         scope = f"the {count(shared, 'case')} that {'both' if len(boards) == 2 else 'all'} have"
-        if len({each.fastest for each in boards}) == 1 and all(
-            each.placing is Placing.WIN for each in boards
-        ):
-            said = [Name(boards[0].fastest), f" is fastest on every testbed, over {scope}."]
+        rivals = {label: each.incomplete_rivals for label, each in self.rankings.items()}
+        fastest = "fastest" if self.across.is_time else "best"
+        if len({each.fastest for each in boards}) == 1 and {each.placing for each in boards} == {Placing.WIN}:
+            among = " of those that ran every case" if any(rivals.values()) else ""
+            said = [Name(boards[0].fastest), f" is {fastest}{among} on every testbed, over {scope}."]
         else:
             is_split = not set.intersection(*(set(each.unbeaten) for each in boards))
             opening = (
-                "The winner differs by testbed" if is_split else "The same variant may be fastest on each"
+                "The winner differs by testbed" if is_split else f"The same variant may be {fastest} on each"
             )
             winners = ([*self._winner(each), " on ", label] for label, each in self.rankings.items())
             said = [f"{opening}, over {scope}: ", *joined(winners, "; "), "."]
+        for label, names in rivals.items():
+            if names:
+                said += [
+                    " On ",
+                    label,
+                    ", ",
+                    *few_names(names),
+                    " lacked some cases, but did not lose on the others.",
+                ]
         if reversals := self.across.reversals:
             more = f", as do {count(len(reversals) - 1, 'more pair')}" if reversals[1:] else ""
             said += [" ", *and_joined(list(map(Name, reversals[0]))), f" change places{more}."]
@@ -126,7 +137,8 @@ class AcrossReport:
     def _winner(self, ranking: Ranking) -> list[str]:
         names = [Name(name) for name in ranking.board.unbeaten]
         if ranking.board.placing is Placing.UNRESOLVED:
-            return [*joined(names, " or "), " (unresolved)"]
+            others = [names[0], f"any of {len(names) - 1} others"]
+            return [*joined(others if names[_MOST_NAMED:] else names, " or "), " (unresolved)"]
         return [*and_joined(names), *([" (tied)"] if names[1:] else [])] or ["no value"]
 
     def _standings(self) -> Table[tuple[Name, Standing]]:

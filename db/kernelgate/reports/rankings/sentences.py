@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelgate.analysis.estimates import MARGIN, Finding
+from kernelgate.analysis.estimates import MARGIN
 from kernelgate.analysis.ranking import ERROR_RATE, TIE, Placing
 from kernelgate.analysis.scatter import MIN_CHANGES
 from kernelgate.reports import numbers
-from kernelgate.reports.document import Name, Text, and_joined, joined
+from kernelgate.reports.document import Name, Text, and_joined, few_names, joined
 from kernelgate.reports.measurements import steadiness_notes
 from kernelgate.reports.rankings.report import RankingReport
 from kernelgate.store.selection import describe_origin
@@ -35,22 +35,17 @@ def headline(report: RankingReport) -> list[str]:
 
 def faster_but_incomplete(report: RankingReport) -> list[Text]:
     """A sentence for each variant that lacks some cases, and does not lose on the others."""
-    ranking, best, said = report.ranking, report.ranking.board.fastest, list[Text]()
-    for standing in ranking.standings:
-        if best is None or standing.placing is not Placing.INCOMPLETE:
-            continue
-        if (ratio := ranking.speedup(standing.variant, over=best)) and ratio.finding() is not Finding.FASTER:
-            shared = count(len(ranking.shared_cases(best, standing.variant)), "case")
-            said.append(
-                [
-                    report.name(standing.variant),
-                    f" cannot lead, as it {_absences(report, standing.variant, best)}. ",
-                    f"On the {shared} that both ran, it has ",
-                    *_against(report, numbers.ratio(ratio), best),
-                    ".",
-                ]
-            )
-    return said[:_MOST_NAMED]
+    ranking, best = report.ranking, str(report.ranking.board.fastest)
+    return [
+        [
+            report.name(rival),
+            f" cannot lead, as it {_absences(report, rival, best)}. ",
+            f"On the {count(len(ranking.shared_cases(best, rival)), 'case')} that both ran, it has ",
+            *_against(report, numbers.ratio(ranking.speedup(rival, over=best)), best),
+            ".",
+        ]
+        for rival in ranking.incomplete_rivals[:_MOST_NAMED]
+    ]
 
 
 def head_to_head_headline(report: RankingReport, first: str) -> list[str]:
@@ -82,6 +77,8 @@ def notes(report: RankingReport) -> Iterator[Text]:
             "These values were not interleaved, so their intervals come from the noise between runs. "
             f"That takes {MIN_CHANGES + 1} runs of each."
         )
+    if unshared := candidates.unshared_cases:
+        yield [f"Left out, since some {candidates.axis} did not run them: ", *few_names(unshared), "."]
     for run in candidates.other_versions:
         yield ["Left out, for measuring another version of the benchmark: ", Name(describe_origin(run)), "."]
     added: dict[str, dict[str, None]] = {}
@@ -97,6 +94,8 @@ def _first_place(report: RankingReport, best: str) -> list[str]:
     ranking, board = report.ranking, report.ranking.board
     cases = len(ranking.shared_cases(best))
     scope = f"in geomean over {cases:,} cases" if cases > 1 else "on the one case"
+    if cases < len(ranking.cases):
+        scope = f"{'in geomean over' if cases > 1 else 'on'} {cases:,} of the {len(ranking.cases):,} cases"
     fastest, name = "fastest" if report.is_time else "best", report.name(best)
     if unresolved := board.placed(Placing.UNRESOLVED):
         rival, lead = unresolved[0], board.behind[unresolved[0]]
