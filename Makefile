@@ -14,7 +14,7 @@ compiled: .venv/.has-test
 	$(BIN)/python -m compileall -q benchmarks calibration cli dashboard db library
 
 test: compiled
-	$(BIN)/pytest -q -n 3 --dist loadfile -m 'not installs and not sweep and not variation'
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m 'not installs and not sweep and not variation'
 
 test-sweeps: compiled
 	$(BIN)/pytest -q -n 3 -m 'sweep or variation'

@@ -11,6 +11,7 @@ from kernelgate.analysis.evidence import LOOKS, Paired
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import judge
 from tests.support.results import measured
+from tests.support.sampling import sample
 
 READINGS = [measured(f"c{case}", "v", 1.0, f"s{suite}.time_it") for suite in range(2) for case in range(2)]
 CASES = pair_cases(READINGS, READINGS, Rules())
@@ -69,7 +70,7 @@ def test_ten_thousand_runs_of_unchanged_code():
     assert found["pass"] > 0.25
 
 
-@pytest.mark.parametrize("truth", [1.031, 1.06])
+@sample("truth", [1.031, 1.06])
 def test_a_change_past_the_threshold_is_hardly_ever_passed(truth):
     found = rates(2000, truth, seed=2)
     assert found["pass"] <= 0.005

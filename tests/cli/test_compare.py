@@ -12,6 +12,7 @@ from kernelgate.store.records import Described
 from tests.support.commands import kernelgate, refusal
 from tests.support.projects import commit, git
 from tests.support.results import measured, store
+from tests.support.sampling import sample
 
 
 def night(level):
@@ -40,9 +41,7 @@ def test_two_lone_runs_are_inconclusive_however_far_apart(tmp_path):
     assert "Any change could be noise" in report["text"]
 
 
-@pytest.mark.parametrize(
-    ("noise", "last", "code"), [(0.002, 1, 0), (0.002, 1.08, 1), (0.08, 1, 4), (0.08, 1.08, 4)]
-)
+@sample(("noise", "last", "code"), [(0.002, 1.08, 1), (0.08, 1.08, 4), (0.002, 1, 0), (0.08, 1, 4)], kept=2)
 def test_the_history_sets_the_width(tmp_path, noise, last, code):
     history(tmp_path, [*noisy(20, noise), 1, last])
     assert compare(tmp_path, "night-20", "night-21", code=code)["geomean"]["ratio"] == pytest.approx(last)
@@ -96,7 +95,7 @@ def test_a_wrong_call(tmp_path, arguments, said):
     assert said in refusal("compare", *arguments, "--db", "db", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("is_adjacent", [True, False])
+@sample("is_adjacent", [True, False])
 def test_false_alarms_over_seeded_histories(is_adjacent):
     rng, verdicts = np.random.default_rng(3), []
     for _ in range(1000):

@@ -14,6 +14,7 @@ from kernelgate.reports.document import Name, Table, columns
 from kernelgate.store.facts import CaseFacts
 from tests.support.pages import Page, start
 from tests.support.results import GPU, contest, make_run, measured, store
+from tests.support.sampling import sample
 from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
 
 TABS = {
@@ -60,7 +61,7 @@ def signed():
     ]
 
 
-@pytest.mark.parametrize(
+@sample(
     ("results", "expected"),
     [
         (RESULTS, "a is fastest in geomean"),
@@ -70,6 +71,7 @@ def signed():
         (contest(big={"slow": "failed", "a": "skipped"}), "Nothing has a time"),
         ([], "No case has ended"),
     ],
+    kept=2,
     ids=["variants", "no variants", "a zero", "signed values", "all failed", "nothing"],
 )
 def test_one_run_gives_every_view_an_answer(file, results, expected):

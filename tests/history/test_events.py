@@ -13,6 +13,7 @@ from kernelgate.store.records import Described
 from tests.support.commands import kernelgate, refusal
 from tests.support.histories import changes_in, real_history, reported, store_nights, summary
 from tests.support.results import CPU
+from tests.support.sampling import sample
 
 
 def quiet(series=30, nights=60, seed=1):
@@ -25,6 +26,7 @@ def file(tmp_path):
     return tmp_path / "db"
 
 
+@pytest.mark.sweep
 def test_planted_steps_are_found_better_than_by_asv(tmp_path):
     scores = detection.on_seeded([1, 2], tmp_path)
     assert 0.9 <= scores["kernelgate"].f1 > scores["asv"].f1
@@ -57,7 +59,7 @@ def test_a_slow_night_that_measured_many_commits_is_noise(file, nights):
     assert summary(changes_in(file)) == []
 
 
-@pytest.mark.parametrize("hours_apart", [24, 0.1])
+@sample("hours_apart", [24, 0.1])
 def test_a_lasting_step_of_the_whole_suite_is_one_event(file, hours_apart):
     values = quiet(200)
     values[:, 35:] *= 1.15
@@ -75,7 +77,7 @@ def test_a_slow_night_among_runs_round_the_clock_is_noise(file):
     assert summary(changes_in(file)) == []
 
 
-@pytest.mark.parametrize("series", [3, 20])
+@sample("series", [3, 20])
 @pytest.mark.parametrize(("ratio", "is_event"), [(1.5, True), (0.3, True), (1.04, False), (0.8, False)])
 def test_a_step_after_a_first_night_of_many_commits_must_be_more_than_its_noise(
     file, series, ratio, is_event

@@ -3,10 +3,9 @@
 import numpy as np
 
 from kernelgate.store.commits import describe_commits
-from kernelgate.store.database import Database
 from kernelgate.store.records import Commit
 from kernelgate.store.writing import Writer
-from tests.support.results import store, timed
+from tests.support.results import store, timed, writable
 from tests.support.showcase import save_comparison
 
 
@@ -51,5 +50,5 @@ class Branch:
         return run
 
     def describe(self, at, **facts):
-        with Database(str(self.db), writable=True) as database, Writer(database).transaction() as batch:
+        with writable(self.db) as database, Writer(database).transaction() as batch:
             describe_commits(batch, self._project, [Commit(f"c0de{at}", **facts)])

@@ -1,5 +1,6 @@
 """Made-up runs and measurements."""
 
+import functools
 import hashlib
 import itertools
 from datetime import datetime, timedelta
@@ -65,8 +66,14 @@ def contest(benchmark="suite.Op.time_call", **cases):
     ]
 
 
+@functools.lru_cache(maxsize=1)
+def writable(path):
+    """Opened again for each use, but with the SQL that it has compiled."""
+    return Database(str(path), writable=True)
+
+
 def store(path, measurements, **changes):
     run = make_run(**changes)
-    with Database(str(path), writable=True) as database:
+    with writable(path) as database:
         Writer(database).save(run, measurements)
     return run

@@ -11,12 +11,11 @@ from kernelgate.analysis.verdict import judge
 from kernelgate.cli.gating import record_of
 from kernelgate.reports.comparisons.report import Comparison
 from kernelgate.store.commits import describe_commits
-from kernelgate.store.database import Database
 from kernelgate.store.gates import save_gate
 from kernelgate.store.records import Commit
 from kernelgate.store.writing import Writer
 from tests.support.histories import store_nights
-from tests.support.results import NOISE, contest, measured, store
+from tests.support.results import NOISE, contest, measured, store, writable
 
 HOSTILE = "*x* <b>y</b> :red[z] $1$ www.example.test :smile: <img src=//example.test/a> %{x} a|b"
 
@@ -32,7 +31,7 @@ def store_history(db, subject="Slow two cases", url="https://example.test/commit
     values[:2, 20:] *= [[1.3], [1.2]]
     values[2, 8:30] *= 1.5
     store_nights(db, values, lambda night: {"started_at": datetime(2025, 1, 1) + timedelta(night)}, **changes)
-    with Database(str(db), writable=True) as database, Writer(database).transaction() as batch:
+    with writable(db) as database, Writer(database).transaction() as batch:
         describe_commits(batch, "kernelgate", [Commit("c020", subject=subject, url=url)])
     return values
 
@@ -40,7 +39,7 @@ def store_history(db, subject="Slow two cases", url="https://example.test/commit
 def save_comparison(db, base, head, before, after):
     cases = pair_cases(before, after, Rules())
     comparison = Comparison(judge(cases, paired(cases), Rules()), Rules(), base, head, "command")
-    with Database(str(db), writable=True) as database:
+    with writable(db) as database:
         save_gate(database, *record_of(comparison))
 
 
