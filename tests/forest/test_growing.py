@@ -105,9 +105,14 @@ def test_before_builds_the_plain_builders_trees(one_queue):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("criterion", "classes"), TASKS)
-def test_every_variant_builds_the_same_trees_on_every_run(queue, criterion, classes):
+@pytest.mark.parametrize(
+    ("target", "criterion", "classes"),
+    # The embedded PoCL takes longest over the GPU forms, which the system's runs on every task.
+    [(each, *task) for each in devices.TARGETS for task in (TASKS[:1] if each == "embedded:gpu" else TASKS)],
+)
+def test_every_variant_builds_the_same_trees_on_every_run(target, criterion, classes):
     """A root of a few parts, whose last has fewer draws than a group has work-items."""
+    queue = devices.queue_for(target)
     size = {"rows": 6600, "columns": 7, "features": 3, "bins": 128}
     check_forest(queue, "auto", criterion, classes, **size, max_depth=5, trees=1)
     table, labels = awkward_table(6600, 7, classes)

@@ -8,7 +8,9 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -129,36 +131,27 @@ def test_a_run_is_stored_under_the_clones_commit_with_its_edits(newcomer):
     assert stored == {(head, "quick", False), (head, "full", True)}
 
 
-def test_a_wheel_and_a_git_url_run_from_an_empty_folder(clone, tmp_path):
-    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    pip, command = tmp_path / "env/bin/pip", [tmp_path / "env/bin/kernelgate"]
-    run(pip, "wheel", "--no-deps", "-w", "dist", clone, cwd=tmp_path)
+def test_a_wheel_holds_every_source_file_and_runs_from_an_empty_folder_as_a_git_url_does(clone, tmp_path):
+    pip = (sys.executable, "-m", "pip")
+    run(*pip, "wheel", "--no-deps", "-w", "dist", clone, cwd=tmp_path)
     (wheel,) = (tmp_path / "dist").iterdir()
+    sources = run("git", "ls-files", "benchmarks", "cli", "dashboard", "db", "library", cwd=clone).split()
+    packed = {name.replace("kernelgate/benchmarks/", "benchmarks/") for name in ZipFile(wheel).namelist()}
+    assert {re.sub(r"^\w+/kernelgate/", "kernelgate/", name) for name in sources} <= packed
     head = run("git", "rev-parse", "HEAD", cwd=clone)
-    # pip makes the same wheel of the URL, so two suites are enough there.
-    for name, source, commit, chosen in (
-        ("wheel", wheel, "v0.1.0", ()),
-        ("url", f"git+{clone.as_uri()}", head, ("--bench", "Reduce.time_call", "--bench", "track_spills")),
-    ):
-        run(pip, "uninstall", "--yes", "kernelgate", cwd=tmp_path)
-        run(pip, "install", source, cwd=tmp_path)
+    for name, source, commit in (("wheel", wheel, "v0.1.0"), ("url", f"git+{clone.as_uri()}", head)):
+        # The first run's test installs the dependencies afresh, so these environments borrow them.
+        env = tmp_path / f"{name}-env"
+        run(sys.executable, "-m", "venv", "--without-pip", env, cwd=tmp_path)
+        install = ("install", "--no-deps", source)
+        run(*pip, "--python", env / "bin/python", *install, cwd=tmp_path)
+        (next(env.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
         (empty := tmp_path / name).mkdir()
-        done = kernelgate(
-            "run",
-            "--quick",
-            "--rounds",
-            "3",
-            *chosen,
-            cwd=empty,
-            command=command,
-            **without_system_drivers(tmp_path),
-        )
-        assert "single_item" in done.stdout
+        command, drivers = [env / "bin/kernelgate"], without_system_drivers(tmp_path)
+        chosen = ("--quick", "--rounds", "3", "--bench", "Reduce.time_call")
+        assert "single_item" in kernelgate("run", *chosen, cwd=empty, command=command, **drivers).stdout
         rows = exported(cwd=empty, command=command)
-        assert {row["commit"] for row in rows} == {commit}
-        assert {(row["benchmark"], row["status"]) for row in rows if row["status"] != "ok"} == {
-            ("forest_split.SplitKernel.track_spills", "skipped")  # PoCL's compiler does not tell.
-        }
+        assert {(row["commit"], row["status"]) for row in rows} == {(commit, "ok")}
 
 
 def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
