@@ -17,7 +17,7 @@ test: compiled
 	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m 'not installs and not sweep and not variation'
 
 test-sweeps: compiled
-	$(BIN)/pytest -q -n 3 --dist loadfile -m 'sweep or variation'
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m 'sweep or variation'
 
 test-installs: compiled
 	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -m installs  # Or each new environment compiles pip at every call.

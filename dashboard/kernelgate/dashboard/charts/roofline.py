@@ -45,7 +45,7 @@ def roofline(
             roof,
             mode="lines",
             line={"color": GREY, "width": 3, "dash": dash},
-            name=label(f"{name}: {numbers.number(roof[-1])} GFLOP/s"),
+            name=label(name),
             showlegend=True,
         )
         for (name, roof), dash in zip(roofs.items(), itertools.cycle(_DASHES))
