@@ -1,6 +1,8 @@
 """Starts Streamlit in this process, with the projects read and searched."""
 
 import gc
+import importlib
+import inspect
 import ipaddress
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -17,6 +19,7 @@ from kernelgate.store.errors import NoDatabaseError
 Bar = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
 _ACCENT = "#2b8cc4"
+_OBJECTS_A_COLLECTION = 50_000
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")
 
 
@@ -51,9 +54,17 @@ def serve(host: str, port: int) -> None:
         "theme.dark.primaryColor": _ACCENT,
     }
     flags = [f"--{name}={value}" for name, value in settings.items()]
-    warm_up()
-    gc.freeze()  # A collection that walked all that is loaded would stall a page.
+    _ready_for_pages()
     cli.main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="streamlit")
+
+
+def _ready_for_pages() -> None:
+    """Does what would otherwise delay the first page."""
+    warm_up()
+    importlib.import_module("PIL.Image")  # Streamlit's, for the page's icon.
+    inspect.stack()  # So does Streamlit for its first element, and the first call maps every module's file.
+    gc.freeze()  # A collection that walked all that is loaded would stall a page.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
 
 def serves_this_machine_alone() -> bool:
