@@ -103,7 +103,8 @@ def lies_between(results: ProjectResults, wider: Judgement, ends: tuple[Run, Run
     changed = [check for check in wider.overall("case") if check.ratio.finding().is_significant]
     if not (changed and base < head and {start, stop, base, head} <= set(commits.tolist())):
         return False
-    cases = [next(case for case in wider.cases if case.name == check.name) for check in changed]
+    by_name = {case.name: case for case in wider.cases}
+    cases = [by_name[check.name] for check in changed]
     values = results.values(runs, [case.either for case in cases])
     sizes = np.array(
         [[case.direction * check.estimate.mean] for case, check in zip(cases, changed, strict=True)]

@@ -57,8 +57,9 @@ def _failures(results: ProjectResults, recent: Sequence[Run]) -> Iterator[Failur
     if not lacking:
         return
     names, latest = {case.name for case in lacking}, dict[str, Failure]()
+    benchmarks = list({case.benchmark for case in lacking})
     for run in current:
-        for each in results.read(run, list({case.benchmark for case in lacking})):
+        for each in results.read(run, benchmarks):
             if each.name in names and each.reason != NOT_REACHED:
                 latest.setdefault(each.name, Failure(run, each))
     had_values = _with_values(
