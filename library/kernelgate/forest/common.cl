@@ -1,10 +1,12 @@
 // What the kernels that grow trees share. They work on one level of several trees at a time.
 // A node owns a range of `draws`. The order within that range never affects a result.
 //
-// CRITERION  GINI, ENTROPY or SQUARED_ERROR
-// FEATURE    float for values; uchar, ushort or uint for bins
-// BINNED     whether FEATURE is a bin
-// GROUP      the work-group's size, a power of two, where its work-items cooperate
+// CRITERION    GINI, ENTROPY or SQUARED_ERROR
+// FEATURE      float for values; uchar, ushort or uint for bins; uint for ranks
+// BINNED       whether FEATURE is a bin or a rank
+// ADAPTIVE     whether FEATURE is a rank, so that each node makes its own bins: see windows.cl
+// GROUP        the work-group's size, a power of two, where its work-items cooperate
+// WEIGHT_BITS  of a draw's weight
 
 // Every variant must round alike.
 #pragma OPENCL FP_CONTRACT OFF
@@ -23,11 +25,10 @@ typedef ulong Sum;
 typedef uint Sum;
 #endif
 
-// A row, with its label, to save fetching that, and in the lowest byte how often the bootstrap drew it.
-// No tree draws more often than there are rows, so a weight above 255 has a chance under 1e-500.
+// A row, with its label, to save fetching that, and in the lowest bits how often the bootstrap drew it.
 typedef struct { uint row, low; int high; } Draw;
-uint weight_of(Draw draw) { return draw.low & 0xff; }
-long label_of(Draw draw) { return draw.high * (1L << 24) + (draw.low >> 8); }
+uint weight_of(Draw draw) { return draw.low & ((1u << WEIGHT_BITS) - 1); }
+long label_of(Draw draw) { return draw.high * (1L << (32 - WEIGHT_BITS)) + (draw.low >> WEIGHT_BITS); }
 
 #define NO_SLOT UINT_MAX
 typedef struct {
@@ -38,6 +39,9 @@ typedef struct {
     uint place;          // In the list of wide nodes.
     uint slot;           // Of its histograms, if several groups add to them.
     uint lefts, rights;  // Draws moved so far.
+    uint first_part;     // In the list of parts, if it has any.
+    uint column, bin;    // Of its best candidate so far,
+    ushort shift, is_chosen;  // if it has chosen one.
 } Node;
 
 typedef struct { uint node, first; } Part;
@@ -46,17 +50,27 @@ typedef struct { uint node, first; } Part;
 typedef struct { float score; int column; uint bin, left_rows; } Split;
 #define NO_SPLIT ((Split){0.0f, -1, 0, 0})
 
+// A lane's best split. If ADAPTIVE, `bin` is the highest rank that goes left, and the bins that found it
+// were 2^shift ranks wide. Otherwise `shift` is 0.
+typedef struct { float score; int column; uint bin, shift; } Candidate;
+
+// The two draws between which a split falls, if ADAPTIVE. A draw's key is its rank and then its row.
+// `below` is the highest key on the left, and `above` the complement of the lowest on the right.
+typedef struct { ulong below, above; } Gap;
+typedef struct { uint below, above; } GapRows;
+GapRows rows_of(Gap gap) { return (GapRows){gap.below, ~gap.above}; }
+
 // A node as the host keeps it. A leaf's column is -1.
 typedef struct { int column; float threshold, gain; uint rows; } Record;
 
-typedef struct { uint wide, parts, slots, open; } Counts;
+typedef struct { uint wide, parts, slots, open, longest; } Counts;
 
 typedef struct {
     long rows, columns, features, bins, histogram_bins, planes, samples;
     long least_to_split, least_in_leaf, least_decrease_bits;
     long small_draws, serial_draws, part_draws, tile, workspace_sums;
     long nodes, wide, parts, small_lanes, wide_lanes;
-    long is_sampling, is_last, is_retry;
+    long is_sampling, is_last, is_retry, zoom_draws;
 } Geometry;
 
 // A loop over this work-item's share of 0 to `count`. All work-items make the same number of turns:
@@ -65,10 +79,27 @@ typedef struct {
     for (uint turn = 0, index; turn < (count); turn += GROUP) \
         if ((index = turn + (GROUP > 1 ? get_local_id(0) : 0)) >= (count)) {} else
 
-// Upstream's order: the higher gain, then the higher column, then the higher threshold.
-#define BEATS(a, b) \
+// Which column wins a tie. With fixed bins it is the higher, as upstream. Otherwise a node shuffles its
+// columns, by MurmurHash3's finaliser, which gives no two of them one number.
+INLINE int precedence_of(int column, uint shuffle) {
+    if (!ADAPTIVE) return column;
+    uint bits = column + shuffle;
+    bits = (bits ^ bits >> 16) * 0x85ebca6bu;
+    bits = (bits ^ bits >> 13) * 0xc2b2ae35u;
+    return bits ^ bits >> 16;
+}
+
+// The higher gain, then the column with precedence, then the higher threshold.
+#define BEATS(a, b, shuffle) \
     ((a).score != (b).score ? (a).score > (b).score \
-     : (a).column != (b).column ? (a).column > (b).column : (a).bin > (b).bin)
+     : (a).column != (b).column ? precedence_of((a).column, shuffle) > precedence_of((b).column, shuffle) \
+     : (a).bin > (b).bin)
+
+// A zoom searches again, with narrower bins, around the best split of each node of over `zoom_draws` draws.
+#define IS_ZOOM(g) (ADAPTIVE && (g).zoom_draws)
+bool is_searched(Node node, Geometry g) {
+    return IS_ZOOM(g) ? node.shift && node.count > g.zoom_draws : node.is_open;
+}
 
 // Number `index` of the SplitMix64 sequence that `key` seeds (Steele, Lea and Flood, 2014).
 ulong random_at(ulong key, ulong index) {
@@ -83,8 +114,14 @@ uint random_below(ulong key, uint index, uint end) { return random_at(key, 2UL +
 
 // The table lies column by column. Bins then follow once more, row by row: a partition reads one column,
 // and a search many of one row.
+// Ranks lie only row by row. After them come each whole column's shift, and then its bins, row by row.
 #define COLUMN_AT(features, column, g) ((features) + (column) * (g).rows)
-#if BINNED
+#if ADAPTIVE
+#define FEATURE_AT(features, row, column, g) (features)[(row) * (g).columns + (column)]
+#define SHIFT_OF(features, column, g) FEATURE_AT(features, (g).rows, column, g)
+#define BIN_AT(features, row, column, g) \
+    FEATURE_AT((global uchar*)&SHIFT_OF(features, (g).columns, g), row, column, g)
+#elif BINNED
 #define FEATURE_AT(features, row, column, g) (features)[((g).rows + (row)) * (g).columns + (column)]
 #else
 #define FEATURE_AT(features, row, column, g) COLUMN_AT(features, column, g)[row]
@@ -101,9 +138,9 @@ uint random_below(ulong key, uint index, uint end) { return random_at(key, 2UL +
 #define PREFETCH(draw, row_address)
 #endif
 #define PREFETCH_DRAWS 24
-#define PREFETCH_ROW(draw, features, g) \
-    PREFETCH(draw, &FEATURE_AT(features, row, 0, g)); \
-    PREFETCH(draw, &FEATURE_AT(features, row, (g).columns - 1, g))
+#define PREFETCH_ROW(draw, AT, features, g) \
+    PREFETCH(draw, &AT(features, row, 0, g)); \
+    PREFETCH(draw, &AT(features, row, (g).columns - 1, g))
 
 #define MASK_WORDS(g) (((g).columns + 31) / 32)
 

@@ -135,7 +135,7 @@ class RandomForestClassifier(_Forest):
         bootstrap: bool = True,
         max_samples: float | None = None,
         random_state: RandomState = None,
-        n_bins: int = 128,
+        n_bins: int | None = None,
         variant: str = "auto",
         device: str | None = None,
     ) -> None:
@@ -193,7 +193,7 @@ class RandomForestRegressor(_Forest):
         bootstrap: bool = True,
         max_samples: float | None = None,
         random_state: RandomState = None,
-        n_bins: int = 128,
+        n_bins: int | None = None,
         variant: str = "auto",
         device: str | None = None,
     ) -> None:

@@ -1,7 +1,6 @@
 """Labels and logarithms as 64-bit integers, whose sums do not depend on their order."""
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ _LEAST_COUNT_BITS = 16
 # float64 holds every integer of the table with bits to spare for the logarithm's error.
 _LOG_BITS = 50
 # A typical label should lie this many steps from the median.
-_LEAST_STEPS = 1000
+_LEAST_STEPS = 100
 _SAMPLED_LABELS = 1000
 
 
@@ -49,17 +48,16 @@ def label_scale(labels: NDArray[np.float64], samples: int) -> Scale:
     return Scale(centre, exponent)
 
 
-def warn_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
+def refuse_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
     sample = labels[:: max(1, len(labels) // _SAMPLED_LABELS)]
     halves = np.sort(sample) / 2  # Their distances cannot overflow.
     distances = np.abs(halves - halves[len(halves) // 2])
     distances, step = np.sort(distances[distances > 0]), math.ldexp(1, scale.exponent)
     if len(distances) and distances[(len(distances) - 1) // 2] < step * _LEAST_STEPS / 2:
-        message = (
-            f"y reaches from {labels.min():g} to {labels.max():g}, so its labels are rounded to multiples of "
-            f"{step:g}, which is coarse for most of them: drop or clip its outliers"
+        raise ValueError(
+            f"y reaches from {labels.min():g} to {labels.max():g}, so its labels would be rounded to multiples "
+            f"of {step:g}, which is too coarse for most of them: drop or clip its outliers, or fit its logarithm"
         )
-        warnings.warn(message, stacklevel=5)
 
 
 def log_scale(samples: int) -> Scale:

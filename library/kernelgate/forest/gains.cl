@@ -36,13 +36,15 @@ typedef Term Terms WAYS;
 
 typedef struct {
     int rows, least_in_leaf, planes;
+    uint shuffle;     // Of its columns, in a tie.
     long mean;        // Of the labels, truncated.
     float remainder;  // What that left of their sum.
     float per_row;
 } Parent;
 
-INLINE Parent parent_of(uint rows, global const Sum* totals, Geometry g) {
-    Parent parent = {rows, g.least_in_leaf, g.planes, 0, 0.0f, 0.0f};
+INLINE Parent parent_of(Node node, global const Sum* totals, Geometry g) {
+    uint rows = node.rows;
+    Parent parent = {rows, g.least_in_leaf, g.planes, node.key, 0, 0.0f, 0.0f};
 #if IS_REGRESSION
     parent.mean = (long)totals[1] / (long)rows;
     parent.remainder = (long)totals[1] - parent.mean * rows;
@@ -102,12 +104,12 @@ INLINE void keep_leaders(Leaders* best, Floats score, Ints bin, Ints left_rows) 
     best->left_rows = wins ? left_rows : best->left_rows;
 }
 
-INLINE Split best_leader(Split best, Leaders leaders, Ints columns) {
+INLINE Split best_leader(Split best, Leaders leaders, Ints columns, Parent parent) {
     EACH_WAY {
         Split split = {
             WAY(leaders.score, way), WAY(columns, way), WAY(leaders.bin, way), WAY(leaders.left_rows, way)
         };
-        if (BEATS(split, best)) best = split;
+        if (BEATS(split, best, parent.shuffle)) best = split;
     }
     return best;
 }

@@ -12,7 +12,10 @@ from kernelgate.forest.training_set import TrainingSet
 from kernelgate.forest.trees import Tree
 from kernelgate.planning.integers import ceil_div
 
-# A batch may take twice the table's memory, or this much: small trees share their launches.
+# A batch may take this many times the table's memory, by whether the bins are adaptive: ranks take half a
+# table more than fixed bins do.
+_BUDGET_TABLES = {False: 2.0, True: 1.5}
+# Or this much, so that small trees share their launches.
 _LEAST_BUDGET_BYTES = 4 << 20
 _MOST_BATCH_DRAWS = 1 << 26
 # A level's buffers for one node, besides its totals, with what rounding and the pool add.
@@ -33,6 +36,9 @@ def grow(data: TrainingSet, keys: NDArray[np.uint64]) -> tuple[Tree, ...]:
         while batch.width:
             levels.append(batch.advance())
         del batch  # The next one takes over its buffers.
+        if data.problem.is_adaptive:
+            for level in levels:
+                _set_thresholds(level, data.table)
         for records, leaves in _by_tree(levels):
             trees.append(Tree(records, leaves, data.leaf_scale, data.gain_exponent))
     return tuple(trees)
@@ -43,9 +49,17 @@ def _batch_size(problem: Problem) -> int:
     if problem.max_depth is not None:
         widest = min(widest, 2 ** min(problem.max_depth, 32))
     node_bytes = _NODE_BYTES + 6 * problem.planes * problem.sum_bytes
-    tree_bytes = 2 * DRAW.itemsize * problem.rows + widest * node_bytes
-    budget = max(_LEAST_BUDGET_BYTES, 2 * 4 * problem.rows * problem.columns)
+    tree_bytes = (2 * DRAW.itemsize + 4 * problem.is_adaptive) * problem.rows + widest * node_bytes
+    budget = max(_LEAST_BUDGET_BYTES, int(_BUDGET_TABLES[problem.is_adaptive] * 4 * problem.rows * problem.columns))
     return max(1, min(budget // tree_bytes, _MOST_BATCH_DRAWS // max(problem.rows, problem.samples)))
+
+
+def _set_thresholds(level: Level, table: NDArray[Any]) -> None:
+    """Each is the middle of its split's gap, or the gap's lower end if float32 has no number between."""
+    splits = np.flatnonzero(level.records["column"] >= 0)
+    below, above = table[level.gaps.T, level.records["column"][splits]].astype(np.float32, copy=False)
+    middle = below / 2 + above / 2
+    level.records["threshold"][splits] = np.where((below <= middle) & (middle < above), middle, below)
 
 
 def _by_tree(levels: Sequence[Level]) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:

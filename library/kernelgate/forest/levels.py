@@ -6,6 +6,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from kernelgate.forest.problem import ZOOM_DRAWS
 from kernelgate.forest.slabs import clear, fetch
 from kernelgate.forest.training_set import TrainingSet
 from kernelgate.forest.trees import RECORD
@@ -17,8 +18,13 @@ DRAW = np.dtype([("row", "u4"), ("low", "u4"), ("high", "i4")])
 NODE = np.dtype(
     [("key", "u8")]
     + [(name, "u4") for name in ("start", "count", "rows", "is_open", "place", "slot", "lefts", "rights")]
+    + [(name, "u4") for name in ("first_part", "column", "bin")]
+    + [("shift", "u2"), ("is_chosen", "u2")]
 )
 _PART_BYTES = 8
+_BOUNDS_BYTES = 8
+_GAP_BYTES = 16
+_GAP_ROWS = np.dtype(("u4", 2))
 _PREFETCH_DRAWS = 24
 
 # A GPU's work-item partitions a node of up to a warp's draws sooner than a group can agree on it.
@@ -60,6 +66,7 @@ class _Geometry(NamedTuple):
     is_sampling: int = 0
     is_last: int = 0
     is_retry: int = 0
+    zoom_draws: int = 0
 
 
 class _Counts(NamedTuple):
@@ -67,6 +74,7 @@ class _Counts(NamedTuple):
     parts: int
     slots: int
     open: int
+    longest: int
 
 
 class Level(NamedTuple):
@@ -76,6 +84,8 @@ class Level(NamedTuple):
     ranks: NDArray[np.uint32]
     """The splits up to and including each node."""
     leaves: NDArray[np.int64]
+    gaps: NDArray[np.uint32]
+    """With adaptive bins, the two rows between which each split falls. Its record has no threshold yet."""
 
 
 class Batch:
@@ -110,6 +120,8 @@ class Batch:
             "draws": self._launcher.allocate(draw_bytes, "the drawn rows"),
             "moved": self._launcher.allocate(draw_bytes, "the drawn rows"),
         }
+        if problem.is_adaptive:
+            self._buffers["gathered"] = self._launcher.allocate(4 * self._draw_count, "the drawn rows")
         self._sample(keys)
 
     @property
@@ -123,12 +135,14 @@ class Batch:
     def choose(self) -> NDArray[Any]:
         """The level's records, once it is searched."""
         g = self._geometry
-        self._reserve(records=g.nodes * RECORD.itemsize, bins=4 * g.nodes)
+        self._reserve(records=g.nodes * RECORD.itemsize)
         self._choose(g)
         if g.features < g.columns and self._read_counts().open:
             retry = g._replace(features=g.columns, is_retry=1)
             self._search(retry)
             self._choose(retry)
+        if self._data.problem.is_adaptive and not g.is_last:
+            self._zoom(g)
         return self.read("records", RECORD, g.nodes)
 
     def advance(self) -> Level:
@@ -144,7 +158,8 @@ class Batch:
             self._launch("value_leaves", self.width, "records ranks totals leaves", self._geometry)
             fetch(self._launcher, self._buffers["leaves"], leaves)
         self._descend(2 * splits)
-        return Level(records, ranks, leaves)
+        gaps = self.read("gaps", _GAP_ROWS, splits if self._data.problem.is_adaptive else 0)
+        return Level(records, ranks, leaves, gaps)
 
     def read(self, name: str, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
         return fetch(self._launcher, self._buffers[name], np.empty(count, dtype))
@@ -166,7 +181,7 @@ class Batch:
         self.write("parts", parts)
         self.write("records", np.zeros(trees, RECORD))
         self.write("ranks", np.arange(1, trees + 1, dtype=np.uint32))
-        self._reserve(bins=4 * trees, totals=0)
+        self._reserve(totals=0)
         self._launch("list_rows", self._draw_count, "labels draws", g)
         if g.samples:
             self._launch("draw_rows", trees * g.samples, "nodes draws", g)
@@ -177,7 +192,7 @@ class Batch:
         problem, buffers = self._data.problem, self._buffers
         traits = self._launcher.traits
         is_narrow = children * problem.features <= _FEW_HISTOGRAMS[traits.kind] * traits.compute_units
-        small_draws = 0 if is_narrow else self._data.plan.small_draws
+        small_draws = 0 if is_narrow and not problem.is_adaptive else self._data.plan.small_draws
         g = self._geometry._replace(is_last=self._depth == problem.max_depth, small_draws=small_draws)
         if not children:
             self._geometry = g._replace(nodes=0)
@@ -185,32 +200,50 @@ class Batch:
         total_bytes = children * problem.planes * problem.sum_bytes
         self._reserve(children=children * NODE.itemsize, child_totals=total_bytes)
         clear(self._launcher, buffers["child_totals"], total_bytes)
-        moving = "features draws nodes records bins ranks moved child_totals"
-        self._launch("partition_nodes", g.nodes, moving, g)
-        self._launch_groups("partition_parts", g.parts, f"{moving} parts", g)
+        self._reserve(
+            gaps=children * _GAP_ROWS.itemsize // (1 if g.is_sampling else 2) * problem.is_adaptive,
+            part_gaps=g.parts * _GAP_BYTES * problem.is_adaptive,
+        )
+        source = "gathered" if problem.is_adaptive else "features"
+        moving = f"{source} draws nodes records ranks moved child_totals"
+        self._launch("partition_nodes", g.nodes, f"{moving} gaps", g)
+        self._launch_groups("partition_parts", g.parts, f"{moving} parts part_gaps", g)
 
         most_parts = min(children, self._draw_count // g.serial_draws) + self._draw_count // g.part_draws
         mask_bytes = 4 * ceil_div(g.columns, 32) * (g.features < g.columns)
         self._reserve(masks=children * mask_bytes, wide=4 * children, parts=most_parts * _PART_BYTES)
         clear(self._launcher, buffers["counts"], 4 * len(_Counts._fields))
-        opening = "nodes records ranks totals children child_totals masks wide parts counts"
+        opening = "nodes records ranks totals children child_totals masks wide parts counts part_gaps gaps"
         self._launch("open_children", g.nodes, opening, g)
         for old, new in (("draws", "moved"), ("nodes", "children"), ("totals", "child_totals")):
             buffers[old], buffers[new] = buffers[new], buffers[old]
-        counts = self._read_counts()
-        self._slots = counts.slots
+        self._level = counts = self._read_counts()
         self._geometry = g._replace(nodes=children, wide=counts.wide, parts=counts.parts, is_sampling=0)
+
+    def _zoom(self, g: _Geometry) -> None:
+        groups = g.parts + ceil_div(g.nodes, self._data.kernels["gather_ranks"].group_size)
+        self._launch_groups("gather_ranks", groups, "features draws nodes parts gathered", g)
+        for draws in ZOOM_DRAWS:
+            if self._level.longest > draws:
+                zoom = g._replace(features=1, zoom_draws=draws)
+                self._search(zoom)
+                self._choose(zoom)
 
     def _search(self, g: _Geometry) -> None:
         g = self._with_lanes(g)
-        large_bytes = self._slots * self._geometry.features * self._data.plan.histogram_bytes
+        shared = 0 if g.is_retry else self._level.slots * g.features
+        large_bytes, bounds_bytes = shared * self._data.plan.histogram_bytes, shared * _BOUNDS_BYTES
         candidates = g.nodes * g.small_lanes + g.wide * g.wide_lanes
-        self._reserve(large=large_bytes, candidates=candidates * SPLIT_BYTES)
-        table = "features quantiles draws nodes masks"
-        if large_bytes and not g.is_retry:
-            clear(self._launcher, self._buffers["large"], large_bytes)
+        self._reserve(large=large_bytes, bounds=bounds_bytes, candidates=candidates * SPLIT_BYTES)
+        table = f"{'gathered' if g.zoom_draws else 'features'} quantiles draws nodes masks bounds"
+        if shared:
             summing = self._tiled(g, g.parts)
-            self._launch_wide("sum_parts", g.parts * summing.wide_lanes, f"{table} parts large", summing)
+            tasks = g.parts * summing.wide_lanes
+            if self._data.problem.is_adaptive and not g.zoom_draws:
+                clear(self._launcher, self._buffers["bounds"], bounds_bytes)
+                self._launch_groups("bound_parts", tasks, "features draws nodes masks parts bounds", summing)
+            clear(self._launcher, self._buffers["large"], large_bytes)
+            self._launch_wide("sum_parts", tasks, f"{table} parts large", summing)
         self._launch_wide(
             "search_wide", g.wide * g.wide_lanes, f"{table} wide large totals logs candidates", g
         )
@@ -219,11 +252,11 @@ class Batch:
 
     def _choose(self, g: _Geometry) -> None:
         self._reserve(candidates=0)
-        choosing = "nodes candidates quantiles records bins counts"
+        choosing = "nodes candidates quantiles records counts"
         self._launch("choose_splits", g.nodes, choosing, self._with_lanes(g))
 
     def _with_lanes(self, g: _Geometry) -> _Geometry:
-        small = g.nodes - g.wide if g.small_draws else 0
+        small = g.nodes - g.wide if g.small_draws and not g.zoom_draws else 0
         small_lanes = self._lanes(g.nodes, g.features, self._data.plan.width, _ITEMS) if small else 0
         return self._tiled(g._replace(small_lanes=small_lanes), g.wide)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate.forest.fixed_point import MOST_TREES
-from kernelgate.forest.problem import Problem
+from kernelgate.forest.problem import WINDOW_BINS, Problem
 from kernelgate.forest.tables import MOST_ROWS
 from kernelgate.planning.limits import is_integer
 
@@ -29,7 +29,8 @@ def problem_of(params: Mapping[str, Any], rows: int, columns: int, classes: int)
         columns=columns,
         classes=classes,
         features=_features(params, columns),
-        bins=min(_integer(params, "n_bins", 1), rows),  # More would repeat thresholds.
+        bins=_bins(params, rows),
+        is_adaptive=params["n_bins"] is None,
         draws=_draws(params, rows),
         max_depth=None if params["max_depth"] is None else _integer(params, "max_depth", 1, other="None or "),
         min_samples_split=_least_rows(params, "min_samples_split", 2, rows),
@@ -50,6 +51,12 @@ def seed_of(params: Mapping[str, Any]) -> int:
     return _integer(params, "random_state", 0, other="None, a numpy RandomState or Generator, or ")
 
 
+def _bins(params: Mapping[str, Any], rows: int) -> int:
+    if params["n_bins"] is None:
+        return WINDOW_BINS
+    return min(_integer(params, "n_bins", 1, other="None or "), rows)  # More would repeat thresholds.
+
+
 def _features(params: Mapping[str, Any], columns: int) -> int:
     given = params["max_features"]
     if given is None:
@@ -58,7 +65,10 @@ def _features(params: Mapping[str, Any], columns: int) -> int:
         return max(1, math.isqrt(columns) if given == "sqrt" else columns.bit_length() - 1)
     if _is_fraction(given):
         return max(1, int(given * columns))
-    return _integer(params, "max_features", 1, columns, "'sqrt', 'log2', None, a fraction in (0, 1], or ")
+    if given is True:  # To scikit-learn, it is the integer 1.
+        return 1
+    other = "'sqrt', 'log2', None, a fraction in (0, 1], or "
+    return min(_integer(params, "max_features", 1, other=other), columns)
 
 
 def _draws(params: Mapping[str, Any], rows: int) -> int | None:
@@ -71,9 +81,11 @@ def _draws(params: Mapping[str, Any], rows: int) -> int | None:
         return None
     if given is None:
         return rows
-    if _is_fraction(given):
-        return max(1, round(float(given) * rows))
-    return _integer(params, "max_samples", 1, rows, "None, a fraction in (0, 1], or ")
+    if given is True:
+        return 1
+    if _is_float(given) and given > 0 and float(given) * rows <= MOST_ROWS:
+        return max(1, int(given * rows))
+    return _integer(params, "max_samples", 1, MOST_ROWS, "None, a positive multiple of the rows, or ")
 
 
 def _least_rows(params: Mapping[str, Any], name: str, least: int, rows: int) -> int:

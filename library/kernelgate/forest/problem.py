@@ -5,6 +5,14 @@ from dataclasses import dataclass
 CRITERIA = ("gini", "entropy", "squared_error")
 """In the order of their numbers in common.cl."""
 
+WINDOW_BITS = 7
+WINDOW_BINS = 1 << WINDOW_BITS
+EXACT_DRAWS = 24
+"""With adaptive bins, a node of up to this many distinct rows tries every threshold."""
+ZOOM_DRAWS = tuple(EXACT_DRAWS * 32**zoom for zoom in range(5))
+"""A node zooms in on its best split once for each of these that its distinct rows exceed. A zoom makes the
+bins 64 times narrower, so that the last ones hold few rows each."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
@@ -16,6 +24,8 @@ class Problem:
     features: int
     """The columns that each node draws."""
     bins: int
+    is_adaptive: bool = False
+    """Whether each node makes its own bins, which must then be `WINDOW_BINS`. Otherwise they are fixed."""
     draws: int | None = None
     """Of each tree's bootstrap. None takes every row once."""
     max_depth: int | None = None
@@ -26,6 +36,11 @@ class Problem:
     @property
     def samples(self) -> int:
         return self.draws or self.rows
+
+    @property
+    def weight_bits(self) -> int:
+        """Room for how often a row is drawn. Twice a mean of 32,768 has a chance under 1e-5000."""
+        return 16 if self.samples <= self.rows << 15 else self.samples.bit_length()
 
     @property
     def planes(self) -> int:

@@ -6,7 +6,7 @@ kernel void list_rows(global const long* labels, global Draw* draws, Geometry g)
     uint item = get_global_id(0);
     if (item >= g.nodes * g.rows) return;
     uint row = item % (uint)g.rows;
-    draws[item] = (Draw){row, (uint)labels[row] << 8 | !g.samples, labels[row] >> 24};
+    draws[item] = (Draw){row, (uint)labels[row] << WEIGHT_BITS | !g.samples, labels[row] >> (32 - WEIGHT_BITS)};
 }
 
 kernel void draw_rows(global const Node* nodes, global Draw* draws, Geometry g) {

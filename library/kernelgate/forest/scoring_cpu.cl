@@ -31,7 +31,7 @@ INLINE Split best_of_tile(
                     terms += term_of(left[plane * vectors], left_rows, totals[plane], parent, logs);
             keep_leaders(&leaders, score_of(terms, left_rows, parent, logs), bins, left_rows);
         }
-        best = best_leader(best, leaders, (Ints)(tile.columns[feature]));
+        best = best_leader(best, leaders, (Ints)(tile.columns[feature]), parent);
     }
     return best;
 }

@@ -14,7 +14,7 @@
 #endif
 
 #define KEEP_BETTER(record, other) \
-    if (BEATS(other, record)) { \
+    if (BEATS(other, record, parent.shuffle)) { \
         (record).score = (other).score; \
         (record).column = (other).column; \
         (record).bin = (other).bin; \

@@ -1,5 +1,5 @@
 // The best split of each node of at most `small_draws` draws, without histograms: most of their bins would
-// be empty. Each draw's bin is tried as the threshold, against all the node's draws.
+// be empty. Each draw's bin or rank is tried as the threshold, against all the node's draws.
 // A work-item takes one lane of a node: every `small_lanes`-th set of WIDTH features. It needs BINNED.
 //
 // MOST_DRAWS  the most that `small_draws` may be
@@ -7,7 +7,7 @@
 kernel void search_small(
     global const FEATURE* features, global const Draw* draws,
     global const Node* nodes, global const uint* masks, global const Sum* totals, global const long* logs,
-    global Split* candidates, Geometry g
+    global Candidate* candidates, Geometry g
 ) {
     uint lanes = g.small_lanes, index = get_global_id(0) / lanes, lane = get_global_id(0) % lanes;
     if (index >= g.nodes) return;
@@ -15,14 +15,15 @@ kernel void search_small(
     if (!node.is_open || node.count > g.small_draws) return;
     global const Draw* own = draws + node.start;
     global const Sum* own_totals = totals + index * g.planes;
-    Parent parent = parent_of(node.rows, own_totals, g);
+    Parent parent = parent_of(node, own_totals, g);
 
     // In order of plane, as terms must be added.
     uint planes[MOST_DRAWS + 1], rows[MOST_DRAWS];
     int weights[MOST_DRAWS];
     Sum amounts[MOST_DRAWS];
     for (uint at = 0; at < node.count; at++) {
-        PREFETCH_ROW(own + at, features, g);
+        PREFETCH_ROW(own + at, FEATURE_AT, features, g);
+        if (ADAPTIVE) PREFETCH(own + at, &FEATURE_AT(features, row, g.columns / 2, g));
         uint plane = plane_of(own[at]), rank = IS_REGRESSION ? at : 0;
         for (uint other = 0; other < (IS_REGRESSION ? 0 : node.count); other++)
             rank += plane_of(own[other]) < plane + (other < at);
@@ -56,8 +57,9 @@ kernel void search_small(
             }
             keep_leaders(&leaders, score_of(terms, left_rows, parent, logs), bins[tried], left_rows);
         }
-        best = best_leader(best, leaders, columns);
+        best = best_leader(best, leaders, columns, parent);
     }
+#if !ADAPTIVE
     // The empty bins above tie with it, and the highest wins.
     uint next = g.bins;
     for (uint at = 0; at < node.count && best.score > 0; at++) {
@@ -65,5 +67,6 @@ kernel void search_small(
         next = bin > best.bin ? min(next, bin) : next;
     }
     best.bin = next - 1;
-    candidates[small_candidates(index, g) + lane] = best;
+#endif
+    candidates[small_candidates(index, g) + lane] = (Candidate){best.score, best.column, best.bin, 0};
 }

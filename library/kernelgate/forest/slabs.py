@@ -32,6 +32,15 @@ def clear(launcher: Launcher, buffer: PooledBuffer, size: int) -> None:
     cl.enqueue_fill_buffer(launcher.queue, buffer, np.uint32(0), 0, size)  # type: ignore[arg-type]
 
 
+def put_table(launcher: Launcher, table: NDArray[Any], buffer: PooledBuffer) -> None:
+    """Fills `buffer` with the whole table as float32, row by row."""
+    row_bytes = 4 * table.shape[1]
+    step = max(1, _SLAB_BYTES["cpu"] // row_bytes)  # The host converts each slab in its cache.
+    for first in range(0, len(table), step):
+        values = np.ascontiguousarray(table[first : first + step], np.float32)
+        cl.enqueue_copy(launcher.queue, buffer, values, dst_offset=first * row_bytes)  # type: ignore[call-overload]
+
+
 def slabs_of(
     launcher: Launcher, table: NDArray[Any], other_row_bytes: int = 0, share: float = 1
 ) -> Iterator[tuple[range, PooledBuffer]]:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from kernelgate.forest.problem import Problem
+from kernelgate.forest.problem import EXACT_DRAWS, Problem
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import ceil_div, power_of_two_at_most, round_up
 
 MOST_TILE = 32
 SPLIT_BYTES = 16
+_WINDOW_BYTES = 16
 
 _UPSTREAM_GROUP = 128
 # A group adds its part to the node's histograms, which costs about as much as a row for each cell.
@@ -27,7 +28,7 @@ class Plan:
     extra_barrier: bool = False
     two_histograms: bool = False
     is_binned: bool = False
-    """Whether bins are found once, and not by every node."""
+    """Whether the device holds bins or ranks, so that no node searches the quantiles."""
     width: int = 1
     """The splits that a work-item scores side by side."""
     group_size: int
@@ -128,11 +129,14 @@ def _upstream(
 
 
 def _fitted(plan: Plan, problem: Problem, device: DeviceTraits) -> Plan:
+    if problem.is_adaptive:  # These two decide the trees, so no variant or device may choose them.
+        plan = replace(plan, is_binned=True, small_draws=EXACT_DRAWS)
     bins = round_up(problem.bins, plan.width)
     histogram = problem.planes * bins * problem.sum_bytes
     quantiles = 0 if plan.is_binned else 4 * bins
     workspace = round_up((1 + plan.two_histograms) * plan.tile * histogram + quantiles, 16)
-    declared = 4 * MOST_TILE + SPLIT_BYTES * plan.group_size + 256  # With room for a driver's alignment.
+    feature_bytes = 4 + _WINDOW_BYTES * problem.is_adaptive
+    declared = feature_bytes * MOST_TILE + SPLIT_BYTES * plan.group_size + 256  # With room for a driver's alignment.
     return replace(
         plan,
         histogram_bins=bins,
