@@ -50,9 +50,9 @@ class _Fit:
 
 
 class ForestWorkload(Workload):
-    def __init__(self, case: ForestCase) -> None:
+    def __init__(self, case: ForestCase, binning: Mapping[str, int]) -> None:
         super().__init__()
-        self.case = case
+        self.case, self.binning = case, binning
         self.training = tables.synthetic(case, case.shape[0], seed=1)
         self.held_out = tables.synthetic(case, _HELD_OUT_ROWS, seed=2)
 
@@ -65,7 +65,7 @@ class ForestWorkload(Workload):
         return _Fit(forest, *self.training)
 
     def library_call(self, backend: OpenCl, variant: str) -> Call:
-        return self._fit("kernelgate.forest", n_bins=tables.BINS, variant=variant)
+        return self._fit("kernelgate.forest", variant=variant, **self.binning)
 
     def sklearn_call(self, backend: Host) -> Call:
         if importlib.util.find_spec("sklearn") is None:
@@ -74,7 +74,7 @@ class ForestWorkload(Workload):
 
     @functools.cached_property
     def _default_trees(self) -> Any:
-        return self._fit("kernelgate.forest", n_bins=tables.BINS)().trees_
+        return self._fit("kernelgate.forest", **self.binning)().trees_
 
     def verify(self, backend: Backend, call: Call) -> None:
         assert isinstance(call, _Fit)
@@ -89,12 +89,13 @@ class ForestWorkload(Workload):
 
 class _ForestSuite(Suite):
     operation = "forest"
+    binning: Mapping[str, int]
     timeout = 600  # scikit-learn, on a million rows and few cores.
     track_device_time = None  # type: ignore[assignment]  # The host takes part in every level.
 
     @classmethod
     def workload(cls, case: ForestCase) -> Workload:
-        return ForestWorkload(case)
+        return ForestWorkload(case, cls.binning)
 
     @classmethod
     def library_operations(cls) -> Mapping[str, Any]:
@@ -109,14 +110,18 @@ class _ForestSuite(Suite):
 
 
 class Training(_ForestSuite):
+    """With cuML's fixed bins."""
+
     version = "1"
+    binning = {"n_bins": tables.BINS}
     cases = ForestCase.load("forest")
 
 
 class Fit(_ForestSuite):
-    """At these sizes the other variants would take most of an hour on a CPU."""
+    """With the default bins. At these sizes the other variants would take most of an hour on a CPU."""
 
-    version = "1"
+    version = "2"
+    binning = {}
     cases = ForestCase.load("forest_fit")
     peers = {"sklearn": Peer(("cpu", "gpu"), host.backend, ForestWorkload.sklearn_call)}
 

@@ -20,7 +20,9 @@ def held_out_score(module: str, table: str, seeds: Iterable[int], **params: Any)
     for seed in seeds:
         values, labels = TABLES[table](np.random.default_rng(seed))
         is_real = labels.dtype.kind == "f"
-        kind = getattr(importlib.import_module(module), "RandomForest" + ("Regressor" if is_real else "Classifier"))
+        kind = getattr(
+            importlib.import_module(module), "RandomForest" + ("Regressor" if is_real else "Classifier")
+        )
         forest = kind(random_state=seed, **params).fit(values[::2], labels[::2])
         values, labels = values[1::2], labels[1::2]
         if is_real:

@@ -49,6 +49,18 @@ def many_codes(rng: np.random.Generator) -> Table:
 
 
 @_table
+def more_codes(rng: np.random.Generator) -> Table:
+    codes = rng.integers(0, 2000, 24_000)
+    return np.c_[codes, rng.normal(size=(24_000, 2))], rng.normal(size=2000)[codes]
+
+
+@_table
+def codes_that_flip_a_sign(rng: np.random.Generator) -> Table:
+    codes, values = rng.integers(0, 300, 16_000), rng.normal(size=(16_000, 2))
+    return np.c_[codes, values], rng.choice([-1, 1], 300)[codes] * values[:, 0]
+
+
+@_table
 def many_codes_as_classes(rng: np.random.Generator) -> Table:
     codes = rng.integers(0, 1000, 16_000)
     return np.c_[rng.normal(size=(16_000, 2)), codes], rng.integers(0, 3, 1000)[codes]

@@ -53,7 +53,7 @@ def test_scikit_learn_is_measured_on_the_same_task(monkeypatch):
         assert 0.6 < benchmark.track_accuracy("small", variant) < 0.9
         params.append(benchmark._call.forest.get_params())
     ours, theirs = params
-    assert {name for name in ours if ours[name] != theirs.get(name)} == {"n_bins", "variant"}
+    assert {name for name in ours if ours[name] != theirs.get(name)} == {"variant"}
     assert theirs["n_jobs"] == -1
 
 

@@ -2,7 +2,6 @@ import copy
 import pickle
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -128,15 +127,14 @@ def test_labels_of_zero_are_predicted_exactly(trees):
     assert predicted.min() == 0
 
 
-def test_an_outlier_that_swamps_the_other_labels_is_warned_of():
+def test_an_outlier_that_would_swamp_the_other_labels_is_refused():
     labels = TABLE[:, 0].astype(float)
     labels[7] = 1e20
-    with pytest.warns(UserWarning, match=r"to 1e\+20, so its labels are rounded to multiples of 2") as caught:
+    with pytest.raises(ValueError, match=r"to 1e\+20, so its labels would be rounded to multiples of 2"):
         small(RandomForestRegressor).fit(TABLE, labels)
-    assert caught[0].filename == __file__
-    labels[7] = 1e9
-    with warnings.catch_warnings(action="error"):
-        small(RandomForestRegressor).fit(TABLE, labels)
+    labels[7] = 1e11
+    predicted = small(RandomForestRegressor, bootstrap=False).fit(TABLE, labels).predict(TABLE)
+    np.testing.assert_allclose(predicted, labels, atol=0.01)
 
 
 @pytest.mark.parametrize("rare", [0, 1])

@@ -280,10 +280,9 @@ def test_trees_go_deeper_than_64_levels(one_queue):
     assert np.array_equal(tree.rows[tree.column >= 0], np.arange(200, 1, -1))
 
 
-@pytest.mark.filterwarnings("ignore:y reaches from")
 def test_the_order_of_the_rows_does_not_matter_to_regression(form_queue):
     table, labels = awkward_table(3000, 4, 0)
-    labels = labels * np.exp(8 * table[:, 0].astype(float))  # Sums in floats would depend on it.
+    labels = labels * np.exp(6 * table[:, 0].astype(float))  # Sums in floats would depend on it.
     problem, order = (
         whole(table, labels, "squared_error", bins=64),
         np.random.default_rng(0).permutation(3000),

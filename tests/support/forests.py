@@ -8,6 +8,8 @@ from kernelgate.forest.problem import Problem
 from kernelgate.forest.training_set import TrainingSet
 from tests.support.plain_forest import assert_same_tree, plain_prediction, plain_tree
 
+ADAPTIVE = {"bins": 128, "is_adaptive": True}
+
 
 def awkward_table(rows, columns, classes, seed=0):
     """Beside plain columns: one of few values, a copy, and one that is nearly constant. So gains tie."""
@@ -22,13 +24,25 @@ def awkward_table(rows, columns, classes, seed=0):
     return table, signal.argsort().argsort() * classes // rows
 
 
+def coded_table(rows, columns, classes):
+    """Its labels also follow a last column of many codes, of which a few are common."""
+    table, signal = awkward_table(rows, columns, 0)
+    rng = np.random.default_rng(1)
+    codes = rng.permutation(rows)[rng.zipf(1.15, rows) % (rows // 3 + 1)]
+    table[:, -1], signal = codes, signal + 3 * rng.standard_normal(rows)[codes]
+    return table, signal.argsort().argsort() * classes // rows if classes else signal
+
+
 def grown(queue, problem, table, labels, variant="auto", trees=1, seed=0):
     return grow(TrainingSet(queue, problem, table, labels, variant), tree_keys(seed, trees))
 
 
-def check_forest(queue, variant, criterion, classes, *, rows, columns, trees=2, **settings):
-    table, labels = awkward_table(rows, columns, classes)
-    settings = {"draws": rows, **settings}
+def check_forest(
+    queue, variant, criterion, classes, *, rows, columns, trees=2, make=awkward_table, **settings
+):
+    """Without `bins`, they are adaptive."""
+    table, labels = make(rows, columns, classes)
+    settings = {"draws": rows, **settings, **({} if "bins" in settings else ADAPTIVE)}
     problem = Problem(criterion=criterion, rows=rows, columns=columns, classes=classes, **settings)
     forest = grown(queue, problem, table, labels, variant, trees)
     for tree, key in zip(forest, tree_keys(0, trees), strict=True):

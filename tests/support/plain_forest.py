@@ -12,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelgate.forest import fixed_point
+from kernelgate.forest.detail import has_fine_detail
+from kernelgate.forest.problem import FINE_BINS
 
 MASK = 2**64 - 1
 F32 = np.float32
+BINS = 128
 
 
 class PlainNode(NamedTuple):
@@ -32,6 +35,16 @@ def random_at(key, index):
     return bits ^ bits >> 31
 
 
+def bin_share(counts, bins):
+    """The rows in a bin, when no value takes more than one."""
+    share = Fraction(sum(counts), bins)
+    while True:
+        rare = [count for count in counts if count <= share]
+        before, share = share, Fraction(sum(rare), bins - len(counts) + len(rare))
+        if share == before:
+            return share
+
+
 def quantiles(column, bins):
     ordered, rows = np.sort(column), len(column)
     upstream = [
@@ -40,12 +53,7 @@ def quantiles(column, bins):
     counts = Counter(ordered)
     if len(set(upstream)) == bins or len(counts) <= bins:
         return upstream if len(counts) > bins else list(counts)
-    share = Fraction(rows, bins)
-    while True:
-        rare = [count for count in counts.values() if count <= share]
-        before, share = share, Fraction(sum(rare), bins - len(counts) + len(rare))
-        if share == before:
-            break
+    share = bin_share(counts.values(), bins)
     found, filled = [], 0
     for value, count in counts.items():
         filled += min(count, share)
@@ -107,25 +115,95 @@ def scores(problem, labels, goes_left):
     return np.where(np.minimum(left, right) >= problem.min_samples_leaf, found, 0)
 
 
-def plain_tree(problem, table, labels, key):
-    """Its nodes, level by level."""
-    table, key = table.astype(F32), int(key)
-    thresholds = [np.array(quantiles(column, problem.bins)) for column in table.T]
-    exact = labels if problem.classes else fixed_point.label_scale(labels, problem.samples).fixed(labels)
-    drawn = [random_at(key, 2 + at) % problem.rows for at in range(problem.draws or 0)]
-    waiting = deque([(random_at(key, 0), 0, np.array(drawn or range(problem.rows)))])
+def ranks_of(column):
+    values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if counts.max() > max(1, len(column) // BINS):
+        counts = np.minimum(
+            counts, 1 if len(values) <= BINS else math.floor(bin_share(counts.tolist(), BINS))
+        )
+    return (counts.cumsum() - counts)[places]
 
-    def best_of(columns, rows):
+
+def precedence(column, key):
+    bits = (column + key) % 2**32
+    bits = (bits ^ bits >> 16) * 0x85EBCA6B % 2**32
+    bits = (bits ^ bits >> 13) * 0xC2B2AE35 % 2**32
+    return (bits ^ bits >> 16) ^ 2**31
+
+
+def first_edges(ranks, rows, is_fine, bins):
+    """The highest ranks that a node may send left, each with log2 of the bins' width there."""
+    if len(set(rows)) <= 24:
+        return dict.fromkeys(ranks[rows].tolist(), 0)
+    low, high = int(ranks[rows].min()), int(ranks[rows].max())
+    shift = (int(ranks.max()) // BINS).bit_length()
+    if not shift or (not is_fine and high - low >= 32 << shift):
+        return {(at << shift) - 1: shift for at in range(1, BINS + 1)}
+    octave = bins // 16
+    shift, middle = ((high - low) // (2 * bins * 8)).bit_length(), (low + high) // 2
+    reaches = np.cumsum([2 ** max(at // octave - 1, 0) for at in range(bins // 2)]) << shift
+    edges = {
+        middle,
+        *np.minimum(low + reaches - 1, middle).tolist(),
+        *np.maximum(high - reaches, middle).tolist(),
+    }
+    return {
+        edge: shift + (min(edge + 1 - low, high - edge) // (2 * octave) >> shift).bit_length()
+        for edge in edges
+    }
+
+
+class FixedSearch:
+    def __init__(self, problem, table, labels):
+        self.problem, self.table, self.labels = problem, table, labels
+        self.thresholds = [np.array(quantiles(column, problem.bins)) for column in table.T]
+
+    def best(self, columns, rows, key):
         return max(
             (score, column, threshold)
             for column in columns
-            for score, threshold in zip(
-                scores(problem, exact[rows], table[rows, column] <= thresholds[column][:, None]).tolist(),
-                thresholds[column].tolist(),
-                strict=True,
-            )
+            for score, threshold in self.scored(self.table[:, column], rows, self.thresholds[column].tolist())
         )
 
+    def scored(self, values, rows, thresholds):
+        goes_left = values[rows] <= np.array(thresholds, values.dtype)[:, None]
+        return zip(scores(self.problem, self.labels[rows], goes_left).tolist(), thresholds, strict=True)
+
+
+class AdaptiveSearch(FixedSearch):
+    def __init__(self, problem, table, labels):
+        self.problem, self.table, self.labels = problem, table, labels
+        self.ranks = [ranks_of(column) for column in table.T]
+        self.is_fine = has_fine_detail(table, labels, BINS, not problem.classes)
+        self.bins = FINE_BINS if self.is_fine else BINS
+
+    def best(self, columns, rows, key):
+        edges = {column: first_edges(self.ranks[column], rows, self.is_fine, self.bins) for column in columns}
+        score, _, edge, column = max(
+            (score, precedence(column, key), edge, column)
+            for column in columns
+            for score, edge in self.scored(self.ranks[column], rows, list(edges[column]))
+        )
+        if not score:
+            return 0, 0, 0
+        ranks, shift, least = self.ranks[column], edges[column][edge], 24
+        while shift and len(set(rows)) > least:
+            shift, least = max(shift - 6, 0), 32 * least
+            lowest = max(edge + 1 - (64 << shift), 0)
+            score, edge = max(self.scored(ranks, rows, [lowest + (at << shift) - 1 for at in range(1, BINS)]))
+        values, is_left = self.table[rows, column], ranks[rows] <= edge
+        below, above = values[is_left].max(), values[~is_left].min()
+        middle = F32((float(below) + float(above)) / 2)
+        return score, column, float(middle if middle < above else below)
+
+
+def plain_tree(problem, table, labels, key):
+    """Its nodes, level by level."""
+    table, key = table.astype(F32), int(key)
+    exact = labels if problem.classes else fixed_point.label_scale(labels, problem.samples).fixed(labels)
+    search = (AdaptiveSearch if problem.is_adaptive else FixedSearch)(problem, table, exact)
+    drawn = [random_at(key, 2 + at) % problem.rows for at in range(problem.draws or 0)]
+    waiting = deque([(random_at(key, 0), 0, np.array(drawn or range(problem.rows)))])
     nodes = []
     while waiting:
         key, depth, rows = waiting.popleft()
@@ -134,9 +212,11 @@ def plain_tree(problem, table, labels, key):
         nodes.append(PlainNode(-1, 0.0, len(rows), 0.0, value))
         if depth == problem.max_depth or len(rows) < problem.min_samples_split or len(set(own)) == 1:
             continue
-        score, column, threshold = best_of(drawn_columns(key, problem.columns, problem.features), rows)
+        score, column, threshold = search.best(
+            drawn_columns(key, problem.columns, problem.features), rows, key
+        )
         if not score:
-            score, column, threshold = best_of(range(problem.columns), rows)
+            score, column, threshold = search.best(range(problem.columns), rows, key)
         is_left = table[rows, column] <= threshold
         gain = score and textbook_gain(problem.criterion, own, is_left)
         if score and gain * len(rows) / problem.samples > problem.min_impurity_decrease:

@@ -14,7 +14,7 @@ from kernelgate.kernels.gemm import gpu_choice
 from kernelgate.runtime import programs
 from tests.support import checks
 from tests.support.devices import queue_for
-from tests.support.forests import check_forest
+from tests.support.forests import awkward_table, check_forest, coded_table
 from tests.support.products import Batch, check_brgemm
 
 
@@ -94,6 +94,9 @@ def forests(queue):
         check_forest(
             queue, variant, criterion, classes, rows=90, columns=4, features=2, bins=13, max_depth=3, trees=1
         )
+    for make, criterion, classes in ((awkward_table, "gini", 3), (coded_table, "squared_error", 0)):
+        size = {"rows": 300, "columns": 2, "features": 2, "max_depth": 2, "trees": 1}
+        check_forest(queue, "auto", criterion, classes, make=make, **size)
     check_forest(queue, "auto", "gini", 200, rows=70, columns=2, features=2, bins=70, max_depth=1, trees=1)
 
 

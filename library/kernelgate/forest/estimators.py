@@ -144,7 +144,7 @@ class RandomForestClassifier(_Forest):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         table = tables.checked_table(X)
         labels = tables.class_labels(tables.checked_labels(y, len(table)))
-        classes = np.unique(labels)
+        classes, _ = np.unique(labels, return_counts=True)  # Without counts it hashes, which is slower.
         self._fit(X, table, np.searchsorted(classes, labels), len(classes))
         self.classes_, self.n_classes_ = classes, len(classes)
         return self

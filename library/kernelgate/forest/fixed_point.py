@@ -55,8 +55,8 @@ def refuse_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
     distances, step = np.sort(distances[distances > 0]), math.ldexp(1, scale.exponent)
     if len(distances) and distances[(len(distances) - 1) // 2] < step * _LEAST_STEPS / 2:
         raise ValueError(
-            f"y reaches from {labels.min():g} to {labels.max():g}, so its labels would be rounded to multiples "
-            f"of {step:g}, which is too coarse for most of them: drop or clip its outliers, or fit its logarithm"
+            f"y reaches from {labels.min():g} to {labels.max():g}, so its labels would be rounded to "
+            f"multiples of {step:g}, which is too coarse for most of them: drop or clip its outliers"
         )
 
 

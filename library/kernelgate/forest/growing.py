@@ -1,6 +1,7 @@
 """Grows a forest in batches of trees that fit a budget of memory."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from kernelgate.forest.training_set import TrainingSet
 from kernelgate.forest.trees import Tree
 from kernelgate.planning.integers import ceil_div
 
-# A batch may take this many times the table's memory, by whether the bins are adaptive: ranks take half a
-# table more than fixed bins do.
+# A batch may take this many times the table's memory, by whether the bins are adaptive: ranks take more
+# room than fixed bins do.
 _BUDGET_TABLES = {False: 2.0, True: 1.5}
 # Or this much, so that small trees share their launches.
 _LEAST_BUDGET_BYTES = 4 << 20
@@ -22,6 +23,7 @@ _MOST_BATCH_DRAWS = 1 << 26
 _NODE_BYTES = 300
 # The widest level of a fully grown tree on noisy labels holds about a node for this many samples.
 _SAMPLES_PER_NODE = 8
+_HOST_THREADS = 3
 
 
 def tree_keys(seed: int, trees: int) -> NDArray[np.uint64]:
@@ -30,17 +32,23 @@ def tree_keys(seed: int, trees: int) -> NDArray[np.uint64]:
 
 
 def grow(data: TrainingSet, keys: NDArray[np.uint64]) -> tuple[Tree, ...]:
+    """While the device grows a level, other threads finish the levels and batches before it."""
     trees: list[Tree] = []
-    for batch_keys in np.array_split(keys, ceil_div(len(keys), _batch_size(data.problem))):
-        batch, levels = Batch(data, batch_keys), []
-        while batch.width:
-            levels.append(batch.advance())
-        del batch  # The next one takes over its buffers.
-        if data.problem.is_adaptive:
-            for level in levels:
-                _set_thresholds(level, data.table)
-        for records, leaves in _by_tree(levels):
+
+    def finish(levels: list[Future[Level]]) -> None:
+        for records, leaves in _by_tree([level.result() for level in levels]):
             trees.append(Tree(records, leaves, data.leaf_scale, data.gain_exponent))
+
+    with ThreadPoolExecutor(_HOST_THREADS) as threads:
+        finishing = threads.submit(lambda: None)
+        for batch_keys in np.array_split(keys, ceil_div(len(keys), _batch_size(data.problem))):
+            batch, levels = Batch(data, batch_keys), []
+            while batch.width:
+                levels.append(threads.submit(_with_thresholds, batch.advance(), data.table))
+            del batch  # The next one takes over its buffers.
+            finishing.result()
+            finishing = threads.submit(finish, levels)
+        finishing.result()
     return tuple(trees)
 
 
@@ -50,16 +58,21 @@ def _batch_size(problem: Problem) -> int:
         widest = min(widest, 2 ** min(problem.max_depth, 32))
     node_bytes = _NODE_BYTES + 6 * problem.planes * problem.sum_bytes
     tree_bytes = (2 * DRAW.itemsize + 4 * problem.is_adaptive) * problem.rows + widest * node_bytes
-    budget = max(_LEAST_BUDGET_BYTES, int(_BUDGET_TABLES[problem.is_adaptive] * 4 * problem.rows * problem.columns))
+    budget = max(
+        _LEAST_BUDGET_BYTES, int(_BUDGET_TABLES[problem.is_adaptive] * 4 * problem.rows * problem.columns)
+    )
     return max(1, min(budget // tree_bytes, _MOST_BATCH_DRAWS // max(problem.rows, problem.samples)))
 
 
-def _set_thresholds(level: Level, table: NDArray[Any]) -> None:
+def _with_thresholds(level: Level, table: NDArray[Any]) -> Level:
     """Each is the middle of its split's gap, or the gap's lower end if float32 has no number between."""
+    if not len(level.gaps):
+        return level
     splits = np.flatnonzero(level.records["column"] >= 0)
     below, above = table[level.gaps.T, level.records["column"][splits]].astype(np.float32, copy=False)
     middle = below / 2 + above / 2
     level.records["threshold"][splits] = np.where((below <= middle) & (middle < above), middle, below)
+    return level
 
 
 def _by_tree(levels: Sequence[Level]) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:

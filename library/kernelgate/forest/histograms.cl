@@ -78,7 +78,7 @@ INLINE uint bin_of(uint row, uint feature, Tile tile, global const FEATURE* feat
 #if ADAPTIVE
     local const Window* window = tile.windows + feature;
     if (window->is_whole) return BIN_AT(features, row, column, g);
-    return bin_of_rank(FEATURE_AT(features, row, column, g), *window);
+    return own_range_bin(FEATURE_AT(features, row, column, g), *window, g);
 #elif BINNED
     return FEATURE_AT(features, row, column, g);
 #elif GENERIC_SEARCH
@@ -100,7 +100,7 @@ void add_draws(
 #if ADAPTIVE
     Window zoomed = tile.windows[0];
     FOR_SHARE (at, IS_ZOOM(g) ? count : 0)
-        add_draw(tile.sums, bin_of_rank(features[start + at], zoomed), draws[start + at], g);
+        add_draw(tile.sums, zoomed_bin(features[start + at], zoomed), draws[start + at], g);
 #endif
     FOR_SHARE (at, IS_ZOOM(g) ? 0 : count) {
 #if ADAPTIVE
@@ -115,14 +115,11 @@ void add_draws(
     }
 }
 
-Candidate candidate_of(Split split, Tile tile) {
+Candidate candidate_of(Split split, Tile tile, Geometry g) {
     Candidate candidate = {split.score, split.column, split.bin, 0};
 #if ADAPTIVE
-    for (uint at = 0; at < tile.count; at++) {
-        if (tile.columns[at] != split.column) continue;
-        candidate.bin = highest_rank(split.bin, tile.windows + at);
-        candidate.shift = tile.windows[at].shift;
-    }
+    for (uint at = 0; at < tile.count; at++)
+        if (tile.columns[at] == split.column) candidate = candidate_in(tile.windows[at], split, g);
 #endif
     return candidate;
 }

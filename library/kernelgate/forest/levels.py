@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from kernelgate.forest.problem import ZOOM_DRAWS
+from kernelgate.forest.problem import WINDOW_BINS, ZOOM_DRAWS
 from kernelgate.forest.slabs import clear, fetch
 from kernelgate.forest.training_set import TrainingSet
 from kernelgate.forest.trees import RECORD
@@ -225,7 +225,7 @@ class Batch:
         self._launch_groups("gather_ranks", groups, "features draws nodes parts gathered", g)
         for draws in ZOOM_DRAWS:
             if self._level.longest > draws:
-                zoom = g._replace(features=1, zoom_draws=draws)
+                zoom = g._replace(features=1, histogram_bins=WINDOW_BINS, zoom_draws=draws)
                 self._search(zoom)
                 self._choose(zoom)
 

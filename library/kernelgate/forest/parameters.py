@@ -81,8 +81,6 @@ def _draws(params: Mapping[str, Any], rows: int) -> int | None:
         return None
     if given is None:
         return rows
-    if given is True:
-        return 1
     if _is_float(given) and given > 0 and float(given) * rows <= MOST_ROWS:
         return max(1, int(given * rows))
     return _integer(params, "max_samples", 1, MOST_ROWS, "None, a positive multiple of the rows, or ")

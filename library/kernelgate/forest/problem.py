@@ -7,6 +7,8 @@ CRITERIA = ("gini", "entropy", "squared_error")
 
 WINDOW_BITS = 7
 WINDOW_BINS = 1 << WINDOW_BITS
+FINE_BINS = 256
+"""For a node's own range of a column, in a table whose labels follow some column in fine detail."""
 EXACT_DRAWS = 24
 """With adaptive bins, a node of up to this many distinct rows tries every threshold."""
 ZOOM_DRAWS = tuple(EXACT_DRAWS * 32**zoom for zoom in range(5))
@@ -25,7 +27,7 @@ class Problem:
     """The columns that each node draws."""
     bins: int
     is_adaptive: bool = False
-    """Whether each node makes its own bins, which must then be `WINDOW_BINS`. Otherwise they are fixed."""
+    """Whether each node makes its own bins, at least `WINDOW_BINS` and a power of two. Otherwise they are fixed."""
     draws: int | None = None
     """Of each tree's bootstrap. None takes every row once."""
     max_depth: int | None = None

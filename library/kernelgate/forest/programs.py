@@ -66,7 +66,9 @@ def specialise(launcher: Launcher, problem: Problem, plan: Plan) -> dict[str, Ke
     ranks = {"ADAPTIVE": 1, "WIDTH": RANKED_ROWS[launcher.traits.kind], "WINDOW_BITS": WINDOW_BITS}
     declare("windows ranks", ranks, items, store_ranks=2)
     declare("sampling", {}, items, list_rows=2, draw_rows=2)
-    search = f"lower_bound gains windows histograms scoring_{'group' if plan.width == 1 else 'cpu'} search_wide"
+    search = (
+        f"lower_bound gains windows histograms scoring_{'group' if plan.width == 1 else 'cpu'} search_wide"
+    )
     declare(search, criterion | table | wide, plan.group_size, bound_parts=6, sum_parts=9, search_wide=12)
     declare("gains search_small", criterion | table | small, team, search_small=7)
     declare("partition", sums | table | {"GROUP": team}, team, partition_nodes=8, partition_parts=9)

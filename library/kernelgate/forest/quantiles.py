@@ -1,15 +1,22 @@
 """What is learnt of each column by sorting it, once for a forest: its fixed bins, or its ranks."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelgate.planning.integers import ceil_div
+
 # Below this, starting threads takes longer than sorting.
 _THREADED_ROWS = 1 << 14
+# Short columns are ranked several at a time, to save launches.
+_BLOCK_VALUES = 1 << 17
 
 
 def quantile_places(rows: int, bins: int) -> NDArray[np.intp]:
@@ -54,25 +61,40 @@ def find_quantiles(table: NDArray[Any], bins: int) -> NDArray[np.float32]:
             quantiles = values[_distinct_places(values, bins)]
         return quantiles + np.float32(0)  # Sorting leaves -0 and 0 in any order.
 
-    return np.array(list(_mapped(of_column, table.T, len(table))))
+    if len(table) < _THREADED_ROWS:
+        return np.array([of_column(column) for column in table.T])
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return np.array(list(threads.map(of_column, table.T)))
 
 
-def ranking_blocks(table: NDArray[Any], bins: int, block_columns: int) -> Iterator[NDArray[np.float32]]:
-    """Sorted columns, [column, place], in which a value's first place is its rank.
+@contextmanager
+def ranking_blocks(table: NDArray[Any], bins: int) -> Iterator[Iterator[tuple[int, NDArray[np.float32]]]]:
+    """Blocks of sorted columns, [column, place], each with its first column. Sorting starts at once.
 
-    Equal ranges of ranks hold equally many rows, except that no value takes more than one of `bins`' share.
-    The places that this frees, at a column's end, repeat its maximum.
+    A value's first place is its rank. Equal ranges of ranks hold equally many rows, except that no value
+    takes more than one of `bins`' share. The places that this frees repeat the column's maximum.
     """
-    share = max(1, len(table) // bins)
+    share, step = max(1, len(table) // bins), ceil_div(_BLOCK_VALUES, len(table))
+    firsts = iter(range(0, table.shape[1], step))
+    # Blocks that wait for the device count towards a fit's memory.
+    ahead = min(os.cpu_count() or 1, ceil_div(table.shape[1], 2 * step))
 
-    def of_block(first: int) -> NDArray[np.float32]:
-        block = table[:, first : first + block_columns].T.astype(np.float32, order="C")
+    def of_block(first: int) -> tuple[int, NDArray[np.float32]]:
+        block = table[:, first : first + step].T.astype(np.float32, order="C")
         block.sort()
         for column in np.flatnonzero((block[:, share:] == block[:, :-share]).any(axis=1)):
             _shorten_runs(block[column], bins)
-        return block
+        return first, block
 
-    return _mapped(of_block, range(0, table.shape[1], block_columns), len(table))
+    def in_order() -> Iterator[tuple[int, NDArray[np.float32]]]:
+        while started:
+            ready = started.popleft().result()
+            started.extend(threads.submit(of_block, first) for first in islice(firsts, 1))
+            yield ready
+
+    with ThreadPoolExecutor(ahead) as threads:
+        started = deque(threads.submit(of_block, first) for first in islice(firsts, ahead))
+        yield in_order()
 
 
 def _shorten_runs(ordered: NDArray[np.float32], bins: int) -> None:
@@ -83,13 +105,3 @@ def _shorten_runs(ordered: NDArray[np.float32], bins: int) -> None:
         rows_left, bins_left = _uncommon_share(counts, bins)
         kept = kept.repeat(np.minimum(counts, rows_left // bins_left))
     ordered[: len(kept)], ordered[len(kept) :] = kept, kept[-1]
-
-
-def _mapped(
-    function: Callable[[Any], NDArray[np.float32]], parts: Iterable[Any], rows: int
-) -> Iterator[NDArray[np.float32]]:
-    if rows < _THREADED_ROWS:
-        yield from map(function, parts)
-    else:
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            yield from threads.map(function, parts)

@@ -4,7 +4,7 @@
 //
 // WIDTH  the rows for each work-item
 
-typedef struct { long rows, columns, first_column, block_columns; } Block;
+typedef struct { long rows, columns, first_column, block_columns, has_fine_detail; } Block;
 
 kernel void store_ranks(global const float* restrict ordered, global uint* restrict features, Block g) {
     long spans = (g.rows + WIDTH - 1) / WIDTH, column = get_global_id(0) / spans;
@@ -30,8 +30,8 @@ kernel void store_ranks(global const float* restrict ordered, global uint* restr
         for (uint way = 0; way <= WIDTH; way++)  // As in lower_bound.cl. Adding zero turns -0 into 0.
             ranks[way] += step & as_int(ordered[ranks[way] + step - 1] - values[way] + 0.0f) >> 31;
     }
-    uint shift = shift_for(ranks[WIDTH]);
-    if (!first_row) SHIFT_OF(features, column, g) = shift;
+    uint shift = shift_for(ranks[WIDTH], WINDOW_BITS);
+    if (!first_row) SHIFT_OF(features, column, g) = shift && g.has_fine_detail ? FINE_DETAIL : shift;
     for (uint way = 0; way < WIDTH && first_row + way < g.rows; way++) {
         FEATURE_AT(features, first_row + way, column, g) = ranks[way];
         BIN_AT(features, first_row + way, column, g) = ranks[way] >> shift;

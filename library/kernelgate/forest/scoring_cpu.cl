@@ -11,16 +11,17 @@ INLINE Split best_of_tile(
     Split best = NO_SPLIT;
     for (uint feature = 0; feature < tile.count; feature++) {
         SPACE Sum* sums = tile.sums + feature * tile.cells;
+        long used = ADAPTIVE && tile.windows[feature].is_whole ? WINDOW_BINS / WIDTH : vectors;
         for (long plane = 0; plane < planes; plane++) {
             if (!totals[plane] && !IS_REGRESSION) continue;
             SPACE Sum* line = sums + plane * g.histogram_bins;
             Sum running = 0;
-            for (long vector = 0; vector < vectors; vector++, line += WIDTH)
+            for (long vector = 0; vector < used; vector++, line += WIDTH)
                 EACH_WAY line[way] = running += line[way];
         }
         Leaders leaders = {0};
         Ints bins = (Ints)(0, 1, 2, 3, 4, 5, 6, 7);
-        for (long vector = 0; vector < vectors; vector++, bins += WIDTH) {
+        for (long vector = 0; vector < used; vector++, bins += WIDTH) {
             SPACE const LooseSums* left = (SPACE const LooseSums*)sums + vector;
             Ints left_rows = 0;
             for (long plane = 0; plane < (IS_REGRESSION ? 1 : planes); plane++)

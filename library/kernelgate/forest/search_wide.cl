@@ -99,7 +99,7 @@ kernel void search_wide(
             SYNC();
             Split best = best_of_tile(tile, parent, own_totals, logs, shared, g);
             if (get_local_id(0) == 0 && (first == lane * g.tile || BEATS(best, *candidate, parent.shuffle)))
-                *candidate = candidate_of(best, tile);
+                *candidate = candidate_of(best, tile, g);
 #if ADAPTIVE
             SYNC();  // The next tile overwrites the windows.
 #endif

@@ -2,14 +2,17 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
+from pyopencl.tools import PooledBuffer
 
 from kernelgate.forest import fixed_point
-from kernelgate.forest.problem import Problem
+from kernelgate.forest.detail import has_fine_detail
+from kernelgate.forest.problem import FINE_BINS, WINDOW_BINS, Problem
 from kernelgate.forest.programs import RANKED_ROWS, feature_dtype, specialise
 from kernelgate.forest.quantiles import find_quantiles, ranking_blocks
 from kernelgate.forest.slabs import put, put_table, slabs_of
@@ -19,8 +22,6 @@ from kernelgate.runtime.launcher import Launch, checked_groups, launcher_for
 
 # Of the table. The slab's buffer stays in the pool, and so counts towards a fit's memory.
 _SLAB_SHARE = 1 / 16
-# Short columns are ranked several at a time, to save launches.
-_RANKED_VALUES = 1 << 17
 
 
 class TrainingSet:
@@ -34,33 +35,13 @@ class TrainingSet:
         labels: NDArray[Any],
         variant: str,
     ) -> None:
-        self.launcher = launcher = launcher_for(queue)
-        self.problem, self.table = problem, table
-        self.plan = FOREST.plan(variant, problem, launcher.traits)
-        self.kernels = specialise(launcher, problem, self.plan)
-        launcher.check_allocation(self.plan.workspace_bytes, "a histogram of n_bins for each class")
-
-        self.leaf_scale, self.gain_exponent = fixed_point.SHARES, 0
-        logs = np.zeros(1, np.int64)
-        if not problem.classes:
-            self.leaf_scale = fixed_point.label_scale(labels, problem.samples)
-            fixed_point.refuse_if_coarse(labels, self.leaf_scale)
-            self.gain_exponent = 2 * self.leaf_scale.exponent
-            labels = self.leaf_scale.fixed(labels)
-        elif problem.criterion == "entropy":
-            logs = fixed_point.log_table(problem.samples)
-            self.gain_exponent = fixed_point.log_scale(problem.samples).exponent
-        quantiles = np.zeros(1, np.float32) if problem.is_adaptive else find_quantiles(table, problem.bins)
-        self.buffers = {
-            "features": launcher.allocate(self.feature_bytes, "X"),
-            "labels": put(launcher, labels.astype(np.int64, copy=False), "y"),
-            "quantiles": put(launcher, quantiles, "the quantiles"),
-            "logs": put(launcher, logs, "the table of logarithms"),
-        }
+        self.launcher, self.problem, self.table = launcher_for(queue), problem, table
+        self.buffers: dict[str, PooledBuffer] = {}
         if problem.is_adaptive:
-            self._store_ranks(table)
+            self._store_ranks(self._store_labels(labels), variant)
         else:
-            self._store(table)
+            self._store_labels(labels)
+            self._store_features(variant)
 
     @property
     def feature_bytes(self) -> int:
@@ -82,22 +63,51 @@ class TrainingSet:
         packed = struct.pack(f"{len(geometry)}q", *geometry)
         self.launcher.launch(Launch(spec, checked_groups(groups, "a level"), group_size, packed), arguments)
 
-    def _store(self, table: NDArray[Any]) -> None:
-        problem = self.problem
-        span = problem.columns if self.launcher.traits.kind == "cpu" else 1
-        for rows, values in slabs_of(self.launcher, table, share=_SLAB_SHARE):
+    def _store_labels(self, labels: NDArray[Any]) -> NDArray[Any]:
+        """Gives them as the kernels read them."""
+        problem, logs = self.problem, np.zeros(1, np.int64)
+        self.leaf_scale, self.gain_exponent = fixed_point.SHARES, 0
+        if not problem.classes:
+            self.leaf_scale = fixed_point.label_scale(labels, problem.samples)
+            fixed_point.refuse_if_coarse(labels, self.leaf_scale)
+            self.gain_exponent = 2 * self.leaf_scale.exponent
+            labels = self.leaf_scale.fixed(labels)
+        elif problem.criterion == "entropy":
+            self.launcher.check_allocation(logs.itemsize * problem.samples, "the table of logarithms")
+            logs = fixed_point.log_table(problem.samples)
+            self.gain_exponent = fixed_point.log_scale(problem.samples).exponent
+        self.buffers["labels"] = put(self.launcher, labels.astype(np.int64, copy=False), "y")
+        self.buffers["logs"] = put(self.launcher, logs, "the table of logarithms")
+        return labels
+
+    def _make_plan(self, variant: str) -> None:
+        self.plan = FOREST.plan(variant, self.problem, self.launcher.traits)
+        self.kernels = specialise(self.launcher, self.problem, self.plan)
+        self.launcher.check_allocation(self.plan.workspace_bytes, "a histogram of n_bins for each class")
+        self.buffers["features"] = self.launcher.allocate(self.feature_bytes, "X")
+
+    def _store_features(self, variant: str) -> None:
+        launcher, problem = self.launcher, self.problem
+        self._make_plan(variant)
+        self.buffers["quantiles"] = put(launcher, find_quantiles(self.table, problem.bins), "the quantiles")
+        span = problem.columns if launcher.traits.kind == "cpu" else 1
+        for rows, values in slabs_of(launcher, self.table, share=_SLAB_SHARE):
             groups = ceil_div(len(rows) * problem.columns // span, self.kernels["store_features"].group_size)
             geometry = (problem.rows, problem.columns, problem.bins, rows.start, len(rows), span)
             arguments = (values, self.buffers["quantiles"], self.buffers["features"])
             self.launch("store_features", groups, arguments, geometry)
 
-    def _store_ranks(self, table: NDArray[Any]) -> None:
-        rows, columns = table.shape
-        features, step = self.buffers["features"], ceil_div(_RANKED_VALUES, rows)
-        put_table(self.launcher, table, features)
-        spans = ceil_div(rows, RANKED_ROWS[self.launcher.traits.kind])
-        blocks = ranking_blocks(table, self.problem.bins, step)
-        for first, block in zip(range(0, columns, step), blocks, strict=True):
-            groups = ceil_div(spans * len(block), self.kernels["store_ranks"].group_size)
-            ordered = put(self.launcher, block, "a sorted column")
-            self.launch("store_ranks", groups, (ordered, features), (rows, columns, first, len(block)))
+    def _store_ranks(self, labels: NDArray[Any], variant: str) -> None:
+        launcher, table = self.launcher, self.table
+        spans = ceil_div(len(table), RANKED_ROWS[launcher.traits.kind])
+        with ranking_blocks(table, WINDOW_BINS) as blocks:
+            is_fine = has_fine_detail(table, labels, WINDOW_BINS, is_real=not self.problem.classes)
+            if is_fine:
+                self.problem = replace(self.problem, bins=FINE_BINS)
+            self._make_plan(variant)
+            features = self.buffers["quantiles"] = self.buffers["features"]  # No kernel reads quantiles.
+            put_table(launcher, table, features)
+            for first, block in blocks:
+                groups = ceil_div(spans * len(block), self.kernels["store_ranks"].group_size)
+                arguments = (put(launcher, block, "a sorted column"), features)
+                self.launch("store_ranks", groups, arguments, (*table.shape, first, len(block), is_fine))

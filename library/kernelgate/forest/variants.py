@@ -136,7 +136,9 @@ def _fitted(plan: Plan, problem: Problem, device: DeviceTraits) -> Plan:
     quantiles = 0 if plan.is_binned else 4 * bins
     workspace = round_up((1 + plan.two_histograms) * plan.tile * histogram + quantiles, 16)
     feature_bytes = 4 + _WINDOW_BYTES * problem.is_adaptive
-    declared = feature_bytes * MOST_TILE + SPLIT_BYTES * plan.group_size + 256  # With room for a driver's alignment.
+    declared = (
+        feature_bytes * MOST_TILE + SPLIT_BYTES * plan.group_size + 256
+    )  # With room for a driver's alignment.
     return replace(
         plan,
         histogram_bins=bins,
