@@ -26,7 +26,7 @@ from kernelgate.store.writing import Writer
 TOLERANCE = 2
 """A found step matches a planted one of its sign within this many of the series' values."""
 
-GOAL = 0.9
+GOAL = 0.95
 _PROJECT = "scored"
 _SHORTEST_SERIES = 30
 
@@ -84,7 +84,7 @@ def series_of(database: Database) -> dict[Key, Series]:
 def ours(database: Database, series: Mapping[Key, Series]) -> Steps:
     found = defaultdict(list)
     for event in find_changes(ProjectResults(database, list_runs(database)), Search()).events:
-        for point in event.points:
+        for point in event.points if event.cause != "drift" else ():
             key = point.testbed, point.case.name
             found[key].append((int(np.searchsorted(series[key].commits, point.span.at)), point.size))
     return found
@@ -110,12 +110,14 @@ def imported(folder: Path, location: Path) -> Database:
     return database
 
 
-def on_seeded(seeds: Iterable[int], scratch: Path) -> dict[str, Score]:
+def on_seeded(seeds: Iterable[int], scratch: Path, shape: str | None = None) -> dict[str, Score]:
+    """`shape` is one of `histories.SHAPES`."""
     scores = dict.fromkeys(DETECTORS, Score())
     for seed in seeds:
-        history = histories.seeded(seed)
+        history = histories.shaped(seed, shape) if shape else histories.seeded(seed)
+        name = f"{shape}-{seed}"
         with imported(
-            histories.write_folder(scratch / str(seed), history.values), scratch / f"{seed}.sqlite"
+            histories.write_folder(scratch / name, history.values), scratch / f"{name}.sqlite"
         ) as database:
             series = series_of(database)
             keys = {(own.case.benchmark, own.case.params["size"]): key for key, own in series.items()}
@@ -167,6 +169,8 @@ def _plant(real: Database, copy: Database, series: Mapping[Key, Series], planted
 
 def _report(real: Path | None, seeds: range, scratch: Path) -> Iterator[tuple[str, dict[str, Score], float]]:
     yield f"{len(seeds)} seeded", on_seeded(seeds, scratch), GOAL
+    for shape in histories.SHAPES:
+        yield f"The same, with a {shape}", on_seeded(seeds, scratch, shape), 0
     if real:
         scores = on_real(real, seeds[0], scratch)
         for at, title in enumerate((real.name, f"{real.name}, its own steps counted as false")):
@@ -188,7 +192,7 @@ def main() -> int:
             is_met &= goal <= scores["kernelgate"].f1 > scores["asv"].f1
     print(
         "\nmet" if is_met else "\nMISSED",
-        f"an F1 above asv's, and of at least {GOAL} on the seeded",
+        f"an F1 above asv's, and of at least {GOAL} on steps alone",
         sep=": ",
     )
     return int(not is_met)

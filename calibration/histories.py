@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 COLUMNS = (
     "result",
@@ -70,6 +71,39 @@ def seeded(seed: int, series: int = 60, nights: int = 240, *, most_steps: int = 
     for (row, night), size in steps.items():
         logs[row, night:] += size
     return History(np.exp(logs), steps)
+
+
+def _trend(rng: np.random.Generator, nights: int) -> NDArray[np.float64]:
+    """A steady move of 5% to 30%, over a quarter of the history or more."""
+    length = rng.integers(nights // 4, nights)
+    first, size = rng.integers(nights - length), math.log1p(rng.uniform(0.05, 0.3)) * rng.choice((-1, 1))
+    return np.asarray(np.interp(range(nights), (first, first + length), (0, size)))
+
+
+def _wander(rng: np.random.Generator, nights: int) -> NDArray[np.float64]:
+    """A random walk of 0.1% to 0.5% a night. In half of the series it is drawn back to its mean."""
+    moves = rng.normal(0, rng.uniform(0.001, 0.005), nights)
+    return np.asarray(lfilter([1], [1, -rng.choice((1, rng.uniform(0.7, 0.98)))], moves))
+
+
+def _season(rng: np.random.Generator, nights: int) -> NDArray[np.float64]:
+    """Weekends that are 2% to 8% apart, or a wave of 1% to 4% either way every 10 to 50 nights."""
+    if rng.random() < 0.5:
+        return np.where((np.arange(nights) + rng.integers(7)) % 7 < 2, rng.uniform(0.02, 0.08), 0)
+    return rng.uniform(0.01, 0.04) * np.sin(
+        2 * np.pi * (np.arange(nights) / rng.uniform(10, 50) + rng.random())
+    )
+
+
+SHAPES = {"trend": _trend, "wander": _wander, "season": _season}
+"""What a series may do besides its steps, in logarithms."""
+
+
+def shaped(seed: int, shape: str, series: int = 60) -> History:
+    """The seeded history, with that shape added to each series."""
+    history, rng = seeded(seed, series), np.random.default_rng([seed, 1])
+    added = np.array([SHAPES[shape](rng, len(row)) for row in history.values])
+    return History(history.values * np.exp(added), history.steps)
 
 
 def commit_of(night: int) -> str:

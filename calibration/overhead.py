@@ -95,7 +95,7 @@ def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Cal
 
     def launch(planned: Launch, arguments: Sequence[Any], wait_for: Any = None) -> cl.Event:
         spec, groups, size, geometry = planned
-        kernel = launcher.kernel(spec)
+        kernel = launcher.kernel(spec, size)
         launches.append(functools.partial(kernel, queue, (groups * size,), (size,), *arguments, geometry))
         return real_launch(planned, arguments, wait_for)
 

@@ -36,6 +36,7 @@ def test_the_gate_gives_a_fork_nothing():
     assert GATE["permissions"] == {"contents": "read"}
     assert job["steps"][0]["with"]["persist-credentials"] is False
     assert "secrets." not in str(GATE)
+    assert "vars." not in str(GATE) + example("docs/ci.md", "yaml")  # A fork's pull request gets none.
     assert not any("${{" in step.get("run", "") for step in job["steps"])
 
 
@@ -46,7 +47,7 @@ def test_the_gate_gives_a_fork_nothing():
         (1, {}, 1, "--suite base --machine"),
         (3, {"ACCEPTED": "true"}, 3, "--suite base --accept . --machine"),
         (4, {"OWN_SUITE": "true"}, 0, "--suite tree --machine"),
-        (4, {"ON_INCONCLUSIVE": "fail"}, 4, "--suite base --machine"),
+        (5, {}, 5, "--suite base --machine"),
     ],
 )
 def test_the_gates_script(tmp_path, code, settings, exit_code, options):
@@ -63,6 +64,24 @@ def test_the_gates_script(tmp_path, code, settings, exit_code, options):
     assert done.returncode == exit_code
     assert options in (tmp_path / "summary").read_text()
     assert ("::warning" in done.stdout) == (code == 4 and not exit_code)
+
+
+def test_another_projects_workflow_installs_what_its_base_names(tmp_path):
+    (step,) = (
+        each
+        for each in yaml.safe_load(example("docs/ci.md", "yaml"))["jobs"]["gate"]["steps"]
+        if "pipx" in str(each)
+    )
+    (write(tmp_path, {"pipx": '#!/bin/sh\necho "$@"'}) / "pipx").chmod(0o755)
+    environment, said = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}, []
+    commit(repo := tmp_path / "repo", library())
+    for named in ("git+base@1", "git+fork@2"):
+        commit(repo, {".github/kernelgate.txt": f"{named}\r\n"})
+        done = subprocess.run(
+            ["bash", "-e", "-c", step["run"]], cwd=repo, env=environment, capture_output=True, text=True
+        )
+        said.append((done.returncode != 0, done.stdout))
+    assert said == [(True, ""), (False, "install git+base@1\n")]
 
 
 NIGHTLY = yaml.safe_load((CHECKOUT / ".github/workflows/nightly.yml").read_text())

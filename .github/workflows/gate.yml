@@ -1,4 +1,5 @@
 # A pull request's code runs here, so the job gets a read-only token and no secret.
+# One from a fork gets no repository variable either, so every setting comes from the base's files.
 name: gate
 
 on:
@@ -20,8 +21,6 @@ jobs:
       # Only people with triage rights can set a label.
       ACCEPTED: ${{ contains(github.event.pull_request.labels.*.name, 'accept-slowdown') }}
       OWN_SUITE: ${{ contains(github.event.pull_request.labels.*.name, 'accept-benchmarks') }}
-      # Set the repository variable to "fail" to block on an inconclusive gate.
-      ON_INCONCLUSIVE: ${{ vars.KERNELGATE_ON_INCONCLUSIVE }}
     steps:
       # This is the pull request merged into its base, which is that commit's first parent.
       - uses: actions/checkout@v4
@@ -53,7 +52,8 @@ jobs:
           "$RUNNER_TEMP/gate/bin/kernelgate" gate HEAD^1 HEAD --repo . "${options[@]}" --machine github \
             --db "$out/results.sqlite" --json "$out/gate.json" --markdown "$out/gate.md" || code=$?
           if [ -f "$out/gate.md" ]; then cat "$out/gate.md" >> "$GITHUB_STEP_SUMMARY"; fi
-          if [ "$code" -eq 4 ] && [ "$ON_INCONCLUSIVE" != fail ]; then
+          # The code is 5 instead where the base's settings say on-inconclusive = "fail".
+          if [ "$code" -eq 4 ]; then
             echo "::warning title=kernelgate::The gate is inconclusive: see the job summary."
             exit 0
           fi

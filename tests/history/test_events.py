@@ -29,7 +29,7 @@ def file(tmp_path):
 @pytest.mark.sweep
 def test_planted_steps_are_found_better_than_by_asv(tmp_path):
     scores = detection.on_seeded([1, 2], tmp_path)
-    assert 0.9 <= scores["kernelgate"].f1 > scores["asv"].f1
+    assert detection.GOAL <= scores["kernelgate"].f1 > scores["asv"].f1
 
 
 def test_and_so_are_those_planted_in_a_real_history(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 from benchmarks.attention import AttentionCase
 from benchmarks.gemm import GemmCase
@@ -291,3 +292,42 @@ def test_files_that_give_no_cases(tmp_path):
 def test_without_onnx(tmp_path):
     hidden = planting(tmp_path, "import sys; sys.modules['onnx'] = None")
     assert "pip install onnx" in refusal("cases", "m.onnx", cwd=tmp_path, **hidden)
+
+
+@pytest.mark.parametrize("is_activation_quantised", [True, False])
+def test_a_model_in_qdq_form_gives_no_float_products(inventory, is_activation_quantised):
+    m = Model()
+
+    def quantised(value):
+        return m.DequantizeLinear(m.QuantizeLinear(value, 0.1), 0.1)
+
+    x, weights = m.input(8, 16), m.Transpose(m.DequantizeLinear(np.ones((16, 16), np.int8), 0.1))
+    hidden = m.MatMul(quantised(x) if is_activation_quantised else x, weights)
+    scores = m.Softmax(m.MatMul(quantised(hidden), quantised(m.Transpose(hidden))))
+    m.MatMul(m.Relu(m.MatMul(quantised(scores), quantised(hidden))), m.weights(16, 3))
+    cases, left_out = inventory(m)
+    assert cases == [("gemm", [1, 8, 3, 16], 1)]
+    assert "it is quantised, and the suites measure floats: 3 MatMul" in left_out
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "past"), [(1, 1, 9), (1, 1, 0), (1, 5, 0), (5, 5, 0), (3, 3, 4), (3, 1, 4)]
+)
+def test_a_causal_step_has_a_mask_only_if_onnxs_reference_masks_something(inventory, queries, keys, past):
+    def model(is_causal):
+        m = Model(opset=23)
+        cached = ["", m.input(1, 2, past, 8), m.input(1, 2, past, 8)] if past else []
+        m.Attention(*(m.input(1, 2, each, 8) for each in (queries, keys, keys)), *cached, is_causal=is_causal)
+        return m
+
+    def result(m):
+        rng = np.random.default_rng(0)
+        feeds = {
+            each.name: rng.random([d.dim_value for d in each.type.tensor_type.shape.dim], "f4")
+            for each in m.inputs
+        }
+        return ReferenceEvaluator(m.nodes[0], opsets={"": 23}).run(None, feeds)[0]
+
+    ((_, _, _, *mask),) = inventory(model(1))[0]
+    expected = "padding" if queries == 1 else "full" if past else "causal"
+    assert mask == ([] if np.allclose(result(model(1)), result(model(0))) else [expected])

@@ -1,14 +1,17 @@
 import ctypes
-import subprocess
-import sys
+import gc
 import time
+from types import SimpleNamespace
 
+import numpy as np
 import pyopencl as cl
+import pyopencl.array as cla
 import pytest
 
+from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import DeviceError, default_queue, devices
 from kernelgate.runtime.embedded import _LLVM_CPU_OFFSET
-from kernelgate.runtime.programs import Source, build_program
+from kernelgate.runtime.programs import KernelSpec, Source, build_program, create_kernel_for
 from kernelgate.runtime.traits import compiled_vector_floats
 from tests.support.devices import find_device
 
@@ -39,25 +42,70 @@ def test_an_unknown_device_lists_the_known(text):
         default_queue(text)
 
 
-FORKING = """
-import multiprocessing
-from kernelgate.runtime import default_queue
-
-def open_queue():
-    default_queue()
-
-for _ in range(2):
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        pool.apply(open_queue)
-    print("opened")
-    open_queue()
-"""
+def made_up(name, kind, vendor, units, clock=1500, *, is_unified=False, platform="Some OpenCL"):
+    return SimpleNamespace(
+        name=name,
+        type=getattr(cl.device_type, kind),
+        vendor_id=vendor,
+        max_compute_units=units,
+        max_clock_frequency=clock,
+        host_unified_memory=is_unified,
+        driver_version="1",
+        platform=SimpleNamespace(name=platform),
+    )
 
 
-def test_a_fork_works_only_before_opencl_is_opened():
-    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, timeout=120)
-    assert done.stdout == "opened\n"
-    assert "DeviceError: this process was forked from one that had opened OpenCL" in done.stderr
+BEST_FIRST = [
+    made_up("NVIDIA GeForce RTX 4070 Laptop GPU", "GPU", 0x10DE, 36),
+    made_up("Intel(R) Arc(TM) A380 Graphics", "GPU", 0x8086, 128, 2000),
+    made_up("NVIDIA GeForce GT 1030", "GPU", 0x10DE, 3),
+    made_up("Intel(R) Iris(R) Xe Graphics", "GPU", 0x8086, 96, is_unified=True),
+    made_up("13th Gen Intel(R) Core(TM) i7", "CPU", 0x8086, 20),
+    made_up("Some FPGA board", "ACCELERATOR", 0x1172, 1),
+    made_up("llvmpipe (LLVM 15.0.6, 256 bits)", "GPU", 0, 99, platform="rusticl"),
+    made_up("llvmpipe (LLVM 17.0.6, 256 bits)", "CPU", 0, 64, platform="rusticl"),
+    made_up("Intel(R) FPGA Emulation Device", "ACCELERATOR", 0x1172, 20),
+]
+
+
+def test_discrete_gpus_come_first_and_emulators_only_by_name(monkeypatch):
+    present = BEST_FIRST[::-1]
+    monkeypatch.setattr(
+        devices, "_platforms", lambda: [SimpleNamespace(name="", get_devices=lambda: present)]
+    )
+    assert devices.ranked_devices() == BEST_FIRST
+    assert devices.choose_device("cpu").name.endswith("i7")
+    del present[4:]
+    assert devices.choose_device("emulation") is BEST_FIRST[-1]
+    for text in (None, "gpu", "cpu"):
+        with pytest.raises(DeviceError, match="no OpenCL device"):
+            devices.choose_device(text)
+
+
+def test_the_default_queues_context_outlives_a_collection():
+    queue = default_queue()
+    gc.collect()
+    assert cla.to_device(queue, np.arange(6, dtype="f")).get().sum() == 15
+
+
+@pytest.mark.parametrize("when_told", [64, 32])
+def test_a_kernel_that_allows_only_small_groups_is_built_for_the_size(one_queue, monkeypatch, when_told):
+    def required(kernel):
+        return real(kernel, cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, one_queue.device)[0]
+
+    real, spec = (
+        cl.Kernel.get_work_group_info,
+        KernelSpec(("kernel void hungry(global int* x) {}",), "", "hungry", "p"),
+    )
+    monkeypatch.setattr(
+        cl.Kernel, "get_work_group_info", lambda self, *_: when_told if required(self) else 32
+    )
+    assert required(create_kernel_for(one_queue, spec, 32)) == 0
+    if when_told == 64:
+        assert required(create_kernel_for(one_queue, spec, 64)) == 64
+    else:
+        with pytest.raises(UnsupportedError, match="hungry needs work-groups of 64, .* at most 32"):
+            create_kernel_for(one_queue, spec, 64)
 
 
 def test_a_missing_linker_is_an_error_and_not_an_abort(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from kernelgate.store import schema
 from kernelgate.store.database import Database
 from kernelgate.store.errors import NoDatabaseError, StoreError
 from kernelgate.store.formats import MIGRATIONS, VERSION_TABLE, known_revisions
+from kernelgate.store.postgres import Postgres
 from kernelgate.store.queries import list_runs, read_measurements
 from tests.support.results import contest, store
 
@@ -146,3 +147,16 @@ def test_writers_that_start_together_lose_nothing(db):
         list(pool.map(store_several, [db] * 4, range(4)))
     with Database(db) as database:
         assert [read_measurements(database, run) for run in list_runs(database)] == [RESULTS] * 20
+
+
+@pytest.mark.variation
+def test_a_writer_gives_up_on_a_suspended_one_and_says_why(server, monkeypatch):
+    url = server.new_database()
+    with Database(url, writable=True) as first, Database(url, writable=True) as second, first.writing():
+        assert "lock_timeout = '60s'" in Postgres.begin_writing
+        monkeypatch.setattr(Postgres, "begin_writing", Postgres.begin_writing.replace("'60s'", "'50ms'"))
+        with (
+            pytest.raises(StoreError, match="another program has held it .* may be suspended"),
+            second.writing(),
+        ):
+            pass

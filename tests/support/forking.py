@@ -19,7 +19,6 @@ _FORKS.set_forkserver_preload(
         "asv_runner.discovery",
         "platformdirs",
         "rich.progress",
-        "ruptures",
         "scipy.ndimage",
         "scipy.special",
         "sqlalchemy.dialects.postgresql",

@@ -12,6 +12,7 @@ from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reviewing import HistoryFilter, search_history
 from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.exclusions import exclusions_of
 from kernelgate.harness.host import Setup
 from kernelgate.harness.workflows.bisect import BisectTarget, bisect_anywhere
 from kernelgate.history.changes import LEAST_CHANGE, one_event
@@ -54,14 +55,19 @@ def _target_of(
 ) -> tuple[BisectTarget, str]:
     """With the environment that shows the step most."""
     setup, rules = session.setup, session.configuration.settings.rules
+    exclusions = exclusions_of(session.project, session.repository)
     try:
         with Database(db) as database:
             wanted = HistoryFilter(project=setup.project, bench=setup.bench, variants=setup.variants)
             changes, event = one_event(
-                [each for _, each in search_history(database, wanted, rules)], event_id
+                [each for _, each in search_history(database, wanted, rules, exclusions)], event_id
             )
     except StoreError as error:
         raise CommandError(f"{error}; or give a good and a bad revision") from error
+    if event.cause == "drift":
+        raise CommandError(
+            f"{event_id} is a gradual drift, so no one commit caused it: gate its two ends instead"
+        )
     good, bad = (changes.commits[at].hash for at in event.window)
     if good == bad:
         raise CommandError(f"{event_id} lies between two runs of one commit, so no commit caused it")

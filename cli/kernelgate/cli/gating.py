@@ -29,6 +29,8 @@ from kernelgate.store.errors import StoreError
 from kernelgate.store.json_text import strict_json
 from kernelgate.store.location import Location
 
+_EXIT_FAILED_INCONCLUSIVE = 5
+
 
 def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
     interrupt_on_signals()
@@ -40,6 +42,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
         with database:
             comparisons: list[Comparison] = []
             omissions: list[Omission] = []
+            on_inconclusive = None
             try:
                 with files.reporting_errors():
                     own_cases.check(request.cases)
@@ -52,6 +55,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                                 omissions.append(result)
                                 continue
                             comparisons.append(comparison := _comparison(request, result))
+                            on_inconclusive = result.configuration.settings.on_inconclusive
                             record = record_of(comparison)
                             store_gate(database, result.base, result.head, result.comparison, record)
             except KeyboardInterrupt:
@@ -62,9 +66,11 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                 raise
             files.deliver(whole := _whole(comparisons, omissions))
     say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
-    return (
-        EXIT_INTERRUPTED if whole.spent and whole.spent.interrupted else EXIT_CODES[whole.judgement.verdict]
-    )
+    if whole.spent and whole.spent.interrupted:
+        return EXIT_INTERRUPTED
+    if whole.judgement.verdict == "inconclusive" and on_inconclusive == "fail":
+        return _EXIT_FAILED_INCONCLUSIVE
+    return EXIT_CODES[whole.judgement.verdict]
 
 
 def record_of(comparison: Comparison) -> GateRecord:

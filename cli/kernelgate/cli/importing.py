@@ -16,6 +16,7 @@ from kernelgate.harness.builds.repository import Repository
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.importing import FolderImport
+from kernelgate.harness.sources.asv.results.index import name_the_unlisted, stored_index
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -125,6 +126,10 @@ def _merge(origin: Database, runs: Sequence[Run], database: Database) -> dict[st
         f"it already had {total - added}."
     )
     projects = list(dict.fromkeys(run.project for run in runs))
+    for project in projects:  # One database may have imported a benchmark after asv had stopped listing it.
+        index = {**stored_index(origin, project), **stored_index(database, project)}
+        with Writer(database).transaction() as batch:
+            name_the_unlisted(batch, project, index)
     return {"source": str(origin), "projects": projects, "added": added, "faults": []}
 
 

@@ -20,6 +20,7 @@ from kernelgate.cli.terminal import SUMMARY_COLUMNS, progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.harness import provenance
+from kernelgate.harness.builds.repository import digest_of
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.provenance import ChosenDevice
@@ -125,6 +126,7 @@ def new_run(kind: RunKind, device: ChosenDevice, labels: Labels, *, quick: bool)
         seed=secrets.randbits(32),
         started_at=provenance.now(),
         shard=labels.shard,
+        suite_digest=digest_of(provenance.benchmarks_folder()),
     )
 
 

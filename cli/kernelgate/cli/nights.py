@@ -16,6 +16,7 @@ from kernelgate.cli.reports.nights import night_blocks, night_json
 from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError, NoCasesError
+from kernelgate.harness.exclusions import exclusions_of
 from kernelgate.harness.host import Setup
 from kernelgate.harness.workflows.gate import GateRecord
 from kernelgate.harness.workflows.nightly import Night, Nightly, Pair, previous_tip, sole_nightly
@@ -65,6 +66,7 @@ def _nights(
 ) -> list[Night]:
     """The environments share the budget, and each hands on what it leaves."""
     deadline, nights, notes = time.monotonic() + plan.budget, [], list[Text]()
+    exclusions = exclusions_of(sessions[0].project, sessions[0].repository)
     anchor = previous_tip(sessions[0], database, plan.branch) if len(sessions) > 1 else None
     for at, session in enumerate(sessions):
         budget = max(deadline - time.monotonic(), plan.budget / len(sessions)) / (len(sessions) - at)
@@ -89,7 +91,8 @@ def _nights(
     report, reporter = None, f"{session.machine.name} {session.setup.shard or ''}".strip()
     if runs:
         changes = find_changes(
-            ProjectResults(database, runs), Search(rules=session.configuration.settings.rules)
+            ProjectResults(database, runs),
+            Search(rules=session.configuration.settings.rules, exclusions=exclusions),
         )
         new = [event for event in changes.events if not changes.was_reported(event, reporter)]
         report = EventReport(changes, new, spelling.suite_flags(session.setup))

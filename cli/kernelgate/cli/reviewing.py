@@ -10,8 +10,10 @@ from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import search_progress
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.exclusions import exclusions_near
 from kernelgate.harness.settings import settings_near
 from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
+from kernelgate.history.exclusions import Exclusions
 from kernelgate.history.failures import find_failures
 from kernelgate.history.health import Health, assess_health
 from kernelgate.history.results import ProjectResults, by_project
@@ -24,6 +26,7 @@ from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.records import Run
 from kernelgate.store.selection import describe_testbed, is_on_device, project_runs
+from kernelgate.store.stamps import project_names
 from kernelgate.wording import count
 
 _MOST_NAMED_TESTBEDS = 10
@@ -58,7 +61,7 @@ class HistoryFilter:
 
 
 def search_history(
-    database: Database, wanted: HistoryFilter, rules: Rules
+    database: Database, wanted: HistoryFilter, rules: Rules, exclusions: Exclusions
 ) -> list[tuple[ProjectResults, Changes]]:
     """One for each project."""
     stored = project_runs(database, wanted.project)
@@ -71,14 +74,23 @@ def search_history(
     if wanted.bench and not any(map(Scope(bench=wanted.bench).holds, cases)):
         patterns = " and ".join(repr(each.pattern) for each in wanted.bench)
         raise CommandError(f"--bench {patterns} matches no stored case: `kernelgate export` lists them")
-    search = Search(wanted.threshold or LEAST_CHANGE, rules, wanted.scope.holds)
+    names = project_names(database)
+
+    def search(project: str) -> Search:
+        own = exclusions.for_project(project, names)
+        if least := wanted.threshold:  # The option is a floor under the project's thresholds.
+            own = replace(
+                own, thresholds=tuple((pattern, max(each, least)) for pattern, each in own.thresholds)
+            )
+        return Search(least or LEAST_CHANGE, rules, wanted.scope.holds, own)
+
     with search_progress(len(runs)) as step:
 
         def advance(together: SeriesSet) -> None:
             for _ in together.runs:
                 step("searching")
 
-        return [(each, find_changes(each, search, advance)) for each in projects]
+        return [(each, find_changes(each, search(each.project), advance)) for each in projects]
 
 
 def review_changes(
@@ -88,9 +100,15 @@ def review_changes(
     note: str | None,
     only_open: bool,
     files: ReportFiles,
+    config: Path | None,
 ) -> None:
     with reporting(StoreError, HarnessError), Database(db) as database:
-        found = search_history(database, wanted, settings_near(Path.cwd()).rules)
+        found = search_history(
+            database,
+            wanted,
+            settings_near(config.resolve().parent if config else Path.cwd()).rules,
+            exclusions_near(Path.cwd(), config),
+        )
         reports = [EventReport(each, each.open_events() if only_open else each.events) for _, each in found]
         if event_id is not None:
             changes, event = one_event([each for _, each in found], event_id)

@@ -3,8 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from kernelgate.harness.errors import HarnessError
 
 TIERS = ("quick", "gate", "full")
 SIZE_LIMIT = 1 << 20
+
+_TABLE = "tool", "kernelgate"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Settings:
     variants: tuple[str, ...] = ()
     tier: str | None = None
     source_roots: tuple[str, ...] = (".", "src")
+    on_inconclusive: str = "warn"
 
     @property
     def scope(self) -> Scope:
@@ -39,8 +43,10 @@ def read_settings(folders: Iterable[Path], whose: str) -> Settings | None:
         try:
             if path.stat().st_size > SIZE_LIMIT:
                 raise ValueError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {}).get("kernelgate")
-            if table is not None:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            for name in _near_misses(document):
+                raise ValueError(f"kernelgate reads [tool.kernelgate], and not [{name}]")
+            if (table := document.get("tool", {}).get("kernelgate")) is not None:
                 return _settings(table)
         except (ValueError, AttributeError, RecursionError) as error:
             raise HarnessError(f"cannot use {whose} pyproject.toml: {error}: mend it there") from error
@@ -48,10 +54,31 @@ def read_settings(folders: Iterable[Path], whose: str) -> Settings | None:
 
 
 def settings_near(folder: Path) -> Settings:
-    """From the folder, or the nearest above it within its repository."""
+    return read_settings(folders_up_from(folder), "the") or Settings()
+
+
+def folders_up_from(folder: Path) -> list[Path]:
+    """The folder, and those above it within its repository."""
     folders = [folder, *folder.parents]
     top = next((at for at, each in enumerate(folders) if (each / ".git").exists()), 0)
-    return read_settings(folders[: top + 1], "the") or Settings()
+    return folders[: top + 1]
+
+
+def _near_misses(table: object, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """The tables that hold our settings under a name much like ours. A dependency's table holds none."""
+    if isinstance(table, list):
+        for each in table:
+            yield from _near_misses(each, path)
+    elif isinstance(table, dict) and path != _TABLE:
+        is_ours = any(_is_like(part, _TABLE[1:]) for name in path for part in name.split("."))
+        if is_ours and any(_is_like(key, _READERS) for key in table):
+            yield ".".join(f'"{name}"' if "." in name else name for name in path)
+        for name, inner in table.items():
+            yield from _near_misses(inner, (*path, name))
+
+
+def _is_like(written: str, names: Iterable[str]) -> bool:
+    return bool(difflib.get_close_matches(written.lower(), names, cutoff=0.8))
 
 
 def _seconds(value: object) -> float:
@@ -74,10 +101,10 @@ def _patterns(value: object) -> Patterns:
         raise ValueError(f"{value!r} is not a regular expression ({error})") from error
 
 
-def _tier(value: object) -> str:
-    if (tier := str(value).strip().lower()) not in TIERS:
-        raise ValueError(f"{value!r} is not one of {', '.join(TIERS)}")
-    return tier
+def _one_of(words: tuple[str, ...], value: object) -> str:
+    if (word := str(value).strip().lower()) not in words:
+        raise ValueError(f"{value!r} is not one of {', '.join(words)}")
+    return word
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
@@ -89,12 +116,15 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "budget": _seconds,
     "bench": _patterns,
     "variants": _texts,
-    "tier": _tier,
+    "tier": partial(_one_of, TIERS),
     "source-roots": _texts,
+    "on-inconclusive": partial(_one_of, ("warn", "fail")),
 }
 
 
-def _settings(table: dict[str, object]) -> Settings:
+def _settings(table: object) -> Settings:
+    if not isinstance(table, dict):
+        raise ValueError("[tool.kernelgate] must be one table")
     values = {}
     for written, value in table.items():
         key = written.lower().replace("_", "-")

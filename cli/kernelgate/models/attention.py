@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from kernelgate.models.calls import Call, LeftOutError, checked, shape_of
+from kernelgate.models.calls import Call, LeftOutError, checked, require_floats, shape_of
 from kernelgate.models.inference import Inference, attribute, op_of
 from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION
 
@@ -40,11 +40,15 @@ def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
             (each[0], count, each[1], each[2] // count)
             for each, count in ((q, heads), (k, shared), (v, shared))
         )
-    mask_name, past_name = (*node.input[3:], "", "")[:2]
+    mask_name, past_name, _, lengths_name = (*node.input[3:], "", "", "", "")[:4]
     keys = k[2] + (shape_of(past_name, tensors)[2] if past_name else 0)
-    mask = _mask_kind([shape_of(mask_name, tensors)] if mask_name else [])
-    if attribute(node, "is_causal"):
-        mask = "causal" if keys == q[2] else "full"
+    masks = [shape_of(mask_name, tensors)] if mask_name else []
+    if lengths_name:
+        masks.append((1, keys))
+    mask = _mask_kind(masks)
+    # The first query sees the past and the first new key, so a single new key leaves nothing to mask.
+    if attribute(node, "is_causal") and k[2] > 1:
+        mask = "causal" if keys == q[2] == k[2] and not mask else _mask_kind([*masks, (q[2], keys)])
     return _call((*q[:3], keys, q[3]), v[3], tensors[node.input[0]].dtype, mask)
 
 
@@ -73,6 +77,8 @@ def blocks(tensors: Inference) -> Iterator[Block]:
 
 
 def _spelled_out(scores: Nodes, softmax: onnx.NodeProto, last: onnx.NodeProto, tensors: Inference) -> Call:
+    for product in (scores[0], last):
+        require_floats(product, tensors)
     q, raw, normalised, weights, result = (
         shape_of(name, tensors)
         for name in (scores[0].input[0], scores[0].output[0], softmax.input[0], last.input[0], last.output[0])

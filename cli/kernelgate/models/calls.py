@@ -45,6 +45,13 @@ def shape_of(name: str, tensors: Inference) -> tuple[int, ...]:
     return tensor.shape
 
 
+def require_floats(node: onnx.NodeProto, tensors: Inference) -> None:
+    """In QDQ form, a quantised operator is written as a float one that follows a DequantizeLinear."""
+    operands = node.input[: 3 if op_of(node) == "Attention" else 2]
+    if any(tensors[name].is_quantised for name in operands):
+        raise LeftOutError("it is quantised, and the suites measure floats")
+
+
 def checked(call: Call, dtypes: Collection[str]) -> Call:
     if call.dtype not in dtypes:
         raise LeftOutError(f"the {call.table} suite does not take {call.dtype}")

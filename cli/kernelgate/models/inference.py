@@ -21,6 +21,10 @@ from onnx.reference import ReferenceEvaluator
 from kernelgate.models.dims import Dims, declared_dims, filled
 from kernelgate.models.loading import MOST_FOLDED_ELEMENTS
 
+VIEWS = frozenset(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"))
+# A runtime moves a DequantizeLinear past these.
+_MOVES = VIEWS | {"Transpose", "Cast", "CastLike", "Slice", "Split", "Gather", "Concat", "Expand", "Tile"}
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -36,6 +40,8 @@ class Tensor:
     """Why else its shape is unknown."""
     misfits: bool = False
     """Whether that is because the model cannot run at these sizes."""
+    is_quantised: bool = False
+    """Whether it only stands for integers, which a runtime hands straight to the next operator."""
 
     @functools.cached_property
     def dims(self) -> Dims | None:
@@ -112,12 +118,15 @@ class Inference:
                 }
                 continue
             self.nodes.append(node)
+            is_quantised = node.op_type == "DequantizeLinear" or (
+                op_of(node) in _MOVES and any(self[name].is_quantised for name in node.input)
+            )
             for name, tensor in self._outputs(node).items():
                 # What the exporter noted may be of its own example, so it counts only where we cannot tell.
                 if tensor.shape is None and not (tensor.needs or tensor.misfits) and name in declared:
                     noted = self._declared(declared[name])
                     tensor = tensor if noted.shape is None else replace(tensor, type=noted.type, cause=None)
-                self._tensors[name] = tensor
+                self._tensors[name] = replace(tensor, is_quantised=is_quantised)
 
     def _outputs(self, node: onnx.NodeProto) -> dict[str, Tensor]:
         op, names = op_of(node), list(filter(None, node.output))

@@ -11,7 +11,7 @@ from kernelgate.models import attention, calls
 from kernelgate.models.calls import Call, LeftOutError
 from kernelgate.models.dims import open_dims
 from kernelgate.models.errors import ModelError
-from kernelgate.models.inference import Inference, inner_nodes, op_of
+from kernelgate.models.inference import VIEWS, Inference, inner_nodes, op_of
 from kernelgate.wording import listed
 
 _READERS = {
@@ -21,7 +21,6 @@ _READERS = {
     **dict.fromkeys(calls.REDUCTIONS, calls.reduction),
 }
 _NO_SUITE = "no suite measures it"
-_VIEWS = frozenset(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"))
 
 
 @dataclass
@@ -45,7 +44,7 @@ def take_inventory(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Inventor
             inventory.nodes[blocks[id(node)].call].append(node.name or op)
         if (
             id(node) in absorbed
-            or op in _VIEWS
+            or op in VIEWS
             or all(tensors[name].is_constant for name in node.output if name)
         ):
             continue
@@ -55,6 +54,7 @@ def take_inventory(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Inventor
         try:
             if op not in _READERS:
                 raise LeftOutError(_NO_SUITE)
+            calls.require_floats(node, tensors)
             call = _READERS[op](node, tensors)
             inventory.nodes[call].append(node.name or op)
         except LeftOutError as error:

@@ -25,6 +25,7 @@ from kernelgate.history.series import SeriesSet
 from kernelgate.history.suites import SuiteTrend, SuiteTrends
 from kernelgate.store.database import Database
 from kernelgate.store.records import Conditions
+from kernelgate.store.stamps import project_names
 
 _WORTH_KEEPING_SECONDS = 2
 _FIRST_WAIT_SECONDS = 1
@@ -104,7 +105,9 @@ def _search(request: SearchRequest, on_runs: Callable[[int], None]) -> SearchRes
     source = request.source
     name = hashlib.sha256(ascii((str(Path.cwd()), source.db, source.project)).encode()).hexdigest()[:32]
     path = platformdirs.user_cache_path("kernelgate") / "searches" / name
-    key = hashlib.sha256(ascii((request.stamp, source.scope, _code_digest())).encode()).digest()
+    key = hashlib.sha256(
+        ascii((request.stamp, source.scope, source.exclusions, _code_digest())).encode()
+    ).digest()
     with suppress(OSError), path.open("rb") as file:
         if file.read(len(key)) == key:
             kept: SearchResult = pickle.load(file)
@@ -117,7 +120,8 @@ def _search(request: SearchRequest, on_runs: Callable[[int], None]) -> SearchRes
 
     with Database(source.db) as database:
         (results,) = open_projects(database, source.project)
-        changes = find_changes(results, Search(rules=source.scope.rules), on_series)
+        exclusions = source.exclusions.for_project(results.project, project_names(database))
+        changes = find_changes(results, Search(rules=source.scope.rules, exclusions=exclusions), on_series)
     found = SearchResult(changes, trends.by_conditions())
     if time.monotonic() - started > _WORTH_KEEPING_SECONDS:
         with suppress(OSError):  # Without the cache, the next start is only slower.

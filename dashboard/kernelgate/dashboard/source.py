@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from kernelgate.analysis.rules import Scope
+from kernelgate.history.exclusions import Exclusions
 from kernelgate.store.location import DEFAULT_DB, Location
 
 
@@ -15,6 +16,7 @@ class Source:
     db: str = field(repr=False)
     project: str | None = None
     scope: Scope = field(default_factory=Scope)
+    exclusions: Exclusions = field(default_factory=Exclusions)
 
     def command(self, *words: str) -> str:
         """For the reader to run, on this database."""

@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernelgate.store.records import Conditions, Measurement, Procedure, Testbed
 
-Cause = Literal["commit", "benchmark", "driver", "machine", "environment"]
+Cause = Literal["commit", "drift", "benchmark", "driver", "machine", "environment"]
 
 _UNDONE_SHARE = 2 / 3
 # Among hundreds of noisy cases, a few small steps are seen late or never.
@@ -45,7 +45,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ChangePoint:
-    """A lasting step of one case on one testbed."""
+    """A lasting change of one case on one testbed: a step, or a drift over its whole span."""
 
     case: Measurement
     """The case's record, without values."""
@@ -62,6 +62,8 @@ class ChangePoint:
     """The new level."""
     cause: Cause = "commit"
     detail: str | None = None
+    was_suite_edited: bool | None = None
+    """Between the runs on either side. None if they do not say."""
     is_paired: bool = False
     procedure: Procedure | None = None
     """That of the runs that show it, unless pairs did."""
@@ -115,7 +117,9 @@ def group_into_events(points: Sequence[ChangePoint]) -> list[Event]:
     by_cause: dict[Cause, list[ChangePoint]] = defaultdict(list)
     for point in points:
         by_cause[point.cause].append(point)
-    events = _with_recoveries([event for cause, own in by_cause.items() for event in _events(cause, own)])
+    drifts = _drift_events(by_cause.pop("drift", []))
+    steps = (event for cause, own in by_cause.items() for event in _events(cause, own))
+    events = _with_recoveries([*steps, *drifts])
     return sorted(events, key=lambda event: (-event.span.at, event.cause != "commit", event.cause))
 
 
@@ -136,7 +140,7 @@ def _with_recoveries(events: Sequence[Event]) -> Iterator[Event]:
 
 def _series_of(point: ChangePoint) -> object:
     """A faster machine does not mend a commit."""
-    return point.testbed, point.case.name, point.cause == "commit"
+    return point.testbed, point.case.name, point.cause in ("commit", "drift")
 
 
 def _undone_at(point: ChangePoint, since: int, series: Sequence[tuple[int, ChangePoint]]) -> int | None:
@@ -185,6 +189,29 @@ def _events(cause: Cause, points: Sequence[ChangePoint]) -> list[Event]:
             )
         events[event.span.at] = event
     return list(events.values())
+
+
+def _drift_events(points: Sequence[ChangePoint]) -> list[Event]:
+    """The largest drift takes those that share most of their commits with it; and so on."""
+    left, groups = _worst_first(points), defaultdict[int, list[ChangePoint]](list)
+    while left:
+        ends = [point.span for point in left if _mostly_coincide(point.span, left[0].span)]
+        spans = set(ends)
+        # An event's id is its last commit, so two groups that end together are one.
+        group = groups[statistics.median_low(span.at for span in ends)]
+        group += [point for point in left if point.span in spans]
+        left = [point for point in left if point.span not in spans]
+    events = []
+    for at, group in groups.items():
+        after = min(statistics.median_low(point.span.after for point in group), at - 1)
+        window = reduce(_covering, (point.span for point in group))
+        events.append(Event("drift", Span(after, at), window, _worst_first(group)))
+    return events
+
+
+def _mostly_coincide(one: Span, other: Span) -> bool:
+    shared, whole = _common([one, other]), _covering(one, other)
+    return 2 * (shared.at - shared.after) >= whole.at - whole.after
 
 
 def _event(cause: Cause, points: Sequence[ChangePoint], gap: Span) -> Event:

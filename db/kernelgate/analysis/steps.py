@@ -1,4 +1,4 @@
-"""Finds the lasting steps in one series. ruptures proposes them, and each must stand out of the noise."""
+"""Finds the lasting steps in a series whose level otherwise stays. Each must stand out of the noise."""
 
 import math
 from collections.abc import Sequence
@@ -6,25 +6,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
 from kernelgate.analysis.estimates import Estimate, error_rate_at
-
-Values = NDArray[np.float64]
-
-LASTING = 3
-"""The fewest values that make a level."""
+from kernelgate.analysis.fitting import LASTING, Fit, Jump
+from kernelgate.analysis.noise_models import NoiseModel, Values
 
 _OUTLIER_SIGMAS = 2.5
-# Squared sigmas that a proposal must explain, for each unit of ln(count). It is lenient; the test is not.
-_PROPOSING = 2.5
 # On seeded noise, this raises a false step in a few series of a thousand at most, at any length.
 _SIGNIFICANT_SIGMAS, _SHORTNESS = 5.5, 4
 # A position is plausible while it fits within this many squared sigmas of the best: about 50 to 1.
-_PLAUSIBLE = 8.0
-# The search takes quadratic time, so long series go in overlapping pieces.
-_PIECE, _OVERLAP = 500, 100
+PLAUSIBLE = 8.0
 _MOST_CORRELATION = 0.8
 _LEAST_NOISE = 1e-4
 
@@ -55,18 +47,26 @@ def is_significant(size: float, standard_error: float, sigmas: float) -> bool:
     return interval.finding(margin=1).is_significant
 
 
-def find_steps(values: Values, least: float) -> list[Step]:
-    """Those of at least that size, in order."""
-    if len(values) < 2 * LASTING:
-        return []
-    noise = noise_of(values)
+def significant_sigmas(count: int) -> float:
+    """A short series tells little of its own noise."""
+    return _SIGNIFICANT_SIGMAS * (1 + _SHORTNESS / count)
+
+
+def calmed(values: Values, noise: float) -> Values:
+    """With its outliers clipped."""
     smooth = median_filter(values, 2 * LASTING - 1, mode="mirror")
-    if np.ptp(smooth) < least:
-        return []
-    calm = smooth + np.clip(values - smooth, -_OUTLIER_SIGMAS * noise, _OUTLIER_SIGMAS * noise)
-    cuts = _proposed((calm - calm.mean()) / noise)
-    cuts = _pruned(calm, cuts, noise, least) if cuts else []
-    if not cuts:
+    clip = _OUTLIER_SIGMAS * noise
+    return np.asarray(smooth + np.clip(values - smooth, -clip, clip))
+
+
+def fit_jumps(calm: Values, noise: float) -> Fit:
+    """Its jumps are proposals, on terms more lenient than a step's."""
+    return Fit(np.diff(calm), noise, NoiseModel()).improve(only_jumps=True)
+
+
+def confirm(values: Values, calm: Values, proposals: Fit, least: float) -> list[Step]:
+    noise, cuts = noise_of(values), sorted(term.at + 1 for term in proposals.terms if isinstance(term, Jump))
+    if not (cuts := cuts and _pruned(calm, cuts, noise, least)):
         return []
     steps = locate(values, cuts)
     while (kept := _pruned(calm, cuts := [step.at for step in steps], noise, least)) != cuts:
@@ -83,7 +83,7 @@ def locate(values: Values, cuts: Sequence[int]) -> list[Step]:
         misfits = [_misfit(values[start : end - 1] - level, noise) for level in (old, new)]
         costs = np.cumsum(misfits[0] - misfits[1])
         bounds[at] = cut = start + 1 + int(costs.argmin())
-        plausible = start + 1 + np.flatnonzero(costs <= costs.min() + _PLAUSIBLE)
+        plausible = start + 1 + np.flatnonzero(costs <= costs.min() + PLAUSIBLE)
         size = _level(values[cut:end], noise) - _level(values[start:cut], noise)
         error = noise * math.sqrt(1 / (cut - start) + 1 / (end - cut))
         steps.append(Step(cut, int(plausible[0]), int(plausible[-1]), size, error))
@@ -96,21 +96,10 @@ def levels(values: Values, cuts: Sequence[int]) -> Values:
     return np.repeat([_level(values[start:end], noise) for start, end in pairwise(bounds)], np.diff(bounds))
 
 
-def _proposed(scaled: Values) -> list[int]:
-    from ruptures import KernelCPD  # It takes most of a second to import, and a short history needs none.
-
-    penalty, cuts = _PROPOSING * math.log(len(scaled)), set()
-    for start in range(0, max(len(scaled) - _OVERLAP, 1), _PIECE - _OVERLAP):
-        search = KernelCPD(kernel="linear", min_size=LASTING).fit(scaled[start : start + _PIECE])
-        cuts |= {start + int(cut) for cut in search.predict(pen=penalty)[:-1]}
-    return sorted(cuts)
-
-
 def _pruned(calm: Values, cuts: Sequence[int], noise: float, least: float) -> list[int]:
     """Drops the weakest cut until all that remain are lasting, large and significant."""
     sums, bounds = np.concatenate([[0], np.cumsum(calm)]), np.array([0, *cuts, len(calm)])
-    # A short series tells little of its own noise.
-    sigmas = _SIGNIFICANT_SIGMAS * (1 + _SHORTNESS / len(calm))
+    sigmas = significant_sigmas(len(calm))
     while len(bounds) > 2:
         counts = np.diff(bounds)
         means = np.diff(sums[bounds]) / counts
@@ -119,14 +108,14 @@ def _pruned(calm: Values, cuts: Sequence[int], noise: float, least: float) -> li
         are_significant = [is_significant(*step, sigmas) for step in zip(sizes, errors, strict=True)]
         is_weak = ~np.array(are_significant) | (sizes < least)
         for at in np.flatnonzero(np.minimum(counts[1:], counts[:-1]) < 3 * LASTING):
-            is_weak[at] |= not _are_both_held(calm[bounds[at] : bounds[at + 2]], counts[at])
+            is_weak[at] |= not are_both_held(calm[bounds[at] : bounds[at + 2]], counts[at])
         if not is_weak.any():
             break
         bounds = np.delete(bounds, 1 + np.where(is_weak, sizes / errors, np.inf).argmin())
     return [int(cut) for cut in bounds[1:-1]]
 
 
-def _are_both_held(values: Values, cut: int) -> bool:
+def are_both_held(values: Values, cut: int) -> bool:
     """Whether enough values lie at each level. Two outliers among three values would pass for one."""
     old, new = (np.sort(part)[len(part) // 2] for part in (values[:cut], values[cut:]))
     is_nearer_new = np.abs(values - new) < np.abs(values - old)

@@ -11,6 +11,7 @@ from typing import Literal
 from kernelgate.analysis.events import ChangePoint, Event, Span, group_into_events
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.doubts import Doubt, doubts_of_pairs, doubts_of_runs, is_borne_out
+from kernelgate.history.exclusions import Exclusions, Sieve
 from kernelgate.history.failures import active_testbeds
 from kernelgate.history.narrowing import narrowed
 from kernelgate.history.pairs import Trend, paired_points, read_pairs, trends
@@ -27,6 +28,7 @@ State = Literal["open", "acknowledged", "recovered", "improvement", "changed"]
 LEAST_CHANGE = 0.01
 """Where code and data lie in memory moves times by this much."""
 _SHORTEST_ID = 4
+_SEEN_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Search:
     rules: Rules = field(default_factory=Rules)
     admits: Callable[[Measurement], bool] = lambda case: True
     """Applied once the steps are found, since every series helps to tell the common-mode noise."""
+    exclusions: Exclusions = Exclusions()  # noqa: RUF009 - it is frozen
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Changes:
     """How many were searched."""
     environments: Collection[str]
     """Those of the runs that were searched."""
+    excluded: int = 0
+    """How many change points the search's exclusions left out."""
+    unknown_commits: Sequence[str] = ()
+    """Those that the exclusions name, and that could not be found."""
 
     def id_of(self, event: Event) -> str:
         return short(self.commits[event.span.at].hash) + _id_suffix(event)
@@ -135,8 +142,13 @@ class Changes:
         return [(each, span) for each, span in near if each.cases & cases]
 
     def _covering(self, event: Event, by: str | None) -> list[Acknowledgement]:
-        """None, if the event has gained cases since."""
-        given = [each for each, _ in self._near(event) if each.reported_by in (by, None)]
+        """None, if the event has gained cases since, or is a drift that has gone on much further."""
+        least_end = event.span.after + _SEEN_SHARE * (event.span.at - event.span.after)
+        given = [
+            each
+            for each, span in self._near(event)
+            if each.reported_by in (by, None) and (event.cause != "drift" or span.at >= least_end)
+        ]
         seen = {name for each in given for name in each.cases}
         return given if given and event.is_mostly(lambda point: _signed(point) in seen) else []
 
@@ -162,21 +174,23 @@ def short(commit: str) -> str:
 def find_changes(
     results: ProjectResults, search: Search, on_series: Callable[[SeriesSet], None] = lambda together: None
 ) -> Changes:
-    least = math.log1p(search.least)
     commits = [each for each in results.commits.values() if not each.is_dropped]
     order = {commit.hash: at for at, commit in enumerate(commits)}
     runs = [run for run in results.stored if run.commit in order]
+    sieve = Sieve(search.exclusions, commits, runs, search.least)
+    least = sieve.least_size
     cases = {case.name: case for _, case in sorted(results.reader.cases.items())}
     pairs = read_pairs(results, order)
     paired = [point for pair in pairs for point in paired_points(pair, cases, least)]
     steps = [[point] for point in paired]
     doubts, jumps = list(doubts_of_pairs(pairs, cases, search.rules)), list[Doubt]()
     recent = {run.uid for own in active_testbeds(results).values() for run in results.parts(own)}
-    unpaired: list[ChangePoint] = []
+    unpaired, drifts = list[ChangePoint](), list[ChangePoint]()
     searched = {(pair.testbed, name) for pair in pairs for name in pair.cases}
     for together in series_sets(results.reader, runs, order):
         testbed, series = together.conditions.testbed, together.series
-        unpaired += change_points(together, search.rules, least)
+        for point in change_points(together, search.rules, least):
+            (drifts if point.cause == "drift" else unpaired).append(point)
         searched.update((testbed, name) for name in series)
         for at, point in enumerate(paired):
             if point.testbed == testbed and point.case.name in series and steps[at] == [point]:
@@ -191,18 +205,42 @@ def find_changes(
         jumps += doubts_of_runs(together, pairs, recent, search.rules)
         on_series(together)
     points = [each for each in reconcile(unpaired, steps, pairs, least) if search.admits(each.case)]
+    found = group_into_events([*points, *(each for each in drifts if search.admits(each.case))])
+    # Sifted last, since a change that is too small to report may still undo another.
+    events = [
+        replace(event, points=own)
+        for event in found
+        if (own := list(filter(None, map(sieve.sifted, event.points))))
+    ]
+    are_excluded = [
+        abs(each.size) >= math.log1p(search.least) and not sieve.sifted(each)
+        for event in found
+        for each in event.points
+    ]
+    doubts = [
+        each
+        for each in (*doubts, *jumps)
+        if each.level != "case" or sieve.admits(each.name, each.span, _most_size(each))
+    ]
     return Changes(
         project=results.project,
         commits=commits,
-        events=group_into_events(points),
+        events=events,
         trends=list(trends(pairs)),
-        doubts=_standing(
-            [*doubts, *jumps], points, lambda name: name not in cases or search.admits(cases[name])
-        ),
+        doubts=_standing(doubts, points, lambda name: name not in cases or search.admits(cases[name])),
         acknowledgements=read_acknowledgements(results.database, results.project),
         series=len(searched),
         environments={run.environment.name for run in runs},
+        excluded=sum(are_excluded),
+        unknown_commits=sieve.unknown_commits,
     )
+
+
+def _most_size(doubt: Doubt) -> float:
+    """The logarithm of a suspect's ratio. Any other doubt may be as large as its interval allows."""
+    if doubt.ratio is None:
+        return math.inf
+    return math.log(doubt.ratio.ratio if doubt.is_suspect else doubt.ratio.high)
 
 
 def _standing(

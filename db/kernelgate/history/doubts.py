@@ -9,8 +9,10 @@ import numpy as np
 
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.events import Span
+from kernelgate.analysis.fitting import LASTING
 from kernelgate.analysis.rules import Rules
-from kernelgate.analysis.steps import LASTING, noise_of
+from kernelgate.analysis.steps import noise_of
+from kernelgate.history.causes import changed_number
 from kernelgate.history.pairs import NightlyPair, cases_in, interval_of
 from kernelgate.history.results import RECENT_RUNS
 from kernelgate.history.series import Series, SeriesSet
@@ -120,6 +122,8 @@ def _jumps(series: Series, direction: int, least: float) -> Iterator[tuple[int, 
     for at in sorted(each for each in near_ends if 0 < each < length):
         start = max(at - LASTING, 0)
         if logs[at] - logs[at - 1] <= least or series.versions[at - 1] != series.versions[at]:
+            continue
+        if changed_number(*((series.numbers[part], series.values[part]) for part in np.s_[start:at, at:])):
             continue
         noise = noise_of(np.delete(logs, at)) if length > LASTING + 1 else 0
         if logs[at:].min() - logs[start:at].max() > max(least, _JUMP_SIGMAS * noise):

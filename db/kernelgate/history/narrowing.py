@@ -7,7 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from kernelgate.analysis.events import ChangePoint, Span
-from kernelgate.analysis.steps import LASTING, Values, noise_of
+from kernelgate.analysis.fitting import LASTING
+from kernelgate.analysis.noise_models import Values
+from kernelgate.analysis.steps import noise_of
 from kernelgate.history.series import Series
 
 # How far a run may lie from its level, as a share of the step. Noise seldom passes for so clean a pattern.

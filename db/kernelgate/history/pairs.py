@@ -74,7 +74,18 @@ def read_pairs(results: ProjectResults, order: Mapping[str, int]) -> list[Nightl
         if gate := gates.get(head.uid):
             span = Span(order[runs[gate.base_uid].commit], order[head.commit])
             found[head.testbed, span, head.protocol][head.shard] = gate
-    pairs = (NightlyPair(*key, list(by_shard.values())) for key, by_shard in found.items())
+    # A night over part of the suite leaves its commits to be paired again, by a pair that goes further.
+    by_start = defaultdict(list)
+    for (testbed, span, protocol), by_shard in found.items():
+        by_start[testbed, span.after, protocol].append(
+            NightlyPair(testbed, span, protocol, list(by_shard.values()))
+        )
+    pairs = (
+        pair
+        for own in by_start.values()
+        for pair in own
+        if not any(other.span.at > pair.span.at and pair.cases.keys() < other.cases.keys() for other in own)
+    )
     return sorted(pairs, key=lambda pair: (pair.span.at, pair.span.after))
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kernelgate.analysis.events import ChangePoint, Span
+from kernelgate.history.causes import besides_the_code
 from kernelgate.history.pairs import NightlyPair
 from kernelgate.store.records import PROTOCOL, Testbed
 
 # A series' step may be overestimated, so a pair must rule out most of it.
 _RULED_OUT_SHARE = 0.75
-_RULED_OUT = "pairs of these commits show no step, so the machine or the suite changed"
 
 
 def reconcile(
@@ -28,10 +28,15 @@ def reconcile(
         key = steps[0].testbed, steps[0].case.name
         by_case[key] = list(_joined(steps, by_case[key], least))
     return [
-        replace(point, cause="machine", detail=_RULED_OUT) if _is_ruled_out(point, own, pairs) else point
+        _without_commit(point) if _is_ruled_out(point, own, pairs) else point
         for own in by_case.values()
         for point in own
     ]
+
+
+def _without_commit(point: ChangePoint) -> ChangePoint:
+    cause, detail = besides_the_code("pairs of these commits show no step", point.was_suite_edited)
+    return replace(point, cause=cause, detail=detail)
 
 
 def _joined(

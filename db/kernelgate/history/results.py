@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelgate.analysis.fitting import LASTING
 from kernelgate.analysis.rules import Scope
-from kernelgate.analysis.steps import LASTING
 from kernelgate.store.commits import in_order, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links

@@ -1,20 +1,28 @@
 """The change points in runs that were made one by one: a nightly's, `run`'s, and those imported from asv."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
-from kernelgate.analysis.common_mode import Indices, LogSeries, find_all_steps, nights_of
+from kernelgate.analysis.common_mode import find_shapes, nights_of
 from kernelgate.analysis.events import Cause, ChangePoint, Span
 from kernelgate.analysis.evidence import log_ratio
+from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.rules import Rules
-from kernelgate.analysis.steps import Step, Values, find_steps
-from kernelgate.history.causes import RunDetails
+from kernelgate.analysis.run_offsets import Indices, LogSeries
+from kernelgate.analysis.scales import evenly_noisy
+from kernelgate.analysis.shapes import Shape, find_shape
+from kernelgate.analysis.steps import Step
+from kernelgate.history.causes import RunDetails, besides_the_code, blame_benchmark
 from kernelgate.store.history import HistoryReader
 from kernelgate.store.records import Conditions, Measurement, Run
+
+_NEAR = 5
+_LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Series:
     commits: Indices
     versions: Indices
     values: Values
+    numbers: Values
+    """The calls in each of asv's samples; 0 where there is none."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,9 @@ def series_sets(reader: HistoryReader, runs: Sequence[Run], order: Mapping[str, 
         for part in np.split(rows, 1 + np.flatnonzero(np.diff(owners[rows]))) if len(rows) else ():
             ids, indices = points.series[part], points.runs[part]
             case = reader.cases[ids[-1]]
-            found[case.name] = Series(case, indices, commits[indices], by_id[ids, 1], points.values[part])
+            found[case.name] = Series(
+                case, indices, commits[indices], by_id[ids, 1], points.values[part], points.numbers[part]
+            )
         yield SeriesSet(own[0].conditions, own, found)
 
 
@@ -68,58 +80,87 @@ def change_points(together: SeriesSet, rules: Rules, least: float) -> Iterator[C
         if series.case.metric == "time" and series.values.min() > 0
     }
     nights = nights_of([(run.started_at - datetime.min).total_seconds() for run in together.runs])
-    found = dict(zip(timed, find_all_steps(list(timed.values()), nights, least), strict=True))
+    shapes = dict(zip(timed, find_shapes(list(timed.values()), nights, least), strict=True))
     details = RunDetails(together.runs)
     for name, series in together.series.items():
-        steps = found[name] if name in found else find_steps(_on_a_ratio_scale(series.values), least)
-        bounds = [0, *(step.at for step in steps), len(series.values)]
-        for step, start, end in zip(steps, bounds, bounds[2:], strict=False):
-            point = _change_point(series, step, (start, end), details, together.conditions, rules)
-            if abs(point.size) >= least:
-                yield point
+        shape = shapes[name] if name in shapes else _shape_alone(series.values, least)
+        point = functools.partial(
+            ChangePoint,
+            case=series.case,
+            testbed=together.conditions.testbed,
+            procedure=together.conditions.procedure,
+            direction=rules.direction(series.case),
+        )
+        for step, bounds in zip(shape.steps, _bounds(shape, len(series.values)), strict=True):
+            if abs(step.size) >= least:
+                yield _explained(point, series, step, bounds, details)
+        for drift in shape.drifts:
+            span = Span(int(series.commits[drift.first]), int(series.commits[drift.last]))
+            if abs(drift.size) >= least:
+                value = float(np.median(series.values[drift.last - 1 : drift.last + 2]))
+                yield point(span=span, window=span, size=drift.size, value=value, cause="drift")
 
 
-def _on_a_ratio_scale(values: Values) -> Values:
-    """Logs; or, for values that reach zero, a scale that is like them far from it."""
-    if values.min() > 0:
-        return np.log(values)
-    return np.asarray(np.arcsinh(values / (np.abs(values).mean() / 100 or 1)))
+def _bounds(shape: Shape, count: int) -> list[tuple[int, int]]:
+    """For each step, the values that tell its two levels. Where the level also moves, only near ones do."""
+    edges = [0, *(step.at for step in shape.steps), count]
+    reach = _NEAR if np.any(shape.background) else count
+    return [
+        (max(start, step.at - reach), min(end, step.at + reach))
+        for step, start, end in zip(shape.steps, edges, edges[2:], strict=False)
+    ]
 
 
-def _change_point(
+def _shape_alone(values: Values, least: float) -> Shape:
+    """Its sizes are the logarithms of ratios, on whatever scale they were found."""
+    scaled = evenly_noisy(values)
+    if scaled.is_logarithmic:
+        return find_shape(scaled.values, least)
+    # A small difference may be a large ratio.
+    shape = find_shape(scaled.values, least * _LEAST_SHARE)
+
+    def size(old: Values, new: Values) -> float:
+        return float(log_ratio(np.median(new), np.median(old)))
+
+    steps = [
+        replace(step, size=size(values[start : step.at], values[step.at : end]))
+        for step, (start, end) in zip(shape.steps, _bounds(shape, len(values)), strict=True)
+    ]
+    drifts = [
+        replace(each, size=size(*(values[max(at - 2, 0) : at + 3] for at in (each.first, each.last))))
+        for each in shape.drifts
+    ]
+    return replace(shape, steps=steps, drifts=drifts)
+
+
+def _explained(
+    point: Callable[..., ChangePoint],
     series: Series,
     step: Step,
     bounds: tuple[int, int],
     details: RunDetails,
-    conditions: Conditions,
-    rules: Rules,
 ) -> ChangePoint:
     def span(earliest: int, latest: int) -> Span:
         return Span(int(series.commits[earliest - 1]), int(series.commits[latest]))
 
-    case, value = series.case, float(np.median(series.values[step.at : bounds[1]]))
-    size = step.size
-    if series.values.min() <= 0:
-        size = float(log_ratio(value, np.median(series.values[bounds[0] : step.at])))
     best, window = span(step.at, step.at), span(step.earliest, step.latest)
+    was_edited = details.was_suite_edited(step, series.runs)
     cause: Cause = "commit"
     detail = None
-    if blame := details.blame(step, bounds, series.runs, series.versions):
+    blame = blame_benchmark(step, bounds, series.versions, series.numbers, series.values)
+    if blame := blame or details.blame(step, bounds, series.runs):
         cause, at, detail = blame
         best = span(at, at)
     elif window.after == window.at:
-        cause, detail = "machine", "two runs of one commit differ"
+        cause, detail = besides_the_code("two runs of one commit differ", was_edited)
     elif best.after == best.at:
         best = Span(window.after, best.at) if window.after < best.at else Span(best.after, window.at)
-    return ChangePoint(
-        case=case,
-        testbed=conditions.testbed,
-        procedure=conditions.procedure,
-        direction=rules.direction(case),
+    return point(
         span=best,
         window=window,
-        size=size,
-        value=value,
+        size=step.size,
+        value=float(np.median(series.values[step.at : bounds[1]])),
         cause=cause,
         detail=detail,
+        was_suite_edited=was_edited,
     )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelgate.analysis.common_mode import Indices
+from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.rules import Scope
-from kernelgate.analysis.steps import Values
+from kernelgate.analysis.run_offsets import Indices
 from kernelgate.history.series import Series, SeriesSet
 from kernelgate.store.records import Conditions
 

@@ -1,5 +1,6 @@
 """Some cases' values through the runs of one history, with all that may explain a step in them."""
 
+import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from kernelgate.analysis import steps
 from kernelgate.analysis.events import ChangePoint, Event
-from kernelgate.analysis.steps import Values
+from kernelgate.analysis.fitting import LASTING
+from kernelgate.analysis.noise_models import Values
 from kernelgate.history.causes import details_of, differences
 from kernelgate.history.changes import Changes
 from kernelgate.history.failures import is_in_module
@@ -34,6 +36,8 @@ class Line:
     """The first run of each later version of its benchmark."""
     steps: Mapping[int, tuple[Event, ChangePoint]]
     """By the first run at the new level."""
+    drift_starts: Mapping[int, int]
+    """The last run at the old level of each of those that is a drift."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +63,18 @@ class Timeline:
     """Those in which the cases' module did not load."""
 
     def bands(self, line: Line) -> Iterator[Band]:
-        """Each level between the steps and edits, give or take the noise from run to run."""
+        """Each level between the steps and edits, give or take the noise. A drift has no level."""
         indices = np.flatnonzero(np.isfinite(line.values) & [not run.dirty for run in self.runs])
-        if len(indices) <= steps.LASTING:
+        if len(indices) <= LASTING:
             return
         is_log = line.values[indices].min() > 0
         values = np.log(line.values[indices]) if is_log else line.values[indices]
         half_width = BAND_SIGMAS * steps.noise_of(values)
-        bounds = sorted({0, *np.searchsorted(indices, [*line.edits, *line.steps]).tolist(), len(indices)})
-        for start, end in pairwise(bounds):
+        drifts = np.searchsorted(indices, list(line.drift_starts.items())).tolist()
+        cuts = [*line.edits, *line.steps, *line.drift_starts.values()]
+        for start, end in pairwise(sorted({0, *np.searchsorted(indices, cuts).tolist(), len(indices)})):
+            if any(first <= start < last for last, first in drifts):
+                continue
             edges = np.median(values[start:end]) + np.array([-half_width, half_width])
             yield Band(
                 int(indices[start]), int(indices[end - 1]), *(np.exp(edges) if is_log else edges).tolist()
@@ -122,7 +129,13 @@ def timeline(
         edits = [
             int(indices[at + 1]) for at, (a, b) in enumerate(pairwise(versions)) if a.version != b.version
         ]
-        lines.append(Line(name, versions[-1], values, is_failed, is_skipped, edits, stepped.get(name, {})))
+        own_steps = stepped.get(name, {})
+        starts = {
+            at: _run_of(results, runs, changes, point.span.after)
+            for at, (_, point) in own_steps.items()
+            if changes and point.cause == "drift"
+        }
+        lines.append(Line(name, versions[-1], values, is_failed, is_skipped, edits, own_steps, starts))
     unbuilt, unloaded = (
         np.unique(found.runs[np.isin(found.series, keys)]).tolist() for keys in (builds, modules)
     )
@@ -132,12 +145,17 @@ def timeline(
 def _steps(
     results: ProjectResults, runs: Sequence[Run], names: Sequence[str], changes: Changes
 ) -> dict[str, dict[int, tuple[Event, ChangePoint]]]:
-    order = [results.order[run.commit] for run in runs]
     found: dict[str, dict[int, tuple[Event, ChangePoint]]] = {name: {} for name in names}
     for event in changes.events:
         for point in event.points:
             if point.case.name in found and point.shows_under(runs[0].conditions):
-                at = int(np.searchsorted(order, results.order.get(changes.commits[point.span.at].hash, 0)))
+                at = _run_of(results, runs, changes, point.span.at)
                 if 0 < at < len(runs):
                     found[point.case.name][at] = event, point
     return found
+
+
+def _run_of(results: ProjectResults, runs: Sequence[Run], changes: Changes, commit: int) -> int:
+    """The first run at or after a commit, which is given by its index in the changes."""
+    place = results.order.get(changes.commits[commit].hash, 0)
+    return bisect.bisect_left(runs, place, key=lambda run: results.order[run.commit])

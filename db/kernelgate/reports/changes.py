@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelgate.analysis.events import ChangePoint, Event, Span
-from kernelgate.analysis.steps import LASTING
+from kernelgate.analysis.fitting import LASTING
+from kernelgate.history.causes import EDITED
 from kernelgate.history.changes import Changes, short
 from kernelgate.history.pairs import Trend
 from kernelgate.reports import numbers
@@ -65,20 +66,32 @@ class EventReport:
         return self.changes.state_of(event)
 
     def cause(self, event: Event) -> list[str]:
-        if event.cause == "benchmark":
+        if event.cause == "drift":
+            return [f"gradual drift over {count(event.span.at - event.span.after, 'measured commit')}"]
+        if event.points[0].detail == EDITED:
             return ["an edited benchmark"]
         if event.cause != "commit":
             return [f"{event.cause}: ", Name(event.points[0].detail or "")]
         subject = self.changes.commits[event.span.at].subject or ""
         shortened = subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}..."
         quoted = ['"', Name(shortened), '"'] if subject else []
+        # Only a pair runs one suite on both sides.
+        is_unsure = all(point.was_suite_edited and not point.is_paired for point in event.points)
+        otherwise = [", or an edit to the suite there"] if is_unsure else []
         if self.is_one_commit(event.span):
-            return ["the commit " if event.window == event.span else "likely the commit ", *quoted]
-        return ["one of the commits up to ", *quoted] if quoted else ["a commit in that range"]
+            return [
+                "the commit " if event.window == event.span else "likely the commit ",
+                *quoted,
+                *otherwise,
+            ]
+        return [
+            *(["one of the commits up to ", *quoted] if quoted else ["a commit in that range"]),
+            *otherwise,
+        ]
 
     def bisect_command(self, event: Event) -> str | None:
         """It names revisions and cases, so it also runs where the database is not."""
-        if event.window.after == event.window.at:
+        if event.window.after == event.window.at or event.cause == "drift":
             return None
         cases = list(dict.fromkeys(point.case.name for point in event.points))[:_CASES_A_COMMAND]
         ends = (short_hash(self.hash(at), 12) for at in event.window)
@@ -100,7 +113,18 @@ class EventReport:
             events += f" ({', '.join(f'{number} {state}' for state, number in states.most_common())})"
         said = f" has {events} in {changes.series:,} series over {count(len(changes.commits), 'commit')}."
         early = f" Without pairs, a step needs {LASTING} runs at each level, and often as many nights."
-        return [Name(changes.project), said, " Above 1x is worse." if states else early]
+        return [Name(changes.project), said, " Above 1x is worse." if states else early, *self._exclusions()]
+
+    def _exclusions(self) -> Iterator[str]:
+        if self.changes.excluded:
+            left_out = count(self.changes.excluded, "change point")
+            yield f" The regressions_ settings in asv.conf.json leave out {left_out}."
+        for name in self.changes.unknown_commits:
+            yield from (
+                " regressions_first_commits names ",
+                Name(name),
+                ", which was not found and so has no effect.",
+            )
 
     def table(self, title: str = "Events, newest first") -> Table[Event]:
         def row(event: Event) -> list[Text]:

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
-from kernelgate.store.errors import ForeignDatabaseError, NoDatabaseError, StoreError
+from kernelgate.store.errors import BUSY_SECONDS, ForeignDatabaseError, NoDatabaseError, StoreError
 from kernelgate.store.formats import VERSION_TABLE, known_revisions, migrate, migrated_copy
 from kernelgate.store.location import Location
 from kernelgate.store.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from kernelgate.store.postgres import Postgres
+
+_LOCK_NOT_AVAILABLE = "55P03"
 
 
 class Database:
@@ -89,6 +91,10 @@ class Database:
             cause = getattr(error, "orig", error)
             if getattr(cause, "sqlite_errorname", "") == "SQLITE_NOTADB":
                 raise ForeignDatabaseError(str(self)) from error
+            if getattr(cause, "sqlstate", "") == _LOCK_NOT_AVAILABLE:
+                raise self._unusable(
+                    f"another program has held it for {BUSY_SECONDS} s, and may be suspended"
+                ) from error
             raise self._unusable(str(cause).partition("\n")[0]) from error
 
     def _unusable(self, cause: str) -> StoreError:

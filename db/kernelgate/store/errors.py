@@ -1,5 +1,8 @@
 """Why results cannot be stored or read."""
 
+BUSY_SECONDS = 60
+"""How long a program waits for another that is writing."""
+
 
 class StoreError(Exception):
     """The database cannot be used. The message gives the remedy."""

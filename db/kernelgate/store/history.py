@@ -28,6 +28,13 @@ class Points:
 
 
 @dataclass(frozen=True)
+class NumberedPoints(Points):
+    """The same arrays, and how many calls asv made in each sample, or 0."""
+
+    numbers: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
 class Statuses(Points):
     """The same arrays for every measurement. The value is NaN where there is none."""
 
@@ -50,25 +57,26 @@ class HistoryReader:
             self.cases = {int(row["id"]): case_of(row, status="ok") for row in rows}
         """Each series' case, by the id of the series. These records have no values."""
 
-    def points(self, chosen: Sequence[Run]) -> Points:
-        query = sa.select(measurements.c.series_id, measurements.c.value).where(
+    def points(self, chosen: Sequence[Run]) -> NumberedPoints:
+        number = sa.func.coalesce(measurements.c.number, 0)
+        query = sa.select(measurements.c.series_id, measurements.c.value, number).where(
             measurements.c.run_id == sa.bindparam("run_id"), measurements.c.status == "ok"
         )
         with self._database.reading() as connection:
             parts = [
                 np.fromiter(
                     itertools.chain.from_iterable(
-                        connection.execute(query, {"run_id": self._run_ids[run.uid]}).all()
+                        connection.execute(query, {"run_id": self._run_ids[run.uid]}).cursor.fetchall()
                     ),
                     float,
                 )
                 for run in chosen
             ]
-        ids, values = np.concatenate(parts).reshape(-1, 2).T
-        indices = np.repeat(np.arange(len(parts)), [len(part) // 2 for part in parts])
+        ids, values, numbers = np.concatenate(parts).reshape(-1, 3).T
+        indices = np.repeat(np.arange(len(parts)), [len(part) // 3 for part in parts])
         # A run under way may have added series since they were listed.
         kept = np.isfinite(values) & np.isin(ids.astype(np.intp), list(self.cases))
-        return Points(indices[kept], ids[kept].astype(np.intp), values[kept])
+        return NumberedPoints(indices[kept], ids[kept].astype(np.intp), values[kept], numbers[kept])
 
     def statuses(self, chosen: Sequence[Run], series_ids: Collection[int]) -> Statuses:
         indices = {self._run_ids[run.uid]: at for at, run in enumerate(chosen)}

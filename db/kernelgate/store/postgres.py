@@ -6,10 +6,18 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
-from kernelgate.store.errors import StoreError
+from kernelgate.store.errors import BUSY_SECONDS, StoreError
 from kernelgate.store.location import URL_REMEDY
 
-_CONNECT_SECONDS = 20
+# A server that vanishes in the middle of a query is given up after about two minutes.
+_CONNECTION = {
+    "connect_timeout": 20,
+    "keepalives_idle": 60,
+    "keepalives_interval": 10,
+    "tcp_user_timeout": 120_000,
+}
+_SILENT_MINUTES = 10
+_LIMIT_WAITS = f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"
 _WRITERS_LOCK = int.from_bytes(b"kernelga")
 
 
@@ -18,10 +26,13 @@ class Postgres:
 
     errors: tuple[type[Exception], ...] = (psycopg.Error,)
     exists = True
-    begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    begin_reading = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_LIMIT_WAITS}"
     # Writers queue, as in SQLite, so what one finds missing is still missing when it inserts that.
+    # The server ends the turn of one that has gone silent, or a sleeping laptop would keep it for hours.
     begin_writing = (
-        f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {_LIMIT_WAITS}; "
+        f"SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_MINUTES}min'; "
+        f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
     )
 
     def __init__(self, url: str) -> None:
@@ -30,7 +41,7 @@ class Postgres:
         except (psycopg.Error, ValueError):
             # libpq's own message may quote the password.
             raise StoreError(f"the database's URL is malformed: {URL_REMEDY}") from None
-        settings: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, **stated, "client_encoding": "utf8"}
+        settings: dict[str, Any] = {**_CONNECTION, **stated, "client_encoding": "utf8"}
         # A connection may lie idle for an hour of measuring, and the server may restart meanwhile.
         self.engine = sa.create_engine(
             "postgresql+psycopg://",

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from kernelgate.store import schema
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts
-from kernelgate.store.records import BUILD, STATS, Described, Measurement, Method, Run, RunKind
+from kernelgate.store.lookups import in_chunks
+from kernelgate.store.records import BUILD, STATS, Coverage, Described, Measurement, Method, Run, RunKind
 from kernelgate.store.samples import decode_rounds
 from kernelgate.store.schema import benchmarks, measurements, runs, samples, series
 from kernelgate.store.shards import Shard
@@ -56,15 +57,23 @@ def finished_sizes(database: Database) -> dict[str, int]:
         return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def unbuilt_runs(database: Database) -> set[str]:
-    """The uids of those whose commit did not build."""
+def unbuilt_runs(database: Database) -> dict[str, str]:
+    """The end of the build's log, by the uid of each run whose commit did not build."""
     is_build = benchmarks.c.name == BUILD
     with database.reading() as connection:
         failures = list(connection.scalars(sa.select(series.c.id).join(benchmarks).where(is_build)))
-        has_one = sa.exists().where(
-            measurements.c.run_id == runs.c.id, measurements.c.series_id.in_(failures)
-        )
-        return set(connection.scalars(sa.select(runs.c.uid).where(has_one)))
+        is_own = measurements.c.run_id == runs.c.id, measurements.c.series_id.in_(failures)
+        log = sa.select(sa.func.coalesce(measurements.c.reason, "")).where(*is_own).limit(1).scalar_subquery()
+        return {uid: own for uid, own in connection.execute(sa.select(runs.c.uid, log)) if own is not None}
+
+
+def failure_reasons(database: Database, chosen: Sequence[Run]) -> Iterator[tuple[str, str]]:
+    """Each run's uid, with each distinct reason of its failures."""
+    query = sa.select(runs.c.uid, measurements.c.reason).distinct().join(measurements)
+    query = query.where(measurements.c.status == "failed", measurements.c.reason.is_not(None))
+    with database.reading() as connection:
+        for uids in in_chunks([run.uid for run in chosen]):
+            yield from connection.execute(query.where(runs.c.uid.in_(uids))).tuples()
 
 
 def read_measurements(database: Database, run: Run, names: Sequence[str] | None = None) -> list[Measurement]:
@@ -138,4 +147,6 @@ def _run(row: Any) -> Run:
         shard=Shard.parse(row.shard) if row.shard else None,
         protocol=row.protocol,
         is_narrowed=row.is_narrowed,
+        coverage=Coverage(*map(tuple, _parsed(row.coverage))) if row.coverage else None,
+        suite_digest=row.suite_digest,
     )

@@ -88,6 +88,25 @@ class Conditions(NamedTuple):
     procedure: Procedure
 
 
+class Coverage(NamedTuple):
+    """The options that chose a run's cases. No patterns or no variants means all."""
+
+    bench: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    case_files: tuple[str, ...] = ()
+    """Their names. A run has either their cases or the suite's own."""
+
+    def includes(self, other: "Coverage") -> bool:
+        """Whether it is sure to choose every case that the other does."""
+        filters = (
+            (self.bench, other.bench),
+            (self.variants, other.variants),
+            (self.case_files, other.case_files),
+        )
+        is_wider = all(not own or (wanted and set(wanted) <= set(own)) for own, wanted in filters)
+        return is_wider and bool(self.case_files) == bool(other.case_files)
+
+
 @dataclass(frozen=True)
 class Described:
     """A machine, a device or an environment. Two are the same only if all their details are."""
@@ -122,6 +141,10 @@ class Run:
 
     is_narrowed: bool = False
     """Whether options such as --bench chose a part of the suite. Only a nightly records this."""
+    coverage: Coverage | None = None
+    """Those options, where they were recorded."""
+    suite_digest: str | None = None
+    """Of the files in the suite's folder, where it was recorded."""
 
     @cached_property
     def testbed(self) -> Testbed:

@@ -86,6 +86,8 @@ runs = sa.Table(
     sa.Column("finished_at", sa.DateTime),
     _text("protocol"),
     sa.Column("is_narrowed", sa.Boolean, nullable=False),
+    sa.Column("coverage", sa.Text),
+    sa.Column("suite_digest", sa.Text),
 )
 
 measurements = sa.Table(

@@ -9,11 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from kernelgate.store.errors import ForeignDatabaseError
+from kernelgate.store.errors import BUSY_SECONDS, ForeignDatabaseError
 from kernelgate.store.location import make_folder
 
 _HEADER = b"SQLite format 3\0"
-_BUSY_SECONDS = 60
 # A statement for each row would take twice as long. Older SQLites bind at most 999 values.
 _VALUES_A_STATEMENT = 999
 
@@ -41,7 +40,7 @@ class Sqlite:
 
     def prepare_for_writing(self) -> None:
         """With a write-ahead log, readers and a writer never wait for each other."""
-        deadline = time.monotonic() + _BUSY_SECONDS
+        deadline = time.monotonic() + BUSY_SECONDS
         with self.engine.connect() as connection:
             while True:
                 try:
@@ -76,7 +75,7 @@ class Sqlite:
         connection = sqlite3.connect(
             f"{self._path.absolute().as_uri()}?{options}",
             uri=True,
-            timeout=_BUSY_SECONDS,
+            timeout=BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )

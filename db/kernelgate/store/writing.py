@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from kernelgate.store import schema
 from kernelgate.store.database import Database
-from kernelgate.store.lookups import Lookups, storable
+from kernelgate.store.lookups import Lookups, in_chunks, storable
 from kernelgate.store.records import STATS, Described, Measurement, Method, Run
 from kernelgate.store.samples import encode_rounds
 
@@ -119,14 +119,23 @@ class Batch:
                 **{key: getattr(run, key) for key in ("uid", "tier", "dirty", "seed", "protocol")},
                 "kind": run.kind.value,
                 "is_narrowed": run.is_narrowed,
+                "coverage": run.coverage and json.dumps(run.coverage),
+                "suite_digest": run.suite_digest,
                 "shard": run.shard and str(run.shard),
                 "started_at": run.started_at,
                 "finished_at": run.finished_at,
             }
             for run, commit_id in zip(runs, commit_ids, strict=True)
         ]
-        insert = schema.runs.insert().returning(schema.runs.c.uid, schema.runs.c.id)
-        ids = {row.uid: row.id for row in self.connection.execute(insert, rows)} if rows else {}
+        if rows:
+            self.connection.execute(schema.runs.insert(), rows)
+        # SQLite has RETURNING only from 3.35.
+        query = sa.select(schema.runs.c.uid, schema.runs.c.id)
+        ids = {
+            uid: run_id
+            for uids in in_chunks([run.uid for run in runs])
+            for uid, run_id in self.connection.execute(query.where(schema.runs.c.uid.in_(uids)))
+        }
         return [ids[run.uid] for run in runs]
 
     def project_id(self, project: str) -> int:

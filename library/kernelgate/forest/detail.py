@@ -26,7 +26,7 @@ def has_fine_detail(table: NDArray[Any], labels: NDArray[Any], bins: int, is_rea
     distant = (places + 2 + places * _PRIME % (2 * len(places) // bins + 1)) % len(places)
 
     def apart(one: NDArray[np.int16], other: NDArray[np.int16]) -> NDArray[np.int16]:
-        return np.abs(one - other) if is_real else (one != other).astype(np.int16)
+        return np.asarray(np.abs(one - other) if is_real else one != other, np.int16)
 
     step = _BLOCK_VALUES // len(rows)
     for first in range(0, table.shape[1], step):

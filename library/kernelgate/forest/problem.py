@@ -27,7 +27,7 @@ class Problem:
     """The columns that each node draws."""
     bins: int
     is_adaptive: bool = False
-    """Whether each node makes its own bins, at least `WINDOW_BINS` and a power of two. Otherwise they are fixed."""
+    """Whether each node makes its own bins, at least `WINDOW_BINS` and a power of two."""
     draws: int | None = None
     """Of each tree's bootstrap. None takes every row once."""
     max_depth: int | None = None

@@ -1,6 +1,5 @@
 """Finds OpenCL devices and chooses one."""
 
-import functools
 import os
 import re
 import shutil
@@ -10,21 +9,31 @@ from collections.abc import Sequence
 
 import pyopencl as cl
 
+from kernelgate.runtime import forks
 from kernelgate.runtime.embedded import POCL, is_embedded, name_unknown_cpu
+from kernelgate.runtime.errors import DeviceError
 
-_queues: dict[cl.Device, cl.CommandQueue] = {}
+# pyopencl's queue does not hold its context, and Intel's runtime frees one that nothing holds.
+_queues: dict[cl.Device, tuple[cl.Context, cl.CommandQueue]] = {}
 _queues_lock = threading.Lock()
 
-
-class DeviceError(RuntimeError):
-    """No usable OpenCL device. The message gives the remedy."""
+_KINDS = ("gpu", "cpu", "accelerator", "simulator")
+_CHOSEN_UNNAMED = _KINDS[:2]
+# Mesa's llvmpipe ends a loop after 65,535 turns, and gives a wrong result with no error.
+_SIMULATORS = re.compile(
+    "oclgrind|emulat|simulat|llvmpipe|lavapipe|softpipe|swiftshader|basic render", re.IGNORECASE
+)
+# Makers count compute units differently. By PCI vendor: NVIDIA's multiprocessor, and Intel's execution unit.
+_GPU_LANES_A_UNIT, _USUAL_GPU_LANES = {0x10DE: 128, 0x8086: 8}, 64
 
 
 def device_kind(device: cl.Device) -> str:
-    """One of "gpu", "cpu" and "simulator"."""
-    if "oclgrind" in device.platform.name.lower():
+    """One of "gpu", "cpu", "accelerator" and "simulator"."""
+    if _SIMULATORS.search(f"{device.platform.name} {device.name}"):
         return "simulator"
-    return "cpu" if device.type & cl.device_type.CPU else "gpu"
+    if device.type & cl.device_type.CPU:
+        return "cpu"
+    return "gpu" if device.type & cl.device_type.GPU else "accelerator"
 
 
 def runtime_name(device: cl.Device) -> str:
@@ -34,7 +43,7 @@ def runtime_name(device: cl.Device) -> str:
 
 
 def ranked_devices() -> list[cl.Device]:
-    """Every device, best first: GPUs, a system CPU runtime, the embedded PoCL, simulators."""
+    """Every device, best first: discrete GPUs, integrated ones, CPU runtimes, and then the rest."""
     devices = [device for platform in _platforms() for device in platform.get_devices()]
     return sorted(devices, key=_preference)
 
@@ -49,7 +58,7 @@ def choose_device(text: str | None = None) -> cl.Device:
             known = "; ".join(f"{number}: {_label(device)}" for number, device in enumerate(devices))
             raise DeviceError(f"no OpenCL device matches {wanted!r}: give a number or a part of {known}")
     else:
-        matches = [device for device in devices if device_kind(device) != "simulator"]
+        matches = [device for device in devices if device_kind(device) in _CHOSEN_UNNAMED]
     if not devices and any(platform.name == POCL for platform in _platforms()):
         raise DeviceError(
             "PoCL offers no device, as when it cannot write its cache: set POCL_CACHE_DIR to a folder"
@@ -68,8 +77,10 @@ def default_queue(device: str | None = None) -> cl.CommandQueue:
     prepare_compiler(chosen)
     with _queues_lock:
         if chosen not in _queues:
-            _queues[chosen] = cl.CommandQueue(cl.Context([chosen]))
-        return _queues[chosen]
+            forks.require_live_driver(chosen)
+            context = cl.Context([chosen])
+            _queues[chosen] = context, cl.CommandQueue(context)
+        return _queues[chosen][1]
 
 
 def prepare_compiler(device: cl.Device) -> None:
@@ -83,18 +94,8 @@ def is_nvidia(device: cl.Device) -> bool:
     return device.platform.name == "NVIDIA CUDA"
 
 
-@functools.cache
-def _first_process() -> int:
-    return os.getpid()
-
-
 def _platforms() -> Sequence[cl.Platform]:
-    # A driver's threads do not survive a fork, so the first launch would wait for ever.
-    if _first_process() != os.getpid():
-        raise DeviceError(
-            "this process was forked from one that had opened OpenCL: "
-            "start it with multiprocessing's 'spawn' or 'forkserver' method"
-        )
+    forks.note_opening()
     _pin_pocl_threads()
     try:
         return cl.get_platforms()
@@ -111,8 +112,10 @@ def _pin_pocl_threads() -> None:
 
 
 def _preference(device: cl.Device) -> tuple[int, bool, int]:
-    kind_order = ("gpu", "cpu", "simulator").index(device_kind(device))
-    return kind_order, is_embedded(device), -device.max_compute_units
+    if (kind := device_kind(device)) != "gpu":
+        return _KINDS.index(kind), is_embedded(device), -device.max_compute_units
+    lanes = device.max_compute_units * _GPU_LANES_A_UNIT.get(device.vendor_id, _USUAL_GPU_LANES)
+    return 0, bool(device.host_unified_memory), -lanes * max(device.max_clock_frequency, 1)
 
 
 def _label(device: cl.Device) -> str:

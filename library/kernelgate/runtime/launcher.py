@@ -11,8 +11,9 @@ import pyopencl as cl
 from pyopencl.tools import PooledBuffer
 
 from kernelgate.planning import UnsupportedError
+from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
 from kernelgate.runtime.pool import Pool
-from kernelgate.runtime.programs import KernelSpec, create_kernel
+from kernelgate.runtime.programs import KernelSpec, create_kernel_for
 from kernelgate.runtime.traits import read_traits
 
 _QUEUES_KEPT = 64
@@ -38,7 +39,8 @@ def checked_groups(groups: int, what: str) -> int:
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
-        self.kernels: dict[KernelSpec, cl.Kernel] = {}
+        self.kernels: dict[tuple[KernelSpec, int], cl.Kernel] = {}
+        """By the size of their work-groups too."""
         self.recorded: list[cl.Event] | None = None
 
 
@@ -47,6 +49,8 @@ class Launcher:
         if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             # Scratch memory is reused as soon as its last launch is enqueued.
             raise ValueError("queue must be an in-order queue")
+        note_opening()
+        require_live_driver(queue.device)
         self.queue = queue
         self.context = queue.context
         self.traits = read_traits(queue)
@@ -59,19 +63,20 @@ class Launcher:
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
 
-    def kernel(self, spec: KernelSpec) -> cl.Kernel:
+    def kernel(self, spec: KernelSpec, group_size: int) -> cl.Kernel:
         """This thread's own."""
         kernels = self.thread.kernels
-        if spec not in kernels:
-            kernels[spec] = create_kernel(self.queue, spec)
-        return kernels[spec]
+        if (spec, group_size) not in kernels:
+            kernels[spec, group_size] = create_kernel_for(self.queue, spec, group_size)
+        return kernels[spec, group_size]
 
     def launch(
         self, launch: Launch, arguments: Sequence[Any], wait_for: Sequence[cl.Event] | None = None
     ) -> cl.Event:
         spec, groups, group_size, geometry = launch
         thread = self.thread
-        kernel = thread.kernels.get(spec) or self.kernel(spec)
+        refuse_if_dead()
+        kernel = thread.kernels.get((spec, group_size)) or self.kernel(spec, group_size)
         if wait_for and wait_for[-1] is self._last:
             wait_for = wait_for[:-1]  # The queue is in order, and a driver takes time over each event.
         kernel.set_args(*arguments, geometry)

@@ -5,6 +5,8 @@ import threading
 import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool, PooledBuffer
 
+from kernelgate.runtime.forks import refuse_if_dead
+
 
 class Pool(MemoryPool):
     """pyopencl enqueues a migration of each new buffer, to learn at once whether it fits.
@@ -18,6 +20,7 @@ class Pool(MemoryPool):
         self._queue, self._lock = queue, threading.RLock()  # A signal's handler may allocate too.
 
     def allocate(self, size: int) -> PooledBuffer:
+        refuse_if_dead()
         with self._lock:
             managed = self.managed_bytes
             buffer = MemoryPool.allocate(self, size)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from kernelgate.planning import UnsupportedError
 from kernelgate.runtime.devices import prepare_compiler
 
 _PROGRAMS_KEPT = 512
@@ -46,6 +47,25 @@ def create_kernel(queue: cl.CommandQueue, spec: KernelSpec) -> cl.Kernel:
     with _build_lock:
         kernel = cl.Kernel(build_program(queue.context, queue.device, spec.sources, spec.options), spec.name)
         kernel.set_scalar_arg_dtypes([_ARGUMENT_TYPES[letter] for letter in spec.signature])
+    return kernel
+
+
+def create_kernel_for(queue: cl.CommandQueue, spec: KernelSpec, group_size: int) -> cl.Kernel:
+    """For work-groups of that size. A kernel's registers may allow smaller ones than the device does."""
+
+    def largest_group(kernel: cl.Kernel) -> int:
+        return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device))
+
+    if largest_group(kernel := create_kernel(queue, spec)) >= group_size:
+        return kernel
+    # Told the size, a compiler spends fewer registers on each work-item, or runs more of them in a thread.
+    required = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))"
+    told = spec._replace(sources=(f"#undef kernel\n#define kernel __kernel {required}", *spec.sources))
+    if (largest := largest_group(kernel := create_kernel(queue, told))) < group_size:
+        raise UnsupportedError(
+            f"the kernel {spec.name} needs work-groups of {group_size}, "
+            f"and this device runs it in groups of at most {largest}"
+        )
     return kernel
 
 

@@ -14,15 +14,16 @@ def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
     device = queue.device
     is_cpu = device_kind(device) == "cpu"
     claims_avx512 = is_cpu and device.native_vector_width_float >= 16
+    nvidia_generation = device.compute_capability_major_nv if is_nvidia(device) else 0
     return DeviceTraits(
         kind="cpu" if is_cpu else "gpu",
         compute_units=device.max_compute_units,
         max_group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size,
         has_float64="cl_khr_fp64" in device.extensions,
-        has_device_fence=is_nvidia(device),
+        has_device_fence=nvidia_generation >= 7,
         vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
-        has_tensor_cores=is_nvidia(device) and device.compute_capability_major_nv >= 8,
+        has_tensor_cores=nvidia_generation >= 8,
     )
 
 

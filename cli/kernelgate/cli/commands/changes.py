@@ -38,6 +38,7 @@ def changes(
     ] = None,
     device: options.DeviceFilter = None,
     project: options.ProjectFilter = None,
+    config: options.Config = None,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
@@ -64,4 +65,5 @@ def changes(
         note,
         only_open,
         ReportFiles.apart_from(db, json_file, markdown),
+        config,
     )

@@ -29,6 +29,7 @@ def dashboard(
 ) -> None:
     """Show the stored results in a browser, until Ctrl-C."""
     from kernelgate.harness.errors import HarnessError
+    from kernelgate.harness.exclusions import exclusions_near
     from kernelgate.harness.settings import settings_near
     from kernelgate.planning import SPLIT_M
     from kernelgate.planning.plugins import PluginError, load_plugins
@@ -57,7 +58,7 @@ def dashboard(
     from kernelgate.dashboard.source import Source
 
     with reporting(StoreError, HarnessError):
-        source = Source(db, project, settings_near(Path.cwd()).scope)
+        source = Source(db, project, settings_near(Path.cwd()).scope, exclusions_near(Path.cwd()))
         serving.prepare(source, search_progress)
     say(f"Serving {shown} at http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
     serving.serve(host, port)

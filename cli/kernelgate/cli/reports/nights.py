@@ -6,6 +6,7 @@ from typing import Any
 from kernelgate.analysis import stopping
 from kernelgate.analysis.verdict import SEVERITY
 from kernelgate.harness.workflows.nightly import PAIR_THRESHOLD, Night, Pair, Visit
+from kernelgate.harness.workflows.retrying import blames_machine
 from kernelgate.history.changes import short
 from kernelgate.reports.changes import EventReport, changes_json
 from kernelgate.reports.comparisons.sentences import case_notes
@@ -101,7 +102,8 @@ def _harm(pair: Pair) -> tuple[int, float]:
 
 def _outcome(visit: Visit) -> Text:
     if visit.log:
-        return ["does not build: ", Name(visit.log.splitlines()[-1])]
+        words = "the machine could not build it" if blames_machine(visit.log) else "does not build"
+        return [f"{words}: ", Name(visit.log.splitlines()[-1])]
     return f"{visit.status}, {count(len(visit.failed), 'case')} failed" if visit.failed else visit.status
 
 
@@ -115,10 +117,12 @@ def _faults(nights: Sequence[Night]) -> list[str]:
 def _warnings(night: Night) -> Iterator[Text]:
     if night.no_pair:
         yield ["Warning: the tip was not measured in pairs: ", Name(night.no_pair), "."]
-    if night.is_tip_unbuilt:
+    if any(blames_machine(visit.log or "") for visit in night.visits):
+        yield "Warning: a build lacked disk space, memory or the network. The next night tries it again."
+    elif night.is_tip_unbuilt:
         yield [
-            "Warning: a commit that did not build is passed over from now on. If the fault lay in the "
-            "suite or the machine, mend it and run with ",
+            "Warning: a commit that does not build is tried again after a day, and then ever more seldom. "
+            "To try it at once, run with ",
             Name("--retry-failed"),
             ".",
         ]

@@ -204,6 +204,20 @@ def fingerprints(path: Path) -> dict[str, str]:
     return found
 
 
+def digest_of(folder: Path, outputs: Sequence[Path] = ()) -> str:
+    """Of the files in a suite's folder, less hidden ones and those in `outputs`, which running it writes."""
+    digest, left_out = hashlib.sha256(), {each.resolve() for each in outputs}
+    for parent, folders, names in os.walk(root := folder.resolve()):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "." and name != "__pycache__" and Path(parent, name) not in left_out
+        )
+        for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            digest.update(ascii((str(path.relative_to(root)), fingerprints(path))).encode())
+    return digest.hexdigest()[:32]
+
+
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

@@ -11,13 +11,14 @@ from pathlib import Path
 from kernelgate.harness import provenance
 from kernelgate.harness.builds import git_facts, revisions, sides
 from kernelgate.harness.builds.configuration import Configuration, Edits
+from kernelgate.harness.builds.repository import digest_of
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.settings import settings_near
 from kernelgate.harness.sources.base import Discovery, Project
 from kernelgate.harness.sources.registry import open_project
-from kernelgate.store.records import Commit, Described, Run, RunKind
+from kernelgate.store.records import Commit, Coverage, Described, Run, RunKind
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class BuildSession:
         self.project_name = setup.project or project.name
         self.machine = provenance.this_machine(setup.machine)
         self.device = host.choose_device(setup.device) if setup.device else None
+        self.coverage = Coverage(
+            tuple(sorted(each.pattern for each in setup.bench)),
+            tuple(sorted(setup.variants)),
+            tuple(sorted(path.name for path in setup.cases)),
+        )
+        self._suite_digest = digest_of(project.benchmarks, project.outputs)
 
     def resolve(self, *choices: str) -> str:
         """The first that exists. A CI checkout may have a branch only as its remote's."""
@@ -93,7 +100,9 @@ class BuildSession:
             seed=secrets.randbits(32),
             started_at=provenance.now(),
             shard=self.setup.shard,
-            is_narrowed=bool(self.setup.bench or self.setup.variants or self.setup.cases),
+            is_narrowed=any(self.coverage),
+            coverage=self.coverage,
+            suite_digest=self._suite_digest,
         )
 
 

@@ -1,5 +1,6 @@
 """What a benchmark source gives the harness: its cases, and a way to load one and time its calls."""
 
+import re
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -242,6 +243,14 @@ class Project(Protocol):
         ...
 
     def require_benchmarks(self) -> None: ...
+
+    def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
+        """The smallest change to report in the cases that each pattern matches."""
+        ...
+
+    def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
+        """The revision after which those cases' changes are reported. With None, they never are."""
+        ...
 
     def source(self) -> BenchmarkSource: ...
 

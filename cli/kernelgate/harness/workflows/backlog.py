@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
+from kernelgate.harness.workflows.retrying import is_build_due
 from kernelgate.store.records import Run, RunKind
 from kernelgate.store.shards import Shard
 
@@ -27,18 +29,31 @@ def draw_backlog(
     runs: Sequence[Run],
     shard: Shard | None,
     *,
-    unbuilt: Collection[str],
+    unbuilt: Mapping[str, str],
+    spoilt: Collection[str],
     links: Mapping[str, str],
     dropped: Collection[str],
     retry: bool,
+    now: datetime,
 ) -> Backlog:
-    """`line` has the branch's commits and `runs` this testbed's, newest first.
+    """`line` has the branch's commits, and `runs` this testbed's that cover tonight's cases, newest first.
 
-    `unbuilt` and `links` hold uids of runs, and `dropped` the commits that were found tonight to be so.
+    `unbuilt`, `spoilt` and `links` go by the uids of runs. `unbuilt` has the logs of failed builds. A run is
+    spoilt if the machine made a case fail. `dropped` has the commits that were found tonight to be so.
     """
     alone = [run for run in runs if run.kind.follows_branch]
     measured = [run for run in alone if run.uid not in unbuilt]
-    seen = _covered((run for run in (measured if retry else alone) if run.finished_at), shard)
+    failures = defaultdict(list)
+    for run in (run for run in alone if run.uid in unbuilt):
+        failures[run.commit, run.shard].append((run.started_at, unbuilt[run.uid]))
+    waiting = [
+        run
+        for run in alone
+        if run.uid in unbuilt and not (retry or is_build_due(failures[run.commit, run.shard], now))
+    ]
+    seen = _covered(
+        [*waiting, *(run for run in measured if run.finished_at and run.uid not in spoilt)], shard
+    )
     reached = _covered(
         [*measured, *(run for run in runs if run.kind is RunKind.PAIR and run.uid in links)], shard
     )

@@ -1,6 +1,7 @@
 """A night's work: the tip in pairs against the last one, then the unseen commits, newest first."""
 
 import fcntl
+import functools
 import hashlib
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -20,19 +21,20 @@ from kernelgate.harness.workflows.backlog import Backlog, draw_backlog
 from kernelgate.harness.workflows.gate import GateRecord, store_gate
 from kernelgate.harness.workflows.pairing import compare_commits
 from kernelgate.harness.workflows.plan import Found, choose_among
+from kernelgate.harness.workflows.retrying import blames_disk
 from kernelgate.harness.workflows.run import effort_for, finish, record
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links
-from kernelgate.store.queries import list_runs, read_measurements, unbuilt_runs
-from kernelgate.store.records import BUILD, Commit, Described, Run, RunKind, failure_of
+from kernelgate.store.queries import failure_reasons, list_runs, read_measurements, unbuilt_runs
+from kernelgate.store.records import BUILD, Commit, Coverage, Described, Run, RunKind, failure_of
 from kernelgate.store.writing import Writer
 
 PAIR_THRESHOLD = 0.05
 """A pair goes on until each case's change is significant, or shown to be smaller than this."""
 
 _ROUNDS = 5
-_KEPT_ON_RESUMING = ("machine", "device", "environment", "protocol", "is_narrowed")
+_KEPT_ON_RESUMING = ("machine", "device", "environment", "protocol", "coverage")
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,11 @@ def previous_tip(session: BuildSession, database: Database, branch: str | None) 
     )
 
 
+def _covers(run: Run, wanted: Coverage) -> bool:
+    """asv's runs, and those of earlier formats, do not say how their cases were chosen."""
+    return run.coverage.includes(wanted) if run.coverage else not run.is_narrowed and not wanted.case_files
+
+
 @contextmanager
 def sole_nightly(sessions: Sequence[BuildSession]) -> Iterator[bool]:
     """False when the same nightly is already running. The lock ends with its process, however that ends."""
@@ -128,15 +135,23 @@ class Nightly:
         tip = session.tip(branch)
         wanted = set(session.repository.first_parents(tip, after=since and session.resolve(since)))
         night.dropped = self._set_dropped_apart(tip, runs := self.own_runs())
-        backlog = draw_backlog(
+        nightlies = [run for run in runs if run.kind is RunKind.NIGHTLY]
+        unbuilt = unbuilt_runs(self._database)
+        draw = functools.partial(
+            draw_backlog,
             session.repository.first_parents(tip),
-            runs,
-            session.setup.shard,
+            shard=session.setup.shard,
             retry=retry,
-            unbuilt=unbuilt_runs(self._database),
+            now=provenance.now(),
+            unbuilt=unbuilt,
+            spoilt={uid for uid, reason in failure_reasons(self._database, nightlies) if blames_disk(reason)},
             links=gate_links(self._database),
             dropped=night.dropped,
         )
+        backlog = draw([run for run in runs if run.uid in unbuilt or _covers(run, session.coverage)])
+        if not backlog.anchor:  # A night that measured other cases will do.
+            any_night = draw(runs)
+            backlog = replace(backlog, anchor=any_night.anchor, after_anchor=any_night.after_anchor)
         if anchor and not backlog.anchor:
             backlog = replace(
                 backlog, anchor=anchor, after_anchor=set(session.repository.first_parents(tip, after=anchor))
@@ -150,8 +165,8 @@ class Nightly:
                     break
         except KeyboardInterrupt:
             night.interrupted = True
-        unbuilt = [visit.commit.hash for visit in night.visits if visit.status == "unbuilt"]
-        night.is_tip_unbuilt = backlog.is_tip_unbuilt or tip in unbuilt
+        failed = [visit.commit.hash for visit in night.visits if visit.status == "unbuilt"]
+        night.is_tip_unbuilt = backlog.is_tip_unbuilt or tip in failed
         night.left = len(unseen) - sum(visit.status != "unfinished" for visit in night.visits)
         return night
 

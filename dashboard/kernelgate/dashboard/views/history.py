@@ -213,7 +213,9 @@ def _last_change(report: EventReport, step: _Step, labels: Mapping[str, str]) ->
         became = numbers.change(math.exp(change.size), "slower" if line.case.unit == "seconds" else "higher")
     else:
         became = numbers.change(math.exp(-change.size), "faster" if line.case.unit == "seconds" else "lower")
-    if report.is_one_commit(change.span):
+    if change.cause == "drift":
+        where = ["gradually, over ", *report.range(change.span)]
+    elif report.is_one_commit(change.span):
         certainty = "" if change.window == change.span else "most likely "
         where = [f"{certainty}at ", commit_reference(report.changes.commits[change.span.at])]
     else:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import streamlit as st
 
 from kernelgate.analysis.events import Event
-from kernelgate.analysis.steps import LASTING
+from kernelgate.analysis.fitting import LASTING
 from kernelgate.dashboard import controls, text
 from kernelgate.dashboard.charts import figures, history
 from kernelgate.dashboard.controls import View

@@ -39,7 +39,7 @@ def dispatch(descriptor: Descriptor, queue: cl.CommandQueue | None = None) -> Ha
     cache = cache_for(launcher.context)
     index = cache.dispatch(Request(product, scalars, launcher.traits))
     for step in lookup_for(cache, "auto", launcher.traits)(index).launches.steps:
-        launcher.kernel(step.kernel)
+        launcher.kernel(step.kernel, step.group_size)
     return Handle(cache, index, storages)
 
 

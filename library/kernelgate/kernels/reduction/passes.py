@@ -82,6 +82,7 @@ def make_pass(
         "COLUMNS": CPU_COLUMNS,
         "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
         "GROUP_SIZE": device.group_size,
+        "HAS_DEVICE_FENCE": int(device.has_device_fence),
     }
     joins_parts = last and work.split.parts > 1
     entry = "joined" if joins_parts else "of_input" if first else "of_partials"

@@ -7,8 +7,8 @@
 
 #define ELEMENTS_IN_FLIGHT 8
 
-// OpenCL promises no order between groups; PTX does.
-#ifdef __NV_CL_C_VERSION
+// OpenCL promises no order between groups; PTX does, from sm_70.
+#if HAS_DEVICE_FENCE && defined(__NV_CL_C_VERSION)
 #define device_fence() asm volatile("fence.acq_rel.gpu;" ::: "memory")
 #else
 #define device_fence() mem_fence(CLK_GLOBAL_MEM_FENCE)

@@ -5,9 +5,10 @@ import copy
 import io
 import logging
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +109,12 @@ class AsvProject:
         if not (self.benchmarks / "__init__.py").is_file():
             raise self._invalid(f"its benchmark_dir, {self._conf.benchmark_dir!r}, holds no __init__.py")
 
+    def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
+        return self._by_pattern("regressions_thresholds", _threshold)
+
+    def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
+        return self._by_pattern("regressions_first_commits", _revision)
+
     def environment_names(self) -> list[str]:
         with self._inside():
             return [each.name for each in self._environments(Path(os.devnull))]
@@ -194,6 +201,17 @@ class AsvProject:
         commands = self._conf.install_command
         if commands is None or any(each in str(commands) for each in ("{wheel_file}", "{build_cache_dir}")):
             installation.require_wheels(wheels() if len(wheels()) == 1 else [])
+
+    def _by_pattern(self, key: str, read: Callable[[Any], Any]) -> tuple[tuple[re.Pattern[str], Any], ...]:
+        if not isinstance(settings := getattr(self._conf, key) or {}, dict):
+            raise self._invalid(f"{key} cannot be {settings!r}")
+        found = []
+        for pattern, value in settings.items():
+            try:
+                found.append((re.compile(pattern), read(value)))
+            except (re.error, OverflowError, ValueError, TypeError) as error:
+                raise self._invalid(f"{key} cannot have {pattern!r}: {value!r}: {error}") from error
+        return tuple(found)
 
     def _matrix(self) -> list[dict[tuple[str, str | None], Any]]:
         """Every combination that `matrix`, `exclude` and `include` give, also those that cannot be built."""
@@ -282,6 +300,18 @@ def _quietly() -> Iterator[None]:
             yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _threshold(value: Any) -> float:
+    if not float(value) >= 0:
+        raise ValueError("a threshold is a fraction of at least 0, such as 0.05")
+    return float(value)
+
+
+def _revision(value: Any) -> str | None:
+    if value is not None and not (isinstance(value, str) and value.strip()):
+        raise ValueError("a first commit is a hash, a tag or null")
+    return value and value.strip()
 
 
 def _log_end(error: Exception) -> str:

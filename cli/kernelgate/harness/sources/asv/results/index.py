@@ -10,7 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from kernelgate.harness.sources.asv.results.results import Grid
+from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts
+from kernelgate.store.history import HistoryReader
 from kernelgate.store.params import decode_params, reprs_of
 from kernelgate.store.queries import CASE_COLUMNS, case_of
 from kernelgate.store.records import Measurement, Metric
@@ -91,6 +93,20 @@ def name_the_unlisted(batch: Batch, project: str, index: Index) -> None:
             }
             # It keeps its digest, so it keeps these names should the benchmark be unlisted again.
             batch.connection.execute(series.update().where(series.c.id == row["id"]).values(named))
+
+
+def stored_index(database: Database, project: str) -> Index:
+    """What benchmarks.json said, as far as a database's imports kept it."""
+    index = {}
+    for _, case in sorted(HistoryReader(database, project).cases.items()):
+        if not (case.facts.is_unlisted or case.stands_for_code):
+            is_higher_better = case.direction < 0 if case.direction else None
+            index[case.benchmark] = {
+                "unit": case.unit,
+                "param_names": list(case.params),
+                "higher_is_better": is_higher_better,
+            }
+    return index
 
 
 def _distinct(axis: Sequence[str]) -> list[str]:

@@ -1,0 +1,171 @@
+"""Finds how one series changed: by steps, and by drift. Wander and seasons are neither.
+
+A series is fitted with steps alone, with ramps and seasons too, and with a level that wanders. The fit with
+the best penalised likelihood says what it did.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from kernelgate.analysis import steps as staircase
+from kernelgate.analysis.fitting import LASTING, WANDER_PENALTY, Fit, Jump, Ramp, Season, Term
+from kernelgate.analysis.noise_models import NoiseModel, Values, likeliest_model
+from kernelgate.analysis.steps import Step, is_significant, noise_of
+
+# With fewer values, a ramp cannot be told from a step or two.
+_FEWEST_FOR_DRIFT = 8
+# A ramp can pass for steps that are this close, and wander for more than a few.
+_APART, _FEW_JUMPS = 20, 4
+_WANDER_HINT = 3.0
+_JUMP_SIGMAS = 4
+_BENDING = NoiseModel(wander=2**-7)
+_REFITS, _SEASON_PASSES = 2, 3
+# A level that has wandered this far from where it began has drifted, though not steadily.
+_FAR = math.log(1.1)
+# A stretch of this many values is noisier than its series if it seems so by this factor.
+_STRETCH, _NOISIER, _STRETCH_SIGMAS = 14, 2.0, 4
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A gradual change of level within a series, by the indices of its values."""
+
+    first: int
+    """The last value at the old level. `last` is the first at the new one."""
+    last: int
+    size: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A series' lasting changes, each kind in order."""
+
+    steps: Sequence[Step] = ()
+    drifts: Sequence[Drift] = ()
+    background: Values | float = 0.0
+    """What drift, wander and seasons add to each value."""
+
+    def drifted(self, count: int) -> Values:
+        """How far each value has."""
+        moves = (np.interp(range(count), (each.first, each.last), (0, each.size)) for each in self.drifts)
+        return sum(moves, np.zeros(count))
+
+
+def find_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES) -> Shape:
+    """With the changes of at least that size."""
+    noise = noise_of(values)
+    if len(values) < 2 * LASTING or np.ptp(calm := staircase.calmed(values, noise)) < least:
+        return Shape()
+    best = stairs = staircase.fit_jumps(calm, noise)
+    if len(values) >= _FEWEST_FOR_DRIFT and not _is_plain(stairs):
+        free = Fit(np.diff(calm), noise, NoiseModel()).improve()
+        best = min([stairs, free, *_wandering_fits(np.diff(calm), noise)], key=lambda fit: fit.cost)
+    if seasons_left and (seasons := best.explained(Season)).any():
+        # A season swells the estimate of the noise, and its peaks are clipped as outliers. So start again.
+        seasons = np.append(0, seasons.cumsum())
+        shape = find_shape(values - seasons, least, seasons_left - 1)
+        return replace(shape, background=shape.background + seasons)
+    if best.model.wander or not all(isinstance(term, Jump) for term in best.terms):
+        shape = _shape_of(best, calm, noise, least)
+    else:
+        shape = Shape(staircase.confirm(values, calm, best, least))
+    return replace(shape, steps=list(_above_local_noise(values - shape.background, noise, shape.steps)))
+
+
+def _is_plain(stairs: Fit) -> bool:
+    """Whether steps explain the series so well that no other fit need be tried. Most series are so."""
+    jumps = sorted(zip(stairs.terms, stairs.sizes, strict=True))
+    are_apart = all(b[0] - a[0] > _APART or up * down < 0 for (a, up), (b, down) in pairwise(jumps))
+    is_simple = are_apart and len(jumps) <= _FEW_JUMPS and not stairs.hints_at_more()
+    return is_simple and not likeliest_model(stairs.residuals, _WANDER_HINT).wander
+
+
+def _wandering_fits(differences: Values, noise: float) -> Iterator[Fit]:
+    penalty, tried = WANDER_PENALTY * math.log(len(differences)), {NoiseModel()}
+    # What is left with no term at all but the plainest jumps is the most wander that there could be.
+    middle, reach = np.median(differences), _JUMP_SIGMAS * math.sqrt(2) * noise
+    residuals = np.where(np.abs(differences - middle) < reach, differences, middle)
+    for _ in range(1 + _REFITS):
+        if (model := likeliest_model(residuals, penalty)) in tried:
+            return
+        tried.add(model)
+        yield (fit := Fit(differences, noise, model).improve())
+        residuals = fit.residuals
+
+
+def _shape_of(fit: Fit, calm: Values, noise: float, least: float) -> Shape:
+    sigmas = staircase.significant_sigmas(len(calm))
+    if not fit.model.wander and any(isinstance(term, Ramp) for term in fit.terms):
+        # No drift is quite straight, and a jump must not just make up for a bend.
+        for term in _remove_weak(Fit(np.diff(calm), noise, _BENDING, fit.terms), sigmas, Jump):
+            fit.remove(term)
+        fit.refit_ramps()
+    _remove_weak(fit, sigmas, Jump, Ramp)
+    background = np.append(0, np.cumsum(fit.explained(Ramp, Season) + fit.wander))
+    sized = dict(zip(fit.terms, zip(fit.sizes.tolist(), fit.errors.tolist(), strict=True), strict=True))
+    jumps = sorted(term for term in sized if isinstance(term, Jump))
+    bounds, flat, steps = [0, *(jump.at + 1 for jump in jumps), len(calm)], calm - background, []
+    for jump, start, end in zip(jumps, bounds, bounds[2:], strict=False):
+        if abs(sized[jump][0]) >= least and staircase.are_both_held(flat[start:end], jump.at + 1 - start):
+            places = 1 + fit.places_of(jump, staircase.PLAUSIBLE)
+            steps.append(Step(jump.at + 1, int(places[0]), int(places[-1]), *sized[jump]))
+    drifts = list(_drifts({term: sized[term] for term in sized if isinstance(term, Ramp)}))
+    wandered = float(fit.wander.sum())
+    if not drifts and abs(wandered) >= max(_FAR, sigmas * noise):
+        drifts = [_net_drift(np.append(0, np.cumsum(fit.wander)), noise)]
+    return Shape(steps, [each for each in drifts if abs(each.size) >= least], background)
+
+
+def _remove_weak(fit: Fit, sigmas: float, *kinds: type) -> list[Term]:
+    """The weakest first, until all that remain of those kinds are significant. Gives the removed ones."""
+    removed = []
+    while weak := {
+        term: abs(size) / error
+        for term, size, error in zip(fit.terms, fit.sizes, fit.errors, strict=True)
+        if isinstance(term, kinds) and not is_significant(size, error, sigmas)
+    }:
+        fit.remove(term := min(weak, key=weak.__getitem__))
+        removed.append(term)
+    return removed
+
+
+def _drifts(ramps: dict[Ramp, tuple[float, float]]) -> Iterator[Drift]:
+    """Ramps may overlap, to follow a curve. A drift lasts for as long as their sum keeps its direction."""
+    going = None
+    for first, last in pairwise(sorted({end for ramp in ramps for end in ramp})):
+        shares = [
+            np.multiply(both, (last - first) / (ramp.last - ramp.first))
+            for ramp, both in ramps.items()
+            if ramp.first <= first and last <= ramp.last
+        ]
+        size, error = np.sum(shares, axis=0).tolist() if shares else (0.0, 0.0)
+        is_moving = abs(size) > 2 * error
+        if going and is_moving and going.size * size > 0 and first - going.last <= LASTING:
+            going = Drift(going.first, last, going.size + size, math.hypot(going.error, error))
+        elif is_moving:
+            yield from filter(None, [going])
+            going = Drift(first, last, size, error)
+    yield from filter(None, [going])
+
+
+def _net_drift(level: Values, noise: float) -> Drift:
+    """From where the level last was at its first height, to where it first was at its last."""
+    shares = level / level[-1]
+    first = int(np.flatnonzero(shares <= 0)[-1])
+    return Drift(first, first + int(np.argmax(shares[first:] >= 1)), float(level[-1]), noise)
+
+
+def _above_local_noise(values: Values, noise: float, steps: Sequence[Step]) -> Iterator[Step]:
+    """A series may be far noisier in one stretch than on the whole."""
+    bounds = [0, *(step.at for step in steps), len(values)]
+    for step, start, end in zip(steps, bounds, bounds[2:], strict=False):
+        sides = values[max(step.at - _STRETCH, 0) : step.at], values[step.at : step.at + _STRETCH]
+        noises = np.array([noise_of(side) if len(side) > 2 * LASTING else noise for side in sides])
+        error = math.hypot(*(np.maximum(noises, noise) / np.sqrt([step.at - start, end - step.at])))
+        if noises.max() < _NOISIER * noise or is_significant(step.size, error, _STRETCH_SIGMAS):
+            yield step

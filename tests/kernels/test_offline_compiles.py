@@ -1,0 +1,128 @@
+"""Compiles the GPU forms for GPUs that are not here, with their makers' own back ends."""
+
+import dataclasses
+import functools
+import subprocess
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+import pytest
+
+from kernelgate import graph
+from kernelgate.forest import FOREST, prediction
+from kernelgate.forest.problem import Problem
+from kernelgate.forest.programs import specialise
+from kernelgate.kernels import attention, axpy, matmul, reduce
+from kernelgate.runtime.launcher import Launcher, launcher_for
+from kernelgate.runtime.programs import Source
+from tests.support import devices
+from tests.support.forests import ADAPTIVE
+from tests.support.programs import missing, require_program
+
+pytestmark = pytest.mark.sweep
+
+MAXWELL = dataclasses.replace(
+    devices.HOPPER, compute_units=16, has_device_fence=False, has_tensor_cores=False
+)
+GPUS = {
+    "sm_52": MAXWELL,
+    "sm_70": dataclasses.replace(MAXWELL, has_device_fence=True),
+    "sm_80": devices.HOPPER,
+    "gfx1030": dataclasses.replace(MAXWELL, max_group_size=256, local_bytes=64 << 10),
+    "tgllp": dataclasses.replace(MAXWELL, max_group_size=512, local_bytes=64 << 10, has_float64=False),
+}
+# What an older GPU can assemble, a newer one can.
+OLDER = {"sm_70": "sm_52", "sm_80": "sm_70"}
+
+
+def call_everything(queue, has_float64):
+    def array(*shape, dtype=np.float32):
+        return cla.empty(queue, shape, dtype)
+
+    for dtype in (np.float32, ml_dtypes.bfloat16, *[np.float64] * has_float64):
+        matmul(array(512, 512, dtype=dtype), array(512, 512, dtype=dtype))
+    reduce(array(1 << 20), "sum")
+    reduce(array(9, 9, dtype=np.float16), "max", variant="single_item")
+    axpy(2.0, array(4096), array(4096))
+    for dtype, queries in ((np.float32, 256), (np.float16, 1)):
+        attention(array(1, 2, queries, 64, dtype=dtype), *[array(1, 2, 2048, 64, dtype=dtype)] * 2)
+    x = graph.input("x", (9, 300))
+    graph.compile(graph.Graph(y=graph.softmax(graph.relu(x))), queue)(x=array(9, 300))
+
+
+@functools.cache
+def programs_for(gpu):
+    """Their sources and options. Nothing is built or launched."""
+    queue, specs = devices.queue_for("any:gpu", apart=True), []
+    launcher = launcher_for(queue)
+    launcher.traits = GPUS[gpu]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            Launcher,
+            "launch",
+            lambda _, launch, *given: specs.append(launch.kernel) or cl.enqueue_marker(queue),
+        )
+        patch.setattr("kernelgate.graph.executor.compiling.create_kernel", lambda *given: None)
+        call_everything(queue, launcher.traits.has_float64)
+    size = {"rows": 1000, "columns": 9, "features": 3}
+    adaptive = Problem(criterion="squared_error", classes=0, **size, **ADAPTIVE)
+    fixed = Problem(criterion="entropy", classes=3, bins=128, **size)
+    specs += [
+        each.spec
+        for each in specialise(launcher, adaptive, FOREST.plan("auto", adaptive, launcher.traits)).values()
+    ]
+    specs += [specialise(launcher, fixed, FOREST.plan("before", fixed, launcher.traits))["search_wide"].spec]
+    return {(spec.sources, spec.options) for spec in specs} | {
+        ((Source(prediction.__package__, "prediction.cl"),), "-DWIDTH=1")
+    }
+
+
+def commands_for(gpu, options):
+    if gpu == "tgllp":
+        return [
+            [require_program("ocloc"), "compile", "-q", "-device", gpu, "-file", "k.cl", "-options", options]
+        ]
+    clang = [
+        require_program("clang-15"),
+        "-cl-std=CL1.2",
+        "-w",
+        "-O1",
+        "k.cl",
+        *options.replace("-D", " -D").split(),
+    ]
+    if gpu.startswith("gfx"):
+        return [[*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={gpu}", "-nogpulib", "-c"]]
+    if not (library := Path("/usr/lib/clc/nvptx64--nvidiacl.bc")).exists():
+        missing("libclc (libclc-15)")
+    nvidia = ["--target=nvptx64--nvidiacl", f"-march={gpu}", "-D__NV_CL_C_VERSION=120", "-S", "-o", "k.ptx"]
+    passed = ["-mlink-builtin-bitcode", str(library), "-target-feature", "+ptx70"]
+    # The ptxas of CUDA 13 and later knows nothing before sm_75.
+    return [
+        [*clang, *nvidia, *(word for each in passed for word in ("-Xclang", each))],
+        [require_program("ptxas-12"), "-O1", f"-arch={gpu}", "k.ptx"],
+    ]
+
+
+def errors_of(gpu, sources, options, folder):
+    (folder / "k.cl").write_text(
+        "\n".join(each if isinstance(each, str) else each.read() for each in sources)
+    )
+    for command in commands_for(gpu, options):
+        if (done := subprocess.run(command, cwd=folder, capture_output=True, text=True)).returncode:
+            return f"{sources[-1]}: {done.stdout}{done.stderr}"[:3000]
+    return ""
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_every_gpu_form_compiles(gpu, tmp_path):
+    programs = programs_for(gpu) - (programs_for(OLDER[gpu]) if gpu in OLDER else set())
+    assert programs
+    assert "".join(errors_of(gpu, *each, tmp_path) for each in programs) == ""
+
+
+def test_the_fence_is_refused_before_sm_70(tmp_path):
+    fenced = programs_for("sm_70") - programs_for("sm_52")
+    assert any("requires .target sm_70" in errors_of("sm_52", *each, tmp_path) for each in fenced)
