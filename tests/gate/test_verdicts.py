@@ -217,6 +217,13 @@ def test_a_spent_budget_is_inconclusive_and_says_what_it_would_need(tmp_path):
     assert f"It would need about --budget {report['budget_needed']}." in report["text"]
 
 
+@pytest.mark.variation
+def test_the_bases_settings_can_make_inconclusive_a_failure(tmp_path):
+    settings = "[tool.kernelgate]\non-inconclusive = {!r}".format
+    two_folders(tmp_path, {"pyproject.toml": settings("fail")}, head={"pyproject.toml": settings("warn")})
+    assert gate(tmp_path, "--budget", "0.000001", code=5)["verdict"] == "inconclusive"
+
+
 def test_the_scope_is_the_bases_until_the_command_widens_it(tmp_path):
     suite = SUITE.format(names=["a1", "a2"]) + "time_it.param_names = ['variant']"
     both = {"benchmarks/a.py": suite, "pyproject.toml": "[tool.kernelgate]\nvariants = ['a1']"}

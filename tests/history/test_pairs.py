@@ -61,7 +61,9 @@ def together(unpaired, *pairs):
 
 def steps_in(values, ratio):
     at = np.arange(len(values))
-    found = narrowed(point_of((0, len(values) - 1), ratio), Series(None, at, at, at, np.array(values)))
+    found = narrowed(
+        point_of((0, len(values) - 1), ratio), Series(None, at, at, at, np.array(values), 0 * at)
+    )
     return [(each.span, round(math.exp(each.size), 2)) for each in found]
 
 

@@ -70,7 +70,7 @@ def test_an_acknowledged_drift_opens_again_once_it_has_gone_much_further(tmp_pat
 
 def test_a_staircase_of_real_steps_is_no_drift():
     shape = find_shape(np.log(noisy(sum(step(at, 1.03) for at in range(20, 200, 12))))[0], 0.01)
-    assert ([each.at for each in shape.steps], shape.drifts) == (list(range(20, 200, 12)), [])
+    assert ([each.at for each in shape.steps], list(shape.drifts)) == (list(range(20, 200, 12)), [])
 
 
 @pytest.mark.parametrize("season", [0.08 * (np.arange(200) % 7 < 2), 0.04 * np.sin(np.arange(200) / 5)])

@@ -15,7 +15,7 @@ from kernelgate import graph
 from kernelgate.forest import FOREST, prediction
 from kernelgate.forest.problem import Problem
 from kernelgate.forest.programs import specialise
-from kernelgate.kernels import attention, axpy, matmul, reduce
+from kernelgate.kernels import attention, axpy_strided_batched, matmul, reduce
 from kernelgate.runtime.launcher import Launcher, launcher_for
 from kernelgate.runtime.programs import Source
 from tests.support import devices
@@ -46,11 +46,11 @@ def call_everything(queue, has_float64):
         matmul(array(512, 512, dtype=dtype), array(512, 512, dtype=dtype))
     reduce(array(1 << 20), "sum")
     reduce(array(9, 9, dtype=np.float16), "max", variant="single_item")
-    axpy(2.0, array(4096), array(4096))
+    axpy_strided_batched(queue, 512, 8, array(4096), array(4096), 2.0, x_stride=512, y_stride=512)
     for dtype, queries in ((np.float32, 256), (np.float16, 1)):
         attention(array(1, 2, queries, 64, dtype=dtype), *[array(1, 2, 2048, 64, dtype=dtype)] * 2)
     x = graph.input("x", (9, 300))
-    graph.compile(graph.Graph(y=graph.softmax(graph.relu(x))), queue)(x=array(9, 300))
+    graph.Executor(queue, graph.Graph(y=graph.softmax(graph.relu(x))))({"x": array(9, 300)})
 
 
 @functools.cache

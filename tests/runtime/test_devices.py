@@ -104,7 +104,7 @@ def test_a_kernel_that_allows_only_small_groups_is_built_for_the_size(one_queue,
     if when_told == 64:
         assert required(create_kernel_for(one_queue, spec, 64)) == 64
     else:
-        with pytest.raises(UnsupportedError, match="hungry needs work-groups of 64, .* at most 32"):
+        with pytest.raises(UnsupportedError, match=r"hungry needs work-groups of 64, .* at most 32"):
             create_kernel_for(one_queue, spec, 64)
 
 

@@ -156,7 +156,7 @@ def test_a_writer_gives_up_on_a_suspended_one_and_says_why(server, monkeypatch):
         assert "lock_timeout = '60s'" in Postgres.begin_writing
         monkeypatch.setattr(Postgres, "begin_writing", Postgres.begin_writing.replace("'60s'", "'50ms'"))
         with (
-            pytest.raises(StoreError, match="another program has held it .* may be suspended"),
+            pytest.raises(StoreError, match=r"another program has held it .* may be suspended"),
             second.writing(),
         ):
             pass

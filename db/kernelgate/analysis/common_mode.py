@@ -24,6 +24,8 @@ from kernelgate.analysis.steps import (
 
 _RUNS_A_BLOCK = 10
 _SIGMAS = 3
+# Differences over these many runs, unlike the values themselves, hardly feel a series' own steps and drift.
+_LAGS = (1, 3, 9, 18)
 _NIGHTS_APART_SECONDS, _LONGEST_NIGHT_SECONDS = 3 * 3600, 12 * 3600
 # A night is never much faster than the rest, but it may be much slower.
 _NIGHT_SIGMAS, _SLOWEST_NIGHT = 8, math.log(2)
@@ -61,9 +63,12 @@ def find_shapes(series: Sequence[LogSeries], nights: Indices, least: float) -> l
 
 def _sensitivity(logs: Values, common: Values) -> float:
     """How much of the common-mode noise a series feels: 1, unless its values clearly say otherwise."""
-    noise, moves = math.sqrt(2) * noise_of(logs - common), np.diff(common)
-    clipped = np.clip(np.diff(logs) - moves, -_SIGMAS * noise, _SIGMAS * noise)
-    return 1 + float(clipped @ moves / (moves @ moves + 4 * noise**2))
+    noise = math.sqrt(2) * noise_of(logs - common)
+    moves, excess = (
+        np.concatenate([each[lag:] - each[:-lag] for lag in _LAGS]) for each in (common, logs - common)
+    )
+    clipped = np.clip(excess, -_SIGMAS * noise, _SIGMAS * noise)
+    return 1 + float(clipped @ moves / (moves @ moves + 4 * len(_LAGS) * noise**2))
 
 
 def _beside_shared(

@@ -110,6 +110,9 @@ class Fit:
     def errors(self) -> Values:
         return np.asarray(np.sqrt(self._inverse.diagonal() * self.variance))
 
+    def has(self, *kinds: type) -> bool:
+        return any(isinstance(term, kinds) for term in self.terms)
+
     def explained(self, *kinds: type) -> Values:
         """The differences that the terms of those kinds account for."""
         terms = zip(self.terms, self.sizes, strict=True)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
 
 from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.steps import calmed, noise_of
@@ -16,9 +15,7 @@ FEWEST_SERIES = 6
 """With fewer, one series' own noise would be taken for common-mode noise."""
 
 _RECENT_RUNS = 9
-# A series has an edge where this many values on either side differ by this many of its standard deviations.
-_EDGE_RUNS, _EDGE_SIGMAS = 8, 1.75
-_PASSES = 4
+_BLOCK_RUNS = 21  # Whole weeks of nights.
 
 
 class LogSeries(NamedTuple):
@@ -30,45 +27,27 @@ class LogSeries(NamedTuple):
 
 
 def run_offsets(series: Sequence[LogSeries], run_count: int) -> tuple[Values, Indices]:
-    """The offsets, and the runs that have enough series for one.
+    """The offsets, and the runs that have enough series for one."""
+    guess = _first_guess(series, run_count)
+    counts = np.bincount(np.concatenate([each.runs for each in series]), minlength=run_count)
+    return guess + _shared_drift(series, guess), np.flatnonzero(counts >= FEWEST_SERIES)
 
-    A first guess adds up its small errors from run to run, and would lend every series the same slow drift.
-    So it is mended by least squares, with each series level between its own edges.
+
+def _shared_drift(series: Sequence[LogSeries], guess: Values) -> Values:
+    """The first guess adds up its small errors from run to run, and so lends every series the same drift.
+
+    That drift is what most series' means do from one block of runs to the next.
     """
-    offsets, runs = _first_guess(series, run_count), np.concatenate([each.runs for each in series])
-    rests, stretches, floors = [], [], []
-    for each in series:
-        noise = noise_of(rest := each.logs - offsets[each.runs])
-        rests.append(calm := calmed(rest, noise))
-        stretches.append(_stretch_starts(calm, noise))
-        floors.append(noise**2)
-    rest, stretch = np.concatenate(rests), np.concatenate(stretches).cumsum() - 1
-    owner = np.repeat(np.arange(len(series)), [len(each.runs) for each in series])
-    for _ in range(_PASSES):
-        residuals = rest - _means(stretch, rest)[stretch]
-        # A series that drifts or wanders counts for little, and none counts for more than the median one.
-        variances = np.maximum(_means(owner, residuals**2), floors)
-        weights = 1 / np.maximum(variances, np.median(variances))[owner]
-        mend = np.bincount(runs, weights * residuals, run_count) / np.maximum(
-            np.bincount(runs, weights, run_count), 1e-300
-        )
-        offsets, rest = offsets + mend, rest - mend[runs]
-    return offsets, np.flatnonzero(np.bincount(runs, minlength=run_count) >= FEWEST_SERIES)
-
-
-def _means(groups: Indices, values: Values) -> Values:
-    return np.asarray(np.bincount(groups, values) / np.bincount(groups))
-
-
-def _stretch_starts(calm: Values, noise: float) -> NDArray[np.bool_]:
-    """Edges are judged by nearby values alone, so that the first guess's drift makes none."""
-    sums, at = np.append(0, calm.cumsum()), np.arange(1, len(calm))
-    start, end = np.maximum(at - _EDGE_RUNS, 0), np.minimum(at + _EDGE_RUNS, len(calm))
-    heights = np.abs((sums[end] - sums[at]) / (end - at) - (sums[at] - sums[start]) / (at - start))
-    heights *= np.sqrt(2 / _EDGE_RUNS / (1 / (end - at) + 1 / (at - start)))
-    return np.append(
-        True, (heights > _EDGE_SIGMAS * noise) & (heights == maximum_filter1d(heights, _EDGE_RUNS - 1))
-    )
+    blocks = -(-len(guess) // _BLOCK_RUNS)
+    means = np.full((len(series), blocks), np.nan)
+    for own, each in zip(means, series, strict=True):
+        rest, block = each.logs - guess[each.runs], each.runs * blocks // len(guess)
+        counts = np.bincount(block, minlength=blocks)
+        np.divide(np.bincount(block, calmed(rest, noise_of(rest)), blocks), counts, own, where=counts > 0)
+    known = (each[np.isfinite(each)] for each in np.diff(means).T)
+    moves = [_middle_of_most(each) if len(each) >= FEWEST_SERIES else 0 for each in known]
+    middles = (np.arange(blocks) + 0.5) * len(guess) / blocks
+    return np.asarray(np.interp(np.arange(len(guess)) + 0.5, middles, np.cumsum([0, *moves])))
 
 
 def _first_guess(series: Sequence[LogSeries], run_count: int) -> Values:

@@ -21,6 +21,11 @@ _FEWEST_FOR_DRIFT = 8
 # A ramp can pass for steps that are this close, and wander for more than a few.
 _APART, _FEW_JUMPS = 20, 4
 _WANDER_HINT = 3.0
+# Steps that follow a ramp are at most 3.5 times the deviation that they leave.
+_SHARP_SIGMAS, _AS_CLOSE = 5.0, 1.3
+_SHORT_RAMP = 12
+# A season's peaks make more than this share of the values, and outliers less.
+_PEAK_SHARE = 0.1
 _JUMP_SIGMAS = 4
 _BENDING = NoiseModel(wander=2**-7)
 _REFITS, _SEASON_PASSES = 2, 3
@@ -61,20 +66,60 @@ def find_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES)
     noise = noise_of(values)
     if len(values) < 2 * LASTING or np.ptp(calm := staircase.calmed(values, noise)) < least:
         return Shape()
-    best = stairs = staircase.fit_jumps(calm, noise)
-    if len(values) >= _FEWEST_FOR_DRIFT and not _is_plain(stairs):
-        free = Fit(np.diff(calm), noise, NoiseModel()).improve()
-        best = min([stairs, free, *_wandering_fits(np.diff(calm), noise)], key=lambda fit: fit.cost)
-    if seasons_left and (seasons := best.explained(Season)).any():
+    best = _best_fit(values, calm, noise)
+    if seasons_left and best.has(Season):
         # A season swells the estimate of the noise, and its peaks are clipped as outliers. So start again.
-        seasons = np.append(0, seasons.cumsum())
+        if np.mean(np.abs(values - calm) > noise) > _PEAK_SHARE:
+            swing = float(np.quantile(np.abs(np.diff(values)), 1 - _PEAK_SHARE))
+            mild = staircase.calmed(values, max(noise, swing / 2))
+            best = Fit(np.diff(mild), noise_of(mild), best.model).improve()
+        seasons = np.append(0, best.explained(Season).cumsum())
         shape = find_shape(values - seasons, least, seasons_left - 1)
         return replace(shape, background=shape.background + seasons)
-    if best.model.wander or not all(isinstance(term, Jump) for term in best.terms):
-        shape = _shape_of(best, calm, noise, least)
+    if best.model.wander or best.has(Ramp, Season):
+        shape = _shape_of(best, values, calm, noise, least)
     else:
         shape = Shape(staircase.confirm(values, calm, best, least))
     return replace(shape, steps=list(_above_local_noise(values - shape.background, noise, shape.steps)))
+
+
+def _best_fit(values: Values, calm: Values, noise: float) -> Fit:
+    stairs = staircase.fit_jumps(calm, noise)
+    if len(values) < _FEWEST_FOR_DRIFT or _is_plain(stairs):
+        return stairs
+    free = Fit(np.diff(calm), noise, NoiseModel()).improve()
+    best = min([stairs, free, *_wandering_fits(np.diff(calm), noise)], key=lambda fit: fit.cost)
+    if _are_sharp(stairs) and stairs.residuals.var() <= _AS_CLOSE * best.residuals.var():
+        return stairs
+    abrupt = [term for term in best.terms if isinstance(term, Ramp) and _is_abrupt(values, term, noise)]
+    for ramp in abrupt:
+        best.remove(ramp)
+    return best.improve(only_jumps=True) if abrupt else best
+
+
+def _are_sharp(stairs: Fit) -> bool:
+    """Evenly spaced steps are also a ramp and a season. A true ramp would leave no jump so sharp."""
+    places = sorted(term.at for term in stairs.terms if isinstance(term, Jump))
+    if len(places) <= _FEW_JUMPS:
+        return False
+    deviation = stairs.residuals.cumsum()[places[0] : places[-1]].std()
+    return bool(np.abs(stairs.sizes).min() >= _SHARP_SIGMAS * deviation)
+
+
+def _is_abrupt(values: Values, ramp: Ramp, noise: float) -> bool:
+    """An outlier beside a step is clipped to between the two levels, and so looks like a short ramp."""
+    if ramp.last - ramp.first > _SHORT_RAMP:
+        return False
+    start = max(ramp.first - _SHORT_RAMP // 2, 0)
+    near = values[start : ramp.last + _SHORT_RAMP // 2 + 1]
+    ends = ramp.first - start, ramp.last - start
+    old, new = np.median(near[: ends[0] + 1]), np.median(near[ends[1] :])
+    places = np.arange(len(near))
+    steps = np.where(places < places[:, None], old, new)
+    abrupt, gradual = (
+        staircase.misfit(near - each, noise) for each in (steps, np.interp(places, ends, (old, new)))
+    )
+    return bool(abrupt.sum(axis=1).min() < gradual.sum() + staircase.PLAUSIBLE)
 
 
 def _is_plain(stairs: Fit) -> bool:
@@ -98,9 +143,9 @@ def _wandering_fits(differences: Values, noise: float) -> Iterator[Fit]:
         residuals = fit.residuals
 
 
-def _shape_of(fit: Fit, calm: Values, noise: float, least: float) -> Shape:
+def _shape_of(fit: Fit, values: Values, calm: Values, noise: float, least: float) -> Shape:
     sigmas = staircase.significant_sigmas(len(calm))
-    if not fit.model.wander and any(isinstance(term, Ramp) for term in fit.terms):
+    if not fit.model.wander and fit.has(Ramp):
         # No drift is quite straight, and a jump must not just make up for a bend.
         for term in _remove_weak(Fit(np.diff(calm), noise, _BENDING, fit.terms), sigmas, Jump):
             fit.remove(term)
@@ -114,6 +159,9 @@ def _shape_of(fit: Fit, calm: Values, noise: float, least: float) -> Shape:
         if abs(sized[jump][0]) >= least and staircase.are_both_held(flat[start:end], jump.at + 1 - start):
             places = 1 + fit.places_of(jump, staircase.PLAUSIBLE)
             steps.append(Step(jump.at + 1, int(places[0]), int(places[-1]), *sized[jump]))
+    if not fit.model.wander:  # Then the values that were not clipped can place the steps.
+        placed = staircase.locate(values - background, [step.at for step in steps])
+        steps = [replace(new, size=old.size, error=old.error) for old, new in zip(steps, placed, strict=True)]
     drifts = list(_drifts({term: sized[term] for term in sized if isinstance(term, Ramp)}))
     wandered = float(fit.wander.sum())
     if not drifts and abs(wandered) >= max(_FAR, sigmas * noise):
@@ -166,6 +214,7 @@ def _above_local_noise(values: Values, noise: float, steps: Sequence[Step]) -> I
     for step, start, end in zip(steps, bounds, bounds[2:], strict=False):
         sides = values[max(step.at - _STRETCH, 0) : step.at], values[step.at : step.at + _STRETCH]
         noises = np.array([noise_of(side) if len(side) > 2 * LASTING else noise for side in sides])
-        error = math.hypot(*(np.maximum(noises, noise) / np.sqrt([step.at - start, end - step.at])))
+        counts = np.minimum([step.at - start, end - step.at], _STRETCH)
+        error = math.hypot(*(np.maximum(noises, noise) / np.sqrt(counts)))
         if noises.max() < _NOISIER * noise or is_significant(step.size, error, _STRETCH_SIGMAS):
             yield step

@@ -80,7 +80,7 @@ def locate(values: Values, cuts: Sequence[int]) -> list[Step]:
     for at in range(1, len(bounds) - 1):
         start, end = bounds[at - 1], bounds[at + 1]
         old, new = _level(values[start : bounds[at]], noise), _level(values[bounds[at] : end], noise)
-        misfits = [_misfit(values[start : end - 1] - level, noise) for level in (old, new)]
+        misfits = [misfit(values[start : end - 1] - level, noise) for level in (old, new)]
         costs = np.cumsum(misfits[0] - misfits[1])
         bounds[at] = cut = start + 1 + int(costs.argmin())
         plausible = start + 1 + np.flatnonzero(costs <= costs.min() + PLAUSIBLE)
@@ -135,6 +135,6 @@ def _level(values: Values, noise: float) -> float:
     return float(middle + np.minimum(np.maximum(values - middle, -clip), clip).sum() / len(values))
 
 
-def _misfit(residuals: Values, noise: float) -> Values:
+def misfit(residuals: Values, noise: float) -> Values:
     """Squared sigmas near the level. Far from it, they grow as slowly as Student's, to allow for outliers."""
     return 6 * np.log1p((residuals / noise) ** 2 / 5)

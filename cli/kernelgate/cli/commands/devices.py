@@ -7,10 +7,11 @@ from kernelgate.cli.terminal import print_table, say, write_json
 
 def devices(device: options.Device = None, json_file: options.Json = None) -> None:
     """List the OpenCL devices, and mark the default one."""
+    from kernelgate.runtime import DeviceError
     from kernelgate.runtime import devices as opencl
     from kernelgate.runtime.description import describe_device
 
-    with reporting(opencl.DeviceError):
+    with reporting(DeviceError):
         chosen = opencl.choose_device(device)
     listed = [
         {"number": number, "chosen": each == chosen, **describe_device(each)}
@@ -24,5 +25,5 @@ def devices(device: options.Device = None, json_file: options.Json = None) -> No
         keys=2,
     )
     say("* would be used. Choose another with --device or KERNELGATE_DEVICE.")
-    with reporting(opencl.DeviceError):
+    with reporting(DeviceError):
         opencl.prepare_compiler(chosen)

@@ -9,7 +9,7 @@
 
 // OpenCL promises no order between groups; PTX does, from sm_70.
 #if HAS_DEVICE_FENCE && defined(__NV_CL_C_VERSION)
-#define device_fence() asm volatile("fence.acq_rel.gpu;" ::: "memory")
+#define device_fence() __asm__ volatile("fence.acq_rel.gpu;" ::: "memory")
 #else
 #define device_fence() mem_fence(CLK_GLOBAL_MEM_FENCE)
 #endif
