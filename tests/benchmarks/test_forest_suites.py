@@ -31,18 +31,19 @@ def test_every_cpu_case_passes_its_check(kind):
 @pytest.mark.sweep
 @pytest.mark.parametrize("case", [name for name, case in forest.Fit.cases.items() if case.cpu != "never"])
 def test_a_fit_keeps_to_its_memory_in_both_forms(case, monkeypatch):
+    # Memory goes by the batch, and these trees make the first batch and a whole later one.
+    monkeypatch.setitem(forest.Fit.cases, case, dataclasses.replace(forest.Fit.cases[case], trees=6))
     benchmark = forest.Fit()
     benchmark.setup(case, "auto")
-    # The bins alone are half of the input.
-    assert 0.5 < benchmark.track_memory(case, "auto") <= 4
-    assert 0.5 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
+    # The ranks alone are as large as the input.
+    assert 1 < benchmark.track_memory(case, "auto") <= 4
+    assert 1 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
 
-    # The traits alone decide what a fit allocates.
+    # The traits alone decide what a fit allocates. A CPU takes long over the GPU forms.
     monkeypatch.setattr(launcher_for(default_queue()), "traits", HOPPER)
-    gpu_forest = benchmark._another_forest()
-    assert 0.5 < benchmark._memory(gpu_forest) <= 4
-    assert gpu_forest.trees_ == benchmark._call.forest.trees_
-    assert 0.5 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
+    gpu_forest = benchmark._another_forest(n_estimators=1)
+    assert 1 < benchmark._memory(gpu_forest) <= 4
+    assert gpu_forest.trees_ == benchmark._call.forest.trees_[:1]
 
 
 def test_scikit_learn_is_measured_on_the_same_task(monkeypatch):

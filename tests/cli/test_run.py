@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from benchmarks.reduce import Reduce
 from tests.support import pages
 from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
 from tests.support.devices import find_device
@@ -33,16 +34,25 @@ def test_labels_and_filters(tmp_path):
 
 @pytest.mark.variation
 def test_shards_split_the_cases_and_are_ranked_as_one(tmp_path):
-    chosen = ("--bench", "time_call.*'small", "--variant", "auto", "--variant", "tree", "--rounds", "3")
+    chosen = (
+        "--bench",
+        "Reduce.time_call.*'small",
+        "--variant",
+        "auto",
+        "--variant",
+        "tree",
+        "--rounds",
+        "3",
+    )
     for number in (1, 2):
         kernelgate("run", *chosen, "--shard", f"{number}/2", "--db", f"{number}.sqlite", cwd=tmp_path)
     kernelgate("import", "1.sqlite", "2.sqlite", cwd=tmp_path)
-    kernelgate("run", *chosen, "--db", "whole.sqlite", cwd=tmp_path)
-    merged, whole = exported(cwd=tmp_path), exported("--db", "whole.sqlite", cwd=tmp_path)
-    assert sorted(str((row["benchmark"], row["params"])) for row in merged) == sorted(
-        str((row["benchmark"], row["params"])) for row in whole
+    merged = exported(cwd=tmp_path)
+    cases = {name for name, case in Reduce.cases.items() if name.startswith("small") and case.cpu != "never"}
+    timed = [row["params"] for row in merged if row["benchmark"].endswith("time_call")]
+    assert sorted((each["case"], each["variant"]) for each in timed) == sorted(
+        (case, variant) for case in cases for variant in ("auto", "tree")
     )
-    cases = {row["params"]["case"] for row in whole}
     assert len({(row["run"], row["params"]["case"]) for row in merged}) == len(cases)
     assert len({row["run"] for row in merged}) == 2
     kernelgate("variants", "--json", "ranked.json", cwd=tmp_path)

@@ -120,7 +120,11 @@ def test_every_variant_builds_the_same_trees_on_every_run(target, criterion, cla
     expected = grown(devices.queue_for("cpu:cpu"), problem, table, labels, trees=3)
     # The upstream variants' search is the same program in both forms.
     is_cpu_form = launcher_for(queue).traits.kind == "cpu"
-    for variant in 2 * (("before", "auto") if is_cpu_form else FOREST.variants):
+    # `before` and `after` hold each of the four changes both ways, so one task runs the variants between.
+    are_all = not is_cpu_form and criterion == "gini" and target != "embedded:gpu"
+    for variant in 2 * (
+        FOREST.variants if are_all else ("before", "auto") if is_cpu_form else ("before", "after", "auto")
+    ):
         assert grown(queue, problem, table, labels, variant, trees=3) == expected, variant
 
 
@@ -297,7 +301,7 @@ def test_batches_slabs_and_groves_change_nothing(form_queue, monkeypatch):
     problem = whole(table, labels, features=2, bins=32, draws=300)
     trees = grown(form_queue, problem, table, labels, trees=7)
     expected = prediction.Predictor(form_queue, trees).mean_leaves(table)
-    monkeypatch.setattr(growing, "_batch_size", lambda problem: 2)
+    monkeypatch.setattr(growing, "_batch_size", lambda problem, widest=None: 2 if widest else 1)
     monkeypatch.setattr(slabs, "_SLAB_BYTES", {"cpu": 1000, "gpu": 1000})
     monkeypatch.setattr(prediction, "_GROVE_BYTES", 2 * trees[0].nbytes)
     assert grown(form_queue, problem, table, labels, trees=5) == trees[:5]

@@ -250,6 +250,9 @@ def test_two_interpreters_that_lack_asv_runner(tmp_path):
     assert "The sides also differ in: helper old to new." in report["notes"]
     report = gate(tmp_path / "old", code=0, sides=(sides[0], sides[0]))
     assert "Warning: base and head are the same code." in report["notes"]
+    write(packages, {"helper-1.dist-info/METADATA": "Name: helper\nVersion: old"})
+    shared = gate(tmp_path / "old", code=2, sides=sides, PYTHONPATH=str(tmp_path / "new"))
+    assert "both interpreters import toy from" in shared["error"]
 
 
 @pytest.mark.variation

@@ -277,3 +277,20 @@ def test_a_suite_that_imports_its_own_tree_on_both_sides_is_refused(tmp_path):
     hack = "import os, sys; sys.path.insert(0, os.path.dirname(__path__[0]))"
     two_folders(tmp_path, {"benchmarks/__init__.py": hack}, head=library(a1=10))
     assert "remove the suite's change of sys.path" in refusal_after_start(tmp_path)
+
+
+@pytest.mark.variation
+def test_a_head_that_fails_only_now_and_then_is_broken(tmp_path):
+    once = f"""
+    import pathlib
+    if not (marker := pathlib.Path({str(tmp_path / "failed")!r})).exists():
+        usual = work
+        def work(name):
+            if name == "a1" and not marker.exists():
+                marker.touch()
+                raise ValueError("a race")
+            usual(name)
+    """
+    two_folders(tmp_path, head=library(once))
+    report = gate(tmp_path, code=3)
+    assert (statuses(report)["a.time_it('a1')"], "a race" in report["text"]) == ("broken", True)

@@ -8,7 +8,7 @@ import pytest
 
 from kernelgate import graph as g
 from kernelgate.graph import PIPELINE, Executor, Graph, GraphError, blocks
-from kernelgate.graph.executor import views
+from kernelgate.graph.executor import compiling, views
 from kernelgate.kernels.broadcasting import View
 from kernelgate.planning import SPLIT_M, split_m
 from kernelgate.runtime import programs
@@ -165,7 +165,7 @@ def test_on_a_large_gpu_no_size_needs_another_program(variant, monkeypatch):
     queue, built, needed = queue_for(FORMS[0]), set(), set()
     launcher = launcher_for(queue)
     launcher.traits = HOPPER
-    monkeypatch.setattr(launcher, "kernel", lambda spec: built.add(spec[:2]))
+    monkeypatch.setattr(compiling, "create_kernel", lambda _, spec: built.add(spec[:2]))
     monkeypatch.setattr(launcher, "launch", lambda launch, *_: needed.add(launch.kernel[:2]))
     executor = Executor(queue, dynamic_graph(), variant=variant)
     built |= needed

@@ -60,6 +60,7 @@ def test_no_failed_build_is_final(logs, hours, is_due):
     assert is_build_due([(then, log) for log in logs], then + timedelta(hours=hours)) == is_due
 
 
+@pytest.mark.variation
 def test_a_narrow_night_does_not_stand_for_the_rest_of_the_suite(repo):
     first = toy_repository(repo)
     night(repo)

@@ -164,8 +164,8 @@ def test_the_pool_grows_while_other_threads_wait_on_the_queue():
 
 def test_many_launches_use_one_kernel_object_for_each_thread(monkeypatch):
     """A kernel object for each launch is dear, as pyopencl's users found."""
-    queue, created, create = queue_for(FORMS[0]), [], launcher.create_kernel
-    monkeypatch.setattr(launcher, "create_kernel", lambda *given: created.append(given) or create(*given))
+    queue, created, create = queue_for(FORMS[0]), [], launcher.create_kernel_for
+    monkeypatch.setattr(launcher, "create_kernel_for", lambda *given: created.append(given) or create(*given))
     x, y = ones(queue, 1000), ones(queue, 1000)
     for n in range(1, 1001):
         axpy_strided_batched(queue, n, 1, x, y, 1, 0, 0)
@@ -241,3 +241,16 @@ def test_a_thread_may_end_while_its_calls_still_wait(one_queue):
     gate.set_status(cl.command_execution_status.COMPLETE)
     assert has_ended
     assert y.get().tolist() == [3] * 4
+
+
+def test_sub_buffers_that_overlap_are_refused(one_queue):
+    whole = ones(one_queue, 3072)
+
+    def part(first):
+        return cla.Array(one_queue, 1024, np.float32, data=whole.data.get_sub_region(4 * first, 4096))
+
+    for x in (part(512), whole):
+        with pytest.raises(ValueError, match="sub-buffers that overlap"):
+            axpy_strided_batched(one_queue, 1024, 1, x, part(0), 1, 0, 0)
+    axpy_strided_batched(one_queue, 1024, 1, part(1024), part(0), 1, 0, 0).wait()
+    assert whole.get()[[1023, 1024]].tolist() == [2, 1]

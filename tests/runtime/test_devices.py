@@ -97,9 +97,13 @@ def test_a_kernel_that_allows_only_small_groups_is_built_for_the_size(one_queue,
         cl.Kernel.get_work_group_info,
         KernelSpec(("kernel void hungry(global int* x) {}",), "", "hungry", "p"),
     )
-    monkeypatch.setattr(
-        cl.Kernel, "get_work_group_info", lambda self, *_: when_told if required(self) else 32
-    )
+
+    def limited(kernel, name, device):
+        is_limit = name == cl.kernel_work_group_info.WORK_GROUP_SIZE
+        return (when_told if required(kernel) else 32) if is_limit else real(kernel, name, device)
+
+    monkeypatch.setattr(cl.Kernel, "get_work_group_info", limited)
+    monkeypatch.setattr("kernelgate.runtime.programs.is_nvidia", lambda device: False)
     assert required(create_kernel_for(one_queue, spec, 32)) == 0
     if when_told == 64:
         assert required(create_kernel_for(one_queue, spec, 64)) == 64

@@ -4,19 +4,22 @@ import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from kernelgate.store import schema
+from kernelgate.store import schema, sqlite
 from kernelgate.store.database import Database
 from kernelgate.store.errors import NoDatabaseError, StoreError
 from kernelgate.store.formats import MIGRATIONS, VERSION_TABLE, known_revisions
 from kernelgate.store.postgres import Postgres
 from kernelgate.store.queries import list_runs, read_measurements
-from tests.support.results import contest, store
+from kernelgate.store.writing import Writer
+from tests.support.histories import rows_of
+from tests.support.results import contest, make_run, store, timed
 
 RESULTS = contest(only={"slow": 2, "fast": 1})
 
@@ -160,3 +163,23 @@ def test_a_writer_gives_up_on_a_suspended_one_and_says_why(server, monkeypatch):
             second.writing(),
         ):
             pass
+
+
+def test_a_copy_of_the_file_alone_holds_every_finished_transaction(tmp_path):
+    with Database(str(tmp_path / "db"), writable=True) as database:
+        Writer(database).save(make_run(), [timed()])
+        shutil.copy(tmp_path / "db", tmp_path / "copy")
+    assert len(rows_of(tmp_path / "copy")) == 1
+
+
+def test_a_network_disk_gets_no_write_ahead_log(tmp_path, monkeypatch):
+    assert sqlite.file_system_of(Path("/proc")) == "proc"
+    for kind, mode in (("ext4", "wal"), ("nfs4", "delete")):
+        monkeypatch.setattr(sqlite, "file_system_of", lambda folder, kind=kind: kind)
+        with Database(str(tmp_path / "db"), writable=True) as database, database.reading() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == mode
+
+
+@pytest.mark.skipif("KERNELGATE_TEST_SQLITE" not in os.environ, reason="no particular SQLite was asked for")
+def test_the_sqlite_that_was_asked_for_is_the_one_in_use():
+    assert sqlite3.sqlite_version == os.environ["KERNELGATE_TEST_SQLITE"]

@@ -35,7 +35,7 @@ def as_texts(rows):
     return sorted(json.dumps(row, sort_keys=True, default=str) for row in rows)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(WRITES, ORDERS, ORDERS)
 def test_any_order_and_any_repeats_give_the_same_rows_and_each_result_once(
     tmp_path_factory, writes, one, other

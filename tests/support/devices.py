@@ -9,6 +9,7 @@ import pytest
 
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.devices import device_kind, ranked_devices, runtime_name
+from kernelgate.runtime.embedded import is_embedded
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.programs import missing
 from tests.support.sampling import variation
@@ -21,8 +22,8 @@ TARGETS = ["embedded:cpu", "embedded:gpu", "system:cpu", "system:gpu"] + ["gpu:g
 
 # A stand-in's optimised GPU forms take longest to compile, so `make test` runs each form on its own kind of
 # device, and the CPU forms on the best runtime.
-_HAS_SYSTEM_POCL = any(runtime_name(device) == "system PoCL" for device in ranked_devices())
-_SAMPLED = {"cpu:cpu", "system:cpu" if _HAS_SYSTEM_POCL else "embedded:cpu"}
+_HAS_SYSTEM_CPU = any(device_kind(device) == "cpu" and not is_embedded(device) for device in ranked_devices())
+_SAMPLED = {"cpu:cpu", "system:cpu" if _HAS_SYSTEM_CPU else "embedded:cpu"}
 _SAMPLED |= {"any:gpu", "gpu:gpu"} if "gpu" in _KINDS else set()
 SAMPLED_FORMS = [each if each in _SAMPLED else variation(each) for each in FORMS]
 SAMPLED_TARGETS = [each if each in _SAMPLED else variation(each) for each in TARGETS]
@@ -41,7 +42,8 @@ HOPPER = DeviceTraits(
 
 def find_device(runtime):
     for device in ranked_devices():
-        if runtime in ("any", device_kind(device)) or runtime_name(device) == f"{runtime} PoCL":
+        is_system = runtime == "system" and device_kind(device) == "cpu" and not is_embedded(device)
+        if runtime in ("any", device_kind(device)) or is_system or runtime_name(device) == f"{runtime} PoCL":
             return device
     if runtime == "embedded":
         pytest.skip("the embedded PoCL is not installed; it is built for Linux on x86-64 only")

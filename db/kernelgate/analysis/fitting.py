@@ -20,7 +20,7 @@ LASTING = 3
 _SHORTEST_RAMP = 2 * LASTING
 _FEWEST_CYCLES = 4
 _KNOTS = 17
-_FREQUENCIES_A_CYCLE = 16
+_FREQUENCIES_A_CYCLE = 8
 _SWEEPS = 3
 # A term that the others can all but mimic would get a size that means nothing.
 _LEAST_NOVELTY = 1e-6
@@ -234,16 +234,18 @@ class Fit:
 
     def _best_ramp(self, rival: float) -> tuple[float, tuple[Term, ...]]:
         """From coarse knots to fine ones. It gives up on a ramp that gains far less than its rival."""
-        spacing, places = -(-self._count // (_KNOTS - 1)), np.arange(self._count)
+        spacing = -(-self._count // (_KNOTS - 1))
         knots = np.minimum(spacing * np.arange(_KNOTS), self._count)
+        # Each knot stands for the column of ones up to it, so its products are running sums.
+        rows = np.concatenate([self._gradient[None], self._duals, self._weighted])
+        running = np.zeros((len(rows), self._count + 1))
+        np.cumsum(rows, axis=1, out=running[:, 1:])
         while True:
-            starts = (places < knots[:, None]).astype(np.float64)
-            shares = self._duals @ starts.T
-            gram = starts @ self._precision.times(starts).T - (starts @ self._weighted.T) @ shares
+            sums, duals, weighted = np.split(running[:, knots], [1, 1 + len(self.terms)])
+            gram = self._precision.between_knots(knots) - weighted.T @ duals
             norms = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-            sums = starts @ self._gradient
             is_valid = (knots - knots[:, None] >= _SHORTEST_RAMP) & (norms > _LEAST_NOVELTY)
-            gains = is_valid * (sums - sums[:, None]) ** 2 / np.maximum(norms, _LEAST_NOVELTY)
+            gains = is_valid * (sums - sums.T) ** 2 / np.maximum(norms, _LEAST_NOVELTY)
             first, last = knots[list(divmod(int(gains.argmax()), len(knots)))].tolist()
             if gains.max() <= 0.6 * rival:
                 return 0.0, ()

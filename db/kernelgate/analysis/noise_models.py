@@ -52,6 +52,22 @@ class Precision:
         levels -= levels.sum(axis=-1, keepdims=True) / (columns.shape[-1] + 1)
         return np.cumsum(levels[..., ::-1], axis=-1)[..., ::-1]
 
+    def between_knots(self, knots: NDArray[np.intp]) -> Values:
+        """Its products with each two columns that hold ones up to a knot, and then zeros.
+
+        Such a column's transform is a difference of two cosines, so the products are sums of cosines.
+        """
+        sums, down = self._cosine_sums, knots[:, None]
+        pairs = sums[np.abs(down - knots)] + sums[down + knots + 1]
+        ends = sums[knots] + sums[knots + 1]
+        return np.asarray(sums[0] + sums[1] - ends[:, None] - ends + pairs)
+
+    @functools.cached_property
+    def _cosine_sums(self) -> Values:
+        count = len(self._variances)
+        weights = 1 / (self._variances * NoiseModel().variances(_frequencies(count)) * (count + 1))
+        return np.asarray(fft.fft(np.append(0, weights), 2 * (count + 1)).real)
+
     def waves(self, size: int) -> tuple[Values, Values]:
         """The frequencies of a real FFT of that size, and what turns each one's power into squared sigmas."""
         if size not in self._waves:

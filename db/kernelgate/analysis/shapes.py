@@ -20,7 +20,7 @@ from kernelgate.analysis.steps import Step, is_significant, noise_of
 _FEWEST_FOR_DRIFT = 8
 # A ramp can pass for steps that are this close, and wander for more than a few.
 _APART, _FEW_JUMPS = 20, 4
-_WANDER_HINT = 3.0
+_WANDER_HINT = 6.0
 # Steps that follow a ramp are at most 3.5 times the deviation that they leave.
 _SHARP_SIGMAS, _AS_CLOSE = 5.0, 1.3
 _SHORT_RAMP = 12

@@ -1,6 +1,7 @@
 """What is particular to a database in a SQLite file."""
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,17 @@ from kernelgate.store.location import make_folder
 _HEADER = b"SQLite format 3\0"
 # A statement for each row would take twice as long. Older SQLites bind at most 999 values.
 _VALUES_A_STATEMENT = 999
+_NETWORK_DISKS = re.compile(
+    r"nfs4?|cifs|smb3|9p|afs|ceph|lustre|gpfs|beegfs|panfs|wekafs|virtiofs|vboxsf|fuse\.(sshfs|glusterfs|ceph-fuse)"
+)
+
+
+def file_system_of(folder: Path) -> str:
+    """Its type, as Linux names it. Elsewhere it is unknown, and empty."""
+    device, mounts = folder.stat().st_dev, Path("/proc/self/mountinfo")
+    lines = mounts.read_text(errors="replace").splitlines() if mounts.exists() else []
+    own = (line for line in lines if line.split()[2] == f"{os.major(device)}:{os.minor(device)}")
+    return next((line.partition(" - ")[2].split()[0] for line in own), "")
 
 
 class Sqlite:
@@ -39,12 +51,16 @@ class Sqlite:
         return not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar()
 
     def prepare_for_writing(self) -> None:
-        """With a write-ahead log, readers and a writer never wait for each other."""
+        """With a write-ahead log, readers and a writer never wait for each other.
+
+        The log needs memory that all its users share, so hosts that share a network disk would corrupt it.
+        """
+        mode = "DELETE" if _NETWORK_DISKS.fullmatch(file_system_of(self._path.parent)) else "WAL"
         deadline = time.monotonic() + BUSY_SECONDS
         with self.engine.connect() as connection:
             while True:
                 try:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                    connection.exec_driver_sql(f"PRAGMA journal_mode = {mode}")
                     return
                 except sa.exc.OperationalError as error:
                     # SQLite does not wait when two connections make this change at once.
@@ -80,5 +96,7 @@ class Sqlite:
             check_same_thread=False,
         )
         connection.execute("PRAGMA foreign_keys = ON")
+        # Each commit then reaches the file itself, so a copy of it is whole even after a killed run.
+        connection.execute("PRAGMA wal_autocheckpoint = 1")
         connection.execute(f"PRAGMA query_only = {not self._writable}")
         return connection

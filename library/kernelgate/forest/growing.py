@@ -23,7 +23,7 @@ _MOST_BATCH_DRAWS = 1 << 26
 _NODE_BYTES = 300
 # The widest level of a fully grown tree on noisy labels holds about a node for this many samples.
 _SAMPLES_PER_NODE = 8
-_HOST_THREADS = 3
+_HOST_THREADS = 8
 
 
 def tree_keys(seed: int, trees: int) -> NDArray[np.uint64]:
@@ -41,23 +41,31 @@ def grow(data: TrainingSet, keys: NDArray[np.uint64]) -> tuple[Tree, ...]:
 
     with ThreadPoolExecutor(_HOST_THREADS) as threads:
         finishing = threads.submit(lambda: None)
-        for batch_keys in np.array_split(keys, ceil_div(len(keys), _batch_size(data.problem))):
-            batch, levels = Batch(data, batch_keys), []
+        size, room, is_first = _batch_size(data.problem), 0, True
+        while len(keys):
+            count = ceil_div(len(keys), ceil_div(len(keys), size))
+            batch, levels, widest = Batch(data, keys[:count], room := max(room, count)), [], 0
             while batch.width:
+                widest = max(widest, batch.width)
                 levels.append(threads.submit(_with_thresholds, batch.advance(), data.table))
             del batch  # The next one takes over its buffers.
+            keys = keys[count:]
+            if is_first:  # Later batches are sized by how wide its trees really were.
+                size, is_first = max(size, _batch_size(data.problem, ceil_div(widest, count))), False
             finishing.result()
             finishing = threads.submit(finish, levels)
         finishing.result()
     return tuple(trees)
 
 
-def _batch_size(problem: Problem) -> int:
-    widest = ceil_div(problem.samples, _SAMPLES_PER_NODE)
+def _batch_size(problem: Problem, widest: int | None = None) -> int:
+    """`widest` is the nodes in a tree's widest level."""
+    widest = widest or ceil_div(problem.samples, _SAMPLES_PER_NODE)
     if problem.max_depth is not None:
         widest = min(widest, 2 ** min(problem.max_depth, 32))
     node_bytes = _NODE_BYTES + 6 * problem.planes * problem.sum_bytes
-    tree_bytes = (2 * DRAW.itemsize + 4 * problem.is_adaptive) * problem.rows + widest * node_bytes
+    draw_bytes = (2 * DRAW.itemsize + 4 * problem.is_adaptive) * problem.rows
+    tree_bytes = draw_bytes + widest * node_bytes
     budget = max(
         _LEAST_BUDGET_BYTES, int(_BUDGET_TABLES[problem.is_adaptive] * 4 * problem.rows * problem.columns)
     )

@@ -91,7 +91,8 @@ class Level(NamedTuple):
 class Batch:
     """Starts at the roots. `advance` settles a level and moves to the next, until `width` is 0."""
 
-    def __init__(self, data: TrainingSet, keys: NDArray[np.uint64]) -> None:
+    def __init__(self, data: TrainingSet, keys: NDArray[np.uint64], room: int = 0) -> None:
+        """With `room` for that many trees, it can take over the buffers of a larger batch."""
         self._data, self._launcher = data, data.launcher
         problem, plan = data.problem, data.plan
         is_cpu = self._launcher.traits.kind == "cpu"
@@ -113,7 +114,8 @@ class Batch:
             plan.workspace_bytes // problem.sum_bytes,
         )
         self._draw_count = len(keys) * problem.rows
-        draw_bytes = (self._draw_count + _PREFETCH_DRAWS) * DRAW.itemsize
+        most_draws = max(room, len(keys)) * problem.rows
+        draw_bytes = (most_draws + _PREFETCH_DRAWS) * DRAW.itemsize
         self._depth = -1
         self._buffers = {
             "counts": self._launcher.allocate(4 * len(_Counts._fields), "the counts"),
@@ -121,7 +123,7 @@ class Batch:
             "moved": self._launcher.allocate(draw_bytes, "the drawn rows"),
         }
         if problem.is_adaptive:
-            self._buffers["gathered"] = self._launcher.allocate(4 * self._draw_count, "the drawn rows")
+            self._buffers["gathered"] = self._launcher.allocate(4 * most_draws, "the drawn rows")
         self._sample(keys)
 
     @property

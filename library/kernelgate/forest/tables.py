@@ -1,7 +1,9 @@
 """Checks the tables and labels that callers pass. Messages use scikit-learn's phrases where it has any."""
 
 import numbers
+import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from kernelgate.forest.conventions import sklearn_class
 
 MOST_ROWS = 2**31 - 1
-_CHECKED_VALUES = 1 << 22
+_CHECKED_VALUES = 1 << 20
 
 
 def checked_table(given: Any) -> NDArray[Any]:
@@ -156,7 +158,9 @@ def _require_finite(
     values: NDArray[Any], name: str, dtype: type[np.floating[Any]], names: NDArray[np.object_] | None = None
 ) -> None:
     step = max(1, _CHECKED_VALUES // max(1, values[:1].size))
-    for first in range(0, len(values) if values.dtype.kind == "f" else 0, step):
+    firsts = range(0, len(values) if values.dtype.kind == "f" else 0, step)
+
+    def check(first: int) -> None:
         with np.errstate(over="ignore"):
             is_finite = np.isfinite(values[first : first + step].astype(dtype, copy=False))
         if not is_finite.all():
@@ -166,6 +170,9 @@ def _require_finite(
                 "NaN" if np.isnan(values[place]) else f"infinity or a value too large for {dtype.__name__}"
             )
             raise ValueError(f"{name} contains {found}, in {_place(place, names)}")
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(check, firsts) if len(firsts) > 1 else map(check, firsts))
 
 
 def _place(place: tuple[int, ...], names: NDArray[np.object_] | None) -> str:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -84,11 +85,11 @@ class TrainingSet:
         self.plan = FOREST.plan(variant, self.problem, self.launcher.traits)
         self.kernels = specialise(self.launcher, self.problem, self.plan)
         self.launcher.check_allocation(self.plan.workspace_bytes, "a histogram of n_bins for each class")
-        self.buffers["features"] = self.launcher.allocate(self.feature_bytes, "X")
 
     def _store_features(self, variant: str) -> None:
         launcher, problem = self.launcher, self.problem
         self._make_plan(variant)
+        self.buffers["features"] = launcher.allocate(self.feature_bytes, "X")
         self.buffers["quantiles"] = put(launcher, find_quantiles(self.table, problem.bins), "the quantiles")
         span = problem.columns if launcher.traits.kind == "cpu" else 1
         for rows, values in slabs_of(launcher, self.table, share=_SLAB_SHARE):
@@ -100,13 +101,14 @@ class TrainingSet:
     def _store_ranks(self, labels: NDArray[Any], variant: str) -> None:
         launcher, table = self.launcher, self.table
         spans = ceil_div(len(table), RANKED_ROWS[launcher.traits.kind])
-        with ranking_blocks(table, WINDOW_BINS) as blocks:
-            is_fine = has_fine_detail(table, labels, WINDOW_BINS, is_real=not self.problem.classes)
-            if is_fine:
+        features = self.buffers["features"] = launcher.allocate(self.feature_bytes, "X")
+        self.buffers["quantiles"] = features  # No kernel reads any.
+        with ranking_blocks(table, WINDOW_BINS) as blocks, ThreadPoolExecutor(1) as thread:
+            testing = thread.submit(has_fine_detail, table, labels, WINDOW_BINS, not self.problem.classes)
+            put_table(launcher, table, features)
+            if is_fine := testing.result():
                 self.problem = replace(self.problem, bins=FINE_BINS)
             self._make_plan(variant)
-            features = self.buffers["quantiles"] = self.buffers["features"]  # No kernel reads quantiles.
-            put_table(launcher, table, features)
             for first, block in blocks:
                 groups = ceil_div(spans * len(block), self.kernels["store_ranks"].group_size)
                 arguments = (put(launcher, block, "a sorted column"), features)

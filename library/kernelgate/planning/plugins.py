@@ -1,5 +1,6 @@
 """Loads the files and installed packages that add variants to the library's operations."""
 
+import ast
 import functools
 import hashlib
 import importlib
@@ -56,12 +57,26 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
 
 
 def _digest(origin: str, module: types.ModuleType) -> str:
-    """Kernels may lie beside it. So may other modules, but only a package's are surely its own."""
+    """Kernels may lie beside it. So may other modules, which count if its package or imports hold them."""
     path = Path(module.__file__ or "")
     patterns = ("**/*.cl", "**/*.py") if module.__package__ else ("*.cl",)
-    files = sorted({path, *(each for pattern in patterns for each in path.parent.glob(pattern))})
+    files = sorted(
+        {*_with_imports(path), *(each for pattern in patterns for each in path.parent.glob(pattern))}
+    )
     sources = (each.read_bytes() for each in files if each.is_file())
     return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:8]
+
+
+def _with_imports(path: Path) -> list[Path]:
+    """The file, and the modules beside it that it imports, directly or not."""
+    found = [path]
+    for each in found:
+        for node in ast.walk(ast.parse(each.read_bytes())) if each.suffix == ".py" else ():
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
+            siblings = {path.with_name(f"{name}.py") for name in names}
+            found += sorted(sibling for sibling in siblings - set(found) if sibling.is_file())
+    return found
 
 
 def _run_file(path: Path) -> types.ModuleType:

@@ -10,6 +10,8 @@ from pyopencl.array import Array
 
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
+_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+
 Described = tuple[tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]], ...]
 """Each array's shape, strides in bytes, and dtype."""
 
@@ -146,7 +148,28 @@ def close_result(
 
 
 def share_buffer(first: Array, second: Array) -> bool:
-    return first.base_data is second.base_data or first.base_data == second.base_data
+    """Refuses two different buffers that share memory, as OpenCL leaves their use together undefined."""
+    one, other = first.base_data, second.base_data
+    if one is other or one == other:
+        return True
+    if _parent_of(one) is not None or _parent_of(other) is not None:
+        (root, start, end), (other_root, other_start, other_end) = _region(one), _region(other)
+        if root == other_root and start < other_end and other_start < end:
+            raise ValueError(
+                "two arguments lie in sub-buffers that overlap: pass views of one buffer, or a copy"
+            )
+    return False
+
+
+def _parent_of(buffer: Any) -> Any:
+    return buffer.get_info(_PARENT) if type(buffer) is cl.Buffer else None
+
+
+def _region(buffer: Any) -> tuple[int, int, int]:
+    """The handle of the buffer that owns its memory, and its first and last byte there."""
+    if (parent := _parent_of(buffer)) is None:
+        return getattr(buffer, "int_ptr", 0), 0, getattr(buffer, "size", 0)
+    return parent.int_ptr, buffer.offset, buffer.offset + buffer.size
 
 
 def dependencies(wait_for: Sequence[cl.Event] | None, arrays: Sequence[Array]) -> list[cl.Event]:

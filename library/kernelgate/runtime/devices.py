@@ -44,7 +44,8 @@ def runtime_name(device: cl.Device) -> str:
 
 def ranked_devices() -> list[cl.Device]:
     """Every device, best first: discrete GPUs, integrated ones, CPU runtimes, and then the rest."""
-    devices = [device for platform in _platforms() for device in platform.get_devices()]
+    with forks.explaining_refusals():
+        devices = [device for platform in _platforms() for device in platform.get_devices()]
     return sorted(devices, key=_preference)
 
 

@@ -6,7 +6,8 @@ The driver's threads do not survive a fork, so the first command would wait for 
 import functools
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,26 @@ def note_opening() -> None:
     _is_open = True
 
 
+@contextmanager
+def explaining_refusals() -> Iterator[None]:
+    """NVIDIA's driver refuses a forked process, where PoCL waits."""
+    try:
+        yield
+    except cl.Error as error:
+        if _was_forked():
+            raise DeviceError(_MESSAGE) from error
+        raise
+
+
 @functools.cache
 def require_live_driver(device: cl.Device) -> None:
     """The parent may have opened OpenCL without this library, so a forked process tries one command."""
     global _is_dead
     if not _was_forked():
         return
-    context = cl.Context([device])
-    queue, buffer = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+    with explaining_refusals():
+        context = cl.Context([device])
+        queue, buffer = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
     event = cl.enqueue_fill_buffer(queue, buffer, np.uint32(0), 0, 4)  # type: ignore[arg-type]
     queue.flush()
     deadline = time.monotonic() + _PROBE_SECONDS

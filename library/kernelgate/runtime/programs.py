@@ -5,13 +5,13 @@ import threading
 import warnings
 from collections.abc import Mapping
 from importlib import resources
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
 from kernelgate.planning import UnsupportedError
-from kernelgate.runtime.devices import prepare_compiler
+from kernelgate.runtime.devices import is_nvidia, prepare_compiler
 
 _PROGRAMS_KEPT = 512
 _ARGUMENT_TYPES = {"p": None, "l": np.dtype(np.int64), "b": np.dtype("V1")}
@@ -53,15 +53,17 @@ def create_kernel(queue: cl.CommandQueue, spec: KernelSpec) -> cl.Kernel:
 def create_kernel_for(queue: cl.CommandQueue, spec: KernelSpec, group_size: int) -> cl.Kernel:
     """For work-groups of that size. A kernel's registers may allow smaller ones than the device does."""
 
-    def largest_group(kernel: cl.Kernel) -> int:
-        return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device))
+    def info(kernel: cl.Kernel, name: str) -> Any:
+        return kernel.get_work_group_info(getattr(cl.kernel_work_group_info, name), queue.device)
 
-    if largest_group(kernel := create_kernel(queue, spec)) >= group_size:
-        return kernel
-    # Told the size, a compiler spends fewer registers on each work-item, or runs more of them in a thread.
-    required = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))"
-    told = spec._replace(sources=(f"#undef kernel\n#define kernel __kernel {required}", *spec.sources))
-    if (largest := largest_group(kernel := create_kernel(queue, told))) < group_size:
+    kernel = create_kernel(queue, spec)
+    if info(kernel, "WORK_GROUP_SIZE") < group_size and not any(info(kernel, "COMPILE_WORK_GROUP_SIZE")):
+        # Told the size, a compiler spends fewer registers on each work-item, or packs them wider.
+        required = f"__attribute__((reqd_work_group_size({group_size}, 1, 1)))"
+        told = f"#undef kernel\n#define kernel __kernel {required}"
+        kernel = create_kernel(queue, spec._replace(sources=(told, *spec.sources)))
+    # NVIDIA's driver answers 256 for every kernel, though one that was told its size runs in that.
+    if (largest := info(kernel, "WORK_GROUP_SIZE")) < group_size and not is_nvidia(queue.device):
         raise UnsupportedError(
             f"the kernel {spec.name} needs work-groups of {group_size}, "
             f"and this device runs it in groups of at most {largest}"

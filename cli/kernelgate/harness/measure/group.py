@@ -46,6 +46,7 @@ class Group:
         self.case = next(iter(self.outcomes)).case
         """The first, which stands for them all in a progress report."""
         self.profiles: dict[Instance, Profile] = {}
+        self.is_clash_confirmed = False
         self.clash: DropoutError | None = None
         """How an instance dropped out beside the others. Since then, each has run alone in a new process."""
         self.seconds: float | None = None

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -17,6 +18,11 @@ from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Insta
 from kernelgate.store.records import Method
 
 _ROUNDS_FOR_AN_INTERVAL = 3
+_WRONG_RESULT = "WrongResultError"
+# Two processes that want one file, port or lock may collide only now and then.
+_CONTENTION = re.compile(
+    r"\[Errno \d+\]|EOFError|UnpicklingError|\block(ed)?\b|timed out|timeout", re.IGNORECASE
+)
 
 
 class Runner:
@@ -86,13 +92,34 @@ class Runner:
             try:
                 self._pilot(group, playing, loader)
                 piloted = time.monotonic()
-                self._round(group, playing, loader)
+                for step in self._round(group, playing, loader):
+                    _record(group, step)
             except DropoutError as error:
                 self._recover(group, playing, error, loader)
             else:
                 group.seconds = time.monotonic() - piloted
                 self.seconds += time.monotonic() - started
+                if group.clash and not group.is_clash_confirmed:
+                    self._confirm_clash(group, group.clash, playing, loader)
                 return
+
+    def _confirm_clash(
+        self, group: Group, error: DropoutError, playing: Sequence[Instance], loader: Loader
+    ) -> None:
+        """What works alone may just fail now and then. A clash must recur beside the others."""
+        group.is_clash_confirmed = True
+        if error.status != "failed" or _CONTENTION.search(error.reason):
+            return
+        group.clash = None
+        loader.close()
+        try:
+            self._round(group, playing, loader)
+        except DropoutError:
+            group.clash = error
+            loader.close()
+        else:
+            group.is_clash_confirmed = False
+            group.drop(error)
 
     def _prepared(self, group: Group) -> list[Instance]:
         for instance in group.live:
@@ -107,7 +134,8 @@ class Runner:
     ) -> None:
         if error.status == "failed":
             loader.close()  # It may have corrupted a process that others share.
-        if not _runs_apart(group, playing) and _process_count(playing) > 1:
+        may_clash = _process_count(playing) > 1 and not error.reason.startswith(_WRONG_RESULT)
+        if may_clash and not _runs_apart(group, playing):
             group.clash = error  # They may all want one port or file, or it may not bear a pause.
             return
         if error.status == "failed" and not group.rounds and self._source.fall_back(error.instance.case):
@@ -145,7 +173,7 @@ class Runner:
                 partial(add_profiles, group.profiles, effort=self.effort, horizon=self._horizon),
             )
 
-    def _round(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
+    def _round(self, group: Group, playing: Sequence[Instance], loader: Loader) -> list[InStep]:
         steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]
 
         def play(loaded: Mapping[Instance, Loaded]) -> None:
@@ -157,8 +185,7 @@ class Runner:
 
         done: list[InStep] = []
         self._loading(group, playing, loader, play)
-        for step in done:
-            _record(group, step)
+        return done
 
     def _in_step(self, group: Group, instances: Sequence[Instance]) -> InStep:
         if not instances[0].case.is_repeated:

@@ -184,6 +184,14 @@ class _Gate:
                     f"the {own.side.name} would import {name} from {location}, and not from {own.tree}: "
                     "check the folder and the suite's sys.path, or set source-roots in the base's settings"
                 )
+        is_one_install = (
+            locations[0] and locations[0] == locations[1] and base.environment == head.environment
+        )
+        if is_one_install and _are_two_copies(base.side.python, head.side.python):
+            raise HarnessError(
+                f"both interpreters import {name} from {locations[0]}, and have the same packages, "
+                "so they would run the same code: install each side's version, and check PYTHONPATH"
+            )
         if self._device is None and any(case.tiers for each in discoveries for case in each.cases):
             self._device = self._host.choose_device(None)
         first, second = (
@@ -226,3 +234,8 @@ class _Gate:
             interrupted=interrupted,
             unmeasured=self._unmeasured,
         )
+
+
+def _are_two_copies(python: str, other: str) -> bool:
+    """Whether they are two environments of one build of Python. Two builds may be what is compared."""
+    return python != other and Path(python).resolve() == Path(other).resolve()
