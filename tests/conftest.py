@@ -12,6 +12,7 @@ os.environ["POCL_CACHE_DIR"] = str(compile_cache.own_folder())
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from kernelgate.kernels import OPERATIONS
+from kernelgate.runtime.devices import runtime_name
 from kernelgate.runtime.launcher import Launcher
 from tests.support import commands, devices, postgres
 from tests.support.sampling import variation
@@ -31,6 +32,14 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _the_runtime_that_was_asked_for():
+    """A runtime that does not load would leave the tests to pass on the embedded one."""
+    if wanted := os.environ.get("KERNELGATE_TEST_RUNTIME"):
+        device = devices.find_device("any")
+        assert wanted in f"{runtime_name(device)} {device.driver_version}"
 
 
 @pytest.fixture(autouse=True)
