@@ -3,7 +3,6 @@ import itertools
 
 import ml_dtypes
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 
@@ -11,7 +10,7 @@ from kernelgate.kernels import brgemm
 from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
-from tests.support.devices import FORMS, queue_for, quick_queue
+from tests.support.devices import FORMS, queue_apart, queue_for, quick_queue
 from tests.support.products import check_brgemm
 from tests.support.sampling import sample
 
@@ -110,7 +109,7 @@ def test_bad_descriptors_are_named(one_queue, change, error, message):
 
 def test_bad_calls_are_named_before_any_launch(one_queue):
     a, b, c = (cla.to_device(one_queue, np.ones(size, np.float32)) for size in (16, 24, 6))
-    elsewhere = cl.CommandQueue(cl.Context([one_queue.device]))
+    elsewhere = queue_apart(one_queue.device)
     good = {"handle": brgemm.dispatch(SMALL, one_queue), "a": a, "b": b, "c": c, "batch": 2}
     for change, error, message in [
         ({"handle": 0}, TypeError, "handle must be what brgemm.dispatch returned"),

@@ -26,7 +26,7 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import launcher, release_memory
 from kernelgate.runtime.arrays import dense_strides
 from tests.support.checks import random_layers
-from tests.support.devices import FORMS, SAMPLED_FORMS, queue_for
+from tests.support.devices import FORMS, SAMPLED_FORMS, queue_apart, queue_for
 from tests.support.sampling import sample
 
 
@@ -133,7 +133,7 @@ def test_a_result_is_an_ordinary_array(one_queue):
 @pytest.mark.parametrize("contexts", [1, 2])
 def test_eight_threads_make_the_same_first_call(one_queue, contexts):
     """CLBlast's users met races in its cache of programs this way."""
-    queues = [cl.CommandQueue(cl.Context([one_queue.device])) for _ in range(contexts)]
+    queues = [queue_apart(one_queue.device) for _ in range(contexts)]
     start = threading.Barrier(8)
 
     def work(index):

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 
@@ -11,7 +10,7 @@ from kernelgate.kernels import gemm_batched, gemm_strided_batched, matmul
 from kernelgate.kernels.gemm.storage import Storage, refuse_aliasing
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
-from tests.support.devices import FORMS, queue_for
+from tests.support.devices import FORMS, queue_apart, queue_for
 
 SHAPE = {"m": 2, "n": 3, "k": 4, "a_ld": 4, "b_ld": 3, "c_ld": 3}
 STRIDED = {"batch_count": 2, "a_stride": 8, "b_stride": 12, "c_stride": 6}
@@ -55,7 +54,7 @@ def assert_refused(queue, call, own, change, error, message):
         ({"a": lambda given: given["a"].view(np.int32)}, TypeError, "a has dtype int32"),
         ({"c": lambda given: ones(given["c"].queue, 12, "f8")}, TypeError, "c has dtype float64, but a has"),
         (
-            {"b": lambda given: ones(cl.CommandQueue(cl.Context([given["b"].queue.device])), 24)},
+            {"b": lambda given: ones(queue_apart(given["b"].queue.device), 24)},
             ValueError,
             "b belongs to another OpenCL context",
         ),

@@ -13,13 +13,14 @@ from kernelgate.kernels import OPERATIONS, Mlp, brgemm
 from kernelgate.kernels.brgemm import Descriptor, cache
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import mlp_reference, random_layers, random_values
+from tests.support.devices import queue_apart
 
 VARIANTS = OPERATIONS["brgemm"].variants
 
 
 @pytest.fixture(scope="module")
 def own_queue(one_queue):
-    return cl.CommandQueue(cl.Context([one_queue.device]))
+    return queue_apart(one_queue.device)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import ml_dtypes
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 from hypothesis import given, settings
@@ -11,7 +10,7 @@ from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.programs import build_program
 from tests.support.checks import check_reduce, reducible_values
-from tests.support.devices import FORMS, queue_for, quick_queue
+from tests.support.devices import FORMS, queue_apart, queue_for, quick_queue
 from tests.support.guarded import Guarded
 from tests.support.sampling import sample, variation
 
@@ -224,7 +223,7 @@ def test_unusable_arrays_are_refused(one_queue):
         reduce(cla.Array(one_queue, (2,), np.float32, data=x.data, strides=(6,)), "sum")
     with pytest.raises(ValueError, match="x starts at byte 2"):
         reduce(cla.Array(one_queue, (2,), np.float32, data=x.data, offset=2), "sum")
-    other = cl.CommandQueue(cl.Context([one_queue.device]))
+    other = queue_apart(one_queue.device)
     with pytest.raises(ValueError, match="out belongs to another OpenCL context"):
         reduce(x, "sum", 0, out=cla.empty(other, 4, np.float32))
 

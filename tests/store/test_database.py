@@ -167,7 +167,7 @@ def test_a_writer_gives_up_on_a_suspended_one_and_says_why(server, monkeypatch):
 
 def test_a_copy_of_the_file_alone_holds_every_finished_transaction(tmp_path):
     with Database(str(tmp_path / "db"), writable=True) as database:
-        Writer(database).save(make_run(), [timed()])
+        Writer(database).save(make_run(), [timed("s.time_it", params={}, rounds=[[1.0]])])
         shutil.copy(tmp_path / "db", tmp_path / "copy")
     assert len(rows_of(tmp_path / "copy")) == 1
 

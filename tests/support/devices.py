@@ -55,6 +55,15 @@ def _context(device, apart):
     return cl.Context([device])
 
 
+_kept_contexts = []
+
+
+def queue_apart(device):
+    """In a new context, which is kept: Intel's runtime frees one that only a queue refers to."""
+    _kept_contexts.append(context := cl.Context([device]))
+    return cl.CommandQueue(context)
+
+
 def queue_for(target, apart=False, **traits):
     """A new queue. GPU forms are planned for a few compute units, so small inputs split as large ones do.
 
