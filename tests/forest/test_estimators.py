@@ -137,6 +137,13 @@ def test_an_outlier_that_would_swamp_the_other_labels_is_refused():
     np.testing.assert_allclose(predicted, labels, atol=0.01)
 
 
+@pytest.mark.parametrize("middle", [0, 1.5, 3])
+def test_labels_that_fade_towards_zero_are_learnt(middle):
+    table = np.random.default_rng(0).normal(size=(3000, 1))
+    labels = 1 / (1 + np.exp(-20 * (table[:, 0] - middle)))
+    assert small(RandomForestRegressor, bootstrap=False).fit(table, labels).score(table, labels) > 0.999
+
+
 @pytest.mark.parametrize("rare", [0, 1])
 def test_a_rare_value_of_a_flag_is_split_off(rare):
     flag = np.where(np.arange(1000) < 3, rare, 1 - rare)

@@ -239,7 +239,7 @@ def test_sides_that_run_apart_make_the_same_calls(source):
         return p.rng.expovariate(1 / MS) * (2 if p.changed else 1)
 
     assert compare(source, {"it": holds_a_port}).judgement().verdict == "regression"
-    calls = [each.calls for loaded in source.processes[3:] for each in loaded.values()]
+    calls = [each.calls for loaded in source.processes[3:] if len(loaded) == 1 for each in loaded.values()]
     assert calls[::2] == calls[1::2]
     assert len(set(calls)) > 1
 

@@ -29,6 +29,7 @@ def test_a_near_miss_of_the_table_is_refused(tmp_path, header):
 def test_other_tools_tables_may_name_kernelgate(tmp_path):
     (tmp_path / "pyproject.toml").write_text(
         '[tool.uv.sources]\nkernelgate = {git = "x", branch = "b"}\n[tool.other]\nthreshold = 1\n'
-        '[tool.poetry.dependencies.kernelgate]\nversion = "1"\nextras = ["onnx"]\nsource = "own"'
+        '[tool.poetry.dependencies.kernelgate]\nversion = "1"\nextras = ["onnx"]\nsource = "own"\n'
+        '[tool.hatch.envs.kernelgate.scripts]\nbench = "kernelgate run"'
     )
     assert settings_near(tmp_path) == Settings()

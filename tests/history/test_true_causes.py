@@ -51,6 +51,51 @@ def test_a_step_within_a_drift_is_the_commits_and_keeps_its_own_size(file):
     assert (jump.cause, jump.span, jump.ratio) == ("commit", (76, 77), pytest.approx(1.05, abs=0.005))
 
 
+def test_a_drift_before_a_step_does_not_undo_it(file):
+    store_nights(file, noisy(ramp(0, 199, 0.74) + step(185, 1.4)))
+    assert [each.span.at for each in changes_in(file).open_events()] == [185]
+
+
+@pytest.mark.parametrize("series", [1, 8])
+@pytest.mark.parametrize(
+    ("levels", "counts"),
+    [
+        ((1, 1.8, 3.6, 7), (6, 14, 2, 10)),
+        ((1, 1.9, 3.7), (4, 1, 3)),
+        ((1, 1.2, 1.4, 1.6, 2), (30, 1, 1, 1, 30)),
+    ],
+)
+def test_large_steps_close_together_are_each_found(file, series, levels, counts):
+    store_nights(file, noisy(np.log(np.repeat(levels, counts)), series, noise=0.002))
+    events = changes_in(file).events[::-1]
+    assert [each.span.at for each in events] == np.cumsum(counts)[:-1].tolist()
+    assert [each.ratio for each in events] == pytest.approx(np.divide(levels[1:], levels[:-1]), rel=0.02)
+
+
+@pytest.mark.parametrize("nights", [6, 7, 12])
+def test_a_short_history_that_only_climbs_is_a_drift(file, nights):
+    store_nights(file, noisy(np.log(np.linspace(1, 2, nights))))
+    assert [(each.cause, each.ratio) for each in changes_in(file).events] == [
+        ("drift", pytest.approx(2, rel=0.1))
+    ]
+
+
+def test_a_creep_that_is_reset_never_goes_further_than_it_did(file):
+    store_nights(file, noisy(np.log(1.5) * (np.arange(120) % 30) / 29))
+    changes = changes_in(file)
+    assert [each.ratio for each in changes.events if each.worse] == pytest.approx([1.5] * 4, rel=0.03)
+    assert [each.span.at for each in changes.open_events()] == [119]
+
+
+def test_steps_under_a_projects_threshold_count_once_they_add_up(tmp_path):
+    write(tmp_path, config(regressions_thresholds={".*": 0.1}))
+    store_nights(tmp_path / "db", noisy(step(10, 1.08, 50) + step(25, 1.08, 50) - step(40, 1.05, 50)))
+    assert [each["id"] for each in reported("changes", "--db", "db", cwd=tmp_path)["events"]] == [
+        "c025",
+        "c010",
+    ]
+
+
 def test_a_commit_can_undo_a_drift(file):
     store_nights(file, noisy(ramp(20, 120, 1.2) - step(150, 1.2)))
     assert [state for _, state, _ in summary(changes_in(file))] == ["recovered", "improvement"]
@@ -86,9 +131,10 @@ def test_a_random_walk_is_blamed_on_no_commit():
     assert [bool(shape.drifts) for shape in shapes] == [abs(walk[-1] - walk[0]) > 0.095 for walk in walks]
 
 
-def test_a_noisy_stretch_makes_no_steps():
+def test_a_noisy_stretch_makes_no_changes():
     values = np.random.default_rng(0).normal(0, np.repeat([0.002, 0.03, 0.002], [150, 60, 90]), (10, 300))
-    assert [list(find_shape(each, 0.01).steps) for each in values] == [[]] * 10
+    shapes = [find_shape(each, 0.01).with_all_steps() for each in values]
+    assert [[*each.steps, *each.drifts] for each in shapes] == [[]] * 10
 
 
 @pytest.mark.sweep

@@ -107,6 +107,7 @@ def test_a_call_waits_for_events_without_blocking_the_host(one_queue, call, give
     writer, reader = cl.CommandQueue(one_queue.context), cl.CommandQueue(one_queue.context)
     x, twos = ones(one_queue, 4, 4), cla.to_device(writer, np.full((4, 4), 2, np.float32))
     y = cla.to_device(one_queue, np.zeros(4, np.float32))
+    one_queue.finish()  # A blocking write may return before it lands, as Intel's does.
     gate = cl.UserEvent(one_queue.context)
     written = cl.enqueue_copy(writer, x.data, twos.data, wait_for=[gate])
     try:

@@ -70,7 +70,8 @@ def _near_misses(table: object, path: tuple[str, ...] = ()) -> Iterator[str]:
         for each in table:
             yield from _near_misses(each, path)
     elif isinstance(table, dict) and path != _TABLE:
-        is_ours = any(_is_like(part, _TABLE[1:]) for name in path for part in name.split("."))
+        # Deeper than this, the name is one of another tool's environments, tasks or dependencies.
+        is_ours = any(_is_like(part, _TABLE[1:]) for part in ".".join(path).split(".")[:3])
         if is_ours and any(_is_like(key, _READERS) for key in table):
             yield ".".join(f'"{name}"' if "." in name else name for name in path)
         for name, inner in table.items():

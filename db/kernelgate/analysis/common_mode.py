@@ -3,6 +3,7 @@
 Common-mode noise is what all of a run's values share, as when the whole machine is slow for a night.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 from kernelgate.analysis.fitting import LASTING
 from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.run_offsets import FEWEST_SERIES, Indices, LogSeries, run_offsets
-from kernelgate.analysis.shapes import Shape, find_shape
+from kernelgate.analysis.shapes import Shape, find_shape, fit_shape
 from kernelgate.analysis.steps import (
     Step,
     is_significant,
@@ -50,7 +51,7 @@ def find_shapes(series: Sequence[LogSeries], nights: Indices, least: float) -> l
         return [_outlasting_nights(each.logs, nights[each.runs], least) for each in series]
     shared = _outlasting_nights(common[known], nights[known], least)
     stairs = levels(common[known] - shared.background, [step.at for step in shared.steps])
-    lasting = stairs + shared.drifted(len(known))
+    lasting = stairs + shared.lasting_background(len(known))
     passing = np.zeros(len(nights))
     passing[known] = common[known] - lasting - np.median(common[known] - lasting)
     found = []
@@ -96,12 +97,16 @@ def _beside_shared(
 
 def _outlasting_nights(values: Values, nights: Indices, least: float) -> Shape:
     """For values that hold common-mode noise. Many commits measured on one slow night make no level."""
+    return find_shape(values, least, functools.partial(_fit_over_nights, nights))
+
+
+def _fit_over_nights(nights: Indices, values: Values, least: float) -> Shape:
     edges = [0, *(1 + np.flatnonzero(np.diff(nights))), len(values)]
     starts = [at for start, end in pairwise(edges) for at in range(start, end, _RUNS_A_BLOCK)]
     if len(edges) > 2 * LASTING and len(starts) < len(values):
         shape = _shape_of_blocks(values, starts, least)
     else:
-        shape = find_shape(values, least)
+        shape = fit_shape(values, least)
     flat, steps = values - shape.background, shape.steps
     while doubtful := list(_unconfirmed(flat, nights, steps, least)):
         weakest = min(doubtful, key=lambda step: abs(step.size))
@@ -110,7 +115,7 @@ def _outlasting_nights(values: Values, nights: Indices, least: float) -> Shape:
 
 
 def _shape_of_blocks(values: Values, starts: Sequence[int], least: float) -> Shape:
-    coarse = find_shape(np.array([np.median(block) for block in np.split(values, starts[1:])]), least)
+    coarse = fit_shape(np.array([np.median(block) for block in np.split(values, starts[1:])]), least)
     middles = [(start + end - 1) // 2 for start, end in pairwise([*starts, len(values)])]
     background = np.interp(range(len(values)), middles, np.broadcast_to(coarse.background, len(starts)))
     fine = locate(values - background, [starts[step.at] for step in coarse.steps])

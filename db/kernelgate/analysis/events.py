@@ -148,7 +148,11 @@ def _undone_at(point: ChangePoint, since: int, series: Sequence[tuple[int, Chang
     undone = 0.0
     for at, later in series:
         if at > since:
-            undone -= later.harm
+            # Of a drift, only the part after the change counts.
+            after, end = later.span
+            undone -= later.harm * (
+                np.clip((end - since) / (end - after), 0, 1) if later.cause == "drift" else 1
+            )
             if undone >= _UNDONE_SHARE * point.harm:
                 return at
     return None

@@ -17,7 +17,8 @@ from kernelgate.analysis.noise_models import NoiseModel, Values, precision_of
 LASTING = 3
 """The fewest values that make a level."""
 
-_SHORTEST_RAMP = 2 * LASTING
+SHORTEST_RAMP = 2 * LASTING
+
 _FEWEST_CYCLES = 4
 _KNOTS = 17
 _FREQUENCIES_A_CYCLE = 8
@@ -244,7 +245,7 @@ class Fit:
             sums, duals, weighted = np.split(running[:, knots], [1, 1 + len(self.terms)])
             gram = self._precision.between_knots(knots) - weighted.T @ duals
             norms = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
-            is_valid = (knots - knots[:, None] >= _SHORTEST_RAMP) & (norms > _LEAST_NOVELTY)
+            is_valid = (knots - knots[:, None] >= min(SHORTEST_RAMP, self._count)) & (norms > _LEAST_NOVELTY)
             gains = is_valid * (sums - sums.T) ** 2 / np.maximum(norms, _LEAST_NOVELTY)
             first, last = knots[list(divmod(int(gains.argmax()), len(knots)))].tolist()
             if gains.max() <= 0.6 * rival:

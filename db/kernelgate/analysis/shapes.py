@@ -5,25 +5,25 @@ the best penalised likelihood says what it did.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from kernelgate.analysis import steps as staircase
+from kernelgate.analysis.close_steps import find_close_steps
 from kernelgate.analysis.fitting import LASTING, WANDER_PENALTY, Fit, Jump, Ramp, Season, Term
 from kernelgate.analysis.noise_models import NoiseModel, Values, likeliest_model
 from kernelgate.analysis.steps import Step, is_significant, noise_of
 
-# With fewer values, a ramp cannot be told from a step or two.
-_FEWEST_FOR_DRIFT = 8
 # A ramp can pass for steps that are this close, and wander for more than a few.
 _APART, _FEW_JUMPS = 20, 4
 _WANDER_HINT = 6.0
 # Steps that follow a ramp are at most 3.5 times the deviation that they leave.
 _SHARP_SIGMAS, _AS_CLOSE = 5.0, 1.3
 _SHORT_RAMP = 12
+_UNDONE_SHARE = 2 / 3
 # A season's peaks make more than this share of the values, and outliers less.
 _PEAK_SHARE = 0.1
 _JUMP_SIGMAS = 4
@@ -32,7 +32,7 @@ _REFITS, _SEASON_PASSES = 2, 3
 # A level that has wandered this far from where it began has drifted, though not steadily.
 _FAR = math.log(1.1)
 # A stretch of this many values is noisier than its series if it seems so by this factor.
-_STRETCH, _NOISIER, _STRETCH_SIGMAS = 14, 2.0, 4
+_STRETCH, _NOISIER, _STRETCH_SIGMAS = 14, 2.5, 5.5
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,37 @@ class Shape:
     steps: Sequence[Step] = ()
     drifts: Sequence[Drift] = ()
     background: Values | float = 0.0
-    """What drift, wander and seasons add to each value."""
+    """What drift, wander, seasons and close steps add to each value."""
+    close_steps: Sequence[Step] = ()
+    """Those with fewer than three values between them. They are not among `steps`."""
 
-    def drifted(self, count: int) -> Values:
-        """How far each value has."""
+    def lasting_background(self, count: int) -> Values:
+        """What drift and close steps add to each value."""
         moves = (np.interp(range(count), (each.first, each.last), (0, each.size)) for each in self.drifts)
-        return sum(moves, np.zeros(count))
+        return sum(moves, _stairs_of(self.close_steps, count))
+
+    def with_all_steps(self) -> "Shape":
+        steps = {step.at: step for step in (*self.steps, *self.close_steps)}
+        return replace(self, steps=[steps[at] for at in sorted(steps)], close_steps=())
 
 
-def find_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES) -> Shape:
-    """With the changes of at least that size."""
+def find_shape(values: Values, least: float, fit: Callable[[Values, float], Shape] | None = None) -> Shape:
+    """With the changes of at least that size. `fit` is given the series less its close steps."""
+    close = find_close_steps(values, least)
+    stairs = _stairs_of(close, len(values))
+    shape = (fit or fit_shape)(values - stairs, least)
+    # Too near an end of the series, a step could still be an outlier.
+    lasting = [step for step in close if LASTING <= step.at <= len(values) - LASTING]
+    return replace(shape, background=shape.background + stairs, close_steps=lasting)
+
+
+def _stairs_of(steps: Sequence[Step], count: int) -> Values:
+    return np.bincount(
+        [step.at for step in steps] or [0], [step.size for step in steps] or [0], count
+    ).cumsum(dtype=float)
+
+
+def fit_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES) -> Shape:
     noise = noise_of(values)
     if len(values) < 2 * LASTING or np.ptp(calm := staircase.calmed(values, noise)) < least:
         return Shape()
@@ -74,24 +95,33 @@ def find_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES)
             mild = staircase.calmed(values, max(noise, swing / 2))
             best = Fit(np.diff(mild), noise_of(mild), best.model).improve()
         seasons = np.append(0, best.explained(Season).cumsum())
-        shape = find_shape(values - seasons, least, seasons_left - 1)
-        return replace(shape, background=shape.background + seasons)
-    if best.model.wander or best.has(Ramp, Season):
+        shape = fit_shape(values - seasons, least, seasons_left - 1)
+        shape = replace(shape, background=shape.background + seasons)
+    elif best.model.wander or best.has(Ramp, Season):
         shape = _shape_of(best, values, calm, noise, least)
     else:
         shape = Shape(staircase.confirm(values, calm, best, least))
-    return replace(shape, steps=list(_above_local_noise(values - shape.background, noise, shape.steps)))
+    steps = list(_above_local_noise(values, noise, shape.steps))
+    return replace(
+        shape, steps=steps, drifts=[each for each in shape.drifts if _is_clear(values, noise, each)]
+    )
 
 
 def _best_fit(values: Values, calm: Values, noise: float) -> Fit:
     stairs = staircase.fit_jumps(calm, noise)
-    if len(values) < _FEWEST_FOR_DRIFT or _is_plain(stairs):
+    # A steep drift swells the estimate of the noise.
+    detrended = noise_of(values - np.median(np.diff(values)) * np.arange(len(values)))
+    if _is_plain(stairs) and detrended > noise / _NOISIER:
         return stairs
-    free = Fit(np.diff(calm), noise, NoiseModel()).improve()
+    free = Fit(np.diff(calm), min(noise, detrended), NoiseModel()).improve()
     best = min([stairs, free, *_wandering_fits(np.diff(calm), noise)], key=lambda fit: fit.cost)
     if _are_sharp(stairs) and stairs.residuals.var() <= _AS_CLOSE * best.residuals.var():
         return stairs
-    abrupt = [term for term in best.terms if isinstance(term, Ramp) and _is_abrupt(values, term, noise)]
+    abrupt = [
+        term
+        for term in best.terms
+        if isinstance(term, Ramp) and _is_abrupt(values, term, min(noise, detrended))
+    ]
     for ramp in abrupt:
         best.remove(ramp)
     return best.improve(only_jumps=True) if abrupt else best
@@ -166,7 +196,12 @@ def _shape_of(fit: Fit, values: Values, calm: Values, noise: float, least: float
     wandered = float(fit.wander.sum())
     if not drifts and abs(wandered) >= max(_FAR, sigmas * noise):
         drifts = [_net_drift(np.append(0, np.cumsum(fit.wander)), noise)]
-    return Shape(steps, [each for each in drifts if abs(each.size) >= least], background)
+    parts = [part for each in drifts for part in _cut_where_undone(each, steps) if abs(part.size) >= least]
+    # Two ramps that overlap can leave a move too short to be gradual.
+    brief = [each for each in parts if each.last - each.first < LASTING]
+    steps += [Step(each.last, each.first + 1, each.last, each.size, each.error) for each in brief]
+    steps = sorted({step.at: step for step in reversed(steps)}.values(), key=lambda step: step.at)
+    return Shape(steps, [each for each in parts if each not in brief], background)
 
 
 def _remove_weak(fit: Fit, sigmas: float, *kinds: type) -> list[Term]:
@@ -201,6 +236,20 @@ def _drifts(ramps: dict[Ramp, tuple[float, float]]) -> Iterator[Drift]:
     yield from filter(None, [going])
 
 
+def _cut_where_undone(drift: Drift, steps: Sequence[Step]) -> Iterator[Drift]:
+    """A level that creeps up and is reset, again and again, never goes as far as all its creeping would."""
+    first, slope = drift.first, drift.size / (drift.last - drift.first)
+    for step in steps:
+        if (
+            first + LASTING < step.at <= drift.last
+            and -step.size / (slope * (step.at - first)) >= _UNDONE_SHARE
+        ):
+            yield replace(drift, first=first, last=step.at - 1, size=slope * (step.at - 1 - first))
+            first = step.at
+    if first == drift.first or drift.last - first >= LASTING:
+        yield replace(drift, first=first, size=slope * (drift.last - first))
+
+
 def _net_drift(level: Values, noise: float) -> Drift:
     """From where the level last was at its first height, to where it first was at its last."""
     shares = level / level[-1]
@@ -215,6 +264,16 @@ def _above_local_noise(values: Values, noise: float, steps: Sequence[Step]) -> I
         sides = values[max(step.at - _STRETCH, 0) : step.at], values[step.at : step.at + _STRETCH]
         noises = np.array([noise_of(side) if len(side) > 2 * LASTING else noise for side in sides])
         counts = np.minimum([step.at - start, end - step.at], _STRETCH)
+        if counts.min() < 2 * LASTING:  # A brief level tells little of its own noise.
+            noises[:] = max(*noises, noise_of(np.concatenate(sides)))
         error = math.hypot(*(np.maximum(noises, noise) / np.sqrt(counts)))
         if noises.max() < _NOISIER * noise or is_significant(step.size, error, _STRETCH_SIGMAS):
             yield step
+
+
+def _is_clear(values: Values, noise: float, drift: Drift) -> bool:
+    """Of the noise in its own stretch, where that is far more than the series'."""
+    own = values[max(drift.first - LASTING, 0) : drift.last + LASTING + 1]
+    local = noise_of(own - np.median(np.diff(own)) * np.arange(len(own)))
+    error = local * math.sqrt(12 / (drift.last - drift.first + 1))  # That of a straight line's rise.
+    return local < _NOISIER * noise or is_significant(drift.size, error, _STRETCH_SIGMAS)

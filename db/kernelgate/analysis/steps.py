@@ -12,7 +12,7 @@ from kernelgate.analysis.estimates import Estimate, error_rate_at
 from kernelgate.analysis.fitting import LASTING, Fit, Jump
 from kernelgate.analysis.noise_models import NoiseModel, Values
 
-_OUTLIER_SIGMAS = 2.5
+_OUTLIER_SIGMAS, _FAR_SIGMAS = 2.5, 5
 # On seeded noise, this raises a false step in a few series of a thousand at most, at any length.
 _SIGNIFICANT_SIGMAS, _SHORTNESS = 5.5, 4
 # A position is plausible while it fits within this many squared sigmas of the best: about 50 to 1.
@@ -104,7 +104,9 @@ def _pruned(calm: Values, cuts: Sequence[int], noise: float, least: float) -> li
         counts = np.diff(bounds)
         means = np.diff(sums[bounds]) / counts
         sizes, shares = np.abs(np.diff(means)), 1 / counts[1:] + 1 / counts[:-1]
-        errors = np.sqrt(shares * _long_run_variance(calm - np.repeat(means, counts), noise))
+        # A value or two between the levels of a large step are no measure of the noise.
+        residuals = np.clip(calm - np.repeat(means, counts), -_FAR_SIGMAS * noise, _FAR_SIGMAS * noise)
+        errors = np.sqrt(shares * _long_run_variance(residuals, noise))
         are_significant = [is_significant(*step, sigmas) for step in zip(sizes, errors, strict=True)]
         is_weak = ~np.array(are_significant) | (sizes < least)
         for at in np.flatnonzero(np.minimum(counts[1:], counts[:-1]) < 3 * LASTING):

@@ -207,16 +207,10 @@ def find_changes(
     points = [each for each in reconcile(unpaired, steps, pairs, least) if search.admits(each.case)]
     found = group_into_events([*points, *(each for each in drifts if search.admits(each.case))])
     # Sifted last, since a change that is too small to report may still undo another.
-    events = [
-        replace(event, points=own)
-        for event in found
-        if (own := list(filter(None, map(sieve.sifted, event.points))))
-    ]
-    are_excluded = [
-        abs(each.size) >= math.log1p(search.least) and not sieve.sifted(each)
-        for event in found
-        for each in event.points
-    ]
+    events, usual = sieve.sifted(found), math.log1p(search.least)
+    before, after = (
+        sum(abs(point.size) >= usual for event in own for point in event.points) for own in (found, events)
+    )
     doubts = [
         each
         for each in (*doubts, *jumps)
@@ -231,7 +225,7 @@ def find_changes(
         acknowledgements=read_acknowledgements(results.database, results.project),
         series=len(searched),
         environments={run.environment.name for run in runs},
-        excluded=sum(are_excluded),
+        excluded=before - after,
         unknown_commits=sieve.unknown_commits,
     )
 

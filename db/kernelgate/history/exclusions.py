@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TypeVar
 
-from kernelgate.analysis.events import ChangePoint, Span
+from kernelgate.analysis.events import ChangePoint, Event, Span
 from kernelgate.store.commits import in_order
 from kernelgate.store.records import Commit, Run
 
@@ -58,16 +60,43 @@ class Sieve:
 
     def admits(self, case: str, span: Span, size: float) -> bool:
         """Of a change by that logarithm."""
-        threshold = max(self._exclusions.matching(self._exclusions.thresholds, case), default=self._least)
-        return abs(size) >= math.log1p(threshold) and span.at > self._first(case)
+        return abs(size) >= self._threshold(case) and span.at > self._first(case)
 
-    def sifted(self, point: ChangePoint) -> ChangePoint | None:
-        """A drift that began too early keeps its later part."""
+    def sifted(self, events: Sequence[Event]) -> list[Event]:
+        """With only the change points to report."""
+        late = [
+            replace(event, points=list(filter(None, map(self._late_part, event.points)))) for event in events
+        ]
+        series = defaultdict(list)
+        for point in sorted(
+            (point for event in late for point in event.points), key=lambda point: point.span.at
+        ):
+            series[point.testbed, point.case.name].append(point)
+        kept = {id(point) for own in series.values() for point in self._large_enough(own)}
+        left = (
+            replace(event, points=[point for point in event.points if id(point) in kept]) for event in late
+        )
+        return [event for event in left if event.points]
+
+    def _large_enough(self, points: Sequence[ChangePoint]) -> Iterator[ChangePoint]:
+        """Of one series. As in asv, small changes count once they add up to its threshold."""
+        threshold = self._threshold(points[0].case.name)
+        for _, run in groupby(points, lambda point: (point.size > 0, abs(point.size) < threshold)):
+            own = list(run)
+            if abs(sum(point.size for point in own)) >= threshold:
+                yield from own
+
+    def _late_part(self, point: ChangePoint) -> ChangePoint | None:
         (after, at), first = point.span, self._first(point.case.name)
         if point.cause == "drift" and after < first < at:
             span = Span(int(first), at)
-            point = replace(point, span=span, window=span, size=point.size * (at - first) / (at - after))
-        return point if self.admits(point.case.name, point.span, point.size) else None
+            return replace(point, span=span, window=span, size=point.size * (at - first) / (at - after))
+        return point if at > first else None
+
+    def _threshold(self, case: str) -> float:
+        return math.log1p(
+            max(self._exclusions.matching(self._exclusions.thresholds, case), default=self._least)
+        )
 
     def _first(self, case: str) -> float:
         firsts = self._exclusions.matching(self._exclusions.first_commits, case)

@@ -83,7 +83,7 @@ def change_points(together: SeriesSet, rules: Rules, least: float) -> Iterator[C
     shapes = dict(zip(timed, find_shapes(list(timed.values()), nights, least), strict=True))
     details = RunDetails(together.runs)
     for name, series in together.series.items():
-        shape = shapes[name] if name in shapes else _shape_alone(series.values, least)
+        shape = shapes[name].with_all_steps() if name in shapes else _shape_alone(series.values, least)
         point = functools.partial(
             ChangePoint,
             case=series.case,
@@ -96,7 +96,7 @@ def change_points(together: SeriesSet, rules: Rules, least: float) -> Iterator[C
                 yield _explained(point, series, step, bounds, details)
         for drift in shape.drifts:
             span = Span(int(series.commits[drift.first]), int(series.commits[drift.last]))
-            if abs(drift.size) >= least:
+            if abs(drift.size) >= least and span.after < span.at:
                 value = float(np.median(series.values[drift.last - 1 : drift.last + 2]))
                 yield point(span=span, window=span, size=drift.size, value=value, cause="drift")
 
@@ -115,9 +115,9 @@ def _shape_alone(values: Values, least: float) -> Shape:
     """Its sizes are the logarithms of ratios, on whatever scale they were found."""
     scaled = evenly_noisy(values)
     if scaled.is_logarithmic:
-        return find_shape(scaled.values, least)
+        return find_shape(scaled.values, least).with_all_steps()
     # A small difference may be a large ratio.
-    shape = find_shape(scaled.values, least * _LEAST_SHARE)
+    shape = find_shape(scaled.values, least * _LEAST_SHARE).with_all_steps()
 
     def size(old: Values, new: Values) -> float:
         return float(log_ratio(np.median(new), np.median(old)))

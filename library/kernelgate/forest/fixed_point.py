@@ -16,8 +16,10 @@ _SUM_BITS = 61
 _LEAST_COUNT_BITS = 16
 # float64 holds every integer of the table with bits to spare for the logarithm's error.
 _LOG_BITS = 50
-# A typical label should lie this many steps from the median.
-_LEAST_STEPS = 100
+# This share of the labels should reach this many steps from the median.
+_USUAL_SHARE, _LEAST_STEPS = 0.95, 100
+# An outlier lies this many times further out than the label before it.
+_OUTLIER_GAP = 1e6
 _SAMPLED_LABELS = 1000
 
 
@@ -49,11 +51,19 @@ def label_scale(labels: NDArray[np.float64], samples: int) -> Scale:
 
 
 def refuse_if_coarse(labels: NDArray[np.float64], scale: Scale) -> None:
-    sample = labels[:: max(1, len(labels) // _SAMPLED_LABELS)]
-    halves = np.sort(sample) / 2  # Their distances cannot overflow.
-    distances = np.abs(halves - halves[len(halves) // 2])
-    distances, step = np.sort(distances[distances > 0]), math.ldexp(1, scale.exponent)
-    if len(distances) and distances[(len(distances) - 1) // 2] < step * _LEAST_STEPS / 2:
+    """Labels that merely fade towards zero, as probabilities do, lose nothing that matters."""
+
+    def distances(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        halves = np.sort(values) / 2  # Their distances cannot overflow.
+        found = np.abs(halves - halves[len(halves) // 2])
+        return np.sort(found[found > 0])
+
+    step = math.ldexp(1, scale.exponent)
+    sample = distances(labels[:: max(1, len(labels) // _SAMPLED_LABELS)])
+    if not len(sample) or sample[int(_USUAL_SHARE * (len(sample) - 1))] >= step * _LEAST_STEPS / 2:
+        return
+    whole = distances(labels)
+    if np.diff(np.log(whole[len(whole) // 2 - 1 :])).max(initial=0) > math.log(_OUTLIER_GAP):
         raise ValueError(
             f"y reaches from {labels.min():g} to {labels.max():g}, so its labels would be rounded to "
             f"multiples of {step:g}, which is too coarse for most of them: drop or clip its outliers"
