@@ -9,7 +9,8 @@ from kernelgate.analysis.fitting import LASTING, SHORTEST_RAMP
 from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.steps import Step, noise_of
 
-_SIGMAS = 7
+# Of the series' noise, and of that in this many values on either side.
+_SIGMAS, _NEAR = 7, 14
 
 
 def find_close_steps(values: Values, least: float) -> list[Step]:
@@ -26,5 +27,7 @@ def find_close_steps(values: Values, least: float) -> list[Step]:
         Step(at + 1, at + 1, at + 1, float(moves[at]), math.sqrt(2) * noise)
         for cluster in np.split(places, 1 + np.flatnonzero(are_apart))
         if 1 < len(cluster) < SHORTEST_RAMP  # More are a drift.
+        and np.abs(moves[cluster]).min()
+        >= _SIGMAS * noise_of(values[max(cluster[0] - _NEAR, 0) : cluster[-1] + _NEAR])
         for at in cluster.tolist()
     ]

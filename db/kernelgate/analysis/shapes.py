@@ -13,7 +13,9 @@ import numpy as np
 
 from kernelgate.analysis import steps as staircase
 from kernelgate.analysis.close_steps import find_close_steps
+from kernelgate.analysis.drifts import Drift, cut_where_undone, drifts_of, net_drift
 from kernelgate.analysis.fitting import LASTING, WANDER_PENALTY, Fit, Jump, Ramp, Season, Term
+from kernelgate.analysis.local_noise import clear_steps, is_clear_drift
 from kernelgate.analysis.noise_models import NoiseModel, Values, likeliest_model
 from kernelgate.analysis.steps import Step, is_significant, noise_of
 
@@ -23,7 +25,6 @@ _WANDER_HINT = 6.0
 # Steps that follow a ramp are at most 3.5 times the deviation that they leave.
 _SHARP_SIGMAS, _AS_CLOSE = 5.0, 1.3
 _SHORT_RAMP = 12
-_UNDONE_SHARE = 2 / 3
 # A season's peaks make more than this share of the values, and outliers less.
 _PEAK_SHARE = 0.1
 _JUMP_SIGMAS = 4
@@ -31,19 +32,8 @@ _BENDING = NoiseModel(wander=2**-7)
 _REFITS, _SEASON_PASSES = 2, 3
 # A level that has wandered this far from where it began has drifted, though not steadily.
 _FAR = math.log(1.1)
-# A stretch of this many values is noisier than its series if it seems so by this factor.
-_STRETCH, _NOISIER, _STRETCH_SIGMAS = 14, 2.5, 5.5
-
-
-@dataclass(frozen=True)
-class Drift:
-    """A gradual change of level within a series, by the indices of its values."""
-
-    first: int
-    """The last value at the old level. `last` is the first at the new one."""
-    last: int
-    size: float
-    error: float
+# A ramp is sought in any series whose noise seems this much less without its median slope.
+_STEEP = 2.0
 
 
 @dataclass(frozen=True)
@@ -101,9 +91,9 @@ def fit_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES) 
         shape = _shape_of(best, values, calm, noise, least)
     else:
         shape = Shape(staircase.confirm(values, calm, best, least))
-    steps = list(_above_local_noise(values, noise, shape.steps))
+    steps = list(clear_steps(values, noise, shape.steps))
     return replace(
-        shape, steps=steps, drifts=[each for each in shape.drifts if _is_clear(values, noise, each)]
+        shape, steps=steps, drifts=[each for each in shape.drifts if is_clear_drift(values, noise, each)]
     )
 
 
@@ -111,7 +101,7 @@ def _best_fit(values: Values, calm: Values, noise: float) -> Fit:
     stairs = staircase.fit_jumps(calm, noise)
     # A steep drift swells the estimate of the noise.
     detrended = noise_of(values - np.median(np.diff(values)) * np.arange(len(values)))
-    if _is_plain(stairs) and detrended > noise / _NOISIER:
+    if _is_plain(stairs) and detrended > noise / _STEEP:
         return stairs
     free = Fit(np.diff(calm), min(noise, detrended), NoiseModel()).improve()
     best = min([stairs, free, *_wandering_fits(np.diff(calm), noise)], key=lambda fit: fit.cost)
@@ -192,11 +182,11 @@ def _shape_of(fit: Fit, values: Values, calm: Values, noise: float, least: float
     if not fit.model.wander:  # Then the values that were not clipped can place the steps.
         placed = staircase.locate(values - background, [step.at for step in steps])
         steps = [replace(new, size=old.size, error=old.error) for old, new in zip(steps, placed, strict=True)]
-    drifts = list(_drifts({term: sized[term] for term in sized if isinstance(term, Ramp)}))
+    drifts = list(drifts_of({term: sized[term] for term in sized if isinstance(term, Ramp)}))
     wandered = float(fit.wander.sum())
     if not drifts and abs(wandered) >= max(_FAR, sigmas * noise):
-        drifts = [_net_drift(np.append(0, np.cumsum(fit.wander)), noise)]
-    parts = [part for each in drifts for part in _cut_where_undone(each, steps) if abs(part.size) >= least]
+        drifts = [net_drift(np.append(0, np.cumsum(fit.wander)), noise)]
+    parts = [part for each in drifts for part in cut_where_undone(each, steps) if abs(part.size) >= least]
     # Two ramps that overlap can leave a move too short to be gradual.
     brief = [each for each in parts if each.last - each.first < LASTING]
     steps += [Step(each.last, each.first + 1, each.last, each.size, each.error) for each in brief]
@@ -215,65 +205,3 @@ def _remove_weak(fit: Fit, sigmas: float, *kinds: type) -> list[Term]:
         fit.remove(term := min(weak, key=weak.__getitem__))
         removed.append(term)
     return removed
-
-
-def _drifts(ramps: dict[Ramp, tuple[float, float]]) -> Iterator[Drift]:
-    """Ramps may overlap, to follow a curve. A drift lasts for as long as their sum keeps its direction."""
-    going = None
-    for first, last in pairwise(sorted({end for ramp in ramps for end in ramp})):
-        shares = [
-            np.multiply(both, (last - first) / (ramp.last - ramp.first))
-            for ramp, both in ramps.items()
-            if ramp.first <= first and last <= ramp.last
-        ]
-        size, error = np.sum(shares, axis=0).tolist() if shares else (0.0, 0.0)
-        is_moving = abs(size) > 2 * error
-        if going and is_moving and going.size * size > 0 and first - going.last <= LASTING:
-            going = Drift(going.first, last, going.size + size, math.hypot(going.error, error))
-        elif is_moving:
-            yield from filter(None, [going])
-            going = Drift(first, last, size, error)
-    yield from filter(None, [going])
-
-
-def _cut_where_undone(drift: Drift, steps: Sequence[Step]) -> Iterator[Drift]:
-    """A level that creeps up and is reset, again and again, never goes as far as all its creeping would."""
-    first, slope = drift.first, drift.size / (drift.last - drift.first)
-    for step in steps:
-        if (
-            first + LASTING < step.at <= drift.last
-            and -step.size / (slope * (step.at - first)) >= _UNDONE_SHARE
-        ):
-            yield replace(drift, first=first, last=step.at - 1, size=slope * (step.at - 1 - first))
-            first = step.at
-    if first == drift.first or drift.last - first >= LASTING:
-        yield replace(drift, first=first, size=slope * (drift.last - first))
-
-
-def _net_drift(level: Values, noise: float) -> Drift:
-    """From where the level last was at its first height, to where it first was at its last."""
-    shares = level / level[-1]
-    first = int(np.flatnonzero(shares <= 0)[-1])
-    return Drift(first, first + int(np.argmax(shares[first:] >= 1)), float(level[-1]), noise)
-
-
-def _above_local_noise(values: Values, noise: float, steps: Sequence[Step]) -> Iterator[Step]:
-    """A series may be far noisier in one stretch than on the whole."""
-    bounds = [0, *(step.at for step in steps), len(values)]
-    for step, start, end in zip(steps, bounds, bounds[2:], strict=False):
-        sides = values[max(step.at - _STRETCH, 0) : step.at], values[step.at : step.at + _STRETCH]
-        noises = np.array([noise_of(side) if len(side) > 2 * LASTING else noise for side in sides])
-        counts = np.minimum([step.at - start, end - step.at], _STRETCH)
-        if counts.min() < 2 * LASTING:  # A brief level tells little of its own noise.
-            noises[:] = max(*noises, noise_of(np.concatenate(sides)))
-        error = math.hypot(*(np.maximum(noises, noise) / np.sqrt(counts)))
-        if noises.max() < _NOISIER * noise or is_significant(step.size, error, _STRETCH_SIGMAS):
-            yield step
-
-
-def _is_clear(values: Values, noise: float, drift: Drift) -> bool:
-    """Of the noise in its own stretch, where that is far more than the series'."""
-    own = values[max(drift.first - LASTING, 0) : drift.last + LASTING + 1]
-    local = noise_of(own - np.median(np.diff(own)) * np.arange(len(own)))
-    error = local * math.sqrt(12 / (drift.last - drift.first + 1))  # That of a straight line's rise.
-    return local < _NOISIER * noise or is_significant(drift.size, error, _STRETCH_SIGMAS)
