@@ -69,10 +69,9 @@ def test_every_variant_and_runtime_builds_the_same_trees(target):
     ["skewed_columns", "rare_class_in_a_band", "many_codes", "mostly_zeros", "few_levels", "fast_wave"],
 )
 def test_it_learns_what_scikit_learn_does(table):
-    ours, theirs = (
-        held_out_score(each, table, [0], n_estimators=100 if table == "few_levels" else 40)
-        for each in (OURS, THEIRS)
-    )
+    # These two scores vary most from seed to seed.
+    seeds, trees = ([0, 1, 2], 100) if table in ("many_codes", "few_levels") else ([0], 40)
+    ours, theirs = (held_out_score(each, table, seeds, n_estimators=trees) for each in (OURS, THEIRS))
     assert ours > theirs - MOST_SHORTFALL
 
 
