@@ -251,6 +251,7 @@ def test_two_interpreters_that_lack_asv_runner(tmp_path):
     report = gate(tmp_path / "old", code=0, sides=(sides[0], sides[0]))
     assert "Warning: base and head are the same code." in report["notes"]
     write(packages, {"helper-1.dist-info/METADATA": "Name: helper\nVersion: old"})
+    write(tmp_path / "old", {"numpy.py": None})  # A new interpreter would import it.
     shared = gate(tmp_path / "old", code=2, sides=sides, PYTHONPATH=str(write(tmp_path / "one", library())))
     assert "both interpreters import toy from" in shared["error"]
 
