@@ -8,7 +8,7 @@ import numpy as np
 from kernelgate.analysis.drifts import Drift
 from kernelgate.analysis.fitting import LASTING
 from kernelgate.analysis.noise_models import Values
-from kernelgate.analysis.steps import Step, is_significant, noise_of
+from kernelgate.analysis.steps import Step, detrended_noise_of, is_significant, noise_of
 
 # A stretch of this many values is noisier than its series if it seems so by this factor.
 _STRETCH, _NOISIER, _STRETCH_SIGMAS = 14, 2.5, 5.5
@@ -29,6 +29,6 @@ def clear_steps(values: Values, noise: float, steps: Sequence[Step]) -> Iterator
 
 def is_clear_drift(values: Values, noise: float, drift: Drift) -> bool:
     own = values[max(drift.first - LASTING, 0) : drift.last + LASTING + 1]
-    local = noise_of(own - np.median(np.diff(own)) * np.arange(len(own)))
+    local = detrended_noise_of(own)
     error = local * math.sqrt(12 / (drift.last - drift.first + 1))  # That of a straight line's rise.
     return local < _NOISIER * noise or is_significant(drift.size, error, _STRETCH_SIGMAS)

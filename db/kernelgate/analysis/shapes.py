@@ -17,7 +17,7 @@ from kernelgate.analysis.drifts import Drift, cut_where_undone, drifts_of, net_d
 from kernelgate.analysis.fitting import LASTING, WANDER_PENALTY, Fit, Jump, Ramp, Season, Term
 from kernelgate.analysis.local_noise import clear_steps, is_clear_drift
 from kernelgate.analysis.noise_models import NoiseModel, Values, likeliest_model
-from kernelgate.analysis.steps import Step, is_significant, noise_of
+from kernelgate.analysis.steps import Step, detrended_noise_of, is_significant, noise_of
 
 # A ramp can pass for steps that are this close, and wander for more than a few.
 _APART, _FEW_JUMPS = 20, 4
@@ -99,8 +99,7 @@ def fit_shape(values: Values, least: float, seasons_left: int = _SEASON_PASSES) 
 
 def _best_fit(values: Values, calm: Values, noise: float) -> Fit:
     stairs = staircase.fit_jumps(calm, noise)
-    # A steep drift swells the estimate of the noise.
-    detrended = noise_of(values - np.median(np.diff(values)) * np.arange(len(values)))
+    detrended = detrended_noise_of(values)
     if _is_plain(stairs) and detrended > noise / _STEEP:
         return stairs
     free = Fit(np.diff(calm), min(noise, detrended), NoiseModel()).improve()

@@ -41,6 +41,11 @@ def noise_of(values: Values) -> float:
     return max(float(kept.sum()) / max(len(kept), 1) / 0.672, _LEAST_NOISE)
 
 
+def detrended_noise_of(values: Values) -> float:
+    """The noise without the median slope, since a steep drift swells the estimate."""
+    return noise_of(values - np.median(np.diff(values)) * np.arange(len(values)))
+
+
 def is_significant(size: float, standard_error: float, sigmas: float) -> bool:
     """Whether a difference of levels stands out of normal noise."""
     interval = Estimate(size, standard_error, math.inf).interval(error_rate_at(sigmas))
