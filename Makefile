@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of interpreters, and each would compile every module that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run dashboard compiled test test-sweeps test-installs lint calibrate catalogue reference variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate catalogue reference variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -9,18 +11,14 @@ run: .venv/.has-product
 dashboard: .venv/.has-product
 	$(BIN)/kernelgate dashboard
 
-# The tests start hundreds of interpreters, which may be told to cache nothing.
-compiled: .venv/.has-test
-	$(BIN)/python -m compileall -q benchmarks calibration cli dashboard db library
-
-test: compiled
+test: .venv/.has-test
 	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m 'not installs and not sweep and not variation'
 
-test-sweeps: compiled
+test-sweeps: .venv/.has-test
 	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder -m 'sweep or variation'
 
-test-installs: compiled
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -m installs  # Or each new environment compiles pip at every call.
+test-installs: .venv/.has-test
+	$(BIN)/pytest -q -m installs
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .
