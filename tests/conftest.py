@@ -54,6 +54,8 @@ def _workers(request, monkeypatch):
     marked = request.node.get_closest_marker
     if marked("inline_workers") and not marked("real_workers"):
         monkeypatch.setattr(commands, "STAND_INS", ["tests.support.inline_worker"])
+    elif marked("short_pilots"):
+        monkeypatch.setattr(commands, "STAND_INS", ["tests.support.short_pilots"])
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -24,6 +24,9 @@ def follow(folder, steps):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert example(PAGE, "text") in done.stderr
+
+
+def check_review(folder):
     review = (folder / "review.md").read_text()
     shown = re.findall(r"^\| `(minilm\S+)` \|", (CHECKOUT / PAGE).read_text(), re.MULTILINE)
     assert shown == re.findall(r"^\| `(minilm\S+)` \|.*\dx \[.*\dx \[", review, re.MULTILINE) != []
@@ -37,6 +40,9 @@ def follow(folder, steps):
         )
         == 2
     )
+
+
+def check_cases(folder):
     assert found_in((folder / "minilm.toml").read_text()) == sorted(
         case
         for tokens in (7, 128)
@@ -54,9 +60,12 @@ def follow(folder, steps):
 def test_on_a_model_with_minilms_sizes(tmp_path):
     (tmp_path / "onnx").mkdir()
     encoder(layers=6, hidden=384, heads=12).save(tmp_path / "onnx/model.onnx")
-    follow(tmp_path, STEPS)
+    follow(tmp_path, STEPS[:1])  # The test below also measures the cases, which are the same.
+    check_cases(tmp_path)
 
 
 @pytest.mark.installs
 def test_on_the_real_model(tmp_path):
     follow(tmp_path, [DOWNLOAD, *STEPS])
+    check_cases(tmp_path)
+    check_review(tmp_path)

@@ -6,6 +6,7 @@ import json
 import signal
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -117,6 +118,7 @@ def test_importing_gating_and_browsing_at_once(tmp_path, db):
     ]
     sizes = set()
     while any(each.poll() is None for each in running):
+        time.sleep(0.2)  # Or the reads would take a core from the writers.
         try:
             frame = read_frame(db)
         except NoDatabaseError:

@@ -10,6 +10,8 @@ from tests.support import pages, projects
 from tests.support.commands import CHECKOUT, example, exported, kernelgate, refusal
 from tests.support.sampling import sample
 
+pytestmark = pytest.mark.short_pilots
+
 CASES = """
 [[gemm]]
 name = "a|b <i>"

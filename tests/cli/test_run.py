@@ -18,6 +18,8 @@ from tests.support.programs import missing
 from tests.support.results import store
 from tests.support.sampling import sample
 
+pytestmark = pytest.mark.short_pilots
+
 SMALL = ("--bench", "small-8x8", "--rounds", "3")
 
 
