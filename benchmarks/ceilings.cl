@@ -37,8 +37,39 @@ void multiply_add(global SCALAR* out, SCALAR factor, int steps) {
     ((global VECTOR*)out)[CHAINS + get_global_id(0)] = sums[0];
 }
 
-#if HAS_TENSOR_CORES
-// The same on NVIDIA's tensor cores: in bfloat16, 16 ones times 16 sixteenths add 1 to each sum.
+#if HAS_WGMMA
+// The same on Hopper's tensor cores: in bfloat16, 16 ones times 16 eighths add 2 to each of a warpgroup's 64 x 192 sums.
+// That is the work of two steps below. HOPPER and `multiply_registers` come from the library.
+#define PTX_TYPE "bf16"
+#define SUMS (8 * CHAINS)
+#define PANEL_BYTES 2048
+
+kernel void multiply_matrices(global float* out, float factor, int steps) {
+    local uint block[3 * PANEL_BYTES / 4] __attribute__((aligned(1024)));
+    for (int i = get_local_id(0); i < 3 * PANEL_BYTES / 4; i += get_local_size(0)) block[i] = (as_uint(factor / 8) >> 16) * 0x10001;
+    __asm__ volatile(HOPPER "fence.proxy.async.shared::cta;" ::"r"((uint)(size_t)block) : "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint one = (as_uint(factor) >> 16) * 0x10001, ones[4] = {one, one, one, one};
+    const ulong described = (uint)(size_t)block / 16 | PANEL_BYTES / 16 << 16 | 1024UL / 16 << 32 | 1UL << 62;
+    float sums[SUMS], total = 0;
+#pragma unroll
+    for (int i = 0; i < SUMS; i++) sums[i] = out[i / 8];
+#pragma unroll 1
+    for (int step = 0; step < steps; step += 32) {
+        __asm__ volatile(HOPPER "wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+        for (int i = 0; i < 16; i++) multiply_registers(sums, ones, described);
+        __asm__ volatile(HOPPER "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    }
+#pragma unroll
+    for (int i = 0; i < SUMS; i++) {
+        __asm__ volatile("" : "+f"(sums[i])::"memory");
+        total += sums[i];
+    }
+    out[CHAINS + get_global_id(0)] = total / 8;
+}
+#elif HAS_TENSOR_CORES
+// The same on NVIDIA's other tensor cores: in bfloat16, 16 ones times 16 sixteenths add 1 to each sum.
 kernel void multiply_matrices(global float* out, float factor, int steps) {
     const uint ones = (as_uint(factor) >> 16) * 0x10001, sixteenths = (as_uint(factor / 16) >> 16) * 0x10001;
     float sums[CHAINS][4];

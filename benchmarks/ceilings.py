@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from kernelgate.runtime.programs import build_program
 from kernelgate.runtime.traits import read_traits
 
 from .support import backends, listing
@@ -63,9 +64,13 @@ class CeilingWorkload(Workload):
         )
         vector = f"{scalar}{self.lanes}" if backend.is_cpu else scalar
         source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
-        program = cl.Program(queue.context, source).build(
-            f"-w -DSPAN={span} -DCHAINS={_CHAINS} -DSCALAR={scalar} -DVECTOR={vector} "
-            f"-DHAS_TENSOR_CORES={on_tensor_cores:d}"
+        has_wgmma = on_tensor_cores and traits.has_wgmma
+        program = build_program(
+            queue.context,
+            queue.device,
+            (*_wgmma_macros(), source) if has_wgmma else (source,),
+            f"-DSPAN={span} -DCHAINS={_CHAINS} -DSCALAR={scalar} -DVECTOR={vector} "
+            f"-DHAS_TENSOR_CORES={on_tensor_cores:d} -DHAS_WGMMA={has_wgmma:d}",
         )
         if self.case.bytes:
             copy, buffers = cl.Kernel(program, "copy"), self._copy_buffers(backend)
@@ -99,11 +104,19 @@ class CeilingWorkload(Workload):
             require_close(tail, np.full(len(tail), _CHAINS * self.case.shape[1]), 0)
 
 
+def _wgmma_macros() -> tuple[str, str]:
+    # Not at the top: a version of the library that lacks these must still load the suites.
+    from kernelgate.kernels import hopper
+    from kernelgate.runtime import ptx
+
+    return f'#define HOPPER "{ptx.MARK}"', hopper.registers_product(16 * _CHAINS)
+
+
 if listing.PEER_DEVICE_KIND:
 
     class Ceilings(Suite):
         operation = "ceilings"
-        version = "1"
+        version = "2"
         cases = {
             name: case
             for name, case in CeilingCase.load("ceilings", built_in=True).items()

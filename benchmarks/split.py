@@ -29,10 +29,21 @@ class SplitWorkload(attention.AttentionWorkload):
 
         batch, heads, m, keys, width = self.case.shape
         masked: dict[str, Any] = {"mask": self.case.mask_shape} if self.case.mask else {}
-        block = blocks.attention_block(batch, heads, m, keys, width, self.case.dtype, **masked)
+        if self.case.needs_newer_call:
+            block = self._fused_block()
+        else:
+            block = blocks.attention_block(batch, heads, m, keys, width, self.case.dtype, **masked)
         executor = Executor(backend.queue, block, passes=[SplitDimensionM(variant), FuseAttention()])
         arrays = self.arrays(backend)
         return lambda: executor(arrays)["y"]
+
+    def _fused_block(self) -> Any:
+        from kernelgate import graph
+
+        if "attention" not in graph.__all__:
+            raise NotImplementedError("this version of the library lacks causal and grouped attention")
+        nodes = [graph.input(name, each.shape, each.dtype) for name, each in self.operands.items()]
+        return graph.Graph(y=graph.attention(*nodes, is_causal=self.case.is_causal))
 
 
 def _idle_share_on(workers: int) -> Callable[..., float]:

@@ -1,5 +1,6 @@
 """Times GPU tiles on many shapes, with each number of groups sharing K, by the device's clock."""
 
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -27,11 +28,13 @@ class Shape(NamedTuple):
     m: int
     n: int
     k: int
+    b_transposed: bool = False
 
     def product(self, dtype: DType) -> Product:
-        matrices, m, n, k = self
+        matrices, m, n, k = self[:4]
+        b = Operand(dtype, k, 1) if self.b_transposed else Operand(dtype, 1, n)
         axes = (Axis(matrices, m * k, k * n, m * n),)
-        return Product(m, n, k, Operand(dtype, k, 1), Operand(dtype, 1, n), dtype, n, axes)
+        return Product(m, n, k, Operand(dtype, k, 1), b, dtype, n, axes)
 
 
 class Timing(NamedTuple):
@@ -51,8 +54,9 @@ def seeded_shapes(count: int, seed: int) -> list[Shape]:
     ranges = (((4, 12), (4, 9), (4, 9), (4, 9)), ((0, 0), (3, 9), (7, 14), (7, 14)), ((0, 2), *[(7, 12)] * 3))
     while len(shapes) < count:
         matrices, *sizes = (2 ** rng.uniform(*bounds) for bounds in ranges[len(shapes) % 3])
-        shape = Shape(round(matrices), *(8 * round(size / 8) for size in sizes))
-        if shape.matrices * max(shape[1:]) * sorted(shape[1:])[1] <= _POOL_ELEMENTS // 2:
+        m, n, k = (8 * round(size / 8) for size in sizes)
+        shape = Shape(round(matrices), m, n, k)
+        if shape.matrices * math.prod(sorted(shape[1:4])[1:]) <= _POOL_ELEMENTS // 2:
             shapes.append(shape)
     return shapes
 
@@ -68,7 +72,7 @@ def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape]) -> Iterator[
     with ThreadPoolExecutor() as pool:
         list(pool.map(build, tiles))
     for dtype in dict.fromkeys(map(dtype_of, tiles)):
-        bench = _Bench(backend, dtype)
+        bench = Bench(backend, dtype)
         for shape in shapes:
             product = shape.product(dtype)
             for tile in (each for each in tiles if dtype_of(each) == dtype):
@@ -77,7 +81,9 @@ def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape]) -> Iterator[
                     yield Timing(shape, tile, parts, bench.checked_seconds(shape, planned))
 
 
-class _Bench:
+class Bench:
+    """Seeded operands on the device, from which each shape takes its matrices."""
+
     def __init__(self, backend: backends.OpenCl, dtype: DType) -> None:
         self.backend, self.dtype = backend, dtype
         block = np.random.default_rng(0).standard_normal(1_000_003, np.float32).astype(dtype)
@@ -86,7 +92,7 @@ class _Bench:
         self.c = cla.empty_like(self.a)
 
     def checked_seconds(self, shape: Shape, planned: launches.Launches) -> float:
-        (matrices, m, n, k), queue = shape, self.backend.queue
+        (matrices, m, n, k), queue = shape[:4], self.backend.queue
         copies = _POOL_ELEMENTS // (k * n) if matrices == 1 and k * n >= _STREAMED_ELEMENTS else 1
         last_row = self.c[(matrices * m - 1) * n : matrices * m * n]
         last_row.set(np.full(n, np.nan, self.dtype))
@@ -100,6 +106,7 @@ class _Bench:
         call(_CALLS)
         seconds = self.backend.device_seconds(lambda: list(map(call, reversed(range(_CALLS))))) / _CALLS
         a_row = self.host[(matrices * m - 1) * k :][:k].astype(float)
-        b_columns = self.host[(matrices - 1) * k * n :][: k * n].reshape(k, n)[:, -8:].astype(float)
+        b = self.host[(matrices - 1) * k * n :][: k * n]
+        b_columns = (b.reshape(n, k).T if shape.b_transposed else b.reshape(k, n))[:, -8:].astype(float)
         np.testing.assert_allclose(last_row.get()[-8:].astype(float), a_row @ b_columns, 0.01, 0.01)
         return seconds

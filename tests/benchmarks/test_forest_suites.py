@@ -7,7 +7,7 @@ from benchmarks.support import resources, suite, workloads
 from kernelgate.forest import RandomForestClassifier, levels
 from kernelgate.runtime import default_queue
 from kernelgate.runtime.launcher import launcher_for
-from tests.support.devices import HOPPER
+from tests.support.devices import AMPERE
 
 QUICK_FIT, QUICK_SEARCH = "synthetic-higgs-4K-d6", "synthetic-higgs-4K-level-4"
 
@@ -40,7 +40,7 @@ def test_a_fit_keeps_to_its_memory_in_both_forms(case, monkeypatch):
     assert 1 < benchmark.track_memory_at_depth_32(case, "auto") <= 4
 
     # The traits alone decide what a fit allocates. A CPU takes long over the GPU forms.
-    monkeypatch.setattr(launcher_for(default_queue()), "traits", HOPPER)
+    monkeypatch.setattr(launcher_for(default_queue()), "traits", AMPERE)
     gpu_forest = benchmark._another_forest(n_estimators=1)
     assert 1 < benchmark._memory(gpu_forest) <= 4
     assert gpu_forest.trees_ == benchmark._call.forest.trees_[:1]

@@ -27,6 +27,7 @@ from kernelgate.cli.measuring import library_listing
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
 from kernelgate.harness.workflows.peers import load_limits
+from kernelgate.kernels import hopper
 from tests.support.commands import BIN, CHECKOUT
 from tests.support.sampling import variation
 
@@ -100,6 +101,7 @@ SMALL_CASES = [
     (attention.Attention, "bert-384-padded"),
     (attention.Attention, "gpt2-1024-causal"),
     (attention.Attention, "levit-49"),
+    (attention.Attention, "qwen-0.5b-prefill-256"),
     (attention.Attention, "sd-cross-1024-bf16"),
     (split.Split, "deit-3x197"),
 ]
@@ -112,7 +114,7 @@ SMALL_CASES = [
 def test_every_variant_and_host_peer_passes_its_check(kind, case):
     skipped, benchmark = set(), kind()
     for variant in [
-        *kind.variants(),
+        *(name for name in kind.variants() if name not in hopper.VARIANTS),
         *(name for name in kind.peers if not name.startswith(("torch", "clblast"))),
     ]:
         try:

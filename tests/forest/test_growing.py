@@ -317,7 +317,7 @@ def test_launches_grow_with_the_levels_and_not_the_nodes(one_queue, launches):
 
 def test_each_variant_makes_its_own_change():
     problem = Problem(criterion="gini", rows=1000, columns=28, classes=2, features=5, bins=128)
-    plans = {name: FOREST.plan(name, problem, devices.HOPPER) for name in FOREST.variants}
+    plans = {name: FOREST.plan(name, problem, devices.AMPERE) for name in FOREST.variants}
     changes = {
         name: {
             key for key, value in dataclasses.asdict(plan).items() if value != getattr(plans["before"], key)

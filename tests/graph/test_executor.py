@@ -8,13 +8,13 @@ import pytest
 
 from kernelgate import graph as g
 from kernelgate.graph import PIPELINE, Executor, Graph, GraphError, blocks
-from kernelgate.graph.executor import compiling, views
+from kernelgate.graph.executor import views
 from kernelgate.kernels.broadcasting import View
 from kernelgate.planning import SPLIT_M, split_m
 from kernelgate.runtime import programs
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import graph_checker, graph_inputs, random_values
-from tests.support.devices import FORMS, HOPPER, queue_for, quick_queue
+from tests.support.devices import AMPERE, FORMS, HOPPER, queue_for, quick_queue
 from tests.support.random_graphs import random_graph
 from tests.support.sampling import variation
 
@@ -161,11 +161,12 @@ def test_a_new_size_compiles_nothing_and_reuses_the_buffers(product_queue):
 
 
 @pytest.mark.parametrize("variant", PIPELINE.variants)
-def test_on_a_large_gpu_no_size_needs_another_program(variant, monkeypatch):
+@pytest.mark.parametrize("gpu", [AMPERE, HOPPER], ids=["ampere", "hopper"])
+def test_on_a_large_gpu_no_size_needs_another_program(gpu, variant, monkeypatch):
     queue, built, needed = queue_for(FORMS[0]), set(), set()
     launcher = launcher_for(queue)
-    launcher.traits = HOPPER
-    monkeypatch.setattr(compiling, "create_kernel", lambda _, spec: built.add(spec[:2]))
+    launcher.traits = gpu
+    monkeypatch.setattr(launcher, "build_ahead", lambda spec: built.add(spec[:2]))
     monkeypatch.setattr(launcher, "launch", lambda launch, *_: needed.add(launch.kernel[:2]))
     executor = Executor(queue, dynamic_graph(), variant=variant)
     built |= needed

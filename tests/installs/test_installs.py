@@ -16,7 +16,7 @@ import pytest
 
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
-from kernelgate.kernels import OPERATIONS
+from kernelgate.kernels import OPERATIONS, hopper
 from tests.support.commands import BIN, CHECKOUT, exported, kernelgate, without_system_drivers
 
 pytestmark = pytest.mark.installs
@@ -109,6 +109,7 @@ def test_a_quick_run_stores_every_variant_with_its_rounds(newcomer):
         (suite, benchmark, variant)
         for suite, (operation, benchmarks) in suites.items()
         for variant in {**OPERATIONS, "pipeline": PIPELINE, "forest": FOREST}[operation].variants
+        if variant not in hopper.VARIANTS
         for benchmark in benchmarks
     }
     table = list(csv.DictReader(io.StringIO(kernelgate("export", cwd=newcomer[0]).stdout)))
@@ -123,7 +124,17 @@ def test_a_run_is_stored_under_the_clones_commit_with_its_edits(newcomer):
     with (clone / "README.md").open("a") as readme:
         readme.write("An edit.")
     kernelgate(
-        "run", "--bench", "small-8x8", "--rounds", "3", "--db", "../edited", cwd=clone, command=command
+        "run",
+        "--bench",
+        "small-8x8",
+        "--variant",
+        "auto",
+        "--rounds",
+        "3",
+        "--db",
+        "../edited",
+        cwd=clone,
+        command=command,
     )
     head = run("git", "rev-parse", "HEAD", cwd=clone)
     rows = [*exported(cwd=clone), *exported("--db", "../edited", cwd=clone)]
@@ -148,7 +159,7 @@ def test_a_wheel_holds_every_source_file_and_runs_from_an_empty_folder_as_a_git_
         (next(env.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
         (empty := tmp_path / name).mkdir()
         command, drivers = [env / "bin/kernelgate"], without_system_drivers(tmp_path)
-        chosen = ("--quick", "--rounds", "3", "--bench", "Reduce.time_call")
+        chosen = ("--quick", "--rounds", "3", "--bench", "Reduce.time_call.*dino", "--variant", "single_item")
         assert "single_item" in kernelgate("run", *chosen, cwd=empty, command=command, **drivers).stdout
         rows = exported(cwd=empty, command=command)
         assert {(row["commit"], row["status"]) for row in rows} == {(commit, "ok")}

@@ -14,10 +14,11 @@ from kernelgate.planning import SPLIT_M, split_m
 from kernelgate.runtime import release_memory
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import attention_reference, check_attention, random_values
-from tests.support.devices import FORMS, HOPPER, TARGETS, queue_for, quick_queue
+from tests.support.devices import AMPERE, FORMS, TARGETS, general_variants, queue_for, quick_queue
 from tests.support.guarded import Guarded
 from tests.support.sampling import sample
 
+VARIANTS = general_variants("attention")
 # One width of v, since a GPU has a program for each.
 SHAPES = [(2, 3, 37, 77, 40, 40), (1, 1, 197, 131, 7, 33), (1, 2, 1, 1, 1, 39), (1, 1, 70, 200, 64, 40)]
 
@@ -34,7 +35,7 @@ def on(queue, *values):
     return [cla.to_device(queue, np.asarray(each, np.float32)) for each in values]
 
 
-@sample("variant", sorted(OPERATIONS["attention"].variants, key=lambda name: name != "auto"))
+@sample("variant", sorted(VARIANTS, key=lambda name: name != "auto"))
 def test_every_variant(product_queue, variant):
     for shape in SHAPES:
         for guard, view in ((64, tokens_first), (37, transposed)):
@@ -163,13 +164,13 @@ def test_nan_reaches_only_its_own_row(product_queue, rows):
 
 def test_heads_may_share_keys(product_queue):
     q, k, v = (random_values(shape, float) for shape in [(2, 3, 9, 40), (2, 1, 11, 40), (1, 3, 11, 40)])
-    for variant in OPERATIONS["attention"].variants:
+    for variant in VARIANTS:
         result = attention(*on(product_queue, q, k, v), variant=variant).get()
         np.testing.assert_allclose(result, attention_reference(q, k, v), atol=1e-5)
 
 
 def test_empty_sizes(product_queue):
-    for variant in OPERATIONS["attention"].variants:
+    for variant in VARIANTS:
         check_attention(product_queue, (1, 2, 5, 0, 40, 40), variant=variant)
     check_attention(product_queue, (1, 2, 0, 5, 40, 40))
     check_attention(product_queue, (0, 2, 5, 5, 40, 40))
@@ -203,11 +204,11 @@ def problem(dtype, width, value_width=None, kernel_m=64):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_every_width_has_a_tile_on_any_gpu(dtype):
-    least = dataclasses.replace(HOPPER, local_bytes=32 << 10, max_group_size=64, has_tensor_cores=False)
+    least = dataclasses.replace(AMPERE, local_bytes=32 << 10, max_group_size=64, has_tensor_cores=False)
     for width in range(1, 257):
         assert gpu_tiles.choose_tile(problem(dtype, width), least).group_size <= 64
         for rows in (16, 32, 64):
-            tile = gpu_tiles.choose_tile(problem(dtype, width, kernel_m=rows), HOPPER)
+            tile = gpu_tiles.choose_tile(problem(dtype, width, kernel_m=rows), AMPERE)
             assert (tile.rows, tile.uses_tensor_cores) == (rows, dtype == np.float16)
 
 
@@ -215,9 +216,9 @@ def test_every_width_has_a_tile_on_any_gpu(dtype):
 def test_keys_are_shared_only_to_fill_the_device(dtype):
     def planned(matrices, m, keys, kernel_m=64, variant="auto"):
         asked = problem(dtype, 64, kernel_m=min(m, kernel_m))._replace(m=m, keys=keys, batch=(matrices,))
-        return OPERATIONS["attention"].plan(variant, asked, HOPPER)
+        return OPERATIONS["attention"].plan(variant, asked, AMPERE)
 
-    assert planned(8, 1, 8192).launch.groups >= HOPPER.compute_units / 2
+    assert planned(8, 1, 8192).launch.groups >= AMPERE.compute_units / 2
     assert planned(8, 1, 8192, variant="pack_each").join is None
     assert planned(8, 1, 64).join is None
     assert planned(4096, 1024, 1024).join is None
@@ -242,13 +243,13 @@ def test_keys_are_shared_only_to_fill_the_device(dtype):
 def test_groups_share_the_rows_of_the_highest_task(variant, dtype, width, is_causal, rows):
     mask = Operand(4096, 1, (0,)) if is_causal else None
     asked = problem(dtype, width, kernel_m=128)._replace(batch=(100,), mask=mask)
-    assert OPERATIONS["attention"].plan(variant, asked, HOPPER).launch.groups == 100 * 4096 // rows
+    assert OPERATIONS["attention"].plan(variant, asked, AMPERE).launch.groups == 100 * 4096 // rows
 
 
 def test_the_portable_variant_has_no_ptx():
     plan = OPERATIONS["attention"].plan
     assert (
-        "-DCOPIES_ASYNCHRONOUSLY=0" in plan("portable", problem(np.float16, 40), HOPPER).launch.kernel.options
+        "-DCOPIES_ASYNCHRONOUSLY=0" in plan("portable", problem(np.float16, 40), AMPERE).launch.kernel.options
     )
 
 
@@ -257,12 +258,24 @@ def test_the_portable_variant_has_no_ptx():
     [
         ({"q": (2, 5, 8)}, ValueError, r"q must have shape \[batch, heads"),
         ({"k": (1, 2, 7, 9)}, ValueError, "k has width 9, but q has 8"),
-        ({"k": (1, 3, 7, 8)}, ValueError, "k has batch and heads"),
+        (
+            {"k": (1, 3, 7, 8)},
+            ValueError,
+            r"heads of k, of shape \(1, 3, 7, 8\), must divide .*\(1, 2, 5, 8\)",
+        ),
+        ({"v": (1, 0, 7, 8)}, ValueError, "heads of v"),
+        ({"v": (3, 2, 7, 8)}, ValueError, r"v of shape \(3, 2, 7, 8\) must have a batch of 1"),
+        (
+            {"q": (1, 6, 5, 8), "v": (1, 3, 7, 8)},
+            ValueError,
+            "the heads of one must divide those of the other",
+        ),
+        ({"is_causal": 1}, TypeError, "is_causal must be True or False"),
         ({"v": (1, 2, 6, 8)}, ValueError, "v has 6 tokens, but k has 7"),
         ({"v": (1, 2, 7, 257)}, ValueError, "v must have a width from 1 to 256"),
         ({"mask": (7, 5)}, ValueError, "mask of shape"),
         ({"mask": (2, 2, 5, 7)}, ValueError, "mask of shape"),
-        ({"mask": np.ones((5, 7), bool)}, TypeError, "mask has dtype bool.*minus infinity"),
+        ({"mask": np.ones((5, 7), "u1")}, TypeError, "mask has dtype uint8.*or bool"),
         ({"q": np.ones((1, 2, 5, 8))}, TypeError, "q has dtype float64"),
         ({"v": [1.0]}, TypeError, "v must be a pyopencl array"),
         ({"scale": -1}, ValueError, "scale must be from"),

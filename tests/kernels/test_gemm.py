@@ -6,16 +6,16 @@ import pyopencl.array as cla
 import pytest
 
 from benchmarks.peers import clblast
-from kernelgate.kernels import OPERATIONS, gemm_batched, gemm_strided_batched
+from kernelgate.kernels import gemm_batched, gemm_strided_batched
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
-from tests.support.devices import SAMPLED_FORMS, queue_for, quick_queue
+from tests.support.devices import SAMPLED_FORMS, general_variants, queue_for, quick_queue
 from tests.support.products import Batch, assert_within_rounding
 from tests.support.programs import missing
 from tests.support.sampling import sample, variation
 
-VARIANTS = OPERATIONS["gemm"].variants
+VARIANTS = general_variants("gemm")
 DTYPES = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16, np.complex64, np.complex128]
 
 
@@ -59,7 +59,10 @@ def test_clblast_grid_in_every_dtype(product_queue, dtype):
 
 
 @pytest.mark.sweep
-def test_clblast_agrees_on_its_grid(one_queue):
+def test_clblast_agrees_on_its_grid(one_queue, monkeypatch):
+    monkeypatch.setenv(
+        "CLBLAST_BUILD_OPTIONS", "-cl-opt-disable"
+    )  # Optimising its kernels takes most of a minute.
     try:
         clblast.backend(profiled=False)
     except NotImplementedError:

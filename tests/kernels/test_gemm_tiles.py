@@ -13,7 +13,7 @@ from kernelgate.kernels.gemm import gpu_choice, launches
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.launcher import launcher_for
-from tests.support.devices import FORMS, HOPPER, is_stand_in, quick_queue
+from tests.support.devices import AMPERE, FORMS, is_stand_in, quick_queue
 from tests.support.products import Batch
 
 
@@ -61,14 +61,14 @@ def test_float64_on_tensor_cores(tile, monkeypatch):
 
 @pytest.mark.parametrize(("variant", "source"), [("auto", "gpu_doubles.cl"), ("portable", "gpu_portable.cl")])
 def test_only_the_portable_variant_keeps_float64_off_the_tensor_cores(variant, source):
-    plan = OPERATIONS["gemm"].plan(variant, product(64, 128, 128, 128, np.float64), HOPPER)
+    plan = OPERATIONS["gemm"].plan(variant, product(64, 128, 128, 128, np.float64), AMPERE)
     assert source in [each.name for each in plan.launches.steps[0].kernel.sources]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 def test_scratch_never_outgrows_the_operands(dtype):
     shares = [
-        launches.plan_launches(each, HOPPER).scratch_bytes / each.operand_bytes
+        launches.plan_launches(each, AMPERE).scratch_bytes / each.operand_bytes
         for each in seeded_products(dtype)
     ]
     assert 0 < max(shares) <= 1
@@ -77,13 +77,13 @@ def test_scratch_never_outgrows_the_operands(dtype):
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
 def test_a_small_batch_fills_the_device(dtype):
     for m, n, k in [(32, 4096, 4096), (1, 1024, 8192), (128, 1024, 1024)]:
-        assert launches.plan_launches(product(1, m, n, k, dtype), HOPPER).steps[0].groups >= 128
+        assert launches.plan_launches(product(1, m, n, k, dtype), AMPERE).steps[0].groups >= 128
 
 
 def test_every_tile_is_chosen_and_only_16_bit_floats_reach_the_tensor_cores():
     chosen = set()
     for dtype in (np.float32, np.float16, np.float64):
-        tiles = {gpu_choice.choose_tile(each, HOPPER, launches.HEIGHTS)[0] for each in seeded_products(dtype)}
+        tiles = {gpu_choice.choose_tile(each, AMPERE, launches.HEIGHTS)[0] for each in seeded_products(dtype)}
         assert {tile.uses_tensor_cores for tile in tiles} == {dtype == np.float16}
         chosen |= tiles
     assert chosen == gpu_choice.TILES.keys()
@@ -91,14 +91,14 @@ def test_every_tile_is_chosen_and_only_16_bit_floats_reach_the_tensor_cores():
 
 def test_the_portable_variant_has_no_ptx():
     for variant, flag in (("auto", 1), ("portable", 0)):
-        (step,) = OPERATIONS["gemm"].plan(variant, product(9, 64, 64, 64, np.float16), HOPPER).launches.steps
+        (step,) = OPERATIONS["gemm"].plan(variant, product(9, 64, 64, 64, np.float16), AMPERE).launches.steps
         assert {f"-DUSES_TENSOR_CORES={flag}", f"-DCOPIES_ASYNCHRONOUSLY={flag}"} <= set(
             step.kernel.options.split()
         )
 
 
 def test_every_dtype_fits_the_least_that_opencl_promises():
-    least = dataclasses.replace(HOPPER, local_bytes=32 << 10, max_group_size=64, has_tensor_cores=False)
+    least = dataclasses.replace(AMPERE, local_bytes=32 << 10, max_group_size=64, has_tensor_cores=False)
     assert launches.plan_launches(product(1, 99, 99, 99, np.complex128), least).steps[0].group_size <= 64
     with pytest.raises(UnsupportedError, match="no tile of 128 rows of complex128"):
         OPERATIONS["gemm"].plan("tile_128", product(1, 99, 99, 99, np.complex128), least)
@@ -107,7 +107,7 @@ def test_every_dtype_fits_the_least_that_opencl_promises():
 def test_sizes_past_32_bit_counts_are_refused():
     for sizes, message in (((2**31, 1, 1, 1), "work-groups"), ((2**10, 1, 1, 2**32), "terms")):
         with pytest.raises(UnsupportedError, match=message):
-            launches.plan_launches(product(*sizes), dataclasses.replace(HOPPER, compute_units=1))
+            launches.plan_launches(product(*sizes), dataclasses.replace(AMPERE, compute_units=1))
 
 
 def test_division_by_multiplying_is_exact():

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelgate.kernels import OPERATIONS, Mlp
+from kernelgate.kernels import Mlp
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_mlp, mlp_reference, random_layers, random_values
-from tests.support.devices import SAMPLED_TARGETS, is_stand_in, queue_for
+from tests.support.devices import SAMPLED_TARGETS, general_variants, is_stand_in, queue_for
 from tests.support.guarded import Guarded
 from tests.support.sampling import sample
 
-VARIANTS = OPERATIONS["mlp"].variants
+VARIANTS = general_variants("mlp")
 every_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 

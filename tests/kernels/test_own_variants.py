@@ -19,7 +19,7 @@ from tests.support.checks import (
     reducible_values,
 )
 from tests.support.commands import example
-from tests.support.devices import FORMS, HOPPER, quick_queue
+from tests.support.devices import AMPERE, FORMS, quick_queue
 from tests.support.products import Batch, check_matmul
 from tests.support.sampling import sample
 
@@ -31,7 +31,7 @@ PRODUCT = Shape(2, 70, 50, 30).product(np.dtype(np.float32))
 @pytest.fixture
 def best_queue():
     """A GPU's, if there is one. Each shape is a program."""
-    with quick_queue(FORMS[-1], max_group_size=HOPPER.max_group_size) as queue:
+    with quick_queue(FORMS[-1], max_group_size=AMPERE.max_group_size) as queue:
         yield queue
 
 
@@ -81,9 +81,9 @@ def test_a_kernels_arguments_are_checked():
         ({"groups": 1, "group_size": 2048}, UnsupportedError, "largest is 1024"),
     ):
         with pytest.raises(error, match=message):
-            own_kernel(PRODUCT, HOPPER, "", **options)
+            own_kernel(PRODUCT, AMPERE, "", **options)
     with pytest.raises(TypeError, match="problem must be"):
-        own_kernel(HOPPER, HOPPER, "", groups=1)
+        own_kernel(AMPERE, AMPERE, "", groups=1)
 
 
 def test_the_documented_examples(form_queue, launches):
@@ -118,7 +118,7 @@ def test_a_cpu_takes_any_block_that_it_can_hold(one_queue):
 )
 def test_a_tiling_that_a_gpu_cannot_run(sizes, message):
     with pytest.raises(UnsupportedError, match=message):
-        gemm_tiling(PRODUCT, HOPPER, **{"rows": 32, "columns": 32, **sizes})
+        gemm_tiling(PRODUCT, AMPERE, **{"rows": 32, "columns": 32, **sizes})
 
 
 @pytest.mark.sweep

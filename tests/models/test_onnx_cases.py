@@ -145,9 +145,12 @@ def test_the_attention_operator(inventory):
         m.input(2, 1, 32), *(m.input(2, 1, 16) for _ in "kv"), "", *past, q_num_heads=4, kv_num_heads=2
     )
     m.nodes[-1].output.extend(["present_key", "present_value"])
+    grouped = [m.input(3, heads, 5, 8) for heads in (6, 3, 3)]
+    m.Attention(*grouped, m.input(3, 1, 1, 5, dtype=bool), is_causal=1)
     assert inventory(m, "--dim", "past=30")[0] == [
-        ("attention", [1, 4, 9, 9, 16], 1, "causal"),
-        ("attention", [2, 4, 1, 31, 8], 1),
+        ("attention", [1, 4, 9, 9, 16], 1, "is_causal"),
+        ("attention", [2, 4, 1, 31, 8], 1, 2),
+        ("attention", [3, 6, 5, 5, 8], 1, "padding", "boolean_mask", "is_causal", 3),
     ]
 
 
@@ -329,5 +332,5 @@ def test_a_causal_step_has_a_mask_only_if_onnxs_reference_masks_something(invent
         return ReferenceEvaluator(m.nodes[0], opsets={"": 23}).run(None, feeds)[0]
 
     ((_, _, _, *mask),) = inventory(model(1))[0]
-    expected = "padding" if queries == 1 else "full" if past else "causal"
+    expected = "full" if past else "is_causal"
     assert mask == ([] if np.allclose(result(model(1)), result(model(0))) else [expected])

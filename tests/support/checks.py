@@ -121,31 +121,38 @@ def check_mlp(
     assert x.is_untouched()
 
 
-def attention_reference(q, k, v, mask=None, scale=None):
+def attention_reference(q, k, v, mask=None, scale=None, is_causal=False):
+    """As PyTorch's manual defines it."""
     q, k, v = (each.astype(float) for each in (q, k, v))
-    scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5) + (
-        0 if mask is None else mask.astype(float)
-    )
+    if q.ndim == 4 and q.shape[1]:
+        k, v = (each.repeat(q.shape[1] // each.shape[1], axis=1) for each in (k, v))
+    scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5)
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask.astype(float)
+    if is_causal:
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
     return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
 
 
-def check_attention(queue, shape, dtype="f4", mask=None, view=lambda array: array, guard=GUARD, **options):
+def check_attention(
+    queue, shape, dtype="f4", mask=None, view=lambda array: array, guard=GUARD, key_heads=None, **options
+):
     """`shape` is batch, heads, queries, keys, width and v's width. `view` changes the order in memory."""
     batch, heads, m, keys, width, value_width = shape
-    sizes = [(m, width), (keys, width), (keys, value_width)]
+    sizes = [(heads, m, width), (key_heads or heads, keys, width), (key_heads or heads, keys, value_width)]
     # Larger queries make the weights uneven, so that a wrong one shows.
     values = [
-        (random_values((batch, heads, *size), float, seed) * (1 if seed else 3)).astype(dtype)
+        (random_values((batch, *size), float, seed) * (1 if seed else 3)).astype(dtype)
         for seed, size in enumerate(sizes)
     ]
     stored = [Guarded(queue, view(each), guard) for each in values]
     arrays = [each.view(view(each.host)) for each in stored]
     if mask is not None:
-        stored.append(Guarded(queue, mask.astype(dtype), guard))
+        stored.append(Guarded(queue, mask if mask.dtype == bool else mask.astype(dtype), guard))
         values.append(stored[-1].host)
         arrays.append(stored[-1].array)
-    expected = attention_reference(*values, scale=options.get("scale"))
+    expected = attention_reference(*values, scale=options.get("scale"), is_causal=options.get("is_causal"))
     out = Guarded(queue, np.full(expected.shape, np.nan, dtype), guard)
     assert attention(*arrays, out=out.array, **options) is out.array
     # Unfused, scores of up to 16 are rounded to the dtype.

@@ -7,6 +7,7 @@ import functools
 import pyopencl as cl
 import pytest
 
+from kernelgate.kernels import OPERATIONS, hopper
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.devices import device_kind, ranked_devices, runtime_name
 from kernelgate.runtime.embedded import is_embedded
@@ -28,7 +29,7 @@ _SAMPLED |= {"any:gpu", "gpu:gpu"} if "gpu" in _KINDS else set()
 SAMPLED_FORMS = [each if each in _SAMPLED else variation(each) for each in FORMS]
 SAMPLED_TARGETS = [each if each in _SAMPLED else variation(each) for each in TARGETS]
 
-HOPPER = DeviceTraits(
+AMPERE = DeviceTraits(
     kind="gpu",
     compute_units=132,
     max_group_size=1024,
@@ -38,6 +39,7 @@ HOPPER = DeviceTraits(
     vector_floats=8,
     has_tensor_cores=True,
 )
+HOPPER = dataclasses.replace(AMPERE, has_wgmma=True)
 
 
 def find_device(runtime):
@@ -81,6 +83,13 @@ def queue_for(target, apart=False, **traits):
     return queue
 
 
+def hopper_queue(**traits):
+    queue = queue_for("any:gpu", **traits)
+    if not launcher_for(queue).traits.has_wgmma:
+        pytest.skip("this needs an NVIDIA Hopper GPU")
+    return queue
+
+
 def is_stand_in(queue):
     """Whether it runs the forms of another kind of device."""
     return launcher_for(queue).traits.kind != device_kind(queue.device)
@@ -94,3 +103,8 @@ def quick_queue(form, **traits):
         if is_stand_in(queue):
             patch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")
         yield queue
+
+
+def general_variants(operation):
+    """Those that run on any device, less `ampere`, which differs from `auto` only where `hopper` runs."""
+    return [name for name in OPERATIONS[operation].variants if name not in hopper.VARIANTS]

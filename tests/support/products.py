@@ -106,13 +106,16 @@ class Batch:
         return result, magnitude
 
 
-def check_matmul(queue, a_shape, b_shape, a_view=None, b_view=None, variant="auto", dtype=np.float32):
+def check_matmul(
+    queue, a_shape, b_shape, a_view=None, b_view=None, variant="auto", dtype=np.float32, guard=GUARD
+):
     a, b = (
-        Guarded(queue, random_values(shape, dtype, seed)) for seed, shape in enumerate((a_shape, b_shape))
+        Guarded(queue, random_values(shape, dtype, seed), guard)
+        for seed, shape in enumerate((a_shape, b_shape))
     )
     left, right = (view(each.host) if view else each.host for each, view in ((a, a_view), (b, b_view)))
     expected = np.asarray(widened(left) @ widened(right))
-    out = Guarded(queue, np.full(expected.shape, np.nan, dtype))
+    out = Guarded(queue, np.full(expected.shape, np.nan, dtype), guard)
     assert matmul(a.view(left), b.view(right), out=out.array, variant=variant) is out.array
     assert_within_rounding(out.read(), expected, abs(widened(left)) @ abs(widened(right)), dtype)
 

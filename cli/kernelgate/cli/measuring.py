@@ -27,10 +27,11 @@ from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
-from kernelgate.kernels import OPERATIONS
+from kernelgate.kernels import OPERATIONS, hopper
 from kernelgate.planning.plugins import PluginError, load_plugins
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
+from kernelgate.runtime.traits import has_wgmma
 from kernelgate.store import selection
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -58,7 +59,8 @@ def choose_device(text: str | None) -> ChosenDevice:
         device = devices.choose_device(text)
         devices.prepare_compiler(device)
     details = describe_device(device)
-    return ChosenDevice(devices.ranked_devices().index(device), Described(str(details.pop("name")), details))
+    described = Described(str(details.pop("name")), details)
+    return ChosenDevice(devices.ranked_devices().index(device), described, has_wgmma(device))
 
 
 def add_plugins(files: Sequence[Path]) -> dict[str, Any]:
@@ -73,10 +75,15 @@ def add_plugins(files: Sequence[Path]) -> dict[str, Any]:
     return {"plugins": plugins, "plugin_files": [str(each.resolve()) for each in files]}
 
 
-def library_listing() -> dict[str, Any]:
-    """The form of benchmarks/variants.json."""
+def library_listing(device: ChosenDevice | None = None) -> dict[str, Any]:
+    """The form of benchmarks/variants.json. Only a Hopper GPU gets the variants that are about it."""
+    left_out = hopper.VARIANTS if device and not device.has_wgmma else ()
     operations = {
-        each.name: {"baseline": each.baseline, "variants": list(each.variants)} for each in _ALL_OPERATIONS
+        each.name: {
+            "baseline": each.baseline,
+            "variants": [name for name in each.variants if name not in left_out],
+        }
+        for each in _ALL_OPERATIONS
     }
     return {"operations": operations}
 
@@ -95,7 +102,7 @@ def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], *, with_
     """With no device, the suites can be listed but not measured."""
     peers = device.form if device and with_peers else None
     environment = {
-        "KERNELGATE_LISTING": json.dumps({**add_plugins(plugins), **library_listing(), "peers": peers})
+        "KERNELGATE_LISTING": json.dumps({**add_plugins(plugins), **library_listing(device), "peers": peers})
     }
     if device:
         environment["KERNELGATE_DEVICE"] = str(device.number)

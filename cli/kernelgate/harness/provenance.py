@@ -30,6 +30,7 @@ class ChosenDevice(NamedTuple):
 
     number: int
     described: Described
+    has_wgmma: bool
 
     @property
     def form(self) -> str:

@@ -20,6 +20,7 @@ _ON_WEIGHTS = (*_PASSING, "Where")
 _MOST_STEPS = 8
 
 Nodes = list[onnx.NodeProto]
+Settings = dict[str, str | int | None]
 
 
 class Block(NamedTuple):
@@ -31,7 +32,7 @@ class Block(NamedTuple):
 
 
 def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
-    """Of the operator Attention. Heads that share their keys are measured as if each had its own."""
+    """Of the operator Attention."""
     q, k, v = (shape_of(name, tensors) for name in node.input[:3])
     shape_of(node.output[0], tensors)
     if len(q) == 3:
@@ -45,11 +46,18 @@ def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
     masks = [shape_of(mask_name, tensors)] if mask_name else []
     if lengths_name:
         masks.append((1, keys))
-    mask = _mask_kind(masks)
     # The first query sees the past and the first new key, so a single new key leaves nothing to mask.
-    if attribute(node, "is_causal") and k[2] > 1:
-        mask = "causal" if keys == q[2] == k[2] and not mask else _mask_kind([*masks, (q[2], keys)])
-    return _call((*q[:3], keys, q[3]), v[3], tensors[node.input[0]].dtype, mask)
+    is_causal = bool(attribute(node, "is_causal")) and k[2] > 1
+    if is_causal and (keys > k[2] or lengths_name):  # The kernel's first query sees only the first key.
+        is_causal, masks = False, [*masks, (q[2], keys)]
+    mask = _mask_kind(masks)
+    settings: Settings = {
+        "mask": mask,
+        "boolean_mask": bool(mask and mask_name) and tensors[mask_name].dtype == "bool",
+        "is_causal": is_causal,
+        "key_heads": k[1] if k[1] < q[1] else None,
+    }
+    return _call((*q[:3], keys, q[3]), v[3], tensors[node.input[0]].dtype, settings)
 
 
 def blocks(tensors: Inference) -> Iterator[Block]:
@@ -96,7 +104,7 @@ def _spelled_out(scores: Nodes, softmax: onnx.NodeProto, last: onnx.NodeProto, t
     ]
     *stack, m, keys = normalised
     shape = (math.prod(stack[:-1]), math.prod(stack[-1:]), m, keys, q[-1])
-    return _call(shape, result[-1], tensors[scores[0].input[0]].dtype, _mask_kind(masks))
+    return _call(shape, result[-1], tensors[scores[0].input[0]].dtype, {"mask": _mask_kind(masks)})
 
 
 def _mask_kind(shapes: Sequence[tuple[int, ...]]) -> str | None:
@@ -105,9 +113,12 @@ def _mask_kind(shapes: Sequence[tuple[int, ...]]) -> str | None:
     return "full" if np.broadcast_shapes((1, 1), *(shape[-2:] for shape in shapes))[0] > 1 else "padding"
 
 
-def _call(shape: tuple[int, ...], value_width: int, dtype: str, mask: str | None) -> Call:
+def _call(shape: tuple[int, ...], value_width: int, dtype: str, settings: Settings) -> Call:
     if not value_width == shape[4] <= WIDEST_ATTENTION:
         raise LeftOutError(
             f"the attention suite needs one width for q, k and v, of at most {WIDEST_ATTENTION}"
         )
-    return checked(Call("attention", shape, dtype, (("mask", mask),) if mask else ()), SINGLES)
+    return checked(
+        Call("attention", shape, dtype, tuple((key, value) for key, value in settings.items() if value)),
+        SINGLES,
+    )

@@ -27,7 +27,7 @@ class Call(NamedTuple):
     table: str
     shape: tuple[int, ...]
     dtype: str
-    keys: tuple[tuple[str, str | bool | tuple[int, ...]], ...] = ()
+    keys: tuple[tuple[str, str | int | tuple[int, ...]], ...] = ()
 
 
 class LeftOutError(Exception):

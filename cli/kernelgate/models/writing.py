@@ -72,13 +72,13 @@ def _entry(call: Call, nodes: Sequence[str], label: str) -> Iterator[str]:
 def _name_parts(call: Call) -> Iterator[str]:
     yield "x".join(map(str, call.shape[call.table == "gemm" and call.shape[0] == 1 :]))
     for key, value in call.keys:
-        if key != "call":
-            yield (
-                key
-                if value is True
-                else f"{key}{'.'.join(map(str, value))}"
-                if isinstance(value, tuple)
-                else str(value)
-            )
+        if value is True:
+            yield key
+        elif isinstance(value, tuple):
+            yield f"{key}{'.'.join(map(str, value))}"
+        elif isinstance(value, int):
+            yield f"{key}{value}"
+        elif key != "call":
+            yield value
     if call.dtype != "float32":
         yield call.dtype

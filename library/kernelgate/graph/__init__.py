@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from kernelgate.graph.building import (
     add,
+    attention,
     clamp,
     constant,
     divide,
@@ -60,6 +61,7 @@ __all__ = [
     "Pipeline",
     "SplitDimensionM",
     "add",
+    "attention",
     "clamp",
     "constant",
     "divide",

@@ -79,6 +79,23 @@ def softmax(x: Node, axis: int = -1, *, name: str | None = None) -> Node:
     return make("softmax", x, name=name, axis=axis)
 
 
+def attention(
+    q: Node,
+    k: Node,
+    v: Node,
+    mask: Node | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    name: str | None = None,
+) -> Node:
+    """As `kernelgate.kernels.attention`, on nodes [..., heads, tokens, width]. It is always fused."""
+    if isinstance(k, Node) and (rank := len(k.shape)) >= 2:
+        k = transpose(k, (*range(rank - 2), rank - 1, rank - 2))
+    masks = [] if mask is None else [mask]
+    return make("attention", q, k, v, *masks, name=name, scale=scale, is_causal=is_causal)
+
+
 def transpose(x: Node, order: Sequence[int], *, name: str | None = None) -> Node:
     return make("transpose", x, name=name, order=order)
 

@@ -75,9 +75,22 @@ def _apply(node: Node, operands: Sequence[Values], sizes: Mapping[str, int]) -> 
         case "linear":
             return _FUNCTIONS[settings["activation"]](operands[0] @ operands[1] + sum(operands[2:]))
         case "attention":
-            q, k, v, *mask = operands
-            return _softmax(q @ k * settings["scale"] + sum(mask), -1) @ v
+            return _attention(node, *operands)
     return _FUNCTIONS[node.op](*operands)
+
+
+def _attention(node: Node, q: Values, k: Values, v: Values, mask: Values | None = None) -> Values:
+    heads = (1, *q.shape)[-3]
+    k, v = (
+        each.repeat(heads // each.shape[-3], -3) if 1 < (1, *each.shape)[-3] < heads else each
+        for each in (k, v)
+    )
+    scores = q @ k * node.attributes["scale"]
+    if mask is not None:
+        scores = scores + (np.where(mask, 0, -np.inf) if node.inputs[3].dtype == "bool" else mask)
+    if node.attributes.get("is_causal"):
+        scores = np.where(np.tri(scores.shape[-2], scores.shape[-1], dtype=bool), scores, -np.inf)
+    return _softmax(scores, -1) @ v
 
 
 def _term(term: Term, operands: Sequence[Values]) -> Any:

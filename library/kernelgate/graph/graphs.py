@@ -28,6 +28,8 @@ class Graph:
         for name, node in outputs.items():
             if not isinstance(node, Node):
                 raise GraphError(f"output {name!r} must be a node, not {type(node).__name__}")
+            if node.dtype == "bool":
+                raise GraphError(f"output {name!r} is boolean, and such a node can only be a mask")
         self._outputs = MappingProxyType(dict(sorted(outputs.items())))
         computed = in_order(self._outputs.values())
         used = [node for node in computed if _is_input(node)]

@@ -16,8 +16,11 @@ from kernelgate.planning.limits import (
     MOST_AXES,
     REDUCTIONS,
     SINGLES,
+    WIDEST_ATTENTION,
+    checked_flag,
     checked_scale,
     checked_size,
+    heads_nest,
     is_integer,
 )
 from kernelgate.planning.split import MIN_KERNEL_M, SPLIT_M
@@ -42,7 +45,12 @@ Inferred = tuple[Shape, dict[str, Any]]
 def infer(
     op: str, inputs: Sequence[Typed], attributes: Mapping[str, Any]
 ) -> tuple[Shape, str, dict[str, Any]]:
-    if len({each.dtype for each in inputs}) > 1:
+    dtypes = [each.dtype for each in inputs]
+    if op == "attention" and dtypes[3:] == ["bool"]:
+        dtypes.pop()
+    if "bool" in dtypes:
+        raise ValueError("a boolean node can only be the mask of `attention`")
+    if len(set(dtypes)) > 1:
         raise ValueError("their dtypes differ")
     shape, checked = _RULES[op](*(each.shape for each in inputs), **attributes)
     if len(shape) > MOST_AXES:
@@ -57,8 +65,8 @@ def is_number(value: object) -> bool:
 
 def _dtype(dtype: Any) -> str:
     name = dtype if isinstance(dtype, str) and dtype in SINGLES else str(np.dtype(dtype))
-    if name not in SINGLES:
-        raise ValueError(f"the dtype must be one of {', '.join(SINGLES)}, not {name}")
+    if name not in (*SINGLES, "bool"):
+        raise ValueError(f"the dtype must be one of {', '.join(SINGLES)}, or bool for a mask, not {name}")
     return name
 
 
@@ -181,21 +189,46 @@ def _attention(
     v: Shape,
     mask: Shape = (),
     *,
-    scale: float,
+    scale: float | None,
+    is_causal: bool = False,
     split: str | None = None,
     concurrency: int | None = None,
     min_kernel_m: int = MIN_KERNEL_M,
 ) -> Inferred:
     """k is as the first product takes it: [..., width, keys]."""
+    if min(map(len, (q, k, v))) < 2:
+        raise ValueError("q, k and v each need at least two axes")
+    if not all(isinstance(width, int) and 1 <= width <= WIDEST_ATTENTION for width in (q[-1], v[-1])):
+        raise ValueError(f"the widths must be sizes from 1 to {WIDEST_ATTENTION}, not {q[-1]} and {v[-1]}")
+    k, v = _with_all_heads(q, k, v)
     scores = _matmul(q, k)[0]
     if (masked := _elementwise(scores, mask)[0])[-2:] != scores[-2:]:
         raise ValueError(f"the mask does not fit scores of shape {shapes.show(scores)}")
-    settings: dict[str, Any] = {"scale": checked_scale(scale)}
+    settings: dict[str, Any] = {"scale": int(q[-1]) ** -0.5 if scale is None else checked_scale(scale)}
+    if checked_flag(is_causal, "is_causal"):
+        settings["is_causal"] = True
     if split is not None:
         SPLIT_M.check(split, "split")
         given = {} if concurrency is None else {"concurrency": checked_size(concurrency, "concurrency")}
         settings |= {"split": split, **given, "min_kernel_m": checked_size(min_kernel_m, "min_kernel_m")}
     return _matmul(masked, v)[0], settings
+
+
+def _with_all_heads(q: Shape, k: Shape, v: Shape) -> tuple[Shape, Shape]:
+    """k and v, as if each of q's heads had its own."""
+    heads, k_heads, v_heads = ((1, *each)[-3] for each in (q, k, v))
+    if heads == 1 or {k_heads, v_heads} <= {1, heads}:
+        return k, v
+    if not (
+        isinstance(heads, int)
+        and isinstance(k_heads, int)
+        and isinstance(v_heads, int)
+        and heads_nest(heads, k_heads, v_heads)
+    ):
+        raise ValueError(
+            f"k has {k_heads} heads and v {v_heads}: each must divide q's {heads}, and one the other"
+        )
+    return (*k[:-3], heads, *k[-2:]), (*v[:-3], heads, *v[-2:])
 
 
 _RULES: Mapping[str, Callable[..., Inferred]] = {

@@ -2,6 +2,8 @@
 
 import numbers
 
+import numpy as np
+
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 SINGLES = ("float32", "bfloat16", "float16")
 """Those that are computed in float32."""
@@ -45,3 +47,15 @@ def checked_scale(scale: float) -> float:
     if not SCALES[0] <= scale <= SCALES[1]:
         raise ValueError(f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {scale}")
     return float(scale)
+
+
+def checked_flag(value: bool, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def heads_nest(q: int, k: int, v: int) -> bool:
+    """Whether attention takes these counts of heads: each divides the next larger, and q has the most."""
+    fewer, more = sorted((k, v))
+    return {k, v} <= {1, q} or (fewer > 0 and more <= q and not (q % more or more % fewer))

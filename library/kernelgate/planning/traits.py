@@ -22,6 +22,8 @@ class DeviceTraits:
     """Floats in the widest register that the CPU compiler really uses."""
     has_tensor_cores: bool = False
     """Whether inline PTX reaches them, and asynchronous copies, as on NVIDIA's Ampere and later."""
+    has_wgmma: bool = False
+    """Whether it also reaches Hopper's warpgroup products, tensor copies (TMA) and larger local memory."""
 
     def __hash__(self) -> int:
         """Every call looks its plan up by this, and a process has few devices."""

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +14,14 @@ from pyopencl.tools import PooledBuffer
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
 from kernelgate.runtime.pool import Pool
-from kernelgate.runtime.programs import KernelSpec, create_kernel_for
+from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
+from kernelgate.runtime.ptx import HopperBuildError
 from kernelgate.runtime.traits import read_traits
 
 _QUEUES_KEPT = 64
 TICKET_COUNTERS = 1024
+TENSOR_MAPS_A_GROUP = 4
+_TENSOR_MAP_BYTES = 128
 _MOST_GROUPS = 2**31 - 2**16
 
 
@@ -58,6 +62,8 @@ class Launcher:
         self.thread = _ThreadState()
         self.recent_lists: tuple[tuple[object, Any], ...] = ()
         """What `kernels.lists.recall` was last asked, with its answers."""
+        self.builds_for_hopper = True
+        """False once the driver has refused a Hopper kernel. Plans then run their fallbacks."""
         self._last: cl.Event | None = None
         self._uploads: deque[cl.Event] = deque()
         self._uploads_lock = threading.Lock()
@@ -69,6 +75,18 @@ class Launcher:
         if (spec, group_size) not in kernels:
             kernels[spec, group_size] = create_kernel_for(self.queue, spec, group_size)
         return kernels[spec, group_size]
+
+    def give_up_hopper(self, error: HopperBuildError) -> None:
+        if self.builds_for_hopper:
+            self.builds_for_hopper = False
+            warnings.warn(f"slower kernels will run, as {error}", RuntimeWarning, stacklevel=2)
+
+    def build_ahead(self, spec: KernelSpec) -> None:
+        """Compiles now what a later launch may need. A Hopper kernel must have a fallback."""
+        try:
+            create_kernel(self.queue, spec)
+        except HopperBuildError as error:
+            self.give_up_hopper(error)
 
     def launch(
         self, launch: Launch, arguments: Sequence[Any], wait_for: Sequence[cl.Event] | None = None
@@ -90,8 +108,17 @@ class Launcher:
     @functools.cached_property
     def tickets(self) -> cl.Buffer:
         """TICKET_COUNTERS 32-bit counters, which every kernel that uses them leaves at zero."""
+        return self._zeros(4 * TICKET_COUNTERS)
+
+    @functools.cached_property
+    def workspace(self) -> cl.Buffer:
+        """As `tickets`, and then room for the tensor maps of a Hopper kernel's groups."""
+        maps = self.traits.compute_units * TENSOR_MAPS_A_GROUP
+        return self._zeros(4 * TICKET_COUNTERS + maps * _TENSOR_MAP_BYTES)
+
+    def _zeros(self, size: int) -> cl.Buffer:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self.context, flags, hostbuf=bytes(4 * TICKET_COUNTERS))
+        return cl.Buffer(self.context, flags, hostbuf=bytes(size))
 
     def check_allocation(self, size: int, what: str) -> None:
         if size > self._largest_allocation:

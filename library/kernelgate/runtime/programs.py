@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from kernelgate.planning import UnsupportedError
+from kernelgate.runtime import ptx
 from kernelgate.runtime.devices import is_nvidia, prepare_compiler
 
 _PROGRAMS_KEPT = 512
@@ -80,6 +81,8 @@ def build_program(
     with warnings.catch_warnings():
         # NVIDIA's compiler logs a remark for every kernel, which pyopencl turns into a warning.
         warnings.simplefilter("ignore", cl.CompilerWarning)
+        if ptx.MARK in text:
+            return ptx.build_for_hopper(context, device, text, f"-w {options}")
         program = cl.Program(context, text)
         program.build(f"-w {options}", devices=[device])
     return program

@@ -8,6 +8,8 @@ from kernelgate.runtime.devices import device_kind, is_nvidia
 from kernelgate.runtime.programs import KernelSpec, Source, create_kernel
 
 _WIDTH_PROBE = KernelSpec((Source(__package__, "vector_width.cl"),), "", "vector_floats", "p")
+# That of CUDA 13.0. The assembler of 12.9 refuses a local array of more than 48 KiB.
+_OLDEST_WGMMA_DRIVER = 580
 
 
 def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
@@ -24,7 +26,14 @@ def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
         has_device_fence=nvidia_generation >= 7,
         vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
         has_tensor_cores=nvidia_generation >= 8,
+        has_wgmma=has_wgmma(device),
     )
+
+
+def has_wgmma(device: cl.Device) -> bool:
+    """Later generations have other instructions in its place."""
+    is_hopper = is_nvidia(device) and device.compute_capability_major_nv == 9
+    return is_hopper and int(device.driver_version.partition(".")[0]) >= _OLDEST_WGMMA_DRIVER
 
 
 def compiled_vector_floats(queue: cl.CommandQueue) -> int:

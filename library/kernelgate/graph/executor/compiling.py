@@ -15,7 +15,6 @@ from kernelgate.kernels.reduction import call as reduction
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.runtime.launcher import Launcher
-from kernelgate.runtime.programs import create_kernel
 
 # At a size above 1, no axis drops out.
 _TRIAL_SIZE = 2
@@ -33,7 +32,7 @@ def compile_ahead(
     )
     for step in trial.steps:
         for kernel in step.kernels():
-            create_kernel(launcher.queue, kernel)
+            launcher.build_ahead(kernel)
     if sizes:
         _rehearse(launcher, graph, reduce_variant)
 

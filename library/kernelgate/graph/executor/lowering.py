@@ -13,7 +13,7 @@ from kernelgate.graph.graphs import Graph, bind
 from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.dot_attention.launches import kernels_for_any_size, sharing_keys
+from kernelgate.kernels.dot_attention.choice import best_fused, kernels_for_any_size
 from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.elements import FLOAT32, dtype_named
 from kernelgate.kernels.elementwise import launches as elementwise
@@ -210,9 +210,7 @@ class Lowering:
         has_tiles = self._sizes and device.kind == "gpu"
 
         def kernels() -> list[KernelSpec]:
-            return (
-                gpu_kernels(product, device) if has_tiles else [each.kernel for each in plan.launches.steps]
-            )
+            return gpu_kernels(product, device) if has_tiles else plan.launches.kernels
 
         return self._step(node, enqueue, [a, b, *bias], shape, kernels)
 
@@ -236,12 +234,13 @@ class Lowering:
             dtype_named(node.dtype),
             settings["scale"],
             split[1] if split else shape[-2],
+            has_boolean_mask=node.inputs[-1].dtype == "bool",
+            is_causal=settings.get("is_causal", False),
+            keeps_tasks=settings.get("split") != "auto",
         )
-        plan = sharing_keys(problem, device)
+        plan = best_fused(problem, device)
         kernels = (
-            functools.partial(kernels_for_any_size, problem, device)
-            if self._sizes
-            else lambda: [plan.launch.kernel]
+            functools.partial(kernels_for_any_size, problem, device) if self._sizes else lambda: plan.kernels
         )
         return self._step(node, functools.partial(plan.enqueue, self._launcher), operands, shape, kernels)
 

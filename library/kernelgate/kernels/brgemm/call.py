@@ -38,8 +38,11 @@ def dispatch(descriptor: Descriptor, queue: cl.CommandQueue | None = None) -> Ha
     launcher = launcher_for(default_queue() if queue is None else queue)
     cache = cache_for(launcher.context)
     index = cache.dispatch(Request(product, scalars, launcher.traits))
-    for step in lookup_for(cache, "auto", launcher.traits)(index).launches.steps:
+    launches = lookup_for(cache, "auto", launcher.traits)(index).launches
+    for step in launches.steps:
         launcher.kernel(step.kernel, step.group_size)
+    if launches.hopper:
+        launcher.build_ahead(launches.hopper.product.kernel)
     return Handle(cache, index, storages)
 
 

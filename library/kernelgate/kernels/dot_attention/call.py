@@ -13,7 +13,15 @@ from kernelgate.kernels.dot_attention.problem import describe
 from kernelgate.kernels.dot_attention.variants import ATTENTION, Plan
 from kernelgate.kernels.elements import require_dtype
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
-from kernelgate.planning.limits import PLANS_KEPT, SINGLES, WIDEST_ATTENTION, checked_scale, checked_size
+from kernelgate.planning.limits import (
+    PLANS_KEPT,
+    SINGLES,
+    WIDEST_ATTENTION,
+    checked_flag,
+    checked_scale,
+    checked_size,
+    heads_nest,
+)
 from kernelgate.runtime import arrays
 
 _NAMES = ("q", "k", "v", "mask")
@@ -25,6 +33,7 @@ def attention(
     v: Array,
     mask: Array | None = None,
     *,
+    is_causal: bool = False,
     scale: float | None = None,
     out: Array | None = None,
     variant: str = "auto",
@@ -33,18 +42,22 @@ def attention(
 ) -> Array:
     """`softmax(scale * q @ k.mT + mask) @ v` on arrays [batch, heads, tokens, width], on q's queue.
 
-    `scale` defaults to 1 / sqrt(width). `split` makes the tasks: a variant of `split_m`, or their rows.
+    With `is_causal`, query i sees keys 0 to i. A boolean mask keeps the keys where it is True.
+    k and v may have fewer heads than q. `scale` defaults to 1 / sqrt(width).
+    `split` makes the tasks: a variant of `split_m`, or their rows.
     """
     launcher = arrays.launcher_of(q, "q")
     given = (q, k, v) if mask is None else (q, k, v, mask)
     buffers, starts, described = arrays.gather(given, _NAMES, launcher)
     ATTENTION.check(variant)
     scale = None if scale is None else checked_scale(scale)
+    if type(is_causal) is not bool:
+        is_causal = checked_flag(is_causal, "is_causal")
     if isinstance(split, str) or not isinstance(split, int | np.integer):
         SPLIT_M.check(split, "split")
     else:
         split = checked_size(split, "split")
-    layout, plan = _plan(described, scale, variant, split, launcher.traits)
+    layout, plan = _plan(described, is_causal, scale, variant, split, launcher.traits)
     target, start, waited = arrays.open_result(launcher, layout, out, given, wait_for)
     buffers.append(target)
     starts.append(start)
@@ -55,6 +68,7 @@ def attention(
 @functools.lru_cache(maxsize=PLANS_KEPT)
 def _plan(
     described: arrays.Described,
+    is_causal: bool,
     scale: float | None,
     variant: str,
     split: str | int,
@@ -63,10 +77,10 @@ def _plan(
     dtype, views = described[0][2], []
     require_dtype(dtype, SINGLES, "q")
     for (sizes, strides, own), name in zip(described, _NAMES, strict=False):
-        if own != dtype:
-            hint = "; it is added to the scores, so use 0 and minus infinity" if own.kind == "b" else ""
+        if own != dtype and not (name == "mask" and own.kind == "b"):
+            hint = "; a mask has that dtype, or bool" if name == "mask" else ""
             raise TypeError(f"{name} has dtype {own}, but q has {dtype}{hint}")
-        views.append(View(tuple(map(int, sizes)), arrays.element_strides(strides, dtype, name)))
+        views.append(View(tuple(map(int, sizes)), arrays.element_strides(strides, own, name)))
     shape = _result_shape(*(each.shape for each in views))
     scale = views[0].shape[-1] ** -0.5 if scale is None else scale
     layout = arrays.dense_layout(shape, dtype)
@@ -77,7 +91,17 @@ def _plan(
         kernel_m = tasks[1] if tasks else shape[2]
     else:
         kernel_m = min(split, shape[2])
-    return layout, ATTENTION.plan(variant, describe(views, shape, dtype, scale, kernel_m), device)
+    problem = describe(
+        views,
+        shape,
+        dtype,
+        scale,
+        kernel_m,
+        has_boolean_mask=described[-1][2].kind == "b",
+        is_causal=is_causal,
+        keeps_tasks=split != "auto",
+    )
+    return layout, ATTENTION.plan(variant, problem, device)
 
 
 def _result_shape(q: Sizes, k: Sizes, v: Sizes, mask: Sizes = ()) -> Sizes:
@@ -86,8 +110,12 @@ def _result_shape(q: Sizes, k: Sizes, v: Sizes, mask: Sizes = ()) -> Sizes:
             raise ValueError(f"{name} must have shape [batch, heads, tokens, width], not {shape}")
         if not 1 <= shape[3] <= WIDEST_ATTENTION:
             raise ValueError(f"{name} must have a width from 1 to {WIDEST_ATTENTION}, not {shape[3]}")
-        if not _broadcasts(shape[:2], q[:2]):
-            raise ValueError(f"{name} has batch and heads {shape[:2]}; each must be 1, or as in q's {q[:2]}")
+        if shape[0] not in (1, q[0]):
+            raise ValueError(f"{name} of shape {shape} must have a batch of 1, or that of q, of shape {q}")
+        if not heads_nest(q[1], shape[1], shape[1]):
+            raise ValueError(f"the heads of {name}, of shape {shape}, must divide those of q, of shape {q}")
+    if not heads_nest(q[1], k[1], v[1]):
+        raise ValueError(f"k has shape {k} and v {v}: the heads of one must divide those of the other")
     if k[3] != q[3]:
         raise ValueError(f"k has width {k[3]}, but q has {q[3]}")
     if v[2] != k[2]:

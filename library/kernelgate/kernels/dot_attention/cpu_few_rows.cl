@@ -59,8 +59,9 @@ INLINE void add_values(Row* row, float decay, const Weights* weights, global con
 }
 
 // Each pointer is at the task's first row or key. `mask` may be null.
-INLINE void attend_few_rows(global const Input* q, global const Input* k, global const Input* v, global const Input* mask,
-                            global RESULT* out, int count, const Geometry* g) {
+INLINE void attend_few_rows(global const Input* q, global const Input* k, global const Input* v, global const Mask* mask,
+                            global RESULT* out, const Task* task, const Geometry* g) {
+    const int count = task->rows;
     Row rows[FEW_ROWS];
     for (int row = 0; row < count; row++) {
 #pragma clang loop unroll(disable) vectorize(disable)
@@ -68,15 +69,15 @@ INLINE void attend_few_rows(global const Input* q, global const Input* k, global
         for (int i = 0; i < g->value_width / 8; i++) rows[row].sums[i] = 0;
         rows[row].largest = NO_SCORE, rows[row].total = 0;
     }
-    for (long first = 0; first < g->keys; first += BLOCK_KEYS) {
-        const int keys = at_most(g->keys - first, BLOCK_KEYS);
+    for (long first = 0; first < end_of_keys(task->top + count - 1, g); first += BLOCK_KEYS) {
         for (int row = 0; row < count; row++) {
-            global const Input* added = mask + row * g->mask.row + first * g->mask.column;
-            if (mask && is_excluded(added, 1, keys, g)) continue;
+            const int keys = at_most(end_of_keys(task->top + row, g) - first, BLOCK_KEYS);
+            global const Mask* added = mask + row * g->mask.row + first * g->mask.column;
+            if (keys <= 0 || (mask && is_excluded(added, 1, keys, g))) continue;
             Weights weights;
             score_keys(&weights, rows + row, k + first * g->k.row, keys, g);
 #pragma clang loop unroll(disable) vectorize(disable)
-            for (int key = 0; mask && key < keys; key++) weights.keys[key] += widen(added[key * g->mask.column]);
+            for (int key = 0; mask && key < keys; key++) weights.keys[key] += bias_of(added[key * g->mask.column]);
             for (int key = keys; key < BLOCK_KEYS; key++) weights.keys[key] = -INFINITY;
             add_values(rows + row, weigh_keys(&weights, rows + row), &weights, v + first * g->v.row, keys, g);
         }

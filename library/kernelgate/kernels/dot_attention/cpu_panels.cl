@@ -84,30 +84,6 @@ INLINE void open_panel(Panel* panel, global const Input* q, int rows, const Geom
     each_vector(i) panel->largest[i] = NO_SCORE, panel->total[i] = 0;
 }
 
-INLINE void read_mask(Line* scores, global const Input* mask, int rows, int keys, const Geometry* g) {
-    const int vectors = TILE_VECTORS;
-    for (int key = 0; (g->mask.row == 0 || rows % LANES) && key < keys; key++) {
-        const float first = widen(mask[key * g->mask.column]);
-        each_vector(i) scores[key][i] = first;
-    }
-    if (g->mask.row) pack((float*)scores, PANEL_ROWS, mask, g->mask.column, g->mask.row, keys, rows, 0, 0);
-}
-
-// Whether the mask excludes all these keys from all these rows. Most blocks fail at their first value.
-INLINE bool is_excluded(global const Input* mask, int rows, int keys, const Geometry* g) {
-    if (widen(*mask) != -INFINITY) return false;
-    for (int row = g->mask.row ? rows - 1 : 0; row >= 0; row--) {
-        global const Input* line = mask + row * g->mask.row;
-        int8 is_seen = 0;
-        int key = 0;
-        for (; g->mask.column == 1 && key + 8 <= keys; key += 8) is_seen |= load8(line + key) != -INFINITY;
-        for (; key < keys; key++) is_seen.s0 |= widen(line[key * g->mask.column]) != -INFINITY;
-        const int4 half_seen = is_seen.lo | is_seen.hi;
-        if (half_seen.s0 | half_seen.s1 | half_seen.s2 | half_seen.s3) return false;
-    }
-    return true;
-}
-
 INLINE void close_panel(const Panel* panel, global RESULT* out, int rows, int width) {
     for (int top = 0; top < rows; top += 8) {
         const Wide8 factor = reciprocal_of_total(((const Wide8*)panel->total)[top / 8]);

@@ -9,7 +9,7 @@ from kernelgate.planning.integers import ceil_div, round_up
 
 _PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _MOST_GROUPS_PER_UNIT = 24
-_MOST_PARTIAL_BYTES = 64 << 20
+MOST_PARTIAL_BYTES = 64 << 20
 _SCHEDULERS = 4
 _JOIN_MICROSECONDS = 6.5
 # The warps that a compute unit holds, and how few once their sums take this many registers.
@@ -39,7 +39,7 @@ def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
         return 1  # The split has chosen long tasks, and sharing them out is its job.
     most = min(
         _MOST_GROUPS_PER_UNIT * device.compute_units // problem.tasks,
-        _MOST_PARTIAL_BYTES // partial_bytes(problem, 1),
+        MOST_PARTIAL_BYTES // partial_bytes(problem, 1),
     )
     counts = [1, *(each for each in _PART_COUNTS if each <= most)]
     parts = min(counts, key=lambda each: _microseconds(problem, device, tile, each))
@@ -52,7 +52,7 @@ def part_keys(problem: Attention, tile: Tile, parts: int) -> int:
 
 
 def partial_bytes(problem: Attention, parts: int) -> int:
-    """As PARTIAL_FLOATS in gpu_keys.cl."""
+    """As PARTIAL_FLOATS in gpu_softmax.cl."""
     return 4 * problem.matrices * problem.m * parts * (round_up(problem.value_width, 8) + 4)
 
 

@@ -76,8 +76,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     for (long top = 0; top < task.rows; top += ROWS, q += ROWS * g.q.row) {
         const int rows = min(task.rows - top, (long)ROWS);
         const bool is_busy = own_row < rows;
-        global const Input* own_mask = mask ? mask + task.at.mask + top * g.mask.row : 0;
-        const Keys taken = seen_keys(keys_of_part(&g), own_mask, &g.mask, rows, (local int*)ring);
+        global const Mask* own_mask = mask ? mask + task.at.mask + top * g.mask.row : 0;
+        const Keys taken = seen_keys(keys_of_part(task.top + top + rows - 1, &g), own_mask, &g.mask, rows, (local int*)ring);
         float sums[ITEM_ROWS][ITEM_COLUMNS] = {{0}}, largest[ITEM_ROWS], total[ITEM_ROWS] = {0};
         each(i, ITEM_ROWS) largest[i] = NO_SCORE;
         uint filling = 0;
@@ -106,10 +106,13 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             }
             each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] *= g.scale;
             if (mask) each(i, ITEM_ROWS) {
-                global const Input* line = own_mask + min(own_row + i * DOWN, rows - 1) * g.mask.row;
-                each(j, ITEM_KEYS) scores[i][j] += widen(line[(first + min(j * ACROSS + seat, keys - 1)) * g.mask.column]);
+                global const Mask* line = own_mask + min(own_row + i * DOWN, rows - 1) * g.mask.row;
+                each(j, ITEM_KEYS) scores[i][j] += bias_of(line[(first + min(j * ACROSS + seat, keys - 1)) * g.mask.column]);
             }
-            if (keys < KEYS) each(i, ITEM_ROWS) each(j, ITEM_KEYS) scores[i][j] = j * ACROSS + seat < keys ? scores[i][j] : -INFINITY;
+            if (keys_in_sight(task.top + top, first, keys, &g) < KEYS) each(i, ITEM_ROWS) {
+                const int seen = keys_in_sight(task.top + top + own_row + i * DOWN, first, keys, &g);
+                each(j, ITEM_KEYS) scores[i][j] = j * ACROSS + seat < seen ? scores[i][j] : -INFINITY;
+            }
             each(i, ITEM_ROWS) {
                 float own = largest[i];
                 each(j, ITEM_KEYS) own = fmax(own, scores[i][j]);
@@ -144,7 +147,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
                 if (owned_column(j, seat) < whole_columns) store_result(line + owned_column(j, seat), sums[i][j] * factor);
             }
             if (row < task.rows && g.parts > 1) {
-                global float* partial = partial_of(out, task.first_row + row, &g);
+                global float* partial = partial_of(out, task.first_row + row, own_part(&g), &g);
                 each(j, ITEM_COLUMNS) {
                     if (j >= ITEM_COLUMNS / 4 * 4) partial[owned_column(j, seat)] = sums[i][j];
                     else if (j % 4 == 0) store_four(global, float, partial + owned_column(j, seat), sums[i] + j);

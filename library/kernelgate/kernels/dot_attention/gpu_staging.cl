@@ -1,6 +1,4 @@
-// What the GPU forms share: bringing a block of Q, K or V into local memory, and the softmax's exponential.
-
-#define each(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+// Brings a block of Q, K or V into local memory.
 
 // Lines lie an odd number of packets apart, so that neighbours start in different banks.
 #define PACKETS(columns) (((columns) + PACKET_NUMBERS - 1) / PACKET_NUMBERS)
@@ -38,15 +36,4 @@ INLINE void stage(local uchar* block, global const Input* origin, const Operand*
                         line < rows - first_line ? count : 0);
         }
     }
-}
-
-// 2 to the x.
-INLINE float weight_of(float x) {
-#if COPIES_ASYNCHRONOUSLY
-    float power;
-    __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
-    return power;
-#else
-    return exp2(x);
-#endif
 }

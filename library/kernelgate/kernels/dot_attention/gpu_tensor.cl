@@ -10,32 +10,25 @@
 #define K_PITCH PITCH_BYTES(WIDTH)
 #define V_PITCH PITCH_BYTES(STAGED_VALUES)
 #define STAGE_BYTES (KEYS * (K_PITCH + V_PITCH))
-// Weights may reach 2 to this before a row is rescaled, which then is rare. float16 still holds them.
-#define TOLERATED_GROWTH 8
 
 // A lane has two neighbouring columns of each fragment, in each of two rows that are eight apart.
 #define each_row(strip, row) each(strip, STRIPS) each(row, 2)
 
-// Four lanes share a row.
-INLINE float join_row(float value, const bool sums) {
-    each(bit, 2) {
-        float other;
-        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(1 << bit));
-        value = sums ? value + other : fmax(value, other);
-    }
-    return value;
-}
-
-INLINE bool any_lane(bool value) {
-    uint any;
-    __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p; }"
-                     : "=r"(any) : "r"((uint)value));
-    return any;
-}
-
 INLINE uint read_pair(global const Input* line, long step, int column, int width, bool aligned) {
     if (aligned && column + 1 < width) return *(global const uint*)(line + column);
     return (column < width ? line[column * step] : 0) | (column + 1 < width ? (uint)line[(column + 1) * step] << 16 : 0);
+}
+
+// Two neighbouring values of the mask, as it stores them.
+#if HAS_BOOLEAN_MASK
+typedef ushort MaskPair;
+#else
+typedef uint MaskPair;
+#endif
+#define MASK_BITS (8 * (int)sizeof(Mask))
+
+INLINE uint read_mask_pair(global const Mask* line, long step, int key, int keys) {
+    return (key < keys ? line[key * step] : 0) | (key + 1 < keys ? (uint)line[(key + 1) * step] << MASK_BITS : 0);
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PARAMETERS) {
@@ -49,13 +42,13 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
     const uint v_place = KEYS * K_PITCH + lane % 16 * V_PITCH + (lane & 16);
     q += task.at.q, k += task.at.k, v += task.at.v;
     const bool q_aligned = is_aligned(q, &g.q), k_aligned = is_aligned(k, &g.k), v_aligned = is_aligned(v, &g.v);
-    const bool mask_aligned = g.mask.column == 1 && ((uint)(size_t)(mask + task.at.mask) / 2 | (uint)g.mask.row) % 2 == 0;
+    const bool mask_aligned = g.mask.column == 1 && ((uint)(size_t)(mask + task.at.mask) / sizeof(Mask) | (uint)g.mask.row) % 2 == 0;
     const float to_exponent = TO_EXPONENT;
 
 #pragma unroll 1
     for (long top = 0; top < task.rows; top += ROWS) {
         const int rows = min(task.rows - top, (long)ROWS);
-        Keys taken = keys_of_part(&g);
+        Keys taken = keys_of_part(task.top + top + rows - 1, &g);
         if (HAS_MASK) taken = seen_keys(taken, mask + task.at.mask + top * g.mask.row, &g.mask, rows, (local int*)ring);
         taken.first &= -2;  // So that the mask is still read in pairs.
         uint filling = 0;
@@ -85,10 +78,10 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             const int keys = min(taken.end - first, (long)KEYS);
             uint biases[STRIPS][2][KEYS / 8];  // They arrive while the scores are made.
             if (HAS_MASK) each_row(strip, row) {
-                global const Input* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
+                global const Mask* line = mask + task.at.mask + (top + min(own_row + 16 * strip + 8 * row, rows - 1)) * g.mask.row;
                 line += first * g.mask.column;
-                if (mask_aligned && keys == KEYS) each(j, KEYS / 8) biases[strip][row][j] = ((global const uint*)(line + own_column))[4 * j];
-                else each(j, KEYS / 8) biases[strip][row][j] = read_pair(line, g.mask.column, 8 * j + own_column, keys, false);
+                if (mask_aligned && keys == KEYS) each(j, KEYS / 8) biases[strip][row][j] = ((global const MaskPair*)(line + own_column))[4 * j];
+                else each(j, KEYS / 8) biases[strip][row][j] = read_mask_pair(line, g.mask.column, 8 * j + own_column, keys);
             }
             float scores[STRIPS][KEYS / 8][4] = {{{0}}};
             uint operands[4];
@@ -98,8 +91,11 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             }
 #define score(j) scores[strip][(j) / 2][2 * row + (j) % 2]
 #define key_of(j) ((j) / 2 * 8 + (j) % 2 + own_column)
-            if (HAS_MASK) each_row(strip, row) each(j, KEYS / 4) score(j) = score(j) * g.scale + widen(biases[strip][row][j / 2] >> j % 2 * 16);
-            if (keys < KEYS) each_row(strip, row) each(j, KEYS / 4) score(j) = key_of(j) < keys ? score(j) : -INFINITY;
+            if (HAS_MASK) each_row(strip, row) each(j, KEYS / 4) score(j) = score(j) * g.scale + bias_of(biases[strip][row][j / 2] >> j % 2 * MASK_BITS);
+            if (keys_in_sight(task.top + top + warp_row, first, keys, &g) < KEYS) each_row(strip, row) {
+                const int seen = keys_in_sight(task.top + top + own_row + 16 * strip + 8 * row, first, keys, &g);
+                each(j, KEYS / 4) score(j) = key_of(j) < seen ? score(j) : -INFINITY;
+            }
             float own[STRIPS][2];
             bool has_grown = false;
             each_row(strip, row) {
@@ -138,7 +134,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(PA
             const int index = own_row + 16 * strip + 8 * row;
             if (index >= rows) continue;
             if (g.parts > 1) {
-                global float2* partial = (global float2*)partial_of(out, task.first_row + top + index, &g);
+                global float2* partial = (global float2*)partial_of(out, task.first_row + top + index, own_part(&g), &g);
                 each(j, VALUE_WIDTH / 8) partial[4 * j + lane % 4] = (float2)(sums[strip][j][2 * row], sums[strip][j][2 * row + 1]);
                 if (!own_column) partial[VALUE_WIDTH / 2] = (float2)(largest[strip][row], joined);
                 continue;

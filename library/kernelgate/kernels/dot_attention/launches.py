@@ -1,7 +1,6 @@
 """The fused kernel's launches: the defines, the grid and the geometry struct, together."""
 
 import math
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,16 +10,14 @@ from kernelgate.kernels import elements
 from kernelgate.kernels.broadcasting import View
 from kernelgate.kernels.dot_attention import gpu_parts, gpu_tiles
 from kernelgate.kernels.dot_attention.problem import Attention, Operand
+from kernelgate.kernels.dot_attention.programs import join_for, kernel_for, launch_for, pack_call, sources
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, round_up
-from kernelgate.planning.limits import MOST_AXES, WIDEST_ATTENTION
+from kernelgate.planning.limits import WIDEST_ATTENTION
 from kernelgate.runtime.arrays import dense_strides
-from kernelgate.runtime.launcher import Launch, Launcher, checked_groups
-from kernelgate.runtime.programs import KernelSpec, Source, define_options
-
-_BATCH_AXES = MOST_AXES - 2
-_pack_call = struct.Struct("5q").pack
+from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.programs import KernelSpec
 
 
 class Packing(NamedTuple):
@@ -37,6 +34,10 @@ class Fused(NamedTuple):
     """Where groups share the keys, and `launch` leaves `partial_bytes` for this to finish."""
     partial_bytes: int = 0
 
+    @property
+    def kernels(self) -> list[KernelSpec]:
+        return [self.launch.kernel]
+
     def enqueue(
         self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
     ) -> cl.Event:
@@ -48,7 +49,7 @@ class Fused(NamedTuple):
                 elementwise.enqueue(launcher, launch, (buffers[index], copy), (starts[index], 0), waited)
                 buffers[index], starts[index], waited = copy, 0, []
         q, k, v, mask = buffers[0], buffers[1], buffers[2], buffers[3] if len(buffers) > 4 else None
-        call = _pack_call(starts[0], starts[1], starts[2], starts[-2], starts[-1])
+        call = pack_call(starts[0], starts[1], starts[2], starts[-2], starts[-1])
         if self.join is None:
             return launcher.launch(self.launch, (q, k, v, mask, buffers[-1], call), waited)
         partials = launcher.allocate(self.partial_bytes, "the partial results")
@@ -59,7 +60,7 @@ class Fused(NamedTuple):
 def reading_in_tasks(problem: Attention, device: DeviceTraits, *, in_place: bool = False) -> Fused:
     """`in_place` is for a CPU, and for K and V of float32."""
     if device.kind == "cpu":
-        return Fused(_launch(problem, _cpu_kernel(problem, device, in_place), 1))
+        return Fused(launch_for(problem, _cpu_kernel(problem, device, in_place), 1))
     return gpu_launches(problem, device, gpu_tiles.choose_tile(problem, device), 1)
 
 
@@ -71,12 +72,6 @@ def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
         problem = problem._replace(kernel_m=gpu_tiles.best_height(problem, device))
     tile = gpu_tiles.choose_tile(problem, device)
     return gpu_launches(problem, device, tile, gpu_parts.choose_parts(problem, device, tile))
-
-
-def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:
-    """All that `sharing_keys` can need at these widths."""
-    heights = (problem._replace(kernel_m=rows) for rows in gpu_tiles.HEIGHTS)
-    return [reading_in_tasks(each, device).launch.kernel for each in heights]
 
 
 def packing_once(problem: Attention, device: DeviceTraits) -> Fused:
@@ -110,7 +105,9 @@ def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> Ker
         "STORED_KEY": "float" if in_place else "ELEMENT",
     }
     shared = elements.CPU_VECTORS, elements.CPU_PACKING, elements.CPU_EXP
-    return _kernel(problem, device, (*shared, *_sources("cpu_panels", "cpu_few_rows", "cpu")), defines)
+    return kernel_for(
+        problem, device, (*shared, *sources("cpu_panels", "cpu_masks", "cpu_few_rows", "cpu")), defines
+    )
 
 
 def gpu_launches(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Fused:
@@ -121,56 +118,16 @@ def gpu_launches(problem: Attention, device: DeviceTraits, tile: gpu_tiles.Tile,
         "STORED_KEY": "ELEMENT",
     }
     shared, form = (
-        ((elements.TENSOR_CORES,), "gpu_tensor") if tile.uses_tensor_cores else ((), "gpu_portable")
+        ((elements.TENSOR_CORES, *sources("gpu_softmax", "gpu_fragments")), "gpu_tensor")
+        if tile.uses_tensor_cores
+        else (sources("gpu_softmax"), "gpu_portable")
     )
-    own = _sources("gpu_staging", "gpu_keys", form, "gpu_join")
-    kernel = _kernel(problem, device, (elements.GPU_COPIES, *shared, *own), defines)
+    own = sources("gpu_staging", "gpu_keys", form, "gpu_join")
+    kernel = kernel_for(problem, device, (elements.GPU_COPIES, *shared, *own), defines)
     part_keys = gpu_parts.part_keys(problem, tile, parts)
     if part_keys >= problem.keys:
-        return Fused(_launch(problem, kernel, tile.group_size))
+        return Fused(launch_for(problem, kernel, tile.group_size))
     parts = ceil_div(problem.keys, part_keys)
-    launch = _launch(problem, kernel, tile.group_size, parts, part_keys)
-    groups = ceil_div(problem.matrices * problem.m * round_up(problem.value_width, 8) // 4, device.group_size)
-    join = Launch(kernel._replace(name="join", signature="pplb"), groups, device.group_size, launch.geometry)
+    launch = launch_for(problem, kernel, tile.group_size, parts, part_keys)
+    join = join_for(problem, device, launch)
     return Fused(launch, join=join, partial_bytes=gpu_parts.partial_bytes(problem, parts))
-
-
-def _sources(*names: str) -> tuple[Source, ...]:
-    return tuple(Source(__package__, f"{name}.cl") for name in names)
-
-
-def _kernel(
-    problem: Attention, device: DeviceTraits, sources: tuple[Source, ...], defines: dict[str, Any]
-) -> KernelSpec:
-    shared = {
-        **elements.element_defines(problem.dtype, elements.FLOAT32, problem.dtype, device),
-        "INPUT_BYTES": problem.dtype.itemsize,
-        "BATCH_AXES": _BATCH_AXES,
-    }
-    sources = (elements.ELEMENTS, *_sources("common"), *sources)
-    return KernelSpec(sources, define_options(shared | defines), "attention", "pppppbb")
-
-
-def _launch(
-    problem: Attention, kernel: KernelSpec, group_size: int, parts: int = 1, part_keys: int = 0
-) -> Launch:
-    def padded(values: Sequence[int], filler: int = 0) -> list[int]:
-        return [*values, *[filler] * (_BATCH_AXES - len(values))]
-
-    operands = problem.q, problem.k, problem.v, problem.mask or Operand(0, 0, ())
-    strides = (field for each in operands for field in (*each[:2], *padded(each.batch)))
-    fields = (
-        problem.m,
-        problem.keys,
-        problem.width,
-        problem.value_width,
-        problem.batch_m,
-        problem.kernel_m,
-        problem.matrices,
-        parts,
-        part_keys or problem.keys,
-        *padded(problem.batch, 1),
-        *strides,
-    )
-    groups = checked_groups(problem.tasks * parts, "the attention")
-    return Launch(kernel, groups, group_size, struct.pack(f"{len(fields)}qf4x", *fields, problem.scale))

@@ -2,12 +2,15 @@
 
 import dataclasses
 
-from kernelgate.kernels.dot_attention.launches import Fused, packing_once, reading_in_tasks, sharing_keys
+from kernelgate.kernels.dot_attention import hopper_tiles
+from kernelgate.kernels.dot_attention.choice import best_fused, sharing_reads
+from kernelgate.kernels.dot_attention.hopper_launches import OnHopper, hopper_launches, obstacle
+from kernelgate.kernels.dot_attention.launches import Fused, packing_once, reading_in_tasks
 from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.kernels.dot_attention.unfused import Unfused, plan_unfused
-from kernelgate.planning import DeviceTraits, Operation
+from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
 
-Plan = Fused | Unfused
+Plan = Fused | OnHopper | Unfused
 
 ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation("attention", baseline="unfused", gives=Plan)
 
@@ -33,10 +36,25 @@ def pack_once(problem: Attention, device: DeviceTraits) -> Plan:
 @ATTENTION.variant
 def portable(problem: Attention, device: DeviceTraits) -> Plan:
     """`auto` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return auto(problem, dataclasses.replace(device, has_tensor_cores=False))
+    return auto(problem, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+
+
+@ATTENTION.variant
+def ampere(problem: Attention, device: DeviceTraits) -> Plan:
+    """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
+    return auto(problem, dataclasses.replace(device, has_wgmma=False))
+
+
+@ATTENTION.variant
+def hopper(problem: Attention, device: DeviceTraits) -> Plan:
+    """Hopper's wgmma and tensor copies, for 16-bit floats at any size. It tiles for itself."""
+    problem = sharing_reads(problem._replace(keeps_tasks=False), device)
+    if reason := obstacle(problem, device):
+        raise UnsupportedError(f"variant 'hopper' needs {reason}")
+    return hopper_launches(problem, device, *hopper_tiles.choose_tile(problem, device))
 
 
 @ATTENTION.variant
 def auto(problem: Attention, device: DeviceTraits) -> Plan:
-    """`pack_each`, with the keys shared out where its tasks would not fill a GPU."""
-    return sharing_keys(problem, device)
+    """`hopper` where it can run; else `pack_each`, with the keys shared out to fill a GPU."""
+    return best_fused(problem, device)

@@ -5,28 +5,26 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
+from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import (
     CPU_PACKING,
     CPU_VECTORS,
     ELEMENTS,
-    FLOAT32,
     FLOAT64,
     GPU_COPIES,
     TENSOR_CORES,
-    DType,
-    element_defines,
     sum_dtype,
 )
-from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles
+from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles, hopper_choice
+from kernelgate.kernels.gemm.hopper_launches import HopperLaunches, hopper_kernel, hopper_launches
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.kernels.gemm.programs import BATCH_AXES, COMMON, options, real_dtype, sources
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.planning.limits import ACTIVATIONS
+from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime.launcher import Launch, checked_groups
-from kernelgate.runtime.programs import KernelSpec, Source, define_options
+from kernelgate.runtime.programs import KernelSpec, Source
 
 HEIGHTS = (16, 32, 64, 128)
 """Of the blocks of C that work-groups make."""
@@ -34,14 +32,18 @@ HEIGHTS = (16, 32, 64, 128)
 Blocks = tuple[int, ...] | Tiling
 """The heights to choose among, or one block."""
 
-BATCH_AXES = 4
-_COMMON = Source(__package__, "common.cl")
 _DEEPEST_PART = 2**31 - 2**16
 
 
 class Launches(NamedTuple):
     steps: tuple[Launch, ...]
     scratch_bytes: int = 0
+    hopper: HopperLaunches | None = None
+    """Runs in place of the steps, unless it does not build or cannot take a call's operands."""
+
+    @property
+    def kernels(self) -> list[KernelSpec]:
+        return [each.kernel for each in (*self.steps, *([self.hopper.product] if self.hopper else []))]
 
 
 class _Grid(NamedTuple):
@@ -72,7 +74,21 @@ def plan_launches(product: Product, device: DeviceTraits, blocks: Blocks = HEIGH
         return Launches((_cpu_launch(product, device, blocks),))
     if isinstance(blocks, Tiling):
         return gpu_launches(product, device, blocks.gpu_tile(product, device), blocks.parts)
-    return gpu_launches(product, device, *gpu_choice.choose_tile(product, device, blocks))
+    tile, parts = gpu_choice.choose_tile(product, device, blocks)
+    launches = gpu_launches(product, device, tile, parts)
+    usual = gpu_choice.microseconds(tile, parts, gpu_choice.TILES[tile], product, device)
+    if blocks == HEIGHTS and (schedule := hopper_choice.faster_than(usual, parts, product, device)):
+        return launches._replace(hopper=hopper_launches(product, device, schedule))
+    return launches
+
+
+def plan_hopper(product: Product, device: DeviceTraits) -> Launches:
+    """The Hopper form, with nothing to fall back on."""
+    if reason := hopper_choice.obstacle(product, device):
+        raise UnsupportedError(f"variant 'hopper' needs {reason}")
+    return Launches(
+        (), hopper=hopper_launches(product, device, hopper_choice.choose_schedule(product, device))
+    )
 
 
 def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launch:
@@ -84,7 +100,7 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
     dtype, width = product.a.dtype, cpu_blocks.panel_width(product.a.dtype, device)
     has_thin_forms = cpu_blocks.has_thin_forms(dtype)
     defines = {
-        "LANES": 4 * device.vector_floats // _real(sum_dtype(dtype)).itemsize,
+        "LANES": 4 * device.vector_floats // real_dtype(sum_dtype(dtype)).itemsize,
         "TILE_ROWS": cpu_blocks.tile_rows(device),
         "TILE_VECTORS": cpu_blocks.TILE_VECTORS,
         "BLOCK_DEPTH": cpu_blocks.BLOCK_DEPTH,
@@ -92,7 +108,7 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
         "BLOCK_PANELS": cpu_blocks.BLOCK_PANELS,
         "THIN_WIDENING": cpu_blocks.THIN_WIDENING,
         "HAS_THIN_FORMS": int(has_thin_forms),
-        "MAY_READ_IN_PLACE": int(dtype == _real(sum_dtype(dtype))),
+        "MAY_READ_IN_PLACE": int(dtype == real_dtype(sum_dtype(dtype))),
     }
     grid = _Grid(
         block.rows,
@@ -104,8 +120,8 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
     )
     if product.b.panel is None:
         product = product._replace(b=product.b._replace(panel=width * product.b.across))
-    own = _sources("cpu_tiles", *["cpu_thin"] * has_thin_forms, "cpu")
-    kernel = _kernel(product, device, (CPU_VECTORS, _COMMON, CPU_PACKING, *own), defines)
+    own = sources("cpu_tiles", *["cpu_thin"] * has_thin_forms, "cpu")
+    kernel = _kernel(product, device, (CPU_VECTORS, COMMON, CPU_PACKING, *own), defines)
     return _launch(kernel, product, grid, 1, 1)
 
 
@@ -130,7 +146,10 @@ def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, p
 
 def gpu_kernels(product: Product, device: DeviceTraits) -> list[KernelSpec]:
     """All that a product of these dtypes and fixed orders can need, whatever its sizes."""
-    return [_gpu_kernel(product, device, tile) for tile in gpu_choice.TILES if tile.fits(product, device)]
+    kernels = [_gpu_kernel(product, device, tile) for tile in gpu_choice.TILES if tile.fits(product, device)]
+    if hopper.obstacle(product.a.dtype, SINGLES, device):
+        return kernels
+    return kernels + [hopper_kernel(product, device, tile) for tile in hopper_choice.tiles_for(product)]
 
 
 def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) -> KernelSpec:
@@ -138,35 +157,15 @@ def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) ->
     multiplier = ["gpu_fragments", "gpu_tensor"] if tile.uses_tensor_cores else ["gpu_portable"]
     if device.has_tensor_cores and product.a.dtype == FLOAT64 and tile.has_whole_warps:
         multiplier = ["gpu_fragments", "gpu_doubles"]
-    sources = (_COMMON, GPU_COPIES, *shared, *_sources("gpu_quads", "gpu_staging", *multiplier, "gpu"))
+    files = (COMMON, GPU_COPIES, *shared, *sources("gpu_quads", "gpu_staging", *multiplier, "gpu"))
     defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
-    return _kernel(product, device, sources, defines)
-
-
-def _sources(*names: str) -> tuple[Source, ...]:
-    return tuple(Source(__package__, f"{name}.cl") for name in names)
-
-
-def _real(dtype: DType) -> DType:
-    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    return _kernel(product, device, files, defines)
 
 
 def _kernel(
-    product: Product, device: DeviceTraits, sources: tuple[Source, ...], defines: Mapping[str, int]
+    product: Product, device: DeviceTraits, files: tuple[Source, ...], defines: Mapping[str, int]
 ) -> KernelSpec:
-    dtype, wide = product.a.dtype, sum_dtype(product.a.dtype)
-    # One program serves signed and unsigned bytes.
-    stored, result = (np.dtype(np.uint8), wide) if dtype.itemsize == 1 else (dtype, product.c_dtype)
-    element_defines(dtype, wide, result, device)  # So that a refusal names the caller's dtype.
-    shared = {
-        **element_defines(_real(stored), _real(wide), _real(result), device),
-        "PARTS": 2 if dtype.kind == "c" else 1,
-        "INPUT_BYTES": dtype.itemsize,
-        "RESULT_IS_WIDE": int(result == wide),
-        "HAS_ACTIVATIONS": int(wide == FLOAT32),
-        "BATCH_AXES": BATCH_AXES,
-    }
-    return KernelSpec((ELEMENTS, *sources), define_options({**shared, **defines}), "product", "ppppppbbb")
+    return KernelSpec((ELEMENTS, *files), options(product, device, defines), "product", "ppppppbbb")
 
 
 def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group_size: int) -> Launch:

@@ -1,7 +1,6 @@
 """Puts a product's launches on the queue, with what changes from call to call."""
 
 import functools
-import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +10,16 @@ from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.launches import Launches
+from kernelgate.kernels.gemm.programs import CALL
 from kernelgate.runtime.launcher import Launcher
+from kernelgate.runtime.ptx import HopperBuildError
 
 BIAS_LOAD = 8
 """The most floats of a bias that a kernel reads at once, and so the multiple that it is padded to."""
 
-pack_call = struct.Struct("5q").pack
-"""Where A, B and C start, the rows of C to make, and the pairs of blocks to sum."""
+_MOST_COPY_BYTES = 1 << 30
+
+pack_call = CALL.pack
 
 
 def enqueue(
@@ -29,7 +31,18 @@ def enqueue(
     waited: Sequence[cl.Event] | None,
 ) -> cl.Event:
     """`buffers` are A, B, C, and the table and the bias or None."""
-    steps, scratch_bytes = launches
+    steps, scratch_bytes, on_hopper = launches
+    if on_hopper and not steps:
+        return on_hopper.enqueue(launcher, buffers, call, scalars, waited, on_hopper.copy_sizes(call))
+    if (
+        on_hopper
+        and launcher.builds_for_hopper
+        and max(sizes := on_hopper.copy_sizes(call)) <= _MOST_COPY_BYTES
+    ):
+        try:
+            return on_hopper.enqueue(launcher, buffers, call, scalars, waited, sizes)
+        except HopperBuildError as error:
+            launcher.give_up_hopper(error)
     scratch = launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None
     arguments = (*buffers, scratch, call, scalars)
     for step in steps:

@@ -3,8 +3,9 @@
 import dataclasses
 from typing import NamedTuple
 
-from kernelgate.kernels.gemm.launches import BATCH_AXES, HEIGHTS, Blocks, Launches, plan_launches
+from kernelgate.kernels.gemm.launches import HEIGHTS, Blocks, Launches, plan_hopper, plan_launches
 from kernelgate.kernels.gemm.problem import Axis, Product
+from kernelgate.kernels.gemm.programs import BATCH_AXES
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
 from kernelgate.planning.limits import checked_size
@@ -70,7 +71,20 @@ def tile_128(product: Product, device: DeviceTraits) -> Plan:
 @GEMM.variant
 def portable(product: Product, device: DeviceTraits) -> Plan:
     """`auto` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return auto(product, dataclasses.replace(device, has_tensor_cores=False))
+    return auto(product, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+
+
+@GEMM.variant
+def ampere(product: Product, device: DeviceTraits) -> Plan:
+    """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
+    return auto(product, dataclasses.replace(device, has_wgmma=False))
+
+
+@GEMM.variant
+def hopper(product: Product, device: DeviceTraits) -> Plan:
+    """Hopper's wgmma and tensor copies, for 16-bit floats at any size."""
+    stacked = _stacked(product)
+    return Plan(plan_hopper(stacked, device), stacked.m)
 
 
 @GEMM.variant
@@ -106,7 +120,7 @@ def _tiled(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
 
 def _by_table(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     shares_a, shares_b = (not any(axis[side] for axis in product.axes) for side in (1, 2))
-    flat = product._replace(axes=(Axis(product.matrices, not shares_a, not shares_b, 1),))
+    flat = product._replace(axes=(Axis(product.matrices, not shares_a, not shares_b, 1),), is_listed=True)
     return Plan(plan_launches(flat, device, blocks), product.m, reads_table=True)
 
 

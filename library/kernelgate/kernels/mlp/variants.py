@@ -68,7 +68,13 @@ def fused(network: Network, device: DeviceTraits) -> Plan:
 @MLP.variant
 def portable(network: Network, device: DeviceTraits) -> Plan:
     """`fused` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return fused(network, dataclasses.replace(device, has_tensor_cores=False))
+    return fused(network, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+
+
+@MLP.variant
+def ampere(network: Network, device: DeviceTraits) -> Plan:
+    """`fused` without the Hopper form, as it runs on NVIDIA's other GPUs."""
+    return fused(network, dataclasses.replace(device, has_wgmma=False))
 
 
 @MLP.variant

@@ -3,7 +3,7 @@
 typedef struct { long q, k, v, mask, out; } Starts;
 
 #define OWN_PARAMETERS global const ELEMENT* q, global const ELEMENT* k, global const ELEMENT* v, \
-                       global const ELEMENT* mask, global RESULT* out, const Starts starts
+                       global const MASK_ELEMENT* mask, global RESULT* out, const Starts starts
 
 #define Q_AT(matrix, row, i) (q + starts.q + Q_OFFSET(matrix, row, i))
 #define K_AT(matrix, key, i) (k + starts.k + K_OFFSET(matrix, key, i))
@@ -12,10 +12,13 @@ typedef struct { long q, k, v, mask, out; } Starts;
 #define K(matrix, key, i) widen(*K_AT(matrix, key, i))
 #define V(matrix, key, i) widen(*V_AT(matrix, key, i))
 
-#ifdef MASK_OFFSET
-#define MASK(matrix, row, key) widen(mask[starts.mask + MASK_OFFSET(matrix, row, key)])
+#ifndef MASK_OFFSET
+#define GIVEN_MASK(matrix, row, key) 0.0f
+#elif HAS_BOOLEAN_MASK
+#define GIVEN_MASK(matrix, row, key) (mask[starts.mask + MASK_OFFSET(matrix, row, key)] ? 0.0f : -INFINITY)
 #else
-#define MASK(matrix, row, key) 0.0f
+#define GIVEN_MASK(matrix, row, key) widen(mask[starts.mask + MASK_OFFSET(matrix, row, key)])
 #endif
+#define MASK(matrix, row, key) (IS_CAUSAL && (key) > (row) ? -INFINITY : GIVEN_MASK(matrix, row, key))
 
 #define STORE(matrix, row, i, value) (out[starts.out + ((matrix) * M + (row)) * VALUE_WIDTH + (i)] = narrow(value))

@@ -135,7 +135,13 @@ def _attention(problem: Attention, kernel: _Kernel) -> Fused:
         "WIDTH": problem.width,
         "VALUE_WIDTH": problem.value_width,
     }
-    defines = {**kernel.real_defines(problem.dtype), "SCALE": f"{problem.scale.hex()}f"}
+    defines = {
+        **kernel.real_defines(problem.dtype),
+        "SCALE": f"{problem.scale.hex()}f",
+        "IS_CAUSAL": int(problem.is_causal),
+        "HAS_BOOLEAN_MASK": int(problem.has_boolean_mask),
+        "MASK_ELEMENT": "uchar" if problem.has_boolean_mask else "ELEMENT",
+    }
     return Fused(kernel.launch(_frame("attention"), "pppppb", defines, sizes, offsets))
 
 

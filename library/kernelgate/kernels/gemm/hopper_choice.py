@@ -1,0 +1,147 @@
+"""Chooses the Hopper form's schedule, by a model of the time that each would take."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kernelgate.kernels import hopper
+from kernelgate.kernels.elements import FLOAT32
+from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile, schedules, turns
+from kernelgate.kernels.gemm.hopper_views import OUTER_AXES, placements
+from kernelgate.kernels.gemm.problem import Product
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div
+from kernelgate.planning.limits import SINGLES
+
+
+class Cost(NamedTuple):
+    """A tile's own, in microseconds."""
+
+    turn: float
+    store: float
+    a_along_k: float = 0
+    b_along_k: float = 0
+    """What a turn in float32 takes longer where that operand's lines run along K."""
+
+
+class Rates(NamedTuple):
+    """What all tiles share, in microseconds."""
+
+    start: float
+    request: float
+    """Of one group to the cache, when it is alone."""
+    crowded_request: float
+    """When every compute unit has a group."""
+    megabyte: float
+    """Of the operands, from memory."""
+    meeting: float
+    met_megabyte: float
+    """Of the partial sums that one group reads or writes."""
+    copy: float
+    copied_megabyte: float
+    stored_by_lanes: float
+    """For a million sums, where the copy engine cannot store them."""
+
+
+# Fitted on an H200 by `python -m calibration.hopper_products`.
+RATES = Rates(2.27, 0.00067, 0.00124, 0.325, 1.35, 8.68, 6.56, 0.627, 122.0)
+TILES = {
+    Tile(64, 64): Cost(0.103, 0.432),
+    Tile(64, 128): Cost(0.0652, 0.517),
+    Tile(64, 256): Cost(0.24, 0.755),
+    Tile(128, 128): Cost(0.343, 0.645),
+    Tile(128, 192): Cost(0.475, 0.904),
+    Tile(128, 256): Cost(0.639, 1.08),
+    Tile(192, 128): Cost(0.498, 0.787),
+    Tile(192, 192): Cost(0.731, 1.31),
+    Tile(256, 128): Cost(0.671, 1.08),
+    Tile(256, 192): Cost(0.96, 1.98),
+    Tile(64, 64, False): Cost(0.876, 0.959, 0.0256, 0.0928),
+    Tile(64, 128, False): Cost(1.47, 1.35, 0.0757, 0.211),
+    Tile(128, 128, False): Cost(2.66, 1.74, 0.0673, 0.345),
+    Tile(128, 192, False): Cost(3.79, 3.0, 0.255, 0.344),
+    Tile(192, 128, False): Cost(3.91, 2.42, 0.257, 0.521),
+    Tile(128, 256, False): Cost(5.22, 3.22, 0.525, 0.374),
+}
+# The host's time for this form's further arguments, and that of a second launch which the first cannot hide.
+_ARGUMENTS_MICROSECONDS, _LAUNCH_MICROSECONDS = 1.0, 2.0
+# The other form's model leaves out what it loses on each operand that it must read number by number.
+_GATHERING_SHARE = 0.5
+
+
+def obstacle(product: Product, device: DeviceTraits) -> str:
+    """What the Hopper form would need for this product, or nothing if it can run."""
+    if reason := hopper.obstacle(product.a.dtype, SINGLES, device):
+        return reason
+    if product.is_listed or len(product.axes) > OUTER_AXES:
+        return f"evenly spaced matrices, on at most {OUTER_AXES} axes"
+    if not min(product[:3]) or max(*product[:3], min(TILES).count(product)) > hopper.LARGEST_COUNT:
+        return f"sizes, and a count of tiles, from 1 to {hopper.LARGEST_COUNT}"
+    return ""
+
+
+def tiles_for(product: Product) -> list[Tile]:
+    return [tile for tile in TILES if tile.uses_tensor_cores == (product.a.dtype != FLOAT32)]
+
+
+def choose_schedule(product: Product, device: DeviceTraits) -> Schedule:
+    choices = schedules(tiles_for(product), product, device)
+    return min(choices, key=lambda each: microseconds(each, product, device))
+
+
+def faster_than(usual: float, parts: int, product: Product, device: DeviceTraits) -> Schedule | None:
+    """The best schedule, if it beats the `usual` microseconds of the other form, in which `parts` share K."""
+    if obstacle(product, device):
+        return None
+    unaligned = sum(each.needs_copy for each in placements(product))
+    usual = usual * (1 + _GATHERING_SHARE * unaligned) + _LAUNCH_MICROSECONDS * (parts > 1)
+    if usual < RATES.start + _ARGUMENTS_MICROSECONDS:
+        return None
+    schedule = choose_schedule(product, device)
+    own = microseconds(schedule, product, device) + _ARGUMENTS_MICROSECONDS
+    return schedule if own + _LAUNCH_MICROSECONDS * any(schedule.copies) < usual else None
+
+
+def microseconds(
+    schedule: Schedule,
+    product: Product,
+    device: DeviceTraits,
+    rates: Rates = RATES,
+    costs: Mapping[Tile, Cost] = TILES,
+) -> float:
+    """Beyond the launch, for operands that start on a cache line."""
+    product = schedule.arranged(product)
+    (tile, copies, whole, shared, parts), placed = schedule, placements(product)
+    cost, sums = costs[tile], tile.rows * tile.columns / 1e6
+    requests = sum(
+        (min(size, extent) if operand.runs_along_k else size) * (1 if is_copied else each.requests_a_line)
+        for size, extent, operand, each, is_copied in zip(
+            tile[:2], product[:2], (product.a, product.b), placed, copies, strict=True
+        )
+    )
+    store = cost.store + (0 if _stores_by_map(product) else sums * rates.stored_by_lanes)
+
+    turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
+
+    def wave(groups: int, depth: int) -> float:
+        request = max(rates.request, rates.crowded_request * groups / device.compute_units)
+        return depth * hopper.overlapped(turn, requests * request) + store if groups else 0
+
+    waves, rest = divmod(whole, device.compute_units)
+    working = waves * wave(device.compute_units, turns(product)) + wave(rest, turns(product))
+    working += wave(shared * parts, ceil_div(turns(product), parts))
+    filled = 4 * sums * min(product.m / tile.rows, 1)
+    meeting = rates.meeting + (parts + 1) * filled * rates.met_megabyte if shared else 0
+    copied = sum(each.copy_bytes for each, is_copied in zip(placed, copies, strict=True) if is_copied)
+    copying = rates.copy + copied / 1e6 * rates.copied_megabyte if copied else 0
+    return (
+        rates.start
+        + copying
+        + hopper.overlapped(working, product.operand_bytes / 1e6 * rates.megabyte)
+        + meeting
+    )
+
+
+def _stores_by_map(product: Product) -> bool:
+    strides = product.n, product.c_ld, *(axis.c for axis in product.axes)
+    is_aligned = hopper.are_mappable(product.c_dtype, *strides)
+    return is_aligned and product.c_dtype == product.a.dtype and product.activation != "sigmoid"
