@@ -90,7 +90,7 @@ def test_the_padding_of_a_line_is_never_summed():
 @pytest.mark.parametrize("activation", ["relu", "sigmoid", "none"])
 def test_layers_with_their_bias_and_activation(tile_queue, activation, dtype, launches):
     for batch, widths in [(333, (136, 328, 72)), (19, (93, 271, 5))]:
-        check_mlp(tile_queue, "auto", (batch, widths[0]), widths, activation, dtype=dtype, guard=64)
+        check_mlp(tile_queue, "fused", (batch, widths[0]), widths, activation, dtype=dtype, guard=64)
     assert kernel_names(launches).count("product") == 4
 
 

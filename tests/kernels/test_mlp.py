@@ -5,10 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelgate.kernels import Mlp
+from kernelgate.kernels import OPERATIONS, Mlp
+from kernelgate.kernels.mlp.problem import Network
 from kernelgate.runtime import record_launches
 from tests.support.checks import check_mlp, mlp_reference, random_layers, random_values
-from tests.support.devices import SAMPLED_TARGETS, general_variants, is_stand_in, queue_for
+from tests.support.devices import (
+    HOPPER,
+    SAMPLED_TARGETS,
+    general_variants,
+    is_stand_in,
+    queue_for,
+    quick_queue,
+)
 from tests.support.guarded import Guarded
 from tests.support.sampling import sample
 
@@ -117,11 +125,32 @@ def test_weights_are_copied_whatever_their_order(one_queue):
     np.testing.assert_allclose(mlp(cla.to_device(one_queue, x)).get(), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("variant", "launches"), [("unfused", 6), ("fused", 2), ("auto", 2)])
+@pytest.mark.parametrize(("variant", "launches"), [("unfused", 6), ("fused", 2)])
 def test_launch_counts(one_queue, variant, launches):
     with record_launches(one_queue) as events:
         check_mlp(one_queue, variant, (4, 5), (5, 6, 7))
     assert len(events) == launches
+
+
+@sample("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
+def test_a_gpu_runs_a_small_network_in_one_launch(dtype, launches):
+    with quick_queue("any:gpu", compute_units=132) as queue:
+        for batch, widths, activation, view in [
+            (128, (16, 512, 256, 128), "relu", lambda x: x),
+            (7, (93, 1, 1021, 5, 7), "sigmoid", lambda x: x[::-2]),
+            (1, (1024, 3, 9, 2, 30, 4, 4, 17, 1), "none", lambda x: x),
+        ]:
+            check_mlp(queue, "auto", (batch, widths[0]), widths, activation, view, dtype=dtype)
+        assert [each.kernel.name for each in launches] == ["chain"] * 3
+
+
+@pytest.mark.parametrize(
+    ("batch", "widths"),
+    [(10_000, (16, 64, 8)), (8, (16, 2000, 8)), (8, (1024, 1024, 8)), (8, (16, 8)), (8, (8,) * 10)],
+)
+def test_a_larger_network_or_batch_keeps_a_launch_for_each_layer(batch, widths):
+    network = Network(batch, widths, widths[0], np.dtype("float32"), (True,) * (len(widths) - 1), "relu")
+    assert OPERATIONS["mlp"].plan("auto", network, HOPPER) == OPERATIONS["mlp"].plan("fused", network, HOPPER)
 
 
 def ones(*shape):

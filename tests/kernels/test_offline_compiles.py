@@ -17,7 +17,7 @@ from kernelgate import graph
 from kernelgate.forest import FOREST, prediction
 from kernelgate.forest.problem import Problem
 from kernelgate.forest.programs import specialise
-from kernelgate.kernels import attention, axpy_strided_batched, matmul, reduce
+from kernelgate.kernels import Mlp, attention, axpy_strided_batched, matmul, reduce
 from kernelgate.kernels.broadcasting import View
 from kernelgate.kernels.dot_attention import hopper_launches as attention_hopper
 from kernelgate.kernels.dot_attention import hopper_tiles as attention_tiles
@@ -55,6 +55,7 @@ def call_everything(queue, has_float64):
 
     for dtype in (np.float32, ml_dtypes.bfloat16, *[np.float64] * has_float64):
         matmul(array(512, 512, dtype=dtype), array(512, 512, dtype=dtype))
+    Mlp(queue, [np.ones((8, 8), ml_dtypes.bfloat16)] * 2, None)(array(4, 8, dtype=ml_dtypes.bfloat16))
     reduce(array(1 << 20), "sum")
     reduce(array(9, 9, dtype=np.float16), "max", variant="single_item")
     axpy_strided_batched(queue, 512, 8, array(4096), array(4096), 2.0, x_stride=512, y_stride=512)

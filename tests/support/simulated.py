@@ -13,7 +13,7 @@ from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.kernels.gemm import gpu_choice
 from kernelgate.runtime import programs
 from tests.support import checks
-from tests.support.devices import queue_for
+from tests.support.devices import general_variants, queue_for
 from tests.support.forests import awkward_table, check_forest, coded_table
 from tests.support.products import Batch, check_brgemm
 
@@ -39,7 +39,7 @@ def updates(queue):
 
 
 def layers(queue):
-    for variant in OPERATIONS["mlp"].variants:
+    for variant in general_variants("mlp"):
         checks.check_mlp(queue, variant, (5, 9), (9, 27, 3), guard=0)
     checks.check_mlp(queue, "fused", (3, 200), (200, 5), "sigmoid", guard=0)
 

@@ -11,7 +11,8 @@ from kernelgate.analysis.fitting import LASTING, Ramp
 from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.steps import Step
 
-_UNDONE_SHARE = 2 / 3
+UNDONE_SHARE = 2 / 3
+"""A change counts as undone once a later one takes this much of it back."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def cut_where_undone(drift: Drift, steps: Sequence[Step]) -> Iterator[Drift]:
     for step in steps:
         if (
             first + LASTING < step.at <= drift.last
-            and -step.size / (slope * (step.at - first)) >= _UNDONE_SHARE
+            and -step.size / (slope * (step.at - first)) >= UNDONE_SHARE
         ):
             yield replace(drift, first=first, last=step.at - 1, size=slope * (step.at - 1 - first))
             first = step.at

@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelgate.analysis.drifts import UNDONE_SHARE
 from kernelgate.store.records import Conditions, Measurement, Procedure, Testbed
 
 Cause = Literal["commit", "drift", "benchmark", "driver", "machine", "environment"]
 
-_UNDONE_SHARE = 2 / 3
 # Among hundreds of noisy cases, a few small steps are seen late or never.
 _FEW, _SMALL = 0.1, math.log(1.1)
 # An outlier beside a step moves it by one run. At most this share of an event's cases are taken to be so.
@@ -153,7 +153,7 @@ def _undone_at(point: ChangePoint, since: int, series: Sequence[tuple[int, Chang
             undone -= later.harm * (
                 np.clip((end - since) / (end - after), 0, 1) if later.cause == "drift" else 1
             )
-            if undone >= _UNDONE_SHARE * point.harm:
+            if undone >= UNDONE_SHARE * point.harm:
                 return at
     return None
 

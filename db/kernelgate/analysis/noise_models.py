@@ -95,9 +95,7 @@ def likeliest_model(differences: Values, penalty: float) -> NoiseModel:
 @functools.lru_cache(maxsize=16)
 def _grid(count: int) -> tuple[list[NoiseModel], Values, Values]:
     models = [NoiseModel(), *(NoiseModel(float(wander), pull) for pull in _PULLS for wander in _WANDERS)]
-    independent = NoiseModel().variances(_frequencies(count))
-    wanders, pulls = np.array(models).T[:, :, None]
-    variances = independent * (1 + wanders / (pulls + independent))
+    variances = NoiseModel(*np.array(models).T[:, :, None]).variances(_frequencies(count))
     return models, 1 / variances, np.log(variances).sum(axis=1)
 
 

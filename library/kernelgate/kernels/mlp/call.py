@@ -15,8 +15,10 @@ from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.kernels.gemm.running import enqueue, pack_bias, pack_call
+from kernelgate.kernels.mlp.chain import Chain, may_pay, pack_chain
 from kernelgate.kernels.mlp.packing import pack, packed_bytes
-from kernelgate.kernels.mlp.variants import MLP, Network
+from kernelgate.kernels.mlp.problem import Network
+from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, launcher_for
@@ -69,6 +71,9 @@ class Mlp:
             None if bias is None else cl.Buffer(launcher.context, flags, hostbuf=pack_bias(bias))
             for bias in biases
         ]
+        self._chained = None
+        if may_pay(widths, self._dtype, launcher.traits):
+            self._chained = cl.Buffer(launcher.context, flags, hostbuf=pack_chain(weights, biases))
         network = Network(0, widths, 0, self._dtype, tuple(bias is not None for bias in biases), activation)
         self._kernels = kernels = cache_for(launcher.context)
         self._dispatch = functools.lru_cache(_PLANS_KEPT)(
@@ -100,6 +105,11 @@ class Mlp:
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
         if not layers:
             return arrays.close_result(launcher, layout, out, result, None, waited)
+        if isinstance(layers, Chain):
+            event = launcher.launch(
+                layers.launch, (x.base_data, offset, self._chained, result, result_start), waited
+            )
+            return arrays.close_result(launcher, layout, out, result, event, waited)
 
         source, pending = x.base_data, waited
         for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):
@@ -168,7 +178,7 @@ def _dispatch(
     shape: tuple[int, ...],
     byte_strides: tuple[int, ...],
     variant: str,
-) -> tuple[arrays.DenseLayout, int, tuple[_Layer, ...]]:
+) -> tuple[arrays.DenseLayout, int, tuple[_Layer, ...] | Chain]:
     """The result's layout, its rows, and the layers."""
     shape, widths, dtype = tuple(map(int, shape)), network.widths, network.dtype
     if shape[-1:] != widths[:1]:
@@ -177,8 +187,11 @@ def _dispatch(
     if rows == 0:
         return layout, rows, ()
     x_ld = _row_stride(shape, arrays.element_strides(byte_strides, dtype, "x"))
+    plan = MLP.plan(variant, network._replace(batch=rows, x_ld=x_ld), launcher.traits)
+    if isinstance(plan, Chain):
+        return layout, rows, plan
     layers = []
-    for steps in MLP.plan(variant, network._replace(batch=rows, x_ld=x_ld), launcher.traits):
+    for steps in plan:
         output_bytes = rows * steps[0].request.product.c_ld * dtype.itemsize
         launcher.check_allocation(output_bytes, "a layer's output at this batch size")
         layers.append(

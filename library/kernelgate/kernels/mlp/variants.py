@@ -9,7 +9,9 @@ from kernelgate.kernels.elements import PACKET_BYTES, DType
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
+from kernelgate.kernels.mlp.chain import Chain, plan_chain
 from kernelgate.kernels.mlp.packing import packed_operand
+from kernelgate.kernels.mlp.problem import Network
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
 
@@ -17,22 +19,12 @@ from kernelgate.planning.integers import round_up
 _BATCH_BITS = 4
 
 
-class Network(NamedTuple):
-    batch: int
-    widths: tuple[int, ...]
-    """The input's, then each layer's."""
-    x_ld: int
-    dtype: DType
-    biased: tuple[bool, ...]
-    activation: str
-
-
 class Step(NamedTuple):
     request: Request
     adds_bias: bool
 
 
-Plan = tuple[tuple[Step, ...], ...]
+Plan = tuple[tuple[Step, ...], ...] | Chain
 
 MLP: Operation[Network, DeviceTraits, Plan] = Operation("mlp", baseline="unfused", gives=tuple)
 
@@ -73,14 +65,14 @@ def portable(network: Network, device: DeviceTraits) -> Plan:
 
 @MLP.variant
 def ampere(network: Network, device: DeviceTraits) -> Plan:
-    """`fused` without the Hopper form, as it runs on NVIDIA's other GPUs."""
-    return fused(network, dataclasses.replace(device, has_wgmma=False))
+    """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
+    return auto(network, dataclasses.replace(device, has_wgmma=False))
 
 
 @MLP.variant
 def auto(network: Network, device: DeviceTraits) -> Plan:
-    """`fused`, which does the same arithmetic with fewer launches and less traffic."""
-    return fused(network, device)
+    """One launch for a whole small network on a GPU; else `fused`."""
+    return plan_chain(network, device) or fused(network, device)
 
 
 def _products(network: Network, device: DeviceTraits) -> Iterator[Product]:

@@ -1,0 +1,95 @@
+"""A small network as one launch: when that pays on a GPU, and how its kernel wants the layers."""
+
+import itertools
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelgate.kernels.elements import ELEMENTS, FLOAT32, PACKET_BYTES, DType, element_defines
+from kernelgate.kernels.mlp.problem import Network
+from kernelgate.planning import DeviceTraits
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least, power_of_two_at_most, round_up
+from kernelgate.planning.limits import ACTIVATIONS
+from kernelgate.runtime.launcher import Launch
+from kernelgate.runtime.programs import KernelSpec, Source, define_options
+
+_SOURCES = ELEMENTS, Source(__package__, "chain.cl")
+_MOST_LAYERS, _WIDEST = 8, 1024
+# The fastest on an H200, where the loads in flight bound a layer.
+_ROWS, _GROUP_SIZE, _IN_FLIGHT = 2, 1024, 8
+# One work-item adds up a column's slices.
+_MOST_SLICES = 32
+# An H200's compute unit reads about this much of the weights in the time that the host takes over a launch.
+_BYTES_A_LAUNCH = 800_000
+
+
+class Chain(NamedTuple):
+    """The plan of one launch for all layers."""
+
+    launch: Launch
+
+
+def may_pay(widths: Sequence[int], dtype: DType, device: DeviceTraits) -> bool:
+    """At a small enough batch."""
+    saved = len(widths) - 2
+    return (
+        device.kind == "gpu"
+        and 0 < saved < _MOST_LAYERS
+        and max(widths) <= min(_WIDEST, 4 * _group_size(device))
+        and _offsets(widths, dtype)[-1] <= saved * _BYTES_A_LAUNCH
+    )
+
+
+def plan_chain(network: Network, device: DeviceTraits) -> Chain | None:
+    """None unless it pays. Each group reads all the weights, so there is at most one to a compute unit."""
+    widths, groups, group_size = network.widths, ceil_div(network.batch, _ROWS), _group_size(device)
+    if groups > device.compute_units or not may_pay(widths, network.dtype, device):
+        return None
+    offsets, layers = _offsets(widths, network.dtype), bytearray()
+    for index, (k, n) in enumerate(itertools.pairwise(widths)):
+        lanes = max(power_of_two_at_least(ceil_div(n, 4)), group_size // _MOST_SLICES)
+        layers += struct.pack("5i", k, n, lanes, *offsets[2 * index : 2 * index + 2])
+    head = struct.pack(
+        "2q2i", network.batch, network.x_ld, ACTIVATIONS.index(network.activation), len(widths) - 1
+    )
+    defines = {
+        **element_defines(network.dtype, FLOAT32, network.dtype, device),
+        "ROWS": _ROWS,
+        "GROUP_SIZE": group_size,
+        "IN_FLIGHT": _IN_FLIGHT,
+        "WIDEST": _WIDEST,
+        "MOST_LAYERS": _MOST_LAYERS,
+    }
+    kernel = KernelSpec(_SOURCES, define_options(defines), "chain", "plpplb")
+    return Chain(Launch(kernel, groups, group_size, head + layers.ljust(20 * _MOST_LAYERS, b"\0")))
+
+
+def pack_chain(weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any] | None]) -> NDArray[np.uint8]:
+    dtype = weights[0].dtype
+    offsets = _offsets([len(weights[0]), *(layer.shape[1] for layer in weights)], dtype)
+    parts = np.split(packed := np.zeros(offsets[-1], np.uint8), offsets[1:-1])
+    for layer, bias, own_weights, own_bias in zip(weights, biases, parts[::2], parts[1::2], strict=True):
+        k, n = layer.shape
+        own_weights.view(dtype)[: k * round_up(n, 4)].reshape(k, -1)[:, :n] = layer
+        own_bias.view(FLOAT32)[:n] = 0 if bias is None else bias
+    return packed
+
+
+def _offsets(widths: Sequence[int], dtype: DType) -> list[int]:
+    """Where each layer's weights and then its bias start, and last where they all end."""
+    sizes = (
+        size for k, n in itertools.pairwise(widths) for size in (k * round_up(n, 4) * dtype.itemsize, 4 * n)
+    )
+    return [0, *itertools.accumulate(round_up(size, PACKET_BYTES) for size in sizes)]
+
+
+def _group_size(device: DeviceTraits) -> int:
+    """Only NVIDIA's registers are known to hold the loads in flight of so many work-items."""
+    return (
+        min(_GROUP_SIZE, power_of_two_at_most(device.max_group_size))
+        if device.has_tensor_cores
+        else device.group_size
+    )
