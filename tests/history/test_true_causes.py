@@ -248,3 +248,46 @@ def test_a_malformed_regression_setting_is_named(tmp_path, file, settings):
     store_nights(file, noisy(np.zeros(3)))
     write(tmp_path, {"asv.conf.json": json.dumps({"version": 1, "repo": ".", **settings})})
     assert f"{next(iter(settings))} cannot" in refusal("changes", "--db", file, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("levels", "open_at"),
+    [
+        ([1, 8, 1.9], [20]),
+        ([1, 3, 1.4], [20]),
+        ([1, 3, 1.05], []),
+        ([1, 2, 1.07, 2.14, 1.07**2], [60]),
+        ([1, 2, 1.07, 2, 1, 2, 1.07], []),
+    ],
+)
+def test_a_partial_fix_is_a_recovery_only_while_little_is_left(file, levels, open_at):
+    store_nights(file, noisy(np.log(levels).repeat(20)))
+    assert [each.span.at for each in changes_in(file).open_events()] == open_at
+
+
+@pytest.mark.parametrize(("factor", "noise"), [(1.1, 0.01), (1.2, 0.03), (1.5, 0.01)])
+def test_a_climb_over_the_last_three_runs_is_reported_once(file, factor, noise):
+    store_nights(file, noisy(np.log(factor) * np.maximum(np.arange(60) - 56, 0), noise=noise, seed=1))
+    changes = changes_in(file)
+    ratios = [event.ratio for event in changes.open_events()] + [each.ratio.ratio for each in changes.doubts]
+    assert factor < np.prod(ratios) < 1.1 * factor**3
+
+
+def test_noise_alone_seldom_looks_like_a_climb(file):
+    store_nights(file, noisy(np.zeros(40), series=300, noise=0.1))
+    assert changes_in(file).doubts == []
+
+
+def test_a_first_commit_within_a_drift_shortens_its_range_with_its_size(tmp_path, file):
+    store_nights(file, noisy(ramp(0, 59, 1.8, 60)), lambda at: {"commit": f"{at:02}" * 20})
+    write(
+        tmp_path,
+        {
+            "asv.conf.json": json.dumps(
+                {"version": 1, "repo": ".", "regressions_first_commits": {".*": "49" * 20}}
+            )
+        },
+    )
+    report = reported("changes", "--db", file, cwd=tmp_path)
+    assert report["events"][0]["ratio"] == pytest.approx(1.8 ** (10 / 59), abs=0.01)
+    assert "drift over 10 measured commits" in report["text"]

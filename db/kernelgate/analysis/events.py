@@ -128,11 +128,10 @@ def _with_recoveries(events: Sequence[Event]) -> Iterator[Event]:
     for event in sorted(events, key=lambda event: event.span.at):
         for point in event.points:
             series[_series_of(point)].append((event.span.at, point))
+    ends = {id(point): at for own in series.values() for point, at in _recoveries(own)}
     for event in events:
         points = [
-            replace(point, recovered_at=_undone_at(point, event.span.at, series[_series_of(point)]))
-            if point.is_worse
-            else point
+            replace(point, recovered_at=ends[id(point)]) if id(point) in ends else point
             for point in event.points
         ]
         yield replace(event, points=points)
@@ -143,19 +142,25 @@ def _series_of(point: ChangePoint) -> object:
     return point.testbed, point.case.name, point.cause in ("commit", "drift")
 
 
-def _undone_at(point: ChangePoint, since: int, series: Sequence[tuple[int, ChangePoint]]) -> int | None:
-    """`series` has each change point with the commit of its event."""
-    undone = 0.0
-    for at, later in series:
-        if at > since:
+def _recoveries(series: Sequence[tuple[int, ChangePoint]]) -> Iterator[tuple[ChangePoint, int]]:
+    """The slowdowns that were undone, each with the commit that did it.
+
+    `series` has each change point with the commit of its event. What a recovery leaves counts against the
+    next one, so that partial fixes cannot add up to a large slowdown.
+    """
+    carried = 0.0
+    for since, point in (each for each in series if each[1].is_worse):
+        left = point.harm
+        for at, later in (each for each in series if each[0] > since):
             # Of a drift, only the part after the change counts.
             after, end = later.span
-            undone -= later.harm * (
+            left += later.harm * (
                 np.clip((end - since) / (end - after), 0, 1) if later.cause == "drift" else 1
             )
-            if undone >= UNDONE_SHARE * point.harm:
-                return at
-    return None
+            if left <= (1 - UNDONE_SHARE) * point.harm and carried + left < _SMALL:
+                carried = max(carried + left, 0)
+                yield point, at
+                break
 
 
 def _events(cause: Cause, points: Sequence[ChangePoint]) -> list[Event]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.events import Span
@@ -73,16 +74,16 @@ def doubts_of_pairs(
 def doubts_of_runs(
     together: SeriesSet, pairs: Sequence[NightlyPair], recent: Collection[str], rules: Rules
 ) -> Iterator[Doubt]:
-    """The jumps that no pair measured, too near an end of their series to be found as steps.
+    """The rises that no pair measured, too near an end of their series to be found as steps.
 
-    Only jumps to the runs whose uids are in `recent` count.
+    Only rises to the runs whose uids are in `recent` count.
     """
     testbed, least = together.conditions.testbed, math.log1p(rules.threshold_of("case"))
     own_pairs = [pair for pair in pairs if pair.testbed == testbed]
     for name, series in together.series.items():
         direction = rules.direction(series.case)
-        for at, size in _jumps(series, direction, least):
-            span = Span(int(series.commits[at - 1]), int(series.commits[at]))
+        for at, last, size in _rises(series, direction, least):
+            span = Span(int(series.commits[at - 1]), int(series.commits[last]))
             paired = {end for pair in own_pairs if name in pair.cases for end in _ends_in(pair.span)}
             if together.runs[series.runs[at]].uid in recent and not paired.issuperset(_ends_in(span)):
                 yield Doubt(
@@ -113,18 +114,41 @@ def _ends_in(span: Span) -> range:
     return range(span.after + 1, span.at + 1)
 
 
-def _jumps(series: Series, direction: int, least: float) -> Iterator[tuple[int, float]]:
-    """Where every later run is far worse than the few before, and by what logarithm."""
+def _rises(series: Series, direction: int, least: float) -> Iterator[tuple[int, int, float]]:
+    """The first and last run of each rise that no step could be found for, and its logarithm."""
     if series.values.min() <= 0:
         return
     logs, length = direction * np.log(series.values), len(series.values)
-    near_ends = {*range(1, LASTING), *range(length - LASTING + 1, length)}
-    for at in sorted(each for each in near_ends if 0 < each < length):
-        start = max(at - LASTING, 0)
-        if logs[at] - logs[at - 1] <= least or series.versions[at - 1] != series.versions[at]:
-            continue
-        if changed_number(*((series.numbers[part], series.values[part]) for part in np.s_[start:at, at:])):
-            continue
-        noise = noise_of(np.delete(logs, at)) if length > LASTING + 1 else 0
-        if logs[at:].min() - logs[start:at].max() > max(least, _JUMP_SIGMAS * noise):
-            yield at, float(np.median(logs[at : at + LASTING]) - np.median(logs[start:at]))
+    near_ends = sorted({*range(1, LASTING), *range(length - LASTING + 1, length)} & set(range(1, length)))
+    for at in (each for each in near_ends if logs[each] - logs[each - 1] > least):
+        old, new = logs[_few_before(at)], logs[at : at + LASTING]
+        if logs[at:].min() - old.max() > _bar(np.delete(logs, at), least) and _is_same_benchmark(series, at):
+            # Each side's level leaves out the runs beyond another jump.
+            size = np.median(new[new <= logs[at] + least]) - np.median(old[old >= logs[at - 1] - least])
+            yield at, at, float(size)
+    # The last few runs may also climb by steps that are each too small for a jump.
+    for at in range(max(length - LASTING - 1, 1), length - 1):
+        old = logs[_few_before(at)]
+        may_climb = logs[-1] - old.max() > least and logs[at:].min() > old.max()
+        if (
+            may_climb
+            and logs[-1] - old.max() > _bar(logs[:at], least)
+            and all(_is_same_benchmark(series, each) for each in range(at, length))
+        ):
+            yield at, length - 1, float(logs[-1] - np.median(old))
+            return
+
+
+def _few_before(at: int) -> slice:
+    return slice(max(at - LASTING, 0), at)
+
+
+def _bar(other_logs: NDArray[np.float64], least: float) -> float:
+    """What a rise must pass. A few runs do not show the noise."""
+    return max(least, _JUMP_SIGMAS * noise_of(other_logs)) if len(other_logs) > LASTING else least
+
+
+def _is_same_benchmark(series: Series, at: int) -> bool:
+    """In that run as in the one before."""
+    sides = ((series.numbers[part], series.values[part]) for part in (_few_before(at), slice(at, None)))
+    return series.versions[at - 1] == series.versions[at] and not changed_number(*sides)

@@ -76,7 +76,7 @@ class Sieve:
         left = (
             replace(event, points=[point for point in event.points if id(point) in kept]) for event in late
         )
-        return [event for event in left if event.points]
+        return [_within_its_points(event) for event in left if event.points]
 
     def _large_enough(self, points: Sequence[ChangePoint]) -> Iterator[ChangePoint]:
         """Of one series. As in asv, small changes count once they add up to its threshold."""
@@ -102,6 +102,14 @@ class Sieve:
         firsts = self._exclusions.matching(self._exclusions.first_commits, case)
         places = (math.inf if first is None else self._places[first] for first in firsts)
         return max((place for place in places if place is not None), default=-1)
+
+
+def _within_its_points(event: Event) -> Event:
+    """A drift's points may have lost their early parts."""
+    first = min(point.span.after for point in event.points)
+    if event.cause != "drift" or not event.span.after < first < event.span.at:
+        return event
+    return replace(event, span=event.span._replace(after=first), window=event.window._replace(after=first))
 
 
 def _place(first: Commit, known: Mapping[str, Commit], runs: Sequence[Run]) -> int | None:
