@@ -7,12 +7,13 @@ import numpy as np
 import pyopencl.array as cla
 import pytest
 
-from kernelgate.kernels import matmul
+from kernelgate.kernels import gemm_batched, matmul
 from kernelgate.kernels.brgemm import Descriptor
 from kernelgate.kernels.gemm import hopper_choice, hopper_tiles
-from tests.support.checks import check_mlp
+from tests.support.checks import check_mlp, random_values
 from tests.support.devices import hopper_queue
-from tests.support.products import Batch, check_brgemm, check_matmul
+from tests.support.guarded import Guarded
+from tests.support.products import Batch, assert_within_rounding, check_brgemm, check_matmul
 
 BFLOAT16 = ml_dtypes.bfloat16
 TILES = list(hopper_choice.TILES)
@@ -77,6 +78,16 @@ def test_stacks_and_views(dtype):
     ]:
         for guard in (64, 37):
             check_matmul(queue, a_shape, b_shape, a_view, b_view, "hopper", dtype, guard)
+
+
+def test_matrices_of_c_in_descending_order(tile_queue, dtype, launches):
+    a, c = random_values((3, 72, 72), dtype), Guarded(tile_queue, np.zeros((3, 72, 72), dtype), 64)
+    offsets, on_device = np.arange(3) * 72 * 72, cla.to_device(tile_queue, a)
+    lists = [1] * 3, [0] * 3, 72, 72, 72, offsets, offsets, offsets[::-1]
+    gemm_batched(tile_queue, 72, 72, 72, on_device, on_device, c.array, *lists, variant="strided")
+    assert kernel_names(launches) == ["product"]
+    wide = a.astype(float)
+    assert_within_rounding(c.read()[::-1], wide @ wide, abs(wide) @ abs(wide), dtype)
 
 
 def test_the_padding_of_a_line_is_never_summed():

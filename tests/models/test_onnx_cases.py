@@ -334,3 +334,20 @@ def test_a_causal_step_has_a_mask_only_if_onnxs_reference_masks_something(invent
     ((_, _, _, *mask),) = inventory(model(1))[0]
     expected = "full" if past else "is_causal"
     assert mask == ([] if np.allclose(result(model(1)), result(model(0))) else [expected])
+
+
+def test_attention_that_the_suite_cannot_stand_for_is_listed_as_left_out(inventory):
+    m = Model(opset=25)
+    q, k = m.input(2, 8, 32, 16), m.input(2, 3, 32, 16)
+    m.Attention(q, q, q, is_causal=1, left_window_size=16)
+    m.Attention(q, q, q, right_window_size=0)
+    m.Attention(q, q, q, softcap=30.0)
+    m.Attention(q, k, k)
+    m.Attention(q, q, q)
+    m.nodes[-1].output.extend(["", "", "scores"])
+    m.Attention(q, q, q, is_causal=1, left_window_size=4096)
+    m.Attention(q, q, q, m.input(32, 20), "", "", m.input(2, dtype=np.int64))
+    cases, left_out = inventory(m)
+    assert cases == [("attention", [2, 8, 32, 32, 16], 1, kind) for kind in ("full", "is_causal")]
+    for reason in ("no sliding window: 2 Attention", "cap its scores", "3 key heads", "gives its scores"):
+        assert reason in left_out

@@ -5,12 +5,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import onnx
 
 from kernelgate.models.calls import Call, LeftOutError, checked, require_floats, shape_of
 from kernelgate.models.inference import Inference, attribute, op_of
-from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION
+from kernelgate.planning.limits import SINGLES, WIDEST_ATTENTION, heads_nest
 
 # What exporters put around the softmax: casts, views, the scale, masks, and a guard against NaN.
 _PASSING = ("Cast", "CastLike", "Identity", "Dropout", "Reshape")
@@ -43,6 +42,7 @@ def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
         )
     mask_name, past_name, _, lengths_name = (*node.input[3:], "", "", "", "")[:4]
     keys = k[2] + (shape_of(past_name, tensors)[2] if past_name else 0)
+    _require_plain(node, q, k, keys)
     masks = [shape_of(mask_name, tensors)] if mask_name else []
     if lengths_name:
         masks.append((1, keys))
@@ -58,6 +58,19 @@ def fused(node: onnx.NodeProto, tensors: Inference) -> Call:
         "key_heads": k[1] if k[1] < q[1] else None,
     }
     return _call((*q[:3], keys, q[3]), v[3], tensors[node.input[0]].dtype, settings)
+
+
+def _require_plain(node: onnx.NodeProto, q: Sequence[int], k: Sequence[int], keys: int) -> None:
+    """A window as long as the sequence hides nothing, and neither does one on the right of a causal query."""
+    sides = ("left",) if attribute(node, "is_causal") else ("left", "right")
+    if any(0 <= attribute(node, f"{side}_window_size", -1) < max(keys, q[2]) - 1 for side in sides):
+        raise LeftOutError("the attention suite has no sliding window")
+    if attribute(node, "softcap"):
+        raise LeftOutError("the attention suite does not cap its scores")
+    if any(node.output[3:]):
+        raise LeftOutError("it also gives its scores, which the attention suite never stores")
+    if not heads_nest(q[1], k[1], k[1]):
+        raise LeftOutError(f"its {k[1]} key heads do not divide its {q[1]} query heads")
 
 
 def blocks(tensors: Inference) -> Iterator[Block]:
@@ -110,7 +123,7 @@ def _spelled_out(scores: Nodes, softmax: onnx.NodeProto, last: onnx.NodeProto, t
 def _mask_kind(shapes: Sequence[tuple[int, ...]]) -> str | None:
     if not any(math.prod(shape) > 1 for shape in shapes):
         return None
-    return "full" if np.broadcast_shapes((1, 1), *(shape[-2:] for shape in shapes))[0] > 1 else "padding"
+    return "full" if any(math.prod(shape[-2:-1]) > 1 for shape in shapes) else "padding"
 
 
 def _call(shape: tuple[int, ...], value_width: int, dtype: str, settings: Settings) -> Call:

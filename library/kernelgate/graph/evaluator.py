@@ -33,7 +33,7 @@ def evaluate(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Values]
     """The outputs by name, in float64 whatever the graph's dtypes."""
     require_graph(graph)
     require_names(graph, inputs)
-    arrays = {name: _real(name, each) for name, each in inputs.items()}
+    arrays = {name: _real(name, each, graph) for name, each in inputs.items()}
     sizes = bind(graph, {name: each.shape for name, each in arrays.items()})
     values = {node: arrays[name] for name, node in graph.inputs.items()}
     unread = {node: graph.uses(node) for node in graph.nodes}
@@ -47,11 +47,20 @@ def evaluate(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Values]
     return {name: values[node].copy() for name, node in graph.outputs.items()}
 
 
-def _real(name: str, values: ArrayLike) -> Values:
+def _real(name: str, values: ArrayLike, graph: Graph) -> Values:
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind")
+        given = np.asarray(values)
+        real = given.astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise GraphError(f"input {name!r} must be a numpy array of real numbers: {error}") from None
+    # A boolean mask and an added one mean opposite things by 0.
+    node = graph.inputs[name]
+    is_mask = node.dtype == "bool" or any(
+        each.op == "attention" and node in each.inputs[3:] for each in graph.nodes
+    )
+    if is_mask and (given.dtype == bool) != (node.dtype == "bool"):
+        raise GraphError(f"input {name!r} is a mask of dtype {node.dtype}, and cannot be {given.dtype}")
+    return real
 
 
 def _apply(node: Node, operands: Sequence[Values], sizes: Mapping[str, int]) -> Any:

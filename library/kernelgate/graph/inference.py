@@ -48,8 +48,8 @@ def infer(
     dtypes = [each.dtype for each in inputs]
     if op == "attention" and dtypes[3:] == ["bool"]:
         dtypes.pop()
-    if "bool" in dtypes:
-        raise ValueError("a boolean node can only be the mask of `attention`")
+    if "bool" in dtypes and op not in ("reshape", "transpose"):
+        raise ValueError("a boolean node can only be reshaped, transposed, or the mask of `attention`")
     if len(set(dtypes)) > 1:
         raise ValueError("their dtypes differ")
     shape, checked = _RULES[op](*(each.shape for each in inputs), **attributes)

@@ -20,6 +20,7 @@ _C_TYPES = {
     **dict(zip(FLOATS, ("float", "double", "ushort", "ushort"), strict=True)),
     **dict(zip(INTEGERS, ("char", "short", "int", "long", "uchar", "ushort", "uint", "ulong"), strict=True)),
     **dict(zip(COMPLEXES, ("float2", "double2"), strict=True)),
+    "bool": "uchar",
 }
 _ENCODINGS = {"float16": "HALF", "bfloat16": "BFLOAT"}
 

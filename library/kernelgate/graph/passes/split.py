@@ -39,7 +39,9 @@ class SplitDimensionM(Pass):
         if self._variant == "none":
             return None
         if node.op == "attention":
-            is_open = "split" not in node.attributes and self._may_split(node.shape[:-1])
+            # Under `auto`, heads that share their keys may become one task.
+            regroups = self._variant == "auto" and node.inputs[1].shape[:-2] != node.shape[:-2]
+            is_open = "split" not in node.attributes and (regroups or self._may_split(node.shape[:-1]))
             return self._carrying_the_rule(node) if is_open else None
         ends_in_transpose = node.op == "transpose" and graph.uses(node.inputs[0]) == 1
         block = find_block(node.inputs[0] if ends_in_transpose else node, graph)

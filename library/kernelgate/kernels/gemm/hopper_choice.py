@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import FLOAT32
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile, schedules, turns
-from kernelgate.kernels.gemm.hopper_views import OUTER_AXES, placements
+from kernelgate.kernels.gemm.hopper_views import OUTER_AXES, placements, stores_by_map
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div
@@ -118,7 +118,7 @@ def microseconds(
             tile[:2], product[:2], (product.a, product.b), placed, copies, strict=True
         )
     )
-    store = cost.store + (0 if _stores_by_map(product) else sums * rates.stored_by_lanes)
+    store = cost.store + (0 if stores_by_map(product) else sums * rates.stored_by_lanes)
 
     turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
 
@@ -139,9 +139,3 @@ def microseconds(
         + hopper.overlapped(working, product.operand_bytes / 1e6 * rates.megabyte)
         + meeting
     )
-
-
-def _stores_by_map(product: Product) -> bool:
-    strides = product.n, product.c_ld, *(axis.c for axis in product.axes)
-    is_aligned = hopper.are_mappable(product.c_dtype, *strides)
-    return is_aligned and product.c_dtype == product.a.dtype and product.activation != "sigmoid"

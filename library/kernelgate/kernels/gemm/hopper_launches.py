@@ -10,7 +10,7 @@ from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import ELEMENTS, FLOAT32, PACKET_BYTES
 from kernelgate.kernels.gemm import programs
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile
-from kernelgate.kernels.gemm.hopper_views import Placement, View, outer_axes, placements
+from kernelgate.kernels.gemm.hopper_views import Placement, View, outer_axes, placements, stores_by_map
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import ACTIVATIONS
@@ -71,6 +71,7 @@ def hopper_launches(product: Product, device: DeviceTraits, schedule: Schedule) 
     fields = (
         *product[:3],
         ACTIVATIONS.index(product.activation),
+        stores_by_map(product),
         inner.size,
         outer.size,
         schedule.whole_tiles,

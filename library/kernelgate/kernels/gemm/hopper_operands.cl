@@ -12,7 +12,7 @@
 typedef struct { long pitch, step, outer[2], interleave_mask; } View;
 
 typedef struct {
-    long m, n, k, activation;
+    long m, n, k, activation, stores_by_map;
     long outer[2];  // The batch's sizes. With no batch, the first axis holds the pairs of blocks that are summed.
     long whole_tiles, shared_tiles, parts;  // Of each shared tile, `parts` groups sum a part of K.
     View a, b, c, a_copy, b_copy;

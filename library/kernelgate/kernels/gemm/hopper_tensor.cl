@@ -81,8 +81,7 @@ INLINE void store_by_lanes(const float* sums, global Output* c, float beta, uint
 typedef struct { global uchar* map; uint staging, used_half; } Writer;
 
 INLINE Writer open_writer(global uchar* map, uint staging, global Output* c, float beta, const Layout* g) {
-    const bool is_aligned = ((uint)(size_t)c / 2 | (uint)(g->n | g->c.pitch | g->c.outer[0] | g->c.outer[1])) % 8 == 0;
-    return (Writer){!RESULT_IS_WIDE && is_aligned && beta == 0 && g->activation != SIGMOID ? map : 0, staging, 0};
+    return (Writer){!RESULT_IS_WIDE && g->stores_by_map && (size_t)c % 16 == 0 && beta == 0 ? map : 0, staging, 0};
 }
 
 // By one warp, before the group's first barrier.

@@ -57,6 +57,13 @@ def placements(product: Product) -> tuple[Placement, Placement]:
     )
 
 
+def stores_by_map(product: Product) -> bool:
+    """Whether the copy engine can store C, if it starts on a packet and beta is 0."""
+    strides = product.n, product.c_ld, *(axis.c for axis in product.axes)
+    is_aligned = are_mappable(product.c_dtype, *strides)
+    return is_aligned and product.c_dtype == product.a.dtype and product.activation != "sigmoid"
+
+
 def _place(operand: Operand, extent: int, k: int, *axes: tuple[int, int]) -> Placement:
     """`axes` are the size and the stride of each outer one."""
     if operand.runs_along_k:

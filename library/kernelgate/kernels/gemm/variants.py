@@ -82,7 +82,7 @@ def ampere(product: Product, device: DeviceTraits) -> Plan:
 
 @GEMM.variant
 def hopper(product: Product, device: DeviceTraits) -> Plan:
-    """Hopper's wgmma and tensor copies, for 16-bit floats at any size."""
+    """The Hopper form, with its tensor copies and wgmma, even where it is slower."""
     stacked = _stacked(product)
     return Plan(plan_hopper(stacked, device), stacked.m)
 
