@@ -1,5 +1,6 @@
 """Batched GEMM: many small products, attention's products, odd shapes, and one large product."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -163,12 +164,18 @@ class GemmWorkload(SampledWorkload):
     def tolerance(self, expected: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(_TOLERANCES.get(self.case.dtype, _DOUBLE_TOLERANCE) * (1 + np.abs(expected)))
 
-    def verify(self, backend: Backend, call: Call) -> None:
+    @functools.cached_property
+    def _reference(self) -> tuple[tuple[NDArray[np.intp], NDArray[np.intp]], NDArray[Any]]:
+        """Some rows of some matrices, and their values in double precision."""
         chosen, rows = (inputs.sampled_rows(count) for count in self.case.shape[:2])
         wide = np.complex128 if self.a.dtype.kind == "c" else np.float64
         a, b = self._upright(self.a, self.b)
-        expected = np.einsum("imk,ikn->imn", a[chosen[:, None], rows].astype(wide), b[chosen].astype(wide))
-        require_close(self.output(backend, call)[chosen[:, None], rows], expected, self.tolerance(expected))
+        products = [a[index, rows].astype(wide) @ b[index].astype(wide) for index in chosen]
+        return (chosen[:, None], rows), np.array(products)
+
+    def verify(self, backend: Backend, call: Call) -> None:
+        places, expected = self._reference
+        require_close(self.output(backend, call)[places], expected, self.tolerance(expected))
 
 
 class Gemm(Suite):
