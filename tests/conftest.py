@@ -17,6 +17,18 @@ from kernelgate.runtime.launcher import Launcher
 from tests.support import commands, devices, postgres
 from tests.support.sampling import variation
 
+_WITHOUT_KERNELS = (
+    "analysis",
+    "dashboard",
+    "gate",
+    "harness",
+    "history",
+    "installs",
+    "models",
+    "planning",
+    "store",
+)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -59,8 +71,9 @@ def _workers(request, monkeypatch):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _kernels_compiled_elsewhere():
-    compile_cache.adopt_others()
+def _kernels_compiled_elsewhere(request):
+    if request.path.parent.name not in _WITHOUT_KERNELS:
+        compile_cache.adopt_others()
 
 
 @pytest.fixture(scope="session")

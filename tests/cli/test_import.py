@@ -14,7 +14,7 @@ import pytest
 from calibration.histories import result_file, seeded, write_folder, write_result
 from kernelgate.store.errors import NoDatabaseError
 from kernelgate.store.frames import read_frame
-from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal
+from tests.support.commands import command_with, exported, kernelgate, planting, refusal
 from tests.support.histories import real_history, rows_of
 from tests.support.projects import commit, config, git, two_folders, write
 
@@ -108,7 +108,7 @@ def test_importing_gating_and_browsing_at_once(tmp_path, db):
     calls = (["import", folder], ["import", folder], ["gate", "old", "new"])
     running = [
         subprocess.Popen(
-            [*COMMAND, *call, "--db", db],
+            [*command_with("inline_worker"), *call, "--db", db],
             cwd=tmp_path,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.support.inputs import sampled_rows
 from tests.support import pages, projects
-from tests.support.commands import CHECKOUT, example, exported, kernelgate, refusal
+from tests.support.commands import CHECKOUT, command_with, example, exported, kernelgate, refusal
 from tests.support.sampling import sample
 
 pytestmark = pytest.mark.short_pilots
@@ -74,7 +74,15 @@ def measured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     projects.write(folder, {"bert.toml": CASES, "mine.py": PLUGIN})
     reports = ("--json", "run.json", "--markdown", "run.md")
-    done = kernelgate("run", "--quick", *FEW, *chosen("auto", "mine"), *reports, cwd=folder)
+    done = kernelgate(
+        "run",
+        "--quick",
+        *FEW,
+        *chosen("auto", "mine"),
+        *reports,
+        cwd=folder,
+        command=command_with("short_pilots"),
+    )
     return folder, done.stdout, json.loads((folder / "run.json").read_text())
 
 
@@ -205,7 +213,11 @@ def test_an_installed_package_beside_the_peers(tmp_path):
         "site/my_package-1.2.dist-info/entry_points.txt": f"[{group}]\nmine = {points['mine']}\n",
     }
     projects.write(tmp_path, {"bert.toml": CASES, "mine.py": PLUGIN, **files})
-    installed = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
+    installed = {
+        "cwd": tmp_path,
+        "command": command_with("short_pilots"),
+        "PYTHONPATH": str(tmp_path / "site"),
+    }
     kernelgate("peers", "--quick", *FEW[:2], *FEW[4:], "--bench", "<i>", "--json", "peers.json", **installed)
     report = json.loads((tmp_path / "peers.json").read_text())
     assert [(each["variant"], each["peers"]["numpy"]["host"]["ratio"] > 0) for each in report["cases"]] == [

@@ -12,7 +12,14 @@ import pytest
 
 from benchmarks.reduce import Reduce
 from tests.support import pages
-from tests.support.commands import COMMAND, exported, kernelgate, planting, refusal, without_system_drivers
+from tests.support.commands import (
+    command_with,
+    exported,
+    kernelgate,
+    planting,
+    refusal,
+    without_system_drivers,
+)
 from tests.support.devices import find_device
 from tests.support.programs import missing
 from tests.support.results import store
@@ -20,6 +27,7 @@ from tests.support.sampling import sample
 
 pytestmark = pytest.mark.short_pilots
 
+BRIEFLY = command_with("short_pilots")
 SMALL = ("--bench", "small-8x8", "--rounds", "3")
 
 
@@ -87,7 +95,9 @@ def wrong(problem, device):
 def test_a_kernel_that_crashes_hangs_or_errs_fails_alone(tmp_path):
     chosen = [f"--variant={name}" for name in ("crashing", "hanging", "wrong", "auto")]
     options = ("--bench", r"time_call\('small-8x8", "--rounds", "3", "--timeout", "20", "--device", "cpu")
-    done = kernelgate("run", *options, *chosen, cwd=tmp_path, code=1, **planting(tmp_path, BAD_KERNELS))
+    done = kernelgate(
+        "run", *options, *chosen, cwd=tmp_path, code=1, command=BRIEFLY, **planting(tmp_path, BAD_KERNELS)
+    )
     rows = {
         row["params"]["variant"]: row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]
     }
@@ -123,7 +133,7 @@ def workers_in(folder):
 )
 def test_an_interrupted_run_keeps_what_it_finished_and_leaves_no_process(tmp_path, sent, code):
     store(tmp_path / "db", [])
-    command = [*COMMAND, "run", "--db", "db", "--rounds", "3", "--bench", "small|short|dino.*x6|200x8K|scatt"]
+    command = [*BRIEFLY, "run", "--db", "db", "--rounds", "3", "--bench", "small|short|dino.*x6|200x8K|scatt"]
     process = subprocess.Popen(
         [*command, "--variant", "auto"],
         cwd=tmp_path,

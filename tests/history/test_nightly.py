@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import pytest
 
-from tests.support.commands import COMMAND, exported, kernelgate, refusal
+from tests.support.commands import COMMAND, command_with, exported, kernelgate, refusal
 from tests.support.histories import MOODY, UNBUILDABLE, reported, rows_of, toy_repository
 from tests.support.processes import eventually, is_running
 from tests.support.projects import INSTALL, SUITE, commit, config, git, library, write
@@ -180,7 +180,17 @@ def test_shards_write_at_once_or_are_merged_with_nothing_lost_or_doubled(repo, s
         git(repo.parent, "clone", repo, clone) if not clone.exists() else git(clone, "pull")
         jobs = [
             subprocess.Popen(
-                [*COMMAND, "nightly", "--machine", "box", "--shard", f"{at}/2", "--db", db], cwd=folder
+                [
+                    *command_with("inline_worker"),
+                    "nightly",
+                    "--machine",
+                    "box",
+                    "--shard",
+                    f"{at}/2",
+                    "--db",
+                    db,
+                ],
+                cwd=folder,
             )
             for at, (folder, db) in enumerate(zip((repo, clone), dbs, strict=True), 1)
         ]

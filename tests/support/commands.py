@@ -17,6 +17,12 @@ STAND_INS = []
 """The modules that a forked command imports first. The marker `inline_workers` adds one."""
 
 
+def command_with(stand_in):
+    """As COMMAND, in an interpreter that first imports that module of tests/support."""
+    start = f"import runpy, sys; sys.path.append({str(CHECKOUT)!r}); import tests.support.{stand_in}"
+    return [sys.executable, "-c", f"{start}; runpy.run_module('kernelgate.cli', run_name='__main__')"]
+
+
 def kernelgate(*arguments, cwd, code=0, command=None, **environment):
     """Forked, to save its imports, unless a command or Python's own variables need a new interpreter."""
     arguments = [str(each) for each in arguments]
