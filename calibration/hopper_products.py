@@ -30,13 +30,15 @@ _SMALL_TILE, _LARGE_RESULT = 128 * 128, 4_000_000
 
 
 def shapes_for(dtype: str, seed: int) -> list[Shape]:
-    """Small ones, and large ones whose lines start on a cache line, on 16 bytes, or anywhere."""
+    """Small, decoding, and large ones. The large ones' lines start on 128, 16 or any bytes."""
     rng, (count, longest) = np.random.default_rng(seed), _LARGE[dtype]
     large = [
         Shape(1, *(multiple * round(size / multiple) for size in 2 ** rng.uniform(9, longest, 3)))
         for multiple in itertools.islice(itertools.cycle((64, 8, 64, 8, 1)), count)
     ]
-    shapes = large + seeded_shapes(_SMALL_SHAPES, seed)
+    steps = 2 ** rng.uniform((0, 5, 5), (6, 7.5, 7.5), (count // 2, 3))
+    decoding = [Shape(1, round(m), 64 * round(n), 64 * round(k)) for m, n, k in steps if dtype == "bfloat16"]
+    shapes = large + decoding + seeded_shapes(_SMALL_SHAPES, seed)
     return [each._replace(b_transposed=bool(index % 3 == 1)) for index, each in enumerate(shapes)]
 
 

@@ -37,7 +37,14 @@ def test_every_tile_and_width(widths, consumers, monkeypatch, launches):
         ((1, 1, 1, 1), {}),
     ]:
         check_attention(queue, (*sizes, *widths), BFLOAT16, guard=64, variant="hopper", **options)
-    assert [each.kernel.name for each in launches].count("join") >= 2
+    assert "join" in [each.kernel.name for each in launches]
+
+
+@pytest.mark.parametrize("widths", [(64, 64), (128, 128), (40, 256)], ids=str)
+def test_a_decoding_step_shares_its_keys_in_one_launch(widths, launches):
+    for _ in range(3):  # Each call must leave the counters at 0.
+        check_attention(hopper_queue(), (2, 12, 1, 7001, *widths), BFLOAT16, guard=64, key_heads=3)
+    assert [(each.kernel.name, each.groups > 6) for each in launches] == [("attention", True)] * 3
 
 
 @pytest.mark.parametrize("dtype", [BFLOAT16, np.float16])

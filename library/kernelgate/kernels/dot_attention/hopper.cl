@@ -6,7 +6,6 @@
 // take turns to start their products, so that one's softmax falls beside another's. Both ideas are those of
 // FlashAttention-3 (Shah and others, 2024). WIDTH and VALUE_COLUMNS are multiples of 16.
 
-#define TO_EXPONENT (g.scale * M_LOG2E_F)
 #define ROWS (64 * CONSUMERS)
 #define panels_of(width) (((width) + PANEL_WIDTH - 1) / PANEL_WIDTH)
 #define Q_BYTES (panels_of(WIDTH) * ROWS * LINE_BYTES)
@@ -16,7 +15,7 @@ enum { Q_MAP, K_MAP, V_MAP, OUT_MAP };
 
 // These structs are filled in hopper_launches.py. A matrix's place on an axis is its number / divisor % size.
 typedef struct { long divisor, size, stride; } Axis;
-typedef struct { Axis q[2], k[2], v[2]; long jobs, band; } Layout;
+typedef struct { Axis q[2], k[2], v[2]; long jobs, band, joins_itself; } Layout;
 
 // Its keys are `blocks` blocks from `first` on.
 typedef struct { uint matrix, part; int top, first, blocks; } Job;
@@ -160,9 +159,25 @@ INLINE void store_partials(const float* sums, const Softmax* softmax, global RES
     }
 }
 
+// For a matrix of a few rows, which one consumer has. The part that takes the last ticket joins them all, which
+// saves a launch. The counter is then 0 again.
+INLINE void join_if_last(global uint* counter, uint matrix, global const float* partials, global RESULT* out, float to_exponent,
+                         const Geometry* g) {
+    const uint item = get_local_id(0), fours = (uint)g->m * (VALUE_WIDTH / 4);
+    uint ticket = 0, is_last;
+    __asm__ volatile("bar.sync 1, 128;" ::: "memory");
+    if (!item) {
+        __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"((uint)g->parts - 1) : "memory");
+    }
+    __asm__ volatile("{ .reg .pred p; setp.eq.u32 p, %1, %2; bar.red.popc.u32 %0, 1, 128, p; }"
+                     : "=r"(is_last) : "r"(ticket), "r"((uint)g->parts - 1) : "memory");
+#pragma unroll 1
+    for (uint four = item; is_last && four < fours; four += 128) join_four(matrix * fours + four, partials, out, g, to_exponent);
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void attention(global const Input* q, global const Input* k, global const Input* v, global RESULT* out, global uint* workspace,
-               const Call call, const Layout layout, const Geometry g) {
+void attention(global const Input* q, global const Input* k, global const Input* v, global RESULT* out, global float* partials,
+               global uint* workspace, const Call call, const Layout layout, const Geometry g) {
     const uint warp = own_warp(), lane = get_local_id(0) % 32;
     // Local memory holds the ring's buffers, Q, each warp's staging, the drafts of four maps, the barriers and the notice.
     const uint start = open_local_memory(), stagings = start + STAGES * STAGE_BYTES + Q_BYTES;
@@ -202,7 +217,10 @@ void attention(global const Input* q, global const Input* k, global const Input*
             Softmax softmax = {{NO_SCORE, NO_SCORE}};
             attend(sums, &softmax, &job, &ring, &queries, warp, TO_EXPONENT, &g);
             if (g.parts > 1) {
-                store_partials(sums, &softmax, out, &job, top, &g);
+                store_partials(sums, &softmax, (global RESULT*)partials, &job, top, &g);
+                if (CONSUMERS == 1 && layout.joins_itself) {
+                    join_if_last(workspace + 1 + job.matrix, job.matrix, partials, out + call.out, TO_EXPONENT, &g);
+                }
             } else if (top < (int)g.m) {
                 const float factors[2] = {reciprocal_of_total(softmax.total[0]), reciprocal_of_total(softmax.total[1])};
                 each(i, SUMS) sums[i] *= factors[row_of(i)];

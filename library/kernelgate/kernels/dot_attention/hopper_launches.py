@@ -68,11 +68,13 @@ class OnHopper(NamedTuple):
         self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
     ) -> cl.Event:
         (q, k, v, out), (q_at, k_at, v_at, out_at) = buffers, starts
-        target = launcher.allocate(self.partial_bytes, "the partial results") if self.join else out
+        partials = (
+            launcher.allocate(self.partial_bytes, "the partial results") if self.partial_bytes else None
+        )
         call = programs.pack_call(q_at, k_at, v_at, 0, out_at)
-        arguments = q, k, v, target, launcher.workspace, call, self.layout
+        arguments = q, k, v, out, partials, launcher.workspace, call, self.layout
         event = launcher.launch(self.launch, arguments, waited)
-        return launcher.launch(self.join, (target, out, out_at)) if self.join else event
+        return launcher.launch(self.join, (partials, out, out_at)) if self.join else event
 
 
 def obstacle(problem: Attention, device: DeviceTraits) -> str:
@@ -112,13 +114,13 @@ def hopper_launches(problem: Attention, device: DeviceTraits, tile: Tile, parts:
     sharers = _outer_axes(problem.k, problem)[0].divisor
     band = min(max(_BAND_BYTES // key_bytes, 1) * sharers, problem.matrices) if problem.is_causal else 1
     axes = (axis for operand in (problem.q, problem.k, problem.v) for axis in _outer_axes(operand, problem))
-    fields = (*(field for axis in axes for field in axis), jobs, band)
+    joins_itself = tile.joins_itself(problem)
+    fields = (*(field for axis in axes for field in axis), jobs, band, joins_itself)
     layout = struct.pack(f"{len(fields)}q", *fields)
     if parts == 1:
         return OnHopper(launch, layout, None, 0)
-    return OnHopper(
-        launch, layout, programs.join_for(problem, device, launch), gpu_parts.partial_bytes(problem, parts)
-    )
+    join = None if joins_itself else programs.join_for(problem, device, launch)
+    return OnHopper(launch, layout, join, gpu_parts.partial_bytes(problem, parts))
 
 
 def hopper_kernel(problem: Attention, device: DeviceTraits, tile: Tile) -> KernelSpec:
@@ -136,9 +138,9 @@ def hopper_kernel(problem: Attention, device: DeviceTraits, tile: Tile) -> Kerne
         "COPIES_ASYNCHRONOUSLY": 1,
     }
     products = hopper.blocks_product(tile.keys), hopper.registers_product(value_columns)
-    own = programs.sources("gpu_softmax", "gpu_fragments", "hopper_softmax", "hopper", "gpu_join")
+    own = programs.sources("gpu_softmax", "gpu_fragments", "hopper_softmax", "gpu_join", "hopper")
     kernel = programs.kernel_for(problem, device, (*hopper.WGMMA, *products, *own), defines)
-    return kernel._replace(signature="pppppbbb")
+    return kernel._replace(signature="ppppppbbb")
 
 
 def _outer_axes(operand: Operand, problem: Attention) -> list[_Axis]:

@@ -1,5 +1,6 @@
 // The Hopper form's online softmax, on a warp's 16 x KEYS scores. A lane has a share of two of the rows.
 
+#define TO_EXPONENT (g.scale * M_LOG2E_F)
 #define SCORES (KEYS / 2)
 #define row_of(i) ((i) / 2 % 2)
 // An exponent is one fused multiply-add, whose shift is rounded. Past this, the rounding could show in a weight.

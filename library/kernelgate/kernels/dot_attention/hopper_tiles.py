@@ -9,8 +9,11 @@ from kernelgate.kernels.dot_attention import gpu_parts
 from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, round_up
+from kernelgate.runtime.launcher import TICKET_COUNTERS
 
 _PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
+# Two fours for each work-item of a consumer.
+_MOST_SELF_JOINED = 1024
 
 
 class Tile(NamedTuple):
@@ -25,6 +28,11 @@ class Tile(NamedTuple):
 
     def count(self, problem: Attention) -> int:
         return problem.matrices * ceil_div(problem.m, self.rows)
+
+    def joins_itself(self, problem: Attention) -> bool:
+        """Whether a matrix's result is so small that its last part finishes it, in the same launch."""
+        is_small = problem.m <= self.rows and problem.m * problem.value_width <= _MOST_SELF_JOINED
+        return self.consumers == 1 and is_small and problem.matrices < TICKET_COUNTERS
 
     def part_keys(self, problem: Attention, parts: int) -> int:
         return round_up(ceil_div(problem.keys, parts), self.keys)
@@ -46,12 +54,13 @@ class Costs(NamedTuple):
     megabyte: float
     """Of K and V, from memory."""
     join: float
+    own_join: float
     joined_part: float
     joined_megabyte: float
 
 
 # Fitted on an H200 by `python -m calibration.hopper_attention`.
-COSTS = Costs(0.515, 0.548, 0.796, 0.716, 1.33, 0.164, 1.71, 1.27, 0.72, 0.261, 4.66, 0.126, 0.563)
+COSTS = Costs(0.603, 0.462, 0.78, 0.68, 1.36, 0.0458, 1.58, 1.32, 0.666, 0.279, 5.27, 0.874, 0.086, 0.455)
 
 
 def tiles(problem: Attention) -> list[Tile]:
@@ -101,7 +110,7 @@ def microseconds(
     )
     reading = key_matrices * problem.keys * columns * 512 / 1e6 * costs.megabyte
     joining = (
-        costs.join
+        (costs.own_join if tile.joins_itself(problem) else costs.join)
         + parts * costs.joined_part
         + gpu_parts.partial_bytes(problem, parts) / 1e6 * costs.joined_megabyte
     )

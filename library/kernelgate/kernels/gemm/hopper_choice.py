@@ -31,6 +31,8 @@ class Rates(NamedTuple):
     """Of one group to the cache, when it is alone."""
     crowded_request: float
     """When every compute unit has a group."""
+    padding: float
+    """For each row of a tile that lies past A's last, which is slower to fill with zeros than to load."""
     megabyte: float
     """Of the operands, from memory."""
     meeting: float
@@ -43,29 +45,30 @@ class Rates(NamedTuple):
 
 
 # Fitted on an H200 by `python -m calibration.hopper_products`.
-RATES = Rates(2.27, 0.00067, 0.00124, 0.325, 1.35, 8.68, 6.56, 0.627, 122.0)
+RATES = Rates(2.62, 0.000572, 0.00125, 0.00287, 0.277, 1.69, 7.67, 6.35, 0.626, 126.0)
 TILES = {
-    Tile(64, 64): Cost(0.103, 0.432),
-    Tile(64, 128): Cost(0.0652, 0.517),
-    Tile(64, 256): Cost(0.24, 0.755),
-    Tile(128, 128): Cost(0.343, 0.645),
-    Tile(128, 192): Cost(0.475, 0.904),
-    Tile(128, 256): Cost(0.639, 1.08),
-    Tile(192, 128): Cost(0.498, 0.787),
-    Tile(192, 192): Cost(0.731, 1.31),
-    Tile(256, 128): Cost(0.671, 1.08),
-    Tile(256, 192): Cost(0.96, 1.98),
-    Tile(64, 64, False): Cost(0.876, 0.959, 0.0256, 0.0928),
-    Tile(64, 128, False): Cost(1.47, 1.35, 0.0757, 0.211),
-    Tile(128, 128, False): Cost(2.66, 1.74, 0.0673, 0.345),
-    Tile(128, 192, False): Cost(3.79, 3.0, 0.255, 0.344),
-    Tile(192, 128, False): Cost(3.91, 2.42, 0.257, 0.521),
-    Tile(128, 256, False): Cost(5.22, 3.22, 0.525, 0.374),
+    Tile(64, 64): Cost(0.0505, 0.332),
+    Tile(64, 128): Cost(0.074, 0.38),
+    Tile(64, 256): Cost(0.257, 0.639),
+    Tile(128, 128): Cost(0.347, 0.454),
+    Tile(128, 192): Cost(0.475, 0.752),
+    Tile(128, 256): Cost(0.639, 0.931),
+    Tile(192, 128): Cost(0.502, 0.553),
+    Tile(192, 192): Cost(0.733, 1.15),
+    Tile(256, 128): Cost(0.674, 0.849),
+    Tile(256, 192): Cost(0.958, 1.85),
+    Tile(64, 64, False): Cost(0.876, 0.928, 0.0218, 0.0905),
+    Tile(64, 128, False): Cost(1.47, 1.32, 0.071, 0.208),
+    Tile(128, 128, False): Cost(2.66, 1.71, 0.0626, 0.344),
+    Tile(128, 192, False): Cost(3.79, 2.98, 0.25, 0.344),
+    Tile(192, 128, False): Cost(3.91, 2.4, 0.252, 0.522),
+    Tile(128, 256, False): Cost(5.22, 3.2, 0.52, 0.375),
 }
 # The host's time for this form's further arguments, and that of a second launch which the first cannot hide.
 _ARGUMENTS_MICROSECONDS, _LAUNCH_MICROSECONDS = 1.0, 2.0
-# The other form's model leaves out what it loses on each operand that it must read number by number.
-_GATHERING_SHARE = 0.5
+# The other form's model leaves out its time to read a megabyte from memory, and its loss on each operand
+# that is not aligned, which goes by the bytes in a number.
+_USUAL_MEGABYTE, _GATHERING_SHARES = 0.38, {2: 1.5, 4: 0.25}
 
 
 def obstacle(product: Product, device: DeviceTraits) -> str:
@@ -92,8 +95,13 @@ def faster_than(usual: float, parts: int, product: Product, device: DeviceTraits
     """The best schedule, if it beats the `usual` microseconds of the other form, in which `parts` share K."""
     if obstacle(product, device):
         return None
-    unaligned = sum(each.needs_copy for each in placements(product))
-    usual = usual * (1 + _GATHERING_SHARE * unaligned) + _LAUNCH_MICROSECONDS * (parts > 1)
+    itemsize = product.a.dtype.itemsize
+    if product.k * itemsize < hopper.LINE_BYTES:  # Its one turn would mostly multiply zeros.
+        return None
+    loss = _GATHERING_SHARES[itemsize] * sum(each.needs_copy for each in placements(product))
+    usual = hopper.overlapped(
+        usual * (1 + loss), product.operand_bytes / 1e6 * _USUAL_MEGABYTE
+    ) + _LAUNCH_MICROSECONDS * (parts > 1)
     if usual < RATES.start + _ARGUMENTS_MICROSECONDS:
         return None
     schedule = choose_schedule(product, device)
@@ -122,9 +130,11 @@ def microseconds(
 
     turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
 
+    padding = max(tile.rows - product.m, 0) * rates.padding
+
     def wave(groups: int, depth: int) -> float:
         request = max(rates.request, rates.crowded_request * groups / device.compute_units)
-        return depth * hopper.overlapped(turn, requests * request) + store if groups else 0
+        return depth * hopper.overlapped(turn, requests * request + padding) + store if groups else 0
 
     waves, rest = divmod(whole, device.compute_units)
     working = waves * wave(device.compute_units, turns(product)) + wave(rest, turns(product))
