@@ -19,13 +19,13 @@ INLINE uint open_local_memory(void) {
     return (start + SWIZZLE_BYTES - 1) & -SWIZZLE_BYTES;
 }
 
-INLINE uint first_lanes(uint value) {
+INLINE uint from_first_lane(uint value) {
     __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
     return value;
 }
 
 // By way of a shuffle, so that the assembler knows it to be the same in all lanes.
-INLINE uint own_warp(void) { return first_lanes((uint)get_local_id(0) / 32); }
+INLINE uint own_warp(void) { return from_first_lane((uint)get_local_id(0) / 32); }
 
 // A group is CONSUMERS warpgroups that multiply, and last the producer's, which needs few registers and gives
 // them the rest. With one consumer, each work-item has all that it can use.

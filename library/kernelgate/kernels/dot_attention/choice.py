@@ -19,22 +19,17 @@ def best_fused(problem: Attention, device: DeviceTraits) -> Fused | OnHopper:
     usual = sharing_keys(problem, device)
     is_free = not problem.keeps_tasks or problem.m == problem.kernel_m <= max(HEIGHTS)
     if is_free and not obstacle(problem, device):
-        return hopper_launches(problem, device, *hopper_tiles.choose_tile(problem, device))._replace(
-            fallback=usual
-        )
+        plan = hopper_launches(problem, device, *hopper_tiles.choose_tile(problem, device))
+        return plan._replace(fallback=usual)
     return usual
 
 
 def sharing_reads(problem: Attention, device: DeviceTraits) -> Attention:
     """In decoding, the heads that share their keys make one task. A CPU keeps a task for each core."""
     stacked = None if problem.keeps_tasks else with_heads_as_rows(problem)
-    if (
-        stacked
-        and stacked.m <= max(HEIGHTS)
-        and (device.kind == "gpu" or stacked.matrices >= device.compute_units)
-    ):
-        return stacked
-    return problem
+    if stacked is None or stacked.m > max(HEIGHTS):
+        return problem
+    return stacked if device.kind == "gpu" or stacked.matrices >= device.compute_units else problem
 
 
 def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[KernelSpec]:

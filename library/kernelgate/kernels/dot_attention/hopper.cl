@@ -210,7 +210,7 @@ void attention(global const Input* q, global const Input* k, global const Input*
             uint index;
             await_buffer(&queries);
             __asm__ volatile("ld.shared.b32 %0, [%1];" : "=r"(index) : "r"(notice) : "memory");
-            if ((index = first_lanes(index)) >= (uint)layout.jobs) break;
+            if ((index = from_first_lane(index)) >= (uint)layout.jobs) break;
             const Job job = find_job(index, &layout, &g);
             const int top = job.top + warp * WARP_ROWS;
             float sums[SUMS];

@@ -1,6 +1,6 @@
 // The product for Hopper. Each compute unit keeps one group, which makes one tile of ROWS x COLUMNS after another.
 // The producer has the copy engine fill a ring of STAGES buffers with blocks of A and B, DEPTH deep, and each
-// consumer multiplies its share of the rows, by hopper_tensor.cl or hopper_floats.cl. The producer runs ahead into the next tile.
+// consumer multiplies its share of the rows, by hopper_tensor.cl or hopper_floats.cl.
 //
 // The last tiles may be too few for all groups, which then share their turns.
 

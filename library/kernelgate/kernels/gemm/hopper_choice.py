@@ -99,9 +99,8 @@ def faster_than(usual: float, parts: int, product: Product, device: DeviceTraits
     if product.k * itemsize < hopper.LINE_BYTES:  # Its one turn would mostly multiply zeros.
         return None
     loss = _GATHERING_SHARES[itemsize] * sum(each.needs_copy for each in placements(product))
-    usual = hopper.overlapped(
-        usual * (1 + loss), product.operand_bytes / 1e6 * _USUAL_MEGABYTE
-    ) + _LAUNCH_MICROSECONDS * (parts > 1)
+    reading = product.operand_bytes / 1e6 * _USUAL_MEGABYTE
+    usual = hopper.overlapped(usual * (1 + loss), reading) + _LAUNCH_MICROSECONDS * (parts > 1)
     if usual < RATES.start + _ARGUMENTS_MICROSECONDS:
         return None
     schedule = choose_schedule(product, device)
@@ -127,9 +126,7 @@ def microseconds(
         )
     )
     store = cost.store + (0 if stores_by_map(product) else sums * rates.stored_by_lanes)
-
     turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
-
     padding = max(tile.rows - product.m, 0) * rates.padding
 
     def wave(groups: int, depth: int) -> float:
@@ -143,9 +140,5 @@ def microseconds(
     meeting = rates.meeting + (parts + 1) * filled * rates.met_megabyte if shared else 0
     copied = sum(each.copy_bytes for each, is_copied in zip(placed, copies, strict=True) if is_copied)
     copying = rates.copy + copied / 1e6 * rates.copied_megabyte if copied else 0
-    return (
-        rates.start
-        + copying
-        + hopper.overlapped(working, product.operand_bytes / 1e6 * rates.megabyte)
-        + meeting
-    )
+    reading = product.operand_bytes / 1e6 * rates.megabyte
+    return rates.start + copying + hopper.overlapped(working, reading) + meeting

@@ -63,11 +63,8 @@ class HopperLaunches(NamedTuple):
 
 def hopper_launches(product: Product, device: DeviceTraits, schedule: Schedule) -> HopperLaunches:
     tile, product = schedule.tile, schedule.arranged(product)
-    kernel, (a, b), (inner, outer) = (
-        hopper_kernel(product, device, tile),
-        placements(product),
-        outer_axes(product),
-    )
+    kernel = hopper_kernel(product, device, tile)
+    (a, b), (inner, outer) = placements(product), outer_axes(product)
     fields = (
         *product[:3],
         ACTIVATIONS.index(product.activation),

@@ -10,7 +10,7 @@ INLINE uint take_ticket(global uint* counter, uint count) {
         __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(count - 1) : "memory");
     }
     sync_warp();
-    return first_lanes(ticket);
+    return from_first_lane(ticket);
 }
 
 // Each part's warp leaves its sums in `partials` and takes a ticket. The one that comes last gets true, and the

@@ -76,12 +76,9 @@ def schedules(tiles: Iterable[Tile], product: Product, device: DeviceTraits) -> 
     for tile, copies in itertools.product(tiles, itertools.product(options[0], options[1])):
         count = tile.count(product)
         yield Schedule(tile, copies, count)
+        rest = count % device.compute_units
         # Each warp of a shared tile takes its tickets from a counter of its own.
-        if (
-            0
-            < (rest := count % device.compute_units) * tile.consumers * hopper.WARPS_A_CONSUMER
-            <= TICKET_COUNTERS
-        ):
+        if rest and rest * tile.consumers * hopper.WARPS_A_CONSUMER <= TICKET_COUNTERS:
             most = min(device.compute_units // rest, turns(product) // _FEWEST_TURNS, _MOST_PARTS)
             for parts in sorted({most, most // 2} - {0, 1}):
                 yield Schedule(tile, copies, count - rest, rest, parts)

@@ -17,6 +17,7 @@ from kernelgate.runtime.ptx import HopperBuildError
 BIAS_LOAD = 8
 """The most floats of a bias that a kernel reads at once, and so the multiple that it is padded to."""
 
+# Past this much scratch for one operand, a call takes the form that needs no copy.
 _MOST_COPY_BYTES = 1 << 30
 
 pack_call = CALL.pack
