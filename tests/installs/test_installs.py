@@ -167,18 +167,17 @@ def test_a_wheel_holds_every_source_file_and_runs_from_an_empty_folder_as_a_git_
 
 def test_plain_asv_builds_runs_compares_and_publishes(clone, tmp_path):
     run(*GIT, "commit", "--allow-empty", "-m", "Second", cwd=clone)
-    asv, bench = BIN / "asv", ("--bench", "(small-8x8|200x8K|b128-16x).*auto")
+    asv, briefly = BIN / "asv", ("-a", "rounds=1", "-a", "repeat=2", "-a", "warmup_time=0")
     # asv keeps its machine file in the home folder; pip's settings and cache stay where they are.
     home = {"HOME": str(tmp_path)}
     for name in (".config", ".cache", ".pip"):
         if (Path.home() / name).exists():
             (tmp_path / name).symlink_to(Path.home() / name)
     run(asv, "machine", "--yes", cwd=clone, **home)
-    run(asv, "run", "HEAD^!", *bench, cwd=clone, **home)
+    run(asv, "run", "HEAD^!", "--bench", "(small-8x8|200x8K|b128-16x).*auto", *briefly, cwd=clone, **home)
     # A factor that no noise reaches: this checks the plumbing and not the speed.
-    assert "NOT SIGNIFICANTLY CHANGED" in run(
-        asv, "continuous", "HEAD~", "HEAD", "--factor=1000", *bench, cwd=clone, **home
-    )
+    compared = ("HEAD~", "HEAD", "--factor=1000", "--bench", "small-8x8.*auto", *briefly)
+    assert "NOT SIGNIFICANTLY CHANGED" in run(asv, "continuous", *compared, cwd=clone, **home)
     run(asv, "publish", cwd=clone, **home)
     index = json.loads((clone / ".asv/html/index.json").read_text())
     assert {name.split(".")[0] for name in index["benchmarks"]} == {

@@ -59,10 +59,7 @@ def test_clblast_grid_in_every_dtype(product_queue, dtype):
 
 
 @pytest.mark.sweep
-def test_clblast_agrees_on_its_grid(one_queue, monkeypatch):
-    monkeypatch.setenv(
-        "CLBLAST_BUILD_OPTIONS", "-cl-opt-disable"
-    )  # Optimising its kernels takes most of a minute.
+def test_clblast_agrees_on_its_grid(one_queue):
     try:
         clblast.backend(profiled=False)
     except NotImplementedError:
