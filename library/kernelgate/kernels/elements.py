@@ -27,6 +27,7 @@ _ENCODINGS = {"float16": "HALF", "bfloat16": "BFLOAT"}
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 ELEMENTS = Source(__package__, "elements.cl")
+ACTIVATING = Source(__package__, "activations.cl")
 CPU_VECTORS = Source(__package__, "cpu_vectors.cl")
 CPU_PACKING = Source(__package__, "cpu_packing.cl")
 CPU_EXP = Source(__package__, "cpu_exp.cl")

@@ -19,8 +19,6 @@ VARIANTS = ("ampere", "hopper")
 CONSUMER_ROWS = 64
 WARPS_A_CONSUMER = 4
 LINE_BYTES = 128
-LARGEST_COUNT = 2**31 - 2**16
-"""Of a tensor's axis, and of a launch's jobs."""
 
 _WARPGROUP = 128
 _LOCAL_BYTES = 227 << 10

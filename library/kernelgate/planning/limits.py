@@ -4,6 +4,9 @@ import numbers
 
 import numpy as np
 
+LARGEST_COUNT = 2**31 - 2**16
+"""Of what a kernel counts in 32 bits, with room to step past its end."""
+
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 SINGLES = ("float32", "bfloat16", "float16")
 """Those that are computed in float32."""

@@ -12,6 +12,7 @@ import pyopencl as cl
 from pyopencl.tools import PooledBuffer
 
 from kernelgate.planning import UnsupportedError
+from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
 from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
@@ -22,7 +23,6 @@ _QUEUES_KEPT = 64
 TICKET_COUNTERS = 1024
 TENSOR_MAPS_A_GROUP = 4
 _TENSOR_MAP_BYTES = 128
-_MOST_GROUPS = 2**31 - 2**16
 
 
 class Launch(NamedTuple):
@@ -36,8 +36,8 @@ class Launch(NamedTuple):
 
 
 def checked_groups(groups: int, what: str) -> int:
-    if groups > _MOST_GROUPS:
-        raise UnsupportedError(f"{what} needs {groups} work-groups; a launch has at most {_MOST_GROUPS}")
+    if groups > LARGEST_COUNT:
+        raise UnsupportedError(f"{what} needs {groups} work-groups; a launch has at most {LARGEST_COUNT}")
     return groups
 
 

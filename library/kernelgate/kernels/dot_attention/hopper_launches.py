@@ -14,6 +14,7 @@ from kernelgate.kernels.dot_attention.problem import Attention, Operand
 from kernelgate.kernels.elements import PACKET_BYTES
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import round_up
+from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime.launcher import Launch, Launcher
 from kernelgate.runtime.programs import KernelSpec
 from kernelgate.runtime.ptx import HopperBuildError
@@ -83,8 +84,8 @@ def obstacle(problem: Attention, device: DeviceTraits) -> str:
         return reason
     if problem.mask:
         return "a call with no mask"
-    if not problem.keys or max(problem.m * problem.matrices, problem.keys) > hopper.LARGEST_COUNT:
-        return f"from 1 to {hopper.LARGEST_COUNT} keys, and queries in all"
+    if not problem.keys or max(problem.m * problem.matrices, problem.keys) > LARGEST_COUNT:
+        return f"from 1 to {LARGEST_COUNT} keys, and queries in all"
     for operand, lines in ((problem.q, problem.m), (problem.k, problem.keys), (problem.v, problem.keys)):
         axes = _outer_axes(operand, problem)
         has_rows = operand.column == 1 and (operand.row or lines == 1)

@@ -86,12 +86,3 @@ INLINE Task find_task(const Geometry* g, long rows, long columns) {
 }
 
 enum { TILES, DOTS, SCALED_ROWS };  // On a CPU: as Form in cpu_blocks.py.
-enum { NONE, RELU, SIGMOID };
-
-// For a scalar or a vector. A NaN passes through relu, as in numpy.maximum.
-#if HAS_ACTIVATIONS
-#define activated(values, kind) \
-    ((kind) == RELU ? ((values) < 0.0f ? 0.0f : (values)) : (kind) == SIGMOID ? 1.0f / (1.0f + exp(-(values))) : (values))
-#else
-#define activated(values, kind) (values)
-#endif

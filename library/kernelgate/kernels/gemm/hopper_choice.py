@@ -10,7 +10,7 @@ from kernelgate.kernels.gemm.hopper_views import OUTER_AXES, placements, stores_
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div
-from kernelgate.planning.limits import SINGLES
+from kernelgate.planning.limits import LARGEST_COUNT, SINGLES
 
 
 class Cost(NamedTuple):
@@ -77,8 +77,8 @@ def obstacle(product: Product, device: DeviceTraits) -> str:
         return reason
     if product.is_listed or len(product.axes) > OUTER_AXES:
         return f"evenly spaced matrices, on at most {OUTER_AXES} axes"
-    if not min(product[:3]) or max(*product[:3], min(TILES).count(product)) > hopper.LARGEST_COUNT:
-        return f"sizes, and a count of tiles, from 1 to {hopper.LARGEST_COUNT}"
+    if not min(product[:3]) or max(*product[:3], min(TILES).count(product)) > LARGEST_COUNT:
+        return f"sizes, and a count of tiles, from 1 to {LARGEST_COUNT}"
     return ""
 
 

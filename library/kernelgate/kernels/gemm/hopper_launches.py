@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from kernelgate.kernels import hopper
-from kernelgate.kernels.elements import ELEMENTS, FLOAT32, PACKET_BYTES
+from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES
 from kernelgate.kernels.gemm import programs
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile
 from kernelgate.kernels.gemm.hopper_views import Placement, View, outer_axes, placements, stores_by_map
@@ -107,6 +107,7 @@ def hopper_kernel(product: Product, device: DeviceTraits, tile: Tile) -> KernelS
         shared, form = (*hopper.WGMMA, hopper.blocks_product(tile.columns)), "hopper_tensor"
     files = (
         ELEMENTS,
+        ACTIVATING,
         programs.COMMON,
         *shared,
         *programs.sources("hopper_operands", form, "hopper_meeting", "hopper"),

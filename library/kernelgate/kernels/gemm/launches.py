@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import (
+    ACTIVATING,
     CPU_PACKING,
     CPU_VECTORS,
     ELEMENTS,
@@ -22,7 +23,7 @@ from kernelgate.kernels.gemm.programs import BATCH_AXES, COMMON, options, real_d
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.planning.limits import ACTIVATIONS, SINGLES
+from kernelgate.planning.limits import ACTIVATIONS, LARGEST_COUNT, SINGLES
 from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source
 
@@ -31,8 +32,6 @@ HEIGHTS = (16, 32, 64, 128)
 
 Blocks = tuple[int, ...] | Tiling
 """The heights to choose among, or one block."""
-
-_DEEPEST_PART = 2**31 - 2**16
 
 
 class Launches(NamedTuple):
@@ -129,8 +128,8 @@ def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, p
     """`parts` groups share K."""
     kernel = _gpu_kernel(product, device, tile)
     part_depth = round_up(ceil_div(product.k, parts), tile.depth)
-    if part_depth > _DEEPEST_PART:
-        raise UnsupportedError(f"k is {product.k}; a GPU sums at most {_DEEPEST_PART} terms")
+    if part_depth > LARGEST_COUNT:
+        raise UnsupportedError(f"k is {product.k}; a GPU sums at most {LARGEST_COUNT} terms")
     parts = ceil_div(product.k, part_depth) if product.k else 0
     steps = []
     if parts:
@@ -165,7 +164,9 @@ def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) ->
 def _kernel(
     product: Product, device: DeviceTraits, files: tuple[Source, ...], defines: Mapping[str, int]
 ) -> KernelSpec:
-    return KernelSpec((ELEMENTS, *files), options(product, device, defines), "product", "ppppppbbb")
+    return KernelSpec(
+        (ELEMENTS, ACTIVATING, *files), options(product, device, defines), "product", "ppppppbbb"
+    )
 
 
 def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group_size: int) -> Launch:

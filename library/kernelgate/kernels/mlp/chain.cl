@@ -12,8 +12,6 @@ typedef struct { long rows, x_ld; int activation, count; Layer layers[MOST_LAYER
 
 #define each(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
-enum { NONE, RELU, SIGMOID };
-
 // Indexing the argument would copy it all to private memory.
 INLINE Layer layer_at(int index, const Geometry* g) {
     Layer layer = g->layers[0];
@@ -63,10 +61,8 @@ void chain(global const ELEMENT* x, const long x_start, global const uchar* pack
             Column column = {(Rows)0};
             for (int slice = 0; slice < GROUP_SIZE; slice += layer.lanes) column.all += meeting[at % 4 * GROUP_SIZE + slice + at / 4];
             each(row, ROWS) {
-                float value = column.at[row] + bias;
-                // A NaN passes through relu, as in numpy.maximum.
-                value = g.activation == RELU ? (value < 0 ? 0 : value) : g.activation == SIGMOID ? 1 / (1 + exp(-value)) : value;
-                const RESULT rounded = narrow(value);
+                const float value = column.at[row] + bias;
+                const RESULT rounded = narrow(activated(value, g.activation));
                 column.at[row] = widen(rounded);
                 if (index == g.count - 1 && at == first + item && top + row < g.rows) out[out_start + (top + row) * layer.n + at] = rounded;
             }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelgate.kernels.elements import ELEMENTS, FLOAT32, PACKET_BYTES, DType, element_defines
+from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES, DType, element_defines
 from kernelgate.kernels.mlp.problem import Network
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, power_of_two_at_most, round_up
@@ -16,7 +16,7 @@ from kernelgate.planning.limits import ACTIVATIONS
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
-_SOURCES = ELEMENTS, Source(__package__, "chain.cl")
+_SOURCES = ELEMENTS, ACTIVATING, Source(__package__, "chain.cl")
 _MOST_LAYERS, _WIDEST = 8, 1024
 # The fastest on an H200, where the loads in flight bound a layer.
 _ROWS, _GROUP_SIZE, _IN_FLIGHT = 2, 1024, 8
@@ -57,6 +57,7 @@ def plan_chain(network: Network, device: DeviceTraits) -> Chain | None:
     )
     defines = {
         **element_defines(network.dtype, FLOAT32, network.dtype, device),
+        "HAS_ACTIVATIONS": 1,
         "ROWS": _ROWS,
         "GROUP_SIZE": group_size,
         "IN_FLIGHT": _IN_FLIGHT,
