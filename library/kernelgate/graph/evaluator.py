@@ -33,7 +33,8 @@ def evaluate(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Values]
     """The outputs by name, in float64 whatever the graph's dtypes."""
     require_graph(graph)
     require_names(graph, inputs)
-    arrays = {name: _real(name, each, graph) for name, each in inputs.items()}
+    arrays = {name: _real(name, each) for name, each in inputs.items()}
+    _require_kinds_of_masks(graph, inputs)
     sizes = bind(graph, {name: each.shape for name, each in arrays.items()})
     values = {node: arrays[name] for name, node in graph.inputs.items()}
     unread = {node: graph.uses(node) for node in graph.nodes}
@@ -47,20 +48,21 @@ def evaluate(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Values]
     return {name: values[node].copy() for name, node in graph.outputs.items()}
 
 
-def _real(name: str, values: ArrayLike, graph: Graph) -> Values:
+def _real(name: str, values: ArrayLike) -> Values:
     try:
-        given = np.asarray(values)
-        real = given.astype(np.float64, casting="same_kind")
+        return np.asarray(values).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise GraphError(f"input {name!r} must be a numpy array of real numbers: {error}") from None
-    # A boolean mask and an added one mean opposite things by 0.
-    node = graph.inputs[name]
-    is_mask = node.dtype == "bool" or any(
-        each.op == "attention" and node in each.inputs[3:] for each in graph.nodes
-    )
-    if is_mask and (given.dtype == bool) != (node.dtype == "bool"):
-        raise GraphError(f"input {name!r} is a mask of dtype {node.dtype}, and cannot be {given.dtype}")
-    return real
+
+
+def _require_kinds_of_masks(graph: Graph, inputs: Mapping[str, ArrayLike]) -> None:
+    """A boolean mask and an added one mean opposite things by 0."""
+    masks = {mask for node in graph.nodes if node.op == "attention" for mask in node.inputs[3:]}
+    for name, node in graph.inputs.items():
+        if node.dtype == "bool" or node in masks:
+            given = np.asarray(inputs[name]).dtype
+            if (given.kind == "b") != (node.dtype == "bool"):
+                raise GraphError(f"input {name!r} is a mask of dtype {node.dtype}, and cannot be {given}")
 
 
 def _apply(node: Node, operands: Sequence[Values], sizes: Mapping[str, int]) -> Any:
