@@ -37,6 +37,11 @@ def fit(
     return [float(f"{value:.3g}") for value in np.exp(least_squares(errors, np.log(first), ftol=1e-3).x)]
 
 
-def regret(timings: Timings[Choice], model: Model[Choice]) -> str:
+def print_regrets(unseen: Timings[Choice], fitted: Model[Choice], committed: Model[Choice]) -> None:
+    print(f"Regret on other shapes, with these costs: {_regret(unseen, fitted)}")
+    print(f"With the committed costs: {_regret(unseen, committed)}")
+
+
+def _regret(timings: Timings[Choice], model: Model[Choice]) -> str:
     ratios = [own[min(own, key=model)] / min(own.values()) for own in timings]
     return f"{geometric_mean(ratios):.3f} in geomean, {max(ratios):.2f} at worst"

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from benchmarks.support import backends
 from calibration import fitting
-from calibration.tile_sweep import Bench
+from calibration.tile_sweep import Bench, open_hopper
 from kernelgate.kernels.broadcasting import View
 from kernelgate.kernels.dot_attention import hopper_tiles
 from kernelgate.kernels.dot_attention.hopper_launches import hopper_launches
@@ -79,17 +78,11 @@ def model(values: Sequence[float], device: DeviceTraits) -> fitting.Model[Choice
 
 
 def main() -> None:
-    backend = backends.opencl(profiled=True)
-    device = launcher_for(backend.queue).traits
-    if not device.has_wgmma:
-        raise SystemExit(
-            "these costs are fitted on a Hopper GPU, and none is chosen: see `kernelgate devices`"
-        )
+    backend, device = open_hopper()
     bench = Bench(backend, _DTYPE)
     costs, unseen = fitting.fit(sweep(bench, 0), lambda values: model(values, device), COSTS), sweep(bench, 1)
     print(f"COSTS = Costs{tuple(costs)}")
-    print(f"Regret on other shapes, with these costs: {fitting.regret(unseen, model(costs, device))}")
-    print(f"With the committed costs: {fitting.regret(unseen, model(COSTS, device))}")
+    fitting.print_regrets(unseen, model(costs, device), model(COSTS, device))
 
 
 if __name__ == "__main__":

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from benchmarks.support import backends
 from calibration import fitting
-from calibration.tile_sweep import Bench, Shape, seeded_shapes
+from calibration.tile_sweep import Bench, Shape, open_hopper, seeded_shapes
 from kernelgate.kernels.elements import dtype_named
 from kernelgate.kernels.gemm import hopper_choice, launches
 from kernelgate.kernels.gemm.hopper_choice import RATES, TILES, Cost, Rates
@@ -18,7 +17,6 @@ from kernelgate.kernels.gemm.hopper_launches import hopper_launches
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile, schedules
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
-from kernelgate.runtime.launcher import launcher_for
 
 Choice = tuple[Product, Schedule]
 
@@ -77,12 +75,7 @@ def _cost_count(tile: Tile) -> int:
 
 
 def main() -> None:
-    backend = backends.opencl(profiled=True)
-    device = launcher_for(backend.queue).traits
-    if not device.has_wgmma:
-        raise SystemExit(
-            "these costs are fitted on a Hopper GPU, and none is chosen: see `kernelgate devices`"
-        )
+    backend, device = open_hopper()
     seen: list[dict[Choice, float]] = []
     unseen: list[dict[Choice, float]] = []
     for dtype in _LARGE:
@@ -93,8 +86,7 @@ def main() -> None:
     print(f"RATES = Rates{tuple(rates)}")
     for tile, cost in costs.items():
         print(f"    Tile{tile[: 2 if tile.uses_tensor_cores else 3]}: Cost{cost[: _cost_count(tile)]},")
-    print(f"Regret on other shapes, with these costs: {fitting.regret(unseen, model(rates, costs, device))}")
-    print(f"With the committed costs: {fitting.regret(unseen, model(RATES, TILES, device))}")
+    fitting.print_regrets(unseen, model(rates, costs, device), model(RATES, TILES, device))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from benchmarks.support import backends
 from kernelgate.kernels.elements import DType
 from kernelgate.kernels.gemm import gpu_choice, gpu_tiles, launches, running
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
+from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import programs
 from kernelgate.runtime.launcher import launcher_for
 
@@ -59,6 +60,16 @@ def seeded_shapes(count: int, seed: int) -> list[Shape]:
         if shape.matrices * math.prod(sorted(shape[1:4])[1:]) <= _POOL_ELEMENTS // 2:
             shapes.append(shape)
     return shapes
+
+
+def open_hopper() -> tuple[backends.OpenCl, DeviceTraits]:
+    backend = backends.opencl(profiled=True)
+    device = launcher_for(backend.queue).traits
+    if not device.has_wgmma:
+        raise SystemExit(
+            "these costs are fitted on a Hopper GPU, and none is chosen: see `kernelgate devices`"
+        )
+    return backend, device
 
 
 def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape]) -> Iterator[Timing]:

@@ -62,8 +62,7 @@ def main() -> None:
         for tile, cost in costs.items():
             print(f"    Tile{tile[: None if uses_tensor_cores else -1]}: Cost{tuple(cost)},")
         unseen = by_shape(sweep(tiles, seeded_shapes(_SEEDED_SHAPES, 1)))
-        print(f"Regret on other shapes, with these costs: {fitting.regret(unseen, model(costs, device))}")
-        print(f"With the committed costs: {fitting.regret(unseen, model(TILES, device))}")
+        fitting.print_regrets(unseen, model(costs, device), model(TILES, device))
 
 
 if __name__ == "__main__":
