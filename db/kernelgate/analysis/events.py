@@ -18,6 +18,8 @@ Cause = Literal["commit", "drift", "benchmark", "driver", "machine", "environmen
 
 # Among hundreds of noisy cases, a few small steps are seen late or never.
 _FEW, _SMALL = 0.1, math.log(1.1)
+# Of the slowdowns that count as recovered, in all.
+_MOST_LEFT = math.log(1.1)
 # An outlier beside a step moves it by one run. At most this share of an event's cases are taken to be so.
 _STRAY_SHARE = 0.1
 # A change point that could lie in either of two events stays at its likeliest position, unless the event
@@ -157,7 +159,7 @@ def _recoveries(series: Sequence[tuple[int, ChangePoint]]) -> Iterator[tuple[Cha
             left += later.harm * (
                 np.clip((end - since) / (end - after), 0, 1) if later.cause == "drift" else 1
             )
-            if left <= (1 - UNDONE_SHARE) * point.harm and carried + left < _SMALL:
+            if left <= (1 - UNDONE_SHARE) * point.harm and carried + left < _MOST_LEFT:
                 carried = max(carried + left, 0)
                 yield point, at
                 break
