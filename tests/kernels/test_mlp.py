@@ -132,6 +132,13 @@ def test_launch_counts(one_queue, variant, launches):
     assert len(events) == launches
 
 
+def test_a_cpu_keeps_a_launch_for_each_layer():
+    queue = queue_for("cpu:cpu")
+    with record_launches(queue) as events:
+        check_mlp(queue, "auto", (4, 5), (5, 6, 7))
+    assert len(events) == 2
+
+
 @sample("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
 def test_a_gpu_runs_a_small_network_in_one_launch(dtype, launches):
     with quick_queue("any:gpu", compute_units=132) as queue:

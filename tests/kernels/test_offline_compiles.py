@@ -97,18 +97,22 @@ def commands_for(gpu, options):
         return [
             [require_program("ocloc"), "compile", "-q", "-device", gpu, "-file", "k.cl", "-options", options]
         ]
-    clang = [
-        require_program("clang-15"),
-        "-cl-std=CL1.2",
-        "-w",
-        "-O1",
-        "k.cl",
-        *options.replace("-D", " -D").split(),
-    ]
+    clang = clang_command("-O1", options)
     if gpu.startswith("gfx"):
         return [[*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={gpu}", "-nogpulib", "-c"]]
     # The ptxas of CUDA 13 and later knows nothing before sm_75.
     return [ptx_command(clang, gpu), [require_program("ptxas-12"), "-O1", f"-arch={gpu}", "k.ptx"]]
+
+
+def clang_command(level, options):
+    return [
+        require_program("clang-15"),
+        "-cl-std=CL1.2",
+        "-w",
+        level,
+        "k.cl",
+        *options.replace("-D", " -D").split(),
+    ]
 
 
 def ptx_command(clang, gpu):
@@ -162,14 +166,7 @@ def hopper_launches():
 @pytest.mark.parametrize("launch", list(hopper_launches()), ids=itertools.count())
 def test_the_hopper_forms_assemble_with_their_products_overlapping(launch, tmp_path):
     write_source(launch.kernel.sources, tmp_path)
-    clang = [
-        require_program("clang-15"),
-        "-cl-std=CL1.2",
-        "-w",
-        "-O2",
-        "k.cl",
-        *launch.kernel.options.split(),
-    ]
+    clang = clang_command("-O2", launch.kernel.options)
     subprocess.run(ptx_command(clang, "sm_80"), cwd=tmp_path, check=True)
     # As NVIDIA's own compiler writes it: in a newer version, and with the size of the groups.
     text = re.sub(r"\.version .*", ".version 9.0", (tmp_path / "k.ptx").read_text())
