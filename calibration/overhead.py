@@ -21,6 +21,7 @@ from kernelgate import kernels
 from kernelgate.graph import Executor, blocks
 from kernelgate.kernels import brgemm
 from kernelgate.runtime import default_queue
+from kernelgate.runtime.inline import inline_queue_for
 from kernelgate.runtime.launcher import Launch, launcher_for
 
 Call = Callable[[], object]
@@ -90,21 +91,26 @@ def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Cal
     """The call's uploads and its launches, with every argument made in advance."""
     launcher = launcher_for(queue)
     real_launch, real_upload = launcher.launch, launcher.upload
+    inline = inline_queue_for(queue)
+    copying = inline.queue if inline else queue
     uploads: list[Call] = []
     launches: list[Call] = []
 
-    def launch(planned: Launch, arguments: Sequence[Any], wait_for: Any = None) -> cl.Event:
-        spec, groups, size, geometry = planned
-        kernel = launcher.kernel(spec, size)
-        launches.append(functools.partial(kernel, queue, (groups * size,), (size,), *arguments, geometry))
-        return real_launch(planned, arguments, wait_for)
+    def launch(planned: Launch, arguments: Sequence[Any], *more: Any) -> cl.Event:
+        spec, groups, size, geometry, _ = planned
+        event = real_launch(planned, arguments, *more)
+        used = event.command_queue
+        kernel = launcher.kernel(spec, size, used != queue)
+        launches.append(functools.partial(kernel, used, (groups * size,), (size,), *arguments, geometry))
+        return event
 
     def upload(host: bytes, what: str) -> Any:
         buffer: Any = real_upload(host, what)
-        uploads.append(functools.partial(cl.enqueue_copy, queue, buffer, host, is_blocking=False))
+        uploads.append(functools.partial(cl.enqueue_copy, copying, buffer, host, is_blocking=False))
         return buffer
 
     call()  # The first may upload what later ones find on the device.
+    queue.finish()
     with mock.patch.multiple(launcher, launch=launch, upload=upload):
         call()
     return uploads, launches
@@ -129,23 +135,30 @@ def _round(device: str | None) -> dict[str, Cost]:
     return {name: _cost(queue, call) for name, call in small_calls(queue).items()}
 
 
+def _with_interval(microseconds: Sequence[float]) -> str:
+    low, high = stats.ttest_1samp(microseconds, 0).confidence_interval()
+    return f"{statistics.fmean(microseconds):.1f} us [{low:.1f}, {high:.1f}]"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m calibration.overhead", description=__doc__)
     parser.add_argument("--device", help="as for kernelgate run")
     device = parser.parse_args().device
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh_processes:
         rounds = fresh_processes.map(_round, [device] * _ROUNDS, chunksize=1)
-    print("| Call | Launches | Bare pyopencl | Added to each launch |", "|---" * 4 + "|", sep="\n")
+    is_cpu = launcher_for(default_queue(device)).traits.kind == "cpu"
+    print(
+        "| Call | Launches | Whole call | Bare pyopencl | Added to each launch |", "|---" * 5 + "|", sep="\n"
+    )
     missed = []
     for name, first in rounds[0].items():
-        added = [each[name].added for each in rounds]
-        low, high = stats.ttest_1samp(added, 0).confidence_interval()
-        bare = statistics.median(each[name].bare for each in rounds)
-        mean = statistics.fmean(added)
-        print(f"| {name} | {first.launches} | {bare:.0f} us | {mean:.1f} us [{low:.1f}, {high:.1f}] |")
-        if mean > _MOST_MICROSECONDS:
+        whole, bare, added = (
+            [getattr(each[name], field) for each in rounds] for field in ("ours", "bare", "added")
+        )
+        print(f"| {name} | {first.launches} | {' | '.join(map(_with_interval, (whole, bare, added)))} |")
+        if statistics.fmean(whole if is_cpu else added) > _MOST_MICROSECONDS:
             missed.append(name)
-    print(f"\nOver {_MOST_MICROSECONDS} us: {'; '.join(missed) or 'none'}.")
+    print(f"\n{'Over' if is_cpu else 'Adds over'} {_MOST_MICROSECONDS} us: {'; '.join(missed) or 'none'}.")
     return int(bool(missed))
 
 

@@ -111,7 +111,7 @@ class Bench:
         scalars = running.pack_scalars(1, 0, self.dtype)
 
         def call(turn: int) -> cl.Event:
-            at = running.pack_call(0, turn % copies * k * n, 0, m, 1)
+            at = (0, turn % copies * k * n, 0, m, 1)
             return running.enqueue(launcher_for(queue), planned, buffers, at, scalars, None)
 
         call(_CALLS)

@@ -45,6 +45,10 @@ def test_layouts(queue, variant, n, count, strides, incs):
     check_strided_axpy(queue, variant, np.float32, n, count, strides, incs=incs)
 
 
+def test_vectors_too_long_for_the_caches(one_queue):
+    check_strided_axpy(one_queue, "auto", np.float32, 2_100_013, 2, (2_100_020, 2_100_017))
+
+
 @sample("dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.complex64, np.complex128])
 def test_dtypes(form_queue, dtype):
     for variant in VARIANTS:

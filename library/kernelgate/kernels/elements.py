@@ -33,6 +33,7 @@ CPU_PACKING = Source(__package__, "cpu_packing.cl")
 CPU_EXP = Source(__package__, "cpu_exp.cl")
 GPU_COPIES = Source(__package__, "gpu_copies.cl")
 TENSOR_CORES = Source(__package__, "tensor_cores.cl")
+TICKETS = Source(__package__, "tickets.cl")
 
 PACKET_BYTES = 16
 """The widest load of one GPU work-item."""

@@ -91,10 +91,6 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
-def result_buffer(launcher: Launcher, layout: DenseLayout) -> Any:
-    return launcher.allocate(layout.bytes, "the result") if layout.size else None
-
-
 def open_result(
     launcher: Launcher,
     layout: DenseLayout,
@@ -103,19 +99,20 @@ def open_result(
     wait_for: Sequence[cl.Event] | None,
 ) -> tuple[Any, int, list[cl.Event]]:
     """A buffer from the pool, or that of `out` once it is checked; the start; and what to wait for."""
+    waited, (shape, dtype, strides, size, nbytes) = dependencies(wait_for, sources), layout
     if out is None:
-        return result_buffer(launcher, layout), 0, dependencies(wait_for, sources)
-    start, (shape, dtype, _, size, _) = element_offset(out, "out", launcher), layout
+        return launcher.allocate(nbytes, "the result") if size else None, 0, waited
+    start = element_offset(out, "out", launcher)
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
-    if size and not out.flags.c_contiguous:
+    if out.strides != strides and size and not out.flags.c_contiguous:
         raise ValueError("out must be C-contiguous")
     for source in sources:
         if size and source.size and share_buffer(out, source):
             (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
             if out_first < end and first < out_end:
                 raise ValueError("out overlaps the input")
-    return out.base_data, start, dependencies(wait_for, sources) + out.events
+    return out.base_data, start, waited + out.events
 
 
 def close_result(
@@ -132,19 +129,12 @@ def close_result(
     if out is not None:
         mark_written(out, event, waited)
         return out
-    # pyopencl's checking constructor takes longer than a launch.
-    return Array(
-        None,
-        layout.shape,
-        layout.dtype,
-        data=buffer,
-        strides=layout.strides,
-        events=[event],
-        _fast=True,
-        _size=layout.size,
-        _context=launcher.context,
-        _queue=launcher.queue,
-    )
+    # Even pyopencl's unchecked constructor takes half as long as a launch.
+    result = Array.__new__(Array)
+    result.__dict__ = launcher.blank_array.copy()
+    result.shape, result.dtype, result.strides, result.size, result.nbytes = layout
+    result.base_data, result.events = buffer, [event]
+    return result
 
 
 def share_buffer(first: Array, second: Array) -> bool:

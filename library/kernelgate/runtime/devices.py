@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import pyopencl as cl
 
-from kernelgate.runtime import forks
+from kernelgate.runtime import forks, inline
 from kernelgate.runtime.embedded import POCL, is_embedded, name_unknown_cpu
 from kernelgate.runtime.errors import DeviceError
 
@@ -31,7 +31,7 @@ def device_kind(device: cl.Device) -> str:
     """One of "gpu", "cpu", "accelerator" and "simulator"."""
     if _SIMULATORS.search(f"{device.platform.name} {device.name}"):
         return "simulator"
-    if device.type & cl.device_type.CPU:
+    if device.type & cl.device_type.CPU or inline.is_pocl_cpu(device):
         return "cpu"
     return "gpu" if device.type & cl.device_type.GPU else "accelerator"
 
@@ -45,7 +45,9 @@ def runtime_name(device: cl.Device) -> str:
 def ranked_devices() -> list[cl.Device]:
     """Every device, best first: discrete GPUs, integrated ones, CPU runtimes, and then the rest."""
     with forks.explaining_refusals():
-        devices = [device for platform in _platforms() for device in platform.get_devices()]
+        devices = inline.list_with_inline_devices(
+            lambda: [device for platform in _platforms() for device in platform.get_devices()]
+        )
     return sorted(devices, key=_preference)
 
 
@@ -79,7 +81,7 @@ def default_queue(device: str | None = None) -> cl.CommandQueue:
     with _queues_lock:
         if chosen not in _queues:
             forks.require_live_driver(chosen)
-            context = cl.Context([chosen])
+            context = inline.new_context(chosen)
             _queues[chosen] = context, cl.CommandQueue(context)
         return _queues[chosen][1]
 

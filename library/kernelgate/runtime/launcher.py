@@ -1,6 +1,7 @@
 """The state that makes a warm call cheap: one queue's kernel objects and memory pool."""
 
 import functools
+import math
 import threading
 import warnings
 from collections import deque
@@ -8,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyopencl as cl
+from pyopencl.array import Array
 from pyopencl.tools import PooledBuffer
 
 from kernelgate.planning import UnsupportedError
+from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
+from kernelgate.runtime.inline import has_stack_for_kernels, inline_queue_for
 from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
 from kernelgate.runtime.ptx import HopperBuildError
@@ -23,6 +28,10 @@ _QUEUES_KEPT = 64
 TICKET_COUNTERS = 1024
 TENSOR_MAPS_A_GROUP = 4
 _TENSOR_MAP_BYTES = 128
+_COMPLETE = cl.command_execution_status.COMPLETE
+
+Waited = Sequence[cl.Event] | None
+"""The events that a call's first launch waits for. Its later launches have None."""
 
 
 class Launch(NamedTuple):
@@ -33,6 +42,8 @@ class Launch(NamedTuple):
     group_size: int
     geometry: bytes
     """The kernel's last argument: a struct of longs."""
+    microseconds: float = math.inf
+    """Roughly what one core of a CPU would take, where that is known."""
 
 
 def checked_groups(groups: int, what: str) -> int:
@@ -42,13 +53,21 @@ def checked_groups(groups: int, what: str) -> int:
 
 
 class _ThreadState(threading.local):
-    def __init__(self) -> None:
-        self.kernels: dict[tuple[KernelSpec, int], cl.Kernel] = {}
-        """By the size of their work-groups too."""
+    def __init__(self, inline_microseconds: float) -> None:
+        self.kernels: dict[tuple[KernelSpec, int, bool], cl.Kernel] = {}
+        """By the size of their work-groups too, and by whether they run inline."""
         self.recorded: list[cl.Event] | None = None
+        self.inline_microseconds = (
+            inline_microseconds if inline_microseconds and has_stack_for_kernels() else 0
+        )
+        """A shorter launch may run on this thread."""
+        self.ran_inline = False
+        """Whether its last launch did."""
 
 
 class Launcher:
+    """Puts the library's launches on one queue."""
+
     def __init__(self, queue: cl.CommandQueue) -> None:
         if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             # Scratch memory is reused as soon as its last launch is enqueued.
@@ -59,7 +78,10 @@ class Launcher:
         self.context = queue.context
         self.traits = read_traits(queue)
         self.pool = Pool(self.context, queue.device)
-        self.thread = _ThreadState()
+        self.blank_array = vars(Array(queue, 0, np.uint8))
+        """The attributes of an array on this queue."""
+        self._inline = inline_queue_for(queue)
+        self.thread = _ThreadState(brief_microseconds(self.traits) if self._inline else 0)
         self.recent_lists: tuple[tuple[object, Any], ...] = ()
         """What `kernels.lists.recall` was last asked, with its answers."""
         self.builds_for_hopper = True
@@ -69,12 +91,13 @@ class Launcher:
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
 
-    def kernel(self, spec: KernelSpec, group_size: int) -> cl.Kernel:
+    def kernel(self, spec: KernelSpec, group_size: int, is_inline: bool = False) -> cl.Kernel:
         """This thread's own."""
-        kernels = self.thread.kernels
-        if (spec, group_size) not in kernels:
-            kernels[spec, group_size] = create_kernel_for(self.queue, spec, group_size)
-        return kernels[spec, group_size]
+        kernels, key = self.thread.kernels, (spec, group_size, is_inline)
+        if key not in kernels:
+            queue = self._inline.queue if self._inline and is_inline else self.queue
+            kernels[key] = create_kernel_for(queue, spec, group_size)
+        return kernels[key]
 
     def give_up_hopper(self, error: HopperBuildError) -> None:
         if self.builds_for_hopper:
@@ -89,21 +112,46 @@ class Launcher:
             self.give_up_hopper(error)
 
     def launch(
-        self, launch: Launch, arguments: Sequence[Any], wait_for: Sequence[cl.Event] | None = None
+        self, launch: Launch, arguments: Sequence[Any], wait_for: Waited = None, repeats: int = 1
     ) -> cl.Event:
-        spec, groups, group_size, geometry = launch
-        thread = self.thread
+        """The arguments make the kernel do the launch's work `repeats` times."""
+        spec, groups, group_size, geometry, microseconds = launch
+        thread, queue = self.thread, self.queue
         refuse_if_dead()
-        kernel = thread.kernels.get((spec, group_size)) or self.kernel(spec, group_size)
         if wait_for and wait_for[-1] is self._last:
             wait_for = wait_for[:-1]  # The queue is in order, and a driver takes time over each event.
+        is_inline = False
+        if (inline := self._inline) is not None:
+            thread.ran_inline = is_inline = (
+                microseconds * repeats < thread.inline_microseconds
+                and not inline.unfinished
+                # Or the course of a call would depend on how soon PoCL's threads finish its earlier launches.
+                and (wait_for is not None or thread.ran_inline)
+                and not (wait_for and any(each.command_execution_status != _COMPLETE for each in wait_for))
+            )
+            if is_inline:
+                queue, wait_for = inline.queue, None
+        kernel = thread.kernels.get((spec, group_size, is_inline)) or self.kernel(spec, group_size, is_inline)
         kernel.set_args(*arguments, geometry)
-        self._last = event = cl.enqueue_nd_range_kernel(
-            self.queue, kernel, (groups * group_size,), (group_size,), None, wait_for
+        event = cl.enqueue_nd_range_kernel(
+            queue, kernel, (groups * group_size,), (group_size,), None, wait_for
         )
+        if is_inline:
+            event.wait()  # Another thread's launch on that device may be the one to run it.
+        self._last = event
         if thread.recorded is not None:
             thread.recorded.append(event)
         return event
+
+    @contextmanager
+    def never_inline(self) -> Iterator[None]:
+        """For this thread's launches, which then need no program for the inline device."""
+        thread = self.thread
+        usual, thread.inline_microseconds = thread.inline_microseconds, 0
+        try:
+            yield
+        finally:
+            thread.inline_microseconds = usual
 
     @functools.cached_property
     def tickets(self) -> cl.Buffer:
@@ -131,13 +179,16 @@ class Launcher:
         return self.pool.allocate(size)
 
     def upload(self, host: bytes, what: str) -> PooledBuffer:
-        """Copies `host` to the device without waiting."""
+        """Copies `host` to the device, without waiting for any other command."""
         buffer = self.allocate(len(host), what)
+        if (inline := self._inline) is not None and self.thread.inline_microseconds and not inline.unfinished:
+            cl.enqueue_copy(inline.queue, buffer, host)  # type: ignore[call-overload]
+            return buffer
         copied = cl.enqueue_copy(self.queue, buffer, host, is_blocking=False)  # type: ignore[call-overload]
         # Dropping a copy's event blocks until the copy is done, so only finished ones are dropped.
         uploads = self._uploads
         with self._uploads_lock:
-            while uploads and uploads[0].command_execution_status <= cl.command_execution_status.COMPLETE:
+            while uploads and uploads[0].command_execution_status <= _COMPLETE:
                 uploads.popleft()
             uploads.append(copied)
         return buffer

@@ -23,10 +23,14 @@ _LONG = 1 << 18
 _ROWS, _COLUMNS = View((_LONG,), (0,)), View((_LONG, 2), (0, 1))
 
 
+def symbolic_dims(graph: Graph) -> set[str]:
+    return {dim for node in graph.inputs.values() for dim in node.shape if isinstance(dim, str)}
+
+
 def compile_ahead(
     launcher: Launcher, graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], reduce_variant: str
 ) -> None:
-    sizes = {dim: _TRIAL_SIZE for node in graph.inputs.values() for dim in node.shape if isinstance(dim, str)}
+    sizes = dict.fromkeys(symbolic_dims(graph), _TRIAL_SIZE)
     trial = lower(
         {name: views.dense(shapes.resolve(node.shape, sizes)) for name, node in graph.inputs.items()}
     )
@@ -34,7 +38,8 @@ def compile_ahead(
         for kernel in step.kernels():
             launcher.build_ahead(kernel)
     if sizes:
-        _rehearse(launcher, graph, reduce_variant)
+        with launcher.never_inline():
+            _rehearse(launcher, graph, reduce_variant)
 
 
 def _rehearse(launcher: Launcher, graph: Graph, reduce_variant: str) -> None:

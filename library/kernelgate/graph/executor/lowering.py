@@ -28,10 +28,10 @@ from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import UnsupportedError, split_m
 from kernelgate.planning.expressions import Argument, Expression, Term
 from kernelgate.planning.integers import round_up
-from kernelgate.runtime.launcher import Launcher
+from kernelgate.runtime.launcher import Launcher, Waited
 from kernelgate.runtime.programs import KernelSpec
 
-Enqueue = Callable[[Sequence[Any], Sequence[int], Sequence[cl.Event]], cl.Event]
+Enqueue = Callable[[Sequence[Any], Sequence[int], Waited], cl.Event]
 """Takes the buffers, where each operand starts in its own, and the events to wait for."""
 
 Kernels = Callable[[], Sequence[KernelSpec]]
@@ -201,7 +201,7 @@ class Lowering:
             bias = [self._rows(node, elementwise.COPY, bias, bias[0].view.shape, size, widens=True)]
         plan, scalars = GEMM.plan("auto", product, device), pack_scalars(1, 0, dtype)
 
-        def enqueue(buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]) -> cl.Event:
+        def enqueue(buffers: Sequence[Any], starts: Sequence[int], waited: Waited) -> cl.Event:
             matrices, places = (*buffers[:2], buffers[-1]), (starts[0], starts[1], starts[-1])
             return feeding.run_strided(
                 launcher, product, plan, matrices, places, scalars, waited, *buffers[2:-1]

@@ -1,5 +1,6 @@
 """The public executor: rewrite and compile once, plan once for each set of sizes, launch."""
 
+import contextlib
 import functools
 import operator
 import threading
@@ -10,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
-from kernelgate.graph.executor.compiling import compile_ahead
+from kernelgate.graph.executor.compiling import compile_ahead, symbolic_dims
 from kernelgate.graph.executor.lowering import Enqueue, Lowering, Orders, constants_of, packed_biases
 from kernelgate.graph.executor.slots import Slots, assign_slots
 from kernelgate.graph.graphs import Graph, require_graph, require_names
@@ -21,7 +22,7 @@ from kernelgate.kernels.broadcasting import View
 from kernelgate.kernels.elements import dtype_name, dtype_named
 from kernelgate.kernels.gemm.running import pack_bias
 from kernelgate.runtime import arrays, record_launches
-from kernelgate.runtime.launcher import Launcher, launcher_for
+from kernelgate.runtime.launcher import Launcher, Waited, launcher_for
 
 _PLANS_KEPT = 256
 
@@ -65,6 +66,8 @@ class Executor:
         self._buffers: list[cl.Buffer] = []
         # The queue is in order, so calls can share the buffers if their launches do not interleave.
         self._lock = threading.Lock()
+        # A new size must compile nothing, and a launch that runs inline would need another program.
+        self._placing = launcher.never_inline if symbolic_dims(graph) else contextlib.nullcontext
 
     @property
     def graph(self) -> Graph:
@@ -112,21 +115,22 @@ class Executor:
         buffers += [None] * (plan.storages - len(buffers))
         starts += [0] * (plan.storages - len(starts))
         for _, storage, layout in plan.outputs:
-            buffers[storage] = arrays.result_buffer(launcher, layout)
+            buffers[storage] = launcher.allocate(layout.bytes, "the result") if layout.size else None
         event = None
-        with self._lock:
+        pending: Waited = waited
+        with self._lock, self._placing():
             if plan.slots.sizes:
                 self._grow(plan.slots.sizes)
                 for storage, slot in plan.slots.of_storage.items():
                     buffers[storage] = self._buffers[slot]
             for node, enqueue, pick in plan.steps:
                 if launched is None:
-                    event = enqueue(pick(buffers), pick(starts), waited)
+                    event = enqueue(pick(buffers), pick(starts), pending)
                 else:
                     with record_launches(launcher.queue) as events:
-                        event = enqueue(pick(buffers), pick(starts), waited)
+                        event = enqueue(pick(buffers), pick(starts), pending)
                     launched.setdefault(node, []).extend(events)
-                waited = []
+                pending = None
         return {
             name: arrays.close_result(launcher, layout, None, buffers[storage], event, waited)
             for name, storage, layout in plan.outputs

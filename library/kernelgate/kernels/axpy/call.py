@@ -18,7 +18,7 @@ from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import FLOATS, PLANS_KEPT
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher, launcher_for
+from kernelgate.runtime.launcher import Launcher, Waited, launcher_for
 
 _plan = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
@@ -212,7 +212,7 @@ def _launch_listed(
     plan: Plan,
     operands: tuple[Any, int, Any, int],
     listed: _Lists,
-    waited: list[cl.Event],
+    waited: Waited,
     table: Any = None,
 ) -> cl.Event:
     if plan.feed == "table":
@@ -222,5 +222,5 @@ def _launch_listed(
     for vector in range(len(listed.alphas) if plan.feed == "each_vector" else 1):
         x_at, y_at = x_start + int(listed.x_offsets[vector]), y_start + int(listed.y_offsets[vector])
         event = launcher.launch(plan.launch, (x, x_at, y, y_at, listed.alphas[vector].tobytes()), waited)
-        waited = []
+        waited = None
     return event

@@ -10,7 +10,7 @@ from kernelgate.kernels import arguments
 from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
-from kernelgate.kernels.gemm.running import enqueue, pack_call, pack_scalars
+from kernelgate.kernels.gemm.running import enqueue, pack_scalars
 from kernelgate.kernels.gemm.storage import Storage, flat_starts, refuse_aliasing
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime import arrays, default_queue
@@ -93,11 +93,11 @@ def execute(
     buffers, left = (a.base_data, b.base_data, c.base_data, None, None), batch if product.k else 0
     most = max(_GPU_TERMS_A_LAUNCH // product.k, 1) if left and device.kind == "gpu" else left
     while left > most:
-        call = pack_call(a_start, b_start, c_start, product.m, most)
+        call = (a_start, b_start, c_start, product.m, most)
         enqueue(launcher, launches, buffers, call, scalars, waited)
         a_start, b_start, left = a_start + most * a_stride, b_start + most * b_stride, left - most
         scalars = pack_scalars(1, 1, a.dtype)
-    call = pack_call(a_start, b_start, c_start, product.m, left)
+    call = (a_start, b_start, c_start, product.m, left)
     event = enqueue(launcher, launches, buffers, call, scalars, waited)
     arrays.mark_written(c, event, waited)
     return event

@@ -71,8 +71,7 @@ INLINE void produce(Ring* ring, Ring* queries, uint notice, global const uchar* 
             load_keys(ring, maps + V_MAP * MAP_BYTES, first, v_matrix, VALUE_COLUMNS);
         }
         // One ticket is taken for each job, which leaves the counter at 0.
-        __asm__ volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(index) : "l"(counter), "r"((uint)layout->jobs - 1) : "memory");
-        index += get_num_groups(0);
+        index = take_job(counter, layout->jobs) + get_num_groups(0);
     }
 }
 
@@ -166,9 +165,7 @@ INLINE void join_if_last(global uint* counter, uint matrix, global const float* 
     const uint item = get_local_id(0), fours = (uint)g->m * (VALUE_WIDTH / 4);
     uint ticket = 0, is_last;
     __asm__ volatile("bar.sync 1, 128;" ::: "memory");
-    if (!item) {
-        __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"((uint)g->parts - 1) : "memory");
-    }
+    if (!item) ticket = take_ticket(counter, g->parts);
     __asm__ volatile("{ .reg .pred p; setp.eq.u32 p, %1, %2; bar.red.popc.u32 %0, 1, 128, p; }"
                      : "=r"(is_last) : "r"(ticket), "r"((uint)g->parts - 1) : "memory");
 #pragma unroll 1

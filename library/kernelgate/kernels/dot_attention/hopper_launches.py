@@ -11,11 +11,11 @@ from kernelgate.kernels.dot_attention import gpu_parts, programs
 from kernelgate.kernels.dot_attention.hopper_tiles import Tile
 from kernelgate.kernels.dot_attention.launches import Fused
 from kernelgate.kernels.dot_attention.problem import Attention, Operand
-from kernelgate.kernels.elements import PACKET_BYTES
+from kernelgate.kernels.elements import PACKET_BYTES, TICKETS
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import round_up
 from kernelgate.planning.limits import LARGEST_COUNT
-from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.launcher import Launch, Launcher, Waited
 from kernelgate.runtime.programs import KernelSpec
 from kernelgate.runtime.ptx import HopperBuildError
 
@@ -50,7 +50,7 @@ class OnHopper(NamedTuple):
         return [self.launch.kernel, *(self.fallback.kernels if self.fallback else [])]
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
+        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v and the result."""
         is_aligned = not (starts[0] | starts[1] | starts[2] | starts[3]) % _PACKET_NUMBERS
@@ -66,7 +66,7 @@ class OnHopper(NamedTuple):
         return self.fallback.enqueue(launcher, buffers, starts, waited)
 
     def _enqueue_own(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
+        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         (q, k, v, out), (q_at, k_at, v_at, out_at) = buffers, starts
         partials = (
@@ -140,7 +140,7 @@ def hopper_kernel(problem: Attention, device: DeviceTraits, tile: Tile) -> Kerne
     }
     products = hopper.blocks_product(tile.keys), hopper.registers_product(value_columns)
     own = programs.sources("gpu_softmax", "gpu_fragments", "hopper_softmax", "gpu_join", "hopper")
-    kernel = programs.kernel_for(problem, device, (*hopper.WGMMA, *products, *own), defines)
+    kernel = programs.kernel_for(problem, device, (TICKETS, *hopper.WGMMA, *products, *own), defines)
     return kernel._replace(signature="ppppppbbb")
 
 

@@ -13,11 +13,15 @@ from kernelgate.kernels.dot_attention.problem import Attention, Operand
 from kernelgate.kernels.dot_attention.programs import join_for, kernel_for, launch_for, pack_call, sources
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, round_up
 from kernelgate.planning.limits import WIDEST_ATTENTION
 from kernelgate.runtime.arrays import dense_strides
-from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.launcher import Launch, Launcher, Waited
 from kernelgate.runtime.programs import KernelSpec
+
+# For each score, counted as in a product.
+_SOFTMAX_FLOPS = 32
 
 
 class Packing(NamedTuple):
@@ -39,7 +43,7 @@ class Fused(NamedTuple):
         return [self.launch.kernel]
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
+        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v, any mask, and the result."""
         if self.packings:
@@ -47,7 +51,7 @@ class Fused(NamedTuple):
             copies = [launcher.allocate(each.bytes, "the copy of k or v") for each in self.packings]
             for (index, launch, _), copy in zip(self.packings, copies, strict=True):
                 elementwise.enqueue(launcher, launch, (buffers[index], copy), (starts[index], 0), waited)
-                buffers[index], starts[index], waited = copy, 0, []
+                buffers[index], starts[index], waited = copy, 0, None
         q, k, v, mask = buffers[0], buffers[1], buffers[2], buffers[3] if len(buffers) > 4 else None
         call = pack_call(starts[0], starts[1], starts[2], starts[-2], starts[-1])
         if self.join is None:
@@ -60,7 +64,8 @@ class Fused(NamedTuple):
 def reading_in_tasks(problem: Attention, device: DeviceTraits, *, in_place: bool = False) -> Fused:
     """`in_place` is for a CPU, and for K and V of float32."""
     if device.kind == "cpu":
-        return Fused(launch_for(problem, _cpu_kernel(problem, device, in_place), 1))
+        launch = launch_for(problem, _cpu_kernel(problem, device, in_place), 1)
+        return Fused(launch._replace(microseconds=_cpu_microseconds(problem, device)))
     return gpu_launches(problem, device, gpu_tiles.choose_tile(problem, device), 1)
 
 
@@ -92,6 +97,14 @@ def packing_once(problem: Attention, device: DeviceTraits) -> Fused:
             packings.append(Packing(index, launch, math.prod(shape[:-1]) * pitch * itemsize))
     reading = reading_in_tasks(problem._replace(k=packed[0], v=packed[1]), device, in_place=True)
     return reading._replace(packings=tuple(packings))
+
+
+def _cpu_microseconds(problem: Attention, device: DeviceTraits) -> float:
+    rows, widths = round_up(problem.kernel_m, device.vector_floats), problem.width + problem.value_width
+    number_bytes = 8 if problem.q.column == problem.k.column == problem.v.column == 1 else STRIDED_BYTES
+    scores = rows * problem.keys
+    moved = (rows + problem.keys) * widths * number_bytes + (8 * scores if problem.mask else 0)
+    return problem.tasks * one_core_microseconds(device, moved, scores * (2 * widths + _SOFTMAX_FLOPS))
 
 
 def _cpu_kernel(problem: Attention, device: DeviceTraits, in_place: bool) -> KernelSpec:

@@ -16,7 +16,7 @@ from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.expressions import Argument, Expression
 from kernelgate.runtime.arrays import dense_strides
-from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.launcher import Launch, Launcher, Waited
 
 _MASKED = Expression("add", (Argument(0), Argument(1)))
 _CPU_EXCLUSION_ROWS = 64
@@ -33,7 +33,7 @@ class Unfused(NamedTuple):
     has_boolean_mask: bool
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Sequence[cl.Event]
+        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v, any mask, and the result."""
         (q, k, v, *mask, out), (q_at, k_at, v_at, *mask_at, out_at) = buffers, starts
@@ -42,9 +42,9 @@ class Unfused(NamedTuple):
         if self.exclusion:
             keeps, keeps_at = (mask.pop(), mask_at.pop()) if self.has_boolean_mask else (None, 0)
             launcher.launch(self.exclusion, (keeps, scores, programs.pack_call(0, 0, 0, keeps_at, 0)))
-        elementwise.enqueue(launcher, self.softmax, (scores, *mask, scores), (0, *mask_at, 0), [])
+        elementwise.enqueue(launcher, self.softmax, (scores, *mask, scores), (0, *mask_at, 0), None)
         plain = pack_scalars(1, 0, self.weighing[0].c_dtype)
-        return feeding.run_strided(launcher, *self.weighing, (scores, v, out), (0, v_at, out_at), plain, [])
+        return feeding.run_strided(launcher, *self.weighing, (scores, v, out), (0, v_at, out_at), plain, None)
 
 
 def plan_unfused(problem: Attention, device: DeviceTraits) -> Unfused:

@@ -11,10 +11,11 @@ import pyopencl as cl
 from kernelgate.kernels.broadcasting import Sizes, View, merged_axes
 from kernelgate.kernels.elements import CPU_EXP, CPU_VECTORS, ELEMENTS, FLOAT32, DType, element_defines
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.expressions import MOST_ARGUMENTS, Argument, Term, spell
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least
 from kernelgate.planning.limits import MOST_AXES
-from kernelgate.runtime.launcher import Launch, Launcher, checked_groups
+from kernelgate.runtime.launcher import Launch, Launcher, Waited, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 COPY = Argument(0)
@@ -22,6 +23,8 @@ COPY = Argument(0)
 # Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
 _CPU_TASK_VALUES = 1 << 15
 # Enough loads in flight to hide the memory's latency.
+# A CPU takes about as long over a value, with its arguments and functions, as over these.
+_VALUE_BYTES = 32
 _GPU_ITEM_VALUES = 8
 
 _FUNCTIONS, _COMMON, _CPU, _GPU = (
@@ -79,7 +82,10 @@ def plan_rows(rows: Rows, device: DeviceTraits) -> Launch:
         *padding,
     )
     groups = checked_groups(ceil_div(count, block) * pieces, "the elementwise operation")
-    return Launch(_kernel(rows, device), groups, group_size, struct.pack(f"{len(fields)}q", *fields))
+    value_bytes = _VALUE_BYTES + sum(STRIDED_BYTES for step in along[1:] if step not in (0, 1))
+    microseconds = one_core_microseconds(device, count * max(length, 32) * value_bytes)
+    geometry = struct.pack(f"{len(fields)}q", *fields)
+    return Launch(_kernel(rows, device), groups, group_size, geometry, microseconds)
 
 
 def _kernel(rows: Rows, device: DeviceTraits) -> KernelSpec:
@@ -109,7 +115,7 @@ def enqueue(
     launch: Launch,
     buffers: Sequence[Any],
     starts: Sequence[int],
-    waited: Sequence[cl.Event],
+    waited: Waited,
 ) -> cl.Event:
     """`buffers` and `starts` are the arguments', and last the result's."""
     unused = MOST_ARGUMENTS + 1 - len(buffers)

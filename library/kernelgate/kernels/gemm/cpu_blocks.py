@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, round_up
 
 TILE_VECTORS = 3
@@ -27,6 +28,8 @@ _IN_PLACE_ROW_BYTES = 256
 # Up to this many rows of A, B is read where it lies, so few rows at a time that the prefetcher follows each.
 _THIN_ROWS, _THIN_DEPTH = 8, 32
 LINE_BYTES = 64
+# A matrix takes about as long to start as these bytes take to move, and a row of C as these single elements.
+_TASK_BYTES, _ROW_ELEMENTS = 8192, 3
 
 THIN_WIDENING = 16
 """Scaled rows take two rows of a block each, and are few, so their block is this many times as wide."""
@@ -86,6 +89,23 @@ def choose_block(product: Product, device: DeviceTraits, form: Form, heights: tu
             yield from (Block(rows, width) for width in range(1, widest + 1))
 
     return min(blocks(), key=busiest_core)
+
+
+def microseconds(product: Product, device: DeviceTraits, form: Form) -> float:
+    """Of one core, for one pair of blocks."""
+    (m, n, k), dtype = product[:3], product.a.dtype
+    floats = sum_dtype(dtype).itemsize // 4
+    rows, columns = m, n * floats
+    if form is Form.TILES:
+        rows, columns = round_up(m, tile_rows(device)), round_up(columns, device.vector_floats)
+    flops = {"c": 8, "i": 4, "u": 4}.get(dtype.kind, 2) * rows * columns * k
+    moved = m * (4 * floats * n + (n % 8 + _ROW_ELEMENTS) * STRIDED_BYTES) + _TASK_BYTES
+    for operand, size in ((product.a, m), (product.b, n)):
+        has_lines = (operand.along == 1 and k >= 8) or (
+            operand.across == 1 and min(size, k) >= 8 and dtype.kind != "c"
+        )
+        moved += size * k * (4 * floats if has_lines and operand.interleave == 1 else STRIDED_BYTES)
+    return product.matrices * one_core_microseconds(device, moved, flops)
 
 
 def _is_thin(product: Product) -> bool:

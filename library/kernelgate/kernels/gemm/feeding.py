@@ -8,11 +8,11 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from kernelgate.kernels.gemm.problem import Axis, Product
-from kernelgate.kernels.gemm.running import enqueue, pack_call
+from kernelgate.kernels.gemm.running import enqueue
 from kernelgate.kernels.gemm.variants import Plan
 from kernelgate.kernels.lists import upload_table
 from kernelgate.kernels.overlap import Offsets
-from kernelgate.runtime.launcher import Launcher
+from kernelgate.runtime.launcher import Launcher, Waited
 
 Buffers = tuple[Any, Any, Any]
 Starts = tuple[int, int, int]
@@ -43,11 +43,11 @@ def run_strided(
     buffers: Buffers,
     starts: Starts,
     scalars: bytes,
-    waited: Sequence[cl.Event],
+    waited: Waited,
     bias: Any = None,
 ) -> cl.Event:
     if not (plan.looped or plan.reads_table):
-        (a, b, c), call = buffers, pack_call(starts[0], starts[1], starts[2], plan.rows, 1)
+        (a, b, c), call = buffers, (starts[0], starts[1], starts[2], plan.rows, 1)
         return enqueue(launcher, plan.launches, (a, b, c, None, bias), call, scalars, waited)
     offsets = offsets_along(plan.looped or product.axes)
     alphas, betas = np.frombuffer(scalars, f"V{len(scalars) // 2}")[:, None].repeat(offsets.shape[1], axis=1)
@@ -60,7 +60,7 @@ def run_listed(
     buffers: Buffers,
     starts: Starts,
     lists: Lists,
-    waited: Sequence[cl.Event],
+    waited: Waited,
     bias: Any = None,
     table: Any = None,
 ) -> cl.Event:
@@ -68,13 +68,13 @@ def run_listed(
     (a, b, c), size = buffers, lists.alphas.itemsize
     if plan.reads_table:
         table = upload_table(launcher, lists) if table is None else table
-        call = pack_call(starts[0], starts[1], starts[2], plan.rows, 1)
+        call = (starts[0], starts[1], starts[2], plan.rows, 1)
         return enqueue(launcher, plan.launches, (a, b, c, table, bias), call, bytes(2 * size), waited)
     alphas, betas = lists.alphas.tobytes(), lists.betas.tobytes()
     places = (np.stack(lists[2:], axis=1) + starts).tolist()
-    for index, place in enumerate(places if plan.looped else places[:1]):
+    for index, (a_at, b_at, c_at) in enumerate(places if plan.looped else places[:1]):
         own = slice(index * size, (index + 1) * size)
-        call, scalars = pack_call(*place, plan.rows, 1), alphas[own] + betas[own]
+        call, scalars = (a_at, b_at, c_at, plan.rows, 1), alphas[own] + betas[own]
         event = enqueue(launcher, plan.launches, (a, b, c, None, bias), call, scalars, waited)
-        waited = []
+        waited = None
     return event

@@ -1,20 +1,19 @@
 """The Hopper form's launches: the product, and before it a copy of operands that are not aligned."""
 
 import struct
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from kernelgate.kernels import hopper
-from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES
+from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES, TICKETS
 from kernelgate.kernels.gemm import programs
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile
 from kernelgate.kernels.gemm.hopper_views import Placement, View, outer_axes, placements, stores_by_map
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import ACTIVATIONS
-from kernelgate.runtime.launcher import Launch, Launcher
+from kernelgate.runtime.launcher import Launch, Launcher, Waited
 from kernelgate.runtime.programs import KernelSpec, Source
 
 # As many as a compute unit holds.
@@ -32,10 +31,10 @@ class HopperLaunches(NamedTuple):
     packet_numbers: int
     """An operand is copied unless it starts on a multiple of these."""
 
-    def copy_sizes(self, call: bytes) -> tuple[int, int]:
+    def copy_sizes(self, call: programs.Call) -> tuple[int, int]:
         """In bytes, or 0 for an operand that the copy engine reads where it lies."""
         _, _, a, b, _, packet = self
-        a_start, b_start, _, _, blocks = programs.CALL.unpack(call)
+        a_start, b_start, _, _, blocks = call
         return (
             blocks * a.copy_bytes if a.needs_copy or a_start % packet else 0,
             blocks * b.copy_bytes if b.needs_copy or b_start % packet else 0,
@@ -45,16 +44,27 @@ class HopperLaunches(NamedTuple):
         self,
         launcher: Launcher,
         buffers: tuple[Any, Any, Any, Any, Any],
-        call: bytes,
+        call: programs.Call,
         scalars: bytes,
-        waited: Sequence[cl.Event] | None,
+        waited: Waited,
         copy_sizes: tuple[int, int],
     ) -> cl.Event:
         (a, b, c, _, bias), (a_size, b_size), size = buffers, copy_sizes, self.partial_bytes
         a_copy = launcher.allocate(a_size, "an aligned copy of a") if a_size else None
         b_copy = launcher.allocate(b_size, "an aligned copy of b") if b_size else None
         partials = launcher.allocate(size, "the partial sums") if size else None
-        arguments = a, b, c, bias, a_copy, b_copy, partials, launcher.workspace, call, scalars
+        arguments = (
+            a,
+            b,
+            c,
+            bias,
+            a_copy,
+            b_copy,
+            partials,
+            launcher.workspace,
+            programs.pack_call(*call),
+            scalars,
+        )
         if a_size or b_size:
             launcher.launch(self.copy, arguments, waited)
             waited = None
@@ -108,6 +118,7 @@ def hopper_kernel(product: Product, device: DeviceTraits, tile: Tile) -> KernelS
     files = (
         ELEMENTS,
         ACTIVATING,
+        TICKETS,
         programs.COMMON,
         *shared,
         *programs.sources("hopper_operands", form, "hopper_meeting", "hopper"),

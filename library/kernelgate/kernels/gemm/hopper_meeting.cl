@@ -2,13 +2,11 @@
 
 #define PARTIAL_QUADS (32 * SUMS / 4)
 
-// For a whole warp, after its writes and before its reads. The counter is 0 again after `count` tickets.
-INLINE uint take_ticket(global uint* counter, uint count) {
+// After the warp's writes, and before its reads.
+INLINE uint take_warp_ticket(global uint* counter, uint count) {
     uint ticket = 0;
     sync_warp();
-    if (get_local_id(0) % 32 == 0) {
-        __asm__ volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(count - 1) : "memory");
-    }
+    if (get_local_id(0) % 32 == 0) ticket = take_ticket(counter, count);
     sync_warp();
     return from_first_lane(ticket);
 }
@@ -21,7 +19,7 @@ INLINE bool meet(float* sums, global float4* partials, global uint* ticket, uint
         const float* own = sums + 4 * j;
         partials[part * PARTIAL_QUADS + 32 * j] = (float4)(own[in_quad(0)], own[in_quad(1)], own[in_quad(2)], own[in_quad(3)]);
     }
-    if (take_ticket(ticket, parts) != parts - 1) return false;
+    if (take_warp_ticket(ticket, parts) != parts - 1) return false;
     each(i, SUMS) sums[i] = 0;
 #pragma unroll 1
     for (uint other = 0; other < parts; other++, partials += PARTIAL_QUADS) {

@@ -1,31 +1,27 @@
-"""From a product to its launches: the defines, the grid and the geometry struct, together."""
+"""From a product to its launches: the form, its defines and its grid, together."""
 
-import math
-import struct
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import (
-    ACTIVATING,
     CPU_PACKING,
     CPU_VECTORS,
-    ELEMENTS,
     FLOAT64,
     GPU_COPIES,
     TENSOR_CORES,
     sum_dtype,
 )
 from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles, hopper_choice
+from kernelgate.kernels.gemm.geometry import Grid, grid_launch, product_kernel
 from kernelgate.kernels.gemm.hopper_launches import HopperLaunches, hopper_kernel, hopper_launches
-from kernelgate.kernels.gemm.problem import Axis, Operand, Product
-from kernelgate.kernels.gemm.programs import BATCH_AXES, COMMON, options, real_dtype, sources
+from kernelgate.kernels.gemm.problem import Product
+from kernelgate.kernels.gemm.programs import COMMON, real_dtype, sources
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
-from kernelgate.planning.limits import ACTIVATIONS, LARGEST_COUNT, SINGLES
-from kernelgate.runtime.launcher import Launch, checked_groups
-from kernelgate.runtime.programs import KernelSpec, Source
+from kernelgate.planning.limits import LARGEST_COUNT, SINGLES
+from kernelgate.runtime.launcher import Launch
+from kernelgate.runtime.programs import KernelSpec
 
 HEIGHTS = (16, 32, 64, 128)
 """Of the blocks of C that work-groups make."""
@@ -43,20 +39,6 @@ class Launches(NamedTuple):
     @property
     def kernels(self) -> list[KernelSpec]:
         return [each.kernel for each in (*self.steps, *([self.hopper.product] if self.hopper else []))]
-
-
-class _Grid(NamedTuple):
-    """The part of the geometry that the tiling decides."""
-
-    block_rows: int
-    block_columns: int
-    parts: int = 1
-    part_depth: int = 0
-    form: int = 0
-    block_depth: int = 0
-    columns_in_place: int = 0
-    """B's panels that end within these are read where they lie."""
-    prefetch_pace: int = 0
 
 
 def plan_launches(product: Product, device: DeviceTraits, blocks: Blocks = HEIGHTS) -> Launches:
@@ -109,7 +91,7 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
         "HAS_THIN_FORMS": int(has_thin_forms),
         "MAY_READ_IN_PLACE": int(dtype == real_dtype(sum_dtype(dtype))),
     }
-    grid = _Grid(
+    grid = Grid(
         block.rows,
         block.panels * width,
         form=form,
@@ -117,11 +99,12 @@ def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launc
         columns_in_place=cpu_blocks.columns_in_place(product, device),
         prefetch_pace=cpu_blocks.prefetch_pace(product, block, device),
     )
+    microseconds = cpu_blocks.microseconds(product, device, form)
     if product.b.panel is None:
         product = product._replace(b=product.b._replace(panel=width * product.b.across))
     own = sources("cpu_tiles", *["cpu_thin"] * has_thin_forms, "cpu")
-    kernel = _kernel(product, device, (CPU_VECTORS, COMMON, CPU_PACKING, *own), defines)
-    return _launch(kernel, product, grid, 1, 1)
+    kernel = product_kernel(product, device, (CPU_VECTORS, COMMON, CPU_PACKING, *own), defines)
+    return grid_launch(kernel, product, grid, 1, 1)._replace(microseconds=microseconds)
 
 
 def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Launches:
@@ -133,13 +116,13 @@ def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, p
     parts = ceil_div(product.k, part_depth) if product.k else 0
     steps = []
     if parts:
-        grid = _Grid(tile.rows, tile.columns, parts, part_depth)
-        steps.append(_launch(kernel, product, grid, parts, tile.group_size))
+        grid = Grid(tile.rows, tile.columns, parts, part_depth)
+        steps.append(grid_launch(kernel, product, grid, parts, tile.group_size))
     if parts == 1:
         return Launches(tuple(steps))
     quads = min(power_of_two_at_least(ceil_div(product.n, 4)), device.group_size)
-    grid = _Grid(device.group_size // quads, 4 * quads, parts)
-    steps.append(_launch(kernel._replace(name="join"), product, grid, 1, device.group_size))
+    grid = Grid(device.group_size // quads, 4 * quads, parts)
+    steps.append(grid_launch(kernel._replace(name="join"), product, grid, 1, device.group_size))
     return Launches(tuple(steps), parts * gpu_choice.partial_bytes(product))
 
 
@@ -158,48 +141,4 @@ def _gpu_kernel(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile) ->
         multiplier = ["gpu_fragments", "gpu_doubles"]
     files = (COMMON, GPU_COPIES, *shared, *sources("gpu_quads", "gpu_staging", *multiplier, "gpu"))
     defines = {**tile.defines(product), "COPIES_ASYNCHRONOUSLY": int(device.has_tensor_cores)}
-    return _kernel(product, device, files, defines)
-
-
-def _kernel(
-    product: Product, device: DeviceTraits, files: tuple[Source, ...], defines: Mapping[str, int]
-) -> KernelSpec:
-    return KernelSpec(
-        (ELEMENTS, ACTIVATING, *files), options(product, device, defines), "product", "ppppppbbb"
-    )
-
-
-def _launch(kernel: KernelSpec, product: Product, grid: _Grid, parts: int, group_size: int) -> Launch:
-    m, n, k = product[:3]
-    counts = ceil_div(m, grid.block_rows), ceil_div(n, grid.block_columns), parts
-    groups = checked_groups(product.matrices * math.prod(counts), "the product")
-    padding = [Axis(1, 0, 0, 0)] * (BATCH_AXES - len(product.axes))
-    sizes, a_strides, b_strides, c_strides = zip(*product.axes, *padding, strict=True)
-    fields = (
-        m,
-        n,
-        k,
-        product.c_ld,
-        ACTIVATIONS.index(product.activation),
-        product.matrices,
-        *grid,
-        *c_strides,
-        *_operand(product.a),
-        *a_strides,
-        *_operand(product.b),
-        *b_strides,
-    )
-    geometry = struct.pack(f"{len(fields)}q", *fields) + b"".join(map(_divisor, (*counts, *sizes)))
-    return Launch(kernel, groups, group_size, geometry)
-
-
-def _divisor(size: int) -> bytes:
-    """Exact for dividends under 2^31 (Granlund and Montgomery, 1994)."""
-    shift = 31 + (size - 1).bit_length()
-    return struct.pack("IIq", size, ceil_div(1 << shift, size), shift)
-
-
-def _operand(operand: Operand) -> tuple[int, ...]:
-    sign_bit = 0x80 * (operand.dtype.kind == "i")
-    strides = operand.across, operand.along, operand.block, operand.panel or 0
-    return *strides, operand.interleave - 1, operand.conjugates, sign_bit
+    return product_kernel(product, device, files, defines)

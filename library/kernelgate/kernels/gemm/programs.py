@@ -12,8 +12,11 @@ from kernelgate.runtime.programs import Source, define_options
 
 BATCH_AXES = 4
 COMMON = Source(__package__, "common.cl")
-CALL = struct.Struct("5q")
+
+Call = tuple[int, int, int, int, int]
 """Where A, B and C start, the rows of C to make, and the pairs of blocks to sum."""
+
+pack_call = struct.Struct("5q").pack
 
 
 def sources(*names: str) -> tuple[Source, ...]:

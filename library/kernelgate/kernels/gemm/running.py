@@ -1,7 +1,6 @@
 """Puts a product's launches on the queue, with what changes from call to call."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.launches import Launches
-from kernelgate.kernels.gemm.programs import CALL
-from kernelgate.runtime.launcher import Launcher
+from kernelgate.kernels.gemm.programs import Call, pack_call
+from kernelgate.runtime.launcher import Launcher, Waited
 from kernelgate.runtime.ptx import HopperBuildError
 
 BIAS_LOAD = 8
@@ -20,16 +19,14 @@ BIAS_LOAD = 8
 # Past this much scratch for one operand, a call takes the form that needs no copy.
 _MOST_COPY_BYTES = 1 << 30
 
-pack_call = CALL.pack
-
 
 def enqueue(
     launcher: Launcher,
     launches: Launches,
     buffers: tuple[Any, Any, Any, Any, Any],
-    call: bytes,
+    call: Call,
     scalars: bytes,
-    waited: Sequence[cl.Event] | None,
+    waited: Waited,
 ) -> cl.Event:
     """`buffers` are A, B, C, and the table and the bias or None."""
     steps, scratch_bytes, on_hopper = launches
@@ -45,9 +42,9 @@ def enqueue(
         except HopperBuildError as error:
             launcher.give_up_hopper(error)
     scratch = launcher.allocate(scratch_bytes, "the partial sums") if scratch_bytes else None
-    arguments = (*buffers, scratch, call, scalars)
+    arguments = (*buffers, scratch, pack_call(*call), scalars)
     for step in steps:
-        event = launcher.launch(step, arguments, waited)
+        event = launcher.launch(step, arguments, waited, call[4])
         waited = None
     return event
 

@@ -14,14 +14,14 @@ from pyopencl.array import Array
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.elements import DType, require_dtype
-from kernelgate.kernels.gemm.running import enqueue, pack_bias, pack_call
+from kernelgate.kernels.gemm.running import enqueue, pack_bias
 from kernelgate.kernels.mlp.chain import Chain, may_pay, pack_chain
 from kernelgate.kernels.mlp.packing import pack, packed_bytes
 from kernelgate.kernels.mlp.problem import Network
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher, launcher_for
+from kernelgate.runtime.launcher import Launcher, Waited, launcher_for
 
 Floats = NDArray[Any]
 
@@ -111,18 +111,19 @@ class Mlp:
             )
             return arrays.close_result(launcher, layout, out, result, event, waited)
 
-        source, pending = x.base_data, waited
+        source = x.base_data
+        pending: Waited = waited
         for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):
             if layer is layers[-1]:
                 target, target_offset = result, result_start
             else:
                 target, target_offset = launcher.pool.allocate(layer.output_bytes), 0
-            call = pack_call(offset, 0, target_offset, rows, 1)
+            call = (offset, 0, target_offset, rows, 1)
             for index, adds_bias in layer.kernels:
                 request, launches = lookup(index)
                 buffers = source, packed, target, None, bias if adds_bias else None
                 event = enqueue(launcher, launches, buffers, call, request.scalars, pending)
-                pending = []
+                pending = None
             source, offset = target, 0
         return arrays.close_result(launcher, layout, out, result, event, waited)
 

@@ -6,7 +6,7 @@
 typedef JOIN(float, ROWS) Rows;
 typedef union { Rows all; float at[ROWS]; } Column;
 
-// These structs are filled in chain.py. `weights` and `bias` count bytes, and a row of weights is whole fours.
+// These structs are filled in chain.py. `weights` and `bias` count bytes, and a row of weights is whole packets.
 typedef struct { int k, n, lanes, weights, bias; } Layer;
 typedef struct { long rows, x_ld; int activation, count; Layer layers[MOST_LAYERS]; } Geometry;
 
@@ -20,7 +20,7 @@ INLINE Layer layer_at(int index, const Geometry* g) {
 }
 
 INLINE void sum_slice(Rows sums[4], local const Rows* values, global const uchar* packed, Layer layer) {
-    const int item = get_local_id(0), quads = (layer.n + 3) / 4, slices = GROUP_SIZE / layer.lanes, slice = item / layer.lanes;
+    const int item = get_local_id(0), quads = (layer.n + PACKET_LENGTH - 1) / PACKET_LENGTH * (PACKET_LENGTH / 4), slices = GROUP_SIZE / layer.lanes, slice = item / layer.lanes;
     global const JOIN(ELEMENT, 4)* weights = (global const JOIN(ELEMENT, 4)*)(packed + layer.weights) + min(item % layer.lanes, quads - 1);
     each(j, 4) sums[j] = 0;
 #pragma unroll 1

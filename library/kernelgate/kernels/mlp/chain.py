@@ -74,7 +74,7 @@ def pack_chain(weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any] | 
     parts = np.split(packed := np.zeros(offsets[-1], np.uint8), offsets[1:-1])
     for layer, bias, own_weights, own_bias in zip(weights, biases, parts[::2], parts[1::2], strict=True):
         k, n = layer.shape
-        own_weights.view(dtype)[: k * round_up(n, 4)].reshape(k, -1)[:, :n] = layer
+        own_weights.view(dtype).reshape(k, -1)[:, :n] = layer
         own_bias.view(FLOAT32)[:n] = 0 if bias is None else bias
     return packed
 
@@ -82,7 +82,9 @@ def pack_chain(weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any] | 
 def _offsets(widths: Sequence[int], dtype: DType) -> list[int]:
     """Where each layer's weights and then its bias start, and last where they all end."""
     sizes = (
-        size for k, n in itertools.pairwise(widths) for size in (k * round_up(n, 4) * dtype.itemsize, 4 * n)
+        size
+        for k, n in itertools.pairwise(widths)
+        for size in (k * round_up(n * dtype.itemsize, PACKET_BYTES), 4 * n)
     )
     return [0, *itertools.accumulate(round_up(size, PACKET_BYTES) for size in sizes)]
 

@@ -16,7 +16,7 @@ from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import FLOATS, PLANS_KEPT, REDUCTIONS
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher
+from kernelgate.runtime.launcher import Launcher, Waited
 
 
 def reduce(
@@ -47,14 +47,14 @@ def enqueue(
     passes: Plan,
     buffers: Sequence[Any],
     starts: Sequence[int],
-    waited: Sequence[cl.Event],
+    waited: Waited,
 ) -> cl.Event:
     """`buffers` and `starts` are the input's and the result's."""
     source, start = buffers[0], starts[0]
     for launch, scratch_bytes in passes[:-1]:
         scratch = launcher.allocate(scratch_bytes, "the partial results")
         launcher.launch(launch, (source, start, scratch, 0), waited)
-        source, start, waited = scratch, 0, ()
+        source, start, waited = scratch, 0, None
     launch, scratch_bytes = passes[-1]
     joining = (
         (launcher.allocate(scratch_bytes, "the partial results"), launcher.tickets) if scratch_bytes else ()

@@ -7,6 +7,7 @@ from kernelgate.kernels.elements import CPU_VECTORS, ELEMENTS, element_defines
 from kernelgate.kernels.reduction.layout import MAX_AXES, Axis, Layout
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.planning import DeviceTraits
+from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, round_up
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
@@ -16,6 +17,9 @@ CPU_COLUMNS = 2048
 
 GPU_PACKETS_IN_FLIGHT = 4
 """16-byte loads that a GPU work-item issues before it uses the first."""
+
+# A CPU takes about as long to find and finish a line as over this many single elements.
+_LINE_ELEMENTS = 4
 
 COMMON = Source(__package__, "common.cl")
 _SOURCES = {
@@ -74,12 +78,23 @@ def operator_defines(problem: Reduction, device: DeviceTraits) -> dict[str, obje
     }
 
 
+def cpu_microseconds(layout: Layout, itemsize: int, device: DeviceTraits, *, in_vectors: bool) -> float:
+    """Of one core, over a whole pass."""
+    elements = layout.outputs * layout.runs * layout.run.size
+    line = layout.kept[0] if layout.is_columnar else layout.run
+    if not in_vectors or line.stride != 1:
+        return one_core_microseconds(device, (elements + _LINE_ELEMENTS * layout.outputs) * STRIDED_BYTES)
+    singly = layout.outputs + elements // max(line.size, 1) * (_LINE_ELEMENTS + line.size % 8)
+    return one_core_microseconds(device, elements * max(itemsize, 4) + singly * STRIDED_BYTES)
+
+
 def make_pass(
     problem: Reduction, device: DeviceTraits, layout: Layout, work: Work, *, first: bool, last: bool
 ) -> Pass:
     defines = {
         **operator_defines(problem, device),
         "COLUMNS": CPU_COLUMNS,
+        "STREAM_LANES": device.vector_floats if problem.wide_dtype.itemsize <= 4 else 8,
         "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
         "GROUP_SIZE": device.group_size,
         "HAS_DEVICE_FENCE": int(device.has_device_fence),
@@ -108,7 +123,8 @@ def make_pass(
         *_padded(layout.kept),
         *_padded(layout.reduced[1:]),
     )
-    launch = Launch(spec, work.groups, work.group_size, struct.pack(f"{len(fields)}q", *fields))
+    microseconds = cpu_microseconds(layout, problem.dtype.itemsize, device, in_vectors=work.source == "cpu")
+    launch = Launch(spec, work.groups, work.group_size, struct.pack(f"{len(fields)}q", *fields), microseconds)
     partial_results = work.split.parts * layout.outputs if joins_parts or not last else 0
     return Pass(launch, partial_results * problem.wide_dtype.itemsize)
 

@@ -9,15 +9,15 @@
 #define STREAMED_ROW_BYTES 192
 
 // COMBINE, in the order that makes x86's own maximum, which gives `next` if either is a NaN.
-INLINE Wide8 combine8(Wide8 total, Wide8 next) {
 #if defined(OP_MAX)
-    return total == total ? (total > next ? total : next) : total;
+#define COMBINE_VECTORS(total, next) (total == total ? (total > next ? total : next) : total)
 #elif defined(OP_MIN)
-    return total == total ? (total < next ? total : next) : total;
+#define COMBINE_VECTORS(total, next) (total == total ? (total < next ? total : next) : total)
 #else
-    return COMBINE(total, next);
+#define COMBINE_VECTORS COMBINE
 #endif
-}
+
+INLINE Wide8 combine8(Wide8 total, Wide8 next) { return COMBINE_VECTORS(total, next); }
 
 INLINE Wide8 load_vector(global const void* x, long index, bool from_partials) {
     return from_partials ? *(global const LooseWide8*)((global const WIDE*)x + index)
@@ -30,10 +30,30 @@ INLINE WIDE combine_lanes(Wide8 lanes) {
     return combine(lanes.s0, lanes.s1);
 }
 
-INLINE Wide8 reduce16(global const ELEMENT* address) {
-    prefetch_ahead(address, STREAM_AHEAD_BYTES);
-    return combine8(load8(address), load8(address + 8));
+// A stream takes 16 elements a step. In the caches its instructions bound it, so it fills the widest registers.
+#if STREAM_LANES == 16
+typedef WIDE Totals __attribute__((ext_vector_type(16)));
+
+INLINE void add16(Totals* totals, global const ELEMENT* address) {
+#ifdef ENCODING_PLAIN
+    typedef ELEMENT Loose __attribute__((ext_vector_type(16), aligned(sizeof(ELEMENT))));
+    const Totals next = __builtin_convertvector(*(global const Loose*)address, Totals);
+#else
+    const Totals next = (Totals)(load8(address), load8(address + 8));
+#endif
+    *totals = COMBINE_VECTORS(*totals, next);
 }
+
+#define halved(totals) combine8((totals).lo, (totals).hi)
+#else
+typedef Wide8 Totals;
+
+INLINE void add16(Totals* totals, global const ELEMENT* address) {
+    *totals = combine8(*totals, combine8(load8(address), load8(address + 8)));
+}
+
+#define halved(totals) (totals)
+#endif
 
 INLINE WIDE reduce_run(global const void* x, long start, long length, long stride, bool from_partials) {
     WIDE total = NEUTRAL;
@@ -42,12 +62,15 @@ INLINE WIDE reduce_run(global const void* x, long start, long length, long strid
         // Four chains hide the operator's latency.
         Wide8 a = NEUTRAL, b = NEUTRAL, c = NEUTRAL, d = NEUTRAL;
         const long stream = from_partials ? 0 : stream_length(length, 16);
-        for (long i = 0; i < stream; i += 16) {
-            global const ELEMENT* first = (global const ELEMENT*)x + start + i;
-            a = combine8(a, reduce16(first));
-            b = combine8(b, reduce16(first + stream));
-            c = combine8(c, reduce16(first + 2 * stream));
-            d = combine8(d, reduce16(first + 3 * stream));
+        if (stream) {
+            Totals totals[STREAMS];
+            each_of(s, STREAMS) totals[s] = NEUTRAL;
+            global const ELEMENT* first = (global const ELEMENT*)x + start;
+            for (long i = 0; i < stream; i += 16) each_of(s, STREAMS) {
+                prefetch_ahead(first + s * stream + i, STREAM_AHEAD_BYTES);
+                add16(totals + s, first + s * stream + i);
+            }
+            a = halved(totals[0]), b = halved(totals[1]), c = halved(totals[2]), d = halved(totals[3]);
         }
         for (done = STREAMS * stream; done + 32 <= length; done += 32) {
             for (int line = 0; !from_partials && line < 32 * sizeof(ELEMENT); line += 64) {
@@ -144,7 +167,8 @@ INLINE void columns(PARAMETERS, const Geometry* g, bool from_partials) {
     }
 }
 
-kernel void rows_of_input(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, false); }
+// Without min_vector_width, LLVM splits 512-bit vectors in two.
+kernel __attribute__((min_vector_width(32 * STREAM_LANES))) void rows_of_input(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, false); }
 kernel void rows_of_partials(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, true); }
 kernel void columns_of_input(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, false); }
 kernel void columns_of_partials(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, true); }

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from kernelgate.kernels.reduction.layout import merge_layout
-from kernelgate.kernels.reduction.passes import Pass, Work, make_pass, split_into
+from kernelgate.kernels.reduction.passes import Pass, Work, cpu_microseconds, make_pass, split_into
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.tree import tree_work
 from kernelgate.planning import DeviceTraits, Operation
+from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.decompose import preliminary_axes
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.arrays import dense_strides
@@ -43,7 +44,14 @@ def cascade_dynamic(problem: Reduction, device: DeviceTraits) -> Plan:
 def tree(problem: Reduction, device: DeviceTraits) -> Plan:
     """Many work-items for each output, over many groups when there are few outputs."""
     layout = merge_layout(problem.shape, problem.strides, problem.axes)
-    work = tree_work(layout, problem.dtype.itemsize, device, may_split=True)
+    itemsize = problem.dtype.itemsize
+    # A sum's parts also limit its rounding errors. Those of a brief maximum would only add a launch.
+    stays_whole = (
+        device.kind == "cpu"
+        and problem.op in ("max", "min")
+        and cpu_microseconds(layout, itemsize, device, in_vectors=True) < brief_microseconds(device)
+    )
+    work = tree_work(layout, itemsize, device, may_split=not stays_whole)
     parts = work.split.parts
     joins_itself = (
         device.kind == "gpu" and device.has_device_fence and work.groups // parts <= TICKET_COUNTERS
