@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.peers import clblast
 from kernelgate.kernels import gemm_batched, gemm_strided_batched
+from kernelgate.kernels.gemm import cpu_blocks
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import default_queue, record_launches
 from tests.support.checks import random_values
@@ -98,6 +99,19 @@ def test_blocks_and_their_edges_on_both_cpu_runtimes(target, dtype):
     queue = queue_for(target, **{"vector_floats": 8} if target == "system:cpu" else {})
     for transp in (False, "conj"):
         Batch(131, 401, 203, 1, "row", transp, transp, beta=2.0, dtype=dtype).check(queue)
+        Batch(131, 401, 203, 1, "row", transp, transp, alpha=-0.5, dtype=dtype).check(queue)
+
+
+@pytest.mark.parametrize("a_ld", [203, 512])
+def test_tiles_that_store_their_own_sums_with_a_in_place_or_copied(one_queue, a_ld):
+    Batch(261, 117, 203, lds=(a_ld, 117, 119), alpha=-0.5).check(one_queue)
+
+
+@pytest.mark.parametrize(("c_ld", "guard"), [(400, 64), (400, 37), (397, 64)])
+def test_a_result_that_bypasses_the_caches(one_queue, monkeypatch, c_ld, guard):
+    """Only rows that start on a cache line do."""
+    monkeypatch.setattr(cpu_blocks, "CACHED_BYTES", 0)
+    Batch(139, 395, 9, 1, lds=(9, 395, c_ld), guard=guard).check(one_queue)
 
 
 @sample("dtype", [ml_dtypes.bfloat16, np.float16])

@@ -12,7 +12,7 @@ from tests.support.products import Batch, check_brgemm, check_matmul
 from tests.support.sampling import sample
 
 SHAPES = {
-    Form.DOTS: [(1, 1, 64), (1, 403, 71), (4, 5, 2053), (3, 2, 64), (261, 1, 100), (131, 7, 65), (9, 8, 72)],
+    Form.DOTS: [(1, 1, 64), (1, 403, 75), (4, 5, 2053), (3, 2, 64), (261, 1, 100), (131, 7, 65), (9, 8, 72)],
     Form.SCALED_ROWS: [(1, 7, 5), (1, 16, 8), (3, 93, 31), (2, 5003, 17), (3, 40, 0), (3, 21, 2061)],
 }
 

@@ -9,7 +9,7 @@ import pytest
 
 from calibration.tile_sweep import Shape
 from kernelgate.kernels import OPERATIONS
-from kernelgate.kernels.gemm import gpu_choice, launches
+from kernelgate.kernels.gemm import geometry, gpu_choice, launches
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime import record_launches
 from kernelgate.runtime.launcher import launcher_for
@@ -112,7 +112,7 @@ def test_sizes_past_32_bit_counts_are_refused():
 
 def test_division_by_multiplying_is_exact():
     for size in (1, 2, 3, 7, 641, 65535, 65537, 2**30 + 1, 2**31 - 1):
-        _, multiplier, shift = np.frombuffer(launches._divisor(size), "u4,u4,i8")[0].tolist()
+        _, multiplier, shift = np.frombuffer(geometry._divisor(size), "u4,u4,i8")[0].tolist()
         last = (2**31 - 1) // size * size
         assert all(
             n * multiplier >> shift == n // size for n in (0, size - 1, size, last - 1, last, 2**31 - 1)

@@ -99,7 +99,10 @@ def test_only_the_baseline_copies_and_each_keeps_what_it_should_for_its_thread(f
 
 def test_an_mlp_looks_each_layer_up_on_each_call_in_the_way_that_it_is_told(fresh):
     (weights, biases), x = random_layers((9, 30, 4)), random_values((5, 9), np.float32)
-    mlp, on_device = Mlp(fresh, weights, biases, cache="map_by_reference"), cla.to_device(fresh, x)
+    mlp, on_device = (
+        Mlp(fresh, weights, biases, variant="fused", cache="map_by_reference"),
+        cla.to_device(fresh, x),
+    )
     assert lookups_of(lambda: mlp(on_device)) == [0, 1]
     assert list(cache.cache_for(fresh.context).thread.by_index) == [0, 1]
     for variant in VARIANTS:

@@ -1,3 +1,5 @@
+import dataclasses
+
 import ml_dtypes
 import numpy as np
 import pyopencl.array as cla
@@ -132,11 +134,24 @@ def test_launch_counts(one_queue, variant, launches):
     assert len(events) == launches
 
 
-def test_a_cpu_keeps_a_launch_for_each_layer():
+@sample("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])
+def test_a_cpu_runs_a_small_network_in_one_launch(dtype, launches):
     queue = queue_for("cpu:cpu")
-    with record_launches(queue) as events:
-        check_mlp(queue, "auto", (4, 5), (5, 6, 7))
-    assert len(events) == 2
+    for batch, widths, activation, view in [
+        (144, (16, 512, 256, 128), "relu", lambda x: x),
+        (765, (401, 30, 803, 5), "relu", lambda x: x),
+        (7, (93, 1, 1021, 5, 7), "sigmoid", lambda x: x[::-2]),
+        (1, (1024, 3, 9, 2, 30, 4, 4, 17, 1), "none", lambda x: x),
+    ]:
+        check_mlp(queue, "auto", (batch, widths[0]), widths, activation, view, dtype=dtype)
+    assert [each.kernel.name for each in launches] == ["chain"] * 4
+
+
+@pytest.mark.parametrize(("batch", "widths"), [(8, (4096,) * 3), (10**6, (16, 64, 8)), (8, (8,) * 10)])
+def test_a_cpu_keeps_a_launch_for_each_layer_of_other_networks(batch, widths):
+    network = Network(batch, widths, widths[0], np.dtype("float32"), (True,) * (len(widths) - 1), "relu")
+    cpu = dataclasses.replace(HOPPER, kind="cpu", compute_units=4)
+    assert OPERATIONS["mlp"].plan("auto", network, cpu) == OPERATIONS["mlp"].plan("fused", network, cpu)
 
 
 @sample("dtype", [np.float32, ml_dtypes.bfloat16, np.float16])

@@ -45,6 +45,27 @@ INLINE Wide8 load8(global const ELEMENT* address) {
 #endif
 }
 
+// For loops that only load and combine: sixteen values where one register holds them, and else eight.
+#if LANES == 16 && defined(__AVX512F__)
+#define WIDEST_LANES 16
+typedef WIDE Widest __attribute__((ext_vector_type(16)));
+typedef ELEMENT LooseElement16 __attribute__((ext_vector_type(16), aligned(sizeof(ELEMENT))));
+#define load_bits(address) (*(global const LooseElement16*)(address))
+#if defined(ENCODING_HALF)
+#define load_widest(address) ({ Widest values; __asm__("vcvtph2ps %1, %0" : "=v"(values) : "v"((ushort16)load_bits(address))); values; })
+#elif defined(ENCODING_BFLOAT)
+#define load_widest(address) __builtin_astype(__builtin_convertvector(load_bits(address), uint16) << 16, Widest)
+#else
+#define load_widest(address) __builtin_convertvector(load_bits(address), Widest)
+#endif
+#define halved(values, join) join((values).lo, (values).hi)
+#else
+#define WIDEST_LANES 8
+typedef Wide8 Widest;
+#define load_widest(address) load8(address)
+#define halved(values, join) (values)
+#endif
+
 INLINE void store8(global RESULT* address, Wide8 values) {
 #if RESULT_IS_WIDE
     *(global LooseWide8*)address = values;

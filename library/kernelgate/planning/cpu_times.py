@@ -3,9 +3,12 @@
 from kernelgate.planning.traits import DeviceTraits
 
 # Measured on a Zen 5. A slower core takes longer over both the waking and the work.
-_WAKING_MICROSECONDS = 35
+WAKING_MICROSECONDS = 35
 _BYTES_A_MICROSECOND = 50_000
 _VECTOR_FLOPS_A_MICROSECOND = 8_000
+
+CACHED_BYTES = 32 << 20
+"""The most that is taken to stay in the caches: the last level of a Zen core."""
 
 STRIDED_BYTES = 64
 """What an element counts as when it is not read with its neighbours."""
@@ -19,4 +22,4 @@ def one_core_microseconds(device: DeviceTraits, moved_bytes: float, flops: float
 def brief_microseconds(device: DeviceTraits) -> float:
     """One core does this much work in the time that it takes to wake all, and have them share it."""
     cores = max(device.compute_units, 2)
-    return _WAKING_MICROSECONDS * cores / (cores - 1)
+    return WAKING_MICROSECONDS * cores / (cores - 1)

@@ -11,7 +11,7 @@ from kernelgate.kernels.elements import (
     element_defines,
 )
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
+from kernelgate.planning.cpu_times import CACHED_BYTES, STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
@@ -19,8 +19,6 @@ from kernelgate.runtime.programs import KernelSpec, Source, define_options
 # A task is long enough for its streams to get going, and short enough to give each core a few.
 _CPU_SHORTEST_TASK_BYTES, _CPU_LONGEST_TASK_BYTES = 1 << 16, 1 << 24
 _CPU_TASKS_PER_UNIT = 4
-# The last-level cache of a Zen core.
-_CPU_CACHED_BYTES = 32 << 20
 _CPU_LINE_ELEMENTS = 64
 _CPU_STEP_ELEMENTS = 16
 # On an H200, 1 reaches 83% of the copy bandwidth, and 2 or 4 reach 95%.
@@ -44,7 +42,7 @@ def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
     defines = {
         **element_defines(batch.dtype, arithmetic_dtype(batch.dtype), batch.dtype, device),
         "IS_COMPLEX": int(is_complex),
-        "CACHED_BYTES": _CPU_CACHED_BYTES,
+        "CACHED_BYTES": CACHED_BYTES,
         "GROUP_SIZE": group_size,
         "PACKETS_PER_ITEM": _GPU_PACKETS_PER_ITEM,
     }

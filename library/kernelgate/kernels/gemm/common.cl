@@ -30,7 +30,7 @@ typedef struct {
     long m, n, k, c_ld, activation, matrices;
     long block_rows, block_columns;  // Of C, for one work-group.
     long parts, part_depth;          // Groups that share K, and the share of each.
-    long form, block_depth, columns_in_place, prefetch_pace;  // On a CPU.
+    long form, block_depth, reads_a_in_place, columns_in_place, fetched, prefetch_pace, bypasses_cache;  // On a CPU.
     long c_batch[BATCH_AXES];
     Operand a, b;
     Divisor row_blocks, column_blocks, layers, batch_sizes[BATCH_AXES];
@@ -85,4 +85,6 @@ INLINE Task find_task(const Geometry* g, long rows, long columns) {
     return (Task){row, column, part, group};
 }
 
-enum { TILES, DOTS, SCALED_ROWS };  // On a CPU: as Form in cpu_blocks.py.
+// On a CPU: as Form and Fetched in cpu_blocks.py.
+enum { TILES, DOTS, SCALED_ROWS };
+enum { NEXT_MATRICES, NEXT_PANEL, NEXT_ROWS_OF_A, NEXT_ROWS_OF_C, NEXT_ROWS };

@@ -1,4 +1,4 @@
-"""Chooses the form of the product, and the block of C that one CPU work-item makes."""
+"""Chooses the form of a CPU's product, the block of C that one work-item makes, and how it uses the caches."""
 
 import enum
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
+from kernelgate.planning.cpu_times import CACHED_BYTES, STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, round_up
 
 TILE_VECTORS = 3
@@ -25,6 +25,8 @@ _FETCH_B_ROWS = 8
 _FETCH_A_PANELS = 0.4
 # Rows of B any further apart than this fall in too few of the cache's sets.
 _IN_PLACE_ROW_BYTES = 256
+# So do a tile's rows of A, at any multiple of this.
+_CROWDING_ROW_BYTES = 2048
 # Up to this many rows of A, B is read where it lies, so few rows at a time that the prefetcher follows each.
 _THIN_ROWS, _THIN_DEPTH = 8, 32
 LINE_BYTES = 64
@@ -44,6 +46,16 @@ class Form(enum.IntEnum):
     TILES = 0
     DOTS = 1
     SCALED_ROWS = 2
+
+
+class Fetched(enum.IntEnum):
+    """What a block's tiles bring into the cache for a later one."""
+
+    NEXT_MATRICES = 0
+    NEXT_PANEL = 1
+    NEXT_ROWS_OF_A = 2
+    NEXT_ROWS_OF_C = 3
+    NEXT_ROWS = 4
 
 
 class Block(NamedTuple):
@@ -134,13 +146,34 @@ def columns_in_place(product: Product, device: DeviceTraits) -> int:
     return product.n - product.n % lanes if is_whole_and_near or _is_thin(product) else 0
 
 
-def prefetch_pace(product: Product, block: Block, device: DeviceTraits) -> int:
-    """The bytes a step that bring each of cpu.cl's three stretches in just as it is needed."""
+def reads_a_in_place(product: Product, block: Block) -> bool:
+    """A copy pays only for rows that would crowd a few of the cache's sets, and are read many times."""
+    is_crowded = product.a.across * product.a.dtype.itemsize % _CROWDING_ROW_BYTES == 0
+    return product.a.along == 1 and (block.panels == 1 or not is_crowded)
+
+
+def bypasses_cache(product: Product) -> bool:
+    """Whether C is too large to stay in the caches anyway."""
+    return product.matrices * product.m * product.n * product.c_dtype.itemsize > CACHED_BYTES
+
+
+def prefetching(product: Product, block: Block, device: DeviceTraits) -> tuple[Fetched, int]:
+    """With the bytes a step that bring each of cpu.cl's three stretches in just as it is needed."""
     (m, n, k), dtype = product[:3], product.a.dtype
     width, tiles = panel_width(dtype, device), ceil_div(block.rows, tile_rows(device))
     if product.b.panel is not None:
-        return min(ceil_div(width * dtype.itemsize, 3 * max(tiles // 3, 1)), LINE_BYTES)
-    if product.matrices == 1 or block.rows < m or block.panels * width < n or not k:
-        return 0
-    steps = tiles * block.panels * k
-    return min(ceil_div(3 * max(m * k, k * n, m * n) * dtype.itemsize, steps), LINE_BYTES)
+        return Fetched.NEXT_PANEL, min(ceil_div(width * dtype.itemsize, 3 * max(tiles // 3, 1)), LINE_BYTES)
+    if block.panels * width < n or not k:
+        return Fetched.NEXT_MATRICES, 0
+    if block.rows >= m:
+        fetched, numbers = Fetched.NEXT_MATRICES, 3 * max(m * k, k * n, m * n) * (product.matrices > 1)
+    else:
+        of_a = block.rows * product.a.across * (product.a.along == 1 and 0 < product.a.across <= 2 * k)
+        of_c = block.rows * product.c_ld * (product.c_ld <= 2 * n and not bypasses_cache(product))
+        if of_a > 2 * of_c:
+            fetched, numbers = Fetched.NEXT_ROWS_OF_A, of_a
+        elif of_c > 2 * of_a:
+            fetched, numbers = Fetched.NEXT_ROWS_OF_C, of_c
+        else:
+            fetched, numbers = Fetched.NEXT_ROWS, 3 * max(of_a, of_c)
+    return fetched, min(ceil_div(numbers * dtype.itemsize, tiles * block.panels * k), LINE_BYTES)

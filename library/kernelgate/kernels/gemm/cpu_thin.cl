@@ -8,19 +8,27 @@
 
 typedef struct { global const ELEMENT* at; long across, pitch; int count; } Lines;  // `pitch` is in the sums.
 
+INLINE Wide8 add8(Wide8 one, Wide8 other) { return one + other; }
+
 // Four lines times two, along K.
 INLINE Lanes eight_dots(global const ELEMENT* many[4], global const ELEMENT* few[2], long first, int depth) {
-    Wide8 dots[8];
-    each_of(i, 8) dots[i] = 0;
+    Widest wide[8];
+    each_of(i, 8) wide[i] = 0;
     long k = first;
 #pragma unroll 1
-    for (; k + 8 <= first + depth; k += 8) {
-        const Wide8 one = load8(few[0] + k), other = load8(few[1] + k);
+    for (; k + WIDEST_LANES <= first + depth; k += WIDEST_LANES) {
+        const Widest one = load_widest(few[0] + k), other = load_widest(few[1] + k);
         each_of(i, 4) {
             prefetch_ahead(many[i] + k, STREAM_AHEAD_BYTES);
-            const Wide8 values = load8(many[i] + k);
-            dots[i] += values * one, dots[4 + i] += values * other;
+            const Widest values = load_widest(many[i] + k);
+            wide[i] += values * one, wide[4 + i] += values * other;
         }
+    }
+    Wide8 dots[8];
+    each_of(i, 8) dots[i] = halved(wide[i], add8);
+    if (k + 8 <= first + depth) {
+        each_of(i, 8) dots[i] += load8(many[i % 4] + k) * load8(few[i / 4] + k);
+        k += 8;
     }
     Lanes totals = {sum_each(dots)};
 #pragma clang loop unroll(disable) vectorize(disable)

@@ -24,9 +24,12 @@ class Grid(NamedTuple):
     part_depth: int = 0
     form: int = 0
     block_depth: int = 0
+    reads_a_in_place: bool = False
     columns_in_place: int = 0
     """B's panels that end within these are read where they lie."""
+    fetched: int = 0
     prefetch_pace: int = 0
+    bypasses_cache: bool = False
 
 
 def product_kernel(

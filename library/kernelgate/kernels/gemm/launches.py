@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 from kernelgate.kernels import hopper
 from kernelgate.kernels.elements import (
-    CPU_PACKING,
-    CPU_VECTORS,
     FLOAT64,
     GPU_COPIES,
     TENSOR_CORES,
-    sum_dtype,
 )
-from kernelgate.kernels.gemm import cpu_blocks, gpu_choice, gpu_tiles, hopper_choice
+from kernelgate.kernels.gemm import gpu_choice, gpu_tiles, hopper_choice
+from kernelgate.kernels.gemm.cpu_launches import cpu_launch
 from kernelgate.kernels.gemm.geometry import Grid, grid_launch, product_kernel
 from kernelgate.kernels.gemm.hopper_launches import HopperLaunches, hopper_kernel, hopper_launches
 from kernelgate.kernels.gemm.problem import Product
-from kernelgate.kernels.gemm.programs import COMMON, real_dtype, sources
+from kernelgate.kernels.gemm.programs import COMMON, sources
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
@@ -52,7 +50,7 @@ def plan_launches(product: Product, device: DeviceTraits, blocks: Blocks = HEIGH
     )
     product = product._replace(a=a, b=b)
     if device.kind == "cpu":
-        return Launches((_cpu_launch(product, device, blocks),))
+        return Launches((cpu_launch(product, device, blocks),))
     if isinstance(blocks, Tiling):
         return gpu_launches(product, device, blocks.gpu_tile(product, device), blocks.parts)
     tile, parts = gpu_choice.choose_tile(product, device, blocks)
@@ -70,41 +68,6 @@ def plan_hopper(product: Product, device: DeviceTraits) -> Launches:
     return Launches(
         (), hopper=hopper_launches(product, device, hopper_choice.choose_schedule(product, device))
     )
-
-
-def _cpu_launch(product: Product, device: DeviceTraits, blocks: Blocks) -> Launch:
-    if isinstance(blocks, Tiling):
-        form, block = cpu_blocks.Form.TILES, blocks.cpu_block(product, device)
-    else:
-        form = cpu_blocks.choose_form(product)
-        block = cpu_blocks.choose_block(product, device, form, blocks)
-    dtype, width = product.a.dtype, cpu_blocks.panel_width(product.a.dtype, device)
-    has_thin_forms = cpu_blocks.has_thin_forms(dtype)
-    defines = {
-        "LANES": 4 * device.vector_floats // real_dtype(sum_dtype(dtype)).itemsize,
-        "TILE_ROWS": cpu_blocks.tile_rows(device),
-        "TILE_VECTORS": cpu_blocks.TILE_VECTORS,
-        "BLOCK_DEPTH": cpu_blocks.BLOCK_DEPTH,
-        "BLOCK_ROWS": cpu_blocks.BLOCK_ROWS,
-        "BLOCK_PANELS": cpu_blocks.BLOCK_PANELS,
-        "THIN_WIDENING": cpu_blocks.THIN_WIDENING,
-        "HAS_THIN_FORMS": int(has_thin_forms),
-        "MAY_READ_IN_PLACE": int(dtype == real_dtype(sum_dtype(dtype))),
-    }
-    grid = Grid(
-        block.rows,
-        block.panels * width,
-        form=form,
-        block_depth=cpu_blocks.block_depth(product),
-        columns_in_place=cpu_blocks.columns_in_place(product, device),
-        prefetch_pace=cpu_blocks.prefetch_pace(product, block, device),
-    )
-    microseconds = cpu_blocks.microseconds(product, device, form)
-    if product.b.panel is None:
-        product = product._replace(b=product.b._replace(panel=width * product.b.across))
-    own = sources("cpu_tiles", *["cpu_thin"] * has_thin_forms, "cpu")
-    kernel = product_kernel(product, device, (CPU_VECTORS, COMMON, CPU_PACKING, *own), defines)
-    return grid_launch(kernel, product, grid, 1, 1)._replace(microseconds=microseconds)
 
 
 def gpu_launches(product: Product, device: DeviceTraits, tile: gpu_tiles.Tile, parts: int) -> Launches:

@@ -15,9 +15,9 @@ from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.elements import DType, require_dtype
 from kernelgate.kernels.gemm.running import enqueue, pack_bias
-from kernelgate.kernels.mlp.chain import Chain, may_pay, pack_chain
+from kernelgate.kernels.mlp.chain import may_pay, pack_chain
 from kernelgate.kernels.mlp.packing import pack, packed_bytes
-from kernelgate.kernels.mlp.problem import Network
+from kernelgate.kernels.mlp.problem import MOST_LAYERS, Chain, Network
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime import arrays
@@ -71,6 +71,8 @@ class Mlp:
             None if bias is None else cl.Buffer(launcher.context, flags, hostbuf=pack_bias(bias))
             for bias in biases
         ]
+        pairs = itertools.chain(*zip(self._packed, self._biases, strict=True))
+        self._each_layers = (*pairs, *[None] * 2 * (MOST_LAYERS - len(weights)))
         self._chained = None
         if may_pay(widths, self._dtype, launcher.traits):
             self._chained = cl.Buffer(launcher.context, flags, hostbuf=pack_chain(weights, biases))
@@ -105,6 +107,11 @@ class Mlp:
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
         if not layers:
             return arrays.close_result(launcher, layout, out, result, None, waited)
+        if isinstance(layers, Chain) and layers.hidden_bytes:
+            hidden = launcher.allocate(layers.hidden_bytes, "the layers' outputs")
+            arguments = x.base_data, offset, result, result_start, hidden, *self._each_layers
+            event = launcher.launch(layers.launch, arguments, waited)
+            return arrays.close_result(launcher, layout, out, result, event, waited)
         if isinstance(layers, Chain):
             event = launcher.launch(
                 layers.launch, (x.base_data, offset, self._chained, result, result_start), waited

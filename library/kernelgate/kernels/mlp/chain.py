@@ -3,13 +3,13 @@
 import itertools
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES, DType, element_defines
-from kernelgate.kernels.mlp.problem import Network
+from kernelgate.kernels.mlp.problem import MOST_LAYERS, Chain, Network
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, power_of_two_at_most, round_up
 from kernelgate.planning.limits import ACTIVATIONS
@@ -17,7 +17,7 @@ from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 _SOURCES = ELEMENTS, ACTIVATING, Source(__package__, "chain.cl")
-_MOST_LAYERS, _WIDEST = 8, 1024
+_WIDEST = 1024
 # The fastest on an H200, where the loads in flight bound a layer.
 _ROWS, _GROUP_SIZE, _IN_FLIGHT = 2, 1024, 8
 # One work-item adds up a column's slices.
@@ -26,18 +26,12 @@ _MOST_SLICES = 32
 _BYTES_A_LAUNCH = 800_000
 
 
-class Chain(NamedTuple):
-    """The plan of one launch for all layers."""
-
-    launch: Launch
-
-
 def may_pay(widths: Sequence[int], dtype: DType, device: DeviceTraits) -> bool:
     """At a small enough batch."""
     saved = len(widths) - 2
     return (
         device.kind == "gpu"
-        and 0 < saved < _MOST_LAYERS
+        and 0 < saved < MOST_LAYERS
         and max(widths) <= min(_WIDEST, 4 * _group_size(device))
         and _offsets(widths, dtype)[-1] <= saved * _BYTES_A_LAUNCH
     )
@@ -62,10 +56,10 @@ def plan_chain(network: Network, device: DeviceTraits) -> Chain | None:
         "GROUP_SIZE": group_size,
         "IN_FLIGHT": _IN_FLIGHT,
         "WIDEST": _WIDEST,
-        "MOST_LAYERS": _MOST_LAYERS,
+        "MOST_LAYERS": MOST_LAYERS,
     }
     kernel = KernelSpec(_SOURCES, define_options(defines), "chain", "plpplb")
-    return Chain(Launch(kernel, groups, group_size, head + layers.ljust(20 * _MOST_LAYERS, b"\0")))
+    return Chain(Launch(kernel, groups, group_size, head + layers.ljust(20 * MOST_LAYERS, b"\0")))
 
 
 def pack_chain(weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any] | None]) -> NDArray[np.uint8]:

@@ -1,8 +1,12 @@
-"""A multilayer perceptron at one batch size."""
+"""A multilayer perceptron at one batch size, and the plan that runs it in one launch."""
 
 from typing import NamedTuple
 
 from kernelgate.kernels.elements import DType
+from kernelgate.runtime.launcher import Launch
+
+MOST_LAYERS = 8
+"""Of a network that runs in one launch."""
 
 
 class Network(NamedTuple):
@@ -13,3 +17,11 @@ class Network(NamedTuple):
     dtype: DType
     biased: tuple[bool, ...]
     activation: str
+
+
+class Chain(NamedTuple):
+    """The plan of one launch for all layers."""
+
+    launch: Launch
+    hidden_bytes: int = 0
+    """Of the scratch memory for all layers' outputs but the last."""

@@ -9,9 +9,10 @@ from kernelgate.kernels.elements import PACKET_BYTES, DType
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
-from kernelgate.kernels.mlp.chain import Chain, plan_chain
+from kernelgate.kernels.mlp.chain import plan_chain
+from kernelgate.kernels.mlp.cpu_chain import plan_cpu_chain
 from kernelgate.kernels.mlp.packing import packed_operand
-from kernelgate.kernels.mlp.problem import Network
+from kernelgate.kernels.mlp.problem import Chain, Network
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
 
@@ -71,7 +72,9 @@ def ampere(network: Network, device: DeviceTraits) -> Plan:
 
 @MLP.variant
 def auto(network: Network, device: DeviceTraits) -> Plan:
-    """One launch for a whole small network on a GPU; else `fused`."""
+    """One launch for the whole network, where that pays; else `fused`."""
+    if device.kind == "cpu":
+        return plan_cpu_chain(network, list(_products(network, device)), device) or fused(network, device)
     return plan_chain(network, device) or fused(network, device)
 
 

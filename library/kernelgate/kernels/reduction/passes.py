@@ -94,7 +94,7 @@ def make_pass(
     defines = {
         **operator_defines(problem, device),
         "COLUMNS": CPU_COLUMNS,
-        "STREAM_LANES": device.vector_floats if problem.wide_dtype.itemsize <= 4 else 8,
+        "LANES": device.vector_floats if problem.wide_dtype.itemsize <= 4 else 8,
         "PACKETS_IN_FLIGHT": GPU_PACKETS_IN_FLIGHT,
         "GROUP_SIZE": device.group_size,
         "HAS_DEVICE_FENCE": int(device.has_device_fence),

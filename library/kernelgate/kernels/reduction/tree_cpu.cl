@@ -7,6 +7,8 @@
 // Rows that are too short for streams mostly lie one after another, so the next are fetched this far ahead.
 #define NEXT_ROWS_BYTES 2048
 #define STREAMED_ROW_BYTES 192
+// In a shorter run, joining wider vectors costs more than they save.
+#define LEAST_WIDE_LENGTH 512
 
 // COMBINE, in the order that makes x86's own maximum, which gives `next` if either is a NaN.
 #if defined(OP_MAX)
@@ -30,59 +32,39 @@ INLINE WIDE combine_lanes(Wide8 lanes) {
     return combine(lanes.s0, lanes.s1);
 }
 
-// A stream takes 16 elements a step. In the caches its instructions bound it, so it fills the widest registers.
-#if STREAM_LANES == 16
-typedef WIDE Totals __attribute__((ext_vector_type(16)));
-
-INLINE void add16(Totals* totals, global const ELEMENT* address) {
-#ifdef ENCODING_PLAIN
-    typedef ELEMENT Loose __attribute__((ext_vector_type(16), aligned(sizeof(ELEMENT))));
-    const Totals next = __builtin_convertvector(*(global const Loose*)address, Totals);
-#else
-    const Totals next = (Totals)(load8(address), load8(address + 8));
-#endif
-    *totals = COMBINE_VECTORS(*totals, next);
+INLINE void add16(Widest* totals, global const ELEMENT* address, int ahead_bytes) {
+    prefetch_ahead(address, ahead_bytes);
+    const Widest first = load_widest(address), second = load_widest(address + 16 - WIDEST_LANES);
+    const Widest both = WIDEST_LANES == 16 ? first : COMBINE_VECTORS(first, second);
+    *totals = COMBINE_VECTORS(*totals, both);
 }
-
-#define halved(totals) combine8((totals).lo, (totals).hi)
-#else
-typedef Wide8 Totals;
-
-INLINE void add16(Totals* totals, global const ELEMENT* address) {
-    *totals = combine8(*totals, combine8(load8(address), load8(address + 8)));
-}
-
-#define halved(totals) (totals)
-#endif
 
 INLINE WIDE reduce_run(global const void* x, long start, long length, long stride, bool from_partials) {
     WIDE total = NEUTRAL;
     long done = 0;
     if (stride == 1 && length >= 8) {
         // Four chains hide the operator's latency.
-        Wide8 a = NEUTRAL, b = NEUTRAL, c = NEUTRAL, d = NEUTRAL;
-        const long stream = from_partials ? 0 : stream_length(length, 16);
-        if (stream) {
-            Totals totals[STREAMS];
-            each_of(s, STREAMS) totals[s] = NEUTRAL;
+        Wide8 chains[STREAMS];
+        each_of(s, STREAMS) chains[s] = NEUTRAL;
+        if (!from_partials && length >= LEAST_WIDE_LENGTH) {
             global const ELEMENT* first = (global const ELEMENT*)x + start;
-            for (long i = 0; i < stream; i += 16) each_of(s, STREAMS) {
-                prefetch_ahead(first + s * stream + i, STREAM_AHEAD_BYTES);
-                add16(totals + s, first + s * stream + i);
+            const long stream = stream_length(length, 16);
+            Widest wide[STREAMS];
+            each_of(s, STREAMS) wide[s] = NEUTRAL;
+            for (long i = 0; i < stream; i += 16) each_of(s, STREAMS) add16(wide + s, first + s * stream + i, STREAM_AHEAD_BYTES);
+            for (done = STREAMS * stream; done + 16 * STREAMS <= length; done += 16 * STREAMS) {
+                each_of(s, STREAMS) add16(wide + s, first + done + 16 * s, NEXT_ROWS_BYTES);
             }
-            a = halved(totals[0]), b = halved(totals[1]), c = halved(totals[2]), d = halved(totals[3]);
+            each_of(s, STREAMS) chains[s] = halved(wide[s], combine8);
         }
-        for (done = STREAMS * stream; done + 32 <= length; done += 32) {
+        for (; done + 8 * STREAMS <= length; done += 8 * STREAMS) {
             for (int line = 0; !from_partials && line < 32 * sizeof(ELEMENT); line += 64) {
                 prefetch_ahead((global const char*)((global const ELEMENT*)x + start + done) + line, NEXT_ROWS_BYTES);
             }
-            a = combine8(a, load_vector(x, start + done, from_partials));
-            b = combine8(b, load_vector(x, start + done + 8, from_partials));
-            c = combine8(c, load_vector(x, start + done + 16, from_partials));
-            d = combine8(d, load_vector(x, start + done + 24, from_partials));
+            each_of(s, STREAMS) chains[s] = combine8(chains[s], load_vector(x, start + done + 8 * s, from_partials));
         }
-        for (; done + 8 <= length; done += 8) a = combine8(a, load_vector(x, start + done, from_partials));
-        total = combine_lanes(combine8(combine8(a, b), combine8(c, d)));
+        for (; done + 8 <= length; done += 8) chains[0] = combine8(chains[0], load_vector(x, start + done, from_partials));
+        total = combine_lanes(combine8(combine8(chains[0], chains[1]), combine8(chains[2], chains[3])));
     }
     for (; done < length; done++) total = combine(total, load(x, start + done * stride, from_partials));
     return total;
@@ -160,15 +142,22 @@ INLINE void columns(PARAMETERS, const Geometry* g, bool from_partials) {
             totals[column] = combine(totals[column], load(x, rest_start + column, from_partials));
         }
     }
+    long copies = g->fold;
+    while (copies % 2 == 0) {
+        const long length = (copies /= 2) * width;
+        long i = 0;
+        for (; i + 8 <= length; i += 8) storage[i / 8] = combine8(storage[i / 8], *(LooseWide8*)(totals + length + i));
+        for (; i < length; i++) totals[i] = combine(totals[i], totals[length + i]);
+    }
     for (long column = 0; column < width; column++) {
         WIDE total = totals[column];
-        for (long copy = 1; copy < g->fold; copy++) total = combine(total, totals[copy * width + column]);
+        for (long copy = 1; copy < copies; copy++) total = combine(total, totals[copy * width + column]);
         store(out, g, part_index, out_offset + place.out + column * g->kept[0].out_stride, total);
     }
 }
 
 // Without min_vector_width, LLVM splits 512-bit vectors in two.
-kernel __attribute__((min_vector_width(32 * STREAM_LANES))) void rows_of_input(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, false); }
+kernel __attribute__((min_vector_width(32 * WIDEST_LANES))) void rows_of_input(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, false); }
 kernel void rows_of_partials(PARAMETERS, const Geometry g) { rows(ARGUMENTS, &g, true); }
 kernel void columns_of_input(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, false); }
 kernel void columns_of_partials(PARAMETERS, const Geometry g) { columns(ARGUMENTS, &g, true); }
