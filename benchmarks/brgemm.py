@@ -1,4 +1,4 @@
-"""`brgemm.execute`: one C from a batch of blocks, by the way that the handle is looked up."""
+"""`brgemm.execute`: one C from a batch of blocks, by the way that the handle is looked up, or by form."""
 
 import math
 from dataclasses import dataclass

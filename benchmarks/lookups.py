@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelgate import kernels
 
-from .support import backends
+from .support import backends, listing
 from .support.backends import Backend, Call, OpenCl
 from .support.cases import Case
 from .support.suite import Suite
@@ -75,6 +75,10 @@ class Lookups(Suite):
     version = "1"
     cases = LookupCase.load("lookups")
     track_device_time = None  # type: ignore[assignment]
+
+    @classmethod
+    def variants(cls) -> list[str]:
+        return listing.lookup_variants()
 
     @classmethod
     def workload(cls, case: LookupCase) -> Workload:

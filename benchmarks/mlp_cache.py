@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 from . import mlp
+from .support import listing
 from .support.backends import Call, OpenCl
 from .support.suite import Suite
 from .support.workloads import Workload
@@ -62,6 +63,10 @@ class MlpCache(Suite):
         name: dataclasses.replace(case, cpu="full", gpu="full") if index and not case.use else case
         for index, (name, case) in enumerate(mlp.MlpCase.load("mlp").items())
     }
+
+    @classmethod
+    def variants(cls) -> list[str]:
+        return listing.lookup_variants()
 
     @classmethod
     def workload(cls, case: mlp.MlpCase) -> Workload:

@@ -21,6 +21,11 @@ def variants(operation: str) -> list[str]:
     return list(_LISTING["operations"][operation]["variants"])
 
 
+def lookup_variants() -> list[str]:
+    """Those of brgemm, less the ones that choose a kernel's form."""
+    return [name for name in variants("brgemm") if name not in ("ampere", "hopper")]
+
+
 def baseline(operation: str) -> str:
     return str(_LISTING["operations"][operation]["baseline"])
 

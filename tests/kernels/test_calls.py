@@ -26,7 +26,7 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import launcher, release_memory
 from kernelgate.runtime.arrays import dense_strides
 from tests.support.checks import random_layers
-from tests.support.devices import FORMS, SAMPLED_FORMS, queue_apart, queue_for
+from tests.support.devices import FORMS, SAMPLED_FORMS, general_variants, queue_apart, queue_for
 from tests.support.sampling import sample
 
 
@@ -225,7 +225,7 @@ def test_an_mlp_keeps_one_packed_copy_of_its_weights(form):
     queue = queue_for(form)
     weights, biases = random_layers((512, 1024, 1024, 512, 256))
     mlp, x = Mlp(queue, weights, biases), ones(queue, 4, 512)
-    for variant in OPERATIONS["mlp"].variants:
+    for variant in general_variants("mlp"):
         mlp(x, variant=variant).finish()
     held = sum(buffer.size for buffer in mlp._packed) + launcher.launcher_for(queue).pool.managed_bytes
     assert held < 1.05 * sum(layer.nbytes for layer in weights)

@@ -101,7 +101,7 @@ def test_the_padding_of_a_line_is_never_summed():
 @pytest.mark.parametrize("activation", ["relu", "sigmoid", "none"])
 def test_layers_with_their_bias_and_activation(tile_queue, activation, dtype, launches):
     for batch, widths in [(333, (136, 328, 72)), (19, (93, 271, 5))]:
-        check_mlp(tile_queue, "fused", (batch, widths[0]), widths, activation, dtype=dtype, guard=64)
+        check_mlp(tile_queue, "hopper", (batch, widths[0]), widths, activation, dtype=dtype, guard=64)
     assert kernel_names(launches).count("product") == 4
 
 
@@ -112,5 +112,5 @@ def test_batch_reduce(tile_queue, dtype, launches):
         (Descriptor(7, 93, 31, 34, 95, 98, 11, 17, -3, dtype, dtype, vnni=True), (1, 2, 3)),
     ]:
         for batch in (0, 1, 5):
-            check_brgemm(tile_queue, descriptor, batch, offsets=offsets, guard=64)
+            check_brgemm(tile_queue, descriptor, batch, "hopper", offsets, guard=64)
     assert kernel_names(launches).count("product") == 9

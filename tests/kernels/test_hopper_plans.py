@@ -11,14 +11,16 @@ from calibration.hopper_attention import seeded_problems
 from calibration.hopper_products import shapes_for
 from calibration.tile_sweep import Shape
 from kernelgate.kernels import OPERATIONS
+from kernelgate.kernels.brgemm.cache import KernelCache, Request
 from kernelgate.kernels.dot_attention import hopper_tiles as attention_tiles
 from kernelgate.kernels.dot_attention.hopper_launches import OnHopper
 from kernelgate.kernels.dot_attention.problem import Operand
 from kernelgate.kernels.gemm import hopper_choice, hopper_tiles
+from kernelgate.kernels.mlp.problem import Network
 from kernelgate.planning import UnsupportedError
 from kernelgate.runtime.launcher import TICKET_COUNTERS, launcher_for
 from kernelgate.runtime.ptx import HopperBuildError
-from tests.support.checks import check_attention
+from tests.support.checks import check_attention, check_mlp
 from tests.support.devices import AMPERE, HOPPER, is_stand_in, quick_queue
 from tests.support.products import Batch
 
@@ -56,6 +58,19 @@ def test_only_large_products_on_hopper_take_its_form():
 def test_the_named_variant_says_what_it_needs(product, device, words):
     with pytest.raises(UnsupportedError, match=f"variant 'hopper' needs {words}"):
         OPERATIONS["gemm"].plan("hopper", product, device)
+
+
+def test_brgemm_and_the_mlp_have_both_variants(one_queue):
+    kernels, small = KernelCache(one_queue.context), Shape(1, 8, 8, 8).product(BFLOAT16)
+    indexes = [kernels.dispatch(Request(product, b"", HOPPER)) for product in (small, LARGE)]
+    for variant, expected in {"auto": [False, True], "ampere": [False] * 2, "hopper": [True] * 2}.items():
+        lookup = OPERATIONS["brgemm"].plan(variant, kernels, HOPPER)
+        assert [lookup(index).launches.hopper is not None for index in indexes] == expected
+    network = Network(4, (8, 8, 8), 8, BFLOAT16, (True, True), "relu")
+    layers = OPERATIONS["mlp"].plan("hopper", network, HOPPER)
+    assert [step.request.plan().steps for (step,) in layers] == [(), ()]
+    with pytest.raises(UnsupportedError, match="variant 'hopper' needs an NVIDIA Hopper GPU"):
+        check_mlp(one_queue, "hopper", (4, 8), (8, 8, 8))
 
 
 @pytest.mark.parametrize("dtype", [BFLOAT16, np.dtype("float32")])

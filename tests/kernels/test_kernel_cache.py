@@ -13,9 +13,9 @@ from kernelgate.kernels import OPERATIONS, Mlp, brgemm
 from kernelgate.kernels.brgemm import Descriptor, cache
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import mlp_reference, random_layers, random_values
-from tests.support.devices import queue_apart
+from tests.support.devices import general_variants, queue_apart
 
-VARIANTS = OPERATIONS["brgemm"].variants
+VARIANTS = general_variants("brgemm")
 
 
 @pytest.fixture(scope="module")

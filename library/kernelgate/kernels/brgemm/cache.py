@@ -1,14 +1,15 @@
 """A context's dispatched kernels. It only grows, so a reader that has an index needs no lock."""
 
+import dataclasses
 import functools
 import threading
 import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyopencl as cl
 
-from kernelgate.kernels.gemm.launches import Launches, plan_launches
+from kernelgate.kernels.gemm.launches import Launches, plan_hopper, plan_launches
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 
@@ -19,6 +20,9 @@ STATIC_SLOTS = 1024
 CHUNK_BITS = 6
 
 _CONTEXTS_KEPT = 64
+
+Form = Literal["auto", "ampere", "hopper"]
+"""As the GEMM's variants of those names."""
 
 
 class CacheFullError(RuntimeError):
@@ -31,6 +35,13 @@ class Request(NamedTuple):
     product: Product
     scalars: bytes
     device: DeviceTraits
+    form: Form = "auto"
+
+    def plan(self) -> Launches:
+        if self.form == "hopper":
+            return plan_hopper(self.product, self.device)
+        has_wgmma = self.device.has_wgmma and self.form == "auto"
+        return plan_launches(self.product, dataclasses.replace(self.device, has_wgmma=has_wgmma))
 
 
 class Entry(NamedTuple):
@@ -65,7 +76,7 @@ class KernelCache:
             index = self._indexes.get(request)
         if index is not None:
             return index
-        entry = Entry(request, plan_launches(request.product, request.device))
+        entry = Entry(request, request.plan())
         with self.lock:
             if request not in self._indexes:
                 self._indexes[request] = self._append(entry)

@@ -66,7 +66,9 @@ def execute(
     if launcher.context != handle._cache.context:
         raise ValueError("handle was dispatched in another OpenCL context than c's: pass c.queue to dispatch")
     BRGEMM.check(variant)
-    (product, scalars, device), launches = lookup_for(handle._cache, variant, launcher.traits)(handle._index)
+    (product, scalars, device, _), launches = lookup_for(handle._cache, variant, launcher.traits)(
+        handle._index
+    )
     if device is not launcher.traits and device != launcher.traits:
         raise ValueError("handle was dispatched for another device than c's: pass c.queue to dispatch")
     a_start, b_start, c_start = flat_starts(launcher, a, b, c)
@@ -77,7 +79,7 @@ def execute(
             if array.dtype != dtype:
                 raise TypeError(f"{name} has dtype {array.dtype}, but the handle's kernel takes {dtype}")
     waited = arrays.dependencies(wait_for, (a, b, c))
-    if not launches.steps:
+    if not (product.m and product.n):
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
     a_storage, b_storage, c_storage = handle._storages
     a_stride, b_stride = product.a.block, product.b.block

@@ -1,8 +1,9 @@
 """The ways to find a dispatched kernel by its index, after Intel's graph-compiler, pull request 353."""
 
+import functools
 from collections.abc import Callable
 
-from kernelgate.kernels.brgemm.cache import CHUNK_BITS, STATIC_SLOTS, Entry, KernelCache, Request
+from kernelgate.kernels.brgemm.cache import CHUNK_BITS, STATIC_SLOTS, Entry, Form, KernelCache, Request
 from kernelgate.planning import DeviceTraits, Operation
 
 Lookup = Callable[[int], Entry]
@@ -92,9 +93,26 @@ def static_vector(cache: KernelCache, device: DeviceTraits) -> Lookup:
 
 
 @BRGEMM.variant
+def ampere(cache: KernelCache, device: DeviceTraits) -> Lookup:
+    """`auto`, for the same product without the Hopper form."""
+    return _in_form(cache, device, "ampere")
+
+
+@BRGEMM.variant
+def hopper(cache: KernelCache, device: DeviceTraits) -> Lookup:
+    """`auto`, for the same product in the Hopper form, even where that is slower."""
+    return _in_form(cache, device, "hopper")
+
+
+@BRGEMM.variant
 def auto(cache: KernelCache, device: DeviceTraits) -> Lookup:
     """`static_vector`, with `deque` for the later kernels: no lock at any size."""
     return _static_first(cache, deque(cache, device))
+
+
+def _in_form(cache: KernelCache, device: DeviceTraits, form: Form) -> Lookup:
+    find = auto(cache, device)
+    return functools.cache(lambda index: find(cache.dispatch(find(index).request._replace(form=form))))
 
 
 def _static_first(cache: KernelCache, overflow: Lookup) -> Lookup:

@@ -1,4 +1,4 @@
-"""Chooses the form of a CPU's product, the block of C that one work-item makes, and how it uses the caches."""
+"""Chooses a CPU product's form, the block of C that one work-item makes, and its use of the caches."""
 
 import enum
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernelgate.kernels.brgemm.cache import Request
+from kernelgate.kernels.brgemm.cache import Form, Request
 from kernelgate.kernels.elements import PACKET_BYTES, DType
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
@@ -51,11 +51,7 @@ def unfused(network: Network, device: DeviceTraits) -> Plan:
 @MLP.variant
 def fused(network: Network, device: DeviceTraits) -> Plan:
     """One kernel for each layer: the bias and the activation are applied before the sums are stored."""
-    scalars = pack_scalars(1, 0, network.dtype)
-    return tuple(
-        (Step(Request(product._replace(activation=network.activation), scalars, device), has_bias),)
-        for product, has_bias in zip(_products(network, device), network.biased, strict=True)
-    )
+    return _fused(network, device, "auto")
 
 
 @MLP.variant
@@ -71,11 +67,25 @@ def ampere(network: Network, device: DeviceTraits) -> Plan:
 
 
 @MLP.variant
+def hopper(network: Network, device: DeviceTraits) -> Plan:
+    """`fused` with every layer in the Hopper form, even where that is slower."""
+    return _fused(network, device, "hopper")
+
+
+@MLP.variant
 def auto(network: Network, device: DeviceTraits) -> Plan:
     """One launch for the whole network, where that pays; else `fused`."""
     if device.kind == "cpu":
         return plan_cpu_chain(network, list(_products(network, device)), device) or fused(network, device)
     return plan_chain(network, device) or fused(network, device)
+
+
+def _fused(network: Network, device: DeviceTraits, form: Form) -> Plan:
+    scalars = pack_scalars(1, 0, network.dtype)
+    return tuple(
+        (Step(Request(product._replace(activation=network.activation), scalars, device, form), has_bias),)
+        for product, has_bias in zip(_products(network, device), network.biased, strict=True)
+    )
 
 
 def _products(network: Network, device: DeviceTraits) -> Iterator[Product]:
