@@ -166,7 +166,7 @@ def test_on_a_large_gpu_no_size_needs_another_program(gpu, variant, monkeypatch)
     queue, built, needed = queue_for(FORMS[0]), set(), set()
     launcher = launcher_for(queue)
     launcher.traits = gpu
-    monkeypatch.setattr(launcher, "build_ahead", lambda spec: built.add(spec[:2]))
+    monkeypatch.setattr(launcher, "build_ahead", lambda spec, _: built.add(spec[:2]))
     monkeypatch.setattr(launcher, "launch", lambda launch, *_: needed.add(launch.kernel[:2]))
     executor = Executor(queue, dynamic_graph(), variant=variant)
     built |= needed

@@ -182,6 +182,7 @@ def ones(*shape):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
+        ({"cache": "hopper"}, ValueError, "pass variant='hopper'"),
         ({"weights": []}, ValueError, "at least one layer"),
         ({"weights": ones(3, 4)}, TypeError, "weights must be a list"),
         ({"weights": [ones(3, 4), ones(5, 2)]}, ValueError, r"weights\[1\] takes 5 inputs"),

@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,8 @@ import pytest
 
 from kernelgate import graph
 from kernelgate.kernels import Mlp, attention, axpy_batched, axpy_strided_batched, brgemm, matmul, reduce
-from kernelgate.runtime import inline, record_launches
+from kernelgate.runtime import inline, pocl_structs, record_launches
+from kernelgate.runtime.programs import build_program
 from tests.support.devices import find_device
 from tests.support.sampling import variation
 
@@ -113,17 +115,27 @@ def test_both_devices_give_the_same_bits(queue):
         assert threaded.get().tobytes() == call().get().tobytes()
 
 
-def test_many_blocks_make_a_small_product_long(queue):
+def test_brgemm_runs_inline_by_its_blocks_and_builds_only_in_dispatch(queue):
+    queue = cl.CommandQueue(context := inline.new_context(queue.device))
     handle = brgemm.dispatch(brgemm.Descriptor(16, 16, 16, 16, 16, 16, 0, 0), queue)
+    built = build_program.cache_info().misses
     run = functools.partial(brgemm.execute, handle, *(ones(queue, 16, 16) for _ in "abc"))
     assert [were_inline(queue, functools.partial(run, batch)) for batch in (2, 10_000)] == [[True], [False]]
+    assert (build_program.cache_info().misses, queue.context) == (built, context)
+    handle = brgemm.dispatch(brgemm.Descriptor(2048, 2048, 1, 1, 2048, 2048, 0, 0, beta=2), queue)
+    large = ones(queue, 2048, 2048)
+    scaling = functools.partial(brgemm.execute, handle, ones(queue, 1), ones(queue, 1), large, 0)
+    assert were_inline(queue, scaling) == [False]
 
 
-@pytest.mark.parametrize(("rows", "is_inline"), [(4, True), ("rows", False)])
-def test_only_a_graph_of_fixed_sizes_runs_inline(queue, rows, is_inline):
-    executor = graph.Executor(queue, graph.Graph(y=graph.relu(graph.input("x", (rows, 8)))))
-    x = ones(queue, 4, 8)
+@pytest.mark.parametrize(
+    ("given", "rows", "is_inline"), [(4, 4, True), ("rows", 4, False), (9000, 9000, False)]
+)
+def test_only_a_small_graph_of_fixed_sizes_runs_inline_and_none_builds_later(queue, given, rows, is_inline):
+    executor = graph.Executor(queue, graph.Graph(y=graph.relu(graph.input("x", (given, 8)))))
+    x, built = ones(queue, rows, 8), build_program.cache_info().misses
     assert were_inline(queue, lambda: executor({"x": x})) == [is_inline]
+    assert build_program.cache_info().misses == built
     assert were_inline(queue, lambda: reduce(x, "sum")) == [True]
 
 
@@ -151,20 +163,43 @@ def test_an_inline_launch_is_profiled(queue):
 def test_a_driver_whose_count_lies_elsewhere_gets_no_inline_queue(queue, monkeypatch):
     assert inline.inline_queue_for(queue) is not None
     for words in (3, 4, 6):
-        monkeypatch.setattr(inline, "_WORDS_TO_COUNT", words)
+        monkeypatch.setattr(pocl_structs, "_WORDS_TO_COUNT", words)
         assert inline.inline_queue_for(queue) is None
 
 
+def test_threads_that_upload_new_lists(queue):
+    def work(_):
+        x, y = ones(queue, 64), ones(queue, 64)
+        for turn in range(1000):
+            axpy_batched(queue, 4, x, y, [turn, 1], [0, 4], [0, 8])
+        return y.get()[[0, 8]].tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [[1 + sum(range(1000)), 1001]] * 4
+
+
+def said_by(script, **settings):
+    """In a fresh process, since PoCL starts its devices only once."""
+    head = "import os, pyopencl as cl; from kernelgate.runtime import default_queue\n"
+    command = [sys.executable, "-c", head + textwrap.dedent(script)]
+    return subprocess.check_output(command, env=os.environ | settings, text=True, timeout=100).splitlines()
+
+
 def test_the_programs_own_contexts_and_children_get_the_usual_devices(queue):
-    script = """if True:
-        import os, pyopencl as cl
-        from kernelgate.runtime import default_queue
+    script = """
         print(len(default_queue("cpu").context.devices), os.environ.get("POCL_DEVICES"))
         print([each.name for platform in cl.get_platforms() for each in platform.get_devices()])
+        print([each.name for each in cl.Context().devices])
     """
-    default, chosen = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | own, text=True).splitlines()
-        for own in ({}, {"POCL_DEVICES": "pthread"})
-    )
+    default, chosen = said_by(script), said_by(script, POCL_DEVICES="pthread")
     assert (default[0], chosen[0]) == ("2 None", "1 pthread")
-    assert default[1] == chosen[1]
+    assert default[1:] == chosen[1:]
+
+
+def test_the_programs_own_builds_work_on_the_embedded_runtime():
+    find_device("embedded")
+    script = """
+        context = default_queue("embedded").context
+        print(cl.Program(context, "kernel void own(global int* x) { *x = 1; }").build().kernel_names)
+    """
+    assert said_by(script) == ["own"]

@@ -31,7 +31,7 @@ def device_kind(device: cl.Device) -> str:
     """One of "gpu", "cpu", "accelerator" and "simulator"."""
     if _SIMULATORS.search(f"{device.platform.name} {device.name}"):
         return "simulator"
-    if device.type & cl.device_type.CPU or inline.is_pocl_cpu(device):
+    if device.type & cl.device_type.CPU:
         return "cpu"
     return "gpu" if device.type & cl.device_type.GPU else "accelerator"
 

@@ -18,7 +18,7 @@ from kernelgate.planning import UnsupportedError
 from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
-from kernelgate.runtime.inline import has_stack_for_kernels, inline_queue_for
+from kernelgate.runtime.inline import IN_USE, has_stack_for_kernels, inline_queue_for
 from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
 from kernelgate.runtime.ptx import HopperBuildError
@@ -104,12 +104,14 @@ class Launcher:
             self.builds_for_hopper = False
             warnings.warn(f"slower kernels will run, as {error}", RuntimeWarning, stacklevel=2)
 
-    def build_ahead(self, spec: KernelSpec) -> None:
-        """Compiles now what a later launch may need. A Hopper kernel must have a fallback."""
+    def build_ahead(self, spec: KernelSpec, microseconds: float = math.inf) -> None:
+        """Compiles what a launch of at least that time may need. A Hopper kernel must have a fallback."""
         try:
             create_kernel(self.queue, spec)
         except HopperBuildError as error:
             self.give_up_hopper(error)
+        if self._inline and microseconds < brief_microseconds(self.traits):
+            create_kernel(self._inline.queue, spec)
 
     def launch(
         self, launch: Launch, arguments: Sequence[Any], wait_for: Waited = None, repeats: int = 1
@@ -123,22 +125,25 @@ class Launcher:
         is_inline = False
         if (inline := self._inline) is not None:
             thread.ran_inline = is_inline = (
-                microseconds * repeats < thread.inline_microseconds
+                microseconds * (repeats or 1) < thread.inline_microseconds
                 and not inline.unfinished
                 # Or the course of a call would depend on how soon PoCL's threads finish its earlier launches.
                 and (wait_for is not None or thread.ran_inline)
                 and not (wait_for and any(each.command_execution_status != _COMPLETE for each in wait_for))
+                and IN_USE.acquire(False)
             )
             if is_inline:
                 queue, wait_for = inline.queue, None
-        kernel = thread.kernels.get((spec, group_size, is_inline)) or self.kernel(spec, group_size, is_inline)
-        kernel.set_args(*arguments, geometry)
-        event = cl.enqueue_nd_range_kernel(
-            queue, kernel, (groups * group_size,), (group_size,), None, wait_for
-        )
-        if is_inline:
-            event.wait()  # Another thread's launch on that device may be the one to run it.
-        self._last = event
+        try:
+            key = spec, group_size, is_inline
+            kernel = thread.kernels.get(key) or self.kernel(*key)
+            kernel.set_args(*arguments, geometry)
+            self._last = event = cl.enqueue_nd_range_kernel(
+                queue, kernel, (groups * group_size,), (group_size,), None, wait_for
+            )
+        finally:
+            if is_inline:
+                IN_USE.release()
         if thread.recorded is not None:
             thread.recorded.append(event)
         return event
@@ -181,8 +186,12 @@ class Launcher:
     def upload(self, host: bytes, what: str) -> PooledBuffer:
         """Copies `host` to the device, without waiting for any other command."""
         buffer = self.allocate(len(host), what)
-        if (inline := self._inline) is not None and self.thread.inline_microseconds and not inline.unfinished:
-            cl.enqueue_copy(inline.queue, buffer, host)  # type: ignore[call-overload]
+        inline = self._inline
+        if inline and self.thread.inline_microseconds and not inline.unfinished and IN_USE.acquire(False):
+            try:
+                cl.enqueue_copy(inline.queue, buffer, host)  # type: ignore[call-overload]
+            finally:
+                IN_USE.release()
             return buffer
         copied = cl.enqueue_copy(self.queue, buffer, host, is_blocking=False)  # type: ignore[call-overload]
         # Dropping a copy's event blocks until the copy is done, so only finished ones are dropped.

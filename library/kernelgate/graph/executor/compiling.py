@@ -1,5 +1,6 @@
 """Builds, before the first call, all that a graph can need at any size."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import pyopencl as cl
@@ -18,25 +19,33 @@ from kernelgate.runtime.launcher import Launcher
 
 # At a size above 1, no axis drops out.
 _TRIAL_SIZE = 2
+# One core maps this many in about the time that waking the others takes.
+_MOST_INLINE_VALUES = 1 << 16
 # Long enough to be reduced in two passes. The elements are broadcast, so they need no memory.
 _LONG = 1 << 18
 _ROWS, _COLUMNS = View((_LONG,), (0,)), View((_LONG, 2), (0, 1))
 
 
-def symbolic_dims(graph: Graph) -> set[str]:
-    return {dim for node in graph.inputs.values() for dim in node.shape if isinstance(dim, str)}
+def may_run_inline(graph: Graph) -> bool:
+    """That takes a second set of programs, so only a graph that is small at every call does."""
+    return all(
+        all(isinstance(dim, int) for dim in node.shape)
+        and math.prod(map(int, node.shape)) <= _MOST_INLINE_VALUES
+        for node in graph.nodes
+    )
 
 
 def compile_ahead(
     launcher: Launcher, graph: Graph, lower: Callable[[Mapping[str, View]], Lowering], reduce_variant: str
 ) -> None:
-    sizes = dict.fromkeys(symbolic_dims(graph), _TRIAL_SIZE)
+    sizes = {dim: _TRIAL_SIZE for node in graph.inputs.values() for dim in node.shape if isinstance(dim, str)}
     trial = lower(
         {name: views.dense(shapes.resolve(node.shape, sizes)) for name, node in graph.inputs.items()}
     )
+    microseconds = 0 if may_run_inline(graph) else math.inf
     for step in trial.steps:
         for kernel in step.kernels():
-            launcher.build_ahead(kernel)
+            launcher.build_ahead(kernel, microseconds)
     if sizes:
         with launcher.never_inline():
             _rehearse(launcher, graph, reduce_variant)

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
-from kernelgate.graph.executor.compiling import compile_ahead, symbolic_dims
+from kernelgate.graph.executor.compiling import compile_ahead, may_run_inline
 from kernelgate.graph.executor.lowering import Enqueue, Lowering, Orders, constants_of, packed_biases
 from kernelgate.graph.executor.slots import Slots, assign_slots
 from kernelgate.graph.graphs import Graph, require_graph, require_names
@@ -66,8 +66,7 @@ class Executor:
         self._buffers: list[cl.Buffer] = []
         # The queue is in order, so calls can share the buffers if their launches do not interleave.
         self._lock = threading.Lock()
-        # A new size must compile nothing, and a launch that runs inline would need another program.
-        self._placing = launcher.never_inline if symbolic_dims(graph) else contextlib.nullcontext
+        self._placing = contextlib.nullcontext if may_run_inline(graph) else launcher.never_inline
 
     @property
     def graph(self) -> Graph:

@@ -41,6 +41,7 @@ def dispatch(descriptor: Descriptor, queue: cl.CommandQueue | None = None) -> Ha
     launches = lookup_for(cache, "auto", launcher.traits)(index).launches
     for step in launches.steps:
         launcher.kernel(step.kernel, step.group_size)
+        launcher.build_ahead(step.kernel, step.microseconds)
     if launches.hopper:
         launcher.build_ahead(launches.hopper.product.kernel)
     return Handle(cache, index, storages)

@@ -22,9 +22,9 @@ COPY = Argument(0)
 
 # Tens of microseconds of work: worth waking a core for, and fine enough to balance the cores.
 _CPU_TASK_VALUES = 1 << 15
+# A CPU takes about as long over a value, with its arguments and functions, as moving these would.
+_CPU_VALUE_BYTES = 32
 # Enough loads in flight to hide the memory's latency.
-# A CPU takes about as long over a value, with its arguments and functions, as over these.
-_VALUE_BYTES = 32
 _GPU_ITEM_VALUES = 8
 
 _FUNCTIONS, _COMMON, _CPU, _GPU = (
@@ -82,7 +82,7 @@ def plan_rows(rows: Rows, device: DeviceTraits) -> Launch:
         *padding,
     )
     groups = checked_groups(ceil_div(count, block) * pieces, "the elementwise operation")
-    value_bytes = _VALUE_BYTES + sum(STRIDED_BYTES for step in along[1:] if step not in (0, 1))
+    value_bytes = _CPU_VALUE_BYTES + sum(STRIDED_BYTES for step in along[1:] if step not in (0, 1))
     microseconds = one_core_microseconds(device, count * max(length, 32) * value_bytes)
     geometry = struct.pack(f"{len(fields)}q", *fields)
     return Launch(_kernel(rows, device), groups, group_size, geometry, microseconds)

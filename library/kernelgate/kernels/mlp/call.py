@@ -11,6 +11,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
+from kernelgate.kernels import hopper
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.elements import DType, require_dtype
@@ -56,7 +57,7 @@ class Mlp:
         if activation not in ACTIVATIONS:
             raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
         MLP.check(variant)
-        BRGEMM.check(cache, "cache")
+        _check_cache(cache)
         self._variant, self._cache = variant, cache
         widths = _checked_widths(weights)
         self._dtype = weights[0].dtype
@@ -72,7 +73,7 @@ class Mlp:
             for bias in biases
         ]
         pairs = itertools.chain(*zip(self._packed, self._biases, strict=True))
-        self._each_layers = (*pairs, *[None] * 2 * (MOST_LAYERS - len(weights)))
+        self._weights_and_biases = (*pairs, *[None] * 2 * (MOST_LAYERS - len(weights)))
         self._chained = None
         if may_pay(widths, self._dtype, launcher.traits):
             self._chained = cl.Buffer(launcher.context, flags, hostbuf=pack_chain(weights, biases))
@@ -99,7 +100,7 @@ class Mlp:
         if variant is not None:
             MLP.check(variant)
         if cache is not None:
-            BRGEMM.check(cache, "cache")
+            _check_cache(cache)
         lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
         layout, rows, layers = self._dispatch(
             x.shape, x.strides, self._variant if variant is None else variant
@@ -107,9 +108,9 @@ class Mlp:
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
         if not layers:
             return arrays.close_result(launcher, layout, out, result, None, waited)
-        if isinstance(layers, Chain) and layers.hidden_bytes:
+        if isinstance(layers, Chain) and launcher.traits.kind == "cpu":
             hidden = launcher.allocate(layers.hidden_bytes, "the layers' outputs")
-            arguments = x.base_data, offset, result, result_start, hidden, *self._each_layers
+            arguments = x.base_data, offset, result, result_start, hidden, *self._weights_and_biases
             event = launcher.launch(layers.launch, arguments, waited)
             return arrays.close_result(launcher, layout, out, result, event, waited)
         if isinstance(layers, Chain):
@@ -133,6 +134,12 @@ class Mlp:
                 pending = None
             source, offset = target, 0
         return arrays.close_result(launcher, layout, out, result, event, waited)
+
+
+def _check_cache(cache: str) -> None:
+    if isinstance(cache, str) and cache in hopper.VARIANTS:
+        raise ValueError(f"cache names a way to look kernels up: pass variant={cache!r} to choose that form")
+    BRGEMM.check(cache, "cache")
 
 
 def _checked_widths(weights: Sequence[Floats]) -> tuple[int, ...]:

@@ -5,6 +5,9 @@
 typedef struct { long k, n, c_ld, hidden, reads_a_in_place; } Layer;
 typedef struct { long rows, task_rows, x_ld, activation, prefetch_pace, count; Layer layers[MOST_LAYERS]; } Network;
 
+#if MOST_LAYERS != 8
+#error "the kernel has two arguments for each of eight layers"
+#endif
 #define LAYER(i) global const Input* weights##i, global const WIDE* bias##i
 
 // A bias may be null, and so are the buffers past the last layer.
