@@ -51,6 +51,7 @@ def kernel_names(launches):
 def test_every_tile_and_transpose(tile_queue, transposes, dtype, launches):
     for sizes, settings, copies in [
         ((392, 520, 648), {"guard": 64}, False),
+        ((19, 520, 648), {"guard": 64, "lds": (648, 648, 520)}, False),
         ((8, 8, 8), {"guard": 64, "alpha": -2.0}, False),
         ((201, 267, 131), {"guard": 64, "lds": (272, 272, 272)}, False),
         ((201, 264, 131), {"guard": 64, "lds": (272, 272, 272), "alpha": 0.5, "beta": 2.0}, False),
@@ -61,6 +62,12 @@ def test_every_tile_and_transpose(tile_queue, transposes, dtype, launches):
         launches.clear()
         Batch(*sizes, 2, "row", *transposes, dtype=dtype, **settings).check(tile_queue, "hopper")
         assert kernel_names(launches) == ["copy_operands"] * copies + ["product"]
+
+
+def test_what_an_earlier_launch_left_past_the_last_row_is_never_stored(tile_queue, dtype):
+    poison = cla.to_device(tile_queue, np.full((2048, 2048), np.nan, dtype))
+    matmul(poison, poison, variant="hopper")
+    Batch(3, 520, 648, guard=64, dtype=dtype).check(tile_queue, "hopper")
 
 
 @pytest.mark.parametrize("dtype", [BFLOAT16, np.float16, np.float32])

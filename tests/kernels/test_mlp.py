@@ -158,7 +158,7 @@ def test_a_cpu_keeps_a_launch_for_each_layer_of_other_networks(batch, widths):
 def test_a_gpu_runs_a_small_network_in_one_launch(dtype, launches):
     with quick_queue("any:gpu", compute_units=132) as queue:
         for batch, widths, activation, view in [
-            (128, (16, 512, 256, 128), "relu", lambda x: x),
+            (128, (15, 512, 256, 128), "relu", lambda x: x),
             (7, (93, 1, 1021, 5, 7), "sigmoid", lambda x: x[::-2]),
             (1, (1024, 3, 9, 2, 30, 4, 4, 17, 1), "none", lambda x: x),
         ]:

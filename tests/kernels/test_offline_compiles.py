@@ -55,7 +55,8 @@ def call_everything(queue, has_float64):
 
     for dtype in (np.float32, ml_dtypes.bfloat16, *[np.float64] * has_float64):
         matmul(array(512, 512, dtype=dtype), array(512, 512, dtype=dtype))
-    Mlp(queue, [np.ones((8, 8), ml_dtypes.bfloat16)] * 2, None)(array(4, 8, dtype=ml_dtypes.bfloat16))
+    for width in (8, 9):
+        Mlp(queue, [np.ones((width, width), np.float16)] * 2, None)(array(4, width, dtype=np.float16))
     reduce(array(1 << 20), "sum")
     reduce(array(9, 9, dtype=np.float16), "max", variant="single_item")
     axpy_strided_batched(queue, 512, 8, array(4096), array(4096), 2.0, x_stride=512, y_stride=512)
@@ -119,7 +120,7 @@ def ptx_command(clang, gpu):
     if not (library := Path("/usr/lib/clc/nvptx64--nvidiacl.bc")).exists():
         missing("libclc (libclc-15)")
     nvidia = ["--target=nvptx64--nvidiacl", f"-march={gpu}", "-D__NV_CL_C_VERSION=120", "-S", "-o", "k.ptx"]
-    passed = ["-mlink-builtin-bitcode", str(library), "-target-feature", "+ptx70"]
+    passed = ["-mlink-builtin-bitcode", str(library), "-target-feature", "+ptx74"]
     return [*clang, *nvidia, *(word for each in passed for word in ("-Xclang", each))]
 
 

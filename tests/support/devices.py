@@ -90,6 +90,13 @@ def hopper_queue(**traits):
     return queue
 
 
+def tensor_core_queue(**traits):
+    queue = queue_for("any:gpu", **traits)
+    if not launcher_for(queue).traits.has_tensor_cores:
+        pytest.skip("this needs an NVIDIA GPU with tensor cores")
+    return queue
+
+
 def is_stand_in(queue):
     """Whether it runs the forms of another kind of device."""
     return launcher_for(queue).traits.kind != device_kind(queue.device)

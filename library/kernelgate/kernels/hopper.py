@@ -26,7 +26,6 @@ _LOCAL_BYTES = 227 << 10
 _STAGING_BYTES = 4096
 # For aligning the ring, and for the maps' drafts and the barriers.
 _SPARE_BYTES = 1024 + 768
-_MOST_STAGES = 8
 _LONGEST_STRIDE = 2**40
 
 
@@ -43,10 +42,12 @@ def are_mappable(dtype: DType, *strides: int) -> bool:
     return all(0 <= each < _LONGEST_STRIDE and not each % PACKET_BYTES for each in in_bytes)
 
 
-def layout_defines(consumers: int, stage_bytes: int, other_bytes: int = 0) -> dict[str, int]:
+def layout_defines(
+    consumers: int, stage_bytes: int, most_stages: int, other_bytes: int = 0
+) -> dict[str, int]:
     """The ring takes the local memory that the stagings and a kernel's `other_bytes` leave."""
     fixed_bytes = other_bytes + consumers * WARPS_A_CONSUMER * _STAGING_BYTES + _SPARE_BYTES
-    stages = min((_LOCAL_BYTES - fixed_bytes) // stage_bytes, _MOST_STAGES)
+    stages = min((_LOCAL_BYTES - fixed_bytes) // stage_bytes, most_stages)
     return {
         "CONSUMERS": consumers,
         "STAGES": stages,

@@ -107,12 +107,17 @@ def open_result(
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
     if out.strides != strides and size and not out.flags.c_contiguous:
         raise ValueError("out must be C-contiguous")
+    written = out.base_data
+    is_part = type(written) is cl.Buffer and written.get_info(_PARENT) is not None
     for source in sources:
-        if size and source.size and share_buffer(out, source):
+        read = source.base_data
+        # Nearly always false, and half the time of `share_buffer`.
+        may_share = is_part or read == written or (type(read) is cl.Buffer and read.get_info(_PARENT))
+        if may_share and size and source.size and share_buffer(out, source):
             (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
             if out_first < end and first < out_end:
                 raise ValueError("out overlaps the input")
-    return out.base_data, start, waited + out.events
+    return written, start, waited + out.events
 
 
 def close_result(

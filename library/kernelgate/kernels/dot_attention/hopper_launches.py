@@ -22,6 +22,7 @@ from kernelgate.runtime.ptx import HopperBuildError
 _DTYPES = ("bfloat16", "float16")
 _PACKET_NUMBERS = PACKET_BYTES // 2
 _OUTER_AXES = 2
+_MOST_STAGES = 8
 # Of K and V, in a band of causal matrices. An H100's second-level cache holds 50 MB, in two halves.
 _BAND_BYTES = 16 << 20
 _ALIGNED = "q, k, v and out with contiguous rows that each start on a multiple of 16 bytes"
@@ -131,7 +132,9 @@ def hopper_kernel(problem: Attention, device: DeviceTraits, tile: Tile) -> Kerne
     stage_bytes = tile.keys * line_bytes(max(problem.width, problem.value_width))
     value_columns = round_up(problem.value_width, 16)
     defines = {
-        **hopper.layout_defines(tile.consumers, stage_bytes, tile.rows * line_bytes(problem.width)),
+        **hopper.layout_defines(
+            tile.consumers, stage_bytes, _MOST_STAGES, tile.rows * line_bytes(problem.width)
+        ),
         "KEYS": tile.keys,
         "WIDTH": round_up(problem.width, 16),
         "VALUE_WIDTH": problem.value_width,

@@ -37,6 +37,9 @@ INLINE Job find_job(uint index, const Call* call, const Layout* g) {
 // A block is one panel whose lines run along K, or else a row of panels.
 #define box_lines(size, runs_along_k) ((runs_along_k) ? (size) : DEPTH)
 
+// The copy engine is slow to fill rows past A's last with zeros. Left as they were, they reach only sums that are never stored.
+INLINE uint copied_rows(const Layout* g) { return A_RUNS_ALONG_K ? min(((uint)g->m + 7) & -8, (uint)ROWS) : ROWS; }
+
 INLINE void load_block(uint block, global const uchar* map, const View* view, int first, int k, int2 outer, uint arrived,
                        const int size, const bool runs_along_k) {
     const int2 matrix = (int2)(view->outer[0] ? outer.x : 0, view->outer[1] ? outer.y : 0);
@@ -46,18 +49,26 @@ INLINE void load_block(uint block, global const uchar* map, const View* view, in
     }
 }
 
-INLINE void produce(Ring* ring, global const uchar* maps, const Call* call, const Layout* g) {
+// Where the producer starts a job.
+typedef struct { Corner corner; int k, turns; } Start;
+
+INLINE Start find_start(uint index, const Call* call, const Layout* g) {
+    const Job job = find_job(index, call, g);
+    return (Start){job.corner + (Corner)(0, 0, job.first / turns_a_pair(g), 0), job.first % turns_a_pair(g) * DEPTH, job.end - job.first};
+}
+
+// `at` is that of the group's first job.
+INLINE void produce(Ring* ring, global const uchar* maps, Start at, const Call* call, const Layout* g) {
+    const uint bytes = STAGE_BYTES - A_BYTES + copied_rows(g) * LINE_BYTES;
     acquire_maps(maps, B_MAP + 1);
     each_job(index, g) {
-        const Job job = find_job(index, call, g);
-        int2 outer = (int2)(job.corner.z + job.first / turns_a_pair(g), job.corner.w);
-        int k = job.first % turns_a_pair(g) * DEPTH;
+        if (index != (uint)get_group_id(0)) at = find_start(index, call, g);
 #pragma unroll 1
-        for (int turn = job.first; turn < job.end; turn++, advance(ring)) {
-            const uint buffer = current_buffer(ring), arrived = claim_buffer(ring, STAGE_BYTES);
-            load_block(buffer, maps + A_MAP * MAP_BYTES, &g->a, job.corner.y, k, outer, arrived, ROWS, A_RUNS_ALONG_K);
-            load_block(buffer + A_BYTES, maps + B_MAP * MAP_BYTES, &g->b, job.corner.x, k, outer, arrived, COLUMNS, B_RUNS_ALONG_K);
-            if ((k += DEPTH) >= (int)g->k) k = 0, outer.x++;  // On to the next pair of blocks.
+        for (; at.turns; at.turns--, advance(ring)) {
+            const uint buffer = current_buffer(ring), arrived = claim_buffer(ring, bytes);
+            load_block(buffer, maps + A_MAP * MAP_BYTES, &g->a, at.corner.y, at.k, at.corner.zw, arrived, ROWS, A_RUNS_ALONG_K);
+            load_block(buffer + A_BYTES, maps + B_MAP * MAP_BYTES, &g->b, at.corner.x, at.k, at.corner.zw, arrived, COLUMNS, B_RUNS_ALONG_K);
+            if ((at.k += DEPTH) >= (int)g->k) at.k = 0, at.corner.z++;  // On to the next pair of blocks.
         }
     }
 }
@@ -71,11 +82,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(HOPP
     global uchar* maps = own_maps(workspace);
     c += call.c;
     Writer writer = open_writer(maps + C_MAP * MAP_BYTES, stagings + warp * STAGING_BYTES, c, scalars.beta, &g);
+    Start first = {0};
 
     if (warp == A_MAP) {
         const View view = a_copy ? g.a_copy : g.a;
         Tensor tensor = operand_tensor(a_copy ? a_copy : a + call.a, &view, call.rows, A_RUNS_ALONG_K, &call, &g);
-        tensor.box_lines = box_lines(ROWS, A_RUNS_ALONG_K);
+        tensor.box_lines = box_lines(copied_rows(&g), A_RUNS_ALONG_K);
         write_map(maps + A_MAP * MAP_BYTES, drafts + A_MAP * MAP_BYTES, &tensor);
     } else if (warp == B_MAP) {
         const View view = b_copy ? g.b_copy : g.b;
@@ -84,14 +96,16 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(HOPP
         write_map(maps + B_MAP * MAP_BYTES, drafts + B_MAP * MAP_BYTES, &tensor);
     } else if (warp == C_MAP) {
         describe_result(&writer, drafts + C_MAP * MAP_BYTES, c, call.rows, &g);
-    } else if (warp == CONSUMER_WARPS && lane < STAGES) {
+    } else if (warp == CONSUMER_WARPS) {
+        first = find_start(get_group_id(0), &call, &g);  // Its divisions take as long as the maps.
+    } else if (warp == CONSUMER_WARPS + 1 && lane < STAGES) {
         open_slot(&ring, lane);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (warp >= CONSUMER_WARPS) {
         become_producer();
-        if (get_local_id(0) == 32 * CONSUMER_WARPS) produce(&ring, maps, &call, &g);
+        if (get_local_id(0) == 32 * CONSUMER_WARPS) produce(&ring, maps, first, &call, &g);
     } else {
         become_consumer();
         start_writing(&writer);

@@ -9,7 +9,7 @@ from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile, schedules, turn
 from kernelgate.kernels.gemm.hopper_views import OUTER_AXES, placements, stores_by_map
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.integers import ceil_div
+from kernelgate.planning.integers import ceil_div, round_up
 from kernelgate.planning.limits import LARGEST_COUNT, SINGLES
 
 
@@ -32,7 +32,7 @@ class Rates(NamedTuple):
     crowded_request: float
     """When every compute unit has a group."""
     padding: float
-    """For each row of a tile that lies past A's last, which is slower to fill with zeros than to load."""
+    """For each copied row that lies past A's last, which is slower to fill with zeros than to load."""
     megabyte: float
     """Of the operands, from memory."""
     meeting: float
@@ -127,7 +127,8 @@ def microseconds(
     )
     store = cost.store + (0 if stores_by_map(product) else sums * rates.stored_by_lanes)
     turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
-    padding = max(tile.rows - product.m, 0) * rates.padding
+    copied_rows = min(round_up(product.m, 8), tile.rows) if product.a.runs_along_k else tile.rows
+    padding = max(copied_rows - product.m, 0) * rates.padding
 
     def wave(groups: int, depth: int) -> float:
         request = max(rates.request, rates.crowded_request * groups / device.compute_units)

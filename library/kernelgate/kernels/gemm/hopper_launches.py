@@ -18,6 +18,8 @@ from kernelgate.runtime.programs import KernelSpec, Source
 
 # As many as a compute unit holds.
 _COPYING_GROUPS_A_UNIT = 8
+# A few rows leave compute units idle, so each of the others needs all the loads in flight that it can hold.
+_MOST_STAGES = 16
 
 
 class HopperLaunches(NamedTuple):
@@ -104,7 +106,7 @@ def hopper_launches(product: Product, device: DeviceTraits, schedule: Schedule) 
 
 def hopper_kernel(product: Product, device: DeviceTraits, tile: Tile) -> KernelSpec:
     defines = {
-        **hopper.layout_defines(tile.consumers, (tile.rows + tile.columns) * hopper.LINE_BYTES),
+        **hopper.layout_defines(tile.consumers, (tile.rows + tile.columns) * hopper.LINE_BYTES, _MOST_STAGES),
         "COLUMNS": tile.columns,
         "STRIPS": tile.strips,
         "A_RUNS_ALONG_K": int(product.a.runs_along_k),

@@ -14,10 +14,10 @@ from pyopencl.array import Array
 from kernelgate.kernels import hopper
 from kernelgate.kernels.brgemm.cache import KernelCache, cache_for
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
-from kernelgate.kernels.elements import DType, require_dtype
+from kernelgate.kernels.elements import PACKET_BYTES, DType, require_dtype
 from kernelgate.kernels.gemm.running import enqueue, pack_bias
-from kernelgate.kernels.mlp.chain import may_pay, pack_chain
-from kernelgate.kernels.mlp.packing import pack, packed_bytes
+from kernelgate.kernels.mlp import gpu_chain, relay
+from kernelgate.kernels.mlp.packing import pack, pack_joined, packed_bytes
 from kernelgate.kernels.mlp.problem import MOST_LAYERS, Chain, Network
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.planning.limits import ACTIVATIONS, SINGLES
@@ -72,11 +72,13 @@ class Mlp:
             None if bias is None else cl.Buffer(launcher.context, flags, hostbuf=pack_bias(bias))
             for bias in biases
         ]
-        pairs = itertools.chain(*zip(self._packed, self._biases, strict=True))
-        self._weights_and_biases = (*pairs, *[None] * 2 * (MOST_LAYERS - len(weights)))
-        self._chained = None
-        if may_pay(widths, self._dtype, launcher.traits):
-            self._chained = cl.Buffer(launcher.context, flags, hostbuf=pack_chain(weights, biases))
+        # What the kernel of a single launch takes.
+        self._all_layers: tuple[cl.Buffer | None, ...] = ()
+        if launcher.traits.kind == "cpu":
+            pairs = itertools.chain(*zip(self._packed, self._biases, strict=True))
+            self._all_layers = (*pairs, *[None] * 2 * (MOST_LAYERS - len(weights)))
+        elif any(form.may_pay(widths, self._dtype, launcher.traits) for form in (relay, gpu_chain)):
+            self._all_layers = (cl.Buffer(launcher.context, flags, hostbuf=pack_joined(weights, biases)),)
         network = Network(0, widths, 0, self._dtype, tuple(bias is not None for bias in biases), activation)
         self._kernels = kernels = cache_for(launcher.context)
         self._dispatch = functools.lru_cache(_PLANS_KEPT)(
@@ -103,20 +105,19 @@ class Mlp:
             _check_cache(cache)
         lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
         layout, rows, layers = self._dispatch(
-            x.shape, x.strides, self._variant if variant is None else variant
+            x.shape, x.strides, not x.offset % PACKET_BYTES, self._variant if variant is None else variant
         )
         result, result_start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
         if not layers:
             return arrays.close_result(launcher, layout, out, result, None, waited)
-        if isinstance(layers, Chain) and launcher.traits.kind == "cpu":
-            hidden = launcher.allocate(layers.hidden_bytes, "the layers' outputs")
-            arguments = x.base_data, offset, result, result_start, hidden, *self._weights_and_biases
-            event = launcher.launch(layers.launch, arguments, waited)
-            return arrays.close_result(launcher, layout, out, result, event, waited)
         if isinstance(layers, Chain):
-            event = launcher.launch(
-                layers.launch, (x.base_data, offset, self._chained, result, result_start), waited
-            )
+            launch, hidden_bytes, takes_tickets = layers
+            arguments = [x.base_data, offset, result, result_start]
+            if hidden_bytes:
+                arguments.append(launcher.allocate(hidden_bytes, "the layers' outputs"))
+            if takes_tickets:
+                arguments.append(launcher.tickets)
+            event = launcher.launch(launch, (*arguments, *self._all_layers), waited)
             return arrays.close_result(launcher, layout, out, result, event, waited)
 
         source = x.base_data
@@ -192,6 +193,7 @@ def _dispatch(
     network: Network,
     shape: tuple[int, ...],
     byte_strides: tuple[int, ...],
+    starts_on_packet: bool,
     variant: str,
 ) -> tuple[arrays.DenseLayout, int, tuple[_Layer, ...] | Chain]:
     """The result's layout, its rows, and the layers."""
@@ -202,7 +204,9 @@ def _dispatch(
     if rows == 0:
         return layout, rows, ()
     x_ld = _row_stride(shape, arrays.element_strides(byte_strides, dtype, "x"))
-    plan = MLP.plan(variant, network._replace(batch=rows, x_ld=x_ld), launcher.traits)
+    plan = MLP.plan(
+        variant, network._replace(batch=rows, x_ld=x_ld, starts_on_packet=starts_on_packet), launcher.traits
+    )
     if isinstance(plan, Chain):
         return layout, rows, plan
     layers = []

@@ -17,6 +17,8 @@ class Network(NamedTuple):
     dtype: DType
     biased: tuple[bool, ...]
     activation: str
+    starts_on_packet: bool = True
+    """Whether x does."""
 
 
 class Chain(NamedTuple):
@@ -24,4 +26,5 @@ class Chain(NamedTuple):
 
     launch: Launch
     hidden_bytes: int = 0
-    """Of the scratch memory for all layers' outputs but the last."""
+    """Of the scratch memory for all layers' outputs but the last, if the kernel takes any."""
+    takes_tickets: bool = False

@@ -9,10 +9,11 @@ from kernelgate.kernels.elements import PACKET_BYTES, DType
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
-from kernelgate.kernels.mlp.chain import plan_chain
 from kernelgate.kernels.mlp.cpu_chain import plan_cpu_chain
+from kernelgate.kernels.mlp.gpu_chain import plan_gpu_chain
 from kernelgate.kernels.mlp.packing import packed_operand
 from kernelgate.kernels.mlp.problem import Chain, Network
+from kernelgate.kernels.mlp.relay import plan_relay
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
 
@@ -77,7 +78,7 @@ def auto(network: Network, device: DeviceTraits) -> Plan:
     """One launch for the whole network, where that pays; else `fused`."""
     if device.kind == "cpu":
         return plan_cpu_chain(network, list(_products(network, device)), device) or fused(network, device)
-    return plan_chain(network, device) or fused(network, device)
+    return plan_relay(network, device) or plan_gpu_chain(network, device) or fused(network, device)
 
 
 def _fused(network: Network, device: DeviceTraits, form: Form) -> Plan:

@@ -6,7 +6,7 @@
 typedef JOIN(float, ROWS) Rows;
 typedef union { Rows all; float at[ROWS]; } Column;
 
-// These structs are filled in chain.py. `weights` and `bias` count bytes, and a row of weights is whole packets.
+// These structs are filled in gpu_chain.py. `weights` and `bias` count bytes, and a row of weights is whole packets.
 typedef struct { int k, n, lanes, weights, bias; } Layer;
 typedef struct { long rows, x_ld; int activation, count; Layer layers[MOST_LAYERS]; } Geometry;
 
@@ -36,7 +36,7 @@ INLINE void sum_slice(Rows sums[4], local const Rows* values, global const uchar
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void chain(global const ELEMENT* x, const long x_start, global const uchar* packed, global RESULT* out, const long out_start,
+void chain(global const ELEMENT* x, const long x_start, global RESULT* out, const long out_start, global const uchar* packed,
            const Geometry g) {
     local Rows values[WIDEST], meeting[4 * GROUP_SIZE];
     const int item = get_local_id(0);

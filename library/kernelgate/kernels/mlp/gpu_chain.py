@@ -1,22 +1,19 @@
-"""A small network as one launch: when that pays on a GPU, and how its kernel wants the layers."""
+"""A small network as one launch on a GPU, in which each group takes its own rows through every layer."""
 
 import itertools
 import struct
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, PACKET_BYTES, DType, element_defines
+from kernelgate.kernels.elements import ACTIVATING, ELEMENTS, FLOAT32, DType, element_defines
+from kernelgate.kernels.mlp.packing import joined_offsets
 from kernelgate.kernels.mlp.problem import MOST_LAYERS, Chain, Network
 from kernelgate.planning import DeviceTraits
-from kernelgate.planning.integers import ceil_div, power_of_two_at_least, power_of_two_at_most, round_up
+from kernelgate.planning.integers import ceil_div, power_of_two_at_least, power_of_two_at_most
 from kernelgate.planning.limits import ACTIVATIONS
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
-_SOURCES = ELEMENTS, ACTIVATING, Source(__package__, "chain.cl")
+_SOURCES = ELEMENTS, ACTIVATING, Source(__package__, "gpu_chain.cl")
 _WIDEST = 1024
 # The fastest on an H200, where the loads in flight bound a layer.
 _ROWS, _GROUP_SIZE, _IN_FLIGHT = 2, 1024, 8
@@ -33,16 +30,16 @@ def may_pay(widths: Sequence[int], dtype: DType, device: DeviceTraits) -> bool:
         device.kind == "gpu"
         and 0 < saved < MOST_LAYERS
         and max(widths) <= min(_WIDEST, 4 * _group_size(device))
-        and _offsets(widths, dtype)[-1] <= saved * _BYTES_A_LAUNCH
+        and joined_offsets(widths, dtype)[-1] <= saved * _BYTES_A_LAUNCH
     )
 
 
-def plan_chain(network: Network, device: DeviceTraits) -> Chain | None:
+def plan_gpu_chain(network: Network, device: DeviceTraits) -> Chain | None:
     """None unless it pays. Each group reads all the weights, so there is at most one to a compute unit."""
     widths, groups, group_size = network.widths, ceil_div(network.batch, _ROWS), _group_size(device)
     if groups > device.compute_units or not may_pay(widths, network.dtype, device):
         return None
-    offsets, layers = _offsets(widths, network.dtype), bytearray()
+    offsets, layers = joined_offsets(widths, network.dtype), bytearray()
     for index, (k, n) in enumerate(itertools.pairwise(widths)):
         lanes = max(power_of_two_at_least(ceil_div(n, 4)), group_size // _MOST_SLICES)
         layers += struct.pack("5i", k, n, lanes, *offsets[2 * index : 2 * index + 2])
@@ -58,29 +55,8 @@ def plan_chain(network: Network, device: DeviceTraits) -> Chain | None:
         "WIDEST": _WIDEST,
         "MOST_LAYERS": MOST_LAYERS,
     }
-    kernel = KernelSpec(_SOURCES, define_options(defines), "chain", "plpplb")
+    kernel = KernelSpec(_SOURCES, define_options(defines), "chain", "plplpb")
     return Chain(Launch(kernel, groups, group_size, head + layers.ljust(20 * MOST_LAYERS, b"\0")))
-
-
-def pack_chain(weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any] | None]) -> NDArray[np.uint8]:
-    dtype = weights[0].dtype
-    offsets = _offsets([len(weights[0]), *(layer.shape[1] for layer in weights)], dtype)
-    parts = np.split(packed := np.zeros(offsets[-1], np.uint8), offsets[1:-1])
-    for layer, bias, own_weights, own_bias in zip(weights, biases, parts[::2], parts[1::2], strict=True):
-        k, n = layer.shape
-        own_weights.view(dtype).reshape(k, -1)[:, :n] = layer
-        own_bias.view(FLOAT32)[:n] = 0 if bias is None else bias
-    return packed
-
-
-def _offsets(widths: Sequence[int], dtype: DType) -> list[int]:
-    """Where each layer's weights and then its bias start, and last where they all end."""
-    sizes = (
-        size
-        for k, n in itertools.pairwise(widths)
-        for size in (k * round_up(n * dtype.itemsize, PACKET_BYTES), 4 * n)
-    )
-    return [0, *itertools.accumulate(round_up(size, PACKET_BYTES) for size in sizes)]
 
 
 def _group_size(device: DeviceTraits) -> int:
