@@ -160,6 +160,13 @@ def test_an_inline_launch_is_profiled(queue):
     assert event.profile.end > event.profile.start > 0
 
 
+def test_a_queue_on_the_inline_device_is_refused(queue):
+    """It would deadlock on a user's event."""
+    (device,) = set(queue.context.devices) - {queue.device}
+    with pytest.raises(ValueError, match="make it on default_queue"):
+        reduce(ones(cl.CommandQueue(queue.context, device), 4), "sum")
+
+
 def test_a_driver_whose_count_lies_elsewhere_gets_no_inline_queue(queue, monkeypatch):
     assert inline.inline_queue_for(queue) is not None
     for words in (3, 4, 6):

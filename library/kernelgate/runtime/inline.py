@@ -69,6 +69,8 @@ def new_context(device: cl.Device) -> cl.Context:
 
 def inline_queue_for(queue: cl.CommandQueue) -> InlineQueue | None:
     """None unless the queue is in such a context, and its count can be read."""
+    if queue.device in _inline_devices.values():
+        raise ValueError("queue is on the device for inline launches: make it on default_queue().device")
     device = _inline_devices.get(queue.device)
     if device is None or device not in queue.context.devices:
         return None
