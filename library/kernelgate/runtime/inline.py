@@ -53,9 +53,8 @@ def list_with_inline_devices(list_devices: Callable[[], list[cl.Device]]) -> lis
             del os.environ[_SETTING]  # Child processes start as they would have.
         # PoCL lists it first, so the program's own contexts would get its single thread.
         for device, following in itertools.pairwise(devices):
-            is_added = _is_basic(device) and following.platform == device.platform
-            if is_added and (detached := pocl_structs.detach(device, following)):
-                _inline_devices[following] = detached
+            if _is_basic(device) and following.platform == device.platform:
+                _inline_devices[following] = pocl_structs.detach(device)
         return list_devices()
 
 

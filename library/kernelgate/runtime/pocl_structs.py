@@ -14,24 +14,22 @@ _HEADER_WORDS = 24
 _WORDS_TO_COUNT = 5
 # `available` lies within this much of a device, which has more.
 _SEARCHED_BYTES = 1024
-_LARGEST_DEVICE_BYTES = 1 << 15
 
 _FALSE = ctypes.c_uint32(0)
 
 
-def detach(device: cl.Device, following: cl.Device) -> cl.Device | None:
-    """Makes a new device unavailable, and gives a working copy that PoCL never lists, if it can make one.
+def detach(device: cl.Device) -> cl.Device:
+    """Makes PoCL's first device unavailable before any use, and gives a working copy that PoCL never lists.
 
-    `following` is the next device that PoCL started, whose address bounds the size of a device.
+    That device starts an allocation: its own, or in PoCL 5 and earlier that of all devices.
     """
-    size = following.int_ptr - device.int_ptr
-    saved = ctypes.string_at(device.int_ptr, size) if 0 < size <= _LARGEST_DEVICE_BYTES else None
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.malloc_usable_size.restype = ctypes.c_void_p, ctypes.c_size_t
+    size = libc.malloc_usable_size(ctypes.c_void_p(device.int_ptr))
+    copy = libc.malloc(ctypes.c_size_t(size))  # PoCL may use a device until the process ends.
+    ctypes.memmove(copy, device.int_ptr, size)
     _make_unavailable(device)
-    if saved is None:
-        return None
-    malloc = ctypes.CDLL(None).malloc  # PoCL may use a device until the process ends.
-    malloc.restype = ctypes.c_void_p
-    return cl.Device.from_int_ptr(ctypes.memmove(malloc(size), saved, size))
+    return cl.Device.from_int_ptr(copy)
 
 
 def _make_unavailable(device: cl.Device) -> None:
