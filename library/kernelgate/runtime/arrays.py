@@ -91,6 +91,10 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
+def result_buffer(launcher: Launcher, layout: DenseLayout) -> Any:
+    return launcher.allocate(layout.bytes, "the result") if layout.size else None
+
+
 def open_result(
     launcher: Launcher,
     layout: DenseLayout,
@@ -99,25 +103,20 @@ def open_result(
     wait_for: Sequence[cl.Event] | None,
 ) -> tuple[Any, int, list[cl.Event]]:
     """A buffer from the pool, or that of `out` once it is checked; the start; and what to wait for."""
-    waited, (shape, dtype, strides, size, nbytes) = dependencies(wait_for, sources), layout
+    waited = dependencies(wait_for, sources)
     if out is None:
-        return launcher.allocate(nbytes, "the result") if size else None, 0, waited
-    start = element_offset(out, "out", launcher)
+        return result_buffer(launcher, layout), 0, waited
+    start, (shape, dtype, strides, size, _) = element_offset(out, "out", launcher), layout
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
     if out.strides != strides and size and not out.flags.c_contiguous:
         raise ValueError("out must be C-contiguous")
-    written = out.base_data
-    is_part = type(written) is cl.Buffer and written.get_info(_PARENT) is not None
     for source in sources:
-        read = source.base_data
-        # Nearly always false, and half the time of `share_buffer`.
-        may_share = is_part or read == written or (type(read) is cl.Buffer and read.get_info(_PARENT))
-        if may_share and size and source.size and share_buffer(out, source):
+        if size and source.size and share_buffer(out, source):
             (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
             if out_first < end and first < out_end:
                 raise ValueError("out overlaps the input")
-    return written, start, waited + out.events
+    return out.base_data, start, waited + out.events
 
 
 def close_result(

@@ -114,7 +114,7 @@ class Executor:
         buffers += [None] * (plan.storages - len(buffers))
         starts += [0] * (plan.storages - len(starts))
         for _, storage, layout in plan.outputs:
-            buffers[storage] = launcher.allocate(layout.bytes, "the result") if layout.size else None
+            buffers[storage] = arrays.result_buffer(launcher, layout)
         event = None
         pending: Waited = waited
         with self._lock, self._placing():

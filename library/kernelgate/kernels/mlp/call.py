@@ -103,7 +103,6 @@ class Mlp:
             MLP.check(variant)
         if cache is not None:
             _check_cache(cache)
-        lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
         layout, rows, layers = self._dispatch(
             x.shape, x.strides, not x.offset % PACKET_BYTES, self._variant if variant is None else variant
         )
@@ -120,6 +119,7 @@ class Mlp:
             event = launcher.launch(launch, (*arguments, *self._all_layers), waited)
             return arrays.close_result(launcher, layout, out, result, event, waited)
 
+        lookup = lookup_for(self._kernels, cache or self._cache, launcher.traits)
         source = x.base_data
         pending: Waited = waited
         for layer, packed, bias in zip(layers, self._packed, self._biases, strict=True):

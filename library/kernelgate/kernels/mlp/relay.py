@@ -61,7 +61,9 @@ def may_pay(widths: Sequence[int], dtype: DType, device: DeviceTraits) -> bool:
 def plan_relay(network: Network, device: DeviceTraits) -> Chain | None:
     """None unless it pays."""
     widths, is_aligned = network.widths, network.starts_on_packet and not network.x_ld % _PACKET_NUMBERS
-    for tile, most in TILES.items() if is_aligned and may_pay(widths, network.dtype, device) else ():
+    if not (is_aligned and may_pay(widths, network.dtype, device)):
+        return None
+    for tile, most in TILES.items():
         bands = ceil_div(network.batch, tile.rows)
         has_counters = _OTHER_COUNTERS + bands * (len(widths) - 2) <= TICKET_COUNTERS
         if has_counters and bands * ceil_div(max(widths[1:]), tile.columns) <= most * device.compute_units:
