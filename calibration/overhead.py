@@ -21,8 +21,10 @@ from kernelgate import kernels
 from kernelgate.graph import Executor, blocks
 from kernelgate.kernels import brgemm
 from kernelgate.runtime import default_queue
+from kernelgate.runtime.bindings import Binding
 from kernelgate.runtime.inline import inline_queue_for
-from kernelgate.runtime.launcher import Launch, launcher_for
+from kernelgate.runtime.launcher import Launch, Waited, launcher_for
+from kernelgate.runtime.programs import create_kernel_for
 
 Call = Callable[[], object]
 
@@ -96,12 +98,19 @@ def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Cal
     uploads: list[Call] = []
     launches: list[Call] = []
 
-    def launch(planned: Launch, arguments: Sequence[Any], *more: Any) -> cl.Event:
+    def launch(
+        planned: Launch,
+        arguments: Sequence[Any],
+        waited: Waited = None,
+        repeats: int = 1,
+        binding: Binding | None = None,
+    ) -> cl.Event:
         spec, groups, size, geometry, _ = planned
-        event = real_launch(planned, arguments, *more)
+        event = real_launch(planned, arguments, waited, repeats, binding)
         used = event.command_queue
-        kernel = launcher.kernel(spec, size, used != queue)
-        launches.append(functools.partial(kernel, used, (groups * size,), (size,), *arguments, geometry))
+        given = binding.arguments(arguments) if binding else (*arguments, geometry)
+        kernel = create_kernel_for(used, spec, size)
+        launches.append(functools.partial(kernel, used, (groups * size,), (size,), *given))
         return event
 
     def upload(host: bytes, what: str) -> Any:

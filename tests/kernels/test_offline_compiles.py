@@ -79,6 +79,7 @@ def programs_for(gpu):
             lambda _, launch, *given: specs.append(launch.kernel) or cl.enqueue_marker(queue),
         )
         patch.setattr(Launcher, "build_ahead", lambda *given: None)
+        patch.setattr(Launcher, "kernel", lambda *given: None)
         call_everything(queue, launcher.traits.has_float64)
     size = {"rows": 1000, "columns": 9, "features": 3}
     adaptive = Problem(criterion="squared_error", classes=0, **size, **ADAPTIVE)

@@ -88,7 +88,7 @@ def test_a_table_in_steady_use_outlasts_many_others(monkeypatch):
 def test_python_numbers_are_packed_as_numpy_would(dtype):
     for number in (0.0, -0.0, 0.1, 1e-46, -3, 2**24 + 1, 2**53 + 2**29 + 1, 1e30, np.inf, np.nan):
         expected = arguments.scalar(number, "alpha", np.dtype(dtype)).tobytes()
-        assert arguments.packed_scalar(number, "alpha", np.dtype(dtype)) == expected
+        assert arguments.scalars_packer(np.dtype(dtype), "alpha")(number) == expected
 
 
 def test_an_increment_must_be_positive(one_queue, x, y):

@@ -37,15 +37,19 @@ def scalar(number: complex, name: str, dtype: DType) -> NDArray[Any]:
     return value.astype(arithmetic_dtype(dtype))
 
 
-def packed_scalar(number: complex, name: str, dtype: DType) -> bytes:
-    if (type(number) is float or type(number) is int) and abs(number) <= _LARGEST_EXACT_INTEGER:
-        return _real_packer(dtype)(number)  # A tenth of numpy's time.
-    return scalar(number, name, dtype).tobytes()
-
-
 @functools.cache
-def _real_packer(dtype: DType) -> Callable[[float], bytes]:
-    return struct.Struct({"f": "f", "d": "d", "F": "f4x", "D": "d8x"}[arithmetic_dtype(dtype).char]).pack
+def scalars_packer(dtype: DType, *names: str) -> Callable[..., bytes]:
+    """It checks a number for each name, and joins them in the dtype of the arithmetic."""
+    real = {"f": "f", "d": "d", "F": "f4x", "D": "d8x"}[arithmetic_dtype(dtype).char]
+    pack_reals = struct.Struct(real * len(names)).pack  # A tenth of numpy's time.
+
+    def pack(*numbers: complex) -> bytes:
+        for number in numbers:
+            if not ((type(number) is float or type(number) is int) and abs(number) <= _LARGEST_EXACT_INTEGER):
+                return b"".join(scalar(*each, dtype).tobytes() for each in zip(numbers, names, strict=True))
+        return pack_reals(*numbers)
+
+    return pack
 
 
 def suits(values: NDArray[Any], dtype: DType) -> bool:

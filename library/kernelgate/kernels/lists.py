@@ -10,7 +10,7 @@ from pyopencl.array import Array
 from kernelgate.kernels.arguments import LARGEST_COUNT, suits
 from kernelgate.kernels.elements import DType, arithmetic_dtype
 from kernelgate.kernels.overlap import Offsets
-from kernelgate.runtime.launcher import Launcher
+from kernelgate.runtime.launcher import Launcher, Launching
 
 Made = TypeVar("Made")
 
@@ -80,7 +80,7 @@ def even_strides(offsets: Sequence[Offsets], scalars: Sequence[NDArray[Any]]) ->
     return tuple(int(each[:1].sum()) for each in steps) if is_even else None
 
 
-def upload_table(launcher: Launcher, columns: Sequence[NDArray[Any]]) -> Any:
+def upload_table(launcher: Launching, columns: Sequence[NDArray[Any]]) -> Any:
     return launcher.upload(b"".join([column.tobytes() for column in columns]), "the table of offsets")
 
 

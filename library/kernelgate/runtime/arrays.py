@@ -10,7 +10,7 @@ from pyopencl.array import Array
 
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
-_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 Described = tuple[tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]], ...]
 """Each array's shape, strides in bytes, and dtype."""
@@ -91,21 +91,11 @@ def element_strides(strides: Sequence[int], dtype: np.dtype[Any], name: str) -> 
     return tuple(int(stride) // dtype.itemsize for stride in strides)
 
 
-def result_buffer(launcher: Launcher, layout: DenseLayout) -> Any:
-    return launcher.allocate(layout.bytes, "the result") if layout.size else None
-
-
-def open_result(
-    launcher: Launcher,
-    layout: DenseLayout,
-    out: Array | None,
-    sources: tuple[Array, ...],
-    wait_for: Sequence[cl.Event] | None,
-) -> tuple[Any, int, list[cl.Event]]:
-    """A buffer from the pool, or that of `out` once it is checked; the start; and what to wait for."""
-    waited = dependencies(wait_for, sources)
+def result_start(launcher: Launcher, layout: DenseLayout, out: Array | None, sources: Sequence[Array]) -> int:
+    """Where the result starts in its buffer, once `out` is checked, or a new one is known to fit."""
     if out is None:
-        return result_buffer(launcher, layout), 0, waited
+        launcher.check_allocation(layout.bytes, "the result")
+        return 0
     start, (shape, dtype, strides, size, _) = element_offset(out, "out", launcher), layout
     if out.shape != shape or out.dtype != dtype:
         raise ValueError(f"out must be {dtype} of shape {shape}, not {out.dtype} of shape {out.shape}")
@@ -116,23 +106,11 @@ def open_result(
             (out_first, out_end), (first, end) = _byte_span(out), _byte_span(source)
             if out_first < end and first < out_end:
                 raise ValueError("out overlaps the input")
-    return out.base_data, start, waited + out.events
+    return start
 
 
-def close_result(
-    launcher: Launcher,
-    layout: DenseLayout,
-    out: Array | None,
-    buffer: Any,
-    event: cl.Event | None,
-    waited: Sequence[cl.Event],
-) -> Array:
-    """After the launch, so that the device works meanwhile. `event` is None if nothing was launched."""
-    if event is None:
-        event = cl.enqueue_marker(launcher.queue, wait_for=waited)
-    if out is not None:
-        mark_written(out, event, waited)
-        return out
+def new_result(launcher: Launcher, layout: DenseLayout, buffer: Any, event: cl.Event) -> Array:
+    """After the launch, so that the device works meanwhile."""
     # Even pyopencl's unchecked constructor takes half as long as a launch.
     result = Array.__new__(Array)
     result.__dict__ = launcher.blank_array.copy()
@@ -156,7 +134,7 @@ def share_buffer(first: Array, second: Array) -> bool:
 
 
 def _parent_of(buffer: Any) -> Any:
-    return buffer.get_info(_PARENT) if type(buffer) is cl.Buffer else None
+    return buffer.get_info(PARENT) if type(buffer) is cl.Buffer else None
 
 
 def _region(buffer: Any) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyopencl as cl
@@ -17,6 +17,7 @@ from pyopencl.tools import PooledBuffer
 from kernelgate.planning import UnsupportedError
 from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.limits import LARGEST_COUNT
+from kernelgate.runtime.bindings import Binding, KernelObject
 from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
 from kernelgate.runtime.inline import IN_USE, has_stack_for_kernels, inline_queue_for
 from kernelgate.runtime.pool import Pool
@@ -52,10 +53,35 @@ def checked_groups(groups: int, what: str) -> int:
     return groups
 
 
+class Launching(Protocol):
+    """What a plan's launches need: a launcher, or the stand-in that captures them."""
+
+    @property
+    def builds_for_hopper(self) -> bool: ...
+
+    @property
+    def tickets(self) -> cl.Buffer: ...
+
+    @property
+    def workspace(self) -> cl.Buffer: ...
+
+    def give_up_hopper(self, error: HopperBuildError) -> None: ...
+
+    def allocate(self, size: int, what: str) -> Any: ...
+
+    def upload(self, host: bytes, what: str) -> Any: ...
+
+    def launch(
+        self, launch: Launch, arguments: Sequence[Any], wait_for: Waited = None, repeats: int = 1
+    ) -> cl.Event: ...
+
+
 class _ThreadState(threading.local):
     def __init__(self, inline_microseconds: float) -> None:
-        self.kernels: dict[tuple[KernelSpec, int, bool], cl.Kernel] = {}
+        self.kernels: dict[tuple[KernelSpec, int, bool], KernelObject] = {}
         """By the size of their work-groups too, and by whether they run inline."""
+        self.known_calls: dict[Any, Any] = {}
+        """For `calls.run_call`."""
         self.recorded: list[cl.Event] | None = None
         self.inline_microseconds = (
             inline_microseconds if inline_microseconds and has_stack_for_kernels() else 0
@@ -91,12 +117,12 @@ class Launcher:
         self._uploads_lock = threading.Lock()
         self._largest_allocation = queue.device.max_mem_alloc_size
 
-    def kernel(self, spec: KernelSpec, group_size: int, is_inline: bool = False) -> cl.Kernel:
+    def kernel(self, spec: KernelSpec, group_size: int, is_inline: bool = False) -> KernelObject:
         """This thread's own."""
         kernels, key = self.thread.kernels, (spec, group_size, is_inline)
         if key not in kernels:
             queue = self._inline.queue if self._inline and is_inline else self.queue
-            kernels[key] = create_kernel_for(queue, spec, group_size)
+            kernels[key] = KernelObject(create_kernel_for(queue, spec, group_size))
         return kernels[key]
 
     def give_up_hopper(self, error: HopperBuildError) -> None:
@@ -114,9 +140,17 @@ class Launcher:
             create_kernel(self._inline.queue, spec)
 
     def launch(
-        self, launch: Launch, arguments: Sequence[Any], wait_for: Waited = None, repeats: int = 1
+        self,
+        launch: Launch,
+        arguments: Sequence[Any],
+        wait_for: Waited = None,
+        repeats: int = 1,
+        binding: Binding | None = None,
     ) -> cl.Event:
-        """The arguments make the kernel do the launch's work `repeats` times."""
+        """The arguments make the kernel do the launch's work `repeats` times.
+
+        With a `binding`, they are the values of the call from which it was captured.
+        """
         spec, groups, group_size, geometry, microseconds = launch
         thread, queue = self.thread, self.queue
         refuse_if_dead()
@@ -135,11 +169,18 @@ class Launcher:
             if is_inline:
                 queue, wait_for = inline.queue, None
         try:
-            key = spec, group_size, is_inline
-            kernel = thread.kernels.get(key) or self.kernel(*key)
-            kernel.set_args(*arguments, geometry)
+            if binding is None:
+                own = thread.kernels.get((spec, group_size, is_inline)) or self.kernel(
+                    spec, group_size, is_inline
+                )
+                own.holder = None
+                own.kernel.set_args(*arguments, geometry)
+            else:
+                own = binding.kernels[is_inline] or self.kernel(spec, group_size, is_inline)
+                binding.kernels[is_inline] = own
+                binding.bind(own, arguments)
             self._last = event = cl.enqueue_nd_range_kernel(
-                queue, kernel, (groups * group_size,), (group_size,), None, wait_for
+                queue, own.kernel, (groups * group_size,), (group_size,), None, wait_for
             )
         finally:
             if is_inline:

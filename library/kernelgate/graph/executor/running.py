@@ -114,7 +114,7 @@ class Executor:
         buffers += [None] * (plan.storages - len(buffers))
         starts += [0] * (plan.storages - len(starts))
         for _, storage, layout in plan.outputs:
-            buffers[storage] = arrays.result_buffer(launcher, layout)
+            buffers[storage] = launcher.allocate(layout.bytes, "the result") if layout.size else None
         event = None
         pending: Waited = waited
         with self._lock, self._placing():
@@ -130,8 +130,9 @@ class Executor:
                         event = enqueue(pick(buffers), pick(starts), pending)
                     launched.setdefault(node, []).extend(events)
                 pending = None
+        event = event or cl.enqueue_marker(launcher.queue, wait_for=waited)
         return {
-            name: arrays.close_result(launcher, layout, None, buffers[storage], event, waited)
+            name: arrays.new_result(launcher, layout, buffers[storage], event)
             for name, storage, layout in plan.outputs
         }
 

@@ -18,7 +18,8 @@ from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import FLOATS, PLANS_KEPT
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher, Waited, launcher_for
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher, Launching, Waited, launcher_for
 
 _plan = functools.lru_cache(maxsize=PLANS_KEPT)(AXPY.plan)
 
@@ -115,29 +116,34 @@ def axpy_strided_batched(
     wait_for: Sequence[cl.Event] | None = None,
 ) -> cl.Event:
     """`axpy_batched` with one alpha, and vector b at offset + b * stride. An x_stride of 0 shares one x."""
-    launcher = launcher_for(queue)
-    x_start, y_start = operand_starts(launcher, x, y)
     given: tuple[int, ...] = n, batch_count, x_stride, y_stride, x_offset, y_offset, x_inc, y_inc
     if not arguments.are_plain_integers(map(type, given)):
         given = _Strided.checked(given)
+    return run_call(launcher_for(queue), _prepare_strided, (x,), y, (given, variant), wait_for, (alpha,))[1]
+
+
+def _prepare_strided(
+    launcher: Launcher, sources: tuple[Array], y: Array, given: tuple[int, ...], variant: str
+) -> Prepared:
+    (x,) = sources
+    x_start, y_start = operand_starts(launcher, x, y)
     AXPY.check(variant)
     sizes, plan = _plan_strided(given, x.dtype, y.dtype, x.size, y.size, variant, launcher.traits)
-    scalar = arguments.packed_scalar(alpha, "alpha", x.dtype)
-    waited = arrays.dependencies(wait_for, (x, y))
+    pack = arguments.scalars_packer(x.dtype, "alpha")
     if plan is None:
-        return cl.enqueue_marker(launcher.queue, wait_for=waited)
+        return Prepared(None, pack=pack)
     x_start, y_start = x_start + sizes.x_offset, y_start + sizes.y_offset
     if arrays.share_buffer(x, y):
-        x_list, y_list, _ = sizes.listed(scalar)
+        x_list, y_list, _ = sizes.listed(pack(0))
         _refuse_aliasing(sizes.n, x_list + x_start, sizes.x_inc, y_list + y_start, sizes.y_inc)
 
-    if plan.feed == "strides":
-        event = launcher.launch(plan.launch, (x.base_data, x_start, y.base_data, y_start, scalar), waited)
-    else:
-        operands = x.base_data, x_start, y.base_data, y_start
-        event = _launch_listed(launcher, plan, operands, sizes.listed(scalar), waited)
-    arrays.mark_written(y, event, waited)
-    return event
+    def run(launcher: Launching, buffers: Sequence[Any], alpha: bytes, waited: Waited) -> cl.Event:
+        operands = buffers[0], x_start, buffers[1], y_start
+        if plan.feed == "strides":
+            return launcher.launch(plan.launch, (*operands, alpha), waited)
+        return _launch_listed(launcher, plan, operands, sizes.listed(alpha), waited)
+
+    return Prepared(run, pack=pack)
 
 
 def _prepare_listed(
@@ -208,7 +214,7 @@ def _refuse_aliasing(n: int, x_offsets: Offsets, x_inc: int, y_offsets: Offsets,
 
 
 def _launch_listed(
-    launcher: Launcher,
+    launcher: Launching,
     plan: Plan,
     operands: tuple[Any, int, Any, int],
     listed: _Lists,

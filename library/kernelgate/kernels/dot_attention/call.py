@@ -23,6 +23,8 @@ from kernelgate.planning.limits import (
     heads_nest,
 )
 from kernelgate.runtime import arrays
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher
 
 _NAMES = ("q", "k", "v", "mask")
 
@@ -46,23 +48,41 @@ def attention(
     k and v may have fewer heads than q. `scale` defaults to 1 / sqrt(width).
     `split` makes the tasks: a variant of `split_m`, or their rows.
     """
-    launcher = arrays.launcher_of(q, "q")
-    given = (q, k, v) if mask is None else (q, k, v, mask)
-    buffers, starts, described = arrays.gather(given, _NAMES, launcher)
-    ATTENTION.check(variant)
     scale = None if scale is None else checked_scale(scale)
     if type(is_causal) is not bool:
         is_causal = checked_flag(is_causal, "is_causal")
-    if isinstance(split, str) or not isinstance(split, int | np.integer):
-        SPLIT_M.check(split, "split")
-    else:
-        split = checked_size(split, "split")
-    layout, plan = _plan(described, is_causal, scale, variant, split, launcher.traits)
-    target, start, waited = arrays.open_result(launcher, layout, out, given, wait_for)
-    buffers.append(target)
-    starts.append(start)
-    event = None if plan is None else plan.enqueue(launcher, buffers, starts, waited)
-    return arrays.close_result(launcher, layout, out, target, event, waited)
+    if type(split) is not str:
+        split = _checked_split(split)
+    given = (q, k, v) if mask is None else (q, k, v, mask)
+    settings = is_causal, scale, variant, split
+    return run_call(arrays.launcher_of(q, "q"), _prepare, given, out, settings, wait_for)[0]
+
+
+def _checked_split(split: str | int) -> str | int:
+    if isinstance(split, int | np.integer):
+        return checked_size(split, "split")
+    SPLIT_M.check(split, "split")
+    return split
+
+
+def _prepare(
+    launcher: Launcher,
+    given: tuple[Array, ...],
+    out: Array | None,
+    is_causal: bool,
+    scale: float | None,
+    variant: str,
+    split: str | int,
+) -> Prepared:
+    _, starts, described = arrays.gather(given, _NAMES, launcher)
+    ATTENTION.check(variant)
+    layout, plan = _plan(described, is_causal, scale, variant, _checked_split(split), launcher.traits)
+    starts.append(arrays.result_start(launcher, layout, out, given))
+    if plan is None:
+        return Prepared(None, layout)
+    return Prepared(
+        lambda launcher, buffers, _, waited: plan.enqueue(launcher, buffers, starts, waited), layout
+    )
 
 
 @functools.lru_cache(maxsize=PLANS_KEPT)

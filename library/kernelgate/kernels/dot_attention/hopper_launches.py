@@ -15,7 +15,7 @@ from kernelgate.kernels.elements import PACKET_BYTES, TICKETS
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import round_up
 from kernelgate.planning.limits import LARGEST_COUNT
-from kernelgate.runtime.launcher import Launch, Launcher, Waited
+from kernelgate.runtime.launcher import Launch, Launching, Waited
 from kernelgate.runtime.programs import KernelSpec
 from kernelgate.runtime.ptx import HopperBuildError
 
@@ -51,7 +51,7 @@ class OnHopper(NamedTuple):
         return [self.launch.kernel, *(self.fallback.kernels if self.fallback else [])]
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
+        self, launcher: Launching, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v and the result."""
         is_aligned = not (starts[0] | starts[1] | starts[2] | starts[3]) % _PACKET_NUMBERS
@@ -67,7 +67,7 @@ class OnHopper(NamedTuple):
         return self.fallback.enqueue(launcher, buffers, starts, waited)
 
     def _enqueue_own(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
+        self, launcher: Launching, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         (q, k, v, out), (q_at, k_at, v_at, out_at) = buffers, starts
         partials = (

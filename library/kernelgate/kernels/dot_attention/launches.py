@@ -17,7 +17,7 @@ from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.integers import ceil_div, round_up
 from kernelgate.planning.limits import WIDEST_ATTENTION
 from kernelgate.runtime.arrays import dense_strides
-from kernelgate.runtime.launcher import Launch, Launcher, Waited
+from kernelgate.runtime.launcher import Launch, Launching, Waited
 from kernelgate.runtime.programs import KernelSpec
 
 # For each score, counted as in a product.
@@ -43,7 +43,7 @@ class Fused(NamedTuple):
         return [self.launch.kernel]
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
+        self, launcher: Launching, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v, any mask, and the result."""
         if self.packings:

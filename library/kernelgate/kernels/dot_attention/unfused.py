@@ -16,7 +16,7 @@ from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.expressions import Argument, Expression
 from kernelgate.runtime.arrays import dense_strides
-from kernelgate.runtime.launcher import Launch, Launcher, Waited
+from kernelgate.runtime.launcher import Launch, Launching, Waited
 
 _MASKED = Expression("add", (Argument(0), Argument(1)))
 _CPU_EXCLUSION_ROWS = 64
@@ -33,7 +33,7 @@ class Unfused(NamedTuple):
     has_boolean_mask: bool
 
     def enqueue(
-        self, launcher: Launcher, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
+        self, launcher: Launching, buffers: Sequence[Any], starts: Sequence[int], waited: Waited
     ) -> cl.Event:
         """`buffers` and `starts` are those of q, k, v, any mask, and the result."""
         (q, k, v, *mask, out), (q_at, k_at, v_at, *mask_at, out_at) = buffers, starts

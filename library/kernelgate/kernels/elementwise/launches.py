@@ -15,7 +15,7 @@ from kernelgate.planning.cpu_times import STRIDED_BYTES, one_core_microseconds
 from kernelgate.planning.expressions import MOST_ARGUMENTS, Argument, Term, spell
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least
 from kernelgate.planning.limits import MOST_AXES
-from kernelgate.runtime.launcher import Launch, Launcher, Waited, checked_groups
+from kernelgate.runtime.launcher import Launch, Launching, Waited, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
 COPY = Argument(0)
@@ -111,7 +111,7 @@ def _literal(value: float) -> str:
 
 
 def enqueue(
-    launcher: Launcher,
+    launcher: Launching,
     launch: Launch,
     buffers: Sequence[Any],
     starts: Sequence[int],

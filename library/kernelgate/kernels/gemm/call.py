@@ -1,6 +1,7 @@
 """The public batched GEMM calls: validate, plan once for each shape, launch."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -14,13 +15,20 @@ from kernelgate.kernels.elements import COMPLEXES, DType, shared_dtype
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.feeding import Lists
 from kernelgate.kernels.gemm.problem import Axis, Operand, Product
-from kernelgate.kernels.gemm.storage import Storage, checked_storage, flat_starts, refuse_aliasing
+from kernelgate.kernels.gemm.storage import (
+    Storage,
+    checked_storage,
+    flat_starts,
+    refuse_aliasing,
+    shares_memory,
+)
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import FLOATS, PLANS_KEPT
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher, launcher_for
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher, Launching, Waited, launcher_for
 
 Transpose = bool | Literal["conj"]
 Layout = Literal["row", "col"]
@@ -97,7 +105,7 @@ def gemm_batched(
     if planned is None:
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
     matrices, offsets, plan, listed, table = planned
-    if c.base_data in (a.base_data, b.base_data):
+    if shares_memory(a, b, c):
         places = map(np.add, offsets, starts)
         _refuse_aliasing(a, b, c, list(zip(matrices.storages, places, strict=True)))
     if matrices.swaps:
@@ -136,8 +144,6 @@ def gemm_strided_batched(
     wait_for: Sequence[cl.Event] | None = None,
 ) -> cl.Event:
     """`gemm_batched` with one alpha and beta, and matrix i at offset + i * stride, which may be 0."""
-    launcher = launcher_for(queue)
-    a_start, b_start, c_start = flat_starts(launcher, a, b, c)
     sizes: tuple[int, ...] = (
         m,
         n,
@@ -155,27 +161,40 @@ def gemm_strided_batched(
     )
     if not arguments.are_plain_integers(map(type, sizes)):
         sizes = tuple(map(arguments.count, sizes, _SHAPE_NAMES + _SPACING_NAMES))
-    forms, dtype = _checked_forms(a_transp, b_transp, layout), a.dtype
+    settings = sizes, _checked_forms(a_transp, b_transp, layout), variant
+    return run_call(launcher_for(queue), _prepare_strided, (a, b), c, settings, wait_for, (alpha, beta))[1]
+
+
+def _prepare_strided(
+    launcher: Launcher,
+    sources: tuple[Array, Array],
+    c: Array,
+    sizes: tuple[int, ...],
+    forms: tuple[Transpose, Transpose, Layout],
+    variant: str,
+) -> Prepared:
+    a, b = sources
+    a_start, b_start, c_start = flat_starts(launcher, a, b, c)
     GEMM.check(variant)
-    planned = _plan_strided(
-        sizes, forms, (dtype, b.dtype, c.dtype), (a.size, b.size, c.size), variant, launcher.traits
-    )
-    scalars = arguments.packed_scalar(alpha, "alpha", dtype) + arguments.packed_scalar(beta, "beta", dtype)
-    waited = arrays.dependencies(wait_for, (a, b, c))
+    dtypes, array_sizes = (a.dtype, b.dtype, c.dtype), (a.size, b.size, c.size)
+    planned = _plan_strided(sizes, forms, dtypes, array_sizes, variant, launcher.traits)
+    pack = arguments.scalars_packer(a.dtype, "alpha", "beta")
     if planned is None:
-        return cl.enqueue_marker(launcher.queue, wait_for=waited)
+        return Prepared(None, pack=pack)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
-    if c.base_data in (a.base_data, b.base_data):
+    if shares_memory(a, b, c):
         _refuse_aliasing(
             a, b, c, list(map(Storage.spaced, matrices.storages, starts, sizes[6:7] * 3, sizes[7:10]))
         )
-    if matrices.swaps:
-        a, b, starts = b, a, (starts[1], starts[0], starts[2])
-    buffers = a.base_data, b.base_data, c.base_data
-    event = feeding.run_strided(launcher, product, plan, buffers, starts, scalars, waited)
-    arrays.mark_written(c, event, waited)
-    return event
+    arranged = operator.itemgetter(*((1, 0, 2) if matrices.swaps else (0, 1, 2)))
+
+    def run(launcher: Launching, buffers: Sequence[Any], scalars: bytes, waited: Waited) -> cl.Event:
+        return feeding.run_strided(
+            launcher, product, plan, arranged(buffers), arranged(starts), scalars, waited
+        )
+
+    return Prepared(run, pack=pack)
 
 
 def _prepare_listed(

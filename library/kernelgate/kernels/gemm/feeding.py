@@ -12,9 +12,10 @@ from kernelgate.kernels.gemm.running import enqueue
 from kernelgate.kernels.gemm.variants import Plan
 from kernelgate.kernels.lists import upload_table
 from kernelgate.kernels.overlap import Offsets
-from kernelgate.runtime.launcher import Launcher, Waited
+from kernelgate.runtime.launcher import Launching, Waited
 
-Buffers = tuple[Any, Any, Any]
+Buffers = Sequence[Any]
+"""Of A, B and C."""
 Starts = tuple[int, int, int]
 
 
@@ -37,7 +38,7 @@ def offsets_along(axes: Sequence[Axis]) -> NDArray[np.int64]:
 
 
 def run_strided(
-    launcher: Launcher,
+    launcher: Launching,
     product: Product,
     plan: Plan,
     buffers: Buffers,
@@ -55,7 +56,7 @@ def run_strided(
 
 
 def run_listed(
-    launcher: Launcher,
+    launcher: Launching,
     plan: Plan,
     buffers: Buffers,
     starts: Starts,

@@ -13,7 +13,7 @@ from kernelgate.kernels.gemm.hopper_views import Placement, View, outer_axes, pl
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import ACTIVATIONS
-from kernelgate.runtime.launcher import Launch, Launcher, Waited
+from kernelgate.runtime.launcher import Launch, Launching, Waited
 from kernelgate.runtime.programs import KernelSpec, Source
 
 # As many as a compute unit holds.
@@ -44,7 +44,7 @@ class HopperLaunches(NamedTuple):
 
     def enqueue(
         self,
-        launcher: Launcher,
+        launcher: Launching,
         buffers: tuple[Any, Any, Any, Any, Any],
         call: programs.Call,
         scalars: bytes,

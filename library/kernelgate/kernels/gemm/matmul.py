@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -17,6 +18,8 @@ from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import PLANS_KEPT
 from kernelgate.runtime import arrays
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher, Launching, Waited
 
 
 def matmul(
@@ -28,20 +31,26 @@ def matmul(
     wait_for: Sequence[cl.Event] | None = None,
 ) -> Array:
     """`a @ b` as in numpy: stacks broadcast, and a vector counts as one row of a, or one column of b."""
-    launcher = arrays.launcher_of(a, "a")
+    return run_call(arrays.launcher_of(a, "a"), _prepare, (a, b), out, (variant,), wait_for)[0]
+
+
+def _prepare(launcher: Launcher, sources: tuple[Array, Array], out: Array | None, variant: str) -> Prepared:
+    a, b = sources
     a_start, b_start = arrays.element_offset(a, "a", launcher), arrays.element_offset(b, "b", launcher)
     dtype = a.dtype
     if b.dtype != dtype:
         raise TypeError(f"b has dtype {b.dtype}, but a has {dtype}")
     GEMM.check(variant)
     layout, planned = _plan(a.shape, a.strides, b.shape, b.strides, dtype, variant, launcher.traits)
-    target, start, waited = arrays.open_result(launcher, layout, out, (a, b), wait_for)
-    event = None
-    if planned is not None:
-        product, plan, scalars = planned
-        buffers, starts = (a.base_data, b.base_data, target), (a_start, b_start, start)
-        event = feeding.run_strided(launcher, product, plan, buffers, starts, scalars, waited)
-    return arrays.close_result(launcher, layout, out, target, event, waited)
+    starts = a_start, b_start, arrays.result_start(launcher, layout, out, sources)
+    if planned is None:
+        return Prepared(None, layout)
+    product, plan, scalars = planned
+
+    def run(launcher: Launching, buffers: Sequence[Any], _: bytes, waited: Waited) -> cl.Event:
+        return feeding.run_strided(launcher, product, plan, buffers, starts, scalars, waited)
+
+    return Prepared(run, layout)
 
 
 @functools.lru_cache(maxsize=PLANS_KEPT)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.launches import Launches
 from kernelgate.kernels.gemm.programs import Call, pack_call
-from kernelgate.runtime.launcher import Launcher, Waited
+from kernelgate.runtime.launcher import Launching, Waited
 from kernelgate.runtime.ptx import HopperBuildError
 
 BIAS_LOAD = 8
@@ -21,7 +21,7 @@ _MOST_COPY_BYTES = 1 << 30
 
 
 def enqueue(
-    launcher: Launcher,
+    launcher: Launching,
     launches: Launches,
     buffers: tuple[Any, Any, Any, Any, Any],
     call: Call,

@@ -80,6 +80,10 @@ def _flat_start(array: Array, name: str, launcher: Launcher) -> int:
     return start
 
 
+def shares_memory(a: Array, b: Array, c: Array) -> bool:
+    return arrays.share_buffer(a, c) | arrays.share_buffer(b, c)
+
+
 def refuse_aliasing(
     name: str, read: Storage, read_at: Offsets, written: Storage, written_at: Offsets
 ) -> None:

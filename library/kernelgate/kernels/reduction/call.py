@@ -16,7 +16,8 @@ from kernelgate.kernels.reduction.variants import REDUCE, Plan
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.limits import FLOATS, PLANS_KEPT, REDUCTIONS
 from kernelgate.runtime import arrays
-from kernelgate.runtime.launcher import Launcher, Waited
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher, Launching, Waited
 
 
 def reduce(
@@ -30,20 +31,36 @@ def reduce(
     wait_for: Sequence[cl.Event] | None = None,
 ) -> Array:
     """Reduces `x` over `axis` with "max", "min", "sum", "prod" or "mean", as numpy does, on x's queue."""
-    launcher = arrays.launcher_of(x, "x")
+    axes = axis if axis is None or type(axis) is int else _integer_axes(axis)
+    settings = op, axes, bool(keepdims), variant
+    return run_call(arrays.launcher_of(x, "x"), _prepare, (x,), out, settings, wait_for)[0]
+
+
+def _prepare(
+    launcher: Launcher,
+    sources: tuple[Array],
+    out: Array | None,
+    op: str,
+    axes: int | tuple[int, ...] | None,
+    keepdims: bool,
+    variant: str,
+) -> Prepared:
+    (x,) = sources
     offset = arrays.element_offset(x, "x", launcher)
     if op not in REDUCTIONS:
         raise ValueError(f"op must be one of {', '.join(REDUCTIONS)}, not {op!r}")
     REDUCE.check(variant)
-    axes = axis if axis is None or type(axis) is int else _integer_axes(axis)
-    layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, bool(keepdims), variant, launcher.traits)
-    target, start, waited = arrays.open_result(launcher, layout, out, (x,), wait_for)
-    event = enqueue(launcher, passes, (x.base_data, target), (offset, start), waited) if passes else None
-    return arrays.close_result(launcher, layout, out, target, event, waited)
+    layout, passes = _plan(op, x.dtype, x.shape, x.strides, axes, keepdims, variant, launcher.traits)
+    starts = offset, arrays.result_start(launcher, layout, out, sources)
+
+    def run(launcher: Launching, buffers: Sequence[Any], _: bytes, waited: Waited) -> cl.Event:
+        return enqueue(launcher, passes, buffers, starts, waited)
+
+    return Prepared(run if passes else None, layout)
 
 
 def enqueue(
-    launcher: Launcher,
+    launcher: Launching,
     passes: Plan,
     buffers: Sequence[Any],
     starts: Sequence[int],

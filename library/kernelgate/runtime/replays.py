@@ -1,0 +1,99 @@
+"""Captures the launches that a call makes, so that the same call on other buffers only has to replay them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from kernelgate.runtime.bindings import Binding, Varying
+from kernelgate.runtime.launcher import Launch, Launcher, Launching, Waited
+from kernelgate.runtime.ptx import HopperBuildError
+
+Enqueue = Callable[[Launching, Sequence[Any], bytes, Waited], cl.Event]
+"""Takes a call's buffers and its scalars. It may only pass a buffer on to launches."""
+
+_MOST_STEPS = 64
+
+
+class Step(NamedTuple):
+    """A captured launch."""
+
+    launch: Launch
+    repeats: int
+    binding: Binding
+    allocations: list[tuple[int, int]]
+    """The place among the call's values, and the size, of each scratch buffer that it is first to use."""
+    releases: list[int]
+    """The places of those that it is last to use."""
+
+
+class _NotReplayableError(Exception):
+    """The call uploads something, takes its scalars apart, or makes too many launches to keep."""
+
+
+class _Capture:
+    """Stands in for a launcher, and notes the launches in place of making them."""
+
+    def __init__(self, launcher: Launcher, buffers: int, scalars: bytes) -> None:
+        self._launcher, self._scalars = launcher, scalars
+        self._first_scratch = 1 + buffers
+        self._sizes: list[int] = []
+        self._launches: list[tuple[Launch, int, list[Any]]] = []
+
+    @property
+    def builds_for_hopper(self) -> bool:
+        return self._launcher.builds_for_hopper
+
+    @property
+    def tickets(self) -> cl.Buffer:
+        return self._launcher.tickets
+
+    @property
+    def workspace(self) -> cl.Buffer:
+        return self._launcher.workspace
+
+    def give_up_hopper(self, error: HopperBuildError) -> None:
+        self._launcher.give_up_hopper(error)
+
+    def allocate(self, size: int, what: str) -> Varying:
+        self._launcher.check_allocation(size, what)
+        self._sizes.append(size)
+        return Varying(self._first_scratch + len(self._sizes) - 1)
+
+    def upload(self, host: bytes, what: str) -> Any:
+        raise _NotReplayableError
+
+    def launch(
+        self, launch: Launch, arguments: Sequence[Any], wait_for: Waited = None, repeats: int = 1
+    ) -> Any:
+        if self._scalars:
+            if not any(each is self._scalars for each in arguments):
+                raise _NotReplayableError
+            arguments = [Varying(0) if each is self._scalars else each for each in arguments]
+        if len(self._launches) == _MOST_STEPS:
+            raise _NotReplayableError
+        if self._launcher.traits.has_wgmma:
+            self._launcher.kernel(launch.kernel, launch.group_size)  # While the caller can still fall back.
+        self._launches.append((launch, repeats, [*arguments, launch.geometry]))
+
+    def steps(self) -> list[Step]:
+        steps = [Step(launch, repeats, Binding(given), [], []) for launch, repeats, given in self._launches]
+        users: dict[int, list[Step]] = {}
+        for step, (_, _, given) in zip(steps, self._launches, strict=True):
+            for each in given:
+                if type(each) is Varying and each.place >= self._first_scratch:
+                    users.setdefault(each.place, []).append(step)
+        for place, using in users.items():
+            using[0].allocations.append((place, self._sizes[place - self._first_scratch]))
+            using[-1].releases.append(place)
+        return steps
+
+
+def capture(launcher: Launcher, enqueue: Enqueue, buffers: int, scalars: bytes) -> list[Step] | None:
+    """None if the call must make its launches afresh each time. Nothing is launched."""
+    captured = _Capture(launcher, buffers, scalars)
+    try:
+        enqueue(captured, [Varying(1 + index) for index in range(buffers)], scalars, None)
+    except _NotReplayableError:
+        return None
+    return captured.steps()
