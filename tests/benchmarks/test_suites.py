@@ -203,7 +203,7 @@ def test_a_wrong_result_gets_no_time(monkeypatch, kind, case, name, broken):
 def test_a_call_that_writes_nothing_does_not_pass_on_the_last_result(monkeypatch):
     reduce.Reduce().setup("small-32x1024", "auto")
     monkeypatch.setattr(
-        "kernelgate.kernels.reduction.call.enqueue", lambda launcher, *_: cl.enqueue_marker(launcher.queue)
+        "kernelgate.runtime.launcher.Launcher.launch", lambda launcher, *_: cl.enqueue_marker(launcher.queue)
     )
     with pytest.raises(workloads.WrongResultError, match="the first is nan"):
         reduce.Reduce().setup("small-32x1024", "tree")

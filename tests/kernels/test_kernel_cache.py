@@ -83,7 +83,7 @@ def test_threads_dispatch_and_execute_at_once_across_the_static_boundary(fresh, 
     assert all(handles == results[0][0] for handles, _ in results)
     assert len(cache.cache_for(fresh.context).entries) == first + count
     assert cache.cache_for(fresh.context).lookups.keys() == {"auto", variant}
-    assert len({kernel.int_ptr for _, kernels in results for kernel in kernels}) == threads
+    assert len({own.kernel.int_ptr for _, kernels in results for own in kernels}) == threads
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from pyopencl.array import Array
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+_COMPLETE = cl.command_execution_status.COMPLETE
 
 Described = tuple[tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any]], ...]
 """Each array's shape, strides in bytes, and dtype."""
@@ -39,9 +41,9 @@ def launcher_of(array: Array, name: str) -> Launcher:
     """The launcher of the queue that `array` carries."""
     if not isinstance(array, Array):
         raise _not_an_array(array, name)
-    if array.queue is None:
+    if (queue := array.queue) is None:
         raise ValueError(f"{name} has no queue: pass {name}.with_queue(queue)")
-    return launcher_for(array.queue)
+    return launcher_for(queue)
 
 
 def element_offset(array: Array, name: str, launcher: Launcher) -> int:
@@ -162,6 +164,15 @@ def mark_written(array: Array, event: cl.Event, waited: Sequence[cl.Event]) -> N
         if earlier in events:
             events.remove(earlier)
     events.append(event)
+
+
+def forget_finished_copies(given: Sequence[Array]) -> None:
+    """An uploaded array keeps the event of its copy, over which a driver would take time in every call."""
+    for array in given:
+        for event in array.events[:]:
+            if type(event) is cl.NannyEvent and event.command_execution_status == _COMPLETE:
+                with suppress(ValueError):  # Another thread came first.
+                    array.events.remove(event)
 
 
 def _byte_span(array: Array) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Sets a kernel's arguments again, less those that it still holds from the same launch."""
+"""A captured launch's arguments, of which a kernel that has just run it needs only the buffers again."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -26,15 +26,17 @@ class Varying(NamedTuple):
 
 
 class Binding:
-    """The arguments of a captured launch, for one thread."""
+    """The arguments and the sizes of a captured launch, for one thread."""
 
-    __slots__ = ("_arguments", "_buffers", "_token", "_varying", "kernels")
+    __slots__ = ("_arguments", "_varying", "buffers", "group", "items", "kernels", "token")
 
-    def __init__(self, arguments: Sequence[Any]) -> None:
+    def __init__(self, arguments: Sequence[Any], groups: int, group_size: int) -> None:
         self._arguments = list(arguments)
         self._varying = [(index, each.place) for index, each in enumerate(arguments) if type(each) is Varying]
-        self._buffers = [(index, place) for index, place in self._varying if place]
-        self._token = object()  # A kernel outlives the binding, and must not keep its buffers alive.
+        self.buffers = [(index, place) for index, place in self._varying if place]
+        self.items, self.group = (groups * group_size,), (group_size,)
+        self.token = object()
+        """Stands for the binding in a kernel, which outlives it and must not keep its buffers alive."""
         self.kernels: list[KernelObject | None] = [None, None]
         """On the queue's device and on the inline one, once the launch has run there."""
 
@@ -44,12 +46,7 @@ class Binding:
             arguments[index] = values[place]
         return arguments
 
-    def bind(self, own: KernelObject, values: Sequence[Any]) -> None:
-        kernel = own.kernel
-        if own.holder is self._token and own.scalars == values[0]:
-            for index, place in self._buffers:
-                kernel.set_arg(index, values[place])
-        else:
-            own.holder = None
-            kernel.set_args(*self.arguments(values))
-            own.holder, own.scalars = self._token, values[0]
+    def set_all(self, own: KernelObject, values: Sequence[Any]) -> None:
+        own.holder = None
+        own.kernel.set_args(*self.arguments(values))
+        own.holder, own.scalars = self.token, values[0]

@@ -7,10 +7,12 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
-from kernelgate.planning.limits import PLANS_KEPT
 from kernelgate.runtime import arrays
 from kernelgate.runtime.launcher import Launcher, Waited
 from kernelgate.runtime.replays import Enqueue, Step, capture
+
+CALLS_KEPT = 4096
+"""By each thread, for each queue and each `Mlp`."""
 
 
 class Prepared(NamedTuple):
@@ -25,8 +27,8 @@ class Prepared(NamedTuple):
     may_replay: bool = True
 
 
-_Known = tuple[Enqueue | None, arrays.DenseLayout, Callable[..., bytes] | None, list[Any] | None, list[None]]
-"""A prepared call, its steps, and room among its values for their scratch. A plain tuple unpacks faster."""
+_Known = tuple[Enqueue | None, arrays.DenseLayout, Callable[..., bytes] | None, list[Step] | None, list[None]]
+"""A prepared call, its steps, and room among its values for their scratch buffers."""
 
 
 def run_call(
@@ -49,10 +51,8 @@ def run_call(
     values: list[Any] = [b""]
     waited = [] if wait_for is None else arrays.dependencies(wait_for, ())
     queue, has_sub_buffer = launcher.queue, False
-    # Each step before the first launch adds to the call's time, so this loop calls no function of ours.
     for array in sources if out is None else (*sources, out):
-        is_plain = type(array) is Array and array.queue is queue
-        if not (is_plain or (isinstance(array, Array) and array.context == launcher.context)):
+        if (type(array) is not Array or array.queue is not queue) and not _is_usable(array, launcher):
             prepare(launcher, sources, out, *settings)  # It refuses the array by name.
         key += array.shape, array.strides, array.dtype, array.offset
         waited += array.events
@@ -69,7 +69,7 @@ def run_call(
         known = None
     if known is None:
         known = _learn(launcher, prepare, sources, out, settings, numbers)
-        if len(known_calls) >= PLANS_KEPT:
+        if len(known_calls) >= CALLS_KEPT:
             known_calls.clear()
         known_calls[key] = known
 
@@ -79,7 +79,7 @@ def run_call(
     if out is None:
         values.append(launcher.pool.allocate(layout.bytes) if layout.size else None)
     target = values[-1]
-    if steps is not None:
+    if steps:
         values += scratch
         pending: Waited = waited
         for launch, repeats, binding, allocations, releases in steps:
@@ -93,10 +93,16 @@ def run_call(
         event = enqueue(launcher, values[1:], values[0], waited)
     else:
         event = cl.enqueue_marker(launcher.queue, wait_for=waited)
+    if cl.NannyEvent in map(type, waited):
+        arrays.forget_finished_copies(sources)
     if out is None:
         return arrays.new_result(launcher, layout, target, event), event
     arrays.mark_written(out, event, waited)
     return out, event
+
+
+def _is_usable(array: Array, launcher: Launcher) -> bool:
+    return isinstance(array, Array) and array.context == launcher.context
 
 
 def _learn(
@@ -110,6 +116,5 @@ def _learn(
     enqueue, layout, pack, may_replay = prepare(launcher, sources, out, *settings)
     scalars = pack(*numbers) if pack else b""
     steps = capture(launcher, enqueue, len(sources) + 1, scalars) if enqueue and may_replay else None
-    steps = steps and [tuple(step) for step in steps]
     last = max((place for *_, releases in steps or () for place in releases), default=0)
     return enqueue, layout, pack, steps, [None] * (last - len(sources) - 1)

@@ -23,12 +23,11 @@ _PROBE_SECONDS = 10
 # In the flags of /proc/self/stat, which are its seventh field after the program's name.
 _FORKED_WITHOUT_EXEC = 0x40
 
-_is_open = _is_forked = _is_dead = False
+_is_open = _is_forked = is_dead = False
 
 
 def refuse_if_dead() -> None:
-    """Cheap enough for every call."""
-    if _is_dead:
+    if is_dead:
         raise DeviceError(_MESSAGE)
 
 
@@ -53,7 +52,7 @@ def explaining_refusals() -> Iterator[None]:
 @functools.cache
 def require_live_driver(device: cl.Device) -> None:
     """The parent may have opened OpenCL without this library, so a forked process tries one command."""
-    global _is_dead
+    global is_dead
     if not _was_forked():
         return
     with explaining_refusals():
@@ -63,7 +62,7 @@ def require_live_driver(device: cl.Device) -> None:
     queue.flush()
     deadline = time.monotonic() + _PROBE_SECONDS
     while event.command_execution_status > cl.command_execution_status.COMPLETE:
-        _is_dead = time.monotonic() > deadline
+        is_dead = time.monotonic() > deadline
         refuse_if_dead()
         time.sleep(0.001)
 
@@ -77,8 +76,8 @@ def _was_forked() -> bool:
 
 
 def _after_fork() -> None:
-    global _is_forked, _is_dead
-    _is_forked, _is_dead = True, _is_open
+    global _is_forked, is_dead
+    _is_forked, is_dead = True, _is_open
 
 
 os.register_at_fork(after_in_child=_after_fork)

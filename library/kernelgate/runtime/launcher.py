@@ -17,8 +17,8 @@ from pyopencl.tools import PooledBuffer
 from kernelgate.planning import UnsupportedError
 from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.limits import LARGEST_COUNT
+from kernelgate.runtime import forks
 from kernelgate.runtime.bindings import Binding, KernelObject
-from kernelgate.runtime.forks import note_opening, refuse_if_dead, require_live_driver
 from kernelgate.runtime.inline import IN_USE, has_stack_for_kernels, inline_queue_for
 from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
@@ -98,8 +98,8 @@ class Launcher:
         if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             # Scratch memory is reused as soon as its last launch is enqueued.
             raise ValueError("queue must be an in-order queue")
-        note_opening()
-        require_live_driver(queue.device)
+        forks.note_opening()
+        forks.require_live_driver(queue.device)
         self.queue = queue
         self.context = queue.context
         self.traits = read_traits(queue)
@@ -149,17 +149,18 @@ class Launcher:
     ) -> cl.Event:
         """The arguments make the kernel do the launch's work `repeats` times.
 
-        With a `binding`, they are the values of the call from which it was captured.
+        With a `binding`, they are a call's values. A GPU waits for all that comes before the enqueue, so the
+        usual course calls no function of ours until then.
         """
-        spec, groups, group_size, geometry, microseconds = launch
-        thread, queue = self.thread, self.queue
-        refuse_if_dead()
+        if forks.is_dead:
+            forks.refuse_if_dead()
         if wait_for and wait_for[-1] is self._last:
             wait_for = wait_for[:-1]  # The queue is in order, and a driver takes time over each event.
-        is_inline = False
+        queue, is_inline = self.queue, False
         if (inline := self._inline) is not None:
+            thread = self.thread
             thread.ran_inline = is_inline = (
-                microseconds * (repeats or 1) < thread.inline_microseconds
+                launch.microseconds * (repeats or 1) < thread.inline_microseconds
                 and not inline.unfinished
                 # Or the course of a call would depend on how soon PoCL's threads finish its earlier launches.
                 and (wait_for is not None or thread.ran_inline)
@@ -170,23 +171,28 @@ class Launcher:
                 queue, wait_for = inline.queue, None
         try:
             if binding is None:
-                own = thread.kernels.get((spec, group_size, is_inline)) or self.kernel(
-                    spec, group_size, is_inline
-                )
+                spec, groups, group_size, geometry, _ = launch
+                key, items, group = (spec, group_size, is_inline), (groups * group_size,), (group_size,)
+                own = self.thread.kernels.get(key) or self.kernel(*key)
                 own.holder = None
                 own.kernel.set_args(*arguments, geometry)
             else:
-                own = binding.kernels[is_inline] or self.kernel(spec, group_size, is_inline)
-                binding.kernels[is_inline] = own
-                binding.bind(own, arguments)
-            self._last = event = cl.enqueue_nd_range_kernel(
-                queue, own.kernel, (groups * group_size,), (group_size,), None, wait_for
-            )
+                items, group = binding.items, binding.group
+                if (held := binding.kernels[is_inline]) is None:
+                    held = binding.kernels[is_inline] = self.kernel(
+                        launch.kernel, launch.group_size, is_inline
+                    )
+                if (own := held).holder is binding.token and own.scalars == arguments[0]:
+                    for index, place in binding.buffers:
+                        own.kernel.set_arg(index, arguments[place])
+                else:
+                    binding.set_all(own, arguments)
+            self._last = event = cl.enqueue_nd_range_kernel(queue, own.kernel, items, group, None, wait_for)
         finally:
             if is_inline:
                 IN_USE.release()
-        if thread.recorded is not None:
-            thread.recorded.append(event)
+        if (recorded := self.thread.recorded) is not None:
+            recorded.append(event)
         return event
 
     @contextmanager

@@ -5,7 +5,7 @@ import threading
 import pyopencl as cl
 from pyopencl.tools import ImmediateAllocator, MemoryPool, PooledBuffer
 
-from kernelgate.runtime.forks import refuse_if_dead
+from kernelgate.runtime import forks
 
 
 class Pool(MemoryPool):
@@ -20,7 +20,8 @@ class Pool(MemoryPool):
         self._queue, self._lock = queue, threading.RLock()  # A signal's handler may allocate too.
 
     def allocate(self, size: int) -> PooledBuffer:
-        refuse_if_dead()
+        if forks.is_dead:
+            forks.refuse_if_dead()
         with self._lock:
             managed = self.managed_bytes
             buffer = MemoryPool.allocate(self, size)

@@ -1,7 +1,7 @@
 """Captures the launches that a call makes, so that the same call on other buffers only has to replay them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyopencl as cl
 
@@ -15,16 +15,11 @@ Enqueue = Callable[[Launching, Sequence[Any], bytes, Waited], cl.Event]
 _MOST_STEPS = 64
 
 
-class Step(NamedTuple):
-    """A captured launch."""
+Step = tuple[Launch, int, Binding, list[tuple[int, int]], list[int]]
+"""A captured launch, its repeats, its binding, and the scratch buffers that it is first and last to use.
 
-    launch: Launch
-    repeats: int
-    binding: Binding
-    allocations: list[tuple[int, int]]
-    """The place among the call's values, and the size, of each scratch buffer that it is first to use."""
-    releases: list[int]
-    """The places of those that it is last to use."""
+Those go by their places among the call's values, and the first have sizes. A plain tuple unpacks faster.
+"""
 
 
 class _NotReplayableError(Exception):
@@ -77,15 +72,19 @@ class _Capture:
         self._launches.append((launch, repeats, [*arguments, launch.geometry]))
 
     def steps(self) -> list[Step]:
-        steps = [Step(launch, repeats, Binding(given), [], []) for launch, repeats, given in self._launches]
-        users: dict[int, list[Step]] = {}
-        for step, (_, _, given) in zip(steps, self._launches, strict=True):
+        steps: list[Step] = [
+            (launch, repeats, Binding(given, launch.groups, launch.group_size), [], [])
+            for launch, repeats, given in self._launches
+        ]
+        lives: dict[int, list[tuple[list[tuple[int, int]], list[int]]]] = {}
+        for (*_, allocations, releases), (*_, given) in zip(steps, self._launches, strict=True):
             for each in given:
                 if type(each) is Varying and each.place >= self._first_scratch:
-                    users.setdefault(each.place, []).append(step)
-        for place, using in users.items():
-            using[0].allocations.append((place, self._sizes[place - self._first_scratch]))
-            using[-1].releases.append(place)
+                    lives.setdefault(each.place, []).append((allocations, releases))
+        for place, life in lives.items():
+            (allocations, _), (_, releases) = life[0], life[-1]
+            allocations.append((place, self._sizes[place - self._first_scratch]))
+            releases.append(place)
         return steps
 
 
