@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from calibration import fitting
-from calibration.tile_sweep import Bench, Shape, open_hopper, seeded_shapes
+from calibration.tile_sweep import Bench, Shape, build_all, open_hopper, seeded_shapes
 from kernelgate.kernels.elements import dtype_named
 from kernelgate.kernels.gemm import hopper_choice, launches
 from kernelgate.kernels.gemm.hopper_choice import RATES, TILES, Cost, Rates
-from kernelgate.kernels.gemm.hopper_launches import hopper_launches
+from kernelgate.kernels.gemm.hopper_launches import hopper_kernel, hopper_launches
 from kernelgate.kernels.gemm.hopper_tiles import Schedule, Tile, schedules
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
@@ -41,6 +41,11 @@ def shapes_for(dtype: str, seed: int) -> list[Shape]:
 
 
 def sweep(bench: Bench, shapes: Sequence[Shape], device: DeviceTraits) -> Iterator[dict[Choice, float]]:
+    products = [shape.product(bench.dtype) for shape in shapes]
+    build_all(
+        bench.backend.queue,
+        (hopper_kernel(each, device, tile) for each in products for tile in hopper_choice.tiles_for(each)),
+    )
     for shape in shapes:
         product = shape.product(bench.dtype)
         least = _SMALL_TILE if min(shape.m, shape.n) >= 1024 and shape.m * shape.n > _LARGE_RESULT else 0
@@ -56,22 +61,17 @@ def sweep(bench: Bench, shapes: Sequence[Shape], device: DeviceTraits) -> Iterat
 
 def unpacked(values: Sequence[float]) -> tuple[Rates, dict[Tile, Cost]]:
     rest = iter(values[len(RATES) :])
-    costs = {tile: Cost(*itertools.islice(rest, _cost_count(tile))) for tile in TILES}
+    costs = {tile: Cost(*itertools.islice(rest, len(Cost._fields))) for tile in TILES}
     return Rates(*values[: len(RATES)]), costs
 
 
 def fit(timings: fitting.Timings[Choice], device: DeviceTraits) -> tuple[Rates, dict[Tile, Cost]]:
-    first = [*RATES, *(value for tile, cost in TILES.items() for value in cost[: _cost_count(tile)])]
+    first = [*RATES, *(value for cost in TILES.values() for value in cost)]
     return unpacked(fitting.fit(timings, lambda values: model(*unpacked(values), device), first))
 
 
 def model(rates: Rates, costs: dict[Tile, Cost], device: DeviceTraits) -> fitting.Model[Choice]:
     return lambda choice: hopper_choice.microseconds(choice[1], choice[0], device, rates, costs)
-
-
-def _cost_count(tile: Tile) -> int:
-    """Tensor cores read either order at one speed."""
-    return 2 if tile.uses_tensor_cores else 4
 
 
 def main() -> None:
@@ -85,7 +85,7 @@ def main() -> None:
     rates, costs = fit(seen, device)
     print(f"RATES = Rates{tuple(rates)}")
     for tile, cost in costs.items():
-        print(f"    Tile{tile[: 2 if tile.uses_tensor_cores else 3]}: Cost{cost[: _cost_count(tile)]},")
+        print(f"    Tile{tile[: 2 if tile.uses_tensor_cores else 3]}: Cost{tuple(cost)},")
     fitting.print_regrets(unseen, model(rates, costs, device), model(RATES, TILES, device))
 
 

@@ -1,7 +1,8 @@
 """Times GPU tiles on many shapes, with each number of groups sharing K, by the device's clock."""
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -72,16 +73,17 @@ def open_hopper() -> tuple[backends.OpenCl, DeviceTraits]:
     return backend, device
 
 
+def build_all(queue: cl.CommandQueue, kernels: Iterable[programs.KernelSpec]) -> None:
+    build = functools.partial(programs.build_program, queue.context, queue.device)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda each: build(*each), {(kernel.sources, kernel.options) for kernel in kernels}))
+
+
 def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape]) -> Iterator[Timing]:
     backend = backends.opencl(profiled=True)
     queue, traits = backend.queue, launcher_for(backend.queue).traits
-
-    def build(tile: gpu_tiles.Tile) -> None:
-        kernel = launches.gpu_launches(shapes[0].product(dtype_of(tile)), traits, tile, 1).steps[0].kernel
-        programs.build_program(queue.context, queue.device, kernel.sources, kernel.options)
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(build, tiles))
+    first = (launches.gpu_launches(shapes[0].product(dtype_of(tile)), traits, tile, 1) for tile in tiles)
+    build_all(queue, (each.steps[0].kernel for each in first))
     for dtype in dict.fromkeys(map(dtype_of, tiles)):
         bench = Bench(backend, dtype)
         for shape in shapes:

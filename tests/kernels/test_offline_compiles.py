@@ -157,7 +157,7 @@ def hopper_launches():
         dtype = np.dtype(("float16", ml_dtypes.bfloat16)[index % 2] if tile.uses_tensor_cores else "float32")
         a, b = (gemm.Operand(dtype, *[(512, 1), (1, 512)][index >> side & 1]) for side in (0, 1))
         product = gemm.Product(512, 512, 512, a, b, dtype if index % 3 else np.dtype("float32"), 512)
-        yield gemm_hopper.hopper_launches(product, devices.HOPPER, Schedule(tile, (False, False), 1)).product
+        yield gemm_hopper.hopper_launches(product, devices.HOPPER, Schedule(tile, 1)).product
     for width, consumers in ((64, 3), (128, 2), (256, 2), (80, 1)):
         rows = View((999, width), (width, 1))
         problem = describe([rows] * 3, rows.shape, np.dtype("float16"), 1.0, 64)

@@ -47,11 +47,12 @@ INLINE void write_map(global uchar* map, uint draft, const Tensor* tensor) {
         set_stride(draft, 2, tensor->strides[2]);
 #if INPUT_BYTES == 2
         set_field("elemtype", draft, "1");  // u16
+        set_field("swizzle_mode", draft, "3");  // 128 bytes.
 #else
         set_field("elemtype", draft, "2");  // u32
+        set_field("swizzle_mode", draft, "0");  // None.
 #endif
         set_field("interleave_layout", draft, "0");  // None.
-        set_field("swizzle_mode", draft, "3");       // 128 bytes.
         set_field("fill_mode", draft, "0");          // Zeros.
     }
     sync_warp();

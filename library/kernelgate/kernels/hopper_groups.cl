@@ -1,8 +1,8 @@
 // A warp-specialised work-group on Hopper: its roles, its local memory, and the barriers of its ring of buffers.
 // runtime/ptx.py says why these instructions stand behind a mark.
 //
-// Local memory goes by its 32-bit addresses here. It holds matrices as panels: lines of PANEL_WIDTH numbers, with
-// the 128-byte swizzle, from a multiple of SWIZZLE_BYTES on.
+// Local memory goes by its 32-bit addresses here. It holds matrices as panels: lines of PANEL_WIDTH numbers, from
+// a multiple of SWIZZLE_BYTES on. Those of 16-bit floats have the 128-byte swizzle.
 
 #define HOPPER "//sm_90a "
 #define LINE_BYTES 128
@@ -50,6 +50,12 @@ INLINE void await_phase(uint at, uint parity) {
                      ::"r"(at), "r"(parity) : "memory");
 }
 
+// For a whole warp.
+INLINE void arrive_once(uint at) {
+    if (get_local_id(0) % 32) return;
+    __asm__ volatile(HOPPER "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(at) : "memory");
+}
+
 INLINE void arrive_expecting(uint at, uint bytes) {
     __asm__ volatile(HOPPER "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(at), "r"(bytes) : "memory");
 }
@@ -84,8 +90,4 @@ INLINE uint await_buffer(const Ring* ring) {
     return current_buffer(ring);
 }
 
-// For a whole warp.
-INLINE void release_buffer(const Ring* ring, uint slot) {
-    if (get_local_id(0) % 32) return;
-    __asm__ volatile(HOPPER "mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(emptied(ring, slot)) : "memory");
-}
+INLINE void release_buffer(const Ring* ring, uint slot) { arrive_once(emptied(ring, slot)); }

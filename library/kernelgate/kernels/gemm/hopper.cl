@@ -99,6 +99,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(HOPP
     } else if (warp == CONSUMER_WARPS) {
         first = find_start(get_group_id(0), &call, &g);  // Its divisions take as long as the maps.
     } else if (warp == CONSUMER_WARPS + 1 && lane < STAGES) {
+#if TRANSPOSES
+        open_barrier(transposed(&ring, lane), TRANSPOSING_WARPS);
+#endif
         open_slot(&ring, lane);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -106,6 +109,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void product(HOPP
     if (warp >= CONSUMER_WARPS) {
         become_producer();
         if (get_local_id(0) == 32 * CONSUMER_WARPS) produce(&ring, maps, first, &call, &g);
+#if TRANSPOSES
+        if (warp > CONSUMER_WARPS) each_job(index, &g) {
+            const Job job = find_job(index, &call, &g);
+            transpose_blocks(&ring, warp - CONSUMER_WARPS - 1, job.end - job.first);
+        }
+#endif
     } else {
         become_consumer();
         start_writing(&writer);

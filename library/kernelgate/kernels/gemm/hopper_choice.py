@@ -18,9 +18,6 @@ class Cost(NamedTuple):
 
     turn: float
     store: float
-    a_along_k: float = 0
-    b_along_k: float = 0
-    """What a turn in float32 takes longer where that operand's lines run along K."""
 
 
 class Rates(NamedTuple):
@@ -40,12 +37,14 @@ class Rates(NamedTuple):
     """Of the partial sums that one group reads or writes."""
     copy: float
     copied_megabyte: float
+    transposed_line: float
+    """What a turn in float32 takes longer for each row or column whose line runs along K."""
     stored_by_lanes: float
     """For a million sums, where the copy engine cannot store them."""
 
 
-# Fitted on an H200 by `python -m calibration.hopper_products`.
-RATES = Rates(2.62, 0.000572, 0.00125, 0.00287, 0.277, 1.69, 7.67, 6.35, 0.626, 126.0)
+# Fitted by `python -m calibration.hopper_products`, on an H200, and for float32 on an H100.
+RATES = Rates(2.62, 0.000572, 0.00125, 0.00287, 0.277, 1.69, 7.67, 6.35, 0.626, 0.000592, 126.0)
 TILES = {
     Tile(64, 64): Cost(0.0505, 0.332),
     Tile(64, 128): Cost(0.074, 0.38),
@@ -57,12 +56,12 @@ TILES = {
     Tile(192, 192): Cost(0.733, 1.15),
     Tile(256, 128): Cost(0.674, 0.849),
     Tile(256, 192): Cost(0.958, 1.85),
-    Tile(64, 64, False): Cost(0.876, 0.928, 0.0218, 0.0905),
-    Tile(64, 128, False): Cost(1.47, 1.32, 0.071, 0.208),
-    Tile(128, 128, False): Cost(2.66, 1.71, 0.0626, 0.344),
-    Tile(128, 192, False): Cost(3.79, 2.98, 0.25, 0.344),
-    Tile(192, 128, False): Cost(3.91, 2.4, 0.252, 0.522),
-    Tile(128, 256, False): Cost(5.22, 3.2, 0.52, 0.375),
+    Tile(64, 64, False): Cost(0.85, 1.09),
+    Tile(64, 128, False): Cost(1.5, 1.65),
+    Tile(128, 128, False): Cost(2.73, 1.92),
+    Tile(128, 192, False): Cost(3.78, 3.41),
+    Tile(192, 128, False): Cost(4.06, 2.74),
+    Tile(128, 256, False): Cost(5.18, 3.94),
 }
 # The host's time for this form's further arguments, and that of a second launch which the first cannot hide.
 _ARGUMENTS_MICROSECONDS, _LAUNCH_MICROSECONDS = 1.0, 2.0
@@ -98,14 +97,15 @@ def faster_than(usual: float, parts: int, product: Product, device: DeviceTraits
     itemsize = product.a.dtype.itemsize
     if product.k * itemsize < hopper.LINE_BYTES:  # Its one turn would mostly multiply zeros.
         return None
-    loss = _GATHERING_SHARES[itemsize] * sum(each.needs_copy for each in placements(product))
+    copies = sum(each.needs_copy for each in placements(product))
+    loss = _GATHERING_SHARES[itemsize] * copies
     reading = product.operand_bytes / 1e6 * _USUAL_MEGABYTE
     usual = hopper.overlapped(usual * (1 + loss), reading) + _LAUNCH_MICROSECONDS * (parts > 1)
     if usual < RATES.start + _ARGUMENTS_MICROSECONDS:
         return None
     schedule = choose_schedule(product, device)
     own = microseconds(schedule, product, device) + _ARGUMENTS_MICROSECONDS
-    return schedule if own + _LAUNCH_MICROSECONDS * any(schedule.copies) < usual else None
+    return schedule if own + _LAUNCH_MICROSECONDS * bool(copies) < usual else None
 
 
 def microseconds(
@@ -116,17 +116,17 @@ def microseconds(
     costs: Mapping[Tile, Cost] = TILES,
 ) -> float:
     """Beyond the launch, for operands that start on a cache line."""
-    product = schedule.arranged(product)
-    (tile, copies, whole, shared, parts), placed = schedule, placements(product)
+    (tile, whole, shared, parts), placed = schedule, placements(product)
     cost, sums = costs[tile], tile.rows * tile.columns / 1e6
+    sides = list(zip(tile[:2], product[:2], (product.a, product.b), placed, strict=True))
     requests = sum(
-        (min(size, extent) if operand.runs_along_k else size) * (1 if is_copied else each.requests_a_line)
-        for size, extent, operand, each, is_copied in zip(
-            tile[:2], product[:2], (product.a, product.b), placed, copies, strict=True
-        )
+        (min(size, extent) if operand.runs_along_k else size)
+        * (1 if each.needs_copy else each.requests_a_line)
+        for size, extent, operand, each in sides
     )
     store = cost.store + (0 if stores_by_map(product) else sums * rates.stored_by_lanes)
-    turn = cost.turn + cost.a_along_k * product.a.runs_along_k + cost.b_along_k * product.b.runs_along_k
+    along_k = sum(size for size, _, operand, _ in sides if operand.runs_along_k)
+    turn = cost.turn + (0 if tile.uses_tensor_cores else along_k * rates.transposed_line)
     copied_rows = min(round_up(product.m, 8), tile.rows) if product.a.runs_along_k else tile.rows
     padding = max(copied_rows - product.m, 0) * rates.padding
 
@@ -139,7 +139,7 @@ def microseconds(
     working += wave(shared * parts, ceil_div(turns(product), parts))
     filled = 4 * sums * min(product.m / tile.rows, 1)
     meeting = rates.meeting + (parts + 1) * filled * rates.met_megabyte if shared else 0
-    copied = sum(each.copy_bytes for each, is_copied in zip(placed, copies, strict=True) if is_copied)
+    copied = sum(each.copy_bytes for each in placed if each.needs_copy)
     copying = rates.copy + copied / 1e6 * rates.copied_megabyte if copied else 0
     reading = product.operand_bytes / 1e6 * rates.megabyte
     return rates.start + copying + hopper.overlapped(working, reading) + meeting

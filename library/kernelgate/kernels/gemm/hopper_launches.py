@@ -74,7 +74,7 @@ class HopperLaunches(NamedTuple):
 
 
 def hopper_launches(product: Product, device: DeviceTraits, schedule: Schedule) -> HopperLaunches:
-    tile, product = schedule.tile, schedule.arranged(product)
+    tile = schedule.tile
     kernel = hopper_kernel(product, device, tile)
     (a, b), (inner, outer) = placements(product), outer_axes(product)
     fields = (
@@ -97,8 +97,8 @@ def hopper_launches(product: Product, device: DeviceTraits, schedule: Schedule) 
     return HopperLaunches(
         Launch(kernel, schedule.groups(device), hopper.group_size(tile.consumers), layout),
         Launch(kernel._replace(name="copy_operands"), copying_groups, device.group_size, layout),
-        a._replace(needs_copy=schedule.copies[0]),
-        b._replace(needs_copy=schedule.copies[1]),
+        a,
+        b,
         schedule.partial_bytes,
         PACKET_BYTES // product.a.dtype.itemsize,
     )
@@ -114,15 +114,15 @@ def hopper_kernel(product: Product, device: DeviceTraits, tile: Tile) -> KernelS
     }
     shared: tuple[Source | str, ...]
     if product.a.dtype == FLOAT32:
-        shared, form = (hopper.GROUPS, hopper.COPIES), "hopper_floats"
+        shared, form = (hopper.GROUPS, hopper.COPIES), ["hopper_transposes", "hopper_floats"]
     else:
-        shared, form = (*hopper.WGMMA, hopper.blocks_product(tile.columns)), "hopper_tensor"
+        shared, form = (*hopper.WGMMA, hopper.blocks_product(tile.columns)), ["hopper_tensor"]
     files = (
         ELEMENTS,
         ACTIVATING,
         TICKETS,
         programs.COMMON,
         *shared,
-        *programs.sources("hopper_operands", form, "hopper_meeting", "hopper"),
+        *programs.sources("hopper_operands", *form, "hopper_meeting", "hopper"),
     )
     return KernelSpec(files, programs.options(product, device, defines), "product", "ppppppppbbb")

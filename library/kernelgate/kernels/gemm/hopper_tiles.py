@@ -1,13 +1,10 @@
 """The Hopper form's tiles, and the ways to share a product out among the compute units."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kernelgate.kernels import hopper
-from kernelgate.kernels.elements import FLOAT32
-from kernelgate.kernels.gemm.hopper_views import Placement, placements
-from kernelgate.kernels.gemm.problem import Operand, Product
+from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.launcher import TICKET_COUNTERS
@@ -41,19 +38,9 @@ class Schedule(NamedTuple):
     """Groups take the whole tiles in waves. The rest are too few for a wave, so `parts` groups share each."""
 
     tile: Tile
-    copies: tuple[bool, bool]
-    """Whether A, and B, are first copied into aligned lines."""
     whole_tiles: int
     shared_tiles: int = 0
     parts: int = 1
-
-    def arranged(self, product: Product) -> Product:
-        """With the orders in which the kernel reads A and B."""
-        a, b = (
-            each._replace(fixed_order=False) if is_copied and _gains_by_transposing(each) else each
-            for each, is_copied in zip((product.a, product.b), self.copies, strict=True)
-        )
-        return product._replace(a=a, b=b)
 
     def groups(self, device: DeviceTraits) -> int:
         return min(self.whole_tiles + self.shared_tiles * self.parts, device.compute_units)
@@ -69,27 +56,12 @@ def turns(product: Product) -> int:
 
 
 def schedules(tiles: Iterable[Tile], product: Product, device: DeviceTraits) -> Iterator[Schedule]:
-    options = [
-        _copy_options(operand, placed)
-        for operand, placed in zip((product.a, product.b), placements(product), strict=True)
-    ]
-    for tile, copies in itertools.product(tiles, itertools.product(options[0], options[1])):
+    for tile in tiles:
         count = tile.count(product)
-        yield Schedule(tile, copies, count)
+        yield Schedule(tile, count)
         rest = count % device.compute_units
         # Each warp of a shared tile takes its tickets from a counter of its own.
         if rest and rest * tile.consumers * hopper.WARPS_A_CONSUMER <= TICKET_COUNTERS:
             most = min(device.compute_units // rest, turns(product) // _FEWEST_TURNS, _MOST_PARTS)
             for parts in sorted({most, most // 2} - {0, 1}):
-                yield Schedule(tile, copies, count - rest, rest, parts)
-
-
-def _copy_options(operand: Operand, placed: Placement) -> tuple[bool, ...]:
-    if placed.needs_copy:
-        return (True,)
-    return (False, True) if _gains_by_transposing(operand) else (False,)
-
-
-def _gains_by_transposing(operand: Operand) -> bool:
-    """Four floats along K arrive in registers of both banks, so half of their products meet a conflict."""
-    return operand.dtype == FLOAT32 and operand.runs_along_k and operand.fixed_order is None
+                yield Schedule(tile, count - rest, rest, parts)
