@@ -22,7 +22,7 @@ _CALL_SECONDS = 0.005
 class CachedWorkload(mlp.MlpWorkload):
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         network, x = self.network(backend), self.on(backend, "x", self.x)
-        return lambda: network(x, variant="fused", cache=variant)  # `auto` may look nothing up.
+        return lambda: network(x, variant="fused", cache=variant)  # A single launch would look nothing up.
 
 
 def lookups_of(call: Call) -> list[int]:

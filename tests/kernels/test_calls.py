@@ -253,5 +253,6 @@ def test_sub_buffers_that_overlap_are_refused(one_queue):
     for x in (part(512), whole):
         with pytest.raises(ValueError, match="sub-buffers that overlap"):
             axpy_strided_batched(one_queue, 1024, 1, x, part(0), 1, 0, 0)
+    axpy_strided_batched(one_queue, 0, 1, whole, part(0), 1, 0, 0)
     axpy_strided_batched(one_queue, 1024, 1, part(1024), part(0), 1, 0, 0).wait()
     assert whole.get()[[1023, 1024]].tolist() == [2, 1]

@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pytest
+from pyopencl.tools import SVMAllocator, SVMPool
 
 from kernelgate.kernels import (
     Mlp,
@@ -20,7 +21,7 @@ from kernelgate.kernels import (
     matmul,
     reduce,
 )
-from kernelgate.runtime import calls, record_launches
+from kernelgate.runtime import calls, known_calls, record_launches, release_memory
 from kernelgate.runtime.launcher import launcher_for
 from tests.support.devices import FORMS, queue_apart, queue_for
 
@@ -153,12 +154,31 @@ def test_a_deep_network_holds_two_layers_outputs_and_its_weights_die_with_it():
         gc.enable()
 
 
-def test_a_thread_keeps_a_bounded_number_of_calls(monkeypatch):
-    monkeypatch.setattr(calls, "CALLS_KEPT", 4)
+def test_a_stream_of_new_offsets_is_seldom_captured_and_a_repeated_call_soon_is(monkeypatch):
+    monkeypatch.setattr(known_calls, "CALLS_KEPT", 4)
+    captured, capture = [], calls.capture
+    monkeypatch.setattr(calls, "capture", lambda *given: captured.append(given) or capture(*given))
     queue = queue_for(FORMS[0])
-    x = cla.to_device(queue, np.arange(10, dtype=np.float32))
-    assert [reduce(x[first : first + 1], "sum").get() for first in [*range(10), 0]] == [*range(10), 0]
-    assert len(launcher_for(queue).thread.known_calls) <= 4
+    x, known = cla.to_device(queue, np.arange(99, dtype=np.float32)), launcher_for(queue).thread.known_calls
+    for firsts, captures in [(range(36), 4 + 2), ([98] * 40, 4 + 2 + 1)]:
+        assert [reduce(x[first : first + 1], "sum").get() for first in firsts] == list(firsts)
+        assert (len(captured), len(known)) == (captures, 4)
+    release_memory(queue)
+    assert not known
+
+
+def test_arrays_in_shared_virtual_memory_mix_with_others(one_queue):
+    if not one_queue.device.svm_capabilities:
+        pytest.skip("this device has no shared virtual memory")
+    pool, ones = SVMPool(SVMAllocator(one_queue.context, queue=one_queue)), np.ones((4, 4), np.float32)
+    for first, second in [(pool, None), (None, pool), (pool, pool)]:
+        x, y = (cla.to_device(one_queue, ones, allocator=each) for each in (first, second))
+        matmul(x, x, out=y)
+        axpy_strided_batched(one_queue, 16, 1, x, y, 2, 0, 0)
+        gemm_batched(one_queue, 4, 4, 4, x, x, y, [1], [1], 4, 4, 4, [0], [0], [0])
+        assert (y.get() == 10).all()
+        with pytest.raises(ValueError, match="out overlaps the input"):
+            matmul(x, y, out=y)
 
 
 def test_threads_replay_the_same_call_on_their_own_arrays(one_queue):

@@ -24,8 +24,8 @@ _WARPGROUP = 128
 _LOCAL_BYTES = 227 << 10
 # For each consumer warp: its 16 rows of one panel, as floats.
 _STAGING_BYTES = 4096
-# For aligning the ring, and for the maps' drafts and the barriers.
-_SPARE_BYTES = 1024 + 768
+# For aligning the ring, for three maps' drafts, and for three barriers in each of up to 16 stages.
+_SPARE_BYTES = 1024 + 3 * 128 + 3 * 8 * 16
 _LONGEST_STRIDE = 2**40
 
 

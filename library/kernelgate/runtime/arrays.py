@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -121,18 +121,28 @@ def new_result(launcher: Launcher, layout: DenseLayout, buffer: Any, event: cl.E
     return result
 
 
-def share_buffer(first: Array, second: Array) -> bool:
-    """Refuses two different buffers that share memory, as OpenCL leaves their use together undefined."""
+def sharing(first: Array, second: Array) -> Literal["buffer", "memory", "nothing"]:
+    """What they share: one buffer, or the memory of two different buffers."""
     one, other = first.base_data, second.base_data
-    if one is other or one == other:
-        return True
+    if one is other:
+        return "buffer"
+    # pyopencl's `==` raises on some pairs of types.
+    if isinstance(one, cl.SVMPointer) or isinstance(other, cl.SVMPointer):
+        return "buffer" if getattr(one, "svm_ptr", None) == getattr(other, "svm_ptr", None) else "nothing"
+    if one == other:
+        return "buffer"
     if _parent_of(one) is not None or _parent_of(other) is not None:
         (root, start, end), (other_root, other_start, other_end) = _region(one), _region(other)
         if root == other_root and start < other_end and other_start < end:
-            raise ValueError(
-                "two arguments lie in sub-buffers that overlap: pass views of one buffer, or a copy"
-            )
-    return False
+            return "memory"
+    return "nothing"
+
+
+def share_buffer(first: Array, second: Array) -> bool:
+    """Refuses two different buffers that share memory, as OpenCL leaves their use together undefined."""
+    if (shared := sharing(first, second)) == "memory":
+        raise ValueError("two arguments lie in sub-buffers that overlap: pass views of one buffer, or a copy")
+    return shared == "buffer"
 
 
 def _parent_of(buffer: Any) -> Any:

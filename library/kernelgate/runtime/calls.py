@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
+from pyopencl.tools import PooledBuffer
 
 from kernelgate.runtime import arrays
+from kernelgate.runtime.known_calls import KnownCalls
 from kernelgate.runtime.launcher import Launcher, Waited
 from kernelgate.runtime.replays import Enqueue, Step, capture
-
-CALLS_KEPT = 4096
-"""By each thread, for each queue and each `Mlp`."""
 
 
 class Prepared(NamedTuple):
@@ -27,8 +26,8 @@ class Prepared(NamedTuple):
     may_replay: bool = True
 
 
-_Known = tuple[Enqueue | None, arrays.DenseLayout, Callable[..., bytes] | None, list[Step] | None, list[None]]
-"""A prepared call, its steps, and room among its values for their scratch buffers."""
+_Known = tuple[Enqueue | None, arrays.DenseLayout, Callable[..., bytes] | None, Sequence[Step], list[None]]
+"""A prepared call's first three fields, any captured steps, and a None for each scratch buffer."""
 
 
 def run_call(
@@ -39,28 +38,28 @@ def run_call(
     settings: tuple[object, ...],
     wait_for: Sequence[cl.Event] | None,
     numbers: tuple[complex, ...] = (),
-    known_calls: dict[Any, Any] | None = None,
+    known_calls: KnownCalls | None = None,
 ) -> tuple[Array, cl.Event]:
     """The result, and the event that completes it.
 
-    `prepare(launcher, sources, out, *settings)` runs only if this thread has not met the call before. So it
+    `prepare(launcher, sources, out, *settings)` runs only if this thread does not know the call. So it
     may depend only on the settings, on the arrays' shapes, strides, dtypes and offsets, and on which sources
     share `out`'s buffer. Settings that compare equal must mean the same, which 1, 1.0 and True do not.
     """
     key: tuple[object, ...] = prepare, settings, out is None
     values: list[Any] = [b""]
     waited = [] if wait_for is None else arrays.dependencies(wait_for, ())
-    queue, has_sub_buffer = launcher.queue, False
+    queue, are_whole = launcher.queue, True
     for array in sources if out is None else (*sources, out):
         if (type(array) is not Array or array.queue is not queue) and not _is_usable(array, launcher):
             prepare(launcher, sources, out, *settings)  # It refuses the array by name.
         key += array.shape, array.strides, array.dtype, array.offset
         waited += array.events
         values.append(buffer := array.base_data)
-        if out is not None and type(buffer) is cl.Buffer and buffer.get_info(arrays.PARENT) is not None:
-            has_sub_buffer = True
-    if out is not None and (has_sub_buffer or buffer in values[1:-1]):
-        key += (tuple(out.size and each.size and arrays.share_buffer(out, each) for each in sources),)
+        if out is not None and type(buffer) is not PooledBuffer:
+            are_whole &= type(buffer) is cl.Buffer and buffer.get_info(arrays.PARENT) is None
+    if out is not None and (not are_whole or buffer in values[1:-1]):
+        key += (tuple(arrays.sharing(out, each) for each in sources),)
 
     known_calls = launcher.thread.known_calls if known_calls is None else known_calls
     try:
@@ -68,10 +67,10 @@ def run_call(
     except TypeError:  # `prepare` refuses a setting that has no hash.
         known = None
     if known is None:
-        known = _learn(launcher, prepare, sources, out, settings, numbers)
-        if len(known_calls) >= CALLS_KEPT:
-            known_calls.clear()
-        known_calls[key] = known
+        prepared = prepare(launcher, sources, out, *settings)
+        known = *prepared[:3], (), []
+        if known_calls.make_room():
+            known = known_calls[key] = _captured(launcher, prepared, len(sources) + 1, numbers)
 
     enqueue, layout, pack, steps, scratch = known
     if pack is not None:
@@ -105,16 +104,8 @@ def _is_usable(array: Array, launcher: Launcher) -> bool:
     return isinstance(array, Array) and array.context == launcher.context
 
 
-def _learn(
-    launcher: Launcher,
-    prepare: Callable[..., Prepared],
-    sources: tuple[Array, ...],
-    out: Array | None,
-    settings: tuple[object, ...],
-    numbers: tuple[complex, ...],
-) -> _Known:
-    enqueue, layout, pack, may_replay = prepare(launcher, sources, out, *settings)
+def _captured(launcher: Launcher, prepared: Prepared, buffers: int, numbers: tuple[complex, ...]) -> _Known:
+    enqueue, layout, pack, may_replay = prepared
     scalars = pack(*numbers) if pack else b""
-    steps = capture(launcher, enqueue, len(sources) + 1, scalars) if enqueue and may_replay else None
-    last = max((place for *_, releases in steps or () for place in releases), default=0)
-    return enqueue, layout, pack, steps, [None] * (last - len(sources) - 1)
+    steps, scratch = capture(launcher, enqueue, buffers, scalars) if enqueue and may_replay else ([], 0)
+    return enqueue, layout, pack, steps, [None] * scratch

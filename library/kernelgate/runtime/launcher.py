@@ -20,6 +20,7 @@ from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime import forks
 from kernelgate.runtime.bindings import Binding, KernelObject
 from kernelgate.runtime.inline import IN_USE, has_stack_for_kernels, inline_queue_for
+from kernelgate.runtime.known_calls import KnownCalls
 from kernelgate.runtime.pool import Pool
 from kernelgate.runtime.programs import KernelSpec, create_kernel, create_kernel_for
 from kernelgate.runtime.ptx import HopperBuildError
@@ -80,8 +81,7 @@ class _ThreadState(threading.local):
     def __init__(self, inline_microseconds: float) -> None:
         self.kernels: dict[tuple[KernelSpec, int, bool], KernelObject] = {}
         """By the size of their work-groups too, and by whether they run inline."""
-        self.known_calls: dict[Any, Any] = {}
-        """For `calls.run_call`."""
+        self.known_calls = KnownCalls()
         self.recorded: list[cl.Event] | None = None
         self.inline_microseconds = (
             inline_microseconds if inline_microseconds and has_stack_for_kernels() else 0
@@ -276,4 +276,5 @@ def release_memory(queue: cl.CommandQueue) -> None:
     """Gives the driver back the idle buffers that calls on `queue` keep for reuse."""
     launcher = launcher_for(queue)
     launcher.recent_lists = ()
+    launcher.thread.known_calls.clear()
     launcher.pool.free_held()

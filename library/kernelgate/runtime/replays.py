@@ -12,7 +12,7 @@ from kernelgate.runtime.ptx import HopperBuildError
 Enqueue = Callable[[Launching, Sequence[Any], bytes, Waited], cl.Event]
 """Takes a call's buffers and its scalars. It may only pass a buffer on to launches."""
 
-_MOST_STEPS = 64
+_MOST_STEPS = 32
 
 
 Step = tuple[Launch, int, Binding, list[tuple[int, int]], list[int]]
@@ -32,7 +32,7 @@ class _Capture:
     def __init__(self, launcher: Launcher, buffers: int, scalars: bytes) -> None:
         self._launcher, self._scalars = launcher, scalars
         self._first_scratch = 1 + buffers
-        self._sizes: list[int] = []
+        self.scratch_sizes: list[int] = []
         self._launches: list[tuple[Launch, int, list[Any]]] = []
 
     @property
@@ -52,8 +52,8 @@ class _Capture:
 
     def allocate(self, size: int, what: str) -> Varying:
         self._launcher.check_allocation(size, what)
-        self._sizes.append(size)
-        return Varying(self._first_scratch + len(self._sizes) - 1)
+        self.scratch_sizes.append(size)
+        return Varying(self._first_scratch + len(self.scratch_sizes) - 1)
 
     def upload(self, host: bytes, what: str) -> Any:
         raise _NotReplayableError
@@ -83,16 +83,16 @@ class _Capture:
                     lives.setdefault(each.place, []).append((allocations, releases))
         for place, life in lives.items():
             (allocations, _), (_, releases) = life[0], life[-1]
-            allocations.append((place, self._sizes[place - self._first_scratch]))
+            allocations.append((place, self.scratch_sizes[place - self._first_scratch]))
             releases.append(place)
         return steps
 
 
-def capture(launcher: Launcher, enqueue: Enqueue, buffers: int, scalars: bytes) -> list[Step] | None:
-    """None if the call must make its launches afresh each time. Nothing is launched."""
+def capture(launcher: Launcher, enqueue: Enqueue, buffers: int, scalars: bytes) -> tuple[list[Step], int]:
+    """The steps and their count of scratch buffers. A call that cannot be replayed has none."""
     captured = _Capture(launcher, buffers, scalars)
     try:
         enqueue(captured, [Varying(1 + index) for index in range(buffers)], scalars, None)
     except _NotReplayableError:
-        return None
-    return captured.steps()
+        return [], 0
+    return captured.steps(), len(captured.scratch_sizes)

@@ -21,6 +21,7 @@ from kernelgate.kernels.mlp.problem import MOST_LAYERS, Network
 from kernelgate.kernels.mlp.variants import MLP
 from kernelgate.planning.limits import ACTIVATIONS, SINGLES
 from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.known_calls import KnownCalls
 from kernelgate.runtime.launcher import Launcher, launcher_for
 
 Floats = NDArray[Any]
@@ -49,7 +50,7 @@ class Mlp:
             raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
         MLP.check(variant)
         _check_cache(cache)
-        self._variant, self._cache = variant, None if cache == "auto" else cache
+        self._variant, self._cache = variant, cache
         widths = _checked_widths(weights)
         dtype = weights[0].dtype
         biases = _checked_biases(biases, widths, dtype)
@@ -94,7 +95,7 @@ class _ThreadState(threading.local):
     """A network's calls hold its weights, so the queue must not keep them."""
 
     def __init__(self) -> None:
-        self.known_calls: dict[Any, Any] = {}
+        self.known_calls = KnownCalls()
 
 
 def _prepare(
@@ -103,11 +104,10 @@ def _prepare(
     out: Array | None,
     layers: Layers,
     variant: str,
-    cache: str | None,
+    cache: str,
 ) -> Prepared:
     MLP.check(variant)
-    if cache is not None:
-        _check_cache(cache)
+    _check_cache(cache)
     return layers.prepare(*sources, out, variant, cache)
 
 

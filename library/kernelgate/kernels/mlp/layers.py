@@ -46,8 +46,8 @@ class Layers:
             functools.partial(_dispatch, launcher, kernels, network)
         )
 
-    def prepare(self, x: Array, out: Array | None, variant: str, cache: str | None) -> Prepared:
-        """A call that names a `cache` looks its kernels up each time."""
+    def prepare(self, x: Array, out: Array | None, variant: str, cache: str) -> Prepared:
+        """With any `cache` but `auto`, each call looks its kernels up, so that lookups can be compared."""
         offset = arrays.element_offset(x, "x", self._launcher)
         if x.dtype != self._dtype:
             raise TypeError(f"x has dtype {x.dtype}, but the weights have {self._dtype}")
@@ -57,8 +57,8 @@ class Layers:
             return Prepared(None, layout)
         if isinstance(layers, Chain):
             return Prepared(functools.partial(self._run_chain, layers, starts), layout)
-        run = functools.partial(self._run_each, layers, starts, rows, cache or "auto")
-        return Prepared(run, layout, may_replay=cache is None)
+        run = functools.partial(self._run_each, layers, starts, rows, cache)
+        return Prepared(run, layout, may_replay=cache == "auto")
 
     def _run_chain(
         self,
