@@ -85,6 +85,8 @@ class MlpCache(Suite):
         assert isinstance(self._backend, OpenCl)
         indexes, lookup = lookups_of(self._call) * _REPLAYS, _lookup(self._backend, variant)
         self._backend.finish()
+        if not indexes:
+            return 0.0
         looking = min(timeit.repeat(lambda: list(map(lookup, indexes)), number=1, repeat=3)) / _REPLAYS
         calls: list[float] = []
         deadline = time.perf_counter() + _CALL_SECONDS

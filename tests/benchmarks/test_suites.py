@@ -133,7 +133,7 @@ def test_lookups_are_counted_and_held_against_the_call():
     assert benchmark.track_cache_reads(*point) == 3
     assert benchmark.track_cache_share(*point) > 0
     benchmark.setup(point[0], "auto")
-    assert benchmark.track_cache_reads(point[0], "auto") == 0
+    assert benchmark.track_cache_reads(point[0], "auto") == benchmark.track_cache_share(point[0], "auto") == 0
 
 
 def test_the_idle_share_is_computed_for_other_machines():
