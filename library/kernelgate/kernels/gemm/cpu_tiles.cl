@@ -23,13 +23,13 @@ typedef Vector Tile[TILE_ROWS][TILE_VECTORS];
 
 // `vectors` columns of registers are in use. Rows past the last repeat it.
 INLINE void multiply_tile(Tile tile, Source a, Source b, int rows, int depth, size_t upcoming, long pace, const int vectors,
-                          const bool a_is_own, const bool b_is_own) {
+                          const bool a_is_own, const bool b_is_own, const bool fetches) {
     global const WIDE* lines[TILE_ROWS];
     each_of(row, TILE_ROWS) lines[row] = a.own + at_most(row, rows - 1) * a.pitch;
     // Not unrolled: the tile, B and one A fill all 16 registers, and LLVM spills when steps overlap.
 #pragma unroll 1
     for (long step = 0; step < depth; step++, b.own += b.pitch, b.copy += PANEL_WIDTH, upcoming += pace) {
-        prefetch_line(upcoming, SECOND_LEVEL);
+        if (fetches) prefetch_line(upcoming, SECOND_LEVEL);
         each_of(row, TILE_ROWS) {
             const WIDE factor = a_is_own ? lines[row][step] : a.copy[row * A_PITCH + step];
             each_of(v, TILE_VECTORS) if (v < vectors) {
@@ -80,10 +80,14 @@ INLINE void add_panel(Vector* sums, Sink sink, Source a, Source b, int rows, int
         *upcoming = (Upcoming){upcoming->second, upcoming->third, next + depth * pace, pace};
         Tile tile;
         each_of(row, TILE_ROWS) each_of(v, TILE_VECTORS) tile[row][v] = (Vector)0;
-#define multiply_from(a_is_own, b_is_own)                                                               \
-    if (width > 2 * LANES) multiply_tile(tile, a, b, rows, depth, next, pace, 3, a_is_own, b_is_own);   \
-    else if (width > LANES) multiply_tile(tile, a, b, rows, depth, next, pace, 2, a_is_own, b_is_own);  \
-    else multiply_tile(tile, a, b, rows, depth, next, pace, 1, a_is_own, b_is_own)
+#define multiply(vectors, a_is_own, b_is_own, fetches) \
+    multiply_tile(tile, a, b, rows, depth, next, pace, vectors, a_is_own, b_is_own, fetches)
+// Even a prefetch of nothing new slows the loop, so large products have a loop without one.
+#define multiply_from(a_is_own, b_is_own)                                                \
+    if (width > 2 * LANES && !b_is_own && !pace) multiply(3, a_is_own, b_is_own, false); \
+    else if (width > 2 * LANES) multiply(3, a_is_own, b_is_own, true);                   \
+    else if (width > LANES) multiply(2, a_is_own, b_is_own, true);                       \
+    else multiply(1, a_is_own, b_is_own, true)
         const bool a_is_own = MAY_READ_IN_PLACE && a.is_own, b_is_own = MAY_READ_IN_PLACE && b.is_own;
         if (a_is_own && b_is_own) { multiply_from(true, true); }
         else if (a_is_own) { multiply_from(true, false); }
