@@ -17,7 +17,7 @@ INLINE void update_piece(global const ELEMENT* x, global ELEMENT* y, WIDE alpha,
 #if !IS_COMPLEX
     if (g->x_inc == 1 && g->y_inc == 1) {
         // Within the caches, the hardware's own prefetching along one stream is the faster.
-        const long stream = g->n * g->vectors * 2 * sizeof(ELEMENT) > CACHED_BYTES ? stream_length(length, 16) : 0;
+        const long stream = g->n * g->vectors * 2 * sizeof(ELEMENT) > ONE_STREAM_BYTES ? stream_length(length, 16) : 0;
         for (long i = 0; i < stream; i += 16) {
 #pragma unroll
             for (int s = 0; s < STREAMS; s++) {

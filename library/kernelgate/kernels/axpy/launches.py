@@ -19,6 +19,8 @@ from kernelgate.runtime.programs import KernelSpec, Source, define_options
 # A task is long enough for its streams to get going, and short enough to give each core a few.
 _CPU_SHORTEST_TASK_BYTES, _CPU_LONGEST_TASK_BYTES = 1 << 16, 1 << 24
 _CPU_TASKS_PER_UNIT = 4
+# A shared cache does not keep all that would fit. At 25 MiB on a Zen 3, one stream takes 1.4 times as long.
+_CPU_ONE_STREAM_BYTES = CACHED_BYTES // 2
 _CPU_LINE_ELEMENTS = 64
 _CPU_STEP_ELEMENTS = 16
 # On an H200, 1 reaches 83% of the copy bandwidth, and 2 or 4 reach 95%.
@@ -42,7 +44,7 @@ def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
     defines = {
         **element_defines(batch.dtype, arithmetic_dtype(batch.dtype), batch.dtype, device),
         "IS_COMPLEX": int(is_complex),
-        "CACHED_BYTES": CACHED_BYTES,
+        "ONE_STREAM_BYTES": _CPU_ONE_STREAM_BYTES,
         "GROUP_SIZE": group_size,
         "PACKETS_PER_ITEM": _GPU_PACKETS_PER_ITEM,
     }
