@@ -72,18 +72,19 @@ class _Capture:
         self._launches.append((launch, repeats, [*arguments, launch.geometry]))
 
     def steps(self) -> list[Step]:
-        steps: list[Step] = [
-            (launch, repeats, Binding(given, launch.groups, launch.group_size), [], [])
-            for launch, repeats, given in self._launches
-        ]
-        lives: dict[int, list[tuple[list[tuple[int, int]], list[int]]]] = {}
-        for (*_, allocations, releases), (*_, given) in zip(steps, self._launches, strict=True):
-            for each in given:
-                if type(each) is Varying and each.place >= self._first_scratch:
-                    lives.setdefault(each.place, []).append((allocations, releases))
-        for place, life in lives.items():
-            (allocations, _), (_, releases) = life[0], life[-1]
-            allocations.append((place, self.scratch_sizes[place - self._first_scratch]))
+        steps: list[Step] = []
+        last_releases: dict[int, list[int]] = {}  # Of the latest step to use each scratch buffer.
+        for launch, repeats, given in self._launches:
+            allocations: list[tuple[int, int]] = []
+            releases: list[int] = []
+            for place in (each.place for each in given if type(each) is Varying):
+                if place >= self._first_scratch:
+                    if place not in last_releases:
+                        allocations.append((place, self.scratch_sizes[place - self._first_scratch]))
+                    last_releases[place] = releases
+            binding = Binding(given, launch.groups, launch.group_size)
+            steps.append((launch, repeats, binding, allocations, releases))
+        for place, releases in last_releases.items():
             releases.append(place)
         return steps
 

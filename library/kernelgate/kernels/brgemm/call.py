@@ -11,7 +11,7 @@ from kernelgate.kernels.brgemm.cache import KernelCache, Request, cache_for
 from kernelgate.kernels.brgemm.descriptor import Descriptor, check
 from kernelgate.kernels.brgemm.variants import BRGEMM, lookup_for
 from kernelgate.kernels.gemm.running import enqueue, pack_scalars
-from kernelgate.kernels.gemm.storage import Storage, flat_starts, refuse_aliasing, shares_memory
+from kernelgate.kernels.gemm.storage import Storage, flat_starts, refuse_aliasing, shares_buffer
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime import arrays, default_queue
 from kernelgate.runtime.launcher import launcher_for
@@ -89,7 +89,7 @@ def execute(
         b_storage.require_room(b.size, "b", b_offset + (batch - 1) * b_stride)
     c_storage.require_room(c.size, "c", c_offset)
     a_start, b_start, c_start = a_start + a_offset, b_start + b_offset, c_start + c_offset
-    if batch and shares_memory(a, b, c):
+    if batch and shares_buffer(a, b, c):
         _refuse_aliasing("a", a, a_storage.spaced(a_start, batch, a_stride), c, c_storage, c_start)
         _refuse_aliasing("b", b, b_storage.spaced(b_start, batch, b_stride), c, c_storage, c_start)
 

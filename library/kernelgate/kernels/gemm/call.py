@@ -20,7 +20,7 @@ from kernelgate.kernels.gemm.storage import (
     checked_storage,
     flat_starts,
     refuse_aliasing,
-    shares_memory,
+    shares_buffer,
 )
 from kernelgate.kernels.gemm.variants import GEMM, Plan
 from kernelgate.kernels.overlap import Offsets
@@ -105,7 +105,7 @@ def gemm_batched(
     if planned is None:
         return cl.enqueue_marker(launcher.queue, wait_for=waited)
     matrices, offsets, plan, listed, table = planned
-    if shares_memory(a, b, c):
+    if shares_buffer(a, b, c):
         places = map(np.add, offsets, starts)
         _refuse_aliasing(a, b, c, list(zip(matrices.storages, places, strict=True)))
     if matrices.swaps:
@@ -183,7 +183,7 @@ def _prepare_strided(
         return Prepared(None, pack=pack)
     matrices, product, plan = planned
     starts = a_start + sizes[10], b_start + sizes[11], c_start + sizes[12]
-    if shares_memory(a, b, c):
+    if shares_buffer(a, b, c):
         _refuse_aliasing(
             a, b, c, list(map(Storage.spaced, matrices.storages, starts, sizes[6:7] * 3, sizes[7:10]))
         )

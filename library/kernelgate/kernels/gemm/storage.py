@@ -80,7 +80,8 @@ def _flat_start(array: Array, name: str, launcher: Launcher) -> int:
     return start
 
 
-def shares_memory(a: Array, b: Array, c: Array) -> bool:
+def shares_buffer(a: Array, b: Array, c: Array) -> bool:
+    """Whether c lies in the buffer of a or b. Both are asked, since either may be refused as a sub-buffer."""
     return arrays.share_buffer(a, c) | arrays.share_buffer(b, c)
 
 
