@@ -86,6 +86,7 @@ class Suite(ABC):
             "peers": self.listed_peers(),
             "plugins": listing.plugged_in(self.operation) if self.variants() else {},
             "shares_process": True,  # A context takes longer to make than a case to measure.
+            "uniform": True,  # A case's first call builds every program that its later calls launch.
             "cases": {
                 name: asdict(case) | {fact: getattr(case, fact) for fact in _DERIVED_FACTS}
                 for name, case in self.cases.items()

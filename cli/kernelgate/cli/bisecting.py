@@ -1,21 +1,26 @@
 """Runs a bisection for the command line, from an event or from two revisions."""
 
 import math
+import shlex
 from dataclasses import replace
 
 from kernelgate.analysis.rules import Rules
 from kernelgate.cli import own_cases, spelling
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
+from kernelgate.cli.gating import record_of, spent_on
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.bisection import bisection_blocks, bisection_json
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reviewing import HistoryFilter, search_history
+from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.session import BuildSession, open_sessions
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.exclusions import exclusions_of
 from kernelgate.harness.host import Setup
-from kernelgate.harness.workflows.bisect import BisectTarget, bisect_anywhere
+from kernelgate.harness.workflows.bisect import BisectTarget, Confirmation, bisect_anywhere
+from kernelgate.harness.workflows.gate import store_gate
 from kernelgate.history.changes import LEAST_CHANGE, one_event
+from kernelgate.reports.comparisons.report import Comparison
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 
@@ -46,8 +51,38 @@ def bisect_and_report(
         session, found = bisect_anywhere(sessions, target, budget)
     if len(session.project.environment_names()) > 1:
         setup = replace(setup, environment=session.builder.environment)
-    files.publish(bisection_json(found), bisection_blocks(found, target, spelling.setup_flags(setup)))
+    flags = spelling.setup_flags(setup)
+    files.publish(bisection_json(found), bisection_blocks(found, target, flags))
+    if found.confirmation and found.confirmation.explanations:
+        _store(
+            found.confirmation,
+            shlex.join(["kernelgate", "bisect", found.good[:12], found.bad[:12], *flags]),
+            db,
+        )
     return EXIT_INTERRUPTED if found.interrupted else _EXIT_CODES[found.outcome]
+
+
+def _store(pair: Confirmation, command: str, db: str) -> None:
+    """As a gate of the commit against its parent. The search has its answer, whatever becomes of this."""
+    comparison = Comparison(
+        pair.comparison.judgement(),
+        pair.comparison.rules,
+        pair.base,
+        pair.head,
+        command,
+        spent=spent_on(pair.comparison, interrupted=False),
+        notes=[
+            "Only the cases that showed the step were measured, and all three thresholds are the bisection's."
+        ],
+        explanations=pair.explanations,
+    )
+    try:
+        with Database(db, writable=True) as database:
+            store_gate(database, pair.base, pair.head, pair.comparison, record_of(comparison))
+    except StoreError as error:
+        say(f"Warning: the explanation is not stored: {error}")
+    else:
+        say(f"Stored in {database}, as a gate of that commit.")
 
 
 def _target_of(

@@ -36,7 +36,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
     interrupt_on_signals()
     with reporting(StoreError, HarnessError):
         files = asked.or_beside(db, "gate")
-        outputs = [files.json, files.markdown, *Location.parse(db).files]
+        outputs = [files.json, files.markdown, files.html, *Location.parse(db).files]
         with asked.reporting_errors():
             database = Database(db, writable=True)
         with database:
@@ -65,7 +65,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
                 files.deliver(_whole(comparisons, omissions))
                 raise
             files.deliver(whole := _whole(comparisons, omissions))
-    say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
+    say(f"Stored in {database}. Reports: {files}.")
     if whole.spent and whole.spent.interrupted:
         return EXIT_INTERRUPTED
     if whole.judgement.verdict == "inconclusive" and on_inconclusive == "fail":
@@ -98,6 +98,7 @@ def _comparison(request: GateRequest, result: GateResult) -> Comparison:
         notes=[*gate_notes(result), *case_notes(result.judgement, rules)],
         edits=asdict(result.configuration.edits),
         build_log=result.build_log,
+        explanations=result.explanations,
     )
 
 
@@ -112,4 +113,13 @@ def _command(request: GateRequest, result: GateResult) -> str:
         ("budget", request.budget and f"{request.budget:g}"),
         *(("accept", each.pattern or ".") for each in request.accept),
     )
-    return shlex.join(["kernelgate", "gate", *filter(None, sides), *own, *spelling.setup_flags(request)])
+    return shlex.join(
+        [
+            "kernelgate",
+            "gate",
+            *filter(None, sides),
+            *own,
+            *(["--measure-all"] if request.measures_all else []),
+            *spelling.setup_flags(request),
+        ]
+    )

@@ -57,7 +57,7 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
                     say("This nightly is already running, and is left to finish.")
                     return 0
                 nights = _nights(sessions, database, plan, files)
-    say(f"Stored in {database}. Reports: {files.json} and {files.markdown}.")
+    say(f"Stored in {database}. Reports: {files}.")
     return EXIT_INTERRUPTED if nights[-1].interrupted else 0
 
 

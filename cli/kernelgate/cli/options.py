@@ -220,6 +220,14 @@ Markdown = Annotated[
         metavar="FILE", callback=_writable, help="Write the report to this file as Markdown, for a review."
     ),
 ]
+Html = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        callback=_writable,
+        help="Write the report to this file as one HTML page, which needs no server and no network.",
+    ),
+]
 ProjectOverride = Annotated[
     str | None,
     typer.Option(

@@ -58,6 +58,10 @@ def say(*paragraphs: Text) -> None:
     _paragraphs("kg", paragraphs)
 
 
+def numbered(items: Sequence[Text]) -> None:
+    st.html(f'<ol class="kg">{"".join(f"<li>{to_html(each)}</li>" for each in items)}</ol>')
+
+
 def aside(*paragraphs: Text) -> None:
     _paragraphs("kg aside", paragraphs)
 

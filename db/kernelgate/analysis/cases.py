@@ -6,10 +6,20 @@ from functools import cached_property
 from typing import Literal
 
 from kernelgate.analysis.rules import Rules
-from kernelgate.store.records import NOT_REACHED, Measurement
+from kernelgate.store.records import IDENTICAL, NOT_REACHED, Measurement
 
 PairStatus = Literal[
-    "compared", "broken", "new", "removed", "skipped", "failing", "fixed", "ungated", "changed", "unmeasured"
+    "compared",
+    "broken",
+    "new",
+    "removed",
+    "skipped",
+    "failing",
+    "fixed",
+    "ungated",
+    "changed",
+    "unmeasured",
+    "identical",
 ]
 
 
@@ -26,6 +36,8 @@ class CasePair:
     accepted: bool
     is_new: bool
     """Whether the base's own suite lacks it. It is still compared if it runs there."""
+    is_reached: bool = False
+    """Whether it was seen to run what the change edits."""
 
     @property
     def name(self) -> str:
@@ -42,6 +54,8 @@ class CasePair:
             return "new" if base is None else "removed"
         if NOT_REACHED in (base.reason, head.reason):
             return "unmeasured"
+        if base.reason == head.reason == IDENTICAL:
+            return "identical"
         if base.status != "ok":
             if self.is_new:
                 return "new"
@@ -56,13 +70,23 @@ class CasePair:
 
 
 def pair_cases(
-    base: Iterable[Measurement], head: Iterable[Measurement], rules: Rules, new: Collection[str] = ()
+    base: Iterable[Measurement],
+    head: Iterable[Measurement],
+    rules: Rules,
+    new: Collection[str] = (),
+    reached: Collection[str] = (),
 ) -> list[CasePair]:
     """A later measurement of a case replaces an earlier one."""
     bases, heads = ({each.name: each for each in side} for side in (base, head))
     return [
         CasePair(
-            each, bases.get(name), heads.get(name), rules.direction(each), rules.accepts(each), name in new
+            each,
+            bases.get(name),
+            heads.get(name),
+            rules.direction(each),
+            rules.accepts(each),
+            name in new,
+            name in reached,
         )
         for name, each in (bases | heads).items()
     ]

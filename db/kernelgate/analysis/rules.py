@@ -59,7 +59,7 @@ class Rules:
         """A default is never stricter than the threshold of the level above."""
         suite = self.suite_threshold or max(0.05, self.threshold)
         case = self.case_threshold or max(0.25, suite)
-        return {"geomean": self.threshold, "suite": suite, "case": case}[level]
+        return {"geomean": self.threshold, "reached": self.threshold, "suite": suite, "case": case}[level]
 
     def direction(self, case: Named) -> int:
         """1 when higher is worse, -1 when higher is better, and 0 when nobody has said."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Literal
@@ -18,8 +18,9 @@ CheckResult = Literal["regression", "improvement", "clear", "open"]
 SEVERITY: tuple[Verdict, ...] = ("pass", "inconclusive", "regression", "broken")
 """The verdicts, mildest first. That of several environments is the most severe of theirs."""
 
-ALARM_CHANCES: dict[Level, float] = {"geomean": 0.005, "suite": 0.0025, "case": 0.0025}
-"""The chance of a false alarm, 1% in all. Each level's share is divided among its members."""
+ALARM_CHANCES: dict[Level, float] = {"geomean": 0.005, "reached": 0.005, "suite": 0.0025, "case": 0.0025}
+"""The chance of a false alarm, 1% in all. Each level's share is divided among its members, and the
+geomeans of the reached cases take theirs from that of the other geomeans."""
 
 MISS_CHANCE = 0.025
 """The chance of clearing a suite or a case that is at its threshold. A pass needs them all: no division."""
@@ -112,6 +113,7 @@ def judge(cases: Sequence[CasePair], evidence: Evidence, rules: Rules) -> Judgem
     # narrows an interval.
     waiting = [case for case in cases if case.status == "unmeasured" and case.direction]
     counts = Counter(level for level, _, _ in _groups([*compared, *waiting]))
+    counts["geomean"] = counts["reached"] = counts["geomean"] + counts["reached"]
     checks = []
     for groups in (gated, with_accepted):
         for (level, metric, name), weights in groups.items():
@@ -131,24 +133,34 @@ def _verdict(cases: Sequence[CasePair], checks: Sequence[Check]) -> Verdict:
         return "broken"
     if "regression" in results:
         return "regression"
-    return "inconclusive" if not checks or "open" in results or "unmeasured" in statuses else "pass"
+    has_basis = bool(checks) or "identical" in statuses
+    return "pass" if has_basis and "open" not in results and "unmeasured" not in statuses else "inconclusive"
 
 
 def _groups(cases: Sequence[CasePair]) -> dict[tuple[Level, Metric, str], Weights]:
     groups: dict[tuple[Level, Metric, str], Weights] = {}
     for metric in METRICS:
-        suites: dict[str, list[str]] = {}
-        for case in cases:
-            if case.either.metric == metric:
-                suites.setdefault(case.suite, []).append(case.name)
+        own = [case for case in cases if case.either.metric == metric]
+        suites, reached = _by_suite(own), _by_suite([case for case in own if case.is_reached])
         if suites:
-            groups["geomean", metric, metric] = {
-                name: 1 / len(suites) / len(names) for names in suites.values() for name in names
-            }
+            groups["geomean", metric, metric] = _geomean_weights(suites)
+        if reached and reached != suites:
+            groups["reached", metric, metric] = _geomean_weights(reached)
         for suite, names in suites.items():
             groups["suite", metric, suite] = dict.fromkeys(names, 1 / len(names))
             groups.update({("case", metric, name): {name: 1.0} for name in names})
     return groups
+
+
+def _by_suite(cases: Sequence[CasePair]) -> dict[str, list[str]]:
+    suites: dict[str, list[str]] = {}
+    for case in cases:
+        suites.setdefault(case.suite, []).append(case.name)
+    return suites
+
+
+def _geomean_weights(suites: Mapping[str, Sequence[str]]) -> Weights:
+    return {name: 1 / len(suites) / len(names) for names in suites.values() for name in names}
 
 
 def carrier(judgement: Judgement, geomean: Check) -> tuple[str, float] | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+from kernelgate.analysis.estimates import Ratio
+from kernelgate.store.explanations import Frame
 from kernelgate.wording import one_line
 
 _NAME_LENGTH = 240
@@ -63,6 +65,20 @@ class Heading:
 
 
 @dataclass(frozen=True)
+class Subheading:
+    """The title of a part of a report."""
+
+    text: Text
+
+
+@dataclass(frozen=True)
+class NumberedList:
+    """Sentences whose order matters."""
+
+    items: Sequence[Text]
+
+
+@dataclass(frozen=True)
 class Paragraph:
     """Running text."""
 
@@ -102,7 +118,39 @@ class Verbatim:
     is_command: bool = False
 
 
-Block = Heading | Paragraph | Table[Any] | Verbatim
+class Interval(NamedTuple):
+    """One row of an interval plot."""
+
+    name: str
+    ratio: Ratio
+    finding: str
+    limit: float
+    """The ratio at its threshold."""
+
+
+@dataclass(frozen=True)
+class IntervalPlot:
+    """Ratios with their intervals, on one axis."""
+
+    rows: Sequence[Interval]
+    caption: str
+
+
+@dataclass(frozen=True)
+class FlameGraph:
+    """A differential flame graph."""
+
+    root: Frame
+
+
+@dataclass(frozen=True)
+class PageOnly:
+    """What a page shows, and the terminal and Markdown leave out."""
+
+    blocks: Sequence["IntervalPlot | FlameGraph | Table[Any]"]
+
+
+Block = Heading | Subheading | Paragraph | NumberedList | Table[Any] | Verbatim | PageOnly
 
 
 def columns(*names: str, **headers: Text) -> dict[str, Text]:

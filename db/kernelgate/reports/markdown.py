@@ -8,7 +8,10 @@ from kernelgate.reports.document import (
     Emphasis,
     Heading,
     Name,
+    NumberedList,
+    PageOnly,
     Paragraph,
+    Subheading,
     Table,
     Text,
     Verbatim,
@@ -42,6 +45,12 @@ def _block(block: Block, most_rows: int) -> str:
     match block:
         case Heading():
             return f"## {block.text}"
+        case Subheading():
+            return f"### {_marked(block.text)}"
+        case NumberedList():
+            return "\n".join(f"{number}. {_marked(each)}" for number, each in enumerate(block.items, 1))
+        case PageOnly():
+            return ""
         case Paragraph():
             return _marked(block.text)
         case Verbatim():

@@ -1,6 +1,8 @@
 """How numbers read, in every report."""
 
 import math
+import statistics
+from collections.abc import Sequence
 
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.reports.document import Figure, Name, Text
@@ -60,6 +62,15 @@ def ratio(value: Ratio | None) -> str:
 def fine_ratio(value: Ratio | None) -> str:
     """With the digits that a change of a few percent needs."""
     return "-" if value is None else _with_interval(value, *map(_fine, (value.ratio, value.low, value.high)))
+
+
+def rounds(values: Sequence[float], unit: str) -> Figure:
+    """Its value is their count. `_rounds` has them as ratios: over their median, unless the unit is "x"."""
+    if unit == "x":
+        return Figure(", ".join(map(fine_factor, values)), {"": len(values), "_rounds": values})
+    median = statistics.median(values) if values else 0
+    shares = [each / median for each in values] if median else []
+    return Figure(", ".join(quantity(each, unit) for each in values), {"": len(values), "_rounds": shares})
 
 
 def percent(fraction: float) -> str:

@@ -3,10 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
 from kernelgate.store.database import Database
+from kernelgate.store.explanations import Explanation
 from kernelgate.store.lookups import storable
 from kernelgate.store.queries import among
 from kernelgate.store.records import Gate, GateRatio, GateRules, Level, Verdict
@@ -14,7 +16,7 @@ from kernelgate.store.schema import gate_ratios, gates, runs
 
 _BASE, _HEAD = runs.alias(), runs.alias()
 _LINKED = gates.join(_HEAD, gates.c.head_run_id == _HEAD.c.id).join(_BASE, gates.c.base_run_id == _BASE.c.id)
-_LISTS = ("notes", "new_cases", "unmeasured_cases")
+_LISTS = ("notes", "new_cases", "unmeasured_cases", "reached_cases")
 
 
 def save_gate(database: Database, gate: Gate, report: str) -> None:
@@ -38,6 +40,7 @@ def save_gate(database: Database, gate: Gate, report: str) -> None:
                 rules=json.dumps(gate.rules._asdict()),
                 command=storable(gate.command),
                 build_log=gate.build_log and storable(gate.build_log),
+                explanations=json.dumps(list(map(asdict, gate.explanations))),
                 **{name: json.dumps(getattr(gate, name)) for name in _LISTS},
             )
         )
@@ -86,6 +89,7 @@ def read_gates(database: Database, head_uids: Collection[str], level: Level | No
                 command=row.command,
                 build_log=row.build_log,
                 ratios=ratios[row.head_run_id],
+                explanations=list(map(Explanation.from_json, json.loads(row.explanations))),
                 **{name: json.loads(getattr(row, name)) for name in _LISTS},
             )
             for row in connection.execute(of_gates.where(among(gates.c.head_run_id, ids)))

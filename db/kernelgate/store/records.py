@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from kernelgate.store.explanations import Explanation
 from kernelgate.store.facts import CaseFacts, case_name
 from kernelgate.store.shards import Shard
 
@@ -15,7 +16,8 @@ Status = Literal["ok", "failed", "skipped"]
 Metric = Literal["time", "device", "memory", "tracked"]
 """What a value is of. "device" is a time by the device's clock."""
 METRICS: tuple[Metric, ...] = ("time", "device", "memory", "tracked")
-Level = Literal["geomean", "suite", "case"]
+Level = Literal["geomean", "reached", "suite", "case"]
+"""What a ratio is of. "reached" is the geomean of the cases that a change is known to reach."""
 Verdict = Literal["pass", "regression", "broken", "inconclusive"]
 
 Protocol = Literal["mean", "median", "asv"]
@@ -34,6 +36,9 @@ BUILD = "<build>"
 
 NOT_REACHED = "the run ended before its turn"
 """The reason of a skipped measurement that the budget left no time for."""
+
+IDENTICAL = "it runs the same on both sides"
+"""The reason of a skipped measurement that a gate had no need of."""
 
 
 class RunKind(StrEnum):
@@ -295,6 +300,9 @@ class Gate:
     new_cases: Sequence[str] = ()
     """Those that the base's own suite lacks."""
     unmeasured_cases: Sequence[str] = ()
+    reached_cases: Sequence[str] = ()
+    """Those that were seen to run what the change edits."""
+    explanations: Sequence[Explanation] = ()
     ratios: Sequence[GateRatio] = ()
 
 

@@ -133,6 +133,8 @@ gates = sa.Table(
     _text("new_cases"),
     _text("unmeasured_cases"),
     sa.Column("build_log", sa.Text),
+    _text("reached_cases"),
+    _text("explanations"),
 )
 
 gate_ratios = sa.Table(

@@ -40,6 +40,7 @@ def bisect(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Find the commit that made a benchmark slower.
 
@@ -61,6 +62,6 @@ def bisect(
     )
     raise typer.Exit(
         bisect_and_report(
-            setup, (start, bad), threshold, budget, db, ReportFiles.apart_from(db, json_file, markdown)
+            setup, (start, bad), threshold, budget, db, ReportFiles.apart_from(db, json_file, markdown, html)
         )
     )

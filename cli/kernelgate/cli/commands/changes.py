@@ -42,6 +42,7 @@ def changes(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """List regressions, improvements and failures in the stored history."""
     from kernelgate.cli.reports.delivery import ReportFiles
@@ -64,6 +65,6 @@ def changes(
         event if acknowledge is None else acknowledge,
         note,
         only_open,
-        ReportFiles.apart_from(db, json_file, markdown),
+        ReportFiles.apart_from(db, json_file, markdown, html),
         config,
     )

@@ -16,6 +16,7 @@ def claims(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Hold five published experiments against the stored results."""
     from kernelgate.cli.reports.delivery import ReportFiles
@@ -26,7 +27,7 @@ def claims(
     from kernelgate.store.records import RunKind
     from kernelgate.store.selection import RunFilter, matching_runs
 
-    files = ReportFiles.apart_from(db, json_file, markdown)
+    files = ReportFiles.apart_from(db, json_file, markdown, html)
     with reporting(StoreError), Database(db) as database:
         named = {
             run.uid for name in machine or () for run in matching_runs(database, RunFilter(project, name))

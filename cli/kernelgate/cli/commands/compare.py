@@ -41,6 +41,7 @@ def compare(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Compare two stored commits, runs or machines, as the gate would.
 
@@ -85,7 +86,7 @@ def compare(
         variants=tuple(variant or ()),
         command=shlex.join(["kernelgate", *map(hide_passwords, sys.argv[1:])]),
     )
-    files = ReportFiles.apart_from(db, json_file, markdown)
+    files = ReportFiles.apart_from(db, json_file, markdown, html)
     with reporting(StoreError, HarnessError), files.reporting_errors(), Database(db) as database:
         comparison = compare_stored(
             open_projects(database, project), request, lambda: settings_near(Path.cwd()).scope, _resolve

@@ -35,6 +35,10 @@ def gate(
     threshold: options.Threshold = None,
     budget: options.Budget = None,
     accept: options.Accept = None,
+    measure_all: Annotated[
+        bool,
+        typer.Option("--measure-all", help="Also measure the cases that the change provably cannot reach."),
+    ] = False,
     bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
@@ -54,6 +58,7 @@ def gate(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Measure two revisions, and say whether the head is slower.
 
@@ -75,9 +80,10 @@ def gate(
         bench=tuple(bench or ()),
         variants=variant or (),
         accept=tuple(accept or ()),
+        measures_all=measure_all,
         device=device,
         project=project,
         machine=machine,
         cases=cases or (),
     )
-    raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown)))
+    raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown, html)))

@@ -13,6 +13,7 @@ def listing(
     plugins: options.Plugins = None,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """List the library's suites, with their cases and variants."""
     from kernelgate.cli import measuring
@@ -23,7 +24,7 @@ def listing(
     from kernelgate.harness.sources.registry import built_in_source
     from kernelgate.harness.workflows.run import list_cases
 
-    files = ReportFiles.apart_from(options.DEFAULT_DB, json_file, markdown)
+    files = ReportFiles.apart_from(options.DEFAULT_DB, json_file, markdown, html)
     with reporting(HarnessError):
         found = list_cases(built_in_source(), measuring.built_in_side(None, plugins or ()))
     suites = describe_suites(found, measuring.variant_summaries(found))

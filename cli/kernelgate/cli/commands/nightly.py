@@ -39,6 +39,7 @@ def nightly(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Measure a branch's new commits, and report what they changed."""
     from kernelgate.cli.nights import NightPlan, run_night
@@ -58,4 +59,4 @@ def nightly(
         cases=cases or (),
     )
     plan = NightPlan(branch, since, budget, retry_failed)
-    raise typer.Exit(run_night(setup, plan, db, ReportFiles(json_file, markdown)))
+    raise typer.Exit(run_night(setup, plan, db, ReportFiles(json_file, markdown, html)))

@@ -19,6 +19,7 @@ def peers(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Measure the library beside its peers and the device's ceilings.
 
@@ -35,7 +36,7 @@ def peers(
     from kernelgate.reports.peers import PeerReport, peer_blocks, peers_json
     from kernelgate.store.records import RunKind
 
-    files = ReportFiles.apart_from(db, json_file, markdown)
+    files = ReportFiles.apart_from(db, json_file, markdown, html)
     chosen = measuring.choose_device(device)
     source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=True)
     selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), None, quick=quick)

@@ -22,6 +22,7 @@ def run(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Measure the library's variants, store the results, and rank them.
 
@@ -42,7 +43,7 @@ def run(
     from kernelgate.store.records import RunKind
     from kernelgate.store.selection import group_by_benchmark
 
-    files = ReportFiles.apart_from(db, json_file, markdown)
+    files = ReportFiles.apart_from(db, json_file, markdown, html)
     chosen = measuring.choose_device(device)
     source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or ())
     part = options.shard_of(shard)

@@ -36,6 +36,7 @@ def variants(
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
     markdown: options.Markdown = None,
+    html: options.Html = None,
 ) -> None:
     """Rank each benchmark's variants from its latest stored run."""
     from kernelgate.cli.ranking import RankingRequest, rank_and_report
@@ -50,4 +51,4 @@ def variants(
         variants=variant or (),
         across_devices=across_devices,
     )
-    rank_and_report(db, request, ReportFiles.apart_from(db, json_file, markdown))
+    rank_and_report(db, request, ReportFiles.apart_from(db, json_file, markdown, html))

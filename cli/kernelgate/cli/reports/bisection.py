@@ -6,9 +6,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernelgate.analysis.estimates import Ratio
-from kernelgate.harness.workflows.bisect import Bisection, BisectTarget
+from kernelgate.harness.workflows.bisect import Bisection, BisectTarget, Confirmation
 from kernelgate.history.changes import short
-from kernelgate.reports.document import Block, Heading, Name, Paragraph, Table, Text, columns, few_names
+from kernelgate.reports.comparisons.figures import interval_plot, rounds_table
+from kernelgate.reports.comparisons.report import worst_first
+from kernelgate.reports.document import (
+    Block,
+    Heading,
+    Name,
+    PageOnly,
+    Paragraph,
+    Table,
+    Text,
+    columns,
+    few_names,
+)
+from kernelgate.reports.explanations import explanation_blocks, explanation_json
 from kernelgate.reports.json_forms import ratio_json
 from kernelgate.reports.numbers import fine_ratio, percent
 from kernelgate.wording import count
@@ -37,6 +50,9 @@ def bisection_json(found: Bisection) -> dict[str, Any]:
             for each in found.probes
         ],
         "interrupted": found.interrupted,
+        "explanations": list(
+            map(explanation_json, found.confirmation.explanations if found.confirmation else ())
+        ),
     }
 
 
@@ -78,7 +94,15 @@ def bisection_blocks(found: Bisection, target: BisectTarget, options: Sequence[s
         Heading(f"Bisect: {found.outcome}"),
         *map(Paragraph, _answer(found, target, options)),
         *tables,
+        *(_confirmation(found.confirmation) if found.confirmation else ()),
     ]
+
+
+def _confirmation(pair: Confirmation) -> Iterator[Block]:
+    judgement = pair.comparison.judgement()
+    plot = interval_plot(judgement, worst_first(judgement.overall("case")))
+    yield PageOnly([plot, rounds_table(judgement, is_paired=True)])
+    yield from explanation_blocks(pair.explanations)
 
 
 def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> Iterator[Text]:

@@ -1,4 +1,4 @@
-"""Writes a command's three reports, or the error that took their place."""
+"""Writes a command's reports, or the error that took their place."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,8 +13,10 @@ from kernelgate.reports.comparisons.blocks import comparison_blocks
 from kernelgate.reports.comparisons.json_form import comparison_json
 from kernelgate.reports.comparisons.report import Comparison
 from kernelgate.reports.document import Block, Heading, Verbatim
+from kernelgate.reports.html.page import page
 from kernelgate.reports.markdown import markdown
 from kernelgate.store.location import Location, make_folder
+from kernelgate.wording import listed
 
 
 @dataclass(frozen=True)
@@ -23,21 +25,30 @@ class ReportFiles:
 
     json: Path | None
     markdown: Path | None
+    html: Path | None
+
+    def __str__(self) -> str:
+        return listed([str(each) for each in (self.json, self.markdown, self.html) if each])
 
     @classmethod
-    def apart_from(cls, db: str, json: Path | None, markdown: Path | None) -> "ReportFiles":
-        options.keep_apart(db, json, markdown)
-        return cls(json, markdown)
+    def apart_from(
+        cls, db: str, json: Path | None, markdown: Path | None, html: Path | None
+    ) -> "ReportFiles":
+        options.keep_apart(db, json, markdown, html)
+        return cls(json, markdown, html)
 
     def or_beside(self, db: str, command: str) -> "ReportFiles":
-        """Those not asked for go beside the database; for a server, beside the default one."""
+        """JSON and Markdown that were not asked for go beside the database, or the default one."""
         database = Location.parse(db)
         near = database.path or Path(options.DEFAULT_DB)
         if not database.path and not (self.json and self.markdown):
             make_folder(near.parent)
         start = f"{near.stem}.{command}"
         return ReportFiles.apart_from(
-            db, self.json or near.parent / f"{start}.json", self.markdown or near.parent / f"{start}.md"
+            db,
+            self.json or near.parent / f"{start}.json",
+            self.markdown or near.parent / f"{start}.md",
+            self.html,
         )
 
     def deliver(self, comparison: Comparison) -> None:
@@ -63,3 +74,5 @@ class ReportFiles:
         write_json(self.json, report)
         if self.markdown:
             write_text(self.markdown, markdown(blocks))
+        if self.html:
+            write_text(self.html, page(blocks))

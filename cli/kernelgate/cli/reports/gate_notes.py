@@ -11,6 +11,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     whose = "the base's" if result.configuration.uses_base_suite else "the working tree's"
     if result.interrupted:
         yield "The run was interrupted."
+    yield from _reach_notes(result)
     if edits.benchmarks:
         yield [
             "This change edits the benchmarks: ",
@@ -45,6 +46,24 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
             reason,
             "), and then did alone.",
         ]
+
+
+def _reach_notes(result: GateResult) -> Iterator[Text]:
+    has_identical = bool(result.judgement.with_status("identical"))
+    if result.are_sides_alike and has_identical:
+        yield [
+            "The two sides have the same code, compiled parts, data files and dependencies. ",
+            Name("--measure-all"),
+            " measures them anyway.",
+        ]
+    elif has_identical:
+        yield [
+            "The sides differ in ",
+            *few_names(result.differing_files),
+            ". No identical case reads such a file.",
+        ]
+    if result.reach_doubt:
+        yield ["Cases that may be identical were not left out: ", Name(result.reach_doubt), "."]
 
 
 def omission_note(environments: Sequence[str], error: Exception) -> Text:

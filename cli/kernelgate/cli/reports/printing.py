@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from kernelgate.cli.terminal import print_table, say
-from kernelgate.reports.document import Block, Table, Verbatim, left_out, plain
+from kernelgate.reports.document import (
+    Block,
+    NumberedList,
+    PageOnly,
+    Subheading,
+    Table,
+    Verbatim,
+    left_out,
+    plain,
+)
 from kernelgate.wording import one_line
 
 
@@ -17,6 +26,15 @@ def print_blocks(blocks: Iterable[Block]) -> None:
                 # The bar keeps a log's lines from being taken for a CI runner's commands.
                 margin = "  " if block.is_command else "| "
                 print(*(margin + one_line(line) for line in block.text.splitlines()), "", sep="\n")
+            case NumberedList():
+                for number, each in enumerate(block.items, 1):
+                    say(f"{number}. {plain(each)}")
+                say()
+            case Subheading():
+                say(f"{plain(block.text)}:")
+                say()
+            case PageOnly():
+                pass
             case _:
                 say(plain(block.text))
                 say()

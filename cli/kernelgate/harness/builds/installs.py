@@ -12,6 +12,8 @@ from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
 
+RECORD_NAME = "kernelgate-installed.json"
+
 
 class Installation:
     """The files that a project's install commands put among an environment's packages.
@@ -20,7 +22,7 @@ class Installation:
     """
 
     def __init__(self, environment: Path) -> None:
-        self._environment, self._record = environment, environment / "kernelgate-installed.json"
+        self._environment, self._record = environment, environment / RECORD_NAME
         self._folders = sorted({each.resolve() for each in environment.glob("lib*/*/site-packages")})
         self._before: set[str] = set()
 

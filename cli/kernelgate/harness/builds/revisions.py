@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
+from kernelgate.harness.builds.cache import cache_folder
 from kernelgate.harness.builds.repository import Repository, git_or_nothing
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.base import Project
@@ -44,17 +43,6 @@ class Revisions:
     """Where a revision's tree holds the configuration; None when that lies outside."""
 
 
-def cache_folder(key: object) -> Path:
-    """Outside the checkout, and one for each key."""
-    folder = (
-        platformdirs.user_cache_path("kernelgate")
-        / "builds"
-        / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    )
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
 def resolve(
     base: str,
     head: str | None,
@@ -87,8 +75,11 @@ def _kind(name: str, repo: Path) -> Kind:
     # A branch may share its name with a folder; `./name` is always the folder.
     if git_or_nothing(repo, "rev-parse", "--verify", "--end-of-options", name):
         return "revision"
-    is_environment = Path(name, "pyvenv.cfg").exists() or Path(name, "conda-meta").exists()
-    return "folder" if Path(name).is_dir() and not is_environment else "interpreter"
+    return "folder" if Path(name).is_dir() and not is_environment(Path(name)) else "interpreter"
+
+
+def is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
 def _within(project: Project, *trees: Path) -> Path | None:

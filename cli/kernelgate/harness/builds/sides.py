@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelgate.harness.builds import imports
+from kernelgate.harness.builds import cache, imports
 from kernelgate.harness.builds.configuration import Configuration
-from kernelgate.harness.builds.revisions import Revision, Revisions, cache_folder
+from kernelgate.harness.builds.revisions import Revision, Revisions, is_environment
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.provenance import ChosenDevice
@@ -28,6 +28,14 @@ class Prepared:
     """Its details are the versions of Python and of each package."""
     tree: Path | None
     """An interpreter has none."""
+    folder: Path | None = None
+    """Holds all the files that are its own: an environment, or a source folder. A bare Python has none."""
+    leftovers: tuple[str, ...] = ()
+    """As a `Build`'s."""
+    commits: tuple[str, ...] = ()
+    """The hashes that its build may have written into a version string."""
+    bytecode_folders: tuple[Path, ...] = ()
+    """Trees that hold its folder's bytecode, in place of `__pycache__`."""
 
     def on(self, device: ChosenDevice | None) -> Side:
         chosen = (("KERNELGATE_DEVICE", str(device.number)),) if device else ()
@@ -40,7 +48,8 @@ class Builder:
     def __init__(
         self, configuration: Configuration, config: Path, environment: str, tell: Callable[[str], None]
     ) -> None:
-        self.environment, self.home = environment, cache_folder(config)
+        cache.size_limit()  # A wrong one is refused before any work.
+        self.environment, self.home = environment, cache.cache_folder(config)
         self._project, self._tell = configuration.project, tell
 
     def build(self, name: str, revision: Revision, role: str) -> Prepared:
@@ -48,8 +57,15 @@ class Builder:
         edits = " with edits" if revision.dirty else ""
         self._tell(f"Building {role}, {revision.commit[:10]}{edits}, in {self.environment}")
         tree = revision.tree or Path()
-        side = self._project.build(self.environment, self.home / name, tree, revision.build_key)
-        return _inspected(name, side, tree, lambda python: self.environment)
+        side, folder, leftovers = self._project.build(
+            self.environment, self.home / name, tree, revision.build_key
+        )
+        return replace(
+            _inspected(name, side, tree, lambda python: self.environment),
+            folder=folder.resolve(),
+            leftovers=leftovers,
+            commits=(revision.commit, revision.build_key),
+        )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -61,6 +77,10 @@ class Builder:
                 self._tell("Waiting for another gate, nightly or bisect on this project to end")
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+            if excess := cache.trim(self.home):
+                self._tell(
+                    f"The builds in use take {excess / 1e9:.2g} GB more than ${cache.SIZE_VARIABLE} allows"
+                )
 
 
 def choose_environments(names: Sequence[str], wanted: str | None) -> list[str]:
@@ -146,9 +166,10 @@ def _stand_in(
     """A source folder or an interpreter, with the variables of one environment."""
     project = configuration.project
     variables: dict[str, str | None] = dict(project.variable_sets()[environment])
-    python = sys.executable
+    python, folder, bytecode_folders = sys.executable, revision.tree, list[Path]()
     if revision.tree is None:
-        python = revision.commit
+        python, prefix = revision.commit, Path(revision.commit).parent.parent
+        folder = prefix.resolve() if is_environment(prefix) else None
         variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
     else:
         if not (link := scratch / name).exists():
@@ -157,16 +178,19 @@ def _stand_in(
             os.path.normpath(link / project.repo_subdir / root)
             for root in configuration.settings.source_roots
         ]
+        compiled = _compiled_folder(scratch)
+        bytecode_folders = [compiled / each.relative_to(os.sep) for each in (link, revision.tree)]
         variables |= {
             "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
             # Compiled files that only one folder holds would make its imports faster.
-            "PYTHONPYCACHEPREFIX": str(_compiled_folder(scratch)),
+            "PYTHONPYCACHEPREFIX": str(compiled),
             "PYTHONDONTWRITEBYTECODE": None,
         }
     side = Side(project.benchmarks, tuple(variables.items()), python)
-    return _inspected(
+    prepared = _inspected(
         name, side, revision.tree, lambda version: "-".join(filter(None, (version, environment)))
     )
+    return replace(prepared, folder=folder, bytecode_folders=tuple(bytecode_folders))
 
 
 def _compiled_folder(scratch: Path) -> Path:
@@ -176,7 +200,7 @@ def _compiled_folder(scratch: Path) -> Path:
         # The link may be there already, and with no cache a gate is only slower.
         with suppress(OSError):
             (folder / library).parent.mkdir(parents=True, exist_ok=True)
-            (folder / library).symlink_to(cache_folder(library))
+            (folder / library).symlink_to(cache.cache_folder(library))
     return folder
 
 

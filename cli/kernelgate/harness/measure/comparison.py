@@ -14,13 +14,15 @@ from kernelgate.harness.measure.group import Group, Outcome
 from kernelgate.harness.measure.protocol import Effort
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import BenchmarkSource, Case
-from kernelgate.store.records import Measurement
+from kernelgate.store.records import IDENTICAL, Measurement
 
 # Turns are short: the closer two samples lie, the more of their noise they share.
 EFFORT = Effort(turn_seconds=0.002, least_turns=3, most_turns=60, round_seconds=0.04, groups_a_round=24)
 
 # Suspects run ahead of the other cases for at most this many rounds, and this share of the budget.
 _SUSPECT_ROUNDS, _SUSPECT_SHARE = 14, 0.5
+# The cases that a change reaches have this share of the budget to themselves, before any other has a turn.
+_REACHED_SHARE = 0.6
 
 
 @dataclass
@@ -34,6 +36,19 @@ class Plan:
     """The base's own version of a group, if its suite differs: a change may break a case by editing it."""
     new: set[str] = field(default_factory=set)
     """The names that the base's own suite lacks."""
+    reached: set[str] = field(default_factory=set)
+    """The names of the cases that were seen to run what the change edits."""
+    seconds: float = 0
+    """What finding those took of the budget."""
+
+    def leave_out(self, identical: Collection[Group]) -> None:
+        self.absent += [
+            (each.side.name, each.case, Outcome("skipped", IDENTICAL))
+            for group in identical
+            for each in group.outcomes
+        ]
+        left_out = set(identical)
+        self.groups = [group for group in self.groups if group not in left_out]
 
 
 class PairedComparison:
@@ -50,7 +65,7 @@ class PairedComparison:
 
     @property
     def seconds(self) -> float:
-        return self._runner.seconds
+        return self.plan.seconds + self._runner.seconds
 
     @property
     def rounds(self) -> int:
@@ -90,6 +105,8 @@ class PairedComparison:
         first broken case or regression ends the comparison.
         """
         self._advance = advance
+        if self.plan.reached and self._playing - self.plan.reached and self._measure_reached():
+            return
         for number in range(1, evidence.LOOKS[-1] + 1):
             due = self._behind(self._playing, number)
             for batch in self._runner.batches(self._runner.shuffled(self._groups_of(due))):
@@ -111,8 +128,37 @@ class PairedComparison:
             if not self._playing or (number > 1 and self.seconds + self.seconds_a_round > self.budget):
                 return
 
+    def _measure_reached(self) -> bool:
+        """Until their checks are settled, or their share is spent. True if that ends the comparison."""
+        playing = self._playing & self.plan.reached
+        for number in range(1, evidence.LOOKS[-1] + 1):
+            started = self.seconds
+            for batch in self._runner.batches(self._runner.shuffled(self._groups_of(playing))):
+                self._play(batch, playing)
+            cases = self._cases()
+            if self.seconds >= self.budget or any(case.status == "broken" for case in cases):
+                return True
+            playing &= {case.name for case in cases if case.status == "compared"}
+            if number in evidence.LOOKS:
+                judgement = self.judgement()
+                waiting = {case.suite for case in judgement.with_status("unmeasured")}
+                whole = [
+                    check
+                    for check in judgement.checks
+                    if check.is_gated and (check.level != "suite" or check.name not in waiting)
+                ]
+                if any(check.result == "regression" for check in whole):
+                    return True
+                playing &= {name for check in whole if check.result == "open" for name in check.weights}
+                rounds_left = next((look for look in evidence.LOOKS if look > number), number) - number
+                if self.seconds + rounds_left * (self.seconds - started) > _REACHED_SHARE * self.budget:
+                    break
+            if not playing:
+                break
+        return False
+
     def _play(self, groups: Sequence[Group], names: Collection[str]) -> None:
-        for group in self._runner.play_round(groups, names, self.budget):
+        for group in self._runner.play_round(groups, names, self.budget - self.plan.seconds):
             if (original := self.plan.originals.get(group)) and not group.live:
                 list(self._runner.play_round([original]))
             self._advance(self.seconds / self.budget, f"round {max(group.rounds, 1)}, {group.case.suite}")
@@ -156,7 +202,9 @@ class PairedComparison:
         return False
 
     def _cases(self) -> list[CasePair]:
-        return pair_cases(self.measurements("base"), self.measurements("head"), self.rules, self.plan.new)
+        return pair_cases(
+            self.measurements("base"), self.measurements("head"), self.rules, self.plan.new, self.plan.reached
+        )
 
     def _groups_of(self, names: Collection[str]) -> list[Group]:
         return [group for group in self.plan.groups if any(each.case.name in names for each in group.live)]

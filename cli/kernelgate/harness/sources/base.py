@@ -26,6 +26,16 @@ class Side:
     """"base" or "head" in a paired comparison."""
 
 
+class Build(NamedTuple):
+    """A revision that is installed in an environment."""
+
+    side: Side
+    folder: Path
+    """The environment's."""
+    leftovers: tuple[str, ...]
+    """The names in that folder of what is not installed, such as the checkout that was built."""
+
+
 class About(NamedTuple):
     """What a suite tells a reader of itself and of one case. It is not stored."""
 
@@ -54,6 +64,8 @@ class Case:
     """False when a process gives one value, as for peak memory or a first call."""
     shares_process: bool = False
     """Whether its suite promises that its cases leave nothing behind for each other."""
+    is_uniform: bool = False
+    """Whether its suite promises that a case's first call reads every file that a later call would."""
     least_rounds: int = 1
     about: About = About()  # noqa: RUF009 - a tuple
     position: Hashable = None
@@ -94,6 +106,8 @@ class Discovery:
     """Where each package that was asked about is imported from, once the suite has loaded."""
     index: Mapping[str, Any] = field(default_factory=dict)
     """The source's own description of the suite, for `Project.publish`."""
+    import_path: Sequence[Path] = ()
+    """Where modules are looked for, once the suite has loaded."""
 
     def fault(self, suite: str) -> str | None:
         modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
@@ -153,6 +167,10 @@ class DropoutError(Exception):
         self.instance, self.status, self.reason = instance, status, reason
 
 
+Subject = Literal["code", "functions", "usage", "launches", "plans", "registers"]
+"""What can be observed of an instance. `measure.observations` gives each a type."""
+
+
 class Loaded(Protocol):
     """An instance that is set up. While it runs, every other that has a process of its own is paused."""
 
@@ -176,6 +194,10 @@ class Loaded(Protocol):
 
     def settle(self) -> None:
         """Waits until its threads stop spinning."""
+        ...
+
+    def observe(self, subject: Subject, **arguments: Any) -> Any:
+        """Only for an instance of an observing loader. What it gives is no measurement."""
         ...
 
 
@@ -210,8 +232,8 @@ class BenchmarkSource(Protocol):
         """
         ...
 
-    def loader(self, layout: int) -> Loader:
-        """`layout` seeds where things lie in the processes' memory."""
+    def loader(self, layout: int, *, is_observing: bool = False) -> Loader:
+        """`layout` seeds where things lie in the processes' memory. Observing slows the setups."""
         ...
 
     def close(self) -> None: ...
@@ -264,8 +286,8 @@ class Project(Protocol):
         """The parts of the matrix that cannot be measured on such sides."""
         ...
 
-    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Side:
-        """Installs the tree in an environment under `home`. Raises BuildError."""
+    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
+        """Installs the tree in an environment under `home`, in the project's cache. Raises BuildError."""
         ...
 
     def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,11 +12,16 @@ from kernelgate.analysis.bisection import IndicatorCases, cases_to_watch, find_i
 from kernelgate.analysis.estimates import MARGIN, Finding, Ratio
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import Judgement
+from kernelgate.harness import provenance
 from kernelgate.harness.builds.repository import git
 from kernelgate.harness.builds.session import BuildSession, Built
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.explain import explaining
+from kernelgate.harness.measure.comparison import PairedComparison
+from kernelgate.harness.reach.differences import Inspected
 from kernelgate.harness.workflows.pairing import compare_commits
-from kernelgate.store.records import Commit
+from kernelgate.store.explanations import Explanation
+from kernelgate.store.records import Commit, Run, RunKind
 
 Conclusion = Literal["found", "not reproduced", "inconclusive"]
 
@@ -43,6 +49,16 @@ class Probe:
     ratio: Ratio | None = None
 
 
+@dataclass(frozen=True)
+class Confirmation:
+    """The pair of the commit that was found and the one before it."""
+
+    base: Run
+    head: Run
+    comparison: PairedComparison
+    explanations: Sequence[Explanation]
+
+
 @dataclass
 class Bisection:
     """A search for the commit behind a step, and what it has found."""
@@ -60,6 +76,7 @@ class Bisection:
     own_ratio: Ratio | None = None
     """Of the last suspect, against the commit before the first."""
     is_merge: bool = False
+    confirmation: Confirmation | None = None
     commits: dict[str, Commit] = field(default_factory=dict)
     interrupted: bool = False
 
@@ -129,7 +146,7 @@ class _Search:
             self._end("head", found.bad, "the bad end"),
             target.cases,
             lambda judgement: cases_to_watch(judgement, target.sign, least),
-        )
+        ).judgement()
         if not found.ends.checks:
             raise HarnessError(
                 "no chosen case runs on both ends with a direction: choose others with --bench"
@@ -160,7 +177,7 @@ class _Search:
             head = self._session.build("head", commit, "a suspect")
         except BuildError:
             return Probe(commit, "does not build")
-        judgement = self._pair(base, head, indicators.weights, indicators.in_doubt)
+        judgement = self._pair(base, head, indicators.weights, indicators.in_doubt).judgement()
         ratio = indicators.ratio(judgement)
         is_cut_short = bool(judgement.with_status("unmeasured"))
         return Probe(
@@ -182,9 +199,38 @@ class _Search:
             self._end("base", before, "the last good commit"),
             self._end("head", at, "the first bad commit"),
         )
-        found.own_ratio = indicators.ratio(self._pair(*sides, indicators.weights, in_doubt))
+        started = provenance.now()
+        comparison = self._pair(*sides, indicators.weights, in_doubt)
+        found.own_ratio = indicators.ratio(comparison.judgement())
         if len(found.suspects) == 1 and found.own_ratio and indicators.shows_step(found.own_ratio):
             found.outcome, found.is_merge = "found", bool(self._session.repository.find(f"{at}^2"))
+            base, head = (
+                replace(
+                    self._session.new_run(each.commit, each.prepared.environment, RunKind.GATE, "gate"),
+                    seed=comparison.seed,
+                    started_at=started,
+                    finished_at=provenance.now(),
+                )
+                for each in sides
+            )
+            found.confirmation = Confirmation(base, head, comparison, self._explain(sides, comparison))
+
+    def _explain(self, sides: tuple[Built, Built], comparison: PairedComparison) -> list[Explanation]:
+        """A step for the better has no case to explain."""
+        project, judgement = self._session.project, comparison.judgement()
+        base, head = (Inspected(each.prepared, each.discovery) for each in sides)
+        names = [check.name for check in judgement.overall("case")]
+        self._session.host.tell("Explaining the step")
+        with closing(project.source()) as source:
+            return explaining.explain(
+                source,
+                comparison.plan.groups,
+                judgement,
+                names,
+                (base, head),
+                project.name,
+                explaining.SECONDS,
+            )
 
     def _end(self, side: str, commit: str, role: str) -> Built:
         try:
@@ -197,8 +243,8 @@ class _Search:
 
     def _pair(
         self, base: Built, head: Built, cases: Collection[str], in_doubt: Callable[[Judgement], set[str]]
-    ) -> Judgement:
+    ) -> PairedComparison:
         wanted = self._session.selection(as_gated=not cases)
         return compare_commits(
             self._session, (base, head), replace(wanted, names=cases), self._rules, self._budget, in_doubt
-        ).judgement()
+        )

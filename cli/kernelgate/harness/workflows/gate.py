@@ -1,6 +1,7 @@
-"""A gate from end to end: resolve, and then in each environment build, list, measure and judge."""
+"""A gate from end to end: resolve, and then in each environment build, list, trace, measure and explain."""
 
 import tempfile
+import time
 import uuid
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
@@ -15,12 +16,17 @@ from kernelgate.harness.builds import revisions, sides
 from kernelgate.harness.builds.configuration import Configuration, configure
 from kernelgate.harness.builds.sides import Prepared
 from kernelgate.harness.errors import BuildError, HarnessError, NoCasesError
+from kernelgate.harness.explain import explaining
 from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.measure.comparison import PairedComparison, Plan
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.reach.differences import Differences, Inspected, Sides, find_differences
+from kernelgate.harness.reach.tracing import find_reach, on_both_sides
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.sources.base import BenchmarkSource
 from kernelgate.harness.workflows.plan import Found, plan_comparison
 from kernelgate.store.database import Database
+from kernelgate.store.explanations import Explanation
 from kernelgate.store.gates import save_gate
 from kernelgate.store.records import Described, Gate, Run, RunKind
 from kernelgate.store.writing import Writer
@@ -37,6 +43,7 @@ class GateRequest(Setup):
     threshold: float | None = None
     budget: float | None = None
     accept: Patterns = ()
+    measures_all: bool = False
     outputs: Sequence[Path] = ()
     """The files that the command writes, which are no edits of the working tree."""
 
@@ -58,7 +65,15 @@ class GateResult:
     differing_packages: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     unmeasured: Sequence[str] = ()
     """The parts of the matrix that the gate leaves out."""
+    are_sides_alike: bool = False
+    """Whether nothing differs that a benchmark can read."""
+    differing_files: Sequence[str] = ()
+    reach_doubt: str | None = None
+    explanations: Sequence[Explanation] = ()
 
+
+# Tracing a case costs about as much as one of its rounds.
+_TRACING_SHARE = 1 / 3
 
 GateRecord = tuple[Gate, str]
 """What is stored of a comparison, and its JSON report."""
@@ -131,6 +146,7 @@ class _Gate:
             accept=request.accept,
             environments=len(self.environments),
         )
+        self._explaining_seconds = explaining.SECONDS
 
     def compare(self, environment: str, budget: float) -> GateResult:
         with (
@@ -144,35 +160,86 @@ class _Gate:
                 nothing = PairedComparison(source, Plan(), self._rules, budget)
                 result = self._result(nothing, base.environment, Described(base.environment.name))
                 return replace(result, judgement=Judgement("broken", (), ()), build_log=str(head))
-            plan, locations = self._plan(source, base, head)
-            comparison, interrupted = PairedComparison(source, plan, self._rules, budget), False
-            cases = {each.case.name for group in plan.groups for each in group.outcomes}
-            self._host.tell(
-                f"Measuring {count(len(cases), 'case')} for at most {round(budget, 1) or budget:g} s"
-            )
-            try:
-                with self._host.progress() as advance:
-                    comparison.run(advance)
-            except KeyboardInterrupt:
-                interrupted = True
+            inspected = self._inspect(source, base, head)
+            locations = self._locations(*inspected)
+            plan = self._plan(source, inspected)
+            differences = None if self._request.measures_all else find_differences(*inspected)
+            doubt = self._narrow(source, plan, inspected, differences, budget) if differences else None
+            comparison = PairedComparison(source, plan, self._rules, budget)
+            interrupted = self._measure(comparison)
+            result = self._result(comparison, base.environment, head.environment, interrupted=interrupted)
+            explanations = [] if interrupted else self._explain(source, result, inspected, differences)
         before, after = self._revisions.base, self._revisions.head
         return replace(
-            self._result(comparison, base.environment, head.environment, interrupted=interrupted),
+            result,
             is_same_code=(before.commit, before.build_key) == (after.commit, after.build_key),
             shared_location=locations[0] if locations[0] == locations[1] else None,
             differing_packages=sides.differing_packages(base, head, self.configuration.project.name),
+            are_sides_alike=bool(differences and differences.are_none),
+            differing_files=differences.shown(inspected) if differences else (),
+            reach_doubt=doubt,
+            explanations=explanations,
         )
 
-    def _plan(
-        self, source: BenchmarkSource, base: Prepared, head: Prepared
-    ) -> tuple[Plan, list[Path | None]]:
-        """With where each side imports the project from."""
-        configuration, name = self.configuration, self.configuration.project.name
-        discoveries = [
-            sides.discover(source, own, other.tree, configuration, f"the {own.side.name}")
+    def _narrow(
+        self, source: BenchmarkSource, plan: Plan, inspected: Sides, differences: Differences, budget: float
+    ) -> str | None:
+        """Leaves the identical cases out of the plan, and marks the reached ones. Returns any doubt.
+
+        The cases of an edited suite must still run, since the edit may have broken them.
+        """
+        if differences.are_none and not self.configuration.other_suite:
+            plan.leave_out(on_both_sides(plan.groups))
+            return None
+        if not differences.files and differences.doubt:
+            return differences.doubt
+        self._host.tell(f"Tracing {count(len(_names(plan.groups)), 'case')}, to find what the change reaches")
+        reach = find_reach(source, plan.groups, inspected, differences, budget * _TRACING_SHARE)
+        plan.leave_out(reach.identical)
+        plan.reached, plan.seconds = _names(reach.reached), reach.seconds
+        return reach.doubt
+
+    def _measure(self, comparison: PairedComparison) -> bool:
+        """True if it was interrupted."""
+        if not (cases := _names(comparison.plan.groups)):
+            return False
+        budget = round(comparison.budget, 1) or comparison.budget
+        self._host.tell(f"Measuring {count(len(cases), 'case')} for at most {budget:g} s")
+        try:
+            with self._host.progress() as advance:
+                comparison.run(advance)
+        except KeyboardInterrupt:
+            return True
+        return False
+
+    def _explain(
+        self, source: BenchmarkSource, result: GateResult, inspected: Sides, differences: Differences | None
+    ) -> list[Explanation]:
+        judgement, project = result.judgement, self.configuration.project.name
+        if judgement.verdict != "regression" or self._explaining_seconds <= 0:
+            return []
+        self._host.tell("Explaining the worst regressions")
+        names = {name for check in judgement.gated("regression") for name in check.weights}
+        started, groups = time.monotonic(), result.comparison.plan.groups
+        found = explaining.explain(
+            source, groups, judgement, names, inspected, project, self._explaining_seconds, differences
+        )
+        self._explaining_seconds -= time.monotonic() - started
+        return found
+
+    def _inspect(self, source: BenchmarkSource, base: Prepared, head: Prepared) -> Sides:
+        first, second = (
+            Inspected(
+                own, sides.discover(source, own, other.tree, self.configuration, f"the {own.side.name}")
+            )
             for own, other in ((base, head), (head, base))
-        ]
-        locations = [sides.location_of(name, each) for each in discoveries]
+        )
+        return first, second
+
+    def _locations(self, *inspected: Inspected) -> list[Path | None]:
+        """Where each side imports the project from, which must be its own place."""
+        name, (base, head) = self.configuration.project.name, (each.prepared for each in inspected)
+        locations = [sides.location_of(name, each.discovery) for each in inspected]
         for own, location in zip((base, head), locations, strict=True):
             if (
                 self._revisions.kind == "folder"
@@ -192,18 +259,20 @@ class _Gate:
                 f"both interpreters import {name} from {locations[0]}, and have the same packages, "
                 "so they would run the same code: install each side's version, and check PYTHONPATH"
             )
-        if self._device is None and any(case.tiers for each in discoveries for case in each.cases):
+        return locations
+
+    def _plan(self, source: BenchmarkSource, inspected: Sides) -> Plan:
+        configuration = self.configuration
+        if self._device is None and any(case.tiers for each in inspected for case in each.discovery.cases):
             self._device = self._host.choose_device(None)
-        first, second = (
-            Found(own.on(self._device), each) for own, each in zip((base, head), discoveries, strict=True)
-        )
+        first, second = (Found(each.prepared.on(self._device), each.discovery) for each in inspected)
         other = None
         if configuration.other_suite:
             owner = second if configuration.uses_base_suite else first
             side = replace(owner.side, root=configuration.other_suite)
             other = Found(side, source.discover(side))
         selection = Selection.of(self._request, self._device and self._device.form)
-        return plan_comparison(first, second, selection.or_gated(configuration.settings), other), locations
+        return plan_comparison(first, second, selection.or_gated(configuration.settings), other)
 
     def _result(
         self, comparison: PairedComparison, base: Described, head: Described, *, interrupted: bool = False
@@ -234,6 +303,10 @@ class _Gate:
             interrupted=interrupted,
             unmeasured=self._unmeasured,
         )
+
+
+def _names(groups: Sequence[Group]) -> set[str]:
+    return {each.case.name for group in groups for each in group.outcomes}
 
 
 def _are_two_copies(python: str, other: str) -> bool:

@@ -1,9 +1,10 @@
 """What differs between two commits, runs or machines?"""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from kernelgate.analysis.verdict import Check, Judgement
+import streamlit as st
+
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.forest import Dot, forest
@@ -15,13 +16,25 @@ from kernelgate.dashboard.tables import show_tables
 from kernelgate.dashboard.views.sides import choose_request
 from kernelgate.history.results import ProjectResults
 from kernelgate.reports.comparisons import sentences
+from kernelgate.reports.comparisons.figures import interval_plot
 from kernelgate.reports.comparisons.report import Comparison, worst_first
 from kernelgate.reports.comparisons.stored import CompareRequest, compare_stored
-from kernelgate.reports.comparisons.tables import comparison_tables, result_word
-from kernelgate.reports.document import parts_of
+from kernelgate.reports.comparisons.tables import comparison_tables, identical_table
+from kernelgate.reports.document import (
+    Block,
+    FlameGraph,
+    IntervalPlot,
+    NumberedList,
+    PageOnly,
+    Paragraph,
+    Subheading,
+    Table,
+    parts_of,
+)
+from kernelgate.reports.explanations import explanation_blocks
+from kernelgate.reports.html.flames import flame_graph
 from kernelgate.reports.numbers import fine_ratio
 
-_DRAWN_SUITES, _DRAWN_WORST, _DRAWN_BEST = 6, 14, 4
 _PAIRED = "A ratio comes from interleaved turns, so it may differ a little from that of the two times."
 _MARKS = {
     "regression": (WORSE, "triangle-right"),
@@ -38,9 +51,13 @@ def show(view: View, project: OpenProject) -> None:
         return
     comparison = _compared(project.results, request, project.source)
     judgement, typed = comparison.judgement, view.search("Cases containing", "find")
+
+    def is_wanted(name: str) -> bool:
+        return typed in name.lower()
+
     first, *rest = sentences.answer(comparison)
     text.answer([f"Verdict: {judgement.verdict}. ", *parts_of(first)])
-    text.say(*sentences.sides(comparison), *rest, *sentences.geomeans(judgement))
+    text.say(*sentences.sides(comparison), *rest, *sentences.geomeans(judgement), *sentences.reach(judgement))
     if gate := _gate_of_the_same(project.results, comparison):
         link = view.link("see its verdict", "compare", gate=gate)
         text.notice(["A stored gate measured these two commits in pairs: ", link, "."])
@@ -48,11 +65,10 @@ def show(view: View, project: OpenProject) -> None:
     if comparison.build_log:
         text.command(comparison.build_log)
     if judgement.checks:
-        _plot(
-            judgement,
-            [check for check in worst_first(judgement.overall("case")) if typed in check.name.lower()],
-        )
-    show_tables(view, comparison_tables(comparison, lambda name: typed in name.lower()))
+        cases = [check for check in worst_first(judgement.overall("case")) if is_wanted(check.name)]
+        _plot(interval_plot(judgement, cases))
+    _explain(view, explanation_blocks([each for each in comparison.explanations if is_wanted(each.case)]))
+    show_tables(view, [*comparison_tables(comparison, is_wanted), identical_table(judgement, is_wanted)])
     text.aside(_PAIRED if comparison.is_paired else "", sentences.method(comparison))
     text.command(comparison.command)
 
@@ -73,25 +89,27 @@ def _gate_of_the_same(results: ProjectResults, comparison: Comparison) -> str | 
     return next((uid for uid in heads if (commits.get(results.links[uid]), commits.get(uid)) == wanted), None)
 
 
-def _plot(judgement: Judgement, cases: Sequence[Check]) -> None:
-    suites, geomeans = worst_first(judgement.overall("suite")), judgement.overall("geomean")
-    few = [*cases[:_DRAWN_WORST], *cases[_DRAWN_WORST:][-_DRAWN_BEST:]]
-    checks = [*geomeans, *(suites[:_DRAWN_SUITES] if len(suites) > len(geomeans) else ()), *few]
-    names = [
-        {"geomean": "geomean of ", "suite": "suite ", "case": ""}[each.level] + each.name for each in checks
+def _plot(plot: IntervalPlot) -> None:
+    dots = [
+        Dot(at, word, ratio, figures.hover(name, fine_ratio(ratio), word), _MARKS[word][1])
+        for at, (name, ratio, word, _) in enumerate(plot.rows)
     ]
-    dots = []
-    for row, (check, name) in enumerate(zip(checks, names, strict=True)):
-        word = result_word(judgement, check)
-        dots.append(
-            Dot(row, word, check.ratio, figures.hover(name, fine_ratio(check.ratio), word), _MARKS[word][1])
-        )
     colours, symbols = ({word: mark[at] for word, mark in _MARKS.items()} for at in (0, 1))
-    limits = {row: 1 + check.threshold for row, check in enumerate(checks)}
+    names, limits = [each.name for each in plot.rows], {at: each.limit for at, each in enumerate(plot.rows)}
     figures.draw(forest(names, dots, colours, "head over base", symbols=symbols, limits=limits))
-    caption = "Further right is worse."
-    if any(check.ratio.has_interval for check in checks):
-        caption += " The whiskers allow for how many suites and cases there are."
-    if len(few) < len(cases):
-        caption += f" Of {len(cases):,} cases, the worst {_DRAWN_WORST} and the best {_DRAWN_BEST} are drawn."
-    text.aside(caption)
+    text.aside(plot.caption)
+
+
+def _explain(view: View, blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        match block:
+            case Subheading():
+                text.heading(block.text)
+            case Paragraph():
+                text.say(block.text)
+            case NumberedList():
+                text.numbered(block.items)
+            case Table():
+                show_tables(view, [block])
+            case PageOnly([FlameGraph() as graph]):
+                st.html(f'<div class="kg">{flame_graph(graph)}</div>')

@@ -4,30 +4,45 @@ from collections.abc import Iterator
 
 from kernelgate.reports import numbers
 from kernelgate.reports.comparisons import sentences
-from kernelgate.reports.comparisons.report import Comparison
-from kernelgate.reports.comparisons.tables import comparison_tables
+from kernelgate.reports.comparisons.figures import interval_plot, rounds_table
+from kernelgate.reports.comparisons.report import Comparison, worst_first
+from kernelgate.reports.comparisons.tables import comparison_tables, identical_table
 from kernelgate.reports.document import (
     Block,
     Heading,
     Name,
+    PageOnly,
     Paragraph,
+    Subheading,
     Table,
     Text,
     Verbatim,
     columns,
     joined,
 )
+from kernelgate.reports.explanations import explanation_blocks
 
 
 def comparison_blocks(comparison: Comparison) -> list[Block]:
     judgement = comparison.judgement
-    said = (*sentences.answer(comparison), *sentences.sides(comparison), *sentences.geomeans(judgement))
+    said = (
+        *sentences.answer(comparison),
+        *sentences.sides(comparison),
+        *sentences.geomeans(judgement),
+        *sentences.reach(judgement),
+    )
+    has_rounds = comparison.has_comparable_values
     return [
         Heading(f"Verdict: {judgement.verdict}"),
         *map(Paragraph, (*said, *comparison.notes)),
         *(_environments(comparison) if comparison.others else ()),
         *([Verbatim(comparison.build_log)] if comparison.build_log else []),
+        PageOnly([interval_plot(judgement, worst_first(judgement.overall("case")))]),
+        *explanation_blocks(comparison.explanations),
+        *([Subheading("The measurements")] if comparison.explanations else []),
         *comparison_tables(comparison),
+        identical_table(judgement),
+        PageOnly([rounds_table(judgement, is_paired=comparison.is_paired)] if has_rounds else []),
         Paragraph(sentences.method(comparison)),
         Verbatim(comparison.command, is_command=True),
     ]

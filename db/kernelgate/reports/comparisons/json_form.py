@@ -5,10 +5,12 @@ from typing import Any
 from kernelgate.analysis.cases import CasePair
 from kernelgate.analysis.verdict import ALARM_CHANCES, Check, carrier
 from kernelgate.reports.comparisons.report import Comparison, worst_first
+from kernelgate.reports.explanations import explanation_json
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import METRICS, Measurement, Metric
 
 _SPENT_KEYS = ("rounds", "seconds", "budget", "interrupted")
+_IDENTICAL_GEOMEAN = {"ratio": 1.0, "low": 1.0, "high": 1.0, "finding": "identical", "carried_by": None}
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
@@ -24,12 +26,17 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 
     def geomean(metric: Metric) -> dict[str, Any] | None:
         if (check := comparison.geomean(metric)) is None:
-            return None
+            is_identical = any(case.either.metric == metric for case in judgement.with_status("identical"))
+            return _IDENTICAL_GEOMEAN if is_identical and judgement.verdict == "pass" else None
         return {**judged(check), "carried_by": (carrier(judgement, check) or [None])[0]}
 
     return {
         "verdict": judgement.verdict,
         **{"geomean" if metric == "time" else f"{metric}_geomean": geomean(metric) for metric in METRICS},
+        "reached": [
+            {"metric": check.metric, "cases": len(check.weights), **judged(check)}
+            for check in judgement.overall("reached")
+        ],
         "suites": [
             {"name": check.name, "metric": check.metric, "cases": len(check.weights), **judged(check)}
             for check in worst_first(judgement.overall("suite"))
@@ -38,7 +45,10 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
             {**_case_json(case), **judged(by_case.get(case.name))}
             for case in sorted(judgement.cases, key=lambda case: _urgency(case, by_case.get(case.name)))
         ],
-        "thresholds": {level: comparison.rules.threshold_of(level) for level in ALARM_CHANCES},
+        "thresholds": {
+            level: comparison.rules.threshold_of(level) for level in ALARM_CHANCES if level != "reached"
+        },
+        "explanations": list(map(explanation_json, comparison.explanations)),
         "rules": comparison.rules.stored()._asdict(),
         "smallest_change": comparison.smallest_change,
         "budget_needed": comparison.budget_needed,
@@ -73,6 +83,7 @@ def _case_json(case: CasePair) -> dict[str, Any]:
         "higher_is_better": case.direction < 0,
         "status": case.status,
         "new": case.is_new or case.status == "new",
+        "reached": case.is_reached,
         "accepted": case.accepted,
         "steady": not case.either.is_unsteady,
         "base": side(case.base),

@@ -10,6 +10,7 @@ from kernelgate.analysis.evidence import LOOKS
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import SEVERITY, Check, Judgement
 from kernelgate.reports.document import Text
+from kernelgate.store.explanations import Explanation
 from kernelgate.store.records import Commit, Gate, Metric, Run
 from kernelgate.wording import count
 
@@ -43,6 +44,7 @@ class Comparison:
     """False where the ratios multiply several nights' pairs, and so differ from head over base."""
     edits: dict[str, Any] = field(default_factory=dict)
     build_log: str | None = None
+    explanations: Sequence[Explanation] = ()
     others: Sequence["Comparison"] = ()
     """Those of a gate's other environments, none of which has a more severe verdict."""
 
@@ -61,6 +63,8 @@ class Comparison:
             build_log=self.build_log,
             new_cases=[case.name for case in judgement.cases if case.is_new or case.status == "new"],
             unmeasured_cases=[case.name for case in judgement.with_status("unmeasured")],
+            reached_cases=[case.name for case in judgement.cases if case.is_reached],
+            explanations=self.explanations,
             ratios=judgement.stored_ratios(),
         )
 

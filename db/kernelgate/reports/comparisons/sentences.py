@@ -54,7 +54,7 @@ def answer(comparison: Comparison) -> Iterator[Text]:
         verb = "works" if len(broken) == 1 else "work"
         yield [*few_names([case.name for case in broken]), f" {verb} on the base, and not on the head."]
     elif judgement.verdict == "regression":
-        for level in ("geomean", "suite", "case"):
+        for level in ("geomean", "reached", "suite", "case"):
             found = worst_first([check for check in judgement.gated("regression") if check.level == level])
             if found:
                 others = {1: "", 2: " So is 1 more."}.get(len(found), f" So are {len(found) - 1} more.")
@@ -64,6 +64,8 @@ def answer(comparison: Comparison) -> Iterator[Text]:
                     f" is {_change(found[0])}, past its {percent(found[0].threshold)} threshold.",
                     others,
                 ]
+    elif judgement.verdict == "pass" and not judgement.checks:
+        yield "The change reaches no case, so there was nothing to measure."
     elif judgement.verdict == "pass":
         limits = [percent(comparison.rules.threshold_of(level)) for level in ("geomean", "suite", "case")]
         apart = "Apart from what was accepted, no" if any(case.accepted for case in judgement.cases) else "No"
@@ -135,6 +137,31 @@ def geomeans(judgement: Judgement) -> Iterator[Text]:
             ]
 
 
+def reach(judgement: Judgement) -> Iterator[Text]:
+    """Which cases the figures are of, where that is not simply all."""
+    for check in judgement.overall("reached"):
+        yield (
+            f"Geomean of {_METRIC_NAMES[check.metric]} in the {count(len(check.weights), 'case')} "
+            f"that the change reaches: {fine_ratio(check.ratio)}."
+        )
+    reached = sum(case.is_reached for case in judgement.cases)
+    identical = len(judgement.with_status("identical"))
+    in_doubt = sum(
+        not case.is_reached for case in judgement.cases if case.status in ("compared", "unmeasured")
+    )
+    parts = [
+        f"{number:,} {what}"
+        for number, what in (
+            (reached, "that the change reaches"),
+            (in_doubt, "that it might reach"),
+            (identical, "identical on both sides, and left out of the geomeans"),
+        )
+        if number
+    ]
+    if judgement.checks and (identical or (reached and in_doubt)):
+        yield f"Cases: {'; '.join(parts)}."
+
+
 def method(comparison: Comparison) -> Text:
     spent, device = comparison.spent, comparison.head.device
     how = (
@@ -164,6 +191,8 @@ def _side(run: Run) -> list[str]:
 def _subject(check: Check) -> list[str]:
     if check.level == "geomean":
         return [f"geomean of {_METRIC_NAMES[check.metric]}"]
+    if check.level == "reached":
+        return [f"geomean of {_METRIC_NAMES[check.metric]} in the reached cases"]
     return [f"{check.level} ", Name(check.name)]
 
 

@@ -68,7 +68,8 @@ def compare_stored(
             f"{short_hash(base.commit, 10)} did not build, so it has no results: choose another base"
         )
     before, after = (pooled([within(scope, each) for each in side]) for side in stored)
-    cases = pair_cases(before, after, scope.rules, set(gate.new_cases) if gate else ())
+    new, reached = (set(gate.new_cases), set(gate.reached_cases)) if gate else ((), ())
+    cases = pair_cases(before, after, scope.rules, new, reached)
     if not cases and (request.bench or request.variants):
         raise StoreError("no stored result matches that choice: `kernelgate export` lists what is there")
     judgement = judge(
@@ -82,6 +83,7 @@ def compare_stored(
         said = {"".join(note) for note in notes}
         earlier = [Name(note) for note in gate.notes if is_as_gated and note not in said]
         notes = [["Measured by ", Name(gate.command), "."], *notes, *earlier]
+    names = {case.name for case in cases}
     comparison = Comparison(
         judgement,
         scope.rules,
@@ -91,6 +93,9 @@ def compare_stored(
         pair.is_paired,
         notes=notes,
         build_log=log,
+        explanations=[each for each in gate.explanations if each.case in names]
+        if gate and is_as_gated
+        else (),
         commits=(results.commits[base.commit], results.commits[head.commit]),
     )
     if gate or judgement.verdict != "inconclusive":

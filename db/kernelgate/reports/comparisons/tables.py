@@ -49,7 +49,7 @@ def comparison_tables(
 
     def of_cases(key: str, title: str, chosen: Sequence[Check], limit: int) -> Table[Check]:
         def row(check: Check) -> list[Text]:
-            return [*_sides(cases[check.name])[: 1 + len(sides)], *judged(check)]
+            return [*side_cells(cases[check.name])[: 1 + len(sides)], *judged(check)]
 
         return Table(key, title, columns("case", *sides, "ratio", "finding"), chosen, row, limit)
 
@@ -58,7 +58,7 @@ def comparison_tables(
 
     def uncompared_row(case: CasePair) -> list[Text]:
         why = _UNCOMPARED[case.status]
-        return [*_sides(case), f"{why}, accepted" if case.accepted and case.status == "skipped" else why]
+        return [*side_cells(case), f"{why}, accepted" if case.accepted and case.status == "skipped" else why]
 
     worst = [check for check in checks if check.is_gated and check.result != "improvement"]
     worst.sort(key=lambda check: (check.result != "regression", check.result != "open"))
@@ -68,7 +68,7 @@ def comparison_tables(
     uncompared = [case for status in _UNCOMPARED for case in cases.values() if case.status == status]
     suite_headers = columns("suite", "metric", "cases", "ratio", "finding")
     return [
-        Table("broken", "Broken", columns("case", "base", "head"), broken, _sides, _LIST_ROWS),
+        Table("broken", "Broken", columns("case", "base", "head"), broken, side_cells, _LIST_ROWS),
         Table(
             "suites", "Suites", suite_headers, worst_first(judgement.overall("suite")), suite_row, _LIST_ROWS
         ),
@@ -86,7 +86,21 @@ def comparison_tables(
     ]
 
 
-def _sides(case: CasePair) -> list[Text]:
+def identical_table(
+    judgement: Judgement, is_wanted: Callable[[str], bool] = lambda name: True
+) -> Table[CasePair]:
+    cases = [case for case in judgement.with_status("identical") if is_wanted(case.name)]
+    return Table(
+        "identical",
+        "Identical on both sides, and not measured",
+        columns("case", "suite"),
+        cases,
+        lambda case: [Name(case.name), Name(case.suite)],
+        _WORST_ROWS,
+    )
+
+
+def side_cells(case: CasePair) -> list[Text]:
     def side(measurement: Measurement | None) -> Text:
         if measurement is None or measurement.reason == NOT_REACHED:
             return "-"

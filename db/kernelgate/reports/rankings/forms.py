@@ -5,13 +5,13 @@ from typing import Any
 
 from kernelgate.analysis.models import ModelTime
 from kernelgate.analysis.ranking import ERROR_RATE, CaseRanking, Placing, Standing
-from kernelgate.reports.document import Block, Name, Paragraph, Text
+from kernelgate.reports.document import Block, Name, PageOnly, Paragraph, Text
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.reports.measurements import absences
 from kernelgate.reports.models import model_blocks, model_json
 from kernelgate.reports.rankings import sentences
 from kernelgate.reports.rankings.report import RankingReport
-from kernelgate.reports.rankings.tables import TALLIED, ranking_tables
+from kernelgate.reports.rankings.tables import TALLIED, ranking_tables, results_table
 
 
 def ranking_blocks(reports: Sequence[RankingReport], models: Sequence[ModelTime]) -> Iterator[Block]:
@@ -26,6 +26,7 @@ def ranking_blocks(reports: Sequence[RankingReport], models: Sequence[ModelTime]
                 ["An earlier run measured more of it: see ", Name(f"--run {fuller.uid[:8]}"), "."]
             )
         yield from detail_blocks(report)
+        yield PageOnly([results_table(report, with_rounds=True)])
     yield from model_blocks(models)
     if reports:
         yield Paragraph(sentences.HOW_TO_READ)

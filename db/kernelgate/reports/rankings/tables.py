@@ -23,7 +23,7 @@ def ranking_tables(report: RankingReport) -> Iterator[Table[Any]]:
     yield _readings(report)
 
 
-def results_table(report: RankingReport) -> Table[tuple[CaseRanking, str]]:
+def results_table(report: RankingReport, *, with_rounds: bool = False) -> Table[tuple[CaseRanking, str]]:
     """Every variant on every case, as the JSON has them."""
 
     def row(item: tuple[CaseRanking, str]) -> list[Text]:
@@ -37,6 +37,7 @@ def results_table(report: RankingReport) -> Table[tuple[CaseRanking, str]]:
             numbers.ratio(case.speedups.get(name)),
             _rate(report, case, name),
             Name(result.reason or ""),
+            numbers.rounds(result.round_values, result.unit) if with_rounds and result.round_values else "-",
         ]
 
     ranking = report.ranking
@@ -48,6 +49,7 @@ def results_table(report: RankingReport) -> Table[tuple[CaseRanking, str]]:
         speedup=["over ", Name(ranking.baseline)],
         rate="on the device",
         reason="reason",
+        rounds="rounds",
     )
     items = [(case, name) for case in ranking.cases for name in ranking.order if name in case.results]
     return Table("cases", "Every result", headers, items, row)

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
 from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
-from kernelgate.harness.sources.base import Batch, Demands, DropoutError, Footprint, Instance, Side, Stretch
+from kernelgate.harness.sources.base import (
+    Batch,
+    Demands,
+    DropoutError,
+    Footprint,
+    Instance,
+    Side,
+    Stretch,
+    Subject,
+)
 
 _EXIT_SECONDS = 3
 
@@ -48,9 +57,12 @@ class AsvLoader:
         launch_method: str,
         caches: SetupCaches,
         counted: Container[tuple[str, ...]],
+        *,
+        is_observing: bool,
     ) -> None:
         """`counted` holds the problems whose cases are to make only the calls of asv's default `repeat`."""
         self._start, self._launch_method, self._caches, self._counted = start, launch_method, caches, counted
+        self._is_observing = is_observing
         self._folders: Mapping[Instance, str] = {}
         self._workers: dict[tuple[Side, int | None], Worker] = {}
         self._modules: dict[Worker, str] = {}
@@ -143,6 +155,7 @@ class AsvLoader:
                 params=address.params,
                 places=address.places,
                 is_counted=each.instance.case.problem in self._counted,
+                is_observed=self._is_observing,
             )
         replies = [each.worker.receive(each.instance.case.address.timeout) for each in wave]
         for each, reply in zip(wave, replies, strict=True):
@@ -200,6 +213,9 @@ class _Loaded:
 
     def settle(self) -> None:
         self.ask("settle", START_SECONDS)
+
+    def observe(self, subject: Subject, **arguments: Any) -> Any:
+        return self.ask("observe", slot=self.slot, subject=subject, arguments=arguments)["observation"]
 
 
 def _ask_all(

@@ -1,4 +1,4 @@
-"""An asv project's configuration, environments and builds. All use of asv's internals is here."""
+"""An asv project's configuration and environments. Only this and `building` use asv's internals."""
 
 import contextlib
 import copy
@@ -6,7 +6,6 @@ import io
 import logging
 import os
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,20 +15,17 @@ from asv import config, util
 from asv import environment as environments
 from asv.plugin_manager import plugin_manager
 
-from kernelgate.harness.builds.installs import Installation
-from kernelgate.harness.builds.repository import fingerprints, git_or_nothing
-from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.builds.repository import git_or_nothing
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.sources.asv.building import LEFTOVERS, RevisionBuild
 from kernelgate.harness.sources.asv.mirror import update_results
 from kernelgate.harness.sources.asv.source import AsvSource
-from kernelgate.harness.sources.base import Side
+from kernelgate.harness.sources.base import Build, Side
 from kernelgate.store.database import Database
 from kernelgate.store.records import Run
 
 SIZE_LIMIT = 1 << 17
 
-_LOG_LINES = 30
-_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
-_BUILD_KEYS = ("build_command", "install_command", "uninstall_command", "repo_subdir", "conda_channels")
 _TOOLS = {"rattler": "py-rattler beside kernelgate", "uv": "uv", "conda": "conda"}
 """What each type of environment needs. These fetch a Python themselves."""
 _LAUNCH_METHODS = ("auto", "spawn", "forkserver")
@@ -156,19 +152,14 @@ class AsvProject:
         facts = {key: getattr(chosen, key) for key in ("python", "requirements", "env_vars")}
         yield from update_results(self.results, database, runs, {"env_name": name, **facts}, index)
 
-    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Side:
+    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
         """Installs the tree in the named environment under `home`, unless `commit` is installed there."""
-        self._clear_if_stale(home, tree)
+
+        def under(folder: Path) -> Any:
+            return next(each for each in self._environments(folder) if each.name == environment)
+
         with self._inside():
-            chosen = next(each for each in self._environments(home) if each.name == environment)
-            try:
-                chosen.create()
-            except (util.ProcessError, util.UserError, OSError, RuntimeError) as error:
-                cause = _log_end(error).splitlines()[-1]
-                raise HarnessError(
-                    f"asv cannot make the environment {environment} ({cause}): mend that"
-                ) from error
-            self._install(chosen, tree, commit)
+            chosen = RevisionBuild(self._conf, tree, commit, home.parent).install(under, home)
         python = Path(chosen.find_executable("python"))
         variables = {
             **chosen.env_vars,
@@ -180,27 +171,9 @@ class AsvProject:
             "PYTHONPATH": chosen.env_vars.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH")),
             "PYTHONNOUSERSITE": "1",
         }
-        return Side(self.benchmarks, tuple(variables.items()), str(python))
-
-    def _install(self, chosen: Any, tree: Path, commit: str) -> None:
-        installation, is_new = Installation(Path(chosen._path)), chosen.installed_commit_hash != commit
-
-        def wheels() -> list[Path]:
-            return list(Path(chosen._cache._get_cache_dir(commit)[0]).glob("*.whl"))
-
-        if is_new:
-            chosen._set_installed_commit_hash(None)
-            installation.remove()
-        try:
-            chosen.install_project(self._conf, _Tree(tree), commit)
-        except (util.ProcessError, util.UserError, OSError) as error:
-            raise BuildError(_log_end(error)) from error
-        finally:
-            if is_new:
-                installation.record([self.name, *(each.name.split("-")[0] for each in wheels())])
-        commands = self._conf.install_command
-        if commands is None or any(each in str(commands) for each in ("{wheel_file}", "{build_cache_dir}")):
-            installation.require_wheels(wheels() if len(wheels()) == 1 else [])
+        return Build(
+            Side(self.benchmarks, tuple(variables.items()), str(python)), Path(chosen._path), LEFTOVERS
+        )
 
     def _by_pattern(self, key: str, read: Callable[[Any], Any]) -> tuple[tuple[re.Pattern[str], Any], ...]:
         if not isinstance(settings := getattr(self._conf, key) or {}, dict):
@@ -220,21 +193,6 @@ class AsvProject:
             return list(environments.iter_matrix(conf.environment_type or "virtualenv", conf.pythons, conf))
         except (util.UserError, TypeError, ValueError, AttributeError) as error:
             raise self._invalid(f"its matrix is malformed: {error}") from error
-
-    def _clear_if_stale(self, home: Path, tree: Path) -> None:
-        """asv would keep a build made by other commands, and a dependency that the project has dropped."""
-        files = [
-            fingerprints(path)
-            for pattern in _PACKAGING
-            for path in sorted((tree / self.repo_subdir).glob(pattern))
-        ]
-        files.append(fingerprints(self.folder / str(self._conf.conda_environment_file or "environment.yml")))
-        stamp = repr((files, [getattr(self._conf, key) for key in _BUILD_KEYS]))
-        path = home / "made-for"
-        if home.exists() and not (path.exists() and path.read_text(encoding="utf-8") == stamp):
-            util.long_path_rmtree(str(home))
-        home.mkdir(exist_ok=True)
-        path.write_text(stamp, encoding="utf-8")
 
     def _environments(self, home: Path) -> list[Any]:
         conf = copy.copy(self._conf)
@@ -276,21 +234,6 @@ class AsvProject:
         )
 
 
-class _Tree:
-    """Stands for asv's repository, with a revision that is already checked out."""
-
-    def __init__(self, tree: Path) -> None:
-        self._tree = tree
-
-    def checkout(self, path: str, commit_hash: str) -> None:
-        if Path(path).exists():
-            util.long_path_rmtree(path)
-        shutil.copytree(self._tree, path, symlinks=True)
-
-    def get_decorated_hash(self, commit: str, hash_length: int) -> str:
-        return commit[:hash_length]
-
-
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """asv logs through the root logger, and prints dots."""
@@ -312,10 +255,3 @@ def _revision(value: Any) -> str | None:
     if value is not None and not (isinstance(value, str) and value.strip()):
         raise ValueError("a first commit is a hash, a tag or null")
     return value and value.strip()
-
-
-def _log_end(error: Exception) -> str:
-    if not isinstance(error, util.ProcessError):
-        return str(error) or type(error).__name__
-    lines = [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
-    return "\n".join([str(error), *lines[-_LOG_LINES:]])

@@ -52,6 +52,7 @@ class AsvSource:
             reply["faults"],
             {name: list(map(Path, paths)) for name, paths in reply["locations"].items()},
             {each["name"]: each["public"] | {"params": each["params"]} for each in found},
+            list(map(Path, reply["import_path"])),
         )
 
     def prepare(self, instance: Instance) -> None:
@@ -66,8 +67,9 @@ class AsvSource:
             return True
         return False
 
-    def loader(self, layout: int) -> AsvLoader:
-        return AsvLoader(lambda side: _worker(side, layout), self._launch_method, self._caches, self._counted)
+    def loader(self, layout: int, *, is_observing: bool = False) -> AsvLoader:
+        start = functools.partial(_worker, layout=layout)
+        return AsvLoader(start, self._launch_method, self._caches, self._counted, is_observing=is_observing)
 
     def close(self) -> None:
         self._caches.close()
@@ -148,6 +150,7 @@ def _cases(benchmark: Description, address: Address) -> Iterator[Case]:
             tiers={kind: case[kind] for kind in ("cpu", "gpu") if kind in case},
             is_repeated=benchmark["is_repeated"],
             shares_process=bool(extras.get("shares_process")),
+            is_uniform=bool(extras.get("uniform")),
             least_rounds=benchmark["rounds"],
             position=(name, *(place or text for place, text in zip(places, texts, strict=True))),
             address=address._replace(params=texts, places=places),

@@ -24,6 +24,8 @@ from .suite import Suite, param_texts
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from .observing import Observed
+
     Message = dict[str, Any]
 
 _CACHE_FILE = "cache.pickle"
@@ -41,6 +43,7 @@ class Requests:
         self._suite, self._home = Suite(root), Path.cwd()
         self._benchmarks: dict[int, Any] = {}
         self._loops: dict[int, timing.Loop] = {}
+        self._observed: dict[int, Observed] = {}
         self._folder = ""
 
     @property
@@ -89,7 +92,13 @@ class Requests:
                 self.unload(0)
 
     def load(
-        self, slot: int, name: str, params: list[str], places: list[list[int] | None], is_counted: bool
+        self,
+        slot: int,
+        name: str,
+        params: list[str],
+        places: list[list[int] | None],
+        is_counted: bool,
+        is_observed: bool = False,
     ) -> Message:
         benchmark = self._suite.find(name)
         index = 0
@@ -107,14 +116,20 @@ class Requests:
         refusals: list[str] = []
         benchmark._setups = [_noting_refusal(setup, refusals) for setup in benchmark._setups]
         benchmark._teardowns = list(map(coroutines.awaiting, benchmark._teardowns))
-        if benchmark.do_setup():
+        observed = _observed(benchmark) if is_observed else None
+        with observed.since_setup if observed else contextlib.nullcontext():
+            is_refused = benchmark.do_setup()
+        if is_refused:
             with contextlib.suppress(Exception):  # It may tear down what was never set up.
                 benchmark.do_teardown()
             return _skipped("".join(refusals))
         self._benchmarks[slot] = benchmark
         if is_counted:
             timing.keep_to_default_count(benchmark)
-        if loop := timing.loop_for(benchmark):
+        loop = timing.loop_for(benchmark)
+        if observed:
+            self._observed[slot], observed.loop = observed, loop
+        if loop:
             self._loops[slot] = loop
             return {"demands": loop.demands}
         benchmark.func = coroutines.awaiting(benchmark.func)
@@ -132,7 +147,14 @@ class Requests:
             return _skipped("the benchmark returned NaN")
         return {"batches": [[1, value, 0, (), False, 0]], "core": None, "has_threads": False}
 
+    def observe(self, slot: int, subject: str, arguments: Message) -> Message:
+        try:
+            return {"observation": getattr(self._observed[slot], subject)(**arguments)}
+        except self._skip as error:
+            return _skipped(str(error))
+
     def unload(self, slot: int) -> Message:
+        self._observed.pop(slot, None)
         self._loops.pop(slot, None)
         self._benchmarks.pop(slot).do_teardown()
         return {}
@@ -141,6 +163,12 @@ class Requests:
         for benchmark in self._benchmarks.values():
             with contextlib.suppress(Exception):
                 benchmark.do_teardown()
+
+
+def _observed(benchmark: Any) -> Observed:
+    from .observing import Observed  # A process that measures has no use for its imports.
+
+    return Observed(benchmark)
 
 
 def _skipped(reason: str) -> Message:

@@ -44,7 +44,12 @@ class Suite:
         found = {each.name: _describe(each) for each in self._discovery.disc_benchmarks(self._root)}
         # The suite may have changed the import path.
         locations = {name: _locations(name) for name in packages if name in installed or name in sys.modules}
-        return {"benchmarks": list(found.values()), "faults": self._faults, "locations": locations}
+        return {
+            "benchmarks": list(found.values()),
+            "faults": self._faults,
+            "locations": locations,
+            "import_path": list(map(str, sys.path)),
+        }
 
     def import_all(self) -> None:
         list(self._modules(Path(self._root).name))

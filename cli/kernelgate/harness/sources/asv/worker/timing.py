@@ -6,6 +6,7 @@ Unlike asv, it leaves the garbage collector on, since a program pays for that to
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -29,6 +30,7 @@ _JIT_WARM_UP_SECONDS = {"PyPy": 1.0, "GraalVM": 5.0}  # asv's own defaults.
 _CORE_FIELD = 36  # `processor` in proc_pid_stat(5), counted from `state`.
 # Other threads count as idle while they use less than this share of the time.
 _IDLE_SHARE = 0.01
+_NO_OBSERVER = contextlib.nullcontext()
 
 
 def declared(benchmark: Any, name: str) -> Any:
@@ -132,6 +134,16 @@ class Loop:
         status = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
         return {"batches": batches, "core": int(status[_CORE_FIELD]), "has_threads": has_worked}
 
+    def observe(self, calls: int, observer: Any) -> int:
+        """Makes the calls within that context. Returns how often the benchmark's function ran."""
+        self._begin()
+        self._observed_batch(calls, observer)
+        return calls * int(self.demands.get("repetitions", 1))
+
+    def _observed_batch(self, calls: int, observer: Any) -> None:
+        with observer:
+            self._batch(calls)
+
     def _begin(self) -> None:
         """Comes before each unbroken stretch of batches."""
 
@@ -154,19 +166,24 @@ class _FunctionLoop(Loop):
         if not self._benchmark._setups and not self._benchmark.number:
             self._benchmark.redo_setup()  # asv runs a lone teardown between samples, which it sizes itself.
 
-    def _batch(self, calls: int) -> tuple[float, float]:
+    def _observed_batch(self, calls: int, observer: Any) -> None:
+        self._batch(calls, observer)
+
+    def _batch(self, calls: int, observer: Any = _NO_OBSERVER) -> tuple[float, float]:
         benchmark, number = self._benchmark, self.demands["repetitions"]
         if benchmark._setups:
             parts, size = calls * number, 1
         elif benchmark._teardowns and benchmark.number:
             parts, size = calls, number
         else:
-            seconds, on_core = self._time(calls * number)
+            with observer:
+                seconds, on_core = self._time(calls * number)
             return seconds / number, self._off_core(seconds, on_core) / number
         total = off_core = 0.0
         for _ in itertools.repeat(None, parts):
             benchmark.redo_setup()
-            seconds, on_core = self._time(size)
+            with observer:
+                seconds, on_core = self._time(size)
             total, off_core = total + seconds, off_core + self._off_core(seconds, on_core)
         return total / number, off_core / number
 
@@ -215,11 +232,11 @@ class _RawLoop(Loop):
 
     def __init__(self, benchmark: Any) -> None:
         super().__init__(benchmark, _demands(benchmark))
-        self._timer = benchmark._get_timer(*benchmark._build_params())
+        self.child_timer = benchmark._get_timer(*benchmark._build_params())
 
     def _batch(self, calls: int) -> tuple[float, float]:
         number = self.demands["repetitions"]
-        return sum(self._timer.timeit(number) for _ in range(calls)) / number, 0
+        return sum(self.child_timer.timeit(number) for _ in range(calls)) / number, 0
 
 
 class _DeviceLoop(Loop):

@@ -1,0 +1,1 @@
+"""Gathers the evidence of why a case is slower, after the verdict."""

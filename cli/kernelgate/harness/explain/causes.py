@@ -1,0 +1,136 @@
+"""Makes an explanation of what was observed, and puts its findings in the order of their strength."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from kernelgate.analysis.growth import amounts, sure_growth
+from kernelgate.harness.builds.sides import differing_packages
+from kernelgate.harness.explain.functions import DifferentialProfile
+from kernelgate.harness.explain.graphs import Profiles
+from kernelgate.harness.explain.kernels import kernel_findings, plan_differences
+from kernelgate.harness.explain.passes import Observations
+from kernelgate.harness.reach.differences import Differences, Inspected, Sides
+from kernelgate.harness.reach.edits import PythonEdits
+from kernelgate.store.explanations import Amounts, Cause, Explanation, Fact, FunctionFinding
+
+# A function or a kernel is a cause if it has this share of the slowdown.
+_CAUSE_SHARE = 0.25
+_MOST_OF_A_KIND = 2
+# A counter has moved if it grew by this factor, and by enough to cost this share of the slowdown.
+_COUNTER_FACTOR, _COUNTER_SHARE = 1.2, 0.05
+# Rough and rather high costs, in seconds, of one more of each. They only keep trifles out of a report.
+_COUNTER_COSTS = {
+    "page_faults": 2e-6,
+    "context_switches": 2e-5,
+    "collections": 1e-3,
+    "other_threads_seconds": 0.2,
+    "children_seconds": 0.2,
+}
+_PEAK_FACTOR, _PEAK_BYTES = 1.05, 4e6
+
+
+class Explainer:
+    """Turns the observations of one comparison's cases into explanations."""
+
+    def __init__(self, sides: Sides, differences: Differences, project: str) -> None:
+        self._sides, self._differences = sides, differences
+        self._edits = PythonEdits(differences, sides[1])
+        self._versions = differing_packages(sides[0].prepared, sides[1].prepared, project)
+        self._dependency_of = dict(_files_of(self._versions, sides[1]))
+
+    def explain(
+        self, start: Explanation, seen: Sequence[Observations], opened: Collection[Path]
+    ) -> Explanation:
+        """`start` has what the gate measured. `opened` are the head's files that were opened."""
+        base, head = seen
+        slowdown = max(start.call_seconds.growth, 0) if start.call_seconds else math.inf
+        slowdown = max(slowdown, start.device_seconds.growth if start.device_seconds else 0) or math.inf
+        read = {*opened, *head.modules}
+        loaded = {"python", *(self._dependency_of.get(each) for each in read)}
+        differing = [pair.head for pair in self._differences.files.values() if pair.head in read]
+        kernels = kernel_findings(base, head, slowdown)
+        on_device = Amounts(
+            sum(each.seconds.base for each in kernels), sum(each.seconds.head for each in kernels)
+        )
+        counters = dict(_moved_counters(base.usages, head.usages, slowdown))
+        if kernels:
+            counters.pop("other_threads_seconds", None)  # A CPU device's kernels run on them.
+        found = replace(
+            start,
+            device_seconds=start.device_seconds or (on_device if kernels else None),
+            kernels=kernels,
+            plan=plan_differences(base.plans, head.plans),
+            counters=counters,
+            dependencies=[Fact(name, *both) for name, both in self._versions.items() if name in loaded],
+            files=[
+                self._sides[1].shown(each)
+                for each in differing
+                if each and each.is_file() and each not in self._dependency_of
+            ],
+        )
+        if passes := min(len(base.graphs), len(head.graphs)):
+            before, after = (self._profiles(at, own, passes) for at, own in enumerate(seen))
+            profile = DifferentialProfile(before, after, self._edits, self._dependency_of)
+            found = replace(found, functions=profile.findings(slowdown), flame=profile.flame())
+        return replace(found, causes=list(dict.fromkeys(_causes(found, slowdown))))
+
+    def _profiles(self, at: int, seen: Observations, passes: int) -> Profiles:
+        side = self._sides[at]
+        differing = [path for pair in self._differences.files.values() if (path := pair[at])]
+        return Profiles(side, seen.graphs[:passes], [*side.project, side.suite, *differing])
+
+
+def _causes(found: Explanation, slowdown: float) -> Iterator[Cause]:
+    """First what ties the lost time to the change, then what differs, and last where the time went."""
+    least = _CAUSE_SHARE * slowdown
+    kernels = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
+    functions = [each for each in found.functions if each.added_seconds >= least]
+    if kernels or (found.device_seconds and found.device_seconds.growth >= slowdown / 2):
+        functions = [each for each in functions if each.is_edited]  # Any other only waits for the device.
+    tied = [each for each in functions if _is_tied_to_change(each)]
+    has_other_launches = any(each.launches.growth for each in found.kernels)
+    plan = [Cause("plan", each.name) for each in found.plan[:1]]
+    on_device = [Cause("kernel", each.name) for each in kernels[:_MOST_OF_A_KIND]]
+    on_host = [Cause("function", each.label) for each in tied[:_MOST_OF_A_KIND]]
+    if kernels or has_other_launches or not tied:
+        yield from plan
+    is_mostly_host = bool(tied) and tied[0].added_seconds > sum(each.seconds.growth for each in kernels) * 2
+    yield from on_host + on_device if is_mostly_host else on_device + on_host
+    yield from plan
+    yield from (Cause("dependency", each.name) for each in found.dependencies[:_MOST_OF_A_KIND])
+    unseen = [each for each in found.files if not each.endswith((".py", ".cl") if found.kernels else ".py")]
+    yield from (Cause("file", each) for each in unseen[:_MOST_OF_A_KIND])
+    yield from (Cause("counter", name) for name in found.counters)
+    yield from (Cause("function", each.label) for each in functions[:_MOST_OF_A_KIND])
+
+
+def _is_tied_to_change(function: FunctionFinding) -> bool:
+    return bool(
+        function.is_edited or function.edited_constants or function.edited_caller or function.dependency
+    )
+
+
+def _moved_counters(
+    base: Sequence[Mapping[str, float]], head: Sequence[Mapping[str, float]], slowdown: float
+) -> Iterator[tuple[str, Amounts]]:
+    if not (passes := min(len(base), len(head))):
+        return
+    for name, cost in _COUNTER_COSTS.items():
+        before, after = ([each[name] for each in side[:passes]] for side in (base, head))
+        least = _COUNTER_SHARE * slowdown / cost
+        grown = sure_growth(before, after, max(least, max(before)))
+        if grown and grown.head > grown.base * _COUNTER_FACTOR and grown.growth >= least:
+            yield name, grown
+    peak = amounts(*([max(each["peak_bytes"] for each in side[:passes])] for side in (base, head)))
+    if peak.head > peak.base * _PEAK_FACTOR and peak.growth > _PEAK_BYTES:
+        yield "peak_bytes", peak
+
+
+def _files_of(names: Collection[str], side: Inspected) -> Iterator[tuple[Path, str]]:
+    for folder in side.import_path if names else ():
+        for each in metadata.distributions(path=[str(folder)]):
+            if (name := str(each.name).lower()) in names:
+                yield from ((folder / file, name) for file in each.files or ())

@@ -1,0 +1,1 @@
+"""What differs between two sides, and which cases that can reach."""

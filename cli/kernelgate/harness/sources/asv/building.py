@@ -1,0 +1,168 @@
+"""Installs a revision in one of asv's environments, with as little work as is safe.
+
+Where pip does all the installing, a project's dependencies are installed once, in a template environment,
+and each side is a clone of that. A wheel that one side built also serves the other, and later commands.
+"""
+
+import os
+import re
+import shutil
+import tomllib
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from asv import util
+
+from kernelgate.harness.builds.cache import remove_whole, spare_folder
+from kernelgate.harness.builds.clones import clone_environment
+from kernelgate.harness.builds.installs import RECORD_NAME, Installation
+from kernelgate.harness.builds.repository import fingerprints
+from kernelgate.harness.errors import BuildError, HarnessError
+
+_OF_ONE_INSTALL = ("project", "asv-build-cache", "asv-install-status.json")
+LEFTOVERS = (*_OF_ONE_INSTALL, RECORD_NAME)
+
+_LOG_LINES = 30
+_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
+_COMMAND_KEYS = ("build_command", "install_command", "uninstall_command")
+_BUILD_KEYS = (*_COMMAND_KEYS, "repo_subdir", "conda_channels")
+# Their tables in pyproject.toml play no part in a build.
+_CHECKING_TOOLS = {
+    "black",
+    "coverage",
+    "importlinter",
+    "isort",
+    "kernelgate",
+    "mypy",
+    "pyright",
+    "pytest",
+    "ruff",
+}
+# Any other command may write into a dependency's file, and so change it for every clone.
+_REPLACES_FILES = re.compile(
+    r"([\w-]+=\S+ +)*(python[\d.]* +(-m *(pip|build)|setup\.py +(build|bdist)\w*)|pip[\d.]*)( |$)"
+)
+
+
+class RevisionBuild:
+    """The building of one revision. asv's paths must lead from the folder of its configuration."""
+
+    def __init__(self, conf: Any, tree: Path, commit: str, cache: Path) -> None:
+        self._conf, self._tree, self._commit, self._cache = conf, tree, commit, cache
+        packaging = (
+            path for pattern in _PACKAGING for path in sorted((tree / conf.repo_subdir).glob(pattern))
+        )
+        files = [*packaging, Path(conf.conda_environment_file or "environment.yml")]
+        self._stamp = repr((list(map(_packaging_in, files)), [getattr(conf, key) for key in _BUILD_KEYS]))
+        """Equal for the revisions that can share an environment."""
+
+    def install(self, environment_under: Callable[[Path], Any], home: Path) -> Any:
+        """Returns asv's environment under `home`, with the revision in it."""
+        self._clear_if_stale(home)
+        environment = environment_under(home)
+        if self._can_clone(environment) and not environment.check_presence():
+            template = self._template(environment_under, environment.dir_name)
+            remove_whole(Path(environment._path))
+            clone_environment(template, Path(environment._path), _OF_ONE_INSTALL)
+            environment = environment_under(home)
+        self._install(environment)
+        return environment
+
+    def _clear_if_stale(self, home: Path) -> None:
+        """asv would keep a build made by other commands, and a dependency that the project has dropped."""
+        path = home / "made-for"
+        if not (path.exists() and path.read_text(encoding="utf-8") == self._stamp):
+            remove_whole(home)
+        home.mkdir(exist_ok=True)
+        path.write_text(self._stamp, encoding="utf-8")
+
+    def _can_clone(self, environment: Any) -> bool:
+        listed = (getattr(self._conf, key) or [] for key in _COMMAND_KEYS)
+        commands = (command for each in listed for command in ([each] if isinstance(each, str) else each))
+        return environment.tool_name == "virtualenv" and all(
+            _REPLACES_FILES.match(str(command)) for command in commands
+        )
+
+    def _template(self, environment_under: Callable[[Path], Any], name: str) -> Path:
+        """The revision is installed in it too, since only that brings the project's own dependencies."""
+        template = environment_under(spare_folder(self._cache, (self._stamp, name)))
+        if not (template.check_presence() and template.installed_commit_hash):
+            self._install(template)
+        return Path(template._path)
+
+    def _install(self, environment: Any) -> None:
+        try:
+            environment.create()
+        except (util.ProcessError, util.UserError, OSError, RuntimeError) as error:
+            cause = _log_end(error).splitlines()[-1]
+            raise HarnessError(
+                f"asv cannot make the environment {environment.name} ({cause}): mend that"
+            ) from error
+        folder, is_new = Path(environment._path), environment.installed_commit_hash != self._commit
+        installation, built = Installation(folder), Path(environment._cache._get_cache_dir(self._commit)[0])
+        kept = spare_folder(self._cache, (self._stamp, environment.dir_name, self._commit))
+        if is_new:
+            environment._set_installed_commit_hash(None)
+            installation.remove()
+            if kept.exists():
+                shutil.copytree(kept, environment._cache.create_cache_dir(self._commit), dirs_exist_ok=True)
+                Path(environment._cache._get_cache_dir(self._commit)[1]).touch()
+        try:
+            environment.install_project(self._conf, _Tree(self._tree), self._commit)
+        except (util.ProcessError, util.UserError, OSError) as error:
+            raise BuildError(_log_end(error)) from error
+        finally:
+            wheels = list(built.glob("*.whl"))
+            if is_new:
+                installation.record([self._conf.project, *(each.name.split("-")[0] for each in wheels)])
+        commands = self._conf.install_command
+        if commands is None or any(each in str(commands) for each in ("{wheel_file}", "{build_cache_dir}")):
+            installation.require_wheels(wheels if len(wheels) == 1 else [])
+        if is_new and not kept.exists() and _serve_anywhere(wheels, built, folder):
+            remove_whole(draft := kept.with_name(f"{kept.name}-draft"))
+            Path(shutil.copytree(built, draft, copy_function=shutil.copy)).rename(kept).touch()
+
+
+class _Tree:
+    """Stands for asv's repository, with a revision that is already checked out."""
+
+    def __init__(self, tree: Path) -> None:
+        self._tree = tree
+
+    def checkout(self, path: str, commit_hash: str) -> None:
+        if Path(path).exists():
+            util.long_path_rmtree(path)
+        shutil.copytree(self._tree, path, symlinks=True)
+
+    def get_decorated_hash(self, commit: str, hash_length: int) -> str:
+        return commit[:hash_length]
+
+
+def _packaging_in(path: Path) -> object:
+    if path.name == "pyproject.toml":
+        with suppress(ValueError, OSError, AttributeError):  # The build will say what is wrong with it.
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            tools = document.pop("tool", {})
+            return document, {name: table for name, table in tools.items() if name not in _CHECKING_TOOLS}
+    return fingerprints(path)
+
+
+def _serve_anywhere(wheels: Sequence[Path], built: Path, environment: Path) -> bool:
+    """Whether a build made only wheels, and none holds a path that would lead another side to this one."""
+    if not wheels or len(wheels) != len(list(built.iterdir())):
+        return False
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            if any(os.fsencode(environment.name) in archive.read(name) for name in archive.namelist()):
+                return False
+    return True
+
+
+def _log_end(error: Exception) -> str:
+    if not isinstance(error, util.ProcessError):
+        return str(error) or type(error).__name__
+    lines = [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
+    return "\n".join([str(error), *lines[-_LOG_LINES:]])
