@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start hundreds of interpreters, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run dashboard test test-sweeps test-installs lint calibrate catalogue reference variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate calibrate-changes catalogue reference variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -28,6 +28,9 @@ lint: .venv/.has-lint
 
 calibrate: .venv/.has-product
 	$(BIN)/python -m calibration
+
+calibrate-changes: .venv/.has-product
+	$(BIN)/python -m calibration.changes
 
 catalogue: .venv/.has-product
 	$(BIN)/python -m calibration.catalogue

@@ -119,25 +119,25 @@ def create(folder: Path) -> None:
 def start(folder: Path, files: Mapping[str, str]) -> None:
     """Makes the base of a project whose build copies its folder `source`."""
     folder.mkdir(parents=True)
-    _git(folder, "init", "--initial-branch", BASE)
+    git(folder, "init", "--initial-branch", BASE)
     own = {"asv.conf.json": json.dumps(_CONFIG, indent=2), ".gitignore": ".asv/\n__pycache__/\n"}
     _commit(folder, {"benchmarks/__init__.py": "", **own, **files}, BASE)
 
 
 def branch_off(folder: Path, branch: str, files: Mapping[str, str]) -> None:
-    _git(folder, "checkout", "-b", branch)
+    git(folder, "checkout", "-b", branch)
     _commit(folder, files, branch)
-    _git(folder, "checkout", BASE)
+    git(folder, "checkout", BASE)
 
 
 def _commit(folder: Path, files: Mapping[str, str], subject: str) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    _git(folder, "add", ".")
-    _git(folder, "commit", "--allow-empty", "-m", subject)
+    git(folder, "add", ".")
+    git(folder, "commit", "--allow-empty", "-m", subject)
 
 
-def _git(folder: Path, *arguments: str) -> None:
+def git(folder: Path, *arguments: str) -> None:
     identity = ("-c", "user.name=calibration", "-c", "user.email=calibration@example.invalid")
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)

@@ -33,7 +33,7 @@ class Trial:
 
 def gate(folder: Path, change: Change) -> Trial:
     report = folder / ".kernelgate/results.gate.json"
-    options = ("--budget", str(BUDGET_SECONDS), "--db", ".kernelgate/results.sqlite")
+    options = ("--measure-all", "--budget", str(BUDGET_SECONDS), "--db", ".kernelgate/results.sqlite")
     stricter = ("--threshold", str(change.threshold)) if change.threshold else ()
     done, seconds = run_module(folder, "kernelgate.cli", "gate", BASE, change.branch, *options, *stricter)
     if done.returncode not in (0, 1, 4):

@@ -116,7 +116,7 @@ def gate(folder: Path, names: Sequence[str]) -> Answers:
 
     def answer(name: str) -> Answer:
         options = ("--bench", f"'{name}'", "--budget", str(BUDGET_SECONDS))
-        report = _report(folder, "gate", project.BASE, _HEAD, *options)
+        report = _report(folder, "gate", project.BASE, _HEAD, "--measure-all", *options)
         (case,) = report["cases"]
         if report["verdict"] != "pass":
             return Answer("slower" if report["verdict"] == "regression" else "unresolved", case["ratio"])

@@ -60,7 +60,9 @@ def _asv(folder: Path, bench: str) -> Iterator[tuple[str, str, int, float]]:
 def _gate(folder: Path, bench: str, budget: str) -> Iterator[tuple[str, float]]:
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         options = ("--bench", bench, "--budget", budget, "--json", report.name)
-        run_module(folder, "kernelgate.cli", "gate", sys.executable, sys.executable, *options)
+        run_module(
+            folder, "kernelgate.cli", "gate", sys.executable, sys.executable, "--measure-all", *options
+        )
         for case in json.loads(Path(report.name).read_text(encoding="utf-8"))["cases"]:
             if case["status"] == "compared":
                 yield from ((case["name"], case[side]["value"]) for side in ("base", "head"))

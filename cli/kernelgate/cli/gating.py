@@ -99,6 +99,7 @@ def _comparison(request: GateRequest, result: GateResult) -> Comparison:
         edits=asdict(result.configuration.edits),
         build_log=result.build_log,
         explanations=result.explanations,
+        explaining_seconds=result.explaining_seconds,
     )
 
 

@@ -45,6 +45,8 @@ class Check:
     """The chance, at one look, that it lies above."""
     is_gated: bool = True
     """False when it holds an accepted case."""
+    leeway: float = 0
+    """How far past the threshold its interval may reach in a pass. Its estimate may not."""
 
     @cached_property
     def ratio(self) -> Ratio:
@@ -65,7 +67,7 @@ class Check:
             return "regression"
         if self.ratio.finding() is Finding.FASTER:
             return "improvement"
-        return "clear" if self.ratio.high <= limit else "open"
+        return "clear" if self.ratio.ratio <= limit and self.ratio.high <= limit + self.leeway else "open"
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,38 @@ def judge(cases: Sequence[CasePair], evidence: Evidence, rules: Rules) -> Judgem
     waiting = [case for case in cases if case.status == "unmeasured" and case.direction]
     counts = Counter(level for level, _, _ in _groups([*compared, *waiting]))
     counts["geomean"] = counts["reached"] = counts["geomean"] + counts["reached"]
+    narrowed = {case.either.metric for case in cases if case.status == "identical"}
+    if any(case.is_reached for case in cases):  # While they run ahead, theirs is the only geomean.
+        narrowed |= {case.either.metric for case in waiting}
     checks = []
     for groups in (gated, with_accepted):
         for (level, metric, name), weights in groups.items():
             alarm = ALARM_CHANCES[level] / counts[level] / rules.environments / evidence.looks
-            clear = alarm if level == "geomean" else MISS_CHANCE / evidence.looks
+            is_whole = level == "geomean" and metric not in narrowed
+            clear = alarm if is_whole else MISS_CHANCE / evidence.looks
             estimate, threshold = evidence.estimate(weights), rules.threshold_of(level)
+            is_part = level == "reached" or (level == "geomean" and metric in narrowed)
+            leeway = (
+                _leeway([case for case in cases if case.either.metric == metric], weights, rules)
+                if is_part
+                else 0
+            )
             checks.append(
-                Check(level, metric, name, weights, estimate, threshold, alarm, clear, groups is gated)
+                Check(
+                    level, metric, name, weights, estimate, threshold, alarm, clear, groups is gated, leeway
+                )
             )
     return Judgement(_verdict(cases, checks), cases, checks)
+
+
+def _leeway(cases: Sequence[CasePair], part: Weights, rules: Rules) -> float:
+    """A geomean of a few cases is as noisy as a suite, so to pass it need only rule out a suite's threshold.
+
+    It must also rule out what would take the geomean of all the cases past its own.
+    """
+    suites = {case.suite for case in cases if case.status in ("compared", "identical", "unmeasured")}
+    share = len({case.suite for case in cases if case.name in part}) / len(suites)
+    return max(min(rules.threshold_of("suite"), rules.threshold / share) - rules.threshold, 0)
 
 
 def _verdict(cases: Sequence[CasePair], checks: Sequence[Check]) -> Verdict:

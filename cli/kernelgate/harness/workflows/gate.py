@@ -70,6 +70,7 @@ class GateResult:
     differing_files: Sequence[str] = ()
     reach_doubt: str | None = None
     explanations: Sequence[Explanation] = ()
+    explaining_seconds: float = 0
 
 
 # Tracing a case costs about as much as one of its rounds.
@@ -163,12 +164,18 @@ class _Gate:
             inspected = self._inspect(source, base, head)
             locations = self._locations(*inspected)
             plan = self._plan(source, inspected)
-            differences = None if self._request.measures_all else find_differences(*inspected)
-            doubt = self._narrow(source, plan, inspected, differences, budget) if differences else None
+            differences, doubt, interrupted = None, None, False
+            try:
+                if not self._request.measures_all:
+                    differences = find_differences(*inspected)
+                    doubt = self._narrow(source, plan, inspected, differences, budget)
+            except KeyboardInterrupt:
+                interrupted = True
             comparison = PairedComparison(source, plan, self._rules, budget)
-            interrupted = self._measure(comparison)
+            interrupted = interrupted or self._measure(comparison)
             result = self._result(comparison, base.environment, head.environment, interrupted=interrupted)
-            explanations = [] if interrupted else self._explain(source, result, inspected, differences)
+            if result.judgement.verdict == "regression" and not interrupted and self._explaining_seconds > 0:
+                result = self._explained(source, result, inspected, differences)
         before, after = self._revisions.base, self._revisions.head
         return replace(
             result,
@@ -178,7 +185,6 @@ class _Gate:
             are_sides_alike=bool(differences and differences.are_none),
             differing_files=differences.shown(inspected) if differences else (),
             reach_doubt=doubt,
-            explanations=explanations,
         )
 
     def _narrow(
@@ -212,20 +218,18 @@ class _Gate:
             return True
         return False
 
-    def _explain(
+    def _explained(
         self, source: BenchmarkSource, result: GateResult, inspected: Sides, differences: Differences | None
-    ) -> list[Explanation]:
-        judgement, project = result.judgement, self.configuration.project.name
-        if judgement.verdict != "regression" or self._explaining_seconds <= 0:
-            return []
+    ) -> GateResult:
         self._host.tell("Explaining the worst regressions")
+        judgement, project = result.judgement, self.configuration.project.name
         names = {name for check in judgement.gated("regression") for name in check.weights}
         started, groups = time.monotonic(), result.comparison.plan.groups
         found = explaining.explain(
             source, groups, judgement, names, inspected, project, self._explaining_seconds, differences
         )
-        self._explaining_seconds -= time.monotonic() - started
-        return found
+        self._explaining_seconds -= (seconds := time.monotonic() - started)
+        return replace(result, explanations=found, explaining_seconds=seconds)
 
     def _inspect(self, source: BenchmarkSource, base: Prepared, head: Prepared) -> Sides:
         first, second = (

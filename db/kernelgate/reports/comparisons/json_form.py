@@ -49,6 +49,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
             level: comparison.rules.threshold_of(level) for level in ALARM_CHANCES if level != "reached"
         },
         "explanations": list(map(explanation_json, comparison.explanations)),
+        "explaining_seconds": comparison.explaining_seconds,
         "rules": comparison.rules.stored()._asdict(),
         "smallest_change": comparison.smallest_change,
         "budget_needed": comparison.budget_needed,

@@ -45,6 +45,7 @@ class Comparison:
     edits: dict[str, Any] = field(default_factory=dict)
     build_log: str | None = None
     explanations: Sequence[Explanation] = ()
+    explaining_seconds: float = 0
     others: Sequence["Comparison"] = ()
     """Those of a gate's other environments, none of which has a more severe verdict."""
 

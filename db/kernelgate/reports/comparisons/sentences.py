@@ -67,7 +67,11 @@ def answer(comparison: Comparison) -> Iterator[Text]:
     elif judgement.verdict == "pass" and not judgement.checks:
         yield "The change reaches no case, so there was nothing to measure."
     elif judgement.verdict == "pass":
-        limits = [percent(comparison.rules.threshold_of(level)) for level in ("geomean", "suite", "case")]
+        rules, leeway = comparison.rules, max(check.leeway for check in judgement.checks)
+        limits = [
+            percent(rules.threshold + leeway),
+            *(percent(rules.threshold_of(each)) for each in ("suite", "case")),
+        ]
         apart = "Apart from what was accepted, no" if any(case.accepted for case in judgement.cases) else "No"
         yield f"{apart} geomean is worse by {limits[0]}, no suite by {limits[1]}, and no case by {limits[2]}."
         yield from _tolerated(judgement)
@@ -175,12 +179,16 @@ def method(comparison: Comparison) -> Text:
     sides = ["Base ", *_side(comparison.base), ", head ", *_side(comparison.head)]
     if not comparison.judgement.checks:
         return [*sides, ". To reproduce:"]
+    is_narrowed = any(
+        check.clear_tail != check.alarm_tail for check in comparison.judgement.overall("geomean")
+    )
+    level = "" if is_narrowed else ": 99% for a geomean"
     where = [" on ", Name(device.name)] if device else []
     return [
         *sides,
         f", {how}",
         *where,
-        ". Above 1x is worse. Brackets hold the intervals that decided: 99% for a geomean. To reproduce:",
+        f". Above 1x is worse. Brackets hold the intervals that decided{level}. To reproduce:",
     ]
 
 

@@ -1,0 +1,1 @@
+"""Gates changes to this project itself: how soon is the verdict there, and is the first cause the true one?"""
