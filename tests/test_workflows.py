@@ -63,6 +63,7 @@ def test_the_gates_script(tmp_path, code, settings, exit_code, options):
     )
     assert done.returncode == exit_code
     assert options in (tmp_path / "summary").read_text()
+    assert f"--html {tmp_path}/report/" in (tmp_path / "summary").read_text()  # That folder is uploaded.
     assert ("::warning" in done.stdout) == (code == 4 and not exit_code)
 
 

@@ -50,7 +50,8 @@ jobs:
           mkdir -p "$out"
           code=0
           "$RUNNER_TEMP/gate/bin/kernelgate" gate HEAD^1 HEAD --repo . "${options[@]}" --machine github \
-            --db "$out/results.sqlite" --json "$out/gate.json" --markdown "$out/gate.md" || code=$?
+            --db "$out/results.sqlite" --json "$out/gate.json" --markdown "$out/gate.md" \
+            --html "$out/gate.html" || code=$?
           if [ -f "$out/gate.md" ]; then cat "$out/gate.md" >> "$GITHUB_STEP_SUMMARY"; fi
           # The code is 5 instead where the base's settings say on-inconclusive = "fail".
           if [ "$code" -eq 4 ]; then

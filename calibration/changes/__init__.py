@@ -1,1 +1,1 @@
-"""Gates changes to this project itself: how soon is the verdict there, and is the first cause the true one?"""
+"""Gates changes to this project itself: how soon comes the verdict, and is the first cause the true one?"""

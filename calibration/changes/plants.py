@@ -37,10 +37,11 @@ def _replacing(file: str, old: str, new: str) -> Edit:
 
 def _timed_kernel(file: str, first: str, last: str, share: float) -> list[Edit]:
     """Each work-item spins for that share of the cycles that it took, so the slowdown is known."""
-    start = "const ulong began_UNIQUE = __builtin_readcyclecounter();\n"
+    start = "const ulong began_UNIQUE = (ulong)__builtin_readcyclecounter();\n"
     end = (
-        "\nconst ulong ended = __builtin_readcyclecounter();\n"
-        f"while (__builtin_readcyclecounter() - ended < (ended - began_UNIQUE) * {round(100 * share)} / 100) {{}}"
+        "\nconst ulong ended = (ulong)__builtin_readcyclecounter();\n"
+        f"const ulong until = ended + (ended - began_UNIQUE) * {round(100 * share)} / 100;\n"
+        "while ((ulong)__builtin_readcyclecounter() < until) {}"
     )
     return [_before(file, first, start), _replacing(file, last, last + end)]
 
@@ -54,7 +55,8 @@ _KERNELS = {
     ),
     "axpy": (
         "kernels/axpy/common.cl",
-        "const long2 range = vector_range(&g);\n    for (long vector = range.s0; vector < range.s1; vector++) {\n"
+        "const long2 range = vector_range(&g);\n"
+        "    for (long vector = range.s0; vector < range.s1; vector++) {\n"
         "        update_vector(x + x_start + vector",
         "vector * g.y_stride, alpha, &g);\n    }",
     ),
@@ -192,15 +194,11 @@ SLOWDOWNS = (
                 "import sys\nsys.settrace(lambda *event: sum(range(300)) and None)\n",
             )
         ],
-        cause=("function|file", "checks.py"),
+        cause=("import", "checks.py"),
     ),
     _kernel(
-        "a kernel that prefetches nothing and takes no vectors",
-        [
-            _replacing(
-                "kernels/axpy/cpu.cl", "if (g->x_inc == 1 && g->y_inc == 1)", "if (g->x_inc == -UNIQUE)"
-            )
-        ],
+        "a kernel's volatile counter",
+        [_replacing("kernels/axpy/cpu.cl", "long done = 0;", "volatile long done = 0 * UNIQUE;")],
     ),
     _kernel(
         "a kernel that skips its wide loop",
@@ -248,7 +246,8 @@ SLOWDOWNS = (
             _replacing(
                 "kernels/axpy/variants.py",
                 "    x_stride, y_stride = batch.strides\n",
-                "    if batch.vectors <= 200:\n        return loop(batch, device)\n    x_stride, y_stride = batch.strides\n",
+                "    if batch.vectors <= 200:\n        return loop(batch, device)\n"
+                "    x_stride, y_stride = batch.strides\n",
             )
         ],
         cause=("plan", "variant from .* to loop"),

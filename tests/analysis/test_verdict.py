@@ -1,14 +1,16 @@
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from kernelgate.analysis import stopping
 from kernelgate.analysis.cases import pair_cases
-from kernelgate.analysis.evidence import Paired, log_ratio, paired, round_ratio
+from kernelgate.analysis.evidence import LOOKS, Paired, log_ratio, paired, round_ratio
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.verdict import carrier, judge
+from kernelgate.store.records import IDENTICAL
 from tests.support.results import measured
 
 
@@ -69,6 +71,41 @@ def test_accepting_a_case_does_not_let_the_others_through():
     rules = Rules(accept=(re.compile("c0"),))
     assert judged([3], [2, 1, 1], rules=rules).verdict == "pass"
     assert ("suite", "s0") in findings(judged([3], [0.5, 1.1, 1.1], rules=rules))
+
+
+def narrowed(reached, others, identical, noise=0.0):
+    """Each gives the ratios of its cases, or their count. Every case is a suite of its own."""
+    cases = cases_of([1] * (len(reached) + len(others) + identical))
+    logs = {
+        case.name: math.log(ratio) + noise * np.resize([1, -1], 6)
+        for case, ratio in zip(cases, [*reached, *others], strict=False)
+    }
+    readings = [
+        case.either if case.name in logs else replace(case.either, status="skipped", reason=IDENTICAL)
+        for case in cases
+    ]
+    return judge(
+        pair_cases(readings, readings, Rules(), reached=list(logs)[: len(reached)]), Paired(logs), Rules()
+    )
+
+
+def test_cases_that_a_change_does_not_reach_dilute_nothing():
+    assert judged([1] * 20, [1.04] + [1] * 19).verdict == "pass"
+    assert findings(narrowed([1.04], [], 19)) == {("geomean", "time")}
+    assert findings(narrowed([1.04], [1] * 9, 10)) == {("reached", "time")}
+    assert narrowed([1.029], [1] * 9, 10).verdict == narrowed([], [], 20).verdict == "pass"
+
+
+def test_a_few_cases_pass_on_a_suites_threshold_and_many_only_on_the_geomeans():
+    few, many = narrowed([1], [], 19, noise=0.02), narrowed([1] * 19, [], 1, noise=0.02)
+    assert [1.04 < each.overall("geomean")[0].ratio.high < 1.05 for each in (few, many)] == [True, True]
+    assert (few.verdict, many.verdict) == ("pass", "inconclusive")
+    assert narrowed([1.031], [], 19, noise=0.008).verdict == "regression"  # Though 1.05 is ruled out.
+
+
+def test_the_reached_cases_share_the_geomeans_chance_of_a_false_alarm():
+    checks = narrowed([1], [1], 3).checks
+    assert sum(check.alarm_tail for check in checks) * len(LOOKS) == pytest.approx(0.01)
 
 
 def test_a_carrier_is_one_case_that_makes_most_of_the_change():

@@ -5,6 +5,7 @@ import ast
 import pytest
 
 from calibration import project, summary
+from calibration.changes import checkout, plants
 from calibration.trials import Trial
 from tests.support.projects import git
 
@@ -23,6 +24,21 @@ def test_the_branches_hold_the_planted_changes(tmp_path):
     assert [change.true_geomean for change in project.CHANGES] == pytest.approx(
         [1, 1.06, 1.1**0.125, 1, 1, 1.02, 1, 1.01], abs=0.001
     )
+
+
+def test_every_plant_still_fits_the_project():
+    def planted(files, edits):
+        for edit in edits:
+            path = checkout.ROOT / edit.file
+            before = files.get(edit.file, path.read_text() if path.exists() else "")
+            files = {**files, edit.file: checkout.edited(before, edit, 7)}
+        return files
+
+    hooked = planted({}, plants.HOOKS)
+    for plant in (*plants.UNREAD, *plants.HARMLESS_KERNELS, *plants.SLOWER_KERNELS, *plants.SLOWDOWNS):
+        for name, text in planted(hooked, plant.edits).items():
+            assert not name.endswith(".py") or ast.parse(text)
+    assert len({plant.name for plant in plants.SLOWDOWNS}) == 20
 
 
 def test_a_missed_requirement_is_found():

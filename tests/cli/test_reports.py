@@ -186,7 +186,7 @@ def test_export_to_a_full_disk_says_so(folder):
 
 def report_peers(run, results, targets, limits, path):
     report = PeerReport.of(run, results, targets, limits)
-    ReportFiles(path, None).publish(peers_json(report), list(peer_blocks(report)))
+    ReportFiles(path, None, None).publish(peers_json(report), list(peer_blocks(report)))
 
 
 def test_peers_holds_readings_to_their_limits(tmp_path, capsys):

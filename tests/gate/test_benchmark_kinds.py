@@ -215,7 +215,9 @@ def test_an_interruption_leaves_no_process(tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()
     (log := tmp_path / "log").touch()
     environment = {**os.environ, "LOG": str(log), "TMPDIR": str(scratch)}
-    with subprocess.Popen([*COMMAND, "gate", "old", "new"], cwd=tmp_path, env=environment) as command:
+    with subprocess.Popen(
+        [*COMMAND, "gate", "old", "new", "--measure-all"], cwd=tmp_path, env=environment
+    ) as command:
         assert eventually(lambda: "hanging" in log.read_text())
         pids = set(filter(str.isdigit, log.read_text().split()))
         # The base's process, and the one that it is a fork of.

@@ -23,7 +23,7 @@ def test_unchanged_code_passes_at_the_first_look_with_no_git_and_no_opencl(tmp_p
     assert kept_compiled & {"pickle", "discovery", "toy", "a"} == {"pickle", "discovery"}
     assert (report["verdict"], report["measuring"]["rounds"]) == ("pass", 5)
     assert report["geomean"] == {"ratio": 1, "low": 1, "high": 1, "finding": "clear", "carried_by": None}
-    assert report["command"] == "kernelgate gate old new"
+    assert report["command"] == "kernelgate gate old new --measure-all"
     assert {(row["project"], row["kind"], row["commit"]) for row in exported(cwd=tmp_path)} == {
         ("toy", "gate", str(tmp_path / name)) for name in ("old", "new")
     }

@@ -82,3 +82,42 @@ def test_a_wheel_of_the_same_version_replaces_the_last_heads(tmp_path, monkeypat
     gate(repo, "--bench", "a1", code=0, sides=["main"])
     write(repo, library(a1=2))
     assert gate(repo, "--bench", "a1", code=1, sides=["main"])["geomean"]["ratio"] == pytest.approx(2)
+
+
+def test_the_sides_share_their_dependencies_and_each_commit_is_built_once(tmp_path, monkeypatch):
+    (log := tmp_path / "builds").touch()
+    for name, value in (("BUILD_LOG", log), ("XDG_CACHE_HOME", tmp_path / "cache")):
+        monkeypatch.setenv(name, str(value))
+
+    def needing(six):
+        return {
+            "setup.py": SETUP.format(extra="").replace(
+                "py_modules", f"install_requires=['six=={six}'], py_modules"
+            )
+        }
+
+    def six_of(side):
+        (path,) = tmp_path.glob(f"cache/kernelgate/builds/*/{side}/*/lib/*/site-packages/six.py")
+        return path.stat().st_ino
+
+    commands = config(
+        build_command=["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"],
+        install_command=["in-dir={env_dir} python -m pip install {wheel_file}"],
+    )
+    uses = "import six; COSTS['a1'] = int(six.__version__.split('.')[1])"
+    first = commit(repo := tmp_path / "repo", {**library(uses), **commands, **suites(), **needing("1.12.0")})
+    second = commit(repo, {"README.md": ""})
+    report = gate(repo, code=0, sides=[first, second], narrows=True)
+    assert report["geomean"]["finding"] == "identical"
+    assert six_of("base") == six_of("head")
+
+    built = len(log.read_text().split())
+    third = commit(repo, library(uses, b1=2))
+    assert gate(repo, code=1, sides=[second, third], narrows=True)["cases"][0]["name"] == "b.time_it('b1')"
+    gate(repo, code=0, sides=[first, second], narrows=True)
+    assert len(log.read_text().split()) == built * 3 // 2
+
+    write(repo, needing("1.17.0"))
+    report = gate(repo, code=1, sides=[third], narrows=True)
+    assert report["explanations"][0]["dependencies"] == [{"name": "six", "base": "1.12.0", "head": "1.17.0"}]
+    assert six_of("base") != six_of("head")

@@ -67,8 +67,12 @@ def two_folders(folder, both=(), base=(), head=(), *, with_suites=True):
         write(write(folder / name, {**common, **dict(both)}), dict(own))
 
 
-def gate(folder, *options, code, sides=("old", "new"), **environment):
-    """The JSON report, with what was printed under "text" and the Markdown under "markdown"."""
+def gate(folder, *options, code, sides=("old", "new"), narrows=False, **environment):
+    """The JSON report, with what was printed under "text" and the Markdown under "markdown".
+
+    Unless it `narrows`, every case is measured, since a test of measuring would pass on none.
+    """
+    options = options if narrows else (*options, "--measure-all")
     done = kernelgate("gate", *sides, *options, cwd=folder, code=code, **environment)
     report = json.loads((folder / ".kernelgate/results.gate.json").read_text())
     return {**report, "text": done.stdout, "markdown": (folder / ".kernelgate/results.gate.md").read_text()}

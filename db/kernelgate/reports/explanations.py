@@ -36,13 +36,17 @@ _PROFILED = "Functions are timed under cProfile, which slows them. Own time incl
 
 
 def explanation_blocks(explanations: Sequence[Explanation]) -> Iterator[Block]:
+    """One whose first cause has been shown already gets no tables."""
     for number, each in enumerate(explanations, 1):
         yield Subheading(["Why ", Name(each.case), " is worse"])
         yield from map(Paragraph, _overview(each))
         if each.causes:
             yield NumberedList([_sentence(each, cause) for cause in each.causes])
         yield from map(Paragraph, _rest(each))
-        yield from _tables(each, f"why-{number}")
+        if not any(
+            each.causes and each.causes[:1] == other.causes[:1] for other in explanations[: number - 1]
+        ):
+            yield from _tables(each, f"why-{number}")
         if each.flame:
             yield PageOnly([FlameGraph(each.flame)])
     if any(each.functions for each in explanations):
@@ -98,10 +102,13 @@ def _sentence(found: Explanation, cause: Cause) -> Text:
                 *(sum(getattr(each.launches, side) for each in found.kernels) for side in ("base", "head"))
             )
             more = f" Launches a call go {_from_to(launches, '')}." if launches.growth else ""
-            return ["The plan differs: ", *_facts(found.plan), ".", more]
+            variants = [each for each in found.plan if each.name.endswith(": variant")]
+            return ["The plan differs: ", *_facts(variants or found.plan), ".", more]
         case "dependency":
             versions = (each for each in found.dependencies if each.name == cause.name)
             return ["The case loads a dependency whose version differs: ", *_facts(list(versions)), "."]
+        case "import":
+            return ["The case imports ", Name(cause.name), ", and the change edits what that import runs."]
         case "file":
             return ["The case reads ", Name(cause.name), ", which differs between the sides."]
     title, unit = _COUNTERS[cause.name]
@@ -134,6 +141,9 @@ def _relation(function: FunctionFinding) -> list[str]:
 
 
 def _kernel(kernel: KernelFinding, files: Sequence[str]) -> Text:
+    if not kernel.launches.base:
+        seconds = numbers.quantity(kernel.seconds.head)
+        return ["Only the head launches the kernel ", Name(kernel.name), f", which takes {seconds} a call."]
     said = ["The device time of the kernel ", Name(kernel.name), f" goes {_from_to(kernel.seconds)}."]
     if kernel.launches.growth:
         said.append(f" Its launches a call go {_from_to(kernel.launches, '')}.")
@@ -194,7 +204,7 @@ def _tables(found: Explanation, key: str) -> Iterator[Table[Any]]:
         f"{key}-plan",
         "Differences in the plan",
         columns("field", "base", "head"),
-        found.plan if found.plan[_NAMED_FACTS:] else [],
+        found.plan if found.plan[1:] else [],
         lambda each: [Name(each.name), *(Name(value) if value else "-" for value in (each.base, each.head))],
         _ROWS,
     )

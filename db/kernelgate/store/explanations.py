@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-CauseKind = Literal["plan", "kernel", "function", "file", "dependency", "counter"]
+CauseKind = Literal["plan", "kernel", "function", "file", "import", "dependency", "counter"]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from kernelgate.harness.explain.kernels import kernel_findings, plan_differences
 from kernelgate.harness.explain.passes import Observations
 from kernelgate.harness.reach.differences import Differences, Inspected, Sides
 from kernelgate.harness.reach.edits import PythonEdits
-from kernelgate.store.explanations import Amounts, Cause, Explanation, Fact, FunctionFinding
+from kernelgate.store.explanations import Amounts, Cause, Explanation, Fact, KernelFinding
 
 # A function or a kernel is a cause if it has this share of the slowdown.
 _CAUSE_SHARE = 0.25
@@ -50,7 +50,12 @@ class Explainer:
         slowdown = max(slowdown, start.device_seconds.growth if start.device_seconds else 0) or math.inf
         read = {*opened, *head.modules}
         loaded = {"python", *(self._dependency_of.get(each) for each in read)}
-        differing = [pair.head for pair in self._differences.files.values() if pair.head in read]
+        differing = [
+            path
+            for _, path in self._differences.files.values()
+            if path in read and path and path.is_file() and not path.parent.name.endswith(".dist-info")
+            if path not in self._dependency_of
+        ]
         kernels = kernel_findings(base, head, slowdown)
         on_device = Amounts(
             sum(each.seconds.base for each in kernels), sum(each.seconds.head for each in kernels)
@@ -65,17 +70,14 @@ class Explainer:
             plan=plan_differences(base.plans, head.plans),
             counters=counters,
             dependencies=[Fact(name, *both) for name, both in self._versions.items() if name in loaded],
-            files=[
-                self._sides[1].shown(each)
-                for each in differing
-                if each and each.is_file() and each not in self._dependency_of
-            ],
+            files=list(map(self._sides[1].shown, differing)),
         )
         if passes := min(len(base.graphs), len(head.graphs)):
             before, after = (self._profiles(at, own, passes) for at, own in enumerate(seen))
             profile = DifferentialProfile(before, after, self._edits, self._dependency_of)
             found = replace(found, functions=profile.findings(slowdown), flame=profile.flame())
-        return replace(found, causes=list(dict.fromkeys(_causes(found, slowdown))))
+        imports = [self._sides[1].shown(each) for each in differing if self._edits.has_edited_effects(each)]
+        return replace(found, causes=list(dict.fromkeys(_causes(found, slowdown, imports))))
 
     def _profiles(self, at: int, seen: Observations, passes: int) -> Profiles:
         side = self._sides[at]
@@ -83,15 +85,15 @@ class Explainer:
         return Profiles(side, seen.graphs[:passes], [*side.project, side.suite, *differing])
 
 
-def _causes(found: Explanation, slowdown: float) -> Iterator[Cause]:
+def _causes(found: Explanation, slowdown: float, imports: Sequence[str]) -> Iterator[Cause]:
     """First what ties the lost time to the change, then what differs, and last where the time went."""
     least = _CAUSE_SHARE * slowdown
     kernels = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
     functions = [each for each in found.functions if each.added_seconds >= least]
     if kernels or (found.device_seconds and found.device_seconds.growth >= slowdown / 2):
         functions = [each for each in functions if each.is_edited]  # Any other only waits for the device.
-    tied = [each for each in functions if _is_tied_to_change(each)]
-    has_other_launches = any(each.launches.growth for each in found.kernels)
+    tied = [each for each in functions if each.is_edited or each.edited_constants or each.dependency]
+    has_other_launches = any(map(_is_launched_more, found.kernels))
     plan = [Cause("plan", each.name) for each in found.plan[:1]]
     on_device = [Cause("kernel", each.name) for each in kernels[:_MOST_OF_A_KIND]]
     on_host = [Cause("function", each.label) for each in tied[:_MOST_OF_A_KIND]]
@@ -100,17 +102,20 @@ def _causes(found: Explanation, slowdown: float) -> Iterator[Cause]:
     is_mostly_host = bool(tied) and tied[0].added_seconds > sum(each.seconds.growth for each in kernels) * 2
     yield from on_host + on_device if is_mostly_host else on_device + on_host
     yield from plan
+    yield from [Cause("kernel", each.name) for each in found.kernels if _is_launched_more(each)][
+        :_MOST_OF_A_KIND
+    ]
     yield from (Cause("dependency", each.name) for each in found.dependencies[:_MOST_OF_A_KIND])
     unseen = [each for each in found.files if not each.endswith((".py", ".cl") if found.kernels else ".py")]
     yield from (Cause("file", each) for each in unseen[:_MOST_OF_A_KIND])
+    yield from [Cause("function", each.label) for each in functions if each.edited_caller][:_MOST_OF_A_KIND]
+    yield from (Cause("import", each) for each in imports[:_MOST_OF_A_KIND] if not (on_host or on_device))
     yield from (Cause("counter", name) for name in found.counters)
-    yield from (Cause("function", each.label) for each in functions[:_MOST_OF_A_KIND])
+    yield from (Cause("function", each.label) for each in functions[:_MOST_OF_A_KIND] if not on_host)
 
 
-def _is_tied_to_change(function: FunctionFinding) -> bool:
-    return bool(
-        function.is_edited or function.edited_constants or function.edited_caller or function.dependency
-    )
+def _is_launched_more(kernel: KernelFinding) -> bool:
+    return kernel.launches.head > kernel.launches.base * _COUNTER_FACTOR
 
 
 def _moved_counters(

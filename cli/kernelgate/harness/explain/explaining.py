@@ -42,7 +42,8 @@ def explain(
     explainer: Explainer | None = None
     deadline, needed = time.monotonic() + seconds, 0.0
     for group, start in _worst(groups, judgement, names):
-        if found and time.monotonic() + needed > deadline:
+        is_repeating = len(found) > 1 and found[0].causes[:1] == found[1].causes[:1]
+        if is_repeating or (found and time.monotonic() + needed > deadline):
             break
         found.append(start)
         started = time.monotonic()

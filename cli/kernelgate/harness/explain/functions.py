@@ -2,7 +2,7 @@
 
 import statistics
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelgate.analysis.growth import amounts, sure_growth
@@ -41,7 +41,7 @@ class DifferentialProfile:
                 list(map(sum, zip(*(part[at] for part in parts.values()), strict=True))) for at in (0, 1)
             ]
             added, grown = (sure_growth(base, head, slowdown / 2) for base, head in (series, own))
-            added = None if self._is_called_more(key) else added
+            added = None if not added or self._is_called_more(key) else added
             growth = max(each.growth if each else 0 for each in (added, grown))
             if growth >= _LISTED_SHARE * slowdown or self._has_more(
                 [side.costs(key) for side in self._sides]
@@ -112,9 +112,11 @@ class DifferentialProfile:
         return (any(after) and not any(before)) or bool(grown and grown.head > grown.base * _MORE_CALLS)
 
     def _is_called_more(self, key: Key) -> bool:
-        """By another function, and other than by one that it calls itself."""
-        callers = self._head.callers[key] - self._head.callees[key].keys()
-        return any(self._has_more([side.edge(each, key) for side in self._sides]) for each in callers)
+        """From outside its recursion, if it is part of one."""
+        head = self._head
+        cycle = _closure(key, head.callers) & _closure(key, head.callees)
+        entries = ((caller, each) for each in cycle for caller in head.callers[each] - cycle)
+        return any(self._has_more([side.edge(*each) for side in self._sides]) for each in entries)
 
     def _finding(
         self,
@@ -157,6 +159,14 @@ class DifferentialProfile:
                 seen.add(caller)
                 waiting.append(caller)
         return None
+
+
+def _closure(start: Key, neighbours: Mapping[Key, Iterable[Key]]) -> set[Key]:
+    found, waiting = {start}, [start]
+    while waiting:
+        waiting += (new := set(neighbours.get(waiting.pop(), ())) - found)
+        found |= new
+    return found
 
 
 def _mean_total(costs: Sequence[Cost]) -> float:

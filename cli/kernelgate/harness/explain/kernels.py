@@ -8,7 +8,6 @@ from kernelgate.harness.measure.observations import KernelUse, ObservedPlan
 from kernelgate.store.explanations import Fact, KernelFinding
 
 _NOT_LAUNCHED = KernelUse(0, 0, {})
-_ALWAYS_SHOWN = ("registers", "spilled bytes", "local memory bytes")
 
 
 def kernel_findings(base: Observations, head: Observations, slowdown: float) -> list[KernelFinding]:
@@ -23,18 +22,14 @@ def kernel_findings(base: Observations, head: Observations, slowdown: float) -> 
             {**next((each.facts for each in own if each.launches), {}), **side.registers.get(name, {})}
             for own, side in zip(uses, (base, head), strict=True)
         ]
-        is_on_both = all(facts)
+        shown = _paired(*facts) if all(facts) else ()
         found.append(
             KernelFinding(
                 name=name,
                 launches=amounts(*([each.launches for each in side] for side in uses)),
                 seconds=grown or amounts(before, after),
                 has_grown=grown is not None,
-                facts=[
-                    each
-                    for each in _paired(*facts)
-                    if each.name in _ALWAYS_SHOWN or (is_on_both and each.base != each.head)
-                ],
+                facts=[each for each in shown if each.base != each.head or _is_a_resource(each)],
             )
         )
     return sorted(found, key=lambda each: (not each.has_grown, -each.seconds.growth))
@@ -55,8 +50,15 @@ def plan_differences(base: Sequence[ObservedPlan], head: Sequence[ObservedPlan])
                 for each in _paired(before.fields, after.fields)
                 if each.base != each.head
             ]
-    # A field that only one side has follows from another difference.
-    return list(dict.fromkeys([*variants, *sorted(fields, key=lambda each: not (each.base and each.head))]))
+    # A field that only one side has follows from another difference, and a geometry's have no names.
+    fields.sort(key=lambda each: (not (each.base and each.head), ".geometry." in each.name))
+    return list(dict.fromkeys([*variants, *fields]))
+
+
+def _is_a_resource(fact: Fact) -> bool:
+    return fact.name in ("registers", "spilled bytes") or (
+        fact.name == "local memory bytes" and fact.head != "0"
+    )
 
 
 def _chosen(plan: ObservedPlan) -> str:

@@ -38,6 +38,7 @@ class Plan:
     """The names that the base's own suite lacks."""
     reached: set[str] = field(default_factory=set)
     """The names of the cases that were seen to run what the change edits."""
+    likely_broken: Sequence[Group] = ()
     seconds: float = 0
     """What finding those took of the budget."""
 
@@ -105,6 +106,10 @@ class PairedComparison:
         first broken case or regression ends the comparison.
         """
         self._advance = advance
+        for batch in self._runner.batches(self.plan.likely_broken):
+            self._play(batch, self._playing)
+            if any(case.status == "broken" for case in self._cases()):
+                return
         if self.plan.reached and self._playing - self.plan.reached and self._measure_reached():
             return
         for number in range(1, evidence.LOOKS[-1] + 1):

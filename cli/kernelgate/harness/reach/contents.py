@@ -23,6 +23,8 @@ def as_used(name: str, content: bytes) -> bytes:
     """Less the parts that no running program depends on."""
     if name.endswith((".dist-info/METADATA", ".egg-info/PKG-INFO")):
         return content.partition(b"\n\n")[0]  # The rest is the README.
+    if name == "pyvenv.cfg":
+        return re.sub(rb"(?m)^(command|prompt) *=.*\n", b"", content)
     if content.startswith(_ELF_64_LITTLE_ENDIAN):
         with suppress(struct.error):
             return _loaded_sections(content) or content

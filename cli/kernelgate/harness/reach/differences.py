@@ -17,8 +17,10 @@ from kernelgate.harness.reach import contents
 from kernelgate.harness.sources.base import Discovery
 
 _UNREAD_FOLDERS = (".git", "__pycache__")
-# Where and when a distribution was installed, and a list of the files that are compared anyway.
-_INSTALL_RECORDS = re.compile(r"\.(dist|egg)-info/(RECORD|direct_url\.json|uv_cache\.json|SOURCES\.txt)$")
+# Where and when a distribution was installed, lists of files that are compared anyway, and a shell's prompt.
+_INSTALL_RECORDS = re.compile(
+    r"\.(dist|egg)-info/(RECORD|direct_url\.json|uv_cache\.json|SOURCES\.txt)$|^bin/[Aa]ctivate(\.\w+)?$"
+)
 _VERSIONED_FOLDER = re.compile(r"-[^-]+(?=\.dist-info$)")
 _LARGEST_READ = 1 << 28
 _OWN_PREFIX = os.path.realpath(sys.prefix)

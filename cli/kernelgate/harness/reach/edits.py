@@ -33,6 +33,8 @@ class Outline(NamedTuple):
 
     functions: Sequence[Function]
     constants: Mapping[str, list[str]]
+    effects: Sequence[str] = ()
+    """Its other statements that an import runs: imports, calls, and assignments into other objects."""
 
     def at(self, line: int, name: str) -> Function:
         """That of a code object. A lambda or a comprehension is a part of the function around it."""
@@ -75,6 +77,13 @@ class PythonEdits:
         is_edited = path in self._pairs and function.name in self._edited(self._pairs[path])
         return Edit(is_edited, tuple(sorted(function.names & self._constants)))
 
+    def has_edited_effects(self, path: Path) -> bool:
+        """Whether importing the file does something else, beyond what it defines."""
+        base, head = (
+            outline_of(each).effects if each else [] for each in self._pairs.get(path, (None, None))
+        )
+        return base != head
+
 
 def _edited_functions(pair: FilePair) -> set[str]:
     before, after = (
@@ -104,13 +113,16 @@ def outline_of(path: Path) -> Outline:
 @functools.lru_cache(maxsize=4096)
 def _outline(path: Path, stamp: object) -> Outline:
     tree = syntax_of(path) or ast.Module([], [])
-    constants = defaultdict(list)
+    constants, effects = defaultdict(list), []
     for node in _own_nodes(tree):
+        is_store = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+        if is_store or isinstance(node, ast.Expr | ast.Import | ast.ImportFrom):
+            effects.append(ast.dump(node))
         if isinstance(node, _ASSIGNMENTS):
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 for name in (each.id for each in ast.walk(target) if isinstance(each, ast.Name)):
                     constants[name].append(ast.dump(node))
-    return Outline(list(_functions(tree, MODULE_CODE, "")), constants)
+    return Outline(list(_functions(tree, MODULE_CODE, "")), constants, effects)
 
 
 def _functions(node: ast.AST, name: str, prefix: str) -> Iterator[Function]:

@@ -29,6 +29,7 @@ class Trace:
     loads_change: bool = False
     """Whether their process had read any file that differs."""
     is_identical: bool = False
+    has_dropped_out: bool = False
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Reach:
 
     reached: list[Group] = field(default_factory=list)
     identical: list[Group] = field(default_factory=list)
+    dropped_out: list[Group] = field(default_factory=list)
+    """Those that failed or were skipped, which the change may have broken."""
     seconds: float = 0
     """Spent on tracing, less the source's preparations and the attempts that failed."""
     doubt: str | None = None
@@ -63,9 +66,12 @@ def find_reach(
                         raise TimeoutError("tracing them all would take too much of the budget")
                     if all(each.is_identical for each in own):
                         trace, seconds = tracer.trace(group)
-                        own.append(trace or Trace())
-                        reach.seconds += seconds if trace else 0
-                        failing += 0 if trace else seconds
+                        own.append(trace)
+                        if trace.has_dropped_out:
+                            reach.dropped_out.append(group)
+                            failing += seconds
+                        else:
+                            reach.seconds += seconds
     except OSError as error:
         reach.doubt = reach.doubt or str(error)
     running = [group for group, own in traces.items() if any(each.runs_change for each in own)]
@@ -135,8 +141,8 @@ class _Tracer:
         self._end_processes()
         self._watch.close()
 
-    def trace(self, group: Group) -> tuple[Trace | None, float]:
-        """None if the group drops out. With the seconds that it took."""
+    def trace(self, group: Group) -> tuple[Trace, float]:
+        """With the seconds that it took."""
         instances = [each for each in group.live if each.side.name == self._side.prepared.side.name]
         if group.case.suite != self._suite and not group.case.shares_process:
             self._end_processes()
@@ -151,7 +157,7 @@ class _Tracer:
         except DropoutError as error:
             if error.status == "failed":
                 self._end_processes()
-            return None, time.monotonic() - started
+            return Trace(has_dropped_out=True), time.monotonic() - started
         opened = self._watch.take()
         self._opened |= opened | code.modules
         reads_data = any(map(is_data, opened & self._differing.keys()))

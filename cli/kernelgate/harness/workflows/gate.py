@@ -203,6 +203,7 @@ class _Gate:
         reach = find_reach(source, plan.groups, inspected, differences, budget * _TRACING_SHARE)
         plan.leave_out(reach.identical)
         plan.reached, plan.seconds = _names(reach.reached), reach.seconds
+        plan.likely_broken = reach.dropped_out
         return reach.doubt
 
     def _measure(self, comparison: PairedComparison) -> bool:

@@ -107,7 +107,7 @@ def _facts_of(kernel: Any, device: Any) -> dict[str, str]:
     options = program.get_build_info(device, cl.program_build_info.OPTIONS)
     memory = {"local memory bytes": "LOCAL_MEM_SIZE", "private memory bytes": "PRIVATE_MEM_SIZE"}
     return {
-        "source": hashlib.sha256(code).hexdigest()[:8],
+        "source": _digest(code),
         **dict(_options(re.sub(r'-I *("[^"]*"|\S+)', "", options))),  # Those folders are each side's own.
         **{
             key: str(kernel.get_work_group_info(getattr(cl.kernel_work_group_info, name), device))
@@ -130,18 +130,18 @@ class Plans:
     """The plans that kernelgate's operations make from now on, if the benchmark has imported the library."""
 
     def __init__(self) -> None:
-        self._made: list[tuple[Any, str, Any, Any, Any]] = []
+        self._made: list[tuple[Any, str, Any, Any]] = []
         if (module := sys.modules.get("kernelgate.planning.variants")) is None:
             return
-        self._plan = module.Operation.plan
+        check = module.Operation.check
 
-        def plan(operation: Any, variant: str, problem: Any, device: Any) -> Any:
-            made = self._plan(operation, variant, problem, device)
-            if len(self._made) < _MOST_PLANS:
-                self._made.append((operation, variant, problem, device, made))
-            return made
+        # The library binds `plan` to its caches at import, but every plan starts with this check.
+        def watching(operation: Any, *arguments: Any) -> Any:
+            if type(operation._planners) is dict:
+                operation._planners = _Planners(operation, self._made)
+            return check(operation, *arguments)
 
-        module.Operation.plan = plan
+        module.Operation.check = watching
 
     def described(self) -> list[Message]:
         return [
@@ -150,22 +150,44 @@ class Plans:
                 "variant": variant,
                 "same_as": [
                     other
-                    for other in operation.variants
-                    if other != variant and self._gives(plan, operation, other, *given)
+                    for other, planner in operation._planners.items()
+                    if other != variant and _gives(plan, planner, given)
                 ],
                 "fields": dict(_fields(plan, "", _DEEPEST_FIELD)),
             }
-            for operation, variant, *given, plan in list(self._made)
+            for operation, variant, given, plan in list(self._made)
         ]
 
-    def _gives(self, plan: Any, *arguments: Any) -> bool:
-        with contextlib.suppress(Exception):  # A variant may refuse the problem.
-            return bool(self._plan(*arguments) == plan)
-        return False
+
+class _Planners(dict):  # type: ignore[type-arg]
+    """An operation's variants, which note each plan that they are asked for."""
+
+    def __init__(self, operation: Any, made: list[Any]) -> None:
+        super().__init__(operation._planners)
+        self._operation, self._made = operation, made
+
+    def __getitem__(self, variant: str) -> Any:
+        planner = super().__getitem__(variant)
+
+        def noting(*given: Any) -> Any:
+            plan = planner(*given)
+            if len(self._made) < _MOST_PLANS:
+                self._made.append((self._operation, variant, given, plan))
+            return plan
+
+        return noting
+
+
+def _gives(plan: Any, planner: Any, given: Any) -> bool:
+    with contextlib.suppress(Exception):  # A variant may refuse the problem.
+        return bool(planner(*given) == plan)
+    return False
 
 
 def _fields(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     """Each plain value within a plan, by its dotted path."""
+    if path.endswith("sources") and isinstance(value, tuple):
+        value = ", ".join(getattr(each, "name", None) or f"a text ({_digest(each)})" for each in value)
     if dataclasses.is_dataclass(value):
         inner = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
     elif isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -174,17 +196,17 @@ def _fields(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
         inner = {str(at): each for at, each in enumerate(value)}
     elif isinstance(value, str) and value.startswith("-D"):
         inner = dict(_options(value))
+    elif isinstance(value, bytes) and not len(value) % 8:  # A launch's geometry is a struct of longs.
+        inner = {str(at): each for at, each in enumerate(struct.unpack(f"{len(value) // 8}q", value))}
     else:
         inner = {}
     if inner and depth:
         for name, each in inner.items():
             yield from _fields(each, f"{path}.{name}" if path else name, depth - 1)
         return
-    if isinstance(value, bytes) and not len(value) % 8:
-        value = struct.unpack(f"{len(value) // 8}q", value)  # A launch's geometry is a struct of longs.
     text = re.sub(r" at 0x[0-9a-f]+", "", str(value))
-    is_short = len(text) <= _LONGEST_TEXT
-    yield (
-        path or "plan",
-        text if is_short else f"a text with the digest {hashlib.sha256(text.encode()).hexdigest()[:8]}",
-    )
+    yield path or "plan", text if len(text) <= _LONGEST_TEXT else f"a text ({_digest(text)})"
+
+
+def _digest(text: object) -> str:
+    return hashlib.sha256(text if isinstance(text, bytes) else str(text).encode()).hexdigest()[:8]
