@@ -66,7 +66,7 @@ def test_no_report_replaces_the_databases_log(tmp_path, command):
 def test_the_gates_command_takes_a_threshold_past_100_percent(tmp_path):
     two_folders(tmp_path)
     command = gate(tmp_path, "--threshold", "150%", "--bench", "a1", code=0)["command"]
-    assert command == "kernelgate gate old new --threshold 150% --bench a1"
+    assert command == "kernelgate gate old new --threshold 150% --measure-all --bench a1"
 
 
 def test_a_wrong_cases_file_leaves_no_earlier_verdict(tmp_path):

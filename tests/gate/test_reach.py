@@ -1,12 +1,13 @@
 """The gate leaves a case out only on proof, and whatever a change can slow is measured."""
 
 import json
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from tests.support.commands import COMMAND, kernelgate
+from tests.support.commands import CHECKOUT, COMMAND, command_with, kernelgate
 from tests.support.histories import toy_repository
 from tests.support.processes import eventually
 from tests.support.programs import require_program
@@ -232,6 +233,33 @@ def test_bytecode_and_a_shared_process_hide_nothing(tmp_path):
     assert statuses(narrowing(tmp_path, "--bench", "^r", code=3)) == {"r.timeraw_it": "broken"}
 
 
+@pytest.mark.sweep
+@pytest.mark.real_workers
+def test_a_kernel_file_of_the_library_reaches_the_cases_whose_programs_hold_it(tmp_path):
+    for side in ("old", "new"):
+        for name in ("library", "benchmarks"):
+            shutil.copytree(
+                CHECKOUT / name, tmp_path / side / name, ignore=shutil.ignore_patterns("__pycache__")
+            )
+        for name in ("asv.conf.json", "pyproject.toml"):
+            shutil.copy(CHECKOUT / name, tmp_path / side)
+    (kernel,) = (tmp_path / "new").rglob("reduction/common.cl")
+    kernel.write_text(kernel.read_text() + "\n#define UNUSED\n")
+    chosen = (
+        "--bench",
+        r"time_call\('(small-8x8|small-4x8x8x4|vit-197|short-4096x64)'",
+        "--threshold",
+        "900%",
+    )
+    report = narrowing(tmp_path, *chosen, code=0, command=command_with("short_pilots"))
+    found = {(case["suite"], case["status"], case["reached"]) for case in report["cases"]}
+    assert found == {
+        ("axpy", "identical", False),
+        ("reduce", "compared", True),
+        ("split", "identical", False),
+    }
+
+
 def test_an_edited_suite_still_runs_though_the_code_is_the_same(repo):
     toy_repository(repo, **module("1"))
     write(repo, module("1 / 0"))
@@ -251,7 +279,7 @@ def installing(code):
 
 def test_revisions_that_install_the_same_but_for_their_commit_pass_with_no_call(repo):
     first = toy_repository(repo, **installing(STAMP), **library("del work\n"))
-    commit(repo, {"README.md": "new", "tests/test_toy.py": "", "uninstalled.py": ""})
+    commit(repo, {"README.md": "new", "checks/test_toy.py": "", "uninstalled.py": ""})
     report = narrowing(repo, code=0, sides=[first])
     assert (len(identical(report)), report["measuring"]["seconds"]) == (4, 0)
     write(repo, library(a1=2))

@@ -22,6 +22,8 @@ class Code(NamedTuple):
 
     modules: set[Path]
     functions: set[CodeObject]
+    programs: set[str]
+    """The source of each OpenCL program that its calls launched, if asked for. It is "" where unknown."""
 
 
 class Cost(NamedTuple):
@@ -60,9 +62,10 @@ class ObservedPlan(NamedTuple):
     fields: Mapping[str, str]
 
 
-def code(loaded: Loaded, calls: int) -> Code:
-    reply = loaded.observe("code", calls=calls)
-    return Code(set(map(_resolved, reply["modules"])), {_code_object(*each) for each in reply["functions"]})
+def code(loaded: Loaded, calls: int, *, with_programs: bool = False) -> Code:
+    reply = loaded.observe("code", calls=calls, with_programs=with_programs)
+    functions = {_code_object(*each) for each in reply["functions"]}
+    return Code(set(map(_resolved, reply["modules"])), functions, set(reply["programs"]))
 
 
 def call_graph(loaded: Loaded, calls: int) -> CallGraph:

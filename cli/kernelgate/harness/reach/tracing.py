@@ -110,7 +110,12 @@ def files_of(side: Inspected, differences: Differences) -> dict[Path, bool]:
     }
 
 
-def is_data(file: Path) -> bool:
+def _is_in(file: Path, programs: Collection[str]) -> bool:
+    text = file.read_text(encoding="utf-8", errors="replace") if programs else ""
+    return bool(text.strip()) and any(text in each for each in programs)
+
+
+def _is_data(file: Path) -> bool:
     return file.suffix not in (".py", ".pyc", *COMPILED_SUFFIXES) and file.is_file()
 
 
@@ -136,6 +141,8 @@ class _Tracer:
         self._prepared: set[Path] = set()
         self._opened: set[Path] = set()
         """By the processes that are running."""
+        self._cached_sources: set[Path] = set()
+        """The differing files that they have built programs from, which a later case may launch."""
 
     def close(self) -> None:
         self._end_processes()
@@ -159,11 +166,17 @@ class _Tracer:
                 self._end_processes()
             return Trace(has_dropped_out=True), time.monotonic() - started
         opened = self._watch.take()
-        self._opened |= opened | code.modules
-        reads_data = any(map(is_data, opened & self._differing.keys()))
-        trace = self._judged(group, reads_data or self._runs_edits(code))
+        data = set(filter(_is_data, opened & self._differing.keys()))
+        are_programs_known = bool(code.programs) and all(code.programs)
+        launched = {each for each in data | self._cached_sources if _is_in(each, code.programs)}
+        if self._cached_sources and not are_programs_known and not data:
+            self._end_processes()  # Only a new process can show whether its programs are built from them.
+            return self.trace(group)[0], time.monotonic() - started
+        self._cached_sources |= launched
+        self._opened |= (opened - launched) | code.modules
+        trace = self._judged(group, bool(data | launched) or self._runs_edits(code))
         self._watch.take()  # What judging read.
-        if reads_data and group.case.shares_process:
+        if data - launched and group.case.shares_process:
             self._end_processes()  # A later case would find the file's content in a cache.
         return trace, time.monotonic() - started
 
@@ -176,7 +189,7 @@ class _Tracer:
     def _end_processes(self) -> None:
         if self._loader:
             self._loader.close()
-        self._loader, self._opened = None, set()
+        self._loader, self._opened, self._cached_sources = None, set(), set()
 
     def _runs_edits(self, code: observations.Code) -> bool:
         """A module's own code may have run only because this case was the first to import it."""
@@ -203,7 +216,8 @@ class _Tracer:
 
 def _first_calls(instance: Instance, loaded: Loaded) -> observations.Code:
     started = time.monotonic()
-    code, case = observations.code(loaded, 1), instance.case
+    case = instance.case
+    code = observations.code(loaded, 1, with_programs=case.is_uniform and case.shares_process)
     calls = min(int(_FURTHER_SECONDS / (time.monotonic() - started)), _MOST_FURTHER_CALLS)
     if calls and case.is_repeated and not case.is_uniform and not loaded.demands.most_calls:
         return observations.code(loaded, calls)

@@ -65,7 +65,7 @@ class Case:
     shares_process: bool = False
     """Whether its suite promises that its cases leave nothing behind for each other."""
     is_uniform: bool = False
-    """Whether its suite promises that a case's first call reads every file that a later call would."""
+    """Whether its suite promises that every call reads the files and launches the kernels of the first."""
     least_rounds: int = 1
     about: About = About()  # noqa: RUF009 - a tuple
     position: Hashable = None

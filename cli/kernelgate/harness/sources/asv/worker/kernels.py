@@ -86,6 +86,11 @@ class Launches:
             entry["facts"] = {key: ", ".join(sorted(values)) for key, values in entry["facts"].items()}
         return list(found.values())
 
+    def sources(self) -> list[str]:
+        """Of each program that was launched since the last `take`. One built from a binary has ""."""
+        programs = (kernel.program for kernel in {each[0] for each in self._launches})
+        return list({each.get_info(sys.modules["pyopencl"].program_info.SOURCE) or "" for each in programs})
+
     def registers(self, name: str) -> Message:
         """Only NVIDIA's compiler tells them, and only of a build that it has not cached."""
         cl, (kernel, device) = sys.modules["pyopencl"], self._kernels[name]

@@ -22,11 +22,11 @@ class Observed:
         self.since_setup = observers.Functions()
         self.loop: Loop | None = None
 
-    def code(self, calls: int) -> Message:
+    def code(self, calls: int, with_programs: bool) -> Message:
         if calls:
             with self.since_setup:
-                self._call(calls, contextlib.nullcontext())
-        return observers.code_seen(self.since_setup.stats())
+                self._call(calls, self._launches if with_programs else contextlib.nullcontext())
+        return {**observers.code_seen(self.since_setup.stats()), "programs": self._launches.sources()}
 
     def functions(self, calls: int) -> Message:
         if timer := getattr(self.loop, "child_timer", None):
