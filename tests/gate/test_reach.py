@@ -254,6 +254,7 @@ def test_a_kernel_file_of_the_library_reaches_the_cases_whose_programs_hold_it(t
     report = narrowing(tmp_path, *chosen, code=0, command=command_with("short_pilots"))
     found = {(case["suite"], case["status"], case["reached"]) for case in report["cases"]}
     assert found == {
+        ("attention", "identical", False),
         ("axpy", "identical", False),
         ("reduce", "compared", True),
         ("split", "identical", False),

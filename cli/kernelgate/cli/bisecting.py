@@ -53,7 +53,8 @@ def bisect_and_report(
         setup = replace(setup, environment=session.builder.environment)
     flags = spelling.setup_flags(setup)
     files.publish(bisection_json(found), bisection_blocks(found, target, flags))
-    if found.confirmation and found.confirmation.explanations:
+    # A pass on these few cases must not stand for the commit.
+    if found.confirmation and found.confirmation.comparison.judgement().verdict == "regression":
         _store(
             found.confirmation,
             shlex.join(["kernelgate", "bisect", found.good[:12], found.bad[:12], *flags]),

@@ -213,10 +213,10 @@ class _Search:
                 )
                 for each in sides
             )
-            found.confirmation = Confirmation(base, head, comparison, self._explain(sides, comparison))
+            explanations = self._explain(sides, comparison) if found.own_ratio.ratio > 1 else []
+            found.confirmation = Confirmation(base, head, comparison, explanations)
 
     def _explain(self, sides: tuple[Built, Built], comparison: PairedComparison) -> list[Explanation]:
-        """A step for the better has no case to explain."""
         project, judgement = self._session.project, comparison.judgement()
         base, head = (Inspected(each.prepared, each.discovery) for each in sides)
         names = [check.name for check in judgement.overall("case")]
