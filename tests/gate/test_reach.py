@@ -71,6 +71,7 @@ def test_only_the_cases_that_load_a_changed_module_are_measured_and_judged(tmp_p
     report = narrowing(tmp_path, code=1)
     assert (identical(report), report["geomean"]["ratio"]) == (["a", "a", "b", "b"], pytest.approx(1.04))
     assert "Cases: 1 that the change reaches; 4 identical" in report["markdown"]
+    assert "The geomean of time, in 1 of its 5 cases, is 4% slower" in report["markdown"]
 
 
 def functions(last):
@@ -84,7 +85,8 @@ def test_the_cases_that_run_an_edited_function_go_first_and_the_others_follow(tm
     gate(tmp_path, code=0)
     report = narrowing(tmp_path, code=1)
     assert [case["name"] for case in report["cases"] if case["reached"]] == ["c.time_it(9)"]
-    assert sorted(statuses(report).values()) == ["compared"] + ["unmeasured"] * 9
+    assert set(statuses(report).values()) == {"compared"}
+    assert "The geomean of time in the reached cases is 10% slower" in report["text"]
     write(tmp_path / "new", functions(1.02))
     report = narrowing(tmp_path, code=0)
     assert set(statuses(report).values()) == {"compared"}

@@ -23,6 +23,10 @@ EFFORT = Effort(turn_seconds=0.002, least_turns=3, most_turns=60, round_seconds=
 _SUSPECT_ROUNDS, _SUSPECT_SHARE = 14, 0.5
 # The cases that a change reaches have this share of the budget to themselves, before any other has a turn.
 _REACHED_SHARE = 0.6
+# After a regression among them, the others are still measured if that takes no longer than this.
+_BRIEF_SECONDS = 30
+# A pilot takes about as long as this many rounds.
+_PILOT_ROUNDS = 2
 
 
 @dataclass
@@ -153,7 +157,7 @@ class PairedComparison:
                     if check.is_gated and (check.level != "suite" or check.name not in waiting)
                 ]
                 if any(check.result == "regression" for check in whole):
-                    return True
+                    return not self._are_others_brief()
                 playing &= {name for check in whole if check.result == "open" for name in check.weights}
                 rounds_left = next((look for look in evidence.LOOKS if look > number), number) - number
                 if self.seconds + rounds_left * (self.seconds - started) > _REACHED_SHARE * self.budget:
@@ -161,6 +165,13 @@ class PairedComparison:
             if not playing:
                 break
         return False
+
+    def _are_others_brief(self) -> bool:
+        """Whether the cases that have had no turn are worth their first look, though the verdict is in."""
+        groups = self._groups_of(self._playing)
+        waiting = sum(not group.rounds for group in groups) / len(groups)
+        seconds = waiting * self.seconds_a_round * (evidence.LOOKS[0] + _PILOT_ROUNDS)
+        return seconds <= min(_BRIEF_SECONDS, self.budget - self.seconds)
 
     def _play(self, groups: Sequence[Group], names: Collection[str]) -> None:
         for group in self._runner.play_round(groups, names, self.budget - self.plan.seconds):
@@ -171,8 +182,7 @@ class PairedComparison:
     def _is_short_of_time(self, number: int) -> bool:
         """Whether the budget would end before every case has had the rounds of the next look."""
         look = next(each for each in evidence.LOOKS if each >= number)
-        # A pilot takes about as long as two rounds.
-        rounds_left = look - number + 1 + (2 if number == 1 else 0)
+        rounds_left = look - number + 1 + (_PILOT_ROUNDS if number == 1 else 0)
         return self.seconds + rounds_left * self.seconds_a_round > self.budget
 
     def _convict_suspects(self) -> bool:

@@ -61,6 +61,7 @@ def answer(comparison: Comparison) -> Iterator[Text]:
                 yield [
                     "The ",
                     *_subject(found[0]),
+                    _coverage(judgement, found[0]),
                     f" is {_change(found[0])}, past its {percent(found[0].threshold)} threshold.",
                     others,
                 ]
@@ -202,6 +203,21 @@ def _subject(check: Check) -> list[str]:
     if check.level == "reached":
         return [f"geomean of {_METRIC_NAMES[check.metric]} in the reached cases"]
     return [f"{check.level} ", Name(check.name)]
+
+
+def _coverage(judgement: Judgement, check: Check) -> str:
+    """A ratio of some of a geomean's or a suite's cases must not be read as that of all."""
+    left_out = [
+        case
+        for case in judgement.cases
+        if case.status in ("identical", "unmeasured") and case.either.metric == check.metric
+        if check.level == "geomean" or (check.level == "suite" and case.suite == check.name)
+    ]
+    return (
+        f", in {len(check.weights):,} of its {len(check.weights) + len(left_out):,} cases,"
+        if left_out
+        else ""
+    )
 
 
 def _size(fraction: float) -> str:
