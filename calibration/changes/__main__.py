@@ -29,10 +29,12 @@ def main() -> int:
         write_helper_wheels(wheels := Path(scratch, "wheels"))
         os.environ["PIP_FIND_LINKS"] = f"{os.environ.get('PIP_FIND_LINKS', '')} {wheels}".strip()
         checkout = Checkout(Path(scratch, "project"))
+        # This builds both sides and compiles their kernels, and is not counted.
+        checkout.gate(plants.UNREAD[0], "--measure-all", "--budget", "100")
         for part in (each for each in _PARTS if each in (options.part or _PARTS)):
             if part == "causes":
                 checkout.commit(plants.HOOKS)
-            checkout.gate(plants.UNREAD[0])  # This warms the caches, and is not counted.
+                checkout.gate(plants.UNREAD[0])  # For the new base's environment.
             chosen = [each for each in _plants_of(part) if re.search(options.plant, each.name)]
             runs = len(chosen) if part == "causes" else options.runs
             trials = [_shown(checkout.gate(each)) for each in itertools.islice(itertools.cycle(chosen), runs)]

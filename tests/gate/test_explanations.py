@@ -108,6 +108,28 @@ def test_a_data_file_comes_before_the_function_that_no_one_edited(tmp_path):
     assert named == ["wait.txt", "wait (part.py:11)"]
 
 
+def test_a_function_that_has_lost_its_cache_is_the_cause_and_not_its_caller(tmp_path):
+    both, head = project(*SLEEP)
+    cached = head["part.py"].replace("def parse", "@__import__('functools').cache\ndef parse")
+    two_folders(tmp_path, both, {"part.py": cached}, head, with_suites=False)
+    assert gate(tmp_path, code=1)["explanations"][0]["causes"][0]["name"] == "parse (part.py:8)"
+
+
+@pytest.mark.variation
+def test_a_name_that_is_edited_elsewhere_ties_no_function_to_the_change(tmp_path):
+    both, head = project(**{"wait.txt": "0.001", "other.py": "sleep = 2"})
+    two_folders(tmp_path, {**both, "other.py": "sleep = 1"}, head=head, with_suites=False)
+    assert gate(tmp_path, code=1)["explanations"][0]["causes"][0]["name"] == "wait.txt"
+
+
+@pytest.mark.variation
+def test_a_module_that_only_the_base_has_is_a_cause(tmp_path):
+    both, head = project()
+    both["benchmarks/c.py"] += "    try:\n        import fast\n    except ImportError:\n        pass\n"
+    two_folders(tmp_path, both, {"fast.py": ""}, head, with_suites=False)
+    assert gate(tmp_path, code=1)["explanations"][0]["causes"][0]["name"] == "fast.py"
+
+
 def test_a_slower_setup_is_no_evidence_and_the_report_says_that_there_is_none(tmp_path):
     report, explanation = explained(tmp_path, "    pass", "    time.sleep(0.00001)")
     assert (explanation["causes"], explanation["functions"]) == ([], [])

@@ -138,6 +138,11 @@ HIDING = {
         {"pack/late.py": "COST = 1"},
         {"pack/late.py": "COST = 2"},
     ),
+    "a late import by a name that is put together": (
+        module("1 if calls < 300 else pkgutil.resolve_name(f'pack.{\"etal\"[::-1]}:COST')", "import pkgutil"),
+        {"pack/late.py": "COST = 1"},
+        {"pack/late.py": "COST = 2"},
+    ),
     "a late read": (
         module("1 if calls < 300 else float((root / 'data' / str(7)).read_text())"),
         {"data/7": "1"},
@@ -195,6 +200,34 @@ def test_no_change_hides(tmp_path, kind):
         "a folder's listing",
         "what setup_cache read",
     )
+
+
+def test_a_constant_is_followed_to_those_that_come_from_it(tmp_path):
+    def sizes(block):
+        return {"sizes.py": f"BLOCK = {block}\nSTEPS = BLOCK / 10"}
+
+    others = {"benchmarks/d.py": module("1", "import sizes")["benchmarks/c.py"]}
+    two_folders(
+        tmp_path,
+        {**module("sizes.STEPS", "import sizes"), **others},
+        sizes(10),
+        sizes(10.4),
+        with_suites=False,
+    )
+    report = narrowing(tmp_path, code=1)
+    assert [case["name"] for case in report["cases"] if case["reached"]] == ["c.time_it"]
+
+
+def test_a_file_that_cannot_be_outlined_is_still_measured(tmp_path):
+    sides = ({"part.py": f"P = 0x{'f' * 4096}\nCOST = {cost}"} for cost in (1, 2))
+    two_folders(tmp_path, module("part.COST", "import part"), *sides)
+    narrowing(tmp_path, code=1)
+
+
+def test_the_report_names_the_file_that_keeps_a_case_in_doubt(tmp_path):
+    top = "from math import *; PAGE, DOCS = 'index', 'docs/'"
+    two_folders(tmp_path, module("1", top), head={"index.md": "", "noxfile.py": "", "docs/a.md": ""})
+    assert "their code could lead to `docs`." in narrowing(tmp_path, code=0)["markdown"]
 
 
 def test_a_link_that_leads_elsewhere_is_a_difference(tmp_path):

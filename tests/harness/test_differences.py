@@ -1,5 +1,8 @@
 """Which differences in a file are none to a benchmark, and which functions a change edits."""
 
+import _ctypes
+from pathlib import Path
+
 import pytest
 
 from kernelgate.harness.reach.contents import as_used, differ_only_in_commit
@@ -28,6 +31,9 @@ VERSIONEER = '{{\n "date": "{0}",\n "dirty": {1},\n "full-revisionid": "{2}",\n 
             True,
         ),
         ("Name: toy\nVersion: 1.1.dev2+gabcdef12", "Name: toy\nVersion: 1.1.dev3+g12abcdef.d20260101", True),
+        ("Version: 1.1.dev2", "Version: 1.1.dev3", True),
+        ("version = '1.0+20240101'", "version = '1.0+20250101'", False),
+        ("format_version = 1\nversion = '1.dev1'", "format_version = 2\nversion = '1.dev2'", False),
         ("__version__ = '1.0'", "__version__ = '2.0'", False),
         (f"VERSION = 1\nBUILD = '{OLD}'", f"VERSION = 2\nBUILD = '{NEW}'", False),
         (f"SIZE = 1\nversion = '1+g{OLD}'", f"SIZE = 2\nversion = '1+g{NEW}'", False),
@@ -37,7 +43,19 @@ VERSIONEER = '{{\n "date": "{0}",\n "dirty": {1},\n "full-revisionid": "{2}",\n 
     ],
 )
 def test_a_version_string_that_only_carries_the_commit(base, head, is_same):
-    assert differ_only_in_commit([base.encode(), head.encode()], [[OLD], [NEW]]) == is_same
+    assert differ_only_in_commit("toy/_version.py", [base.encode(), head.encode()], [[OLD], [NEW]]) == is_same
+
+
+def test_a_data_file_is_no_version_stamp():
+    assert not differ_only_in_commit(
+        "toy/model.json", [b'"version": "1.dev1"', b'"version": "1.dev2"'], [[], []]
+    )
+
+
+def test_an_object_file_counts_whole_and_a_library_with_what_is_appended():
+    library = Path(_ctypes.__file__).read_bytes()
+    assert as_used("a.so", library) != as_used("a.so", library + b"payload")
+    assert as_used("a.o", unlinked := library[:16] + b"\1\0" + library[18:]) == unlinked
 
 
 def test_a_distributions_readme_is_not_used_and_its_requirements_are():
@@ -85,7 +103,7 @@ def test_a_watch_that_loses_events_says_so(tmp_path):
     watch = OpenWatch({tmp_path: tmp_path})
     (tmp_path / "a").read_bytes()
     assert watch.take() == {tmp_path / "a"}
-    with open("/proc/sys/fs/inotify/max_queued_events") as limit:  # noqa: PTH123
+    with Path("/proc/sys/fs/inotify/max_queued_events").open() as limit:
         for at in range(int(limit.read()) + 1):
             (tmp_path / "ab"[at % 2]).read_bytes()
     with pytest.raises(OSError, match="too many"):

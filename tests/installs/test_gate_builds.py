@@ -117,7 +117,25 @@ def test_the_sides_share_their_dependencies_and_each_commit_is_built_once(tmp_pa
     gate(repo, code=0, sides=[first, second], narrows=True)
     assert len(log.read_text().split()) == built * 3 // 2
 
+    gate(repo, code=0, sides=[first, second], narrows=True, CFLAGS="-O0")
+    assert len(log.read_text().split()) == built * 5 // 2
+
     write(repo, needing("1.17.0"))
     report = gate(repo, code=1, sides=[third], narrows=True)
     assert report["explanations"][0]["dependencies"] == [{"name": "six", "base": "1.12.0", "head": "1.17.0"}]
     assert six_of("base") != six_of("head")
+
+
+def test_a_dependency_that_is_dropped_from_any_file_leaves_the_head(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    setup = "import setuptools\nneeds = open('meta/needs').read().split()\n"
+    setup += "setuptools.setup(name='toy', version='1', py_modules=['toy'], install_requires=needs)"
+    uses = "import importlib.util; COSTS['a1'] = 1 if importlib.util.find_spec('six') else 2"
+    commands = config(build_command=["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"])
+    files = {**library(uses), **commands, **suites(), "setup.py": setup, "meta/needs": "six iniconfig"}
+    commit(repo := tmp_path / "repo", files)
+    write(repo, {"meta/needs": "iniconfig"})
+    report = gate(repo, code=1, sides=["main"], narrows=True)
+    assert "also differ in: `six " in report["markdown"]
+    installed = tmp_path.glob("cache/kernelgate/builds/*/[bh]*/*/lib/*/site-packages/iniconfig/__init__.py")
+    assert [each.stat().st_nlink for each in installed] == [2, 2]  # Each with its template.

@@ -120,9 +120,9 @@ def _function(function: FunctionFinding) -> Text:
     relation = _relation(function)
     return [
         Name(function.label),
-        f" takes {numbers.quantity(function.added_seconds)} longer",
+        f" takes {numbers.quantity(function.added_seconds)} longer under the profiler",
         *mostly,
-        *([". It ", *relation, "."] if relation else [". The change does not edit it."]),
+        *([". It ", *relation, "."] if relation else [". No edit of its own code was found."]),
     ]
 
 

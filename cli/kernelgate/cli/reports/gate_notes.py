@@ -56,14 +56,17 @@ def _reach_notes(result: GateResult) -> Iterator[Text]:
             Name("--measure-all"),
             " measures them anyway.",
         ]
-    elif has_identical:
+    elif result.differing_files:
+        unread = " No identical case reads such a file." if has_identical else ""
+        yield ["The sides differ in ", *few_names(result.differing_files), ".", unread]
+    if result.reach.suspects:
         yield [
-            "The sides differ in ",
-            *few_names(result.differing_files),
-            ". No identical case reads such a file.",
+            "Some cases were measured because their code could lead to ",
+            *few_names(result.reach.suspects),
+            ".",
         ]
-    if result.reach_doubt:
-        yield ["Cases that may be identical were not left out: ", Name(result.reach_doubt), "."]
+    if result.reach.doubt:
+        yield ["Cases that may be identical were not left out: ", Name(result.reach.doubt), "."]
 
 
 def omission_note(environments: Sequence[str], error: Exception) -> Text:

@@ -1,12 +1,16 @@
 """Copies a virtual environment, so that the copy shares its dependencies' files on disk."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection
 from importlib import metadata
 from pathlib import Path
 
 from kernelgate.harness.builds.cache import remove_whole
+
+# Scripts, and what an editable install adds to the import path.
+_MAY_NAME_ENVIRONMENT = re.compile(r"^\.\.|^__editable__|\.(pth|egg-link)$")
 
 
 def clone_environment(source: Path, target: Path, left_out: Collection[str]) -> None:
@@ -20,7 +24,7 @@ def clone_environment(source: Path, target: Path, left_out: Collection[str]) -> 
         for folder in source.glob("lib*/*/site-packages")
         for each in metadata.distributions(path=[str(folder)])
         for file in (row.rsplit(",", 2)[0] for row in (each.read_text("RECORD") or "").splitlines())
-        if "/" in file and not file.startswith("..")
+        if not _MAY_NAME_ENVIRONMENT.search(file)
     }
     old, new = os.fsencode(source), os.fsencode(target)
 

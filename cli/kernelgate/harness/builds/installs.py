@@ -43,6 +43,12 @@ class Installation:
                 added -= {os.path.normpath(str(file.locate())) for file in each.files or ()}
         self._record.write_text(json.dumps(sorted(added)), encoding="utf-8")
 
+    def requirements(self) -> list[str]:
+        """Those of the distributions that `record` took for the project's own."""
+        own = map(Path, json.loads(self._record.read_bytes()) if self._record.exists() else ())
+        folders = (each.parent for each in own if each.name in ("METADATA", "PKG-INFO"))
+        return sorted({need for each in folders for need in metadata.Distribution.at(each).requires or ()})
+
     def require_wheels(self, wheels: Sequence[Path]) -> None:
         """Every file that they hold for the packages' folder must be there, unchanged."""
         for wheel in wheels:

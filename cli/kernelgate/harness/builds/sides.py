@@ -153,11 +153,12 @@ def location_of(project: str, found: Discovery) -> Path | None:
 
 
 def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[str, tuple[str, str]]:
-    """The versions on each side, of whatever both have but the project itself."""
+    """The versions on each side, of all but the project itself. A side that lacks one has "none"."""
     before, after = base.environment.details, head.environment.details
     own = project.lower().replace("_", "-")
-    shared = (name for name in sorted(before.keys() & after.keys()) if name.replace("_", "-") != own)
-    return {name: (before[name], after[name]) for name in shared if before[name] != after[name]}
+    names = (name for name in sorted(before.keys() | after.keys()) if name.replace("_", "-") != own)
+    versions = {name: (before.get(name, "none"), after.get(name, "none")) for name in names}
+    return {name: both for name, both in versions.items() if both[0] != both[1]}
 
 
 def _stand_in(

@@ -1,8 +1,10 @@
 """Makes an explanation of what was observed, and puts its findings in the order of their strength."""
 
+import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -12,9 +14,9 @@ from kernelgate.harness.explain.functions import DifferentialProfile
 from kernelgate.harness.explain.graphs import Profiles
 from kernelgate.harness.explain.kernels import kernel_findings, plan_differences
 from kernelgate.harness.explain.passes import Observations
-from kernelgate.harness.reach.differences import Differences, Inspected, Sides
+from kernelgate.harness.reach.differences import Differences, FilePair, Inspected, Sides
 from kernelgate.harness.reach.edits import PythonEdits
-from kernelgate.store.explanations import Amounts, Cause, Explanation, Fact, KernelFinding
+from kernelgate.store.explanations import Amounts, Cause, CauseKind, Explanation, Fact, KernelFinding
 
 # A function or a kernel is a cause if it has this share of the slowdown.
 _CAUSE_SHARE = 0.25
@@ -39,7 +41,7 @@ class Explainer:
         self._sides, self._differences = sides, differences
         self._edits = PythonEdits(differences, sides[1])
         self._versions = differing_packages(sides[0].prepared, sides[1].prepared, project)
-        self._dependency_of = dict(_files_of(self._versions, sides[1]))
+        self._dependency_of = {file: name for side in sides for file, name in _files_of(self._versions, side)}
 
     def explain(
         self, start: Explanation, seen: Sequence[Observations], opened: Collection[Path]
@@ -48,14 +50,9 @@ class Explainer:
         base, head = seen
         slowdown = max(start.call_seconds.growth, 0) if start.call_seconds else math.inf
         slowdown = max(slowdown, start.device_seconds.growth if start.device_seconds else 0) or math.inf
-        read = {*opened, *head.modules}
+        read = {*opened, *head.modules, *base.modules}
         loaded = {"python", *(self._dependency_of.get(each) for each in read)}
-        differing = [
-            path
-            for _, path in self._differences.files.values()
-            if path in read and path and path.is_file() and not path.parent.name.endswith(".dist-info")
-            if path not in self._dependency_of
-        ]
+        files = dict(self._own_files_among(read))
         kernels = kernel_findings(base, head, slowdown)
         on_device = Amounts(
             sum(each.seconds.base for each in kernels), sum(each.seconds.head for each in kernels)
@@ -70,14 +67,26 @@ class Explainer:
             plan=plan_differences(base.plans, head.plans),
             counters=counters,
             dependencies=[Fact(name, *both) for name, both in self._versions.items() if name in loaded],
-            files=list(map(self._sides[1].shown, differing)),
+            files=list(files),
         )
         if passes := min(len(base.graphs), len(head.graphs)):
             before, after = (self._profiles(at, own, passes) for at, own in enumerate(seen))
-            profile = DifferentialProfile(before, after, self._edits, self._dependency_of)
+            edit_at = partial(self._edits.edit_at, constants=self._edits.constants_in(head.modules))
+            profile = DifferentialProfile(before, after, edit_at, self._dependency_of)
             found = replace(found, functions=profile.findings(slowdown), flame=profile.flame())
-        imports = [self._sides[1].shown(each) for each in differing if self._edits.has_edited_effects(each)]
-        return replace(found, causes=list(dict.fromkeys(_causes(found, slowdown, imports))))
+        # Edited Python shows in the profile, and an edited kernel in its launches.
+        seen_otherwise = (".py", ".cl") if kernels else ".py"
+        inputs = [name for name, pair in files.items() if not (pair.head and name.endswith(seen_otherwise))]
+        imports = [name for name, (_, path) in files.items() if path and self._edits.has_edited_effects(path)]
+        return replace(found, causes=_causes(found, slowdown, inputs, imports))
+
+    def _own_files_among(self, read: Collection[Path]) -> Iterator[tuple[str, FilePair]]:
+        """The differing ones that are no dependency's, by their names in a report."""
+        for pair in self._differences.files.values():
+            side, path = (self._sides[1], pair.head) if pair.head else (self._sides[0], pair.base)
+            is_read = path and path in read and path.is_file() and path not in self._dependency_of
+            if path and is_read and not path.parent.name.endswith(".dist-info"):
+                yield side.shown(path), pair
 
     def _profiles(self, at: int, seen: Observations, passes: int) -> Profiles:
         side = self._sides[at]
@@ -85,33 +94,36 @@ class Explainer:
         return Profiles(side, seen.graphs[:passes], [*side.project, side.suite, *differing])
 
 
-def _causes(found: Explanation, slowdown: float, imports: Sequence[str]) -> Iterator[Cause]:
+def _causes(
+    found: Explanation, slowdown: float, inputs: Sequence[str], imports: Sequence[str]
+) -> list[Cause]:
     """First what ties the lost time to the change, then what differs, and last where the time went."""
+
+    def some(kind: CauseKind, names: Iterable[str]) -> list[Cause]:
+        return [Cause(kind, name) for name in itertools.islice(names, _MOST_OF_A_KIND)]
+
     least = _CAUSE_SHARE * slowdown
-    kernels = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
+    slower = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
+    kernels = [*slower, *filter(_is_launched_more, found.kernels)]
     functions = [each for each in found.functions if each.added_seconds >= least]
-    if kernels or (found.device_seconds and found.device_seconds.growth >= slowdown / 2):
+    if slower or (found.device_seconds and found.device_seconds.growth >= slowdown / 2):
         functions = [each for each in functions if each.is_edited]  # Any other only waits for the device.
     tied = [each for each in functions if each.is_edited or each.edited_constants or each.dependency]
-    has_other_launches = any(map(_is_launched_more, found.kernels))
-    plan = [Cause("plan", each.name) for each in found.plan[:1]]
-    on_device = [Cause("kernel", each.name) for each in kernels[:_MOST_OF_A_KIND]]
-    on_host = [Cause("function", each.label) for each in tied[:_MOST_OF_A_KIND]]
-    if kernels or has_other_launches or not tied:
-        yield from plan
-    is_mostly_host = bool(tied) and tied[0].added_seconds > sum(each.seconds.growth for each in kernels) * 2
-    yield from on_host + on_device if is_mostly_host else on_device + on_host
-    yield from plan
-    yield from [Cause("kernel", each.name) for each in found.kernels if _is_launched_more(each)][
-        :_MOST_OF_A_KIND
+    on_device = some("plan", [each.name for each in found.plan[:1]]) + some(
+        "kernel", (each.name for each in kernels)
+    )
+    on_host = some("function", (each.label for each in tied))
+    is_mostly_host = bool(tied) and tied[0].added_seconds > 2 * sum(each.seconds.growth for each in slower)
+    causes = [
+        *(on_host + on_device if is_mostly_host else on_device + on_host),
+        *some("dependency", (each.name for each in found.dependencies)),
+        *some("file", inputs),
+        *some("function", (each.label for each in functions if each.edited_caller)),
+        *some("import", () if on_host or on_device else imports),
+        *(Cause("counter", name) for name in found.counters),
+        *some("function", () if on_host else (each.label for each in functions)),
     ]
-    yield from (Cause("dependency", each.name) for each in found.dependencies[:_MOST_OF_A_KIND])
-    unseen = [each for each in found.files if not each.endswith((".py", ".cl") if found.kernels else ".py")]
-    yield from (Cause("file", each) for each in unseen[:_MOST_OF_A_KIND])
-    yield from [Cause("function", each.label) for each in functions if each.edited_caller][:_MOST_OF_A_KIND]
-    yield from (Cause("import", each) for each in imports[:_MOST_OF_A_KIND] if not (on_host or on_device))
-    yield from (Cause("counter", name) for name in found.counters)
-    yield from (Cause("function", each.label) for each in functions[:_MOST_OF_A_KIND] if not on_host)
+    return list(dict.fromkeys(causes))
 
 
 def _is_launched_more(kernel: KernelFinding) -> bool:

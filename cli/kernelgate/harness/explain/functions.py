@@ -2,13 +2,13 @@
 
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelgate.analysis.growth import amounts, sure_growth
 from kernelgate.harness.explain.graphs import Key, Profiles, label_of
 from kernelgate.harness.measure.observations import Cost
-from kernelgate.harness.reach.edits import Edit, PythonEdits
+from kernelgate.harness.reach.edits import Edit
 from kernelgate.store.explanations import Amounts, Frame, FunctionFinding
 
 _MOST_FUNCTIONS = 10
@@ -21,10 +21,14 @@ class DifferentialProfile:
     """The base's and the head's profiles of one case, from the same number of passes."""
 
     def __init__(
-        self, base: Profiles, head: Profiles, edits: PythonEdits, dependencies: Mapping[Path, str]
+        self,
+        base: Profiles,
+        head: Profiles,
+        edit_at: Callable[[Path, int, str], Edit],
+        dependencies: Mapping[Path, str],
     ) -> None:
-        """`dependencies` has the head's files of those whose versions differ."""
-        self._sides, self._head, self._edits, self._dependencies = (base, head), head, edits, dependencies
+        """`dependencies` has the files of those whose versions differ."""
+        self._sides, self._head, self._edit_at, self._dependencies = (base, head), head, edit_at, dependencies
         self._places = base.places | head.places
 
     def findings(self, slowdown: float) -> list[FunctionFinding]:
@@ -112,11 +116,17 @@ class DifferentialProfile:
         return (any(after) and not any(before)) or bool(grown and grown.head > grown.base * _MORE_CALLS)
 
     def _is_called_more(self, key: Key) -> bool:
-        """From outside its recursion, if it is part of one."""
+        """From outside its recursion, if it is part of one.
+
+        An edited function answers for its own calls if no caller is edited, as when it has lost its cache.
+        """
         head = self._head
         cycle = _closure(key, head.callers) & _closure(key, head.callees)
         entries = ((caller, each) for each in cycle for caller in head.callers[each] - cycle)
-        return any(self._has_more([side.edge(*each) for side in self._sides]) for each in entries)
+        callers = [each[0] for each in entries if self._has_more([side.edge(*each) for side in self._sides])]
+        if callers and self._edit(key).is_edited:
+            return any(any(self._edit(each)) for each in callers)
+        return bool(callers)
 
     def _finding(
         self,
@@ -148,7 +158,7 @@ class DifferentialProfile:
     def _edit(self, key: Key) -> Edit:
         if key not in self._head.places or self._head.places[key].path in self._dependencies:
             return Edit()
-        return self._edits.edit_at(*self._head.places[key])
+        return self._edit_at(*self._head.places[key])
 
     def _edited_caller(self, key: Key) -> Key | None:
         waiting, seen = deque([key]), {key}

@@ -14,6 +14,8 @@ from kernelgate.harness.measure.observations import CallGraph, KernelUse, Observ
 from kernelgate.harness.sources.base import BenchmarkSource, Instance, Loaded
 
 _PASS_SECONDS, _MOST_CALLS, _MOST_PASSES = 0.008, 200, 30
+# Slower calls get a few in a pass, for a benchmark that takes its inputs in turn.
+_FEW_CALLS, _LONGEST_PASS_SECONDS = 2, 0.5
 _WARM_UP_SECONDS = 0.5
 _KERNELS_COMPILED = 2
 
@@ -61,14 +63,15 @@ def _take_passes(group: Group, sides: Mapping[Instance, tuple[Loaded, Observatio
         return
     call_seconds = max(each.call_seconds for each in profiles)
     warm_up = min(max(each.needed_warm_up for each in profiles), int(_WARM_UP_SECONDS / call_seconds))
-    calls = min(math.ceil(_PASS_SECONDS / call_seconds), _MOST_CALLS)
+    few = min(_FEW_CALLS, int(_LONGEST_PASS_SECONDS / call_seconds))
+    calls = max(min(math.ceil(_PASS_SECONDS / call_seconds), _MOST_CALLS), few)
     for loaded, _ in sides.values() if warm_up else ():
         loaded.run([warm_up], None, warm_up * call_seconds)
     deadline, order = time.monotonic() + seconds, list(sides.values())
     for number in range(_MOST_PASSES):
         for loaded, seen in order:
-            if call_seconds < _PASS_SECONDS:
-                loaded.run([math.ceil(calls / 3)], None, 0)  # The other side has emptied the caches.
+            if few > 1:  # The other side has emptied the caches. The count varies, to move through any cycle.
+                loaded.run([calls // 3 + 1 + number // 2 % 2], None, 0)
             seen.graphs.append(observations.call_graph(loaded, calls))
             if not number or any(any(other.launches) for _, other in order):
                 seen.launches.append(observations.launches(loaded, calls))

@@ -22,6 +22,7 @@ _INSTALL_RECORDS = re.compile(
     r"\.(dist|egg)-info/(RECORD|direct_url\.json|uv_cache\.json|SOURCES\.txt)$|^bin/[Aa]ctivate(\.\w+)?$"
 )
 _VERSIONED_FOLDER = re.compile(r"-[^-]+(?=\.dist-info$)")
+_URL = re.compile(rb"https?://[\w./-]+")
 _LARGEST_READ = 1 << 28
 _OWN_PREFIX = os.path.realpath(sys.prefix)
 
@@ -175,7 +176,7 @@ class _Walk:
             self.leads_to_leftovers = True
         # A name that only starts like the folder's is another folder.
         masked = [re.sub(re.escape(folder) + rb"(?![\w.-])", b"<side>", text) for text, folder in own]
-        return masked[0] == masked[1] or contents.differ_only_in_commit(masked, self._commits)
+        return masked[0] == masked[1] or contents.differ_only_in_commit(name, masked, self._commits)
 
 
 def _entries(folder: str | None) -> dict[str, str]:
@@ -221,7 +222,7 @@ def _named_in_code(
         for place, pattern in searches
         for path in _files_under(place)
         if path.stat().st_size <= _LARGEST_READ
-        for found in re.findall(pattern.encode(), path.read_bytes())
+        for found in re.findall(pattern.encode(), _URL.sub(b"", path.read_bytes()))
     }
 
 

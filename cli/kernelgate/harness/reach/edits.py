@@ -3,12 +3,11 @@
 import ast
 import functools
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelgate.harness.reach.differences import Differences, FilePair, Inspected
+from kernelgate.harness.reach.differences import Differences, Inspected
 
 MODULE_CODE = "<module>"
 
@@ -28,16 +27,26 @@ class Function(NamedTuple):
     """The variables and attributes that it reads."""
 
 
+class Constant(NamedTuple):
+    """The statements that assign to one name, outside any function."""
+
+    code: str = ""
+    names: frozenset[str] = frozenset()
+    """The variables and attributes that they read."""
+
+
 class Outline(NamedTuple):
-    """A Python file's functions, outermost first, and the statements that give each of its constants."""
+    """A Python file's functions, outermost first, and its constants."""
 
     functions: Sequence[Function]
-    constants: Mapping[str, list[str]]
+    constants: Mapping[str, Constant]
     effects: Sequence[str] = ()
     """Its other statements that an import runs: imports, calls, and assignments into other objects."""
 
     def at(self, line: int, name: str) -> Function:
         """That of a code object. A lambda or a comprehension is a part of the function around it."""
+        if not self.functions:
+            return Function(name, range(line, line + 1), "", frozenset())
         around = [each for each in self.functions[1:] if line in each.lines and name != MODULE_CODE]
         named = [each for each in around if each.name.rpartition(".")[2] == name]
         return (named or around or self.functions[:1])[-1]
@@ -56,26 +65,34 @@ class PythonEdits:
 
     def __init__(self, differences: Differences, side: Inspected) -> None:
         """`side` is the head. Constants are followed only within the project and the suite."""
-        project = self._project = {*side.project, side.suite}
+        self._project = {*side.project, side.suite}
         pairs = [pair for name, pair in differences.files.items() if name.endswith(".py")]
         self._pairs = {path: pair for pair in pairs for path in pair if path}
-        self._edited = functools.cache(_edited_functions)
-        # A new constant is read only by code that is new too.
-        self._constants = {
-            name
-            for base, head in pairs
-            if base and head and any(map(head.is_relative_to, project))
-            for name, old in outline_of(base).constants.items()
-            if outline_of(head).constants.get(name, old) != old
-        }
+        self._is_own = functools.cache(lambda path: not self._project.isdisjoint((path, *path.parents)))
 
-    def edit_at(self, path: Path, line: int, name: str) -> Edit:
-        """Of the function that holds a code object, on either side."""
-        if path not in self._pairs and self._project.isdisjoint((path, *path.parents)):
+    def constants_in(self, modules: Collection[Path]) -> frozenset[str]:
+        """The names that the change gives other values in those modules, directly or through each other."""
+        own = [each for each in modules if each.suffix == ".py" and self._is_own(each)]
+        edited: set[str] = set()
+        for base, head in (self._pairs[each] for each in own if each in self._pairs):
+            # A new constant is read only by code that is new too.
+            before, after = (outline_of(each).constants if each else {} for each in (base, head))
+            edited |= {name for name in before.keys() & after.keys() if before[name] != after[name]}
+        constants = [each for path in own if edited for each in outline_of(path).constants.items()]
+        while derived := {name for name, each in constants if name not in edited and each.names & edited}:
+            edited |= derived
+        return frozenset(edited)
+
+    def edit_at(self, path: Path, line: int, name: str, constants: frozenset[str]) -> Edit:
+        """Of the function that holds a code object, on either side. `constants` are the edited ones."""
+        if path not in self._pairs and not (constants and self._is_own(path)):
             return Edit()
         function = outline_of(path).at(line, name)
-        is_edited = path in self._pairs and function.name in self._edited(self._pairs[path])
-        return Edit(is_edited, tuple(sorted(function.names & self._constants)))
+        is_edited = bool(function.code) and any(
+            not each or (function.name, function.code) not in _codes(outline_of(each))
+            for each in self._pairs.get(path, ())
+        )
+        return Edit(is_edited, tuple(sorted(function.names & constants)))
 
     def has_edited_effects(self, path: Path) -> bool:
         """Whether importing the file does something else, beyond what it defines."""
@@ -85,11 +102,8 @@ class PythonEdits:
         return base != head
 
 
-def _edited_functions(pair: FilePair) -> set[str]:
-    before, after = (
-        {(each.name, each.code) for each in outline_of(path).functions} if path else set() for path in pair
-    )
-    return {name for name, _ in before ^ after}
+def _codes(outline: Outline) -> Iterator[tuple[str, str]]:
+    return ((each.name, each.code) for each in outline.functions)
 
 
 def syntax_of(path: Path) -> ast.Module | None:
@@ -102,18 +116,19 @@ def syntax_of(path: Path) -> ast.Module | None:
 
 
 def outline_of(path: Path) -> Outline:
-    """An empty one, with the module's code alone, for a file that does not parse."""
+    """An empty one for a file that does not parse."""
     try:
         status = path.stat()
         return _outline(path, (status.st_ino, status.st_mtime_ns, status.st_size))
-    except (OSError, RecursionError):
-        return Outline([Function(MODULE_CODE, range(0), "", frozenset())], {})
+    except (OSError, RecursionError, ValueError):  # The last is for an integer too long to print.
+        return Outline([], {})
 
 
 @functools.lru_cache(maxsize=4096)
 def _outline(path: Path, stamp: object) -> Outline:
-    tree = syntax_of(path) or ast.Module([], [])
-    constants, effects = defaultdict(list), []
+    if (tree := syntax_of(path)) is None:
+        return Outline([], {})
+    constants, effects = dict[str, Constant](), []
     for node in _own_nodes(tree):
         is_store = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
         if is_store or isinstance(node, ast.Expr | ast.Import | ast.ImportFrom):
@@ -121,20 +136,24 @@ def _outline(path: Path, stamp: object) -> Outline:
         if isinstance(node, _ASSIGNMENTS):
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 for name in (each.id for each in ast.walk(target) if isinstance(each, ast.Name)):
-                    constants[name].append(ast.dump(node))
+                    code, names = constants.get(name, Constant())
+                    constants[name] = Constant(code + ast.dump(node), names | _names_read(ast.walk(node)))
     return Outline(list(_functions(tree, MODULE_CODE, "")), constants, effects)
 
 
 def _functions(node: ast.AST, name: str, prefix: str) -> Iterator[Function]:
     own = list(_own_nodes(node))
-    names = {each.id for each in own if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
-    names |= {each.attr for each in own if isinstance(each, ast.Attribute)}
     lines = range(0)
     if isinstance(node, _FUNCTIONS):
         first = min(each.lineno for each in (node, *node.decorator_list))
         lines = range(first, (node.end_lineno or first) + 1)
-    yield Function(name, lines, repr([_shallow(each) for each in (node, *own)]), frozenset(names))
+    yield Function(name, lines, repr([_shallow(each) for each in (node, *own)]), _names_read(own))
     yield from _inner_functions(node, prefix)
+
+
+def _names_read(nodes: Iterable[ast.AST]) -> frozenset[str]:
+    loads = (each for each in nodes if isinstance(getattr(each, "ctx", None), ast.Load))
+    return frozenset(each.id if isinstance(each, ast.Name) else getattr(each, "attr", "") for each in loads)
 
 
 def _inner_functions(node: ast.AST, prefix: str) -> Iterator[Function]:

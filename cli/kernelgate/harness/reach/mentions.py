@@ -15,9 +15,14 @@ from kernelgate.harness.reach.edits import syntax_of
 
 COMPILED_SUFFIXES = (".so", ".pyd")
 
-_IMPORTS_BY_NAME = {"import_module", "__import__", "entry_points", "iter_modules", "walk_packages", "runpy"}
+# Code that uses one of these may import a module that it does not name.
+_IMPORTS_BY_NAME = {
+    *("importlib", "pkgutil", "pkg_resources", "runpy", "pydoc", "import_module", "import_string"),
+    *("__import__", "__package__", "exec", "eval", "pickle", "cloudpickle", "dill", "joblib", "shelve"),
+}
 _LISTS_FOLDERS = {"listdir", "scandir", "glob", "iglob", "rglob", "iterdir", "walk", "copytree"}
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
+_PREFIX = re.compile(r"([^\W\d][\w.]*)\.\w*(?:%s|\{\w*\}|(?<=[._]))")
 _PLACEHOLDER = re.compile(r"^$|[*?}]$|%\w$")
 
 
@@ -31,6 +36,8 @@ class Mentions(NamedTuple):
     path_parts: frozenset[str] = frozenset()
     """Its strings, split at slashes."""
     identifiers: frozenset[str] = frozenset()
+    prefixes: frozenset[str] = frozenset()
+    """The packages whose modules' names it may put together, as in f"package.{name}"."""
 
 
 class ProjectCode:
@@ -58,11 +65,18 @@ class ProjectCode:
         imports_any = bool(named.identifiers & _IMPORTS_BY_NAME) or any(
             each.suffix in COMPILED_SUFFIXES for each in possible
         )
+        packages = named.imported | {
+            self._parts(each, folder)[0] for each in possible if folder in each.parents
+        }
         for file in differing:
             parts = self._parts(file, folder)
-            is_in_package = parts[0] in named.imported
+            is_in_package = parts[0] in packages or parts[0] in named.prefixes
             if file.suffix in (".py", *COMPILED_SUFFIXES):
-                is_possible = file in possible or (imports_any and (is_in_package or len(parts) == 1))
+                is_possible = (
+                    file in possible
+                    or parts[0] in named.prefixes
+                    or (imports_any and (is_in_package or len(parts) == 1))
+                )
             else:
                 is_possible = is_in_package or _is_named_by_pattern(file, named.path_parts)
             if is_possible or named.path_parts.intersection(parts):
@@ -93,7 +107,7 @@ class ProjectCode:
         if (tree := syntax_of(file)) is None:  # Its syntax may be newer than this Python's.
             text = file.read_text(encoding="utf-8", errors="replace")
             words = frozenset(re.findall(r"[\w.*-]+", text)) | frozenset(re.findall(r"\w+", text))
-            return Mentions(words, words, words, words | _IMPORTS_BY_NAME)
+            return Mentions(words, words, words, words | _IMPORTS_BY_NAME, words)
         nodes = list(ast.walk(tree))
         docstrings = {id(each.value) for each in nodes if isinstance(each, ast.Expr)}
         constants = (
@@ -105,7 +119,12 @@ class ProjectCode:
             if isinstance(each, str | bytes)
         ]
         imports = {name for node in nodes for name in _imports(node, file)}
-        dotted = imports.union(*map(_DOTTED.findall, strings))
+        dotted, own = imports.union(*map(_DOTTED.findall, strings)), next(_module_names(file), "")
+        if file.name == "__init__.py":  # Its `__all__`, or a table of lazy imports, names its modules.
+            dotted |= {f"{own}.{each.lstrip('.')}" for each in strings}
+        starts = {found[1] for each in strings if (found := _PREFIX.fullmatch(each))}
+        if any(map(_extends_own_name, nodes)):
+            starts.add(own)
         return Mentions(
             frozenset(name.rsplit(".", cut)[0] for name in dotted for cut in range(name.count(".") + 1)),
             frozenset(name.partition(".")[0] for name in imports),
@@ -115,6 +134,7 @@ class ProjectCode:
                 | {each.attr for each in nodes if isinstance(each, ast.Attribute)}
                 | {part for name in imports for part in name.split(".")}
             ),
+            frozenset(each.partition(".")[0] for each in starts),
         )
 
 
@@ -138,13 +158,15 @@ def _imports(node: ast.AST, file: Path) -> Iterator[str]:
             package = next(_module_names(file.parents[node.level - 1] / "__init__.py"), "")
         for each in node.names:
             yield ".".join(filter(None, (package, node.module, each.name)))
-            if each.name == "*":
-                yield "__import__"  # A package's `__all__` may name its modules.
+
+
+def _extends_own_name(node: ast.AST) -> bool:
+    """As in f"{__name__}.{module}"."""
+    is_joining = isinstance(node, ast.JoinedStr | ast.BinOp)
+    return is_joining and any(isinstance(each, ast.Name) and each.id == "__name__" for each in ast.walk(node))
 
 
 def _is_named_by_pattern(file: Path, path_parts: Collection[str]) -> bool:
-    """As by its stem alone, by "*.json", or by the end of an f-string."""
-    endings = (
-        each.removesuffix(file.suffix) for each in path_parts if file.suffix and each.endswith(file.suffix)
-    )
-    return file.stem in path_parts or any(_PLACEHOLDER.search(each) for each in endings)
+    """As by "*.json", or by the end of an f-string."""
+    starts = (each.removesuffix(file.suffix) for each in path_parts if each.endswith(file.suffix))
+    return bool(file.suffix) and any(map(_PLACEHOLDER.search, starts))

@@ -4,13 +4,12 @@ import itertools
 import os
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate.harness.measure import observations
 from kernelgate.harness.measure.group import Group
-from kernelgate.harness.reach.differences import Differences, Inspected, Sides
+from kernelgate.harness.reach.differences import Differences, Inspected
 from kernelgate.harness.reach.edits import MODULE_CODE, PythonEdits
 from kernelgate.harness.reach.mentions import COMPILED_SUFFIXES, ProjectCode
 from kernelgate.harness.reach.opens import OpenWatch
@@ -18,6 +17,8 @@ from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Insta
 
 # After a first call, so that a function which only some calls run is more likely to show.
 _FURTHER_SECONDS, _MOST_FURTHER_CALLS = 0.02, 200
+# Slower calls get a few, time allowing, for a benchmark that takes its inputs in turn.
+_FEW_CALLS, _FEW_SECONDS = 4, 0.3
 
 
 @dataclass(frozen=True)
@@ -28,64 +29,13 @@ class Trace:
     """Whether they ran edited code, or read changed data."""
     loads_change: bool = False
     """Whether their process had read any file that differs."""
-    is_identical: bool = False
+    suspect: str | None = None
+    """A differing file that they did not read, but that later calls might."""
     has_dropped_out: bool = False
 
-
-@dataclass
-class Reach:
-    """Which groups a change reaches. Of any other, that is in doubt."""
-
-    reached: list[Group] = field(default_factory=list)
-    identical: list[Group] = field(default_factory=list)
-    dropped_out: list[Group] = field(default_factory=list)
-    """Those that failed or were skipped, which the change may have broken."""
-    seconds: float = 0
-    """Spent on tracing, less the source's preparations and the attempts that failed."""
-    doubt: str | None = None
-    """Why some groups could not be traced, or none could be proved the same."""
-
-
-def find_reach(
-    source: BenchmarkSource, groups: Sequence[Group], sides: Sides, differences: Differences, limit: float
-) -> Reach:
-    """It starts no trace after `limit` seconds.
-
-    Until the sides read something that differs, they do the same. So only the head is traced, unless there
-    are files that only the base has.
-    """
-    reach, edits, failing = Reach(doubt=differences.doubt), PythonEdits(differences, sides[1]), 0.0
-    has_removed = any(pair.head is None for pair in differences.files.values())
-    traced = sides[::-1] if has_removed else sides[1:]
-    traces: dict[Group, list[Trace]] = {group: [] for group in on_both_sides(groups)}
-    try:
-        for side in traced:
-            with closing(_Tracer(source, side, differences, edits)) as tracer:
-                for group, own in traces.items():
-                    if reach.seconds + failing >= limit:
-                        raise TimeoutError("tracing them all would take too much of the budget")
-                    if all(each.is_identical for each in own):
-                        trace, seconds = tracer.trace(group)
-                        own.append(trace)
-                        if trace.has_dropped_out:
-                            reach.dropped_out.append(group)
-                            failing += seconds
-                        else:
-                            reach.seconds += seconds
-    except OSError as error:
-        reach.doubt = reach.doubt or str(error)
-    running = [group for group, own in traces.items() if any(each.runs_change for each in own)]
-    reach.reached = running or [
-        group for group, own in traces.items() if any(each.loads_change for each in own)
-    ]
-    proved = [group for group, own in traces.items() if sum(each.is_identical for each in own) == len(traced)]
-    reach.identical = [] if differences.doubt else proved
-    return reach
-
-
-def on_both_sides(groups: Sequence[Group]) -> list[Group]:
-    """Those in which every case has a base and a head."""
-    return [each for each in groups if len(each.live) == 2 * len({one.case.name for one in each.live})]
+    @property
+    def is_identical(self) -> bool:
+        return not (self.loads_change or self.suspect or self.has_dropped_out)
 
 
 def watch_side(side: Inspected, differing: Collection[Path], own: Collection[Path] = ()) -> OpenWatch:
@@ -119,7 +69,7 @@ def _is_data(file: Path) -> bool:
     return file.suffix not in (".py", ".pyc", *COMPILED_SUFFIXES) and file.is_file()
 
 
-class _Tracer:
+class Tracer:
     """Traces one side's groups. Those that share a process share all that it has read."""
 
     def __init__(
@@ -149,36 +99,47 @@ class _Tracer:
         self._watch.close()
 
     def trace(self, group: Group) -> tuple[Trace, float]:
-        """With the seconds that it took."""
+        """With the seconds that it took, less those of the source's preparations."""
         instances = [each for each in group.live if each.side.name == self._side.prepared.side.name]
         if group.case.suite != self._suite and not group.case.shares_process:
             self._end_processes()
         self._suite, started = group.case.suite, time.monotonic()
         try:
-            self._opened |= self._watch.take()
-            for instance in instances:
-                self._source.prepare(instance)
-            self._prepared |= self._watch.take()
+            self._prepare(instances)
             started = time.monotonic()
-            code = self._run(instances)
+            if (trace := self._attempt(group, instances)) is None:
+                self._end_processes()
+                trace = self._attempt(group, instances)
         except DropoutError as error:
+            trace = None
             if error.status == "failed":
                 self._end_processes()
-            return Trace(has_dropped_out=True), time.monotonic() - started
-        opened = self._watch.take()
+        return trace or Trace(has_dropped_out=True), time.monotonic() - started
+
+    def _prepare(self, instances: Sequence[Instance]) -> None:
+        self._opened |= self._watch.take()
+        for instance in instances:
+            self._source.prepare(instance)
+        self._prepared |= self._watch.take()
+
+    def _attempt(self, group: Group, instances: Sequence[Instance]) -> Trace | None:
+        """None if only a new process can show whether its programs are built from a differing file.
+
+        A process keeps what it has read in caches. A kernel's source is recognised in the programs that a
+        later case launches. After any other differing data, a process that cases share is ended.
+        """
+        code, opened = self._run(instances), self._watch.take()
         data = set(filter(_is_data, opened & self._differing.keys()))
-        are_programs_known = bool(code.programs) and all(code.programs)
-        launched = {each for each in data | self._cached_sources if _is_in(each, code.programs)}
-        if self._cached_sources and not are_programs_known and not data:
-            self._end_processes()  # Only a new process can show whether its programs are built from them.
-            return self.trace(group)[0], time.monotonic() - started
-        self._cached_sources |= launched
-        self._opened |= (opened - launched) | code.modules
-        trace = self._judged(group, bool(data | launched) or self._runs_edits(code))
+        if self._cached_sources and not data and not (code.programs and all(code.programs)):
+            return None
+        sources = {each for each in data | self._cached_sources if _is_in(each, code.programs)}
+        self._cached_sources |= sources
+        self._opened |= (opened - sources) | code.modules
+        trace = self._judged(group, runs_change=bool(data | sources) or self._runs_edits(code))
         self._watch.take()  # What judging read.
-        if data - launched and group.case.shares_process:
-            self._end_processes()  # A later case would find the file's content in a cache.
-        return trace, time.monotonic() - started
+        if data - sources and group.case.shares_process:
+            self._end_processes()
+        return trace
 
     def _run(self, instances: Sequence[Instance]) -> observations.Code:
         self._loader = self._loader or self._source.loader(0, is_observing=True)
@@ -193,34 +154,39 @@ class _Tracer:
 
     def _runs_edits(self, code: observations.Code) -> bool:
         """A module's own code may have run only because this case was the first to import it."""
+        constants = self._edits.constants_in(code.modules)
         return any(
-            path and name != MODULE_CODE and any(self._edits.edit_at(path, line, name))
+            path and name != MODULE_CODE and any(self._edits.edit_at(path, line, name, constants))
             for path, line, name in code.functions
         )
 
-    def _judged(self, group: Group, runs_change: bool) -> Trace:
+    def _judged(self, group: Group, *, runs_change: bool) -> Trace:
         opened = self._opened | self._prepared
         if runs_change or opened & self._differing.keys():
             return Trace(runs_change, loads_change=True)
-        # Asking whether a file exists opens nothing, so even the first call may have depended on that.
-        unseen = self._one_sided if group.case.is_uniform else list(self._differing)
-        listed = {file.parent for file in self._one_sided} & opened
-        is_in_doubt = (
-            bool(listed - self._import_path)
-            or (bool(listed) and self._code.lists_folders(opened))
-            or not self._foreign.isdisjoint(unseen)
-            or (bool(unseen) and bool(self._code.might_read(opened, unseen, self._folder)))
-        )
-        return Trace(is_identical=not is_in_doubt)
+        suspect = next(self._suspects(opened, is_uniform=group.case.is_uniform), None)
+        return Trace(suspect=self._side.shown(suspect) if suspect else None)
+
+    def _suspects(self, opened: Collection[Path], *, is_uniform: bool) -> Iterator[Path]:
+        listed = [file for file in self._one_sided if file.parent in opened]
+        # Python itself lists the folders of the import path.
+        yield from (file for file in listed if file.parent not in self._import_path)
+        if listed and self._code.lists_folders(opened):
+            yield from listed
+        # Asking whether a file exists opens nothing, so even a uniform case may depend on that.
+        unseen = self._one_sided if is_uniform else list(self._differing)
+        yield from (file for file in unseen if file in self._foreign)
+        if unseen and (file := self._code.might_read(opened, unseen, self._folder)):
+            yield file
 
 
 def _first_calls(instance: Instance, loaded: Loaded) -> observations.Code:
-    started = time.monotonic()
-    case = instance.case
+    case, started = instance.case, time.monotonic()
     code = observations.code(loaded, 1, with_programs=case.is_uniform and case.shares_process)
-    calls = min(int(_FURTHER_SECONDS / (time.monotonic() - started)), _MOST_FURTHER_CALLS)
-    if calls and case.is_repeated and not case.is_uniform and not loaded.demands.most_calls:
-        return observations.code(loaded, calls)
+    seconds = time.monotonic() - started
+    calls = max(min(_FURTHER_SECONDS / seconds, _MOST_FURTHER_CALLS), min(_FEW_SECONDS / seconds, _FEW_CALLS))
+    if calls >= 1 and case.is_repeated and not case.is_uniform and not loaded.demands.most_calls:
+        return observations.code(loaded, int(calls))
     return code
 
 

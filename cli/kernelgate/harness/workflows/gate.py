@@ -21,7 +21,7 @@ from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.measure.comparison import PairedComparison, Plan
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.reach.differences import Differences, Inspected, Sides, find_differences
-from kernelgate.harness.reach.tracing import find_reach, on_both_sides
+from kernelgate.harness.reach.sorting import Reach, find_reach, on_both_sides
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.sources.base import BenchmarkSource
 from kernelgate.harness.workflows.plan import Found, plan_comparison
@@ -68,7 +68,7 @@ class GateResult:
     are_sides_alike: bool = False
     """Whether nothing differs that a benchmark can read."""
     differing_files: Sequence[str] = ()
-    reach_doubt: str | None = None
+    reach: Reach = field(default_factory=Reach)
     explanations: Sequence[Explanation] = ()
     explaining_seconds: float = 0
 
@@ -164,11 +164,11 @@ class _Gate:
             inspected = self._inspect(source, base, head)
             locations = self._locations(*inspected)
             plan = self._plan(source, inspected)
-            differences, doubt, interrupted = None, None, False
+            differences, reach, interrupted = None, Reach(), False
             try:
                 if not self._request.measures_all:
                     differences = find_differences(*inspected)
-                    doubt = self._narrow(source, plan, inspected, differences, budget)
+                    reach = self._narrow(source, plan, inspected, differences, budget)
             except KeyboardInterrupt:
                 interrupted = True
             comparison = PairedComparison(source, plan, self._rules, budget)
@@ -184,27 +184,27 @@ class _Gate:
             differing_packages=sides.differing_packages(base, head, self.configuration.project.name),
             are_sides_alike=bool(differences and differences.are_none),
             differing_files=differences.shown(inspected) if differences else (),
-            reach_doubt=doubt,
+            reach=reach,
         )
 
     def _narrow(
         self, source: BenchmarkSource, plan: Plan, inspected: Sides, differences: Differences, budget: float
-    ) -> str | None:
-        """Leaves the identical cases out of the plan, and marks the reached ones. Returns any doubt.
+    ) -> Reach:
+        """Leaves the identical cases out of the plan, and marks the reached ones.
 
         The cases of an edited suite must still run, since the edit may have broken them.
         """
         if differences.are_none and not self.configuration.other_suite:
             plan.leave_out(on_both_sides(plan.groups))
-            return None
+            return Reach()
         if not differences.files and differences.doubt:
-            return differences.doubt
+            return Reach(doubt=differences.doubt)
         self._host.tell(f"Tracing {count(len(_names(plan.groups)), 'case')}, to find what the change reaches")
         reach = find_reach(source, plan.groups, inspected, differences, budget * _TRACING_SHARE)
         plan.leave_out(reach.identical)
         plan.reached, plan.seconds = _names(reach.reached), reach.seconds
         plan.likely_broken = reach.dropped_out
-        return reach.doubt
+        return reach
 
     def _measure(self, comparison: PairedComparison) -> bool:
         """True if it was interrupted."""

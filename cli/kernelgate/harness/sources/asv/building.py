@@ -23,12 +23,28 @@ from kernelgate.harness.builds.repository import fingerprints
 from kernelgate.harness.errors import BuildError, HarnessError
 
 _OF_ONE_INSTALL = ("project", "asv-build-cache", "asv-install-status.json")
-LEFTOVERS = (*_OF_ONE_INSTALL, RECORD_NAME)
+_NEEDS_RECORD = "kernelgate-needs.txt"
+"""What the project required when it was first installed in an environment."""
+LEFTOVERS = (*_OF_ONE_INSTALL, RECORD_NAME, _NEEDS_RECORD)
 
 _LOG_LINES = 30
-_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
+_PACKAGING = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements*.txt",
+    "requirements*/*",
+    "constraints*.txt",
+)
 _COMMAND_KEYS = ("build_command", "install_command", "uninstall_command")
 _BUILD_KEYS = (*_COMMAND_KEYS, "repo_subdir", "conda_channels")
+# Variables that compilers and build systems read.
+_BUILD_VARIABLES = re.compile(
+    r"CC|CXX|FC|F77|CUDACXX|(?!M(AKE)?FLAGS)\w*FLAGS|(CMAKE|MESON|CARGO_PROFILE)_\w+"
+)
+# It would install every dependency again. The last revision's files are removed before an install anyway.
+_FORCING = " --force-reinstall"
+_ASVS_INSTALL = "in-dir={env_dir} python -m pip install {wheel_file}"
 # Their tables in pyproject.toml play no part in a build.
 _CHECKING_TOOLS = {
     "black",
@@ -56,20 +72,49 @@ class RevisionBuild:
             path for pattern in _PACKAGING for path in sorted((tree / conf.repo_subdir).glob(pattern))
         )
         files = [*packaging, Path(conf.conda_environment_file or "environment.yml")]
-        self._stamp = repr((list(map(_packaging_in, files)), [getattr(conf, key) for key in _BUILD_KEYS]))
-        """Equal for the revisions that can share an environment."""
+        variables = sorted(each for each in os.environ.items() if _BUILD_VARIABLES.fullmatch(each[0]))
+        settings = [getattr(conf, key) for key in _BUILD_KEYS]
+        self._stamp = repr((list(map(_packaging_in, files)), settings, variables))
+        """Equal for the revisions that are built alike."""
 
     def install(self, environment_under: Callable[[Path], Any], home: Path) -> Any:
-        """Returns asv's environment under `home`, with the revision in it."""
+        """Returns asv's environment under `home`, with the revision in it.
+
+        A project may read its dependencies from any file, so only an install shows that it has dropped one.
+        """
         self._clear_if_stale(home)
+        environment = self._installed(environment_under, home, "")
+        record = Path(environment._path, _NEEDS_RECORD)
+        if (needs := self._needs(environment)) != record.read_text(encoding="utf-8"):
+            remove_whole(Path(environment._path))
+            environment = self._installed(environment_under, home, needs)
+        return environment
+
+    def _installed(self, environment_under: Callable[[Path], Any], home: Path, needs: str) -> Any:
+        """`needs` are the revision's, or "" while they are unknown."""
         environment = environment_under(home)
         if self._can_clone(environment) and not environment.check_presence():
-            template = self._template(environment_under, environment.dir_name)
+            template = self._template(environment_under, environment.dir_name, needs)
             remove_whole(Path(environment._path))
             clone_environment(template, Path(environment._path), _OF_ONE_INSTALL)
             environment = environment_under(home)
         self._install(environment)
         return environment
+
+    def _template(self, environment_under: Callable[[Path], Any], name: str, needs: str) -> Path:
+        """The first that was made, unless it has other needs. Only installing a revision brings those."""
+        for key in ("", needs):
+            template = environment_under(spare_folder(self._cache, (self._stamp, name, key)))
+            record = Path(template._path, _NEEDS_RECORD)
+            if not (template.check_presence() and record.exists()):
+                self._install(template)
+            if needs in ("", record.read_text(encoding="utf-8")):
+                break
+        return Path(template._path)
+
+    def _needs(self, environment: Any) -> str:
+        """What the installed project requires."""
+        return "\n".join(["Requires-Dist:", *Installation(Path(environment._path)).requirements()])
 
     def _clear_if_stale(self, home: Path) -> None:
         """asv would keep a build made by other commands, and a dependency that the project has dropped."""
@@ -80,18 +125,10 @@ class RevisionBuild:
         path.write_text(self._stamp, encoding="utf-8")
 
     def _can_clone(self, environment: Any) -> bool:
-        listed = (getattr(self._conf, key) or [] for key in _COMMAND_KEYS)
-        commands = (command for each in listed for command in ([each] if isinstance(each, str) else each))
+        commands = (each for key in _COMMAND_KEYS for each in _listed(getattr(self._conf, key)))
         return environment.tool_name == "virtualenv" and all(
-            _REPLACES_FILES.match(str(command)) for command in commands
+            _REPLACES_FILES.match(command) for command in commands
         )
-
-    def _template(self, environment_under: Callable[[Path], Any], name: str) -> Path:
-        """The revision is installed in it too, since only that brings the project's own dependencies."""
-        template = environment_under(spare_folder(self._cache, (self._stamp, name)))
-        if not (template.check_presence() and template.installed_commit_hash):
-            self._install(template)
-        return Path(template._path)
 
     def _install(self, environment: Any) -> None:
         try:
@@ -101,6 +138,13 @@ class RevisionBuild:
             raise HarnessError(
                 f"asv cannot make the environment {environment.name} ({cause}): mend that"
             ) from error
+        if self._can_clone(environment):
+            environment._install_command = [
+                each.replace(_FORCING, "") if "{wheel_file}" in each else each
+                for each in _listed(
+                    _ASVS_INSTALL if self._conf.install_command is None else self._conf.install_command
+                )
+            ]
         folder, is_new = Path(environment._path), environment.installed_commit_hash != self._commit
         installation, built = Installation(folder), Path(environment._cache._get_cache_dir(self._commit)[0])
         kept = spare_folder(self._cache, (self._stamp, environment.dir_name, self._commit))
@@ -121,6 +165,8 @@ class RevisionBuild:
         commands = self._conf.install_command
         if commands is None or any(each in str(commands) for each in ("{wheel_file}", "{build_cache_dir}")):
             installation.require_wheels(wheels if len(wheels) == 1 else [])
+        if not (record := folder / _NEEDS_RECORD).exists():
+            record.write_text(self._needs(environment), encoding="utf-8")
         if is_new and not kept.exists() and _serve_anywhere(wheels, built, folder):
             remove_whole(draft := kept.with_name(f"{kept.name}-draft"))
             Path(shutil.copytree(built, draft, copy_function=shutil.copy)).rename(kept).touch()
@@ -139,6 +185,10 @@ class _Tree:
 
     def get_decorated_hash(self, commit: str, hash_length: int) -> str:
         return commit[:hash_length]
+
+
+def _listed(commands: str | list[object] | None) -> list[str]:
+    return [commands] if isinstance(commands, str) else list(map(str, commands or ()))
 
 
 def _packaging_in(path: Path) -> object:
