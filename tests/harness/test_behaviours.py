@@ -141,6 +141,20 @@ def compare(source, behaviours, budget=60, in_doubt=None):
     return paired
 
 
+@pytest.mark.parametrize(("others", "status"), [(2, "compared"), (200, "unmeasured")])
+def test_a_regression_among_the_reached_cases_ends_the_gate_unless_the_others_are_brief(
+    source, others, status
+):
+    cases = [case_of(f"same{at}", lambda p: 1e-3) for at in range(others)]
+    cases.append(slower := case_of("slower", lambda p: 1.1e-3 if p.changed else 1e-3))
+    groups = [Group([Instance(case, BASE), Instance(case, HEAD)]) for case in cases]
+    paired = comparison.PairedComparison(source, comparison.Plan(groups, reached={slower.name}), Rules(), 240)
+    paired.run(lambda share, text: None)
+    judgement = paired.judgement()
+    assert judgement.verdict == "regression"
+    assert {case.status for case in judgement.cases if not case.is_reached} == {status}
+
+
 @sample("name", BEHAVIOURS, kept=12)
 def test_the_gate_agrees_with_a_plain_loop(source, name):
     truth = plain_loop(BEHAVIOURS[name])

@@ -145,6 +145,8 @@ def _kernel(kernel: KernelFinding, files: Sequence[str]) -> Text:
         seconds = numbers.quantity(kernel.seconds.head)
         return ["Only the head launches the kernel ", Name(kernel.name), f", which takes {seconds} a call."]
     said = ["The device time of the kernel ", Name(kernel.name), f" goes {_from_to(kernel.seconds)}."]
+    if not kernel.has_grown and not kernel.launches.growth:
+        said = ["The kernel ", Name(kernel.name), " takes most of the device's time."]
     if kernel.launches.growth:
         said.append(f" Its launches a call go {_from_to(kernel.launches, '')}.")
     differing = [each for each in kernel.facts if each.base != each.head and each.base + each.head]

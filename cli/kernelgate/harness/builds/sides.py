@@ -146,7 +146,36 @@ def discover(
     return found
 
 
-def location_of(project: str, found: Discovery) -> Path | None:
+def shared_location(
+    project: str, sides: tuple[Prepared, Prepared], discoveries: Sequence[Discovery]
+) -> Path | None:
+    """Where both import the project from, if that is one place. It refuses sides that must be wrong."""
+    (base, head), locations = sides, [_location_of(project, each) for each in discoveries]
+    for own, location in zip(sides, locations, strict=True):
+        if own.tree and own.tree == own.folder and location and not location.is_relative_to(own.tree):
+            raise HarnessError(
+                f"the {own.side.name} would import {project} from {location}, and not from {own.tree}: "
+                "check the folder and the suite's sys.path, or set source-roots in the base's settings"
+            )
+    shared = locations[0] if locations[0] == locations[1] else None
+    if (
+        shared
+        and base.environment == head.environment
+        and _are_two_copies(base.side.python, head.side.python)
+    ):
+        raise HarnessError(
+            f"both interpreters import {project} from {shared}, and have the same packages, "
+            "so they would run the same code: install each side's version, and check PYTHONPATH"
+        )
+    return shared
+
+
+def _are_two_copies(python: str, other: str) -> bool:
+    """Whether they are two environments of one build of Python. Two builds may be what is compared."""
+    return python != other and Path(python).resolve() == Path(other).resolve()
+
+
+def _location_of(project: str, found: Discovery) -> Path | None:
     """Where the side imports the project from, if the project's name is its package's."""
     places = (place for name in imports.import_names(project) for place in found.locations.get(name, ()))
     return next((place.resolve() for place in places), None)

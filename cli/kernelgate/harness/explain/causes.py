@@ -21,6 +21,7 @@ from kernelgate.store.explanations import Amounts, Cause, CauseKind, Explanation
 # A function or a kernel is a cause if it has this share of the slowdown.
 _CAUSE_SHARE = 0.25
 _MOST_OF_A_KIND = 2
+_LONGEST_SHARE = 0.75
 # A counter has moved if it grew by this factor, and by enough to cost this share of the slowdown.
 _COUNTER_FACTOR, _COUNTER_SHARE = 1.2, 0.05
 # Rough and rather high costs, in seconds, of one more of each. They only keep trifles out of a report.
@@ -104,9 +105,14 @@ def _causes(
 
     least = _CAUSE_SHARE * slowdown
     slower = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
-    kernels = [*slower, *filter(_is_launched_more, found.kernels)]
+    is_on_device = bool(found.device_seconds and found.device_seconds.growth >= slowdown / 2)
+    # The gate has measured the device for longer than the passes did, which may be too noisy to show it again.
+    longest = filter(
+        partial(_is_changed_and_longest, kernels=found.kernels), found.kernels if is_on_device else ()
+    )
+    kernels = [*slower, *filter(_is_launched_more, found.kernels), *(() if slower else longest)]
     functions = [each for each in found.functions if each.added_seconds >= least]
-    if slower or (found.device_seconds and found.device_seconds.growth >= slowdown / 2):
+    if slower or is_on_device:
         functions = [each for each in functions if each.is_edited]  # Any other only waits for the device.
     tied = [each for each in functions if each.is_edited or each.edited_constants or each.dependency]
     on_device = some("plan", [each.name for each in found.plan[:1]]) + some(
@@ -124,6 +130,11 @@ def _causes(
         *some("function", () if on_host else (each.label for each in functions)),
     ]
     return list(dict.fromkeys(causes))
+
+
+def _is_changed_and_longest(kernel: KernelFinding, kernels: Sequence[KernelFinding]) -> bool:
+    is_changed = any(each.base != each.head for each in kernel.facts)
+    return is_changed and kernel.seconds.head > _LONGEST_SHARE * sum(each.seconds.head for each in kernels)
 
 
 def _is_launched_more(kernel: KernelFinding) -> bool:

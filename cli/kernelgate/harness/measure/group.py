@@ -72,6 +72,10 @@ class Group:
         return [outcome.measurement(each.case) for each, outcome in self.outcomes.items()]
 
 
+def names_in(groups: Iterable[Group]) -> set[str]:
+    return {each.case.name for group in groups for each in group.outcomes}
+
+
 def group_variants(cases: Sequence[Case], side: Side) -> list[Group]:
     by_problem: dict[tuple[str, ...], list[Instance]] = {}
     for case in cases:

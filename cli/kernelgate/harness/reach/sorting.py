@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from kernelgate.harness.measure.group import Group
+from kernelgate.harness.measure.comparison import Plan
+from kernelgate.harness.measure.group import Group, names_in
 from kernelgate.harness.reach.differences import Differences, Sides
 from kernelgate.harness.reach.edits import PythonEdits
 from kernelgate.harness.reach.tracing import Trace, Tracer
@@ -25,6 +26,14 @@ class Reach:
     """Spent on tracing, less the source's preparations and the attempts that failed."""
     doubt: str | None = None
     """Why some groups could not be traced, or none could be proved the same."""
+
+    def narrow(self, plan: Plan) -> None:
+        plan.leave_out(self.identical)
+        plan.reached, plan.likely_broken, plan.seconds = (
+            names_in(self.reached),
+            self.dropped_out,
+            self.seconds,
+        )
 
 
 def find_reach(

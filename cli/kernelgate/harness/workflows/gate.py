@@ -19,7 +19,7 @@ from kernelgate.harness.errors import BuildError, HarnessError, NoCasesError
 from kernelgate.harness.explain import explaining
 from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.measure.comparison import PairedComparison, Plan
-from kernelgate.harness.measure.group import Group
+from kernelgate.harness.measure.group import names_in
 from kernelgate.harness.reach.differences import Differences, Inspected, Sides, find_differences
 from kernelgate.harness.reach.sorting import Reach, find_reach, on_both_sides
 from kernelgate.harness.selection import Selection
@@ -162,13 +162,15 @@ class _Gate:
                 result = self._result(nothing, base.environment, Described(base.environment.name))
                 return replace(result, judgement=Judgement("broken", (), ()), build_log=str(head))
             inspected = self._inspect(source, base, head)
-            locations = self._locations(*inspected)
+            name, discoveries = self.configuration.project.name, [each.discovery for each in inspected]
+            shared_location = sides.shared_location(name, (base, head), discoveries)
             plan = self._plan(source, inspected)
             differences, reach, interrupted = None, Reach(), False
             try:
                 if not self._request.measures_all:
                     differences = find_differences(*inspected)
-                    reach = self._narrow(source, plan, inspected, differences, budget)
+                    reach = self._reach(source, plan, inspected, differences, budget)
+                    reach.narrow(plan)
             except KeyboardInterrupt:
                 interrupted = True
             comparison = PairedComparison(source, plan, self._rules, budget)
@@ -180,35 +182,29 @@ class _Gate:
         return replace(
             result,
             is_same_code=(before.commit, before.build_key) == (after.commit, after.build_key),
-            shared_location=locations[0] if locations[0] == locations[1] else None,
-            differing_packages=sides.differing_packages(base, head, self.configuration.project.name),
+            shared_location=shared_location,
+            differing_packages=sides.differing_packages(base, head, name),
             are_sides_alike=bool(differences and differences.are_none),
             differing_files=differences.shown(inspected) if differences else (),
             reach=reach,
         )
 
-    def _narrow(
+    def _reach(
         self, source: BenchmarkSource, plan: Plan, inspected: Sides, differences: Differences, budget: float
     ) -> Reach:
-        """Leaves the identical cases out of the plan, and marks the reached ones.
-
-        The cases of an edited suite must still run, since the edit may have broken them.
-        """
+        """The cases of an edited suite must still run, since the edit may have broken them."""
         if differences.are_none and not self.configuration.other_suite:
-            plan.leave_out(on_both_sides(plan.groups))
-            return Reach()
+            return Reach(identical=on_both_sides(plan.groups))
         if not differences.files and differences.doubt:
             return Reach(doubt=differences.doubt)
-        self._host.tell(f"Tracing {count(len(_names(plan.groups)), 'case')}, to find what the change reaches")
-        reach = find_reach(source, plan.groups, inspected, differences, budget * _TRACING_SHARE)
-        plan.leave_out(reach.identical)
-        plan.reached, plan.seconds = _names(reach.reached), reach.seconds
-        plan.likely_broken = reach.dropped_out
-        return reach
+        self._host.tell(
+            f"Tracing {count(len(names_in(plan.groups)), 'case')}, to find what the change reaches"
+        )
+        return find_reach(source, plan.groups, inspected, differences, budget * _TRACING_SHARE)
 
     def _measure(self, comparison: PairedComparison) -> bool:
         """True if it was interrupted."""
-        if not (cases := _names(comparison.plan.groups)):
+        if not (cases := names_in(comparison.plan.groups)):
             return False
         budget = round(comparison.budget, 1) or comparison.budget
         self._host.tell(f"Measuring {count(len(cases), 'case')} for at most {budget:g} s")
@@ -240,31 +236,6 @@ class _Gate:
             for own, other in ((base, head), (head, base))
         )
         return first, second
-
-    def _locations(self, *inspected: Inspected) -> list[Path | None]:
-        """Where each side imports the project from, which must be its own place."""
-        name, (base, head) = self.configuration.project.name, (each.prepared for each in inspected)
-        locations = [sides.location_of(name, each.discovery) for each in inspected]
-        for own, location in zip((base, head), locations, strict=True):
-            if (
-                self._revisions.kind == "folder"
-                and own.tree
-                and location
-                and not location.is_relative_to(own.tree)
-            ):
-                raise HarnessError(
-                    f"the {own.side.name} would import {name} from {location}, and not from {own.tree}: "
-                    "check the folder and the suite's sys.path, or set source-roots in the base's settings"
-                )
-        is_one_install = (
-            locations[0] and locations[0] == locations[1] and base.environment == head.environment
-        )
-        if is_one_install and _are_two_copies(base.side.python, head.side.python):
-            raise HarnessError(
-                f"both interpreters import {name} from {locations[0]}, and have the same packages, "
-                "so they would run the same code: install each side's version, and check PYTHONPATH"
-            )
-        return locations
 
     def _plan(self, source: BenchmarkSource, inspected: Sides) -> Plan:
         configuration = self.configuration
@@ -308,12 +279,3 @@ class _Gate:
             interrupted=interrupted,
             unmeasured=self._unmeasured,
         )
-
-
-def _names(groups: Sequence[Group]) -> set[str]:
-    return {each.case.name for group in groups for each in group.outcomes}
-
-
-def _are_two_copies(python: str, other: str) -> bool:
-    """Whether they are two environments of one build of Python. Two builds may be what is compared."""
-    return python != other and Path(python).resolve() == Path(other).resolve()
