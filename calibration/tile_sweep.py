@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
@@ -46,10 +45,6 @@ class Timing(NamedTuple):
     seconds: float
 
 
-def dtype_of(tile: gpu_tiles.Tile) -> DType:
-    return np.dtype(ml_dtypes.bfloat16 if tile.uses_tensor_cores else np.float32)
-
-
 def seeded_shapes(count: int, seed: int) -> list[Shape]:
     """Stacks of small matrices, layers at small batches, and single large products, by turns."""
     rng, shapes = np.random.default_rng(seed), list[Shape]()
@@ -79,19 +74,18 @@ def build_all(queue: cl.CommandQueue, kernels: Iterable[programs.KernelSpec]) ->
         list(pool.map(lambda each: build(*each), {(kernel.sources, kernel.options) for kernel in kernels}))
 
 
-def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape]) -> Iterator[Timing]:
+def sweep(tiles: Sequence[gpu_tiles.Tile], shapes: Sequence[Shape], dtype: DType) -> Iterator[Timing]:
     backend = backends.opencl(profiled=True)
     queue, traits = backend.queue, launcher_for(backend.queue).traits
-    first = (launches.gpu_launches(shapes[0].product(dtype_of(tile)), traits, tile, 1) for tile in tiles)
+    first = (launches.gpu_launches(shapes[0].product(dtype), traits, tile, 1) for tile in tiles)
     build_all(queue, (each.steps[0].kernel for each in first))
-    for dtype in dict.fromkeys(map(dtype_of, tiles)):
-        bench = Bench(backend, dtype)
-        for shape in shapes:
-            product = shape.product(dtype)
-            for tile in (each for each in tiles if dtype_of(each) == dtype):
-                for parts in gpu_choice.part_counts(tile, product, traits):
-                    planned = launches.gpu_launches(product, traits, tile, parts)
-                    yield Timing(shape, tile, parts, bench.checked_seconds(shape, planned))
+    bench = Bench(backend, dtype)
+    for shape in shapes:
+        product = shape.product(dtype)
+        for tile in tiles:
+            for parts in gpu_choice.part_counts(tile, product, traits):
+                planned = launches.gpu_launches(product, traits, tile, parts)
+                yield Timing(shape, tile, parts, bench.checked_seconds(shape, planned))
 
 
 class Bench:
@@ -118,8 +112,8 @@ class Bench:
 
         call(_CALLS)
         seconds = self.backend.device_seconds(lambda: list(map(call, reversed(range(_CALLS))))) / _CALLS
-        a_row = self.host[(matrices * m - 1) * k :][:k].astype(float)
+        a_row = self.host[(matrices * m - 1) * k :][:k].astype(complex)
         b = self.host[(matrices - 1) * k * n :][: k * n]
-        b_columns = (b.reshape(n, k).T if shape.b_transposed else b.reshape(k, n))[:, -8:].astype(float)
-        np.testing.assert_allclose(last_row.get()[-8:].astype(float), a_row @ b_columns, 0.01, 0.01)
+        b_columns = (b.reshape(n, k).T if shape.b_transposed else b.reshape(k, n))[:, -8:].astype(complex)
+        np.testing.assert_allclose(last_row.get()[-8:].astype(complex), a_row @ b_columns, 0.01, 0.01)
         return seconds

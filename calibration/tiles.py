@@ -1,15 +1,19 @@
 """Fits the costs in gpu_choice.TILES on this GPU, and scores the committed ones on other shapes.
 
-Run it as `python -m calibration.tiles`, with a new tile added to that table to try it.
+Run it as `python -m calibration.tiles [DTYPE...]`, with a new tile added to that table to try it.
 """
 
 import itertools
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from benchmarks import dino, gemm, mlp
 from calibration import fitting
-from calibration.tile_sweep import Shape, Timing, dtype_of, seeded_shapes, sweep
-from kernelgate.kernels.gemm.gpu_choice import TILES, Cost, microseconds
+from calibration.tile_sweep import Shape, Timing, seeded_shapes, sweep
+from kernelgate.kernels.elements import DType
+from kernelgate.kernels.gemm.gpu_choice import Cost, costs_for, microseconds
 from kernelgate.kernels.gemm.gpu_tiles import Tile
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime import default_queue
@@ -36,33 +40,39 @@ def by_shape(timings: Iterable[Timing]) -> list[dict[Choice, float]]:
     ]
 
 
-def fit(timings: fitting.Timings[Choice], tiles: Sequence[Tile], device: DeviceTraits) -> dict[Tile, Cost]:
+def model(costs: Mapping[Tile, Cost], dtype: DType, device: DeviceTraits) -> fitting.Model[Choice]:
+    def predicted(choice: Choice) -> float:
+        shape, tile, parts = choice
+        return microseconds(tile, parts, costs[tile], shape.product(dtype), device)
+
+    return predicted
+
+
+def fit(dtype: DType, device: DeviceTraits) -> None:
+    committed, shapes = costs_for(dtype), suite_shapes() + seeded_shapes(_SEEDED_SHAPES, 0)
+    tiles = [tile for tile in committed if tile.fits(shapes[0].product(dtype), device)]
+
     def costs_of(values: Sequence[float]) -> dict[Tile, Cost]:
         return {tile: Cost(*values[3 * index : 3 * index + 3]) for index, tile in enumerate(tiles)}
 
-    first = [value for tile in tiles for value in TILES[tile]]
-    return costs_of(fitting.fit(timings, lambda values: model(costs_of(values), device), first))
-
-
-def model(costs: Mapping[Tile, Cost], device: DeviceTraits) -> fitting.Model[Choice]:
-    def predicted(choice: Choice) -> float:
-        shape, tile, parts = choice
-        return microseconds(tile, parts, costs[tile], shape.product(dtype_of(tile)), device)
-
-    return predicted
+    first, seen = (
+        [value for tile in tiles for value in committed[tile]],
+        by_shape(sweep(tiles, shapes, dtype)),
+    )
+    costs = costs_of(fitting.fit(seen, lambda values: model(costs_of(values), dtype, device), first))
+    print(f"{dtype}:")
+    for tile, cost in costs.items():
+        print(f"    Tile{tile[: None if tile.uses_tensor_cores else -1]}: Cost{tuple(cost)},")
+    unseen = by_shape(sweep(tiles, seeded_shapes(_SEEDED_SHAPES, 1), dtype))
+    fitting.print_regrets(unseen, model(costs, dtype, device), model(committed, dtype, device))
 
 
 def main() -> None:
     device = launcher_for(default_queue()).traits
     if device.kind != "gpu":
         raise SystemExit("the tiles are fitted on a GPU, and none is chosen: see `kernelgate devices`")
-    for uses_tensor_cores in sorted({False, device.has_tensor_cores}):
-        tiles = [tile for tile in TILES if tile.uses_tensor_cores == uses_tensor_cores]
-        costs = fit(by_shape(sweep(tiles, suite_shapes() + seeded_shapes(_SEEDED_SHAPES, 0))), tiles, device)
-        for tile, cost in costs.items():
-            print(f"    Tile{tile[: None if uses_tensor_cores else -1]}: Cost{tuple(cost)},")
-        unseen = by_shape(sweep(tiles, seeded_shapes(_SEEDED_SHAPES, 1)))
-        fitting.print_regrets(unseen, model(costs, device), model(TILES, device))
+    for name in sys.argv[1:] or ("float32", "complex64", *["bfloat16"] * device.has_tensor_cores):
+        fit(np.dtype(name), device)
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def _causes(
     least = _CAUSE_SHARE * slowdown
     slower = [each for each in found.kernels if each.has_grown and each.seconds.growth >= least]
     is_on_device = bool(found.device_seconds and found.device_seconds.growth >= slowdown / 2)
-    # The gate has measured the device for longer than the passes did, which may be too noisy to show it again.
+    # The gate has measured the device for longer than the passes, which may be too noisy to show it again.
     longest = filter(
         partial(_is_changed_and_longest, kernels=found.kernels), found.kernels if is_on_device else ()
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kernelgate.kernels.elements import sum_dtype
+from kernelgate.kernels.elements import DType, sum_dtype
 from kernelgate.kernels.gemm.gpu_tiles import Tile
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
@@ -44,6 +44,15 @@ TILES = {
     Tile(64, 128, 64, 32, 1, 32, 3, True): Cost(5.13, 0.273, 0.172),
     Tile(128, 64, 64, 32, 1, 32, 3, True): Cost(3.86, 0.372, 0.188),
 }
+# A complex product takes four times the arithmetic. On Hopper, only these tiles have room for it.
+_COMPLEX64_COSTS = {
+    Tile(16, 32, 4, 4, 1, 16, 2): Cost(0.886, 0.506, 0.215),
+    Tile(32, 64, 8, 4, 1, 16, 3): Cost(0.952, 1.34, 0.88),
+}
+
+
+def costs_for(dtype: DType) -> dict[Tile, Cost]:
+    return TILES | _COMPLEX64_COSTS if dtype.name == "complex64" else TILES
 
 
 def choose_tile(product: Product, device: DeviceTraits, heights: tuple[int, ...]) -> tuple[Tile, int]:
@@ -58,8 +67,9 @@ def choose_tile(product: Product, device: DeviceTraits, heights: tuple[int, ...]
             f"no tile of {' or '.join(map(str, heights))} rows of {product.a.dtype} fits this device's "
             "work-groups and local memory"
         )
+    costs = costs_for(product.a.dtype)
     return min(
-        choices, key=lambda choice: microseconds(choice[0], choice[1], TILES[choice[0]], product, device)
+        choices, key=lambda choice: microseconds(choice[0], choice[1], costs[choice[0]], product, device)
     )
 
 
