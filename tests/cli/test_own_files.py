@@ -245,7 +245,7 @@ def test_an_edited_case_or_variant_is_another_version(tmp_path):
 def test_the_gate_judges_the_files_cases(tmp_path):
     (tmp_path / "bert.toml").write_text(CASES)
     options = ("--config", CHECKOUT / "asv.conf.json", "--cases", "bert.toml", "--bench", "Reduce.time_call")
-    options += ("--variant", "auto")
+    options += ("--variant", "auto", "--measure-all")
     # No noise comes near this threshold, so the gate stops at its first look.
     kernelgate(
         "gate", CHECKOUT, CHECKOUT, *options, "--threshold", "1e300%", "--json", "gate.json", cwd=tmp_path
