@@ -66,7 +66,9 @@ def _is_in(file: Path, programs: Collection[str]) -> bool:
 
 
 def _is_data(file: Path) -> bool:
-    return file.suffix not in (".py", ".pyc", *COMPILED_SUFFIXES) and file.is_file()
+    """A distribution's metadata is not, since any library that looks for plug-ins reads them all."""
+    is_code = file.suffix in (".py", ".pyc", *COMPILED_SUFFIXES)
+    return not is_code and file.parent.suffix != ".dist-info" and file.is_file()
 
 
 class Tracer:
