@@ -16,7 +16,7 @@ from kernelgate.harness.builds.sides import Prepared
 from kernelgate.harness.reach import contents
 from kernelgate.harness.sources.base import Discovery
 
-_UNREAD_FOLDERS = (".git", "__pycache__")
+_UNREAD_FOLDERS = (".git", ".kernelgate", "__pycache__")
 # Where and when a distribution was installed, lists of files that are compared anyway, and a shell's prompt.
 _INSTALL_RECORDS = re.compile(
     r"\.(dist|egg)-info/(RECORD|direct_url\.json|uv_cache\.json|SOURCES\.txt)$|^bin/[Aa]ctivate(\.\w+)?$"
