@@ -6,6 +6,8 @@ import random
 import pytest
 
 from kernelgate.analysis.growth import sure_growth
+from kernelgate.harness.explain import causes
+from kernelgate.store.explanations import Amounts, Explanation, Fact, KernelFinding
 from tests.support.commands import command_with, kernelgate
 from tests.support.histories import reported, toy_repository
 from tests.support.pages import Page, start
@@ -263,6 +265,14 @@ def test_bisect_explains_the_commit_that_it_finds_and_stores_that(tmp_path, monk
     assert report["commit"] == slow
     assert "`parse (toy.py:" in report["markdown"].partition("\n1. ")[2][:20]
     assert "1. parse (toy.py:" in kernelgate("compare", before, slow, cwd=repo, code=1).stdout
+
+
+@pytest.mark.parametrize(("source", "on_device", "names"), [("b", 1.1, ["k"]), ("a", 1.1, []), ("b", 1, [])])
+def test_a_changed_kernel_answers_for_a_slower_device_when_the_passes_are_too_noisy(source, on_device, names):
+    level, facts = Amounts(1, 1), [Fact("source", "a", source)]
+    kernel = KernelFinding(name="k", launches=level, seconds=level, has_grown=False, facts=facts)
+    found = Explanation(case="c", device_seconds=Amounts(1, on_device), kernels=[kernel])
+    assert [each.name for each in causes._causes(found, 0.1, [], [])] == names
 
 
 def test_noise_is_seldom_taken_for_growth_and_a_stall_hides_none():
