@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from kernelgate.reports.document import Emphasis, Figure, Reference, Text, parts_of
-from kernelgate.wording import one_line
+from kernelgate.reports.html.plots import escaped
 
 Resolver = Callable[[object], str | None]
 """Gives the address of a reference's target, if it has one."""
@@ -85,7 +85,7 @@ def _paragraphs(classes: str, paragraphs: Sequence[Text]) -> None:
 
 
 def _part(part: str) -> str:
-    words = html.escape(one_line(part))
+    words = escaped(part)
     if isinstance(part, Reference | Figure) and part.target and (address := _address_of(part.target)):
         return f'<a href="{html.escape(address)}" rel="noreferrer">{words}</a>'
     return f"<strong>{words}</strong>" if isinstance(part, Emphasis) else words

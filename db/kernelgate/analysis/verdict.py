@@ -123,10 +123,9 @@ def judge(cases: Sequence[CasePair], evidence: Evidence, rules: Rules) -> Judgem
     for groups in (gated, with_accepted):
         for (level, metric, name), weights in groups.items():
             alarm = ALARM_CHANCES[level] / counts[level] / rules.environments / evidence.looks
-            is_whole = level == "geomean" and metric not in narrowed
-            clear = alarm if is_whole else MISS_CHANCE / evidence.looks
-            estimate, threshold = evidence.estimate(weights), rules.threshold_of(level)
             is_part = level == "reached" or (level == "geomean" and metric in narrowed)
+            clear = alarm if level == "geomean" and not is_part else MISS_CHANCE / evidence.looks
+            estimate, threshold = evidence.estimate(weights), rules.threshold_of(level)
             leeway = (
                 _leeway([case for case in cases if case.either.metric == metric], weights, rules)
                 if is_part

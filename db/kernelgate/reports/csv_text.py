@@ -4,7 +4,7 @@ import csv
 import io
 from typing import Any
 
-from kernelgate.reports.document import Figure, Reference, Table, Text, parts_of
+from kernelgate.reports.document import Figure, Reference, Table, Text, figure_in, parts_of
 from kernelgate.store.export import csv_cell
 from kernelgate.store.records import Commit
 
@@ -14,9 +14,7 @@ def to_csv(table: Table[Any]) -> str:
     headers, rows = table.cells(table.items)
     found: dict[str, list[object]] = {}
     for name, cells in zip(headers, zip(*rows, strict=True), strict=False):
-        figures = [
-            next((part for part in parts_of(cell) if isinstance(part, Figure)), None) for cell in cells
-        ]
+        figures = list(map(figure_in, cells))
         words = list(map(_words, cells, figures))
         for ending in dict.fromkeys(ending for figure in figures if figure for ending in figure.values):
             found[name + ending] = [figure and figure.values.get(ending) for figure in figures]

@@ -162,6 +162,10 @@ def parts_of(text: Text) -> list[str]:
     return [text] if isinstance(text, str) else list(text)
 
 
+def figure_in(text: Text) -> Figure | None:
+    return next((part for part in parts_of(text) if isinstance(part, Figure)), None)
+
+
 def joined(texts: Iterable[Text], separator: str = ", ") -> list[str]:
     return [part for text in texts for part in (separator, *parts_of(text))][1:]
 

@@ -22,6 +22,7 @@ from kernelgate.reports.document import (
     Table,
     Text,
     Verbatim,
+    figure_in,
     left_out,
     parts_of,
     plain,
@@ -80,7 +81,7 @@ def _table(table: Table[Any]) -> str:
     if not table.items:
         return ""
     headers, rows = table.cells(table.items[:_MOST_ROWS])
-    figures = [[_figure_in(cell) for cell in column] for column in zip(*rows, strict=True)]
+    figures = [[figure_in(cell) for cell in column] for column in zip(*rows, strict=True)]
     drawings = list(map(plots.drawings, figures))
     head = "".join(f'<th scope="col"><button>{_text(each)}</button></th>' for each in headers.values())
     body = "\n".join(
@@ -108,10 +109,6 @@ def _cell(text: Text, figure: Figure | None, drawing: str) -> str:
         return f'<td class="rounds"{order}><details><summary>{summary}</summary>{_text(text)}</details></td>'
     kind = "short" if len(plain(text)) <= _LONGEST_UNBROKEN else "long"
     return f'<td class="{kind}"{order}>{drawing}{_text(text)}</td>'
-
-
-def _figure_in(text: Text) -> Figure | None:
-    return next((part for part in parts_of(text) if isinstance(part, Figure)), None)
 
 
 def _text(text: Text) -> str:
