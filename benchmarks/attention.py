@@ -4,8 +4,8 @@ import functools
 import inspect
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,14 @@ class AttentionCase(Case):
             raise ValueError("boolean_mask needs a mask: padding, causal or full")
         if self.shape[4] > _WIDEST:
             raise ValueError(f"the width, last in shape, must be at most {_WIDEST}, not {self.shape[4]}")
+
+    @property
+    def free_sizes(self) -> tuple[int, ...]:
+        return (*self.shape[2:4], self.shape[0])
+
+    def with_free_sizes(self, sizes: tuple[int, ...]) -> Self:
+        m, keys, batch = sizes
+        return replace(self, shape=(batch, self.shape[1], m, keys, self.shape[4]))
 
     @property
     def mask_shape(self) -> tuple[int, int]:

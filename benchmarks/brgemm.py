@@ -78,6 +78,7 @@ class BrgemmWorkload(Workload):
 
 class Brgemm(Suite):
     operation = "brgemm"
+    varies_host_work = True
     version = "1"
     cases = BrgemmCase.load("brgemm")
 

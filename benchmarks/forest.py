@@ -89,6 +89,7 @@ class ForestWorkload(Workload):
 
 class _ForestSuite(Suite):
     operation = "forest"
+    varies_host_work = True
     binning: Mapping[str, int]
     timeout = 600  # scikit-learn, on a million rows and few cores.
     track_device_time = None  # type: ignore[assignment]  # The host takes part in every level.
@@ -127,7 +128,7 @@ class Fit(_ForestSuite):
 
     @classmethod
     def variants(cls) -> list[str]:
-        return ["auto"]
+        return [name for name in super().variants() if name == "auto"]
 
     @classmethod
     def baseline(cls) -> str:

@@ -100,6 +100,7 @@ class SplitKernelWorkload(Workload):
 
 class SplitKernel(Suite):
     operation = "forest"
+    varies_host_work = True
     version = "1"
     cases = tables.TableCase.load("forest_split")
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -66,7 +67,7 @@ class GemmWorkload(SampledWorkload):
         self.lds, self.strides = (a_shape[-1], b_shape[-1], n), (m * k, k * n, m * n)
         self.scalars = np.ones(matrices, np.float32), np.zeros(matrices, np.float32)
         self.offsets = [np.arange(matrices) * stride for stride in self.strides]
-        self._outputs: dict[Call, Any] = {}
+        self._outputs = weakref.WeakKeyDictionary[Call, Any]()
 
     def _operands(self, backend: Backend) -> tuple[Any, Any, Any]:
         """Each contender has its own C, full of NaN, so it cannot pass on another's result."""

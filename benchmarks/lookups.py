@@ -72,6 +72,7 @@ class LookupWorkload(Workload):
 
 class Lookups(Suite):
     operation = "brgemm"
+    varies_host_work = True
     version = "1"
     cases = LookupCase.load("lookups")
     track_device_time = None  # type: ignore[assignment]

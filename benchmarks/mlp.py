@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,13 @@ class MlpCase(Case):
             raise ValueError(f"shape must be the input's width, then those of 1 to {_MOST_LAYERS} layers")
         super().check()
         self.require_range("batch", 1)
+
+    @property
+    def free_sizes(self) -> tuple[int, ...]:
+        return (self.batch,)
+
+    def with_free_sizes(self, sizes: tuple[int, ...]) -> Self:
+        return replace(self, batch=sizes[0])
 
     @property
     def device_bytes(self) -> int:
@@ -76,6 +83,10 @@ class MlpWorkload(Workload):
         if backend not in self._packed:
             self._packed[backend] = kernels.Mlp(backend.queue, self.weights, self.biases)
         return self._packed[backend]
+
+    def forget(self, backend: Backend) -> None:
+        super().forget(backend)
+        self._packed = {each: mlp for each, mlp in self._packed.items() if each is not backend}
 
     def library_call(self, backend: OpenCl, variant: str) -> Call:
         mlp, x = self.network(backend), self.on(backend, "x", self.x)

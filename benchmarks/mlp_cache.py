@@ -57,6 +57,7 @@ def _lookup(backend: OpenCl, variant: str) -> Callable[[int], Any]:
 
 class MlpCache(Suite):
     operation = "brgemm"
+    varies_host_work = True
     version = "1"
     # The smallest case has the most to lose to a lookup, so it alone is quick, and gated.
     cases = {

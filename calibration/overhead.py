@@ -105,7 +105,7 @@ def bare_steps(queue: cl.CommandQueue, call: Call) -> tuple[list[Call], list[Cal
         repeats: int = 1,
         binding: Binding | None = None,
     ) -> cl.Event:
-        spec, groups, size, geometry, _ = planned
+        spec, groups, size, geometry, _, _ = planned
         event = real_launch(planned, arguments, waited, repeats, binding)
         used = event.command_queue
         given = binding.arguments(arguments) if binding else (*arguments, geometry)

@@ -24,7 +24,10 @@ class Torch:
         return self.torch.from_numpy(np.array(values)).to(self._device)
 
     def get(self, values: Any) -> NDArray[Any]:
-        return np.asarray((values if values.is_complex() else values.double()).cpu())
+        return np.asarray((values.double() if values.is_floating_point() else values).cpu())
+
+    def spoil(self, values: Any) -> None:
+        values.zero_()
 
     def graph_of(self, call: Call) -> Call:
         """The same kernels, captured once and replayed with one launch."""

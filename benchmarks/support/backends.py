@@ -28,6 +28,10 @@ class Backend(Protocol):
 
     def finish(self) -> None: ...
 
+    def spoil(self, values: Any) -> None:
+        """Overwrites an array."""
+        ...
+
     def device_seconds(self, call: Call) -> float:
         """From the start of the call's first kernel to the end of its last."""
         ...
@@ -44,6 +48,10 @@ class Host:
 
     def finish(self) -> None:
         """These calls are done when they return."""
+
+    def spoil(self, values: Any) -> None:
+        if isinstance(values, np.ndarray) and values.flags.writeable:
+            values.fill(0)
 
     def device_seconds(self, call: Call) -> float:
         raise NotImplementedError("it runs on the host, which has no device events")
@@ -64,6 +72,9 @@ class OpenCl:
 
     def finish(self) -> None:
         self.queue.finish()
+
+    def spoil(self, values: cla.Array) -> None:
+        cl.enqueue_fill_buffer(self.queue, values.base_data, b"\xff", values.offset, values.nbytes).wait()  # type: ignore[arg-type]
 
     def device_seconds(self, call: Call) -> float:
         if not self.is_cpu:

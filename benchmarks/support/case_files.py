@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import typed
+from . import listing, typed
 
 BUILT_IN = Path(__file__).parents[1] / "cases"
 MOST_BYTES = 1 << 20
@@ -97,6 +97,7 @@ def unknown(kind: str, given: str, known: Collection[str]) -> str:
 
 def _entries_of(path: Path, is_own: bool) -> Iterator[Entry]:
     tables = sorted({each.stem for each in BUILT_IN.glob("*.toml")} - ({"ceilings"} if is_own else set()))
+    tables += listing.own_operations() if is_own else ()
     document = {header: listed for header, listed in _parsed(path).items() if listed != []}
     if not document:
         raise InputError(f"{path.name} holds no case: start each with a line such as [[gemm]]")

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import importlib
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -82,6 +82,21 @@ class Case:
             if each.name not in _NOT_OF_THE_WORK and (value := getattr(self, each.name)) != each.default
         ]
         return hashlib.sha256(repr(work).encode()).hexdigest()[:8]
+
+    @property
+    def free_sizes(self) -> tuple[int, ...]:
+        """Those in which a call that is much like this one may differ. The first is the likeliest to."""
+        return self.shape
+
+    def with_free_sizes(self, sizes: tuple[int, ...]) -> Self:
+        return replace(self, shape=sizes)
+
+    def resized(self, sizes: tuple[int, ...]) -> Self:
+        try:
+            (case := self.with_free_sizes(sizes)).check()
+        except ValueError as error:
+            raise NotImplementedError(str(error)) from error
+        return case
 
     def check(self) -> None:
         if self.sizes and len(self.shape) != len(self.sizes):

@@ -8,7 +8,9 @@ import functools
 import importlib
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 _COMMITTED = Path(__file__).parents[1] / "variants.json"
 _LISTING = json.loads(os.environ.get("KERNELGATE_LISTING") or _COMMITTED.read_text(encoding="utf-8"))
@@ -16,9 +18,22 @@ _LISTING = json.loads(os.environ.get("KERNELGATE_LISTING") or _COMMITTED.read_te
 PEER_DEVICE_KIND: str | None = _LISTING.get("peers")
 """Set when the peers of that kind of device are to be measured too."""
 
+INPUTS_FOLDER = Path(_LISTING["inputs"]) if "inputs" in _LISTING else None
+"""Takes the place of the user's cache, for shapes that no later run will have."""
+
+# Set when the plug-ins are those of a revision, which alone can say what they hold.
+_TREE = os.environ.get("KERNELGATE_TREE") if _LISTING.get("in_tree") else None
+
 
 def variants(operation: str) -> list[str]:
-    return list(_LISTING["operations"][operation]["variants"])
+    if _LISTING.get("only_plugins") and not plugged_in(operation):
+        return []
+    return [*_LISTING["operations"][operation]["variants"], *untuned(operation)]
+
+
+def untuned(operation: str) -> list[str]:
+    """The built-in choice, which stands beside `auto` where a tuning file changes that."""
+    return ["untuned"] if operation in _LISTING.get("tuned", ()) else []
 
 
 def lookup_variants() -> list[str]:
@@ -34,15 +49,38 @@ def plugged_in(operation: str) -> dict[str, dict[str, str]]:
     """Where each of its variants that a user added is from, and the digest of that source."""
     return {
         name: {"origin": origin, "digest": digest}
-        for origin, digest, added in _LISTING.get("plugins", ())
+        for origin, digest, added, _ in _LISTING.get("plugins", ())
         for name in added.get(operation, ())
     }
 
 
+def own_operations() -> dict[str, Any]:
+    """Those that the plug-ins declare."""
+    if not (_TREE or any(declared for *_, declared in _LISTING.get("plugins", ()))):
+        return {}
+    load_plugins()
+    return dict(importlib.import_module("kernelgate.planning.plugins").declared_operations())
+
+
+def source_of(operation: str) -> dict[str, str]:
+    """As `plugged_in` gives for a variant. A revision needs no digest, since its commit says what it is."""
+    sources = [
+        (origin, digest)
+        for origin, digest, added, declared in _LISTING.get("plugins", ())
+        if operation in declared or operation in added
+    ]
+    return {"origin": sources[0][0], "digest": ".".join(each[1] for each in sources)} if sources else {}
+
+
+def has_loaded_plugins() -> bool:
+    return bool(load_plugins.cache_info().currsize and load_plugins())
+
+
 @functools.cache
-def load_plugins() -> None:
+def load_plugins() -> Sequence[Any]:
     plugins = importlib.import_module("kernelgate.planning.plugins")  # An older library has none.
-    loaded = plugins.load_plugins(map(Path, _LISTING["plugin_files"]), ())
-    for now, (origin, digest, _) in zip(loaded, _LISTING["plugins"], strict=True):
+    loaded = plugins.load_plugins([Path(_TREE or "", each) for each in _LISTING["plugin_files"]], ())
+    for now, (origin, digest, *_) in () if _TREE else zip(loaded, _LISTING["plugins"], strict=True):
         if now.digest != digest:
             raise RuntimeError(f"{origin} was edited during the run: run again")
+    return list(loaded)

@@ -1,6 +1,5 @@
 """The asv side of every suite: a case, a variant, a checked output, and two clocks."""
 
-import functools
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -8,15 +7,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple
 
-import pyopencl as cl
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from kernelgate import kernels, planning
+from kernelgate import kernels
 
-from . import backends, guards, listing, memory, vetting
+from . import backends, listing
 from .backends import Backend, Call
 from .case_files import InputError
 from .cases import Case
+from .contests import contest_of
 from .workloads import Workload
 
 _DEVICE_SAMPLES = 15
@@ -40,6 +39,8 @@ class Suite(ABC):
     peers: ClassVar[Mapping[str, Peer]] = {}
     version: ClassVar[str]
     """Raise it when a change to the suite makes old times incomparable."""
+    varies_host_work: ClassVar[bool] = False
+    """Whether variants that make the same launches may still differ in what the host does."""
 
     param_names = ("case", "variant")
     timeout = 120  # A first setup generates the inputs and compiles.
@@ -66,6 +67,20 @@ class Suite(ABC):
         return kernels.OPERATIONS
 
     @classmethod
+    def is_users(cls, variant: str) -> bool:
+        return variant in listing.plugged_in(cls.operation)
+
+    @classmethod
+    def differs_in_launches(cls, variant: str) -> bool:
+        """Whether its launches are all that can tell the variant from another."""
+        return not cls.varies_host_work
+
+    @classmethod
+    def backend_of(cls, variant: str, *, profiled: bool) -> Backend:
+        peer = cls.peers.get(variant)
+        return peer.backend(profiled=profiled) if peer else backends.opencl(profiled=profiled)
+
+    @classmethod
     def listed_peers(cls) -> list[str]:
         return [name for name, peer in cls.peers.items() if listing.PEER_DEVICE_KIND in peer.device_kinds]
 
@@ -87,6 +102,7 @@ class Suite(ABC):
             "plugins": listing.plugged_in(self.operation) if self.variants() else {},
             "shares_process": True,  # A context takes longer to make than a case to measure.
             "uniform": True,  # A case's first call builds every program that its later calls launch.
+            "describes": True,
             "cases": {
                 name: asdict(case) | {fact: getattr(case, fact) for fact in _DERIVED_FACTS}
                 for name, case in self.cases.items()
@@ -95,13 +111,22 @@ class Suite(ABC):
 
     def setup(self, case: str, variant: str) -> None:
         # asv runs this before every sample, so all but the first find the work done.
-        self._call, self._backend = _contest(type(self), case).checked_call(variant, profiled=False)
+        self._call, self._backend, _ = contest_of(type(self), case).checked(variant, profiled=False)
+
+    def describe(self, case: str, variant: str, topic: str) -> Any:
+        """Answers kernelgate's questions about a case that is set up."""
+        contest = contest_of(type(self), case)
+        if topic == "launches":
+            return contest.checked(variant, profiled=False).launches
+        from . import spaces  # Not at the top: an older library cannot be tuned.
+
+        return {"key": spaces.key_of, "space": spaces.search_space}[topic](contest)
 
     def teardown(self, case: str, variant: str) -> None:
         vars(self).clear()
 
     def _profiled_call(self, case: str, variant: str) -> tuple[Call, Backend]:
-        return _contest(type(self), case).checked_call(variant, profiled=True)
+        return contest_of(type(self), case).checked(variant, profiled=True)[:2]
 
     def time_call(self, case: str, variant: str) -> None:
         self._call()
@@ -125,52 +150,3 @@ class Suite(ABC):
     track_device_time.unit = "seconds"  # type: ignore[attr-defined]
     track_device_time.beside = "time_call"  # type: ignore[attr-defined]
     track_device_time.one_call = "device_seconds"  # type: ignore[attr-defined]
-
-
-class _Contest:
-    def __init__(self, suite: type[Suite], case: str) -> None:
-        self._suite, self._case = suite, case
-        self._calls: dict[tuple[str, Backend], Call] = {}
-
-    @functools.cached_property
-    def _workload(self) -> Workload:
-        case = self._suite.cases[self._case]
-        backend = backends.opencl(profiled=False)
-        if (case.cpu if backend.is_cpu else case.gpu) == "never":
-            raise NotImplementedError("its size is for another kind of device")
-        memory.require_room(backend, case)
-        return self._suite.workload(case)
-
-    def checked_call(self, variant: str, *, profiled: bool) -> tuple[Call, Backend]:
-        peer = self._suite.peers.get(variant)
-        backend = peer.backend(profiled=profiled) if peer else backends.opencl(profiled=profiled)
-        if (variant, backend) not in self._calls:
-            try:
-                call = (
-                    peer.make_call(self._workload, backend) if peer else self._library_call(variant, profiled)
-                )
-                with guards.poisoned_pool(backend):
-                    self._workload.verify(backend, call)
-            except planning.UnsupportedError as error:
-                raise NotImplementedError(str(error)) from error
-            except (MemoryError, cl.MemoryError) as error:
-                if not self._suite.cases[self._case].use:
-                    raise  # The built-in cases fit, so a change has made this need more.
-                raise NotImplementedError("too large for the memory that is free") from error
-            self._calls[variant, backend] = call
-        return self._calls[variant, backend], backend
-
-    def _library_call(self, variant: str, profiled: bool) -> Call:
-        backend = backends.opencl(profiled=profiled)
-        if is_plugged_in := variant in listing.plugged_in(self._suite.operation):
-            listing.load_plugins()
-        operation = self._suite.library_operations().get(self._suite.operation)
-        if operation is None or variant not in operation.variants:
-            raise NotImplementedError(f"this version of the library has no variant {variant!r}")
-        workload = self._workload
-        for trial in self._suite.trials(self._suite.cases[self._case]) if is_plugged_in else ():
-            vetting.vet(trial, backend, variant)
-        return workload.library_call(backend, variant)
-
-
-_contest = functools.lru_cache(maxsize=1)(_Contest)

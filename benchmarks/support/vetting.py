@@ -1,28 +1,32 @@
-"""The further checks of a user's variant, which no test has seen."""
+"""The further checks of a user's variant, or of a configuration that a search tries. No test has seen them."""
 
 import re
 
 import pyopencl as cl
 
 from . import guards
-from .backends import OpenCl
-from .workloads import Workload, WrongResultError
+from .backends import Backend, OpenCl
+from .workloads import Workload
 
 
-def vet(workload: Workload, backend: OpenCl, variant: str) -> None:
+class CompileError(Exception):
+    """A variant's kernel does not compile."""
+
+
+def vet(workload: Workload, backend: Backend, variant: str, trusted: str) -> None:
     """On arrays of its own, so that it cannot spoil those that the others share."""
-    banded = guards.Banded(backend.queue)
-    with guards.poisoned_pool(banded):
-        try:
-            workload.verify(banded, call := workload.library_call(banded, variant))
-        except cl.RuntimeError as error:
-            if faults := re.findall(r"^.*error: .*", str(error), re.MULTILINE):
-                first = re.sub(r" <Spelling=.*?>|^error: ", "", faults[0])
-                raise SyntaxError(f"its kernel does not compile: {first}") from error
-            raise
-        banded.require_intact()
-        try:
-            workload.verify(banded, trusted := workload.library_call(banded, "auto"))
-        except WrongResultError as error:
-            raise WrongResultError(f"it writes outside its result, since after it {error}") from error
-        workload.verify_whole(banded, call, trusted)
+    banded = guards.Banded(backend.queue) if isinstance(backend, OpenCl) else None
+    own = banded or backend
+    try:
+        with guards.poisoned_pool(own):
+            workload.verify(own, call := workload.library_call(own, variant))  # type: ignore[arg-type]
+            if banded:
+                banded.require_intact()
+            workload.verify_again(own, call, trusted)
+    except cl.RuntimeError as error:
+        if faults := re.findall(r"^.*error: .*", str(error), re.MULTILINE):
+            first = re.sub(r" <Spelling=.*?>|^error: ", "", faults[0])
+            raise CompileError(f"its kernel does not compile: {first}") from error
+        raise
+    finally:
+        workload.forget(own)

@@ -32,6 +32,17 @@ class Workload(ABC):
     def verify(self, backend: Backend, call: Call) -> None:
         """Makes the call once, and raises WrongResultError unless it is right."""
 
+    def forget(self, backend: Backend) -> None:
+        self._copies = {key: copy for key, copy in self._copies.items() if key[1] is not backend}
+
+    def verify_again(self, backend: Any, call: Call, trusted: str) -> None:
+        """After an unknown variant's first call: a `trusted` one must still be right, and agree with it."""
+        try:
+            self.verify(backend, other := self.library_call(backend, trusted))
+        except WrongResultError as error:
+            raise WrongResultError(f"it writes outside its result, since after it {error}") from error
+        self.verify_whole(backend, call, other)
+
     def verify_whole(self, backend: Backend, call: Call, trusted: Call) -> None:
         """A second call, with every output checked."""
         self.verify(backend, call)
@@ -56,7 +67,14 @@ class SampledWorkload(Workload):
 def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any] | float) -> None:
     if actual.shape != expected.shape:
         raise WrongResultError(f"the output has shape {actual.shape}, not {expected.shape}")
-    wrong = ~(np.abs(actual.astype(np.result_type(expected, np.float64)) - expected) <= tolerance)
+    if actual.dtype.kind in "iu" and expected.dtype.kind in "iu" and not np.any(tolerance):
+        wrong = np.asarray(actual != expected)  # float64 would round 64-bit integers.
+    else:
+        wide = actual.astype(np.result_type(expected, np.float64))
+        with np.errstate(invalid="ignore"):
+            wrong = np.asarray(~(np.abs(wide - expected) <= tolerance))
+        if wrong.any():
+            wrong &= (wide != expected) & ~(np.isnan(wide) & np.isnan(expected))
     if wrong.any():
         raise WrongResultError(
             f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "

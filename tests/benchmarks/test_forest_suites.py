@@ -14,7 +14,7 @@ QUICK_FIT, QUICK_SEARCH = "synthetic-higgs-4K-d6", "synthetic-higgs-4K-level-4"
 
 @pytest.fixture(autouse=True)
 def _fresh_contests():
-    suite._contest.cache_clear()
+    suite.contest_of.cache_clear()
 
 
 @pytest.mark.sweep

@@ -52,7 +52,7 @@ SUITES = {
 
 @pytest.fixture(autouse=True)
 def _fresh_contests():
-    suite._contest.cache_clear()
+    suite.contest_of.cache_clear()
 
 
 def test_the_committed_list_is_current():

@@ -1,6 +1,7 @@
 """What `run` and `peers` share: the device, the suites, the progress bar and the stored run."""
 
 import json
+import os
 import secrets
 import shlex
 import shutil
@@ -28,7 +29,8 @@ from kernelgate.harness.selection import Selection
 from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
 from kernelgate.kernels import OPERATIONS, hopper
-from kernelgate.planning.plugins import PluginError, load_plugins
+from kernelgate.planning import Operation
+from kernelgate.planning.plugins import PluginError, declared_operations, load_plugins
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
 from kernelgate.runtime.traits import has_wgmma
@@ -67,12 +69,16 @@ def add_plugins(files: Sequence[Path]) -> dict[str, Any]:
     """Loads them, and gives what a worker needs to do the same."""
     with reporting(PluginError):
         plugins = load_plugins(files, _ALL_OPERATIONS)
-    for plugin in plugins[len(plugins) - len({each.resolve() for each in files}) :]:
-        if not plugin.added:
+    from_files = plugins[len(plugins) - len({each.resolve() for each in files}) :]
+    for plugin in from_files:
+        if not (plugin.added or plugin.declared):
             raise CommandError(
                 f"{plugin.origin} adds no variant: put a line such as @SPLIT_M.variant above its function"
             )
-    return {"plugins": plugins, "plugin_files": [str(each.resolve()) for each in files]}
+    # Who names a file with an operation wants that one measured, unless a cases file chooses.
+    only_plugins = any(each.declared for each in from_files) and not os.environ.get("KERNELGATE_CASES")
+    paths = [str(each.resolve()) for each in files]
+    return {"plugins": plugins, "plugin_files": paths, "only_plugins": only_plugins}
 
 
 def library_listing(device: ChosenDevice | None = None) -> dict[str, Any]:
@@ -88,9 +94,14 @@ def library_listing(device: ChosenDevice | None = None) -> dict[str, Any]:
     return {"operations": operations}
 
 
+def all_operations() -> dict[str, Operation[Any, Any, Any]]:
+    """The library's, and those of the plug-ins that are loaded."""
+    return declared_operations() | {each.name: each for each in _ALL_OPERATIONS}
+
+
 def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
     """A line on each of the library's variants, by suite and variant."""
-    operations = {each.name: each for each in _ALL_OPERATIONS}
+    operations = all_operations()
     return {
         (case.suite, case.variant): operation.summary(case.variant)
         for case in cases

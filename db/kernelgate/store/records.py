@@ -40,6 +40,9 @@ NOT_REACHED = "the run ended before its turn"
 IDENTICAL = "it runs the same on both sides"
 """The reason of a skipped measurement that a gate had no need of."""
 
+SAME_AS = "same plan as "
+"""Starts the reason of a measurement that holds another variant's samples, and ends with that one's name."""
+
 
 class RunKind(StrEnum):
     """What made a run."""
@@ -51,6 +54,7 @@ class RunKind(StrEnum):
     PAIR = "pair"
     """One side of a nightly's paired comparison."""
     ASV = "asv"
+    TUNE = "tune"
 
     @property
     def makes_history(self) -> bool:
@@ -214,6 +218,12 @@ class Measurement:
     def stands_for_code(self) -> bool:
         """Whether it is the failure of a build or a module, which lists no cases. See `failure_of`."""
         return not self.version and not self.unit
+
+    @property
+    def same_as(self) -> str | None:
+        """The variant that makes the same launches, and was timed for both."""
+        is_twin = self.status == "ok" and self.reason and self.reason.startswith(SAME_AS)
+        return (self.reason or "").removeprefix(SAME_AS) if is_twin else None
 
     @property
     def is_mean(self) -> bool:

@@ -1,5 +1,6 @@
 """Rules that choose how to run an operation. Nothing here needs OpenCL."""
 
+from kernelgate.planning.parameters import tunable
 from kernelgate.planning.schedule import idle_share
 from kernelgate.planning.split import SPLIT_M, split_m
 from kernelgate.planning.traits import DeviceTraits
@@ -12,4 +13,5 @@ __all__ = [
     "UnsupportedError",
     "idle_share",
     "split_m",
+    "tunable",
 ]

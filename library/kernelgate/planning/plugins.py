@@ -1,4 +1,4 @@
-"""Loads the files and installed packages that add variants to the library's operations."""
+"""Loads the files and installed packages that add variants, or declare operations of their own."""
 
 import ast
 import functools
@@ -12,9 +12,16 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kernelgate.planning.mistakes import explained
 from kernelgate.planning.variants import Operation
 
 ENTRY_POINTS = "kernelgate.variants"
+
+DECLARED: list[Operation[Any, Any, Any]] = []
+"""The operations that this process's modules have declared with `own_operation`."""
+
+FOLDERS: set[Path] = set()
+"""Those of the plug-ins that this process has loaded."""
 
 
 class PluginError(ValueError):
@@ -28,32 +35,54 @@ class Plugin(NamedTuple):
     """Of its origin and its sources."""
     added: dict[str, list[str]]
     """The names of its variants, by operation."""
+    declared: list[str]
+    """The names of its own operations."""
 
 
 def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, Any, Any]]) -> list[Plugin]:
     """The installed packages, then the files. It tells what each added to these operations."""
 
-    def loaded(origin: str, run: Callable[[], types.ModuleType], remedy: str) -> Plugin:
-        before = [len(each.variants) for each in operations]
+    def loaded(origin: str, run: Callable[[], types.ModuleType], folder: Path | None, remedy: str) -> Plugin:
+        before, known = {each: each.variants for each in (*operations, *DECLARED)}, len(DECLARED)
         try:
             module = run()
         except (Exception, SystemExit) as error:
-            raise PluginError(f"{origin} does not load ({_explained(error)}): {remedy}") from error
-        added = {each.name: list(each.variants[old:]) for each, old in zip(operations, before, strict=True)}
-        return Plugin(origin, _digest(origin, module), {name: own for name, own in added.items() if own})
+            cause = explained(error, [folder] if folder else _package_folders(error))
+            raise PluginError(f"{origin} does not load ({cause}): {remedy}") from error
+        FOLDERS.add(Path(module.__file__ or "").parent)
+        added = {
+            each.name: [name for name in each.variants if name not in old] for each, old in before.items()
+        }
+        declared = [each.name for each in DECLARED[known:]]
+        return Plugin(
+            origin, _digest(origin, module), {name: own for name, own in added.items() if own}, declared
+        )
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
     plugins = [
         loaded(
             f"{point.dist.name} {point.dist.version}" if point.dist else point.name,
             functools.partial(importlib.import_module, point.module),
+            None,
             "mend that package, or uninstall it",
         )
         for point in points
     ]
     for path in dict.fromkeys(each.resolve() for each in files):
-        plugins.append(loaded(path.name, functools.partial(_run_file, path), "mend it and run again"))
+        plugins.append(
+            loaded(path.name, functools.partial(_run_file, path), path.parent, "mend it and run again")
+        )
     return plugins
+
+
+def declared_operations() -> dict[str, Operation[Any, Any, Any]]:
+    """A file may run twice, as a plug-in and as another's import. Its later operation then has more variants."""
+    return {each.name: each for each in DECLARED}
+
+
+def mistake(error: Exception, planner: Callable[..., Any] | None) -> PluginError:
+    """For an error that a plug-in's variant caused. Where none of its lines raised that, it is the planner's."""
+    return PluginError(explained(error, FOLDERS, getattr(planner, "__code__", None)))
 
 
 def _digest(origin: str, module: types.ModuleType) -> str:
@@ -89,8 +118,7 @@ def _run_file(path: Path) -> types.ModuleType:
     return module
 
 
-def _explained(error: BaseException) -> str:
-    """With the line of the plug-in's own that it came from."""
+def _package_folders(error: BaseException) -> list[Path]:
+    """That of the first module which the import ran."""
     frames = traceback.extract_tb(error.__traceback__)
-    line = next((f"line {frame.lineno}: " for frame in frames if frame.name == "<module>"), "")
-    return f"{line}{type(error).__name__}: {error}"
+    return [Path(frame.filename).parent for frame in frames if frame.name == "<module>"][:1]

@@ -24,6 +24,8 @@ class DeviceTraits:
     """Whether inline PTX reaches them, and asynchronous copies, as on NVIDIA's Ampere and later."""
     has_wgmma: bool = False
     """Whether it also reaches Hopper's warpgroup products, tensor copies (TMA) and larger local memory."""
+    name: str = ""
+    """What a tuning file knows the device by."""
 
     def __hash__(self) -> int:
         """Every call looks its plan up by this, and a process has few devices."""

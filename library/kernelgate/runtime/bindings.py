@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
+Grid = tuple[tuple[int, ...], tuple[int, ...]]
+"""The work-items along each dimension: in all, and in one work-group."""
+
 
 class KernelObject:
     """One thread's kernel, and what it is known to hold."""
@@ -30,11 +33,11 @@ class Binding:
 
     __slots__ = ("_arguments", "_varying", "buffers", "group", "items", "kernels", "token")
 
-    def __init__(self, arguments: Sequence[Any], groups: int, group_size: int) -> None:
+    def __init__(self, arguments: Sequence[Any], grid: Grid) -> None:
         self._arguments = list(arguments)
         self._varying = [(index, each.place) for index, each in enumerate(arguments) if type(each) is Varying]
         self.buffers = [(index, place) for index, place in self._varying if place]
-        self.items, self.group = (groups * group_size,), (group_size,)
+        self.items, self.group = grid
         self.token = object()
         """Stands for the binding in a kernel, which outlives it and must not keep its buffers alive."""
         self.kernels: list[KernelObject | None] = [None, None]

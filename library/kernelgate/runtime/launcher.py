@@ -18,7 +18,7 @@ from kernelgate.planning import UnsupportedError
 from kernelgate.planning.cpu_times import brief_microseconds
 from kernelgate.planning.limits import LARGEST_COUNT
 from kernelgate.runtime import forks
-from kernelgate.runtime.bindings import Binding, KernelObject
+from kernelgate.runtime.bindings import Binding, Grid, KernelObject
 from kernelgate.runtime.inline import IN_USE, has_stack_for_kernels, inline_queue_for
 from kernelgate.runtime.known_calls import KnownCalls
 from kernelgate.runtime.pool import Pool
@@ -43,9 +43,14 @@ class Launch(NamedTuple):
     groups: int
     group_size: int
     geometry: bytes
-    """The kernel's last argument: a struct of longs."""
+    """The kernel's last argument: a struct of longs. A user's kernel may have none."""
     microseconds: float = math.inf
     """Roughly what one core of a CPU would take, where that is known."""
+    grid: Grid | None = None
+    """Where the groups do not lie in one line."""
+
+    def with_geometry(self, arguments: Sequence[Any]) -> list[Any]:
+        return [*arguments, self.geometry] if self.geometry else list(arguments)
 
 
 def checked_groups(groups: int, what: str) -> int:
@@ -171,11 +176,15 @@ class Launcher:
                 queue, wait_for = inline.queue, None
         try:
             if binding is None:
-                spec, groups, group_size, geometry, _ = launch
-                key, items, group = (spec, group_size, is_inline), (groups * group_size,), (group_size,)
+                spec, groups, group_size, geometry, _, grid = launch
+                key = spec, group_size, is_inline
+                items, group = grid or ((groups * group_size,), (group_size,))
                 own = self.thread.kernels.get(key) or self.kernel(*key)
                 own.holder = None
-                own.kernel.set_args(*arguments, geometry)
+                if geometry:
+                    own.kernel.set_args(*arguments, geometry)
+                else:
+                    own.kernel.set_args(*arguments)
             else:
                 items, group = binding.items, binding.group
                 if (held := binding.kernels[is_inline]) is None:

@@ -69,7 +69,7 @@ class _Capture:
             raise _NotReplayableError
         if self._launcher.traits.has_wgmma:
             self._launcher.kernel(launch.kernel, launch.group_size)  # While the caller can still fall back.
-        self._launches.append((launch, repeats, [*arguments, launch.geometry]))
+        self._launches.append((launch, repeats, launch.with_geometry(arguments)))
 
     def steps(self) -> list[Step]:
         steps: list[Step] = []
@@ -82,7 +82,8 @@ class _Capture:
                     if place not in last_releases:
                         allocations.append((place, self.scratch_sizes[place - self._first_scratch]))
                     last_releases[place] = releases
-            binding = Binding(given, launch.groups, launch.group_size)
+            in_line = (launch.groups * launch.group_size,), (launch.group_size,)
+            binding = Binding(given, launch.grid or in_line)
             steps.append((launch, repeats, binding, allocations, releases))
         for place, releases in last_releases.items():
             releases.append(place)

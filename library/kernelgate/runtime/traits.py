@@ -27,7 +27,14 @@ def read_traits(queue: cl.CommandQueue) -> DeviceTraits:
         vector_floats=compiled_vector_floats(queue) if claims_avx512 else 8,
         has_tensor_cores=nvidia_generation >= 8,
         has_wgmma=has_wgmma(device),
+        name=tuning_name(device),
     )
+
+
+def tuning_name(device: cl.Device) -> str:
+    """It leaves out the driver's version, so that a tuning file outlasts an upgrade."""
+    name = f"{device.name} ({device.platform.name}, {device.max_compute_units} compute units)"
+    return " ".join(name.replace("#", "").split())
 
 
 def has_wgmma(device: cl.Device) -> bool:

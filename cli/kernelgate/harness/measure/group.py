@@ -1,12 +1,12 @@
 """An interleaved group, and what its rounds have measured so far."""
 
 import secrets
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from kernelgate.harness.measure.protocol import Profile
-from kernelgate.harness.sources.base import Case, DropoutError, Instance, Side
-from kernelgate.store.records import NOT_REACHED, Measurement, Method, Status
+from kernelgate.harness.sources.base import Case, DropoutError, Instance, Loaded, Side
+from kernelgate.store.records import NOT_REACHED, SAME_AS, Measurement, Method, Status
 
 
 @dataclass
@@ -46,6 +46,8 @@ class Group:
         self.case = next(iter(self.outcomes)).case
         """The first, which stands for them all in a progress report."""
         self.profiles: dict[Instance, Profile] = {}
+        self.twins: dict[Instance, Instance] = {}
+        """Each instance that makes just the launches of an earlier one, which is timed for both."""
         self.is_clash_confirmed = False
         self.clash: DropoutError | None = None
         """How an instance dropped out beside the others. Since then, each has run alone in a new process."""
@@ -54,7 +56,8 @@ class Group:
 
     @property
     def live(self) -> list[Instance]:
-        return [each for each, outcome in self.outcomes.items() if outcome.status == "ok"]
+        playing = (each for each, outcome in self.outcomes.items() if outcome.status == "ok")
+        return [each for each in playing if each not in self.twins]
 
     @property
     def rounds(self) -> int:
@@ -68,8 +71,23 @@ class Group:
             if each == dropped or (is_same_call and error.status == "failed"):
                 self.outcomes[each] = Outcome(error.status, error.reason)
 
+    def find_twins(self, loaded: Mapping[Instance, Loaded]) -> None:
+        firsts: dict[object, Instance] = {}
+        timed = [each for each in self.live if each in loaded and each.case.metric in ("time", "device")]
+        for each in timed if len({one.case.variant for one in timed}) > 1 else ():
+            if each.case.is_described and (launches := loaded[each].describe("launches")):
+                first = firsts.setdefault((each.side, each.case.benchmark, each.case.problem, launches), each)
+                if first != each:
+                    self.twins[each] = first
+
     def measurements(self) -> list[Measurement]:
-        return [outcome.measurement(each.case) for each, outcome in self.outcomes.items()]
+        return [self._outcome_of(each).measurement(each.case) for each in self.outcomes]
+
+    def _outcome_of(self, instance: Instance) -> Outcome:
+        if (first := self.twins.get(instance)) is None:
+            return self.outcomes[instance]
+        outcome = self.outcomes[first]
+        return replace(outcome, reason=outcome.reason or f"{SAME_AS}{first.case.variant}")
 
 
 def names_in(groups: Iterable[Group]) -> set[str]:

@@ -83,14 +83,16 @@ class Runner:
             for group in groups:
                 if self.seconds >= budget:
                     return
-                self._play(group, names, loader)
+                self.play(group, names, loader)
                 yield group
 
-    def _play(self, group: Group, names: Collection[str] | None, loader: Loader) -> None:
+    def play(self, group: Group, names: Collection[str] | None, loader: Loader) -> None:
+        """Adds a round in the loader's processes. A search keeps those from one round to the next."""
         while playing := [each for each in self._prepared(group) if names is None or each.case.name in names]:
             started = time.monotonic()
             try:
                 self._pilot(group, playing, loader)
+                playing = [each for each in playing if each not in group.twins]
                 piloted = time.monotonic()
                 for step in self._round(group, playing, loader):
                     _record(group, step)
@@ -166,12 +168,12 @@ class Runner:
     def _pilot(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
         piloted = [each for each in playing if each.case.metric != "tracked"]
         if not group.profiles.keys() >= set(piloted):
-            self._loading(
-                group,
-                piloted,
-                loader,
-                partial(add_profiles, group.profiles, effort=self.effort, horizon=self._horizon),
-            )
+            self._loading(group, piloted, loader, partial(self._profile, group))
+
+    def _profile(self, group: Group, loaded: Mapping[Instance, Loaded]) -> None:
+        group.find_twins(loaded)
+        unlike = {each: own for each, own in loaded.items() if each not in group.twins}
+        add_profiles(group.profiles, unlike, self.effort, self._horizon)
 
     def _round(self, group: Group, playing: Sequence[Instance], loader: Loader) -> list[InStep]:
         steps = [self._in_step(group, each) for each in _making_the_same_calls(group, playing)]

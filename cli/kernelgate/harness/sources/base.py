@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
@@ -66,12 +66,19 @@ class Case:
     """Whether its suite promises that its cases leave nothing behind for each other."""
     is_uniform: bool = False
     """Whether its suite promises that every call reads the files and launches the kernels of the first."""
+    is_described: bool = False
+    """Whether its suite answers `Loaded.describe`."""
     least_rounds: int = 1
     about: About = About()  # noqa: RUF009 - a tuple
     position: Hashable = None
     """Matches the case with another side's, where a parameter's text differs between them."""
     address: Any = None
     """What its source needs to load it."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """Values that take the place of those at its address. The suite takes them, but does not list them."""
+
+    def with_params(self, **given: str) -> "Case":
+        return replace(self, params={**self.params, **given}, given={**self.given, **given})
 
     @cached_property
     def name(self) -> str:
@@ -171,6 +178,10 @@ Subject = Literal["code", "functions", "usage", "launches", "plans", "registers"
 """What can be observed of an instance. `measure.observations` gives each a type."""
 
 
+Topic = Literal["launches", "key", "space"]
+"""What a suite may tell of an instance: a digest of its launches, its tuning key, or its search space."""
+
+
 class Loaded(Protocol):
     """An instance that is set up. While it runs, every other that has a process of its own is paused."""
 
@@ -194,6 +205,10 @@ class Loaded(Protocol):
 
     def settle(self) -> None:
         """Waits until its threads stop spinning."""
+        ...
+
+    def describe(self, topic: Topic) -> Any:
+        """Only for a case that `is_described`."""
         ...
 
     def observe(self, subject: Subject, **arguments: Any) -> Any:

@@ -13,21 +13,23 @@ from kernelgate.graph.graphs import Graph, bind
 from kernelgate.graph.inference import ELEMENTWISE
 from kernelgate.graph.nodes import Node
 from kernelgate.kernels.broadcasting import Sizes, View
-from kernelgate.kernels.dot_attention.choice import best_fused, kernels_for_any_size
+from kernelgate.kernels.dot_attention.choice import kernels_for_any_size
 from kernelgate.kernels.dot_attention.problem import describe
+from kernelgate.kernels.dot_attention.variants import ATTENTION
 from kernelgate.kernels.elements import FLOAT32, dtype_named
 from kernelgate.kernels.elementwise import launches as elementwise
 from kernelgate.kernels.gemm import feeding
 from kernelgate.kernels.gemm.launches import gpu_kernels
 from kernelgate.kernels.gemm.matmul import stacked_product
 from kernelgate.kernels.gemm.running import BIAS_LOAD, pack_scalars
-from kernelgate.kernels.gemm.variants import GEMM
+from kernelgate.kernels.gemm.variants import GEMM, tuned_tiling
 from kernelgate.kernels.reduction import call as reduction
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.kernels.reduction.variants import REDUCE
 from kernelgate.planning import UnsupportedError, split_m
 from kernelgate.planning.expressions import Argument, Expression, Term
 from kernelgate.planning.integers import round_up
+from kernelgate.planning.variants import UNTUNED
 from kernelgate.runtime.launcher import Launcher, Waited
 from kernelgate.runtime.programs import KernelSpec
 
@@ -199,7 +201,11 @@ class Lowering:
         if bias and node.inputs[2] not in self._packed_biases:
             size = round_up(product.n, BIAS_LOAD) * FLOAT32.itemsize
             bias = [self._rows(node, elementwise.COPY, bias, bias[0].view.shape, size, widens=True)]
-        plan, scalars = GEMM.plan("auto", product, device), pack_scalars(1, 0, dtype)
+        if bias or product.activation != "none":
+            plan = tuned_tiling(product, device) or GEMM.plan(UNTUNED, product, device)
+        else:
+            plan = GEMM.plan("auto", product, device)
+        scalars = pack_scalars(1, 0, dtype)
 
         def enqueue(buffers: Sequence[Any], starts: Sequence[int], waited: Waited) -> cl.Event:
             matrices, places = (*buffers[:2], buffers[-1]), (starts[0], starts[1], starts[-1])
@@ -238,7 +244,7 @@ class Lowering:
             is_causal=settings.get("is_causal", False),
             keeps_tasks=settings.get("split") != "auto",
         )
-        plan = best_fused(problem, device)
+        plan = ATTENTION.plan("auto", problem, device)
         kernels = (
             functools.partial(kernels_for_any_size, problem, device) if self._sizes else lambda: plan.kernels
         )

@@ -1,6 +1,7 @@
 """Shares a batch of vector updates out over a CPU's cores or a GPU's work-items."""
 
 import struct
+from typing import NamedTuple
 
 from kernelgate.kernels.axpy.problem import Batch
 from kernelgate.kernels.elements import (
@@ -27,26 +28,39 @@ _CPU_STEP_ELEMENTS = 16
 _GPU_PACKETS_PER_ITEM = 2
 
 
-def batch_launch(batch: Batch, device: DeviceTraits) -> Launch:
+class Shares(NamedTuple):
+    """How a batch is shared out. None leaves a choice to the device and the batch's size."""
+
+    task_bytes: int | None = None
+    one_stream_bytes: int = _CPU_ONE_STREAM_BYTES
+    group_size: int | None = None
+    packets_per_item: int = _GPU_PACKETS_PER_ITEM
+
+
+USUAL_SHARES = Shares()
+
+
+def batch_launch(batch: Batch, device: DeviceTraits, shares: Shares = USUAL_SHARES) -> Launch:
     """One launch for the whole batch: by its strides if it has them, else by a table of offsets."""
     is_complex = batch.dtype.kind == "c"
     if device.kind == "gpu":
-        group_size = device.group_size
-        per_item = PACKET_BYTES // batch.dtype.itemsize * _GPU_PACKETS_PER_ITEM
+        group_size = shares.group_size or device.group_size
+        per_item = PACKET_BYTES // batch.dtype.itemsize * shares.packets_per_item
         lanes = min(power_of_two_at_least(ceil_div(batch.n, per_item)), group_size)
         piece_length, block = lanes * per_item, group_size // lanes
     else:
         group_size = 1
         share = batch.n * batch.vectors * batch.dtype.itemsize // (device.compute_units * _CPU_TASKS_PER_UNIT)
-        task = min(max(share, _CPU_SHORTEST_TASK_BYTES), _CPU_LONGEST_TASK_BYTES) // batch.dtype.itemsize + 1
+        task_bytes = shares.task_bytes or min(max(share, _CPU_SHORTEST_TASK_BYTES), _CPU_LONGEST_TASK_BYTES)
+        task = task_bytes // batch.dtype.itemsize + 1
         piece_length = round_up(ceil_div(batch.n, ceil_div(batch.n, task)), _CPU_LINE_ELEMENTS)
         block = max(task // piece_length, 1)
     defines = {
         **element_defines(batch.dtype, arithmetic_dtype(batch.dtype), batch.dtype, device),
         "IS_COMPLEX": int(is_complex),
-        "ONE_STREAM_BYTES": _CPU_ONE_STREAM_BYTES,
+        "ONE_STREAM_BYTES": shares.one_stream_bytes,
         "GROUP_SIZE": group_size,
-        "PACKETS_PER_ITEM": _GPU_PACKETS_PER_ITEM,
+        "PACKETS_PER_ITEM": shares.packets_per_item,
     }
     vectors = (CPU_VECTORS,) if device.kind == "cpu" and not is_complex else ()
     sources = (ELEMENTS, *vectors, Source(__package__, "common.cl"), Source(__package__, f"{device.kind}.cl"))

@@ -36,8 +36,11 @@ class Request(NamedTuple):
     scalars: bytes
     device: DeviceTraits
     form: Form = "auto"
+    tuned: Launches | None = None
 
     def plan(self) -> Launches:
+        if self.tuned:
+            return self.tuned
         if self.form == "hopper":
             return plan_hopper(self.product, self.device)
         has_wgmma = self.device.has_wgmma and self.form == "auto"

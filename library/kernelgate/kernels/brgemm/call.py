@@ -67,7 +67,7 @@ def execute(
     if launcher.context != handle._cache.context:
         raise ValueError("handle was dispatched in another OpenCL context than c's: pass c.queue to dispatch")
     BRGEMM.check(variant)
-    (product, scalars, device, _), launches = lookup_for(handle._cache, variant, launcher.traits)(
+    (product, scalars, device, _, _), launches = lookup_for(handle._cache, variant, launcher.traits)(
         handle._index
     )
     if device is not launcher.traits and device != launcher.traits:

@@ -1,4 +1,4 @@
-"""Which fused form `auto` and the graph executor run."""
+"""Which fused form `auto` runs."""
 
 from kernelgate.kernels.dot_attention import hopper_tiles
 from kernelgate.kernels.dot_attention.gpu_tiles import HEIGHTS

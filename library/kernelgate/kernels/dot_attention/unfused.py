@@ -17,6 +17,7 @@ from kernelgate.planning import DeviceTraits
 from kernelgate.planning.expressions import Argument, Expression
 from kernelgate.runtime.arrays import dense_strides
 from kernelgate.runtime.launcher import Launch, Launching, Waited
+from kernelgate.runtime.programs import KernelSpec
 
 _MASKED = Expression("add", (Argument(0), Argument(1)))
 _CPU_EXCLUSION_ROWS = 64
@@ -31,6 +32,11 @@ class Unfused(NamedTuple):
     exclusion: Launch | None
     """Of the keys that a boolean mask or causality hides, before the softmax."""
     has_boolean_mask: bool
+
+    @property
+    def kernels(self) -> list[KernelSpec]:
+        products = (self.scoring[1], self.weighing[1])
+        return [self.softmax.kernel, *(kernel for plan in products for kernel in plan.launches.kernels)]
 
     def enqueue(
         self, launcher: Launching, buffers: Sequence[Any], starts: Sequence[int], waited: Waited

@@ -1,6 +1,7 @@
 """The ways to run attention, once its rows are split into tasks."""
 
 import dataclasses
+import math
 
 from kernelgate.kernels.dot_attention import hopper_tiles
 from kernelgate.kernels.dot_attention.choice import best_fused, sharing_reads
@@ -8,11 +9,36 @@ from kernelgate.kernels.dot_attention.hopper_launches import OnHopper, hopper_la
 from kernelgate.kernels.dot_attention.launches import Fused, packing_once, reading_in_tasks
 from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.kernels.dot_attention.unfused import Unfused, plan_unfused
+from kernelgate.kernels.elements import dtype_name
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
+from kernelgate.planning.limits import SINGLES
+from kernelgate.planning.variants import Keying
 
 Plan = Fused | OnHopper | Unfused
 
-ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation("attention", baseline="unfused", gives=Plan)
+
+def _key_values(problem: Attention) -> tuple[str | int, ...]:
+    mask = "none" if problem.mask is None else "full" if problem.mask.row else "padding"
+    sharing = math.prod(
+        size for size, stride in zip(problem.batch, problem.k.batch, strict=True) if not stride
+    )
+    words = dtype_name(problem.dtype), mask, "yes" if problem.is_causal else "no"
+    return *words, problem.width, problem.value_width, sharing, problem.matrices, problem.m, problem.keys
+
+
+_KEYING = Keying(
+    {
+        "dtype": SINGLES,
+        "mask": ("none", "padding", "full"),
+        "causal": ("no", "yes"),
+        **dict.fromkeys(("width", "value_width", "sharing", "matrices", "m", "keys"), int),
+    },
+    _key_values,
+)
+
+ATTENTION: Operation[Attention, DeviceTraits, Plan] = Operation(
+    "attention", baseline="unfused", gives=Plan, keying=_KEYING
+)
 
 
 @ATTENTION.variant

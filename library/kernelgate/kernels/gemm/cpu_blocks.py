@@ -134,6 +134,10 @@ def block_depth(product: Product) -> int:
     """The steps along K that are summed at once."""
     if _is_thin(product) and not _is_near(product):
         return _THIN_DEPTH
+    return deepest_block(product)
+
+
+def deepest_block(product: Product) -> int:
     return BLOCK_DEPTH // 2 if product.a.dtype.kind == "c" else BLOCK_DEPTH
 
 

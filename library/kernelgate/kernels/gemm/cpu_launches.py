@@ -5,27 +5,35 @@ from kernelgate.kernels.gemm import cpu_blocks
 from kernelgate.kernels.gemm.geometry import Grid, grid_launch, product_kernel
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.kernels.gemm.programs import COMMON, real_dtype, sources
-from kernelgate.kernels.gemm.tiling import Tiling
+from kernelgate.kernels.gemm.tiling import CpuTiling, Tiling
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.launcher import Launch
 from kernelgate.runtime.programs import KernelSpec, Source
 
 
-def cpu_launch(product: Product, device: DeviceTraits, blocks: tuple[int, ...] | Tiling) -> Launch:
+def cpu_launch(
+    product: Product, device: DeviceTraits, blocks: tuple[int, ...] | Tiling | CpuTiling
+) -> Launch:
     """`blocks` are the heights to choose among, or one block."""
-    if isinstance(blocks, Tiling):
+    depth, copies_a = cpu_blocks.block_depth(product), None
+    if isinstance(blocks, CpuTiling):
+        form, block = cpu_blocks.Form.TILES, cpu_blocks.Block(blocks.rows, blocks.panels)
+        depth, copies_a = min(blocks.depth, cpu_blocks.deepest_block(product)), blocks.copies_a
+    elif isinstance(blocks, Tiling):
         form, block = cpu_blocks.Form.TILES, blocks.cpu_block(product, device)
     else:
         form = cpu_blocks.choose_form(product)
         block = cpu_blocks.choose_block(product, device, form, blocks)
     dtype, width = product.a.dtype, cpu_blocks.panel_width(product.a.dtype, device)
     fetched, pace = cpu_blocks.prefetching(product, block, device)
+    if copies_a is None:
+        copies_a = not cpu_blocks.reads_a_in_place(product, block)
     grid = Grid(
         block.rows,
         block.panels * width,
         form=form,
-        block_depth=cpu_blocks.block_depth(product),
-        reads_a_in_place=cpu_blocks.reads_a_in_place(product, block),
+        block_depth=depth,
+        reads_a_in_place=product.a.along == 1 and not copies_a,
         columns_in_place=cpu_blocks.columns_in_place(product, device),
         fetched=fetched,
         prefetch_pace=pace,

@@ -74,19 +74,23 @@ def choose_tile(product: Product, device: DeviceTraits, heights: tuple[int, ...]
 
 
 def part_counts(tile: Tile, product: Product, device: DeviceTraits) -> list[int]:
+    most = most_parts(tile.rows, tile.columns, product, device)
+    return [1, *(parts for parts in _PART_COUNTS if parts <= most)]
+
+
+def most_parts(rows: int, columns: int, product: Product, device: DeviceTraits) -> int:
     """No more than fill the device, or than keep the scratch within the operands' size."""
-    most = min(
-        _MOST_GROUPS_PER_UNIT * device.compute_units // _blocks(tile, product),
+    return min(
+        _MOST_GROUPS_PER_UNIT * device.compute_units // _blocks(rows, columns, product),
         product.operand_bytes // partial_bytes(product),
         product.k // _SHALLOWEST_PART,
     )
-    return [1, *(parts for parts in _PART_COUNTS if parts <= most)]
 
 
 def microseconds(tile: Tile, parts: int, cost: Cost, product: Product, device: DeviceTraits) -> float:
     """Beyond the launch."""
     turns = ceil_div(product.k, parts * tile.depth) + cost.extra_turns
-    groups = ceil_div(_blocks(tile, product) * parts, device.compute_units)
+    groups = ceil_div(_blocks(tile.rows, tile.columns, product) * parts, device.compute_units)
     join = _JOIN_MICROSECONDS + parts * partial_bytes(product) / _JOINED_BYTES_PER_MICROSECOND
     return turns * (cost.latency + groups * cost.per_group) + (join if parts > 1 else 0)
 
@@ -96,5 +100,5 @@ def partial_bytes(product: Product) -> int:
     return product.matrices * product.m * round_up(product.n, 4) * sum_dtype(product.a.dtype).itemsize
 
 
-def _blocks(tile: Tile, product: Product) -> int:
-    return product.matrices * ceil_div(product.m, tile.rows) * ceil_div(product.n, tile.columns)
+def _blocks(rows: int, columns: int, product: Product) -> int:
+    return product.matrices * ceil_div(product.m, rows) * ceil_div(product.n, columns)

@@ -10,7 +10,7 @@ from kernelgate.planning.integers import ceil_div
 from kernelgate.runtime.launcher import TICKET_COUNTERS
 
 _MOST_CONSUMERS = 3
-_FEWEST_TURNS, _MOST_PARTS = 4, 16
+_FEWEST_TURNS, MOST_PARTS = 4, 16
 
 
 class Tile(NamedTuple):
@@ -57,11 +57,20 @@ def turns(product: Product) -> int:
 
 def schedules(tiles: Iterable[Tile], product: Product, device: DeviceTraits) -> Iterator[Schedule]:
     for tile in tiles:
-        count = tile.count(product)
-        yield Schedule(tile, count)
-        rest = count % device.compute_units
-        # Each warp of a shared tile takes its tickets from a counter of its own.
-        if rest and rest * tile.consumers * hopper.WARPS_A_CONSUMER <= TICKET_COUNTERS:
-            most = min(device.compute_units // rest, turns(product) // _FEWEST_TURNS, _MOST_PARTS)
-            for parts in sorted({most, most // 2} - {0, 1}):
-                yield Schedule(tile, count - rest, rest, parts)
+        most = most_parts(tile, product, device)
+        for parts in sorted({1, most, most // 2} - {0}):
+            yield schedule_of(tile, parts, product, device)
+
+
+def most_parts(tile: Tile, product: Product, device: DeviceTraits) -> int:
+    rest = tile.count(product) % device.compute_units
+    # Each warp of a shared tile takes its tickets from a counter of its own.
+    if not rest or rest * tile.consumers * hopper.WARPS_A_CONSUMER > TICKET_COUNTERS:
+        return 1
+    return max(min(device.compute_units // rest, turns(product) // _FEWEST_TURNS, MOST_PARTS), 1)
+
+
+def schedule_of(tile: Tile, parts: int, product: Product, device: DeviceTraits) -> Schedule:
+    count = tile.count(product)
+    rest = count % device.compute_units if parts > 1 else 0
+    return Schedule(tile, count - rest, rest, parts)

@@ -14,7 +14,7 @@ from kernelgate.kernels.gemm.geometry import Grid, grid_launch, product_kernel
 from kernelgate.kernels.gemm.hopper_launches import HopperLaunches, hopper_kernel, hopper_launches
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.kernels.gemm.programs import COMMON, sources
-from kernelgate.kernels.gemm.tiling import Tiling
+from kernelgate.kernels.gemm.tiling import CpuTiling, Tiling
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, power_of_two_at_least, round_up
 from kernelgate.planning.limits import LARGEST_COUNT, SINGLES
@@ -24,7 +24,7 @@ from kernelgate.runtime.programs import KernelSpec
 HEIGHTS = (16, 32, 64, 128)
 """Of the blocks of C that work-groups make."""
 
-Blocks = tuple[int, ...] | Tiling
+Blocks = tuple[int, ...] | Tiling | CpuTiling
 """The heights to choose among, or one block."""
 
 

@@ -14,6 +14,17 @@ _ITEMS = {False: (4, 4), True: (16, 32)}
 _DEPTH = 16
 
 
+class CpuTiling(NamedTuple):
+    """A CPU's block of C, and how it reads its operands."""
+
+    rows: int
+    panels: int
+    depth: int
+    """The most steps along K that are summed at once."""
+    copies_a: bool
+    """Even where its rows could be read in place."""
+
+
 class Tiling(NamedTuple):
     rows: int
     columns: int

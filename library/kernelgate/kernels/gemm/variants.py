@@ -3,12 +3,14 @@
 import dataclasses
 from typing import NamedTuple
 
+from kernelgate.kernels.elements import COMPLEXES, dtype_name
 from kernelgate.kernels.gemm.launches import HEIGHTS, Blocks, Launches, plan_hopper, plan_launches
 from kernelgate.kernels.gemm.problem import Axis, Product
 from kernelgate.kernels.gemm.programs import BATCH_AXES
 from kernelgate.kernels.gemm.tiling import Tiling
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
-from kernelgate.planning.limits import checked_size
+from kernelgate.planning.limits import FLOATS, checked_size
+from kernelgate.planning.variants import Keying
 
 
 class Plan(NamedTuple):
@@ -21,7 +23,26 @@ class Plan(NamedTuple):
     """Whether a call with the same lists finds their table still on the device."""
 
 
-GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop", gives=Plan)
+def _key_values(product: Product) -> tuple[str | int, ...]:
+    product = product if product.is_listed else stacked(product)
+    a, b = product.a, product.b
+    layout = ("N" if a.runs_along_k else "T") + ("T" if b.runs_along_k else "N")
+    has_lines = all(1 in (each.across, each.along) for each in (a, b))
+    batch = "listed" if product.is_listed else "strided"
+    return dtype_name(a.dtype), layout if has_lines else "strided", batch, product.matrices, *product[:3]
+
+
+_KEYING = Keying(
+    {
+        "dtype": FLOATS + COMPLEXES,
+        "layout": ("NN", "NT", "TN", "TT", "strided"),
+        "batch": ("strided", "listed"),
+        **dict.fromkeys(("matrices", "m", "n", "k"), int),
+    },
+    _key_values,
+)
+
+GEMM: Operation[Product, DeviceTraits, Plan] = Operation("gemm", baseline="loop", gives=Plan, keying=_KEYING)
 
 
 @GEMM.variant
@@ -47,25 +68,25 @@ def strided(product: Product, device: DeviceTraits) -> Plan:
 @GEMM.variant
 def tile_16(product: Product, device: DeviceTraits) -> Plan:
     """`auto`, held to blocks of C that are 16 rows high."""
-    return _tiled(product, device, (16,))
+    return tiled(product, device, (16,))
 
 
 @GEMM.variant
 def tile_32(product: Product, device: DeviceTraits) -> Plan:
     """`auto`, held to blocks of C that are 32 rows high."""
-    return _tiled(product, device, (32,))
+    return tiled(product, device, (32,))
 
 
 @GEMM.variant
 def tile_64(product: Product, device: DeviceTraits) -> Plan:
     """`auto`, held to blocks of C that are 64 rows high."""
-    return _tiled(product, device, (64,))
+    return tiled(product, device, (64,))
 
 
 @GEMM.variant
 def tile_128(product: Product, device: DeviceTraits) -> Plan:
     """`auto`, held to blocks of C that are 128 rows high."""
-    return _tiled(product, device, (128,))
+    return tiled(product, device, (128,))
 
 
 @GEMM.variant
@@ -83,14 +104,14 @@ def ampere(product: Product, device: DeviceTraits) -> Plan:
 @GEMM.variant
 def hopper(product: Product, device: DeviceTraits) -> Plan:
     """The Hopper form, with its tensor copies and wgmma, even where it is slower."""
-    stacked = _stacked(product)
-    return Plan(plan_hopper(stacked, device), stacked.m)
+    product = stacked(product)
+    return Plan(plan_hopper(product, device), product.m)
 
 
 @GEMM.variant
 def auto(product: Product, device: DeviceTraits) -> Plan:
     """`offsets` for lists, with the table kept; else `strided`, with the matrices that share a B stacked."""
-    return _tiled(product, device, HEIGHTS)
+    return tiled(product, device, HEIGHTS)
 
 
 def gemm_tiling(
@@ -109,13 +130,20 @@ def gemm_tiling(
     """`auto`'s plan, with blocks of C of rows x columns. The keywords shape a GPU's groups."""
     given = Tiling(rows, columns, item_rows, item_columns, depth, slices, stages, parts)
     sizes = {name: checked_size(size, name) for name, size in given._asdict().items() if size is not None}
-    return _tiled(product, device, given._replace(**sizes))
+    return tiled(product, device, given._replace(**sizes))
 
 
-def _tiled(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
+def tuned_tiling(product: Product, device: DeviceTraits) -> Plan | None:
+    """For a layer. A tuning file may also name a user's kernel, which knows no bias and no activation."""
+    configuration = GEMM.tuned_configuration(product, device)
+    is_tiling = configuration is not None and configuration.variant in GEMM.families
+    return GEMM.tuned_plan(product, device) if is_tiling else None
+
+
+def tiled(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     if product.is_listed:
         return _by_table(product, device, blocks)._replace(keeps_table=True)
-    return _by_strides(_stacked(product), device, blocks)
+    return _by_strides(stacked(product), device, blocks)
 
 
 def _by_table(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
@@ -129,7 +157,7 @@ def _by_strides(product: Product, device: DeviceTraits, blocks: Blocks) -> Plan:
     return Plan(plan_launches(inner, device, blocks), product.m, looped=product.axes[BATCH_AXES:])
 
 
-def _stacked(product: Product) -> Product:
+def stacked(product: Product) -> Product:
     """Takes into the rows each axis along which B stays, and A and C carry on."""
     for axis in product.axes:
         m = product.m

@@ -1,11 +1,13 @@
 """The ways to run a multilayer perceptron. A plan lists the kernels that each layer asks the cache for."""
 
 import dataclasses
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kernelgate.kernels.brgemm.cache import Form, Request
-from kernelgate.kernels.elements import PACKET_BYTES, DType
+from kernelgate.kernels.elements import PACKET_BYTES, DType, dtype_name
+from kernelgate.kernels.gemm import variants as gemm
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
@@ -16,6 +18,8 @@ from kernelgate.kernels.mlp.problem import Chain, Network
 from kernelgate.kernels.mlp.relay import plan_relay
 from kernelgate.planning import DeviceTraits, Operation
 from kernelgate.planning.integers import round_up
+from kernelgate.planning.limits import SINGLES
+from kernelgate.planning.variants import Keying
 
 # The cache never evicts, so batches within an eighth of each other share their kernels.
 _BATCH_BITS = 4
@@ -28,7 +32,20 @@ class Step(NamedTuple):
 
 Plan = tuple[tuple[Step, ...], ...] | Chain
 
-MLP: Operation[Network, DeviceTraits, Plan] = Operation("mlp", baseline="unfused", gives=tuple)
+
+def _key_values(network: Network) -> tuple[str | int, ...]:
+    widths = network.widths
+    weights = sum(k * n for k, n in itertools.pairwise(widths))
+    return dtype_name(network.dtype), len(widths) - 1, widths[0], widths[-1], weights, network.batch
+
+
+_KEYING = Keying(
+    {"dtype": SINGLES, **dict.fromkeys(("layers", "inputs", "outputs", "weights", "batch"), int)}, _key_values
+)
+
+MLP: Operation[Network, DeviceTraits, Plan] = Operation(
+    "mlp", baseline="unfused", gives=tuple, keying=_KEYING
+)
 
 
 @MLP.variant
@@ -46,13 +63,13 @@ def unfused(network: Network, device: DeviceTraits) -> Plan:
                 Request(in_place._replace(activation=network.activation), updates, device), adds_bias=False
             )
 
-    return tuple(map(tuple, map(steps, _products(network, device), network.biased)))
+    return tuple(map(tuple, map(steps, products(network, device), network.biased)))
 
 
 @MLP.variant
 def fused(network: Network, device: DeviceTraits) -> Plan:
     """One kernel for each layer: the bias and the activation are applied before the sums are stored."""
-    return _fused(network, device, "auto")
+    return layer_by_layer(network, device, "auto", lambda layer: gemm.tuned_tiling(layer, device))
 
 
 @MLP.variant
@@ -70,26 +87,31 @@ def ampere(network: Network, device: DeviceTraits) -> Plan:
 @MLP.variant
 def hopper(network: Network, device: DeviceTraits) -> Plan:
     """`fused` with every layer in the Hopper form, even where that is slower."""
-    return _fused(network, device, "hopper")
+    return layer_by_layer(network, device, "hopper", lambda layer: None)
 
 
 @MLP.variant
 def auto(network: Network, device: DeviceTraits) -> Plan:
     """One launch for the whole network, where that pays; else `fused`."""
     if device.kind == "cpu":
-        return plan_cpu_chain(network, list(_products(network, device)), device) or fused(network, device)
+        return plan_cpu_chain(network, list(products(network, device)), device) or fused(network, device)
     return plan_relay(network, device) or plan_gpu_chain(network, device) or fused(network, device)
 
 
-def _fused(network: Network, device: DeviceTraits, form: Form) -> Plan:
+def layer_by_layer(
+    network: Network, device: DeviceTraits, form: Form, chosen: Callable[[Product], gemm.Plan | None]
+) -> Plan:
+    """`chosen` may give a layer's plan, in place of the one that the form would."""
     scalars = pack_scalars(1, 0, network.dtype)
-    return tuple(
-        (Step(Request(product._replace(activation=network.activation), scalars, device, form), has_bias),)
-        for product, has_bias in zip(_products(network, device), network.biased, strict=True)
-    )
+
+    def step(product: Product, has_bias: bool) -> tuple[Step]:
+        plan = chosen(layer := product._replace(activation=network.activation))
+        return (Step(Request(layer, scalars, device, form, plan.launches if plan else None), has_bias),)
+
+    return tuple(map(step, products(network, device), network.biased))
 
 
-def _products(network: Network, device: DeviceTraits) -> Iterator[Product]:
+def products(network: Network, device: DeviceTraits) -> Iterator[Product]:
     rows = round_up(network.batch, 1 << max(network.batch.bit_length() - _BATCH_BITS, 0))
     a_ld, dtype = network.x_ld, network.dtype
     for index in range(len(network.biased)):

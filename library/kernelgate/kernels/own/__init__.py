@@ -1,1 +1,1 @@
-"""Makes a plan of a kernel that a user writes."""
+"""What a user writes: a kernel for one of our operations, or an operation of their own."""

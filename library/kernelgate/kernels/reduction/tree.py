@@ -1,5 +1,7 @@
 """Shares a reduction out over all of a CPU's cores or a GPU's work-items."""
 
+from typing import NamedTuple
+
 from kernelgate.kernels.elements import PACKET_BYTES
 from kernelgate.kernels.reduction.layout import Layout
 from kernelgate.kernels.reduction.passes import CPU_COLUMNS, GPU_PACKETS_IN_FLIGHT, Work, split_into
@@ -30,41 +32,51 @@ _GPU_TRIPS_WITHOUT_SPLIT = 8
 _GPU_LONGEST_PIECE = 1 << 29
 
 
-def tree_work(layout: Layout, itemsize: int, device: DeviceTraits, *, may_split: bool) -> Work:
+class Shares(NamedTuple):
+    """How finely a reduction is shared out."""
+
+    task_elements: int = _CPU_TASK_ELEMENTS
+    groups_per_unit: int = _GPU_GROUPS_PER_UNIT
+    trips_without_split: int = _GPU_TRIPS_WITHOUT_SPLIT
+
+
+def tree_work(
+    layout: Layout, itemsize: int, device: DeviceTraits, shares: Shares, *, may_split: bool
+) -> Work:
     most_parts = max(layout.run.size * layout.runs // _MIN_PART_LENGTH, 1) if may_split else 1
     if device.kind == "gpu":
-        return _gpu_work(layout, itemsize, device, most_parts)
+        return _gpu_work(layout, itemsize, device, shares, most_parts)
     if layout.is_columnar and layout.kept[0].stride == 1:
-        return _cpu_columns(layout, most_parts)
-    return _cpu_rows(layout, most_parts)
+        return _cpu_columns(layout, shares, most_parts)
+    return _cpu_rows(layout, shares, most_parts)
 
 
-def _cpu_rows(layout: Layout, most_parts: int) -> Work:
+def _cpu_rows(layout: Layout, shares: Shares, most_parts: int) -> Work:
     count, step = layout.run.size * layout.runs, 4 * _CPU_VECTOR
     chain = layout.runs if layout.run.stride == 1 else count
-    parts = max(ceil_div(count, _CPU_TASK_ELEMENTS), ceil_div(chain, _CPU_CHAIN))
+    parts = max(ceil_div(count, shares.task_elements), ceil_div(chain, _CPU_CHAIN))
     split = split_into(layout, min(parts, most_parts), step)
-    block = max(_CPU_TASK_ELEMENTS // max(count // split.parts, step), 1)
+    block = max(shares.task_elements // max(count // split.parts, step), 1)
     return Work("cpu", "rows", ceil_div(layout.outputs, block) * split.parts, 1, split, block)
 
 
-def _cpu_columns(layout: Layout, most_parts: int) -> Work:
+def _cpu_columns(layout: Layout, shares: Shares, most_parts: int) -> Work:
     width, count = layout.kept[0].size, layout.run.size * layout.runs
     block = min(width, CPU_COLUMNS)
     fold = 1
     if layout.run.stride == width and width < _CPU_FOLDED_WIDTH // 4 and layout.run.size >= _CPU_FOLDED_WIDTH:
         fold = ceil_div(_CPU_FOLDED_WIDTH, width * _CPU_VECTOR) * _CPU_VECTOR
-    parts = max(ceil_div(count * block, _CPU_TASK_ELEMENTS), ceil_div(count // fold, _CPU_CHAIN))
+    parts = max(ceil_div(count * block, shares.task_elements), ceil_div(count // fold, _CPU_CHAIN))
     split = split_into(layout, min(parts, most_parts), fold)
     strips = layout.outputs // width * ceil_div(width, block)
     return Work("cpu", "columns", strips * split.parts, 1, split, block, fold)
 
 
-def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, most_parts: int) -> Work:
+def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, shares: Shares, most_parts: int) -> Work:
     group_size, length = device.group_size, layout.run.size
     packet = PACKET_BYTES // itemsize if layout.run.stride == 1 and not layout.is_columnar else 1
     per_trip = packet * GPU_PACKETS_IN_FLIGHT if packet > 1 else _GPU_ELEMENTS_IN_FLIGHT
-    full_device = device.compute_units * _GPU_GROUPS_PER_UNIT
+    full_device = device.compute_units * shares.groups_per_unit
     # Lanes beyond those that fill the device only add set-up and joining.
     useful_lanes = power_of_two_at_least(full_device * group_size // layout.outputs)
     run_lanes = min(power_of_two_at_least(ceil_div(length, per_trip)), useful_lanes)
@@ -79,7 +91,7 @@ def _gpu_work(layout: Layout, itemsize: int, device: DeviceTraits, most_parts: i
 
     blocks = ceil_div(layout.outputs, group_size // lanes)
     trips = ceil_div(layout.runs, lanes // run_lanes) * ceil_div(length, run_lanes * per_trip)
-    parts = min(full_device // blocks, trips, most_parts) if trips > _GPU_TRIPS_WITHOUT_SPLIT else 1
+    parts = min(full_device // blocks, trips, most_parts) if trips > shares.trips_without_split else 1
     if length > _GPU_LONGEST_PIECE:
         parts = max(parts, layout.runs * ceil_div(length, _GPU_LONGEST_PIECE))
     split = split_into(layout, parts, run_lanes * packet)

@@ -18,6 +18,7 @@ from kernelgate.harness.sources.base import (
     Side,
     Stretch,
     Subject,
+    Topic,
 )
 
 _EXIT_SECONDS = 3
@@ -154,6 +155,7 @@ class AsvLoader:
                 name=address.benchmark,
                 params=address.params,
                 places=address.places,
+                given=dict(each.instance.case.given),
                 is_counted=each.instance.case.problem in self._counted,
                 is_observed=self._is_observing,
             )
@@ -213,6 +215,10 @@ class _Loaded:
 
     def settle(self) -> None:
         self.ask("settle", START_SECONDS)
+
+    def describe(self, topic: Topic) -> Any:
+        grace = START_SECONDS if topic == "space" else 0
+        return self.ask("describe", grace, slot=self.slot, topic=topic)["description"]
 
     def observe(self, subject: Subject, **arguments: Any) -> Any:
         return self.ask("observe", slot=self.slot, subject=subject, arguments=arguments)["observation"]

@@ -62,7 +62,7 @@ class AsvSource:
         """It may read what an earlier benchmark wrote, or use something up in a loop."""
         if self._caches.follow_earlier(case):
             return True
-        if case.address.has_default_count and case.problem not in self._counted:
+        if case.address.has_default_count and not case.shares_process and case.problem not in self._counted:
             self._counted.add(case.problem)
             return True
         return False
@@ -139,7 +139,7 @@ def _cases(benchmark: Description, address: Address) -> Iterator[Case]:
         }
         yield Case(
             benchmark=name,
-            suite=benchmark["module"] or "__init__",
+            suite=extras.get("suite") or benchmark["module"] or "__init__",
             params=params,
             facts=CaseFacts.from_json(facts),
             about=About(extras.get("summary", ""), case.get("source", ""), extras.get("operation")),
@@ -151,6 +151,7 @@ def _cases(benchmark: Description, address: Address) -> Iterator[Case]:
             is_repeated=benchmark["is_repeated"],
             shares_process=bool(extras.get("shares_process")),
             is_uniform=bool(extras.get("uniform")),
+            is_described=bool(extras.get("describes")),
             least_rounds=benchmark["rounds"],
             position=(name, *(place or text for place, text in zip(places, texts, strict=True))),
             address=address._replace(params=texts, places=places),

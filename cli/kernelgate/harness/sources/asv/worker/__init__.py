@@ -99,6 +99,7 @@ class Requests:
         places: list[list[int] | None],
         is_counted: bool,
         is_observed: bool = False,
+        given: dict[str, str] | None = None,
     ) -> Message:
         benchmark = self._suite.find(name)
         index = 0
@@ -110,6 +111,9 @@ class Requests:
             else:
                 return _skipped(f"the suite has no parameter value {value}")
         benchmark.set_param_idx(index)
+        if given:
+            listed = zip(benchmark.param_names, benchmark._current_params)  # noqa: B905 - Python 3.8
+            benchmark._current_params = tuple(given.get(name, value) for name, value in listed)
         if benchmark.setup_cache_key is not None:
             benchmark.set_cache(pickle.loads(Path(self._folder, _CACHE_FILE).read_bytes()))
         coroutines.prepare_for(benchmark.func)
@@ -146,6 +150,14 @@ class Requests:
         if math.isnan(value):
             return _skipped("the benchmark returned NaN")
         return {"batches": [[1, value, 0, (), False, 0]], "core": None, "has_threads": False}
+
+    def describe(self, slot: int, topic: str) -> Message:
+        benchmark = self._benchmarks[slot]
+        suite = next(each for each in benchmark._attr_sources if hasattr(each, "kernelgate"))
+        try:
+            return {"description": suite.describe(*benchmark._current_params, topic)}
+        except NotImplementedError as error:
+            return _skipped(str(error))
 
     def observe(self, slot: int, subject: str, arguments: Message) -> Message:
         try:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import re
 import secrets
@@ -174,8 +175,9 @@ class _Planners(dict):  # type: ignore[type-arg]
     def __getitem__(self, variant: str) -> Any:
         planner = super().__getitem__(variant)
 
-        def noting(*given: Any) -> Any:
-            plan = planner(*given)
+        @functools.wraps(planner)
+        def noting(*given: Any, **values: Any) -> Any:
+            plan = planner(*given, **values)
             if len(self._made) < _MOST_PLANS:
                 self._made.append((self._operation, variant, given, plan))
             return plan

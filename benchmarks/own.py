@@ -1,0 +1,110 @@
+"""The operations that a user's plug-ins declare. Each is a suite of its own."""
+
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+from .peers import host, pytorch
+from .support import backends, case_files, listing
+from .support.backends import Backend, Call
+from .support.case_files import InputError
+from .support.own_workloads import OwnCase, OwnWorkload
+from .support.suite import Peer, Suite
+from .support.workloads import Workload
+
+_BACKENDS: Mapping[str, Any] = {"numpy": host.backend, "opencl": backends.opencl, "torch": pytorch.backend}
+
+
+class _OwnSuite(Suite):
+    declared: ClassVar[Any]
+    version = "1"
+
+    @classmethod
+    def workload(cls, case: OwnCase) -> Workload:
+        return OwnWorkload(case, seed=1)
+
+    @classmethod
+    def trials(cls, case: OwnCase) -> Iterator[Workload]:
+        yield OwnWorkload(case, seed=2, is_trial=True)
+
+    @classmethod
+    def variants(cls) -> list[str]:
+        *planned, auto = cls.declared.variants
+        functions = [name for name, each in cls.declared.functions.items() if not each.is_peer]
+        has_auto = planned or cls.declared.has_own_auto
+        return [*planned, *functions, *([auto, *listing.untuned(cls.operation)] if has_auto else [])]
+
+    @classmethod
+    def baseline(cls) -> str:
+        return cls.variants()[0]
+
+    @classmethod
+    def library_operations(cls) -> Mapping[str, Any]:
+        return {cls.operation: cls.declared}
+
+    @classmethod
+    def is_users(cls, variant: str) -> bool:
+        return True
+
+    @classmethod
+    def differs_in_launches(cls, variant: str) -> bool:
+        return variant not in cls.declared.functions
+
+    @classmethod
+    def backend_of(cls, variant: str, *, profiled: bool) -> Backend:
+        function = cls.declared.functions.get(variant)
+        backend: Backend = _BACKENDS[function.arrays if function else "opencl"](profiled=profiled)
+        return backend
+
+    @property
+    def kernelgate(self) -> dict[str, Any]:
+        return super().kernelgate | {
+            "suite": self.operation,
+            "summary": (inspect.getdoc(self.declared.measuring.reference) or "").partition("\n")[0],
+            "plugins": dict.fromkeys(self.params[1], listing.source_of(self.operation)),
+            "uniform": not self.declared.functions,
+        }
+
+    def device_seconds(self, case: str, variant: str) -> float:
+        function = self.declared.functions.get(variant)
+        if function and function.arrays == "opencl":
+            raise SkipNotImplemented("it gives no event that covers all of its kernels")
+        return super().device_seconds(case, variant)
+
+
+def _peer_call(name: str, workload: OwnWorkload, backend: Backend) -> Call:
+    return workload.library_call(backend, name)
+
+
+def _suite_for(operation: Any) -> type[Suite]:
+    name = operation.name
+    taken = {
+        each.stem for pattern in ("*.py", "cases/*.toml") for each in case_files.BUILT_IN.parent.glob(pattern)
+    }
+    if name in taken or name != name.casefold() or name.startswith("_") or not name.isidentifier():
+        raise InputError(f"an operation needs a lower-case name that no built-in suite has, not {name!r}")
+    fields = {
+        "operation": operation,
+        "sizes": tuple(operation.signature.sizes),
+        "dtypes": tuple(operation.dtypes),
+    }
+    case: Any = type(name, (OwnCase,), fields)
+    peers = {
+        peer: Peer(("cpu", "gpu"), _BACKENDS[function.arrays], functools.partial(_peer_call, peer))
+        for peer, function in operation.functions.items()
+        if function.is_peer
+    }
+    cases = case.load(name) if case_files.own_files() else case.declared()
+    if not (cases or case_files.own_files()):
+        raise InputError(f"{name} has no cases: list some in cases=, or give a cases file with --cases")
+    if not (operation.variants[:-1] or operation.has_own_auto or operation.functions.keys() - peers.keys()):
+        raise InputError(f"{name} has no variant: put @{name}.variant above a function")
+    attributes = {"declared": operation, "operation": name, "cases": cases, "peers": peers}
+    return type(name, (_OwnSuite,), {**attributes, "__module__": __name__})
+
+
+# Under other names than their own, which might be those of this module's imports.
+globals().update({f"suite_{name}": _suite_for(each) for name, each in listing.own_operations().items()})

@@ -1,0 +1,120 @@
+"""One case's inputs, and each variant's call once it has passed its checks."""
+
+import contextlib
+import functools
+import importlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyopencl as cl
+
+from kernelgate import planning
+
+from . import backends, guards, launch_log, listing, memory, vetting
+from .backends import Backend, Call
+from .workloads import Workload, WrongResultError
+
+if TYPE_CHECKING:
+    from .suite import Suite
+
+# More than race at once. A call may hold a result's memory, and a search tries hundreds.
+_CONFIGURATIONS_KEPT = 24
+
+
+class Checked(NamedTuple):
+    """A call that gives the right result."""
+
+    call: Call
+    backend: Backend
+    launches: str | None
+    """Equal for two calls that do the same work. None where that cannot be told."""
+
+
+class Contest:
+    """The variants of one case. A name such as `small@96x384` is the case `small` at other sizes."""
+
+    def __init__(self, suite: "type[Suite]", name: str) -> None:
+        self.suite = suite
+        if name in suite.cases:
+            self.case = suite.cases[name]
+        else:
+            original, _, sizes = name.rpartition("@")
+            self.case = suite.cases[original].resized(tuple(map(int, sizes.split("x"))))
+        self._calls: dict[tuple[str, Backend], Checked] = {}
+
+    @functools.cached_property
+    def workload(self) -> Workload:
+        backend = backends.opencl(profiled=False)
+        if (self.case.cpu if backend.is_cpu else self.case.gpu) == "never":
+            raise NotImplementedError("its size is for another kind of device")
+        memory.require_room(backend, self.case)
+        return self.suite.workload(self.case)
+
+    @property
+    def operation(self) -> Any:
+        """None if this version of the library lacks it."""
+        return self.suite.library_operations().get(self.suite.operation)
+
+    def checked(self, variant: str, *, profiled: bool) -> Checked:
+        backend = self.suite.backend_of(variant, profiled=profiled)
+        if (key := (variant, backend)) in self._calls:
+            self._calls[key] = self._calls.pop(key)
+            return self._calls[key]
+        with self.explaining(variant):
+            peer = self.suite.peers.get(variant)
+            call = peer.make_call(self.workload, backend) if peer else self._variant_call(variant, backend)
+            with guards.poisoned_pool(backend), launch_log.logged(backend) as log:
+                self.workload.verify(backend, call)
+        is_told = self.suite.differs_in_launches(variant) and not peer
+        self._calls[key] = Checked(call, backend, log.digest() if is_told else None)
+        for old in [each for each in self._calls if "(" in each[0]][:-_CONFIGURATIONS_KEPT]:
+            del self._calls[old]
+        return self._calls[key]
+
+    @contextlib.contextmanager
+    def explaining(self, variant: str) -> Iterator[None]:
+        """Turns what a variant cannot run into a skip, and finds a plug-in's mistake its file and line."""
+        try:
+            yield
+        except planning.UnsupportedError as error:
+            raise NotImplementedError(str(error)) from error
+        except (MemoryError, cl.MemoryError) as error:
+            if not self.case.use:
+                raise  # The built-in cases fit, so a change has made this need more.
+            raise NotImplementedError("too large for the memory that is free") from error
+        except (NotImplementedError, WrongResultError, vetting.CompileError):
+            raise
+        except Exception as error:
+            if not listing.has_loaded_plugins():
+                raise
+            raise self.mistake(error, variant) from error
+
+    def mistake(self, error: Exception, variant: str) -> Exception:
+        name = variant.partition("(")[0]
+        planner = self.operation.planner(name) if name in self.operation.variants else None
+        mistake: Exception = importlib.import_module("kernelgate.planning.plugins").mistake(error, planner)
+        return mistake
+
+    @functools.cached_property
+    def _trials(self) -> list[Workload]:
+        return list(self.suite.trials(self.case))
+
+    def _variant_call(self, variant: str, backend: Backend) -> Call:
+        is_configuration = "(" in variant
+        if is_users := self.suite.is_users(variant.partition("(")[0]):
+            listing.load_plugins()
+        if not (is_users or is_configuration or self._is_in_library(variant)):
+            raise NotImplementedError(f"this version of the library has no variant {variant!r}")
+        workload = self.workload
+        for trial in self._trials if is_users or is_configuration else ():
+            trusted = "untuned" if getattr(self.operation, "keying", None) else "auto"
+            vetting.vet(trial, backend, variant, trusted)
+        return workload.library_call(backend, variant)  # type: ignore[arg-type]
+
+    def _is_in_library(self, variant: str) -> bool:
+        if variant == "untuned":
+            return bool(getattr(self.operation, "keying", None))
+        return self.operation is not None and variant in self.operation.variants
+
+
+contest_of = functools.lru_cache(maxsize=1)(Contest)

@@ -1,0 +1,257 @@
+"""An operation that a user declares: its reference, its cases, its variants, and its public call."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from kernelgate.kernels.elements import DType, dtype_name
+from kernelgate.kernels.own import launches
+from kernelgate.kernels.own.launches import Extent, OwnLaunch
+from kernelgate.kernels.own.signatures import DTYPES, Problem, Signature
+from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
+from kernelgate.planning.limits import checked_size
+from kernelgate.planning.parameters import space_of
+from kernelgate.planning.plugins import DECLARED
+from kernelgate.planning.variants import Keying
+from kernelgate.runtime import arrays
+from kernelgate.runtime.calls import Prepared, run_call
+from kernelgate.runtime.launcher import Launcher
+
+Plan = tuple[OwnLaunch, ...]
+Count = Callable[[Problem], int]
+
+ARRAY_KINDS = ("numpy", "opencl", "torch")
+
+
+class Function(NamedTuple):
+    """A variant or a peer that is called as it is, on arrays of its own kind."""
+
+    call: Callable[..., Any]
+    arrays: str
+    is_peer: bool
+
+
+class Measuring(NamedTuple):
+    """What the suite needs to check and to rate an operation's variants."""
+
+    reference: Callable[..., Any]
+    cases: Sequence[tuple[int, ...]]
+    inputs: Callable[[Problem, np.random.Generator], Sequence[Any]] | None
+    tolerance: Mapping[str, float]
+    """By dtype, where it is not the default."""
+    flops: Count | None
+    bytes: Count | None
+
+
+class OwnOperation(Operation[Problem, DeviceTraits, Plan]):
+    """A user's operation. Calling it runs a variant on pyopencl arrays."""
+
+    def __init__(
+        self,
+        signature: str,
+        dtypes: Sequence[str],
+        derived: Mapping[str, Count],
+        files: Sequence[Path],
+        measuring: Measuring,
+    ) -> None:
+        reference = measuring.reference
+        self.signature = Signature.parse(signature, list(inspect.signature(reference).parameters))
+        self.dtypes, self.measuring, self._derived, self._files = dtypes, measuring, derived, files
+        self.functions: dict[str, Function] = {}
+        self.has_own_auto = False
+        sizes = self.signature.sizes
+        keying = Keying(
+            {"dtype": dtypes, **dict.fromkeys(sizes, int)},
+            lambda problem: (dtype_name(problem.dtype), *(getattr(problem, name) for name in sizes)),
+        )
+        super().__init__(reference.__name__, baseline="auto", keying=keying)
+        self.__doc__ = reference.__doc__
+        self._planners["auto"] = self._first_that_runs
+        for dim in self.signature.result.dims:
+            if isinstance(dim, str) and dim not in (*sizes, *derived):
+                raise ValueError(
+                    f"no input has the size {dim!r}: use {', '.join(sizes)}, or add it to derived="
+                )
+        for case in measuring.cases:
+            if len(case) != len(sizes):
+                raise ValueError(f"each case must be ({', '.join(sizes)}), not {case}")
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """Those that give plans, and `auto` last."""
+        return tuple(sorted(self._planners, key="auto".__eq__))
+
+    def variant(self, planner: Any = None, *, name: str | None = None, arrays: str | None = None) -> Any:
+        """Decorator: declares a variant that gives launches, or with `arrays` a plain function."""
+        if planner is None:
+            return functools.partial(self.variant, name=name, arrays=arrays)
+        if arrays is not None:
+            return self._add_function(planner, name, arrays, is_peer=False)
+        is_auto = (name or getattr(planner, "__name__", None)) == "auto"
+        if is_auto and not self.has_own_auto:
+            del self._planners["auto"]
+            self.has_own_auto = True
+        super().variant(planner, name=name)
+        self.baseline = self.variants[0]
+        return planner
+
+    def peer(self, function: Any = None, *, name: str | None = None, arrays: str = "numpy") -> Any:
+        """Decorator: declares another library's way, which `kernelgate peers` measures."""
+        if function is None:
+            return functools.partial(self.peer, name=name, arrays=arrays)
+        return self._add_function(function, name, arrays, is_peer=True)
+
+    def launch(
+        self,
+        kernel: str,
+        *,
+        groups: Extent,
+        group_size: Extent = 1,
+        defines: Mapping[str, object] | None = None,
+        scalars: Sequence[Any] = (),
+        scratch_bytes: int = 0,
+    ) -> OwnLaunch:
+        """What a variant returns, alone or in a list."""
+        count = len(self.signature.inputs) + 1
+        return launches.own_launch(
+            self._source, count, kernel, groups, group_size, defines or {}, scalars, scratch_bytes
+        )
+
+    def problem(self, dtype: DType, sizes: Mapping[str, int]) -> Problem:
+        given = Problem(dtype, sizes)
+        derived = {name: checked_size(size(given), name) for name, size in self._derived.items()}
+        return Problem(dtype, {**sizes, **derived})
+
+    def plan(self, variant: str, problem: Problem, device: DeviceTraits) -> Plan:
+        if isinstance(variant, str) and variant in self.functions:
+            raise ValueError(f"{variant} is a plain function, and has no plan: call it directly")
+        given: Any = super().plan(variant, problem, device)
+        plan = (given,) if isinstance(given, OwnLaunch) else given
+        if not (
+            isinstance(plan, tuple | list) and plan and all(isinstance(each, OwnLaunch) for each in plan)
+        ):
+            raise TypeError(
+                f"variant {variant!r} must return {self.name}.launch(...), or a list, not {given!r}"
+            )
+        launches.require_fit(plan, device)
+        return tuple(plan)
+
+    def __call__(
+        self,
+        *inputs: Array,
+        out: Array | None = None,
+        variant: str = "auto",
+        wait_for: Sequence[cl.Event] | None = None,
+    ) -> Array:
+        if len(inputs) != len(names := self.signature.inputs):
+            raise TypeError(f"{self.name} takes {', '.join(names)}, not {len(inputs)} arrays")
+        launcher = arrays.launcher_of(inputs[0], next(iter(names)))
+        return run_call(launcher, _prepare, inputs, out, (self, variant), wait_for)[0]
+
+    @functools.cached_property
+    def _source(self) -> str:
+        for path in self._files:
+            if not path.is_file():
+                there = ", ".join(sorted(each.name for each in path.parent.glob("*.cl"))) or "no .cl file"
+                raise FileNotFoundError(f"there is no {path}: set source=; its folder has {there}")
+        return "\n".join(f'#line 1 "{each.name}"\n{each.read_text("utf-8-sig")}' for each in self._files)
+
+    def _first_that_runs(self, problem: Problem, device: DeviceTraits) -> Plan:
+        """The first variant that can run the problem."""
+        reasons = []
+        for name in self.variants[:-1]:
+            try:
+                return self.plan(name, problem, device)
+            except UnsupportedError as error:
+                reasons.append(f"{name}: {error}")
+        raise UnsupportedError(
+            "; ".join([f"no variant of {self.name} gives launches for {problem}", *reasons])
+        )
+
+    def _taken_names(self) -> list[str]:
+        return [*super()._taken_names(), *self.functions]
+
+    def _add_function(self, function: Any, name: str | None, arrays: str, *, is_peer: bool) -> Any:
+        if arrays not in ARRAY_KINDS:
+            raise ValueError(f"arrays must be one of {', '.join(ARRAY_KINDS)}, not {arrays!r}")
+        name = self._free_name(function, name)
+        if space_of(function).choices:
+            raise ValueError(
+                f"only a variant that gives launches is tunable: declare {name} once for each value"
+            )
+        self.functions[name] = Function(function, arrays, is_peer)
+        return function
+
+
+def own_operation(
+    signature: str,
+    *,
+    cases: Sequence[Sequence[int] | int] = (),
+    dtypes: Sequence[str] = ("float32",),
+    inputs: Callable[[Problem, np.random.Generator], Sequence[Any]] | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
+    flops: Count | None = None,
+    bytes: Count | None = None,
+    derived: Mapping[str, Count] | None = None,
+    source: str | Sequence[str] | None = None,
+) -> Callable[[Callable[..., Any]], OwnOperation]:
+    """Decorator: makes an operation of its numpy reference, whose name and parameters it takes."""
+    names = [dtypes] if isinstance(dtypes, str) else list(dtypes)
+    if not names or not all(isinstance(name, str) and name in DTYPES for name in names):
+        raise ValueError(f"dtypes must be one or more of {', '.join(DTYPES)}, as texts, not {dtypes!r}")
+    for name, function in {"inputs": inputs, "flops": flops, "bytes": bytes, **(derived or {})}.items():
+        if function is not None and not callable(function):
+            raise TypeError(f"{name} must be a function of the problem, not {function!r}")
+    if not isinstance(cases, list | tuple):
+        raise TypeError(f"cases must be a list such as [(128, 4096)], not {cases!r}")
+    listed = [case if isinstance(case, list | tuple) else (case,) for case in cases]
+    shapes = [tuple(checked_size(size, "each size of a case") for size in case) for case in listed]
+    tolerances = _checked_tolerances(tolerance, names)
+
+    def declare(reference: Callable[..., Any]) -> OwnOperation:
+        file = Path(inspect.getfile(reference)).absolute()
+        given = [source] if isinstance(source, str) else source or [f"{file.stem}.cl"]
+        measuring = Measuring(reference, shapes, inputs, tolerances, flops, bytes)
+        operation = OwnOperation(
+            signature, names, derived or {}, [file.parent / each for each in given], measuring
+        )
+        DECLARED.append(operation)
+        return operation
+
+    return declare
+
+
+def _checked_tolerances(given: float | Mapping[str, float] | None, dtypes: Sequence[str]) -> dict[str, float]:
+    tolerances = (
+        {} if given is None else dict(given) if isinstance(given, Mapping) else dict.fromkeys(dtypes, given)
+    )
+    for dtype, tolerance in tolerances.items():
+        if dtype not in dtypes:
+            raise ValueError(f"tolerance names the dtype {dtype!r}: use {', '.join(dtypes)}")
+        if not (isinstance(tolerance, int | float) and 0 <= tolerance < 0.5):
+            raise ValueError(f"a tolerance must be a number from 0 to below 0.5, not {tolerance!r}")
+    return tolerances
+
+
+def _prepare(
+    launcher: Launcher, inputs: tuple[Array, ...], out: Array | None, operation: OwnOperation, variant: str
+) -> Prepared:
+    signature = operation.signature
+    named = [*zip(signature.inputs, inputs, strict=True), *([] if out is None else [("out", out)])]
+    for name, array in named:
+        if arrays.element_offset(array, name, launcher) or not array.flags.c_contiguous:
+            raise ValueError(f"{name} must be C-contiguous, and start where its buffer does: pass a copy")
+    problem = operation.problem(signature.dtype_of(inputs, operation.dtypes), signature.sizes_of(inputs))
+    layout = arrays.dense_layout(signature.result.shape(problem), signature.result.dtype(problem))
+    arrays.result_start(launcher, layout, out, inputs)
+    if not layout.size:
+        return Prepared(None, layout)
+    plan = operation.plan(variant, problem, launcher.traits)
+    launches.check_kernels(launcher, plan, [*signature.inputs, "the result"])
+    return Prepared(functools.partial(launches.enqueue, plan), layout)
