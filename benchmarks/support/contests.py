@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -106,10 +107,20 @@ class Contest:
         if not (is_users or is_configuration or self._is_in_library(variant)):
             raise NotImplementedError(f"this version of the library has no variant {variant!r}")
         workload = self.workload
-        for trial in self._trials if is_users or is_configuration else ():
-            trusted = "untuned" if getattr(self.operation, "keying", None) else "auto"
-            vetting.vet(trial, backend, variant, trusted)
+        if is_users or is_configuration:
+            self._vet(variant, backend)
         return workload.library_call(backend, variant)  # type: ignore[arg-type]
+
+    def _vet(self, variant: str, backend: Backend) -> None:
+        """A search does so only once for all its processes."""
+        digest = hashlib.sha256(repr((self.suite.operation, self.case, variant)).encode()).hexdigest()
+        if (passed := listing.SCRATCH and listing.SCRATCH / digest) and passed.exists():
+            return
+        trusted = "untuned" if getattr(self.operation, "keying", None) else "auto"
+        for trial in self._trials:
+            vetting.vet(trial, backend, variant, trusted)
+        if passed:
+            passed.touch()
 
     def _is_in_library(self, variant: str) -> bool:
         if variant == "untuned":

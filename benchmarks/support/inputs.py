@@ -48,7 +48,7 @@ def sampled_rows(count: int, wanted: int = 16) -> NDArray[np.intp]:
 
 
 def cached(key: object, generate: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    folder = listing.INPUTS_FOLDER or platformdirs.user_cache_path("kernelgate", ensure_exists=True)
+    folder = listing.SCRATCH or platformdirs.user_cache_path("kernelgate", ensure_exists=True)
     # numpy may change what a seed gives between versions.
     path = folder / f"{hashlib.sha256(repr((key, np.__version__)).encode()).hexdigest()[:24]}.npy"
     if not path.exists():

@@ -18,15 +18,15 @@ _LISTING = json.loads(os.environ.get("KERNELGATE_LISTING") or _COMMITTED.read_te
 PEER_DEVICE_KIND: str | None = _LISTING.get("peers")
 """Set when the peers of that kind of device are to be measured too."""
 
-INPUTS_FOLDER = Path(_LISTING["inputs"]) if "inputs" in _LISTING else None
-"""Takes the place of the user's cache, for shapes that no later run will have."""
+SCRATCH = Path(_LISTING["scratch"]) if _LISTING.get("scratch") else None
+"""A search's own folder. It takes the place of the user's cache, for shapes that no later run will have."""
 
 # Set when the plug-ins are those of a revision, which alone can say what they hold.
 _TREE = os.environ.get("KERNELGATE_TREE") if _LISTING.get("in_tree") else None
 
 
 def variants(operation: str) -> list[str]:
-    if _LISTING.get("only_plugins") and not plugged_in(operation):
+    if _TREE or _LISTING.get("only_plugins") and not plugged_in(operation):
         return []
     return [*_LISTING["operations"][operation]["variants"], *untuned(operation)]
 
@@ -59,7 +59,10 @@ def own_operations() -> dict[str, Any]:
     if not (_TREE or any(declared for *_, declared in _LISTING.get("plugins", ()))):
         return {}
     load_plugins()
-    return dict(importlib.import_module("kernelgate.planning.plugins").declared_operations())
+    declared = dict(importlib.import_module("kernelgate.planning.plugins").declared_operations())
+    if not declared:
+        raise LookupError("the plug-ins declare no operation: add one with own_operation")
+    return declared
 
 
 def source_of(operation: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The further checks of a user's variant, or of a configuration that a search tries. No test has seen them."""
+"""The further checks of what no test has seen: a user's variant, or a configuration that a search tries."""
 
 import re
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import typer
 
 from kernelgate.analysis.rules import Patterns
-from kernelgate.cli import options
+from kernelgate.cli import options, tunings
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
 from kernelgate.cli.terminal import SUMMARY_COLUMNS, progress, say
 from kernelgate.forest import FOREST
@@ -33,7 +33,7 @@ from kernelgate.planning import Operation
 from kernelgate.planning.plugins import PluginError, declared_operations, load_plugins
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
-from kernelgate.runtime.traits import has_wgmma
+from kernelgate.runtime.traits import has_wgmma, tuning_name
 from kernelgate.store import selection
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -62,7 +62,9 @@ def choose_device(text: str | None) -> ChosenDevice:
         devices.prepare_compiler(device)
     details = describe_device(device)
     described = Described(str(details.pop("name")), details)
-    return ChosenDevice(devices.ranked_devices().index(device), described, has_wgmma(device))
+    return ChosenDevice(
+        devices.ranked_devices().index(device), described, has_wgmma(device), tuning_name(device)
+    )
 
 
 def add_plugins(files: Sequence[Path]) -> dict[str, Any]:
@@ -109,12 +111,18 @@ def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
     }
 
 
-def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], *, with_peers: bool = False) -> Side:
-    """With no device, the suites can be listed but not measured."""
-    peers = device.form if device and with_peers else None
-    environment = {
-        "KERNELGATE_LISTING": json.dumps({**add_plugins(plugins), **library_listing(device), "peers": peers})
-    }
+def built_in_side(
+    device: ChosenDevice | None,
+    plugins: Sequence[Path],
+    *,
+    with_peers: bool = False,
+    scratch: str | None = None,
+) -> Side:
+    """With no device, the suites can be listed but not measured. `scratch` is a search's own folder."""
+    listing = {**add_plugins(plugins), **library_listing(device), "scratch": scratch}
+    listing["peers"] = device.form if device and with_peers else None
+    listing["tuned"] = tunings.apply(device, all_operations()) if device else []
+    environment = {"KERNELGATE_LISTING": json.dumps(listing)}
     if device:
         environment["KERNELGATE_DEVICE"] = str(device.number)
     return Side(provenance.benchmarks_folder(), tuple(environment.items()))

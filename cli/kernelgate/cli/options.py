@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from kernelgate.analysis.rules import fraction
-from kernelgate.cli import own_cases
+from kernelgate.cli import own_cases, tunings
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.store import location, shards
 from kernelgate.store.errors import StoreError
@@ -31,7 +31,7 @@ def label(text: str | None) -> str | None:
     return text
 
 
-def _writable(path: Path | None) -> Path | None:
+def writable(path: Path | None) -> Path | None:
     """Checked before the work, so that a long run does not end without its report."""
     if path is None:
         return None
@@ -168,6 +168,15 @@ Plugins = Annotated[
         help="A Python file that adds variants of your own. May be repeated.",
     ),
 ]
+ProjectPlugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE",
+        help="A file of the project that declares an operation, to measure in place of an asv suite. "
+        "Each revision runs its own copy. May be repeated.",
+    ),
+]
 MachineFilter = Annotated[str | None, typer.Option(metavar="NAME", help="Use only this machine's runs.")]
 DeviceFilter = Annotated[
     str | None,
@@ -212,19 +221,19 @@ Machine = Annotated[
 ]
 Json = Annotated[
     Path | None,
-    typer.Option("--json", metavar="FILE", callback=_writable, help="Write the report to this file as JSON."),
+    typer.Option("--json", metavar="FILE", callback=writable, help="Write the report to this file as JSON."),
 ]
 Markdown = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", callback=_writable, help="Write the report to this file as Markdown, for a review."
+        metavar="FILE", callback=writable, help="Write the report to this file as Markdown, for a review."
     ),
 ]
 Html = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        callback=_writable,
+        callback=writable,
         help="Write the report to this file as one HTML page, which needs no server and no network.",
     ),
 ]
@@ -270,5 +279,14 @@ Accept = Annotated[
         parser=_regex,
         metavar="REGEX",
         help="Let the matching cases be slower or skipped without failing the gate. May be repeated.",
+    ),
+]
+Tuning = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="KERNELGATE_TUNING",
+        metavar="FILE",
+        callback=tunings.hand_to_workers,
+        help="The tuning file that `auto` follows.",
     ),
 ]

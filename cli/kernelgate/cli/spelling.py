@@ -12,6 +12,8 @@ def suite_flags(setup: Setup) -> list[str]:
     """Those that say which suite runs, and where."""
     return flags(
         ("config", setup.config),
+        *(("plugin", each) for each in setup.plugins),
+        ("tuning", setup.tuning),
         ("repo", setup.repo),
         ("environment", setup.environment),
         ("device", setup.device),

@@ -21,6 +21,9 @@ class Setup:
     bench: Patterns = ()
     variants: Sequence[str] = ()
     cases: Sequence[Path] = ()
+    plugins: Sequence[Path] = ()
+    """Files of the project that declare operations. They take the place of a configuration."""
+    tuning: Path | None = None
     device: str | None = None
     project: str | None = None
     machine: str | None = None

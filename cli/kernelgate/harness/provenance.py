@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelgate.harness.builds.repository import git_or_nothing
-from kernelgate.store.records import Described
+from kernelgate.planning import tuning
+from kernelgate.store.records import TUNING, Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
 _RECORDED_PACKAGES = (
@@ -31,6 +32,7 @@ class ChosenDevice(NamedTuple):
     number: int
     described: Described
     has_wgmma: bool
+    tuning_name: str = ""
 
     @property
     def form(self) -> str:
@@ -85,7 +87,16 @@ def this_environment() -> Described:
         for package in list(metadata.distributions(name=name))[:1]
     }
     details = {"python": platform.python_version(), "os": platform.platform(), **versions}
+    details |= tuning_details(os.environ.get(tuning.VARIABLE))
     return Described("py" + ".".join(platform.python_version_tuple()[:2]), details)
+
+
+def tuning_details(path: str | None) -> dict[str, str]:
+    """What an environment's details say of the tuning file that is in force."""
+    try:
+        return {TUNING: tuning.read_tuning(Path(path)).label} if path else {}
+    except tuning.TuningError:
+        return {TUNING: "damaged"}  # Every case of `auto` then fails, with the reason.
 
 
 def _checkout() -> Path | None:

@@ -40,6 +40,9 @@ NOT_REACHED = "the run ended before its turn"
 IDENTICAL = "it runs the same on both sides"
 """The reason of a skipped measurement that a gate had no need of."""
 
+TUNING = "tuning file"
+"""Among an environment's details: the name and the digest of the file that `auto` followed."""
+
 SAME_AS = "same plan as "
 """Starts the reason of a measurement that holds another variant's samples, and ends with that one's name."""
 
@@ -168,6 +171,10 @@ class Run:
         """The device's runtime and its version; empty for a run that has no device."""
         details = self.device.details if self.device else {}
         return f"{details.get('runtime')} {details.get('driver')}" if details else ""
+
+    @property
+    def tuning(self) -> str | None:
+        return self.environment.details.get(TUNING)
 
     @property
     def cache_bytes(self) -> int:

@@ -149,6 +149,8 @@ def describe_run(run: Run) -> str:
     if run.dirty:
         commit += " with uncommitted edits"
     parts = [f"{run.tier} run {run.uid[:8]} of {commit}", f"{run.started_at:%Y-%m-%d %H:%M} UTC"]
+    if run.tuning:
+        parts.append(f"tuned by {run.tuning}")
     if run.finished_at is None:
         parts.append("unfinished")
     if run.shard:

@@ -76,12 +76,12 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
 
 
 def declared_operations() -> dict[str, Operation[Any, Any, Any]]:
-    """A file may run twice, as a plug-in and as another's import. Its later operation then has more variants."""
+    """A file may run twice, as a plug-in and as another's import. The later operation has all variants."""
     return {each.name: each for each in DECLARED}
 
 
 def mistake(error: Exception, planner: Callable[..., Any] | None) -> PluginError:
-    """For an error that a plug-in's variant caused. Where none of its lines raised that, it is the planner's."""
+    """For an error in a plug-in's variant. If none of its lines raised that, the planner is blamed."""
     return PluginError(explained(error, FOLDERS, getattr(planner, "__code__", None)))
 
 

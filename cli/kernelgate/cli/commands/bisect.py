@@ -32,6 +32,8 @@ def bisect(
     bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
+    plugins: options.ProjectPlugins = None,
+    tuning: options.Tuning = None,
     device: options.Device = None,
     config: options.Config = None,
     environment: options.Environment = None,
@@ -59,6 +61,8 @@ def bisect(
         device=device,
         project=project,
         cases=cases or (),
+        plugins=plugins or (),
+        tuning=tuning,
     )
     raise typer.Exit(
         bisect_and_report(

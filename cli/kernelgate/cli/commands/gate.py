@@ -42,6 +42,8 @@ def gate(
     bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
+    plugins: options.ProjectPlugins = None,
+    tuning: options.Tuning = None,
     device: options.Device = None,
     suite: Annotated[
         SuiteOwner,
@@ -85,5 +87,7 @@ def gate(
         project=project,
         machine=machine,
         cases=cases or (),
+        plugins=plugins or (),
+        tuning=tuning,
     )
     raise typer.Exit(gate_and_report(request, db, ReportFiles(json_file, markdown, html)))

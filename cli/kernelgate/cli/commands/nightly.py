@@ -30,6 +30,8 @@ def nightly(
     bench: options.Benches = None,
     variant: options.Variants = None,
     cases: options.Cases = None,
+    plugins: options.ProjectPlugins = None,
+    tuning: options.Tuning = None,
     device: options.Device = None,
     config: options.Config = None,
     environment: options.Environment = None,
@@ -57,6 +59,8 @@ def nightly(
         machine=machine,
         shard=options.shard_of(shard),
         cases=cases or (),
+        plugins=plugins or (),
+        tuning=tuning,
     )
     plan = NightPlan(branch, since, budget, retry_failed)
     raise typer.Exit(run_night(setup, plan, db, ReportFiles(json_file, markdown, html)))

@@ -10,6 +10,7 @@ def peers(
     variant: options.Variants = None,
     cases: options.Cases = None,
     plugins: options.Plugins = None,
+    tuning: options.Tuning = None,
     device: options.Device = None,
     rounds: options.Rounds = None,
     timeout: options.Timeout = None,

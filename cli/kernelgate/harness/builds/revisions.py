@@ -11,8 +11,9 @@ from typing import Literal
 from kernelgate.harness.builds.cache import cache_folder
 from kernelgate.harness.builds.repository import Repository, git_or_nothing
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.host import Setup
 from kernelgate.harness.sources.base import Project
-from kernelgate.harness.sources.registry import open_project
+from kernelgate.harness.sources.registry import project_of
 
 Kind = Literal["revision", "folder", "interpreter"]
 
@@ -46,27 +47,27 @@ class Revisions:
 def resolve(
     base: str,
     head: str | None,
-    config: Path | None,
-    repo: Path | None,
+    setup: Setup,
     scratch: Path,
     outputs: Sequence[Path],
 ) -> Revisions:
     """Revisions are checked out under `scratch`. `outputs` are files that do not count as edits."""
+    repo = setup.repo
     kinds = {_kind(name, repo or Path.cwd()) for name in (base, head) if name is not None}
     if kinds == {"folder"}:
-        return _folders(Path(base), head, config, repo)
+        return _folders(Path(base), head, setup)
     if kinds == {"interpreter"}:
+        if setup.plugins:
+            raise HarnessError("--plugin needs two revisions or two folders, which hold the file")
         if head is None:
             raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
-        return Revisions(
-            "interpreter", _interpreter(base), _interpreter(head), open_project(config, Path.cwd())
-        )
+        return Revisions("interpreter", _interpreter(base), _interpreter(head), project_of(setup, Path.cwd()))
     if len(kinds) > 1:
         raise HarnessError(
             f"only one of {base!r} and {head!r} is a{' folder' if 'folder' in kinds else 'n interpreter'}: "
             "give two revisions, two folders or two interpreters"
         )
-    return _commits(base, head, open_project(config, Path.cwd()), repo, scratch, outputs)
+    return _commits(base, head, project_of(setup, Path.cwd()), repo, scratch, outputs)
 
 
 def _kind(name: str, repo: Path) -> Kind:
@@ -95,9 +96,9 @@ def _interpreter(name: str) -> Revision:
     return Revision(str(python.absolute()))  # Resolving its link would leave the virtual environment.
 
 
-def _folders(base: Path, head: str | None, config: Path | None, repo: Path | None) -> Revisions:
-    project = open_project(config, *([Path(head)] if head else []), Path.cwd())
-    trees = base.resolve(), Path(head or repo or project.folder / project.repo).resolve()
+def _folders(base: Path, head: str | None, setup: Setup) -> Revisions:
+    project = project_of(setup, *([Path(head)] if head else []), Path.cwd())
+    trees = base.resolve(), Path(head or setup.repo or project.folder / project.repo).resolve()
     if not trees[1].is_dir():
         raise HarnessError(f"{base} is a folder: give the head's folder too")
     first, second = (Revision(str(tree), tree) for tree in trees)

@@ -17,7 +17,7 @@ from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.settings import settings_near
 from kernelgate.harness.sources.base import Discovery, Project
-from kernelgate.harness.sources.registry import open_project
+from kernelgate.harness.sources.registry import project_of
 from kernelgate.store.records import Commit, Coverage, Described, Run, RunKind
 
 
@@ -108,7 +108,7 @@ class BuildSession:
 
 def open_sessions(setup: Setup, host: Host) -> list[BuildSession]:
     """One for each environment of the matrix that the options choose."""
-    project = open_project(setup.config, Path.cwd())
+    project = project_of(setup, Path.cwd())
     project.require_benchmarks()
     names = sides.choose_environments(project.environment_names(), setup.environment)
     return [BuildSession(setup, host, project, name) for name in names]

@@ -14,8 +14,9 @@ from kernelgate.harness.builds.configuration import Configuration
 from kernelgate.harness.builds.revisions import Revision, Revisions, is_environment
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
-from kernelgate.harness.provenance import ChosenDevice
+from kernelgate.harness.provenance import ChosenDevice, tuning_details
 from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Side
+from kernelgate.planning import tuning
 from kernelgate.store.records import Described
 
 
@@ -215,6 +216,7 @@ def _stand_in(
             # Compiled files that only one folder holds would make its imports faster.
             "PYTHONPYCACHEPREFIX": str(compiled),
             "PYTHONDONTWRITEBYTECODE": None,
+            **project.variables_in(revision.tree),
         }
     side = Side(project.benchmarks, tuple(variables.items()), python)
     prepared = _inspected(
@@ -244,8 +246,9 @@ def _inspected(name: str, side: Side, tree: Path | None, environment_name: Calla
         raise HarnessError(
             f"{side.python} cannot run benchmarks ({reply['reason']}): use Python 3.8 or newer"
         )
+    tuning_file = {**os.environ, **variables}.get(tuning.VARIABLE)
     described = Described(
         environment_name(f"py{reply['python'].rpartition('.')[0]}"),
-        {**reply["packages"], "python": reply["python"]},
+        {**reply["packages"], "python": reply["python"], **tuning_details(tuning_file)},
     )
     return Prepared(side, described, tree)

@@ -10,9 +10,6 @@ from dataclasses import dataclass, field
 from kernelgate.harness.measure.interference import cost, cost_the_same, lumps
 from kernelgate.harness.sources.base import Batch, Demands, Instance
 
-# After a pause, a queue takes a while to fill again, and the scheduler some milliseconds to give each thread
-# a core. Python's threads hand over the interpreter's lock every 5 ms.
-_BACKGROUND_TURN_SECONDS = 0.04
 # A short call between long setups is the last to get its code back into the CPU's caches after a pause.
 _SETUP_TURN_SECONDS, _TIMED_SHARE = 0.016, 0.1
 # Sides make the same calls, so a turn that suits the faster may be long for the slower.
@@ -56,6 +53,9 @@ class Effort:
     most_turns: int
     round_seconds: float = 0
     """Past `least_turns`, a case's turns end after this long, or once its ratio is precise."""
+    background_turn_seconds: float = 0.04
+    """For a case with threads or children. After a pause, a queue takes a while to fill again, and the
+    scheduler some milliseconds to give each thread a core. Python hands over its lock every 5 ms."""
     groups_a_round: int = 6
     """The groups that share one start of the workers. More save time, but a Ctrl-C loses more."""
     settles: bool = False
@@ -196,7 +196,7 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
         return Schedule(warm_up, 0, min(counted) - warm_up, 1, 1)
     slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
     affordable = math.ceil(effort.lump_seconds / slowest)
-    seconds = max(effort.turn_seconds, *map(_least_turn_seconds, profiles))
+    seconds = max(effort.turn_seconds, *(_least_turn_seconds(each, effort) for each in profiles))
     for_fastest = max(round(seconds / fastest), _FAR_CALLS if slowest > _FAR_FACTOR * fastest else 0)
     calls = max(math.ceil(seconds / slowest), min(for_fastest, int(_LONGEST_TURN_SECONDS / slowest)))
     turns = min(max(int(_LONG_ROUND_SECONDS / (slowest * (calls + 1))), 1), effort.least_turns)
@@ -217,8 +217,8 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
     return Schedule(warm_up, lead_in, calls, turns, most_turns, period)
 
 
-def _least_turn_seconds(profile: Profile) -> float:
-    background = _BACKGROUND_TURN_SECONDS if profile.has_background else 0
+def _least_turn_seconds(profile: Profile, effort: Effort) -> float:
+    background = effort.background_turn_seconds if profile.has_background else 0
     setups = _SETUP_TURN_SECONDS if profile.is_mostly_setup else 0
     return max(background, setups, profile.least_turn_seconds, profile.demands.turn_seconds)
 

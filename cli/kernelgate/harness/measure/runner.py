@@ -4,7 +4,7 @@ import math
 import random
 import re
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -73,7 +73,7 @@ class Runner:
 
     def play_round(
         self, groups: Sequence[Group], names: Collection[str] | None = None, budget: float = math.inf
-    ) -> Iterator[Group]:
+    ) -> Generator[Group, None, None]:
         """Adds a round to each group's cases, or to the named ones, until the budget is spent.
 
         It yields each group as its round ends, and starts the workers once for them all.

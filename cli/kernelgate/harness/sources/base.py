@@ -76,6 +76,8 @@ class Case:
     """What its source needs to load it."""
     given: Mapping[str, str] = field(default_factory=dict)
     """Values that take the place of those at its address. The suite takes them, but does not list them."""
+    timeout: float | None = None
+    """In place of the benchmark's own."""
 
     def with_params(self, **given: str) -> "Case":
         return replace(self, params={**self.params, **given}, given={**self.given, **given})
@@ -295,6 +297,10 @@ class Project(Protocol):
 
     def variable_sets(self) -> dict[str, dict[str, str]]:
         """The environments' variables, for sides that are not built. A name holds the values that vary."""
+        ...
+
+    def variables_in(self, tree: Path) -> Mapping[str, str | None]:
+        """What a side needs besides, to run a source folder that is not built."""
         ...
 
     def unmeasured(self, *, is_built: bool) -> list[str]:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.host import Setup
+from kernelgate.harness.sources.asv.plugin_project import PluginProject
 from kernelgate.harness.sources.asv.source import AsvSource
 from kernelgate.harness.sources.base import BenchmarkSource, Project
 
@@ -30,6 +32,15 @@ def built_in_source(timeout: float | None = None) -> BenchmarkSource:
 
 def find_config(*folders: Path) -> Path | None:
     return next((path for folder in folders for name in _PROJECTS if (path := folder / name).is_file()), None)
+
+
+def project_of(setup: Setup, *folders: Path) -> Project:
+    """The one that the options name, or else the first that is configured in the folders."""
+    if not setup.plugins:
+        return open_project(setup.config, *folders)
+    if setup.config:
+        raise HarnessError("--plugin measures your own operations, and --config an asv suite: give only one")
+    return PluginProject.around(setup.repo or folders[0], setup.plugins, setup.tuning)
 
 
 def open_project(config: Path | None, *folders: Path) -> Project:

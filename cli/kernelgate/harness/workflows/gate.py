@@ -131,9 +131,7 @@ class _Gate:
     def __init__(self, request: GateRequest, host: Host, scratch: Path) -> None:
         self._request, self._host, self._scratch, self._started = request, host, scratch, provenance.now()
         self._device = host.choose_device(request.device) if request.device else None
-        self._revisions = revisions.resolve(
-            request.base, request.head, request.config, request.repo, scratch, request.outputs
-        )
+        self._revisions = revisions.resolve(request.base, request.head, request, scratch, request.outputs)
         self.configuration = configure(self._revisions, base_suite=request.base_suite)
         project, rules = self.configuration.project, self.configuration.settings.rules
         is_built = self._revisions.kind == "revision"

@@ -159,7 +159,7 @@ class AsvLoader:
                 is_counted=each.instance.case.problem in self._counted,
                 is_observed=self._is_observing,
             )
-        replies = [each.worker.receive(each.instance.case.address.timeout) for each in wave]
+        replies = [each.worker.receive(_timeout(each.instance)) for each in wave]
         for each, reply in zip(wave, replies, strict=True):
             if reply["status"] == "ok":
                 each.demands, loaded[each.instance] = Demands(**reply["demands"]), each
@@ -190,7 +190,7 @@ class _Loaded:
     def ask(self, do: str, grace: float = 0, **arguments: Any) -> Reply:
         self.loader.give_way_to(self.worker)
         self.worker.send(do, **arguments)
-        return _checked(self.instance, self.worker.receive(self.instance.case.address.timeout, grace))
+        return _checked(self.instance, self.worker.receive(_timeout(self.instance), grace))
 
     def run(
         self, counts: Sequence[int], core: int | None, expected_seconds: float, limit: float | None = None
@@ -231,7 +231,11 @@ def _ask_all(
     for instance, worker in asked.items():
         worker.send(do, **arguments(instance))
     for instance, worker in asked.items():
-        _checked(instance, worker.receive(max(START_SECONDS, instance.case.address.timeout)))
+        _checked(instance, worker.receive(max(START_SECONDS, _timeout(instance))))
+
+
+def _timeout(instance: Instance) -> float:
+    return float(instance.case.timeout or instance.case.address.timeout)
 
 
 def _checked(instance: Instance, reply: Reply) -> Reply:

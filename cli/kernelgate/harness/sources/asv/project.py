@@ -132,6 +132,9 @@ class AsvProject:
             for each in sets
         }
 
+    def variables_in(self, tree: Path) -> dict[str, str | None]:
+        return {}
+
     def unmeasured(self, *, is_built: bool) -> list[str]:
         matrix = self._matrix()
         if is_built:

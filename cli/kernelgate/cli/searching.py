@@ -1,0 +1,169 @@
+"""Runs a search for the command line: its cases, its tuning file, its report and its exit code."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelgate.analysis.rules import Patterns
+from kernelgate.analysis.searches import CaseSearch, case_searches
+from kernelgate.cli import measuring
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
+from kernelgate.cli.hosting import Terminal
+from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.terminal import say
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.provenance import ChosenDevice
+from kernelgate.harness.selection import Selection
+from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
+from kernelgate.harness.sources.registry import built_in_source
+from kernelgate.harness.tuning.rulebook import Rulebook
+from kernelgate.harness.tuning.track import Track
+from kernelgate.harness.workflows.run import finish, list_cases
+from kernelgate.harness.workflows.tune import SECONDS_A_CASE, Search, Tuned
+from kernelgate.history.trials import earlier_trials, search_trials
+from kernelgate.planning import tuning
+from kernelgate.reports.document import Name, Text, few_names
+from kernelgate.reports.searches import SearchReport, search_blocks, search_json
+from kernelgate.store.database import Database
+from kernelgate.store.errors import StoreError
+from kernelgate.store.queries import list_runs
+from kernelgate.store.records import RunKind
+from kernelgate.store.selection import describe_device
+from kernelgate.store.writing import Writer
+from kernelgate.wording import count
+
+_EXIT_FAILED, _EXIT_UNFINISHED = 1, 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneRequest:
+    """The options of `tune`."""
+
+    output: Path
+    bench: Patterns
+    plugins: Sequence[Path]
+    budget: float | None
+    started: float
+    """When the budget began, by the monotonic clock."""
+    device: str | None
+    timeout: float | None
+    labels: measuring.Labels
+
+
+def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
+    os.environ.pop(tuning.VARIABLE, None)  # A search starts from the built-in choice.
+    device = measuring.choose_device(request.device)
+    rulebook = Rulebook(device.tuning_name, _rules_of(request.output, device))
+    with (
+        tempfile.TemporaryDirectory(prefix="kernelgate-") as scratch,
+        closing(built_in_source()) as source,
+        reporting(HarnessError, StoreError),
+    ):
+        side = measuring.built_in_side(device, request.plugins, scratch=scratch)
+        cases = _cases(request, source, side, device)
+        budget = request.budget or SECONDS_A_CASE * len(cases)
+        run = measuring.new_run(RunKind.TUNE, device, request.labels, quick=False)
+        interrupt_on_signals()
+        with Database(db, writable=True) as database:
+            earlier = earlier_trials(database, list_runs(database), run)
+            Writer(database).save(run)
+            say(f"Tuning {count(len(cases), 'case')} for at most {budget:g} s on {describe_device(run)}")
+            written: list[tuning.Tuning] = []
+
+            def write(found: tuning.Tuning) -> None:
+                _write(request.output, found)
+                written.append(found)
+
+            with Terminal().progress() as advance:
+
+                def on_step(name: str) -> None:
+                    advance((time.monotonic() - request.started) / budget, name)
+
+                with closing(Track(source, side, Writer(database), run, on_step)) as track:
+                    search = Search(track, rulebook, earlier, Path(scratch), request.timeout, write)
+                    try:
+                        search.run(cases, request.started + budget)
+                        run = finish(database, run)
+                    except KeyboardInterrupt:
+                        pass
+            found = case_searches(search_trials(database, list_runs(database), run))
+    left = _unconfirmed(cases, found, search.tuned)
+    report = SearchReport(run, found, list(_notes(search.tuned, left)))
+    files.publish(search_json(report), list(search_blocks(report)))
+    if written:
+        say(f"Wrote {request.output}. To use it, set {tuning.VARIABLE} to its path, or pass --tuning.")
+    say(f"The trials are stored in {database}, as run {run.uid[:8]}.")
+    if run.finished_at is None:
+        say("Interrupted. The same command goes on from these trials.")
+        return EXIT_INTERRUPTED
+    if any(each.status == "failed" for each in search.tuned.dropped_out):
+        return _EXIT_FAILED
+    return _EXIT_UNFINISHED if left or not written else 0
+
+
+def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: ChosenDevice) -> list[Case]:
+    """Each one's `auto`, under a version that also changes with the plug-ins of its operation."""
+    operations, listed = measuring.all_operations(), list_cases(source, side)
+    tunable = [name for name, each in operations.items() if each.keying]
+    timed = [case for case in listed if case.metric == "time" and case.about.operation in tunable]
+    timed = [case for case in timed if case.suite == case.about.operation]
+    if not (autos := [case for case in timed if case.variant == "auto"]):
+        raise CommandError(
+            f"none of these cases can be tuned: give cases of {', '.join(tunable)}, "
+            "whose variants must give launches"
+        )
+    selection = Selection(
+        bench=request.bench, tier=None if request.bench else "quick", device_kind=device.form
+    )
+
+    def versioned(case: Case) -> Case:
+        versions = {each.version for each in timed if each.problem == case.problem}
+        return replace(case, version=" ".join(sorted(versions)))
+
+    return list(map(versioned, selection.choose(autos)))
+
+
+def _rules_of(path: Path, device: ChosenDevice) -> Sequence[tuning.Rule]:
+    if not path.is_file() or not path.stat().st_size:
+        return []
+    try:
+        found = tuning.read_tuning(path)
+    except tuning.TuningError as error:
+        raise CommandError(f"{error}; mend that file, or give --output another") from error
+    if found.device != device.tuning_name:
+        raise CommandError(f"{path} was tuned on {found.device}: give this device a file of its own")
+    return found.rules
+
+
+def _write(path: Path, found: tuning.Tuning) -> None:
+    """In one step, so that neither a Ctrl-C nor a program that reads it meets half a file."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        draft.write_text(found.text(), encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise CommandError(f"cannot write {path} ({error.strerror}): run again with another file") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tuned) -> list[str]:
+    names = [(case.suite, case.params["case"]) for case in cases]
+    done = {(each.suite, each.case) for each in found if each.chosen}
+    done |= {(each.instance.case.suite, each.instance.case.params["case"]) for each in tuned.dropped_out}
+    return [" ".join(name) for name in names if name not in done]
+
+
+def _notes(tuned: Tuned, left: Sequence[str]) -> Iterator[Text]:
+    if left:
+        yield ["Not tuned yet: ", *few_names(left), ". Run again to go on, or give a larger --budget."]
+    for error in tuned.dropped_out:
+        case = error.instance.case
+        yield [Name(f"{case.suite} {case.params['case']}"), f" {error.status}: ", Name(error.reason)]
+    for rule in tuned.withdrawn:
+        yield ["Left out of the file, since it did harm on a held-out shape: ", Name(str(rule))]

@@ -1,0 +1,106 @@
+"""A project whose benchmarks are the operations that its plug-in files declare. Nothing of it is built."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from kernelgate.harness import provenance
+from kernelgate.harness.builds.repository import git_or_nothing
+from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.sources.asv.source import AsvSource
+from kernelgate.harness.sources.base import Build, Side
+from kernelgate.planning import tuning
+from kernelgate.store.database import Database
+from kernelgate.store.records import Run
+
+
+class PluginProject:
+    """Each revision's own plug-ins, run by kernelgate's suites on this interpreter."""
+
+    repo, repo_subdir = ".", ""
+    commit_url: str | None = None
+    branches = ("origin/HEAD", "main", "master", "HEAD")
+    outputs = ()
+
+    def __init__(self, folder: Path, plugins: Sequence[Path], tuning_file: Path | None) -> None:
+        """The paths are within the folder."""
+        self.folder, self._plugins, self._tuning_file = folder, plugins, tuning_file
+        self.name, self.benchmarks = plugins[0].stem, provenance.benchmarks_folder()
+        self.config_path = folder / plugins[0].parent / "--plugin"
+        """No such file exists. It stands for the project in the cache, and says where its settings are."""
+
+    @classmethod
+    def around(cls, start: Path, plugins: Sequence[Path], tuning_file: Path | None) -> Self:
+        """`start` is a side's folder, or lies in the repository. A tuning file there is each side's own."""
+        is_side = start != Path.cwd()
+        top = "" if is_side else git_or_nothing(start, "rev-parse", "--show-toplevel")
+        folder = Path(top or start).resolve()
+
+        def within(path: Path) -> Path | None:
+            places = (each.parent.resolve() / each.name for each in (path, start / path) if each.is_file())
+            return next((each.relative_to(folder) for each in places if each.is_relative_to(folder)), None)
+
+        for path in plugins:
+            if not within(path):
+                raise HarnessError(f"--plugin {path} is no file in {folder}: name one that the project holds")
+        own_tuning = tuning_file and within(tuning_file)
+        if own_tuning and git_or_nothing(folder, "check-ignore", "--", str(own_tuning)):
+            own_tuning = None
+        return cls(folder, list(filter(None, map(within, plugins))), own_tuning)
+
+    def at(self, path: Path, shown_as: str) -> Self:
+        return self
+
+    def require_benchmarks(self) -> None:
+        """They are kernelgate's own."""
+
+    def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
+        return ()
+
+    def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
+        return ()
+
+    def source(self) -> AsvSource:
+        return AsvSource()
+
+    def environment_names(self) -> list[str]:
+        return [provenance.this_environment().name]
+
+    def variable_sets(self) -> dict[str, dict[str, str]]:
+        return {"": {}}
+
+    def variables_in(self, tree: Path) -> dict[str, str | None]:
+        listing = json.loads((self.benchmarks / "variants.json").read_text(encoding="utf-8"))
+        listing |= {"in_tree": True, "plugin_files": list(map(str, self._plugins))}
+        variables: dict[str, str | None] = {
+            "KERNELGATE_LISTING": json.dumps(listing),
+            "KERNELGATE_TREE": str(tree),
+        }
+        if self._tuning_file:
+            variables[tuning.VARIABLE] = str(own) if (own := tree / self._tuning_file).is_file() else None
+        return variables
+
+    def unmeasured(self, *, is_built: bool) -> list[str]:
+        return []
+
+    def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
+        """A copy of the tree, which outlasts the checkout."""
+        shutil.rmtree(folder := home / "tree", ignore_errors=True)
+        try:
+            shutil.copytree(tree, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        except OSError as error:
+            raise BuildError(f"cannot copy the revision: {error}") from error
+        roots = os.pathsep.join(
+            filter(None, (str(folder), str(folder / "src"), os.environ.get("PYTHONPATH")))
+        )
+        return Build(
+            Side(self.benchmarks, (("PYTHONPATH", roots), *self.variables_in(folder).items())), folder, ()
+        )
+
+    def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:
+        """It has no result files of its own."""
+        return iter(())

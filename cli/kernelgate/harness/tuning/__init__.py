@@ -1,0 +1,1 @@
+"""The parts of `kernelgate tune`: what to try, the races, and the rules that come of them."""

@@ -1,0 +1,53 @@
+"""Builds a tuning file's rules from the results of a search, on top of those that the file had."""
+
+import math
+from collections.abc import Sequence
+
+from kernelgate.harness.tuning.neighbours import STEPS
+from kernelgate.planning.parameters import Configuration
+from kernelgate.planning.tuning import Key, Rule, Tuning
+from kernelgate.planning.variants import UNTUNED
+
+
+class Rulebook:
+    """The rules so far. One for a tuned shape comes before any for a range of shapes."""
+
+    def __init__(self, device: str, rules: Sequence[Rule]) -> None:
+        self._device, self._rules = device, list(rules)
+
+    def settle(self, operation: str, key: Key, configuration: str, remark: str) -> None:
+        """What a shape was tuned to. That ends the earlier rules that cover it."""
+        self._rules = [each for each in self._rules if not (each.operation == operation and each.covers(key))]
+        self._rules.insert(0, _spanning(operation, [key], configuration, remark))
+
+    def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> Rule | None:
+        """To all shapes between the keys, unless they are of different kinds."""
+        if len({tuple(each for each in key.values() if isinstance(each, str)) for key in keys}) > 1:
+            return None
+        self._rules.append(rule := _spanning(operation, keys, configuration, remark))
+        return rule
+
+    def withdraw(self, rule: Rule) -> None:
+        self._rules.remove(rule)
+
+    @property
+    def configurations(self) -> list[str]:
+        return [
+            name for name in dict.fromkeys(str(each.configuration) for each in self._rules) if name != UNTUNED
+        ]
+
+    def tuning(self, path: str = "") -> Tuning:
+        """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
+        return Tuning(
+            self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)), path
+        )
+
+
+def _spanning(operation: str, keys: Sequence[Key], configuration: str, remark: str) -> Rule:
+    conditions: dict[str, str | range] = {}
+    for name, first in keys[0].items():
+        sizes = [int(key[name]) for key in keys if not isinstance(first, str)]
+        conditions[name] = (
+            range(min(sizes), max(sizes) + 1, math.gcd(STEPS[-1], *sizes)) if sizes else str(first)
+        )
+    return Rule(operation, conditions, Configuration.parse(configuration), remark)

@@ -1,0 +1,52 @@
+"""A case to tune, with what its suite says there is to search."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kernelgate.harness.sources.base import Case, Instance, Loader, Side
+from kernelgate.harness.tuning.optimiser import Choices
+from kernelgate.planning.tuning import Key
+from kernelgate.planning.variants import UNTUNED
+
+# A configuration hangs once it takes this many times as long to start as the built-in choice did.
+_PATIENCE, _LEAST_TIMEOUT = 4, 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One case of a search."""
+
+    case: Case
+    """That of `auto`."""
+    key: Key
+    sizes: Sequence[int]
+    """Those in which a call that is much like it may differ."""
+    choices: Choices
+    candidates: Sequence[str]
+    """The configurations. No two give the same plan, and none gives the built-in choice's."""
+    starts: Sequence[str]
+    faults: Mapping[str, str]
+    """The error of each configuration that cannot be planned."""
+    untuned: str | None
+    """The configuration that gives the built-in choice's plan, if any does."""
+
+    @property
+    def name(self) -> tuple[str, str]:
+        return self.case.suite, self.case.params["case"]
+
+    @property
+    def operation(self) -> str:
+        return self.case.about.operation or ""
+
+    def instance(self, configuration: str, side: Side, sizes: Sequence[int] = ()) -> Instance:
+        resized = {"case": f"{self.name[1]}@{'x'.join(map(str, sizes))}"} if sizes else {}
+        return Instance(self.case.with_params(variant=configuration, **resized), side)
+
+
+def describe(case: Case, side: Side, loader: Loader, timeout: float | None) -> Subject:
+    """Raises DropoutError if the built-in choice cannot run the case."""
+    started, instance = time.monotonic(), Instance(case.with_params(variant=UNTUNED), side)
+    with loader.load([instance]) as loaded:
+        timeout = timeout or round(max(_PATIENCE * (time.monotonic() - started), _LEAST_TIMEOUT))
+        return Subject(replace(case, timeout=timeout), **loaded[instance].describe("space"))

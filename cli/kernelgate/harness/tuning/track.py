@@ -1,0 +1,113 @@
+"""Races configurations against each other, and stores every trial."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from kernelgate.analysis import racing
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.measure.protocol import Effort, Profile
+from kernelgate.harness.measure.runner import Runner
+from kernelgate.harness.sources.base import BenchmarkSource, Loader, Side
+from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.store.records import NOT_REACHED, Measurement, Run
+from kernelgate.store.trials import Stage, Trial
+from kernelgate.store.writing import Writer
+
+# A heat's candidates share one process, which is never paused, so its threads need no long turns.
+_HEAT = Effort(
+    turn_seconds=0.003,
+    background_turn_seconds=0.006,
+    least_turns=3,
+    most_turns=3,
+    pilot_seconds=0,
+    least_horizon=0.01,
+    spare_seconds=0,
+    lump_seconds=0.01,
+    checks_pauses=False,
+)
+_FRESH = replace(
+    _HEAT, turn_seconds=0.004, least_turns=10, most_turns=10, least_horizon=0.03, lump_seconds=0.1
+)
+
+
+class Track:
+    """Where a search measures. Heats share one process, and each fresh round has a new one."""
+
+    def __init__(
+        self,
+        source: BenchmarkSource,
+        side: Side,
+        writer: Writer,
+        run: Run,
+        on_step: Callable[[str], None],
+    ) -> None:
+        self.side, self.rng = side, random.Random(run.seed)
+        self._source, self._writer, self._run, self._on_step = source, writer, run, on_step
+        self._numbers = itertools.count(1)
+        self._profiles: dict[tuple[str, ...], Profile] = {}
+        self.loader: Loader = source.loader(self.rng.getrandbits(32))
+        self.trials: list[Trial] = []
+
+    def close(self) -> None:
+        self.loader.close()
+
+    def group(
+        self, subject: Subject, names: Iterable[str], sizes: Sequence[int] = (), side: Side | None = None
+    ) -> Group:
+        return Group(subject.instance(name, side or self.side, sizes) for name in dict.fromkeys(names))
+
+    def race(self, group: Group, rounds: int, deadline: float, *, drops: bool = True) -> None:
+        """Plays that many rounds, or at least one. The surely slower sit the rest out."""
+        runner = Runner(self._source, _HEAT, [group], self.rng.getrandbits(32))
+        keys = {each: (each.case.suite, each.case.name) for each in group.outcomes}
+        group.profiles = {each: self._profiles[key] for each, key in keys.items() if key in self._profiles}
+        racing_on = {each.case.name for each in group.live}
+        for _ in range(rounds):
+            runner.play(group, racing_on, self.loader)
+            times = {each.case.name: group.outcomes[each].rounds for each in group.live}
+            times = {name: own for name, own in times.items() if name in racing_on}
+            racing_on = times.keys() - (racing.surely_slower(times) if times and drops else set())
+            self._on_step(_label(group))
+            if len(racing_on) < 2 or time.monotonic() > deadline:
+                break
+        self._profiles |= {keys[each]: profile for each, profile in group.profiles.items()}
+
+    def play_fresh(
+        self, groups: Callable[[int], Collection[Group]], least: int, deadline: float, last_moment: float
+    ) -> None:
+        """Adds rounds to the groups that the function gives for each count of rounds played.
+
+        After `least` rounds, it starts none that would pass the deadline. Before, none past `last_moment`.
+        """
+        self.loader.close()  # Its threads and its memory would be in the way.
+        runner, seconds = Runner(self._source, _FRESH, list(groups(0)), self.rng.getrandbits(32)), 0.0
+        for played in itertools.count():
+            started, playing = time.monotonic(), [each for each in groups(played) if each.live]
+            # The first round has the pilots too.
+            expected = seconds / 2 if played == 1 else seconds
+            if not playing or started + expected > (last_moment if played < least else deadline):
+                return
+            with closing(runner.play_round(playing)) as ended:
+                for group in ended:
+                    self._on_step(_label(group))
+            seconds = time.monotonic() - started
+
+    def store(self, subject: Subject, stage: Stage, measurements: Iterable[Measurement]) -> list[Trial]:
+        """Leaves out those that an interruption kept from a first round."""
+        number, count = next(self._numbers), len(subject.candidates) + len(subject.faults)
+        trials = [Trial.of(each, stage, number, count) for each in measurements if each.reason != NOT_REACHED]
+        self._writer.save(self._run, [each.measurement for each in trials])
+        self.trials += trials
+        return trials
+
+
+def by_configuration(group: Group) -> Mapping[str, Measurement]:
+    return {each.params["variant"]: each for each in group.measurements()}
+
+
+def _label(group: Group) -> str:
+    return f"{group.case.suite} {group.case.params['case']}"

@@ -1,0 +1,160 @@
+"""A search from end to end: heats, finals, probes and held-out shapes, for a few cases at a time."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kernelgate.analysis.estimates import Finding
+from kernelgate.analysis.samples import samples_of
+from kernelgate.analysis.searches import CaseSearch, geomean_ratio
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.sources.base import Case, DropoutError
+from kernelgate.harness.tuning import neighbours
+from kernelgate.harness.tuning.finals import Result, play_finals
+from kernelgate.harness.tuning.heats import Heats
+from kernelgate.harness.tuning.rulebook import Rulebook
+from kernelgate.harness.tuning.subjects import Subject, describe
+from kernelgate.harness.tuning.track import Track, by_configuration
+from kernelgate.planning import tuning
+from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.trials import Stage, Trial
+from kernelgate.wording import one_line
+
+SECONDS_A_CASE = 60
+"""The default budget."""
+
+LEAST_SECONDS_A_CASE = 15
+
+# These share each start of a worker. A Ctrl-C costs at most their finals.
+_CASES_AT_ONCE = 4
+# The shares of their time by which the heats, the finals and the probes end.
+_HEATS_END, _FINALS_END, _PROBES_END = 0.55, 0.78, 0.88
+_HELD_OUT_ROUNDS, _MOST_HELD_OUT_ROUNDS, _HELD_OUT_RIVALS = 3, 8, 3
+
+
+@dataclass
+class Tuned:
+    """What a search leaves besides its trials and its rules."""
+
+    dropped_out: list[DropoutError] = field(default_factory=list)
+    """The cases that the built-in choice fails or skips."""
+    withdrawn: list[tuning.Rule] = field(default_factory=list)
+    """The rules that were surely slower on a held-out shape."""
+
+
+class Search:
+    """One `kernelgate tune`. It hands over the tuning each time that has changed."""
+
+    def __init__(
+        self,
+        track: Track,
+        rulebook: Rulebook,
+        earlier: Sequence[Trial],
+        scratch: Path,
+        timeout: float | None,
+        on_change: Callable[[tuning.Tuning], None],
+    ) -> None:
+        self._track, self._rulebook, self._scratch, self._timeout = track, rulebook, scratch, timeout
+        self._earlier, self._on_change = earlier, on_change
+        self.tuned = Tuned()
+
+    def run(self, cases: Sequence[Case], deadline: float) -> None:
+        """Those with the fewest finals come first, so that a short budget reaches others next time."""
+        waiting = sorted(cases, key=lambda case: sum(each.is_chosen for each in self._earlier_of(case)))
+        while waiting and (left := deadline - time.monotonic()) > 0:
+            affordable = min(int(left / LEAST_SECONDS_A_CASE), len(waiting))
+            if not affordable and len(waiting) < len(cases):
+                return
+            count = min(max(affordable, 1), _CASES_AT_ONCE)
+            self._tune(waiting[:count], left * count / max(affordable, 1))
+            del waiting[:count]
+
+    def _tune(self, cases: Sequence[Case], seconds: float) -> None:
+        started = time.monotonic()
+        heats_end, finals_end, probes_end, end = (
+            started + share * seconds for share in (_HEATS_END, _FINALS_END, _PROBES_END, 1)
+        )
+        searches = dict(self._heats(cases, heats_end))
+        results = play_finals(self._track, searches, self._rulebook.configurations, finals_end, end)
+        for subject, result in results.items():
+            gain = f": {result.speedup.ratio:.3f}x" if result.speedup else ""
+            remark = one_line(f"{subject.name[1]}{gain}")
+            self._rulebook.settle(subject.operation, subject.key, result.configuration, remark)
+        if results:
+            self._on_change(self._rulebook.tuning())
+            wins = {subject: result for subject, result in results.items() if result.speedup}
+            self._extend(wins, probes_end)
+            self._hold_out(wins, end)
+
+    def _heats(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Subject, CaseSearch]]:
+        hints = self._rulebook.configurations
+        for at, case in enumerate(cases):
+            now = time.monotonic()
+            try:
+                subject = describe(case, self._track.side, self._track.loader, self._timeout)
+            except DropoutError as error:
+                self._track.loader.close()
+                self.tuned.dropped_out.append(error)
+                continue
+            heats = Heats(self._track, subject, self._earlier_of(case), hints)
+            heats.run(now + (deadline - now) / (len(cases) - at))
+            hints = [*list((found := heats.found).costs)[:2], *hints]
+            yield subject, found
+
+    def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
+        """Every case gets its first rule before any gets its second."""
+        wanted = [
+            (at, subject, result, sets)
+            for subject, result in wins.items()
+            for at, sets in enumerate(neighbours.probe_sets(subject.sizes, self._track.rng))
+        ]
+        for _, subject, (name, speedup, _), sets in sorted(wanted, key=lambda each: each[0]):
+            own = speedup.ratio if speedup else 1
+            found = (neighbours.probe(self._track, subject, name, own, shapes, deadline) for shapes in sets)
+            if keys := next(filter(None, found), None):
+                remark = one_line(f"near {subject.name[1]}")
+                self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
+
+    def _hold_out(self, wins: Mapping[Subject, Result], deadline: float) -> None:
+        """Measures the real `auto`, under the file as it stands."""
+        track, draft = self._track, self._scratch / "draft"
+        draft.write_text((drafted := self._rulebook.tuning()).text(), encoding="utf-8")
+        side = replace(track.side, environment=(*track.side.environment, (tuning.VARIABLE, str(draft))))
+        groups: dict[Group, Subject] = {}
+        for subject, result in wins.items():
+            probed = (each.sizes for each in track.trials if each.case == subject.name and each.sizes)
+            seen = {tuple(map(int, sizes.split("x"))) for sizes in probed}
+            rivals = list(dict.fromkeys([result.configuration, *result.finalists]))[:_HELD_OUT_RIVALS]
+            for sizes in neighbours.held_out_sizes(subject.sizes, seen, track.rng):
+                groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, side)] = subject
+        track.play_fresh(
+            lambda rounds: groups if rounds < _MOST_HELD_OUT_ROUNDS else (),
+            _HELD_OUT_ROUNDS,
+            deadline,
+            deadline,
+        )
+        for group, subject in groups.items():
+            if group.rounds >= _HELD_OUT_ROUNDS or not group.rounds or _does_harm(group):
+                track.store(subject, Stage.HELD_OUT, group.measurements())
+            if _does_harm(group):
+                self._withdraw(drafted, subject)
+        self._on_change(self._rulebook.tuning())
+
+    def _withdraw(self, drafted: tuning.Tuning, subject: Subject) -> None:
+        for rule in drafted.rules:
+            is_own = rule.operation == subject.operation and rule.covers(subject.key) and not rule.is_exact
+            if is_own and rule not in self.tuned.withdrawn:
+                self._rulebook.withdraw(rule)
+                self.tuned.withdrawn.append(rule)
+
+    def _earlier_of(self, case: Case) -> list[Trial]:
+        own = (case.suite, case.params["case"]), case.version
+        return [each for each in self._earlier if (each.case, each.measurement.version) == own]
+
+
+def _does_harm(group: Group) -> bool:
+    measured = by_configuration(group)
+    if len(samples := samples_of({name: measured[name] for name in ("auto", UNTUNED)})) < 2:
+        return measured["auto"].status == "failed" and measured[UNTUNED].status != "failed"
+    return geomean_ratio([(samples["auto"], samples[UNTUNED])]).finding() is Finding.SLOWER

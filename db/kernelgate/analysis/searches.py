@@ -1,0 +1,141 @@
+"""What a search found, from its stored trials."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from kernelgate.analysis import racing
+from kernelgate.analysis.estimates import Ratio, geomean
+from kernelgate.analysis.ranking import ERROR_RATE
+from kernelgate.analysis.samples import Pair, Sample, ratio_of, samples_of
+from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.trials import Stage, Trial, in_groups
+
+
+class Fault(StrEnum):
+    """Why a configuration has no time."""
+
+    WRONG = "wrong"
+    UNBUILT = "does not build"
+    CRASHED = "crashes"
+    HUNG = "hangs"
+    RAISED = "raises an error"
+    UNSUPPORTED = "cannot run here"
+
+
+_FAULTS = {
+    "WrongResultError": Fault.WRONG,
+    "CompileError": Fault.UNBUILT,
+    "crashed": Fault.CRASHED,
+    "exited": Fault.CRASHED,
+    "timed out": Fault.HUNG,
+}
+
+
+def fault_of(trial: Trial) -> Fault | None:
+    status, reason = trial.measurement.status, trial.measurement.reason or ""
+    if status != "failed":
+        return None if status == "ok" else Fault.UNSUPPORTED
+    return next((fault for start, fault in _FAULTS.items() if reason.startswith(start)), Fault.RAISED)
+
+
+class HeldOutShape(NamedTuple):
+    """`auto` with the tuning file, on a shape that played no part in that file."""
+
+    suite: str
+    case: str
+    sizes: str
+    samples: Mapping[str, Sample]
+    is_tuned: bool
+    """Whether a rule gives it other launches than the built-in choice."""
+
+    @property
+    def gain(self) -> Pair:
+        return self.samples[UNTUNED], self.samples["auto"]
+
+    @property
+    def regret(self) -> Ratio:
+        """Its time over that of the fastest, itself included. So no part of the interval is below 1."""
+        own = self.samples["auto"]
+        ratios = [geomean_ratio([(own, each)]) for each in self.samples.values()]
+        return Ratio(*map(max, zip(*map(astuple, ratios), strict=True)))
+
+
+@dataclass(frozen=True)
+class CaseSearch:
+    """The trials of one case, oldest first."""
+
+    suite: str
+    case: str
+    trials: Sequence[Trial]
+
+    def of_stage(self, *stages: Stage) -> list[Trial]:
+        return [each for each in self.trials if each.stage in stages]
+
+    @cached_property
+    def faults(self) -> dict[str, Trial]:
+        """By configuration. A fault at other sizes only narrows a rule."""
+        own = self.of_stage(Stage.HEAT, Stage.FINAL)
+        return {each.configuration: each for each in own if fault_of(each)}
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        """Each sound configuration's time over that of the built-in choice, fastest first."""
+        groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))
+        heats = ({name: each.measurement.rounds for name, each in group.items()} for group in groups)
+        costs = racing.relative_costs(heats, UNTUNED)
+        return {name: costs[name] for name in sorted(costs, key=costs.__getitem__) if name not in self.faults}
+
+    @property
+    def tried(self) -> int:
+        return len({*self.costs, *self.faults} - {UNTUNED})
+
+    @property
+    def configurations(self) -> int:
+        return self.trials[-1].configurations
+
+    @cached_property
+    def final(self) -> Mapping[str, Trial]:
+        """The latest."""
+        return next(reversed(in_groups(self.of_stage(Stage.FINAL))), {})
+
+    @cached_property
+    def speedups(self) -> dict[str, Ratio]:
+        samples = _samples(self.final)
+        return racing.final_speedups(samples, UNTUNED) if UNTUNED in samples else {}
+
+    @property
+    def chosen(self) -> str | None:
+        """None until a final has ended."""
+        return next((name for name, each in self.final.items() if each.is_chosen), None)
+
+    @property
+    def held_out(self) -> list[HeldOutShape]:
+        shapes = []
+        for group in in_groups(self.of_stage(Stage.HELD_OUT)):
+            if {"auto", UNTUNED} <= (samples := _samples(group)).keys():
+                is_tuned = samples["auto"] != samples[UNTUNED]
+                shapes.append(HeldOutShape(self.suite, self.case, group["auto"].sizes, samples, is_tuned))
+        return shapes
+
+
+def case_searches(trials: Iterable[Trial]) -> list[CaseSearch]:
+    by_case: dict[tuple[str, str], list[Trial]] = {}
+    for each in trials:
+        by_case.setdefault(each.case, []).append(each)
+    return [CaseSearch(*case, own) for case, own in by_case.items()]
+
+
+def geomean_ratio(pairs: Sequence[Pair]) -> Ratio:
+    return ratio_of(pairs, ERROR_RATE)
+
+
+def geomean_regret(shapes: Sequence[HeldOutShape]) -> Ratio:
+    """Its ends are the geomeans of the shapes' own, which errs on the wide side."""
+    return Ratio(*map(geomean, zip(*(astuple(each.regret) for each in shapes), strict=True)))
+
+
+def _samples(group: Mapping[str, Trial]) -> dict[str, Sample]:
+    return samples_of({name: each.measurement for name, each in group.items()})
