@@ -4,10 +4,13 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
 import onnx
 
-from kernelgate.models.inference import Inference, attribute, op_of
+from kernelgate.models.attention_ops import attention_flops
+from kernelgate.models.errors import IN_EXTERNAL_DATA, LeftOutError
+from kernelgate.models.inference import Inference
+from kernelgate.models.nodes import attribute, op_of
+from kernelgate.models.tensors import shape_of
 from kernelgate.planning.limits import FLOATS
 
 REDUCTIONS = {
@@ -29,20 +32,12 @@ class Call(NamedTuple):
     dtype: str
     keys: tuple[tuple[str, str | int | tuple[int, ...]], ...] = ()
 
-
-class LeftOutError(Exception):
-    """Why a node gives no case. `needs` are the open dimensions that would mend that."""
-
-    def __init__(self, reason: str, needs: Collection[str] = ()) -> None:
-        super().__init__(reason)
-        self.needs = needs
-
-
-def shape_of(name: str, tensors: Inference) -> tuple[int, ...]:
-    tensor = tensors[name]
-    if tensor.shape is None:
-        raise LeftOutError(str(tensor.cause), tensor.needs)
-    return tensor.shape
+    @property
+    def flops(self) -> int:
+        """As the table's suite counts them, so that a report can add up those of the cases that it timed."""
+        if self.table == "attention":
+            return attention_flops(self.shape, self.shape[4], is_causal=("is_causal", True) in self.keys)
+        return math.prod(self.shape) * (2 if self.table == "gemm" else 1)
 
 
 def require_floats(node: onnx.NodeProto, tensors: Inference) -> None:
@@ -60,27 +55,13 @@ def checked(call: Call, dtypes: Collection[str]) -> Call:
     return call
 
 
-def product(node: onnx.NodeProto, tensors: Inference) -> Call:
-    """Of a MatMul or a Gemm. Matrices that share their B are the rows of one product."""
-    a, b, _ = (shape_of(name, tensors) for name in (*node.input[:2], node.output[0]))
-    keys = tuple(
-        (key, True)
-        for name, key in (("transA", "a_transposed"), ("transB", "b_transposed"))
-        if attribute(node, name)
-    )
-    a, b = a[::-1] if attribute(node, "transA") else a, b[::-1] if attribute(node, "transB") else b
-    (*a_stack, m, k), (*b_stack, _, n) = a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)
-    matrices = math.prod(np.broadcast_shapes(a_stack, b_stack))
-    shape = (1, matrices * m, n, k) if math.prod(b_stack) == 1 else (matrices, m, n, k)
-    return checked(Call("gemm", shape, tensors[node.input[0]].dtype, (*keys, ("call", "matmul"))), FLOATS)
-
-
 def reduction(node: onnx.NodeProto, tensors: Inference) -> Call:
     """Neighbouring axes are merged, and those of size 1 dropped, since that is the same work."""
     shape, axes = shape_of(node.input[0], tensors), attribute(node, "axes", [])
     if any(node.input[1:]):
         if (given := tensors[node.input[1]]).value is None:
-            raise LeftOutError("its axes depend on values that the file does not hold", given.needs)
+            lacking = IN_EXTERNAL_DATA if given.is_external else "values that the file does not hold"
+            raise LeftOutError(f"its axes depend on {lacking}")
         axes = given.value.ravel().tolist()
     shape_of(node.output[0], tensors)
     if op_of(node).startswith("Global"):

@@ -5,11 +5,10 @@ all before opset 13. So each node whose inputs are small and known is also evalu
 """
 
 import contextlib
-import functools
 import math
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,62 +17,17 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
-from kernelgate.models.dims import Dims, declared_dims, filled
+from kernelgate.models import ort_shapes
+from kernelgate.models.dims import declared_dims, filled
+from kernelgate.models.errors import IN_EXTERNAL_DATA, LeftOutError
 from kernelgate.models.loading import MOST_FOLDED_ELEMENTS
+from kernelgate.models.nodes import attribute, inner_nodes, op_of, subgraphs
+from kernelgate.models.tensors import Tensor
 
 VIEWS = frozenset(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Dropout"))
 # A runtime moves a DequantizeLinear past these.
 _MOVES = VIEWS | {"Transpose", "Cast", "CastLike", "Slice", "Split", "Gather", "Concat", "Expand", "Tile"}
-
-
-@dataclass(frozen=True)
-class Tensor:
-    """What is known of one value in a model."""
-
-    type: onnx.TypeProto = field(default_factory=onnx.TypeProto)
-    value: NDArray[Any] | None = None
-    is_constant: bool = False
-    """Whether it is the same in every call, so that a runtime works it out once."""
-    needs: frozenset[str] = frozenset()
-    """The open dimensions that keep its shape or its value unknown."""
-    cause: str | None = None
-    """Why else its shape is unknown."""
-    misfits: bool = False
-    """Whether that is because the model cannot run at these sizes."""
-    is_quantised: bool = False
-    """Whether it only stands for integers, which a runtime hands straight to the next operator."""
-
-    @functools.cached_property
-    def dims(self) -> Dims | None:
-        return declared_dims(onnx.ValueInfoProto(type=self.type))
-
-    @property
-    def shape(self) -> tuple[int, ...] | None:
-        sizes = tuple(dim for dim in self.dims or () if isinstance(dim, int))
-        return sizes if sizes == self.dims else None
-
-    @property
-    def dtype(self) -> str:
-        code = self.type.tensor_type.elem_type
-        return helper.tensor_dtype_to_np_dtype(code).name if code else "an unknown dtype"
-
-
-def op_of(node: onnx.NodeProto) -> str:
-    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
-
-
-def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    return (each.g for each in node.attribute if each.type == onnx.AttributeProto.GRAPH)
-
-
-def inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
-    for inner in (each for graph in subgraphs(node) for each in graph.node):
-        yield inner
-        yield from inner_nodes(inner)
-
-
-def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
-    return next((helper.get_attribute_value(each) for each in node.attribute if each.name == name), default)
+_SHAPED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique", "Loop")
 
 
 class Inference:
@@ -96,6 +50,7 @@ class Inference:
             cause = None if has_rank else f"the input {value.name} has no shape"
             self._tensors[value.name] = replace(tensor, needs=needs, cause=cause)
         self._walk(model.graph)
+        self.makers = {name: node for node in self.nodes for name in node.output if name}
 
     def __getitem__(self, name: str) -> Tensor:
         return self._tensors.get(name) or Tensor(cause=f"no earlier node makes {name}")
@@ -138,10 +93,13 @@ class Inference:
         }
         cause = next((each.cause for each in given.values() if each.cause), None)
         misfits = any(each.misfits for each in given.values())
-        if not onnx.defs.has(node.op_type, "" if op == node.op_type else node.domain):
+        is_fused = op in ort_shapes.RULES or op in ort_shapes.STANDARD_FORMS
+        if not (is_fused or onnx.defs.has(node.op_type, "" if op == node.op_type else node.domain)):
             cause = cause or f"onnx does not know {op}"
         try:
             types = self._types(node, given)
+        except LeftOutError as error:
+            types, cause = {}, cause or str(error)
         except (
             shape_inference.InferenceError,
             onnx.checker.ValidationError,
@@ -154,6 +112,10 @@ class Inference:
         values = self._values(node, given, tensors)
         is_constant = all(each.is_constant for each in given.values()) and not op.startswith("Random")
         needs = frozenset[str]().union(*(each.needs for each in given.values()))
+        unread = [each for each in given.values() if each.value is None]
+        is_external = bool(unread) and all(each.is_external for each in unread)
+        is_blocked = op not in _SHAPED_BY_DATA and any(each.is_external for each in unread)
+        lacking = IN_EXTERNAL_DATA if is_blocked else "values that the file does not hold"
 
         def finished(name: str, tensor: Tensor) -> Tensor:
             if name in values:
@@ -161,14 +123,20 @@ class Inference:
             if tensor.shape is not None:
                 # Integers may be sizes on their way to a Reshape.
                 own = needs if tensor.dtype in ("int64", "int32", "bool") or op == "Cast" else frozenset()
-                return replace(tensor, is_constant=is_constant, needs=own)
-            unknown = cause or f"the shape that {op} gives depends on values that the file does not hold"
+                return replace(tensor, is_constant=is_constant, needs=own, is_external=is_external)
+            unknown = cause or f"the shape that {op} gives depends on {lacking}"
             return replace(tensor, is_constant=is_constant, needs=needs, cause=unknown, misfits=misfits)
 
         return {name: finished(name, tensor) for name, tensor in tensors.items()}
 
     def _types(self, node: onnx.NodeProto, given: Mapping[str, Tensor]) -> dict[str, onnx.TypeProto]:
         """Through a model of one node, since `infer_node_outputs` skips operators that are functions."""
+        op = op_of(node)
+        if op in ort_shapes.RULES and not (op == "LayerNormalization" and self.opsets[""] >= 17):
+            return ort_shapes.output_types(node, self)
+        if op in ort_shapes.STANDARD_FORMS:
+            fused, node = node, helper.make_node(ort_shapes.STANDARD_FORMS[op], node.input[:3], node.output)
+            node.attribute.extend(each for each in fused.attribute if not each.name.startswith("activation"))
         inputs = [
             helper.make_value_info(name, each.type) for name, each in given.items() if each.value is None
         ]
@@ -181,7 +149,7 @@ class Inference:
             helper.make_graph([node], "one", inputs, [], known), opset_imports=self._model.opset_import
         )
         inferred = shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
-        if op_of(node) == "Reshape" and inferred:
+        if op == "Reshape" and inferred:
             # onnx does not check this, and exporters do leave their example's sizes in a Reshape.
             before, after = given[node.input[0]].shape, Tensor(inferred[0].type).shape
             if before and after and math.prod(before) != math.prod(after):
@@ -236,10 +204,10 @@ def _known(value: NDArray[Any]) -> Tensor:
 
 
 def _constant(stored: onnx.TensorProto) -> Tensor:
-    is_at_hand = (
-        math.prod(stored.dims) <= MOST_FOLDED_ELEMENTS and stored.data_location != onnx.TensorProto.EXTERNAL
-    )
+    is_small = math.prod(stored.dims) <= MOST_FOLDED_ELEMENTS
+    is_external = is_small and stored.data_location == onnx.TensorProto.EXTERNAL
     value = None
     with contextlib.suppress(ValueError, TypeError):  # Some tools strip the values, and keep the rest.
-        value = numpy_helper.to_array(stored) if is_at_hand else None
-    return Tensor(helper.make_tensor_type_proto(stored.data_type, stored.dims), value, is_constant=True)
+        value = numpy_helper.to_array(stored) if is_small and not is_external else None
+    declared = helper.make_tensor_type_proto(stored.data_type, stored.dims)
+    return Tensor(declared, value, is_constant=True, is_external=is_external)

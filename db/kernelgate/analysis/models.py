@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.naming import case_label
 from kernelgate.analysis.samples import Sample, ratio_of, sample_of
-from kernelgate.store.facts import ModelUse
+from kernelgate.store.facts import ModelCoverage, ModelUse
 from kernelgate.store.records import Measurement
 
 DEFAULT = "auto"
@@ -23,7 +23,7 @@ class VariantTime:
     speedup: Ratio | None = None
     """The reference's time over `seconds`."""
     model_speedup: Ratio | None = None
-    """Of the whole model, if this suite's calls used it. None unless `auto` has a time for every call."""
+    """Of all the listed calls, if this suite's used it. None unless `auto` has a time for every one."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class SuiteTime:
     reference: str
     """`auto`, or the first variant where that was not measured."""
     calls: int
+    flops: int
     variants: Sequence[VariantTime]
     """The fastest first."""
 
@@ -50,12 +51,25 @@ class ModelTime:
     seconds_by_table: Mapping[str, float]
     """With `auto`. A call that several suites measure counts once."""
     suites: Sequence[SuiteTime]
+    timed_flops: int
+    stated_coverage: ModelCoverage | None
+    """What the cases file says, which an edit of its cases may have made untrue."""
     run: str | None = None
     """The id of its run, where a report shows several."""
 
     @property
     def seconds(self) -> float | None:
         return sum(self.seconds_by_table.values()) or None
+
+    @property
+    def coverage(self) -> ModelCoverage | None:
+        """The stated one, if the cases are those that it describes, or some of them."""
+        if (stated := self.stated_coverage) is None or self.calls > stated.calls:
+            return None
+        if self.timed_calls == stated.calls:
+            return stated if self.timed_flops == stated.covered_flops else None
+        most = max(self.timed_flops, *(suite.flops for suite in self.suites))
+        return stated if most <= stated.covered_flops else None
 
 
 class _Call(NamedTuple):
@@ -66,6 +80,8 @@ class _Call(NamedTuple):
 class _Timed(NamedTuple):
     times: int
     sample: Sample
+    flops: int
+    """Of one call."""
 
 
 _Calls = Mapping[tuple[str, str], _Timed]
@@ -94,7 +110,7 @@ def _model_time(suites: Sequence[Sequence[_Call]], error_rate: float) -> ModelTi
     use, timed_calls = suites[0][0].use, sum(each.times for each in default.values())
     whole = default if timed_calls == use.model_calls else None
     times = [_suite_time(first, by_variant, whole, error_rate) for first, by_variant in by_suite]
-    return ModelTime(use.model, use.model_calls, timed_calls, by_table, times)
+    return ModelTime(use.model, use.model_calls, timed_calls, by_table, times, _flops(default), use.coverage)
 
 
 def _suite_time(
@@ -118,7 +134,7 @@ def _suite_time(
 
     variants = sorted(map(time_of, names), key=lambda each: (each.seconds is None, each.seconds))
     calls = sum(each.times for each in base.values())
-    return SuiteTime(first.benchmark, first.suite, reference, calls, variants)
+    return SuiteTime(first.benchmark, first.suite, reference, calls, _flops(base), variants)
 
 
 def _by_variant(calls: Sequence[_Call]) -> Mapping[str, _Calls]:
@@ -127,8 +143,14 @@ def _by_variant(calls: Sequence[_Call]) -> Mapping[str, _Calls]:
     for use, each in calls:
         own = found.setdefault(str(each.params["variant"]), {})
         if sample := sample_of(each):
-            own[use.table, case_label(each, "variant")] = _Timed(use.times, sample)
+            own[use.table, case_label(each, "variant")] = _Timed(
+                use.times, sample, int(each.facts.flops or 0)
+            )
     return found
+
+
+def _flops(calls: _Calls) -> int:
+    return sum(each.times * each.flops for each in calls.values())
 
 
 def _total(calls: Sequence[_Timed]) -> Sample:

@@ -1,5 +1,6 @@
 """The report of each model's time, weighted by how often the model makes each call."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,24 @@ from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.models import DEFAULT, ModelTime, SuiteTime, VariantTime, model_times
 from kernelgate.history.results import ProjectResults
 from kernelgate.reports import numbers
-from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, columns, joined
+from kernelgate.reports.document import (
+    Block,
+    Figure,
+    Name,
+    Paragraph,
+    Table,
+    Text,
+    and_joined,
+    columns,
+    few_names,
+    joined,
+)
 from kernelgate.reports.json_forms import ratio_json
 from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.store.facts import ModelCoverage
 from kernelgate.store.records import Measurement
 from kernelgate.wording import count
+from kernelgate.wording.flop_shares import NAMED_PARTS, NOT_TIME, flop_share
 
 # A speed-up is the reference's time over the variant's, so its finding is of the reference.
 _OF_THE_VARIANT = {Finding.SLOWER: "faster", Finding.FASTER: "slower", Finding.EQUAL: "tie"}
@@ -64,26 +78,55 @@ def model_summary(model: ModelTime) -> Text:
     return [*subject, f" takes {numbers.quantity(total)} with {DEFAULT}, for {scope}: ", *shares, "."]
 
 
+def coverage_summary(model: ModelTime) -> Text:
+    """How much of the model the timed calls are."""
+    if (coverage := model.coverage) is None:
+        cause = "its cases have been edited" if model.stated_coverage else "its cases file does not state it"
+        return f"These calls may be a small part of the model. Their share of its FLOPs is unknown: {cause}."
+    flops = model.timed_flops or coverage.covered_flops
+    subject = "The timed calls hold" if model.timed_flops else "Its cases were written to hold"
+    whole = "the FLOPs that could be counted" if coverage.uncounted_nodes else "the model's FLOPs"
+    text = [f"{subject} {flop_share(flops, coverage.flops)} of {whole}. {NOT_TIME}"]
+    parts: list[tuple[str, int]] = [(Name(name), own) for name, own in coverage.left_out_flops]
+    if untimed := coverage.covered_flops - flops:
+        parts.append((f"cases without a time for {DEFAULT}", untimed))
+    if largest := sorted(parts, key=lambda part: -part[1])[:NAMED_PARTS]:
+        shares = [[name, f" ({flop_share(own, coverage.flops)})"] for name, own in largest]
+        text += [" Most FLOPs left out: ", *and_joined(shares), "."]
+    if uncounted := dict(coverage.uncounted_nodes):
+        nodes = count(sum(uncounted.values()), "node")
+        text += [f" The true share may be far lower, as {nodes} could not be counted: "]
+        text += [*few_names(list(uncounted)), "."]
+    return text
+
+
 def model_blocks(models: Sequence[ModelTime]) -> Iterator[Block]:
-    headers = columns(
-        "suite",
-        "variant",
-        "calls",
-        seconds="their time",
-        speedup="speed-up",
-        finding="finding",
-        model_speedup="of the whole model",
-    )
     for at, model in enumerate(models):
+        coverage = model.coverage
+        headers = columns(
+            "suite",
+            "variant",
+            "calls",
+            flop_share="of the counted FLOPs" if coverage and coverage.uncounted_nodes else "of the FLOPs",
+            seconds="their time",
+            speedup="speed-up",
+            finding="finding",
+            model_speedup="of all listed calls",
+        )
         yield Paragraph(model_summary(model))
+        yield Paragraph(coverage_summary(model))
         items = [(suite, each) for suite in model.suites for each in suite.variants]
-        yield Table(f"models-{at + 1}" if at else "models", "Time weighted by count", headers, items, _row)
+        row = functools.partial(_row, coverage)
+        yield Table(f"models-{at + 1}" if at else "models", "Time weighted by count", headers, items, row)
 
 
-def _row(item: tuple[SuiteTime, VariantTime]) -> list[Text]:
+def _row(coverage: ModelCoverage | None, item: tuple[SuiteTime, VariantTime]) -> list[Text]:
     suite, variant = item
     time = numbers.amount(variant.seconds) if variant.seconds else "no time on some case"
-    start = [Name(suite.suite), Name(variant.name), numbers.integer(suite.calls), time]
+    share = "-"
+    if coverage and suite.flops:
+        share = Figure(flop_share(suite.flops, coverage.flops), {"": suite.flops / coverage.flops})
+    start = [Name(suite.suite), Name(variant.name), numbers.integer(suite.calls), share, time]
     if not variant.speedup or variant.name == suite.reference:
         return [*start, "-", "-", "-"]
     speedup = [numbers.ratio(variant.speedup), " over ", Name(suite.reference)]
@@ -111,4 +154,25 @@ def model_json(model: ModelTime) -> dict[str, Any]:
         for suite in model.suites
     ]
     counts = {"calls": model.calls, "timed_calls": model.timed_calls}
-    return {"model": model.name, "run": model.run, **counts, "value": model.seconds, "suites": suites}
+    return {
+        "model": model.name,
+        "run": model.run,
+        **counts,
+        "value": model.seconds,
+        "coverage": _coverage_json(model),
+        "suites": suites,
+    }
+
+
+def _coverage_json(model: ModelTime) -> dict[str, Any] | None:
+    if (coverage := model.coverage) is None:
+        return None
+    return {
+        "flops": coverage.flops,
+        "covered_flops": coverage.covered_flops,
+        "timed_flops": model.timed_flops,
+        "share": model.timed_flops / coverage.flops,
+        "share_is_upper_bound": bool(coverage.uncounted_nodes),
+        "left_out_flops": dict(coverage.left_out_flops),
+        "uncounted_nodes": dict(coverage.uncounted_nodes),
+    }

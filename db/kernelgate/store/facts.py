@@ -7,6 +7,26 @@ from typing import Any, NamedTuple, Self
 _PLAIN_KEYS = ("baseline", "beside", "plugin", "edition", "dtype", "bytes", "flops", "footprint")
 
 
+class ModelCoverage(NamedTuple):
+    """How much of a model its cases held when their file was written."""
+
+    calls: int
+    flops: int
+    """Of all the model's nodes that could be counted."""
+    covered_flops: int
+    left_out_flops: tuple[tuple[str, int], ...]
+    """The largest parts that no case holds, largest first."""
+    uncounted_nodes: tuple[tuple[str, int], ...]
+    """How many nodes of each operator have unknown FLOPs."""
+
+    @classmethod
+    def from_json(cls, stated: Mapping[str, Any]) -> Self:
+        left_out, uncounted = (
+            tuple(map(tuple, stated[key])) for key in ("left_out_flops", "uncounted_nodes")
+        )
+        return cls(stated["calls"], stated["flops"], stated["covered_flops"], left_out, uncounted)
+
+
 class ModelUse(NamedTuple):
     """How often a model makes a case's call."""
 
@@ -15,10 +35,18 @@ class ModelUse(NamedTuple):
     table: str
     """The table of the cases file. Suites that share one measure the same calls."""
     model_calls: int
-    """All the calls that the model makes."""
+    """All the calls that the cases files list for the model."""
+    coverage: ModelCoverage | None = None
+    """None unless the cases file states it."""
 
+    @classmethod
+    def from_json(cls, stated: Mapping[str, Any]) -> Self:
+        coverage = ModelCoverage.from_json(stated["coverage"]) if stated.get("coverage") else None
+        return cls(stated["model"], stated["count"], stated["table"], stated["calls"], coverage)
 
-_USE_KEYS = ("model", "count", "table", "calls")
+    def to_json(self) -> dict[str, Any]:
+        stated = {"model": self.model, "count": self.times, "table": self.table, "calls": self.model_calls}
+        return {**stated, "coverage": self.coverage._asdict()} if self.coverage else stated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +84,7 @@ class CaseFacts:
         return cls(
             is_peer=bool(others.pop("peer", False)),
             is_unlisted=bool(others.pop("unlisted", False)),
-            use=ModelUse(*(use[key] for key in _USE_KEYS)) if use else None,
+            use=ModelUse.from_json(use) if use else None,
             reprs=tuple(reprs) if reprs else None,
             others=others,
             **plain,
@@ -69,7 +97,7 @@ class CaseFacts:
             **{key: getattr(self, key) for key in _PLAIN_KEYS},
             "peer": self.is_peer or None,
             "unlisted": self.is_unlisted or None,
-            "use": self.use and dict(zip(_USE_KEYS, self.use, strict=True)),
+            "use": self.use and self.use.to_json(),
             "reprs": self.reprs,
         }
         return {key: value for key, value in stated.items() if value is not None}

@@ -36,7 +36,8 @@ def cases(
 ) -> None:
     """Write the shapes of an ONNX model as a cases file.
 
-    The file goes to standard output. It holds the model's products, reductions and attention.
+    The file goes to standard output. It holds the model's products, reductions and attention, and
+    states their share of the model's FLOPs.
     """
     if importlib.util.find_spec("onnx") is None:
         raise CommandError("reading a model needs onnx: pip install onnx")
@@ -57,6 +58,10 @@ def cases(
     )
     if not inventory.nodes:
         raise CommandError(". ".join([f"{model} gives no case", *left_out]))
-    notes = [writing.summary(inventory, label, model.name, sizes), *left_out]
+    notes = [
+        writing.summary(inventory, label, model.name, sizes),
+        *writing.coverage_lines(inventory),
+        *left_out,
+    ]
     sys.stdout.buffer.write(writing.cases_file(inventory, label, notes).encode())
     print(*notes, sep="\n", file=sys.stderr)
