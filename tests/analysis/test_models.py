@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
 from kernelgate.analysis.models import model_times
 from kernelgate.reports.markdown import markdown
-from kernelgate.reports.models import model_blocks, shown_models
+from kernelgate.reports.models import model_blocks, model_json, shown_models
+from kernelgate.store.facts import CaseFacts
 from tests.support.results import measured
 
 
@@ -87,3 +90,72 @@ def test_the_shorter_time_has_the_speed_up_and_noise_gets_no_finding():
     (row,) = (line for line in markdown(list(model_blocks([model]))).splitlines() if "`mine`" in line)
     assert "| 2.00 s | 1.30x [" in row
     assert "| unresolved |" in row
+
+
+COVERAGE = {
+    "calls": 12,
+    "flops": 10_000,
+    "covered_flops": 2_000,
+    "left_out_flops": [["<b>Conv|", 7_000], ["Relu", 600], ["Add", 400]],
+    "uncounted_nodes": [],
+}
+
+
+def counted(first=(10, 100), second=(2, 500), time=3, **changes):
+    """Each case is its count and its FLOPs. `time` is the second's."""
+    calls = first[0] + (second[0] if second else 0)
+    use = {"model": "net", "table": "gemm", "calls": calls, "coverage": COVERAGE | changes}
+    cases = [("first", *first, 1), *([("second", *second, time)] if second else [])]
+    found = [
+        measured(name, variant, own, "gemm.Op.time_call", flops=flops, use={**use, "count": count})
+        for name, count, flops, own in cases
+        for variant in ("auto", "mine")
+    ]
+    (model,) = shown_models(found, found)
+    return markdown(list(model_blocks([model]))), model_json(model)["coverage"]
+
+
+def test_a_report_states_the_share_and_the_largest_parts_left_out():
+    text, coverage = counted()
+    assert "The timed calls hold 20% of the model's FLOPs. A share of FLOPs is not a share of time." in text
+    assert "The largest parts left out: `<b>Conv|` (70%), `Relu` (6%) and `Add` (4%)." in text
+    assert "| `mine` | 12 | 20% |" in text
+    assert "whole model" not in text
+    assert (coverage["share"], coverage["share_is_upper_bound"]) == (0.2, False)
+
+
+@pytest.mark.parametrize("change", [{"time": "failed"}, {"second": None}])
+def test_a_case_that_failed_or_was_deleted_lowers_the_share(change):
+    text, coverage = counted(**change)
+    assert "hold 10% of the model's FLOPs" in text
+    assert "cases without a time for auto (10%)" in text
+    assert (coverage["covered_flops"], coverage["timed_flops"]) == (2000, 1000)
+
+
+@pytest.mark.parametrize("second", [(3, 500), (2, 400), (2, 600), (1, 5000)])
+def test_edited_cases_have_no_share(second):
+    text, coverage = counted(second=second)
+    assert "is unknown: its cases have been edited" in text
+    assert coverage is None
+
+
+def test_uncounted_nodes_make_the_share_a_bound():
+    text, coverage = counted(uncounted_nodes=[["vendor.Big", 2], ["Loop", 1]])
+    assert "20% of the FLOPs that could be counted" in text
+    assert "may be far lower, as 3 nodes could not be counted: `vendor.Big`, `Loop`." in text
+    assert coverage["share_is_upper_bound"]
+
+
+def test_without_a_stated_share_none_is_claimed():
+    (model,) = shown_models(EVERYTHING, EVERYTHING)
+    text = markdown(list(model_blocks([model])))
+    assert "is unknown: its cases file does not state it" in text
+    assert "whole model" not in text
+    assert model_json(model)["coverage"] is None
+
+
+def test_the_stored_form_gains_a_key_only_with_a_share():
+    use = {"model": "net", "count": 2, "table": "gemm", "calls": 5}
+    assert CaseFacts.from_json({"use": {**use, "coverage": None}}).to_json() == {"use": use}
+    stored = {"use": {**use, "coverage": COVERAGE}}
+    assert json.loads(json.dumps(CaseFacts.from_json(stored).to_json())) == stored

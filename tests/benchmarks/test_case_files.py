@@ -16,7 +16,7 @@ from benchmarks.lookups import LookupCase
 from benchmarks.mlp import MlpCase
 from benchmarks.reduce import ReduceCase
 from benchmarks.split import SplitCase
-from benchmarks.support.case_files import BUILT_IN, InputError, Use
+from benchmarks.support.case_files import BUILT_IN, Coverage, InputError, Use
 from benchmarks.support.tables import TableCase
 from tests.support.commands import example
 
@@ -200,3 +200,40 @@ def test_only_other_work_makes_another_edition(read):
 
     assert edition("", "") == edition("12\n", "5\nsource = 'x'\n") == edition("float32", "f32")
     assert len({edition("", ""), edition("512", "513"), edition("true", "false"), edition("32", "16")}) == 4
+
+
+MODEL = """
+[[model]]
+name = "mine"
+calls = 12
+flops = 1000
+covered_flops = 600
+left_out_flops = { Relu = 100, Conv = 300 }
+"""
+
+
+def test_joined_files_keep_each_models_share_and_add_up_those_of_one_name(read):
+    other = MODEL.replace("mine", "other") + CLEAN.replace("Up", "Down") + 'model = "other"\n'
+    second_part = MODEL + "uncounted_nodes.Loop = 1\n" + CLEAN.replace("Up", "Side")
+    unstated = CLEAN.replace("Up", "Own") + 'model = "by hand"\n'
+    up, down, side, own = (case.use.coverage for case in read(MODEL + CLEAN + other, second_part + unstated))
+    assert down == Coverage(12, 1000, 600, (("Conv", 300), ("Relu", 100)), ())
+    assert up == side == Coverage(24, 2000, 1200, (("Conv", 600), ("Relu", 200)), (("Loop", 1),))
+    assert own is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\nflops", "\nflop", "unknown key 'flop': did you mean flops"),
+        ("calls = 12\n", "", "calls is missing"),
+        ("= 1000", "= 0", "flops must be at least 1"),
+        ("= 600", "= 601", "add up to more than flops"),
+        ("{ Relu = 100, Conv = 300 }", "400", "left_out_flops must be like"),
+        ("= 300", "= true", "must be a whole number"),
+        (CLEAN, "", "holds no case"),
+    ],
+)
+def test_faults_in_a_models_entry(read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read((MODEL + CLEAN).replace(old, new))

@@ -13,6 +13,12 @@ from tests.support.sampling import sample
 pytestmark = pytest.mark.short_pilots
 
 CASES = """
+[[model]]
+name = "bert"
+calls = 15
+flops = 144420
+covered_flops = 72210
+left_out_flops.Conv = 72210
 [[gemm]]
 name = "a|b <i>"
 shape = "2x40x9x11"
@@ -105,6 +111,8 @@ def test_only_the_files_cases_are_measured_and_weighted(measured):
     ] * 2
     assert "skipped: auto on huge: too large for the device" in output
     assert "for its 15 listed calls" in output
+    assert "The timed calls hold 50% of the model's FLOPs" in output
+    assert (models["bert"]["coverage"]["share"], models["giant"]["coverage"]) == (0.5, None)
     assert "From mine.py: mine." in output
 
 
@@ -121,6 +129,7 @@ def test_the_dashboard_shows_them(measured):
     page = pages.Page("Variants", benchmark="split.Split.time_call")
     assert {(row["variant"], row["calls"]) for row in page.table("models")} == {("auto", "2"), ("mine", "2")}
     assert "bert takes" in page.text
+    assert "hold 50% of the model's FLOPs" in page.text
     assert "From mine.py: mine." in page.text
     assert "Time weighted by count" in page.commands[-1]
 

@@ -8,9 +8,6 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from benchmarks.attention import AttentionCase
-from benchmarks.gemm import GemmCase
-from benchmarks.reduce import ReduceCase
 from kernelgate.cli.errors import CommandError
 from tests.support.commands import planting, refusal
 from tests.support.onnx_models import Model, encoder, found_in, write_cases
@@ -23,22 +20,6 @@ ENCODER_CASES = [
     ("gemm", [1, 14, 384, 96], 2),
     ("reduce", [14, 96], 10, "mean", [1]),
 ]
-
-
-@pytest.fixture
-def inventory(tmp_path, monkeypatch):
-    """Gives the cases and what was left out, once the suites have read the file."""
-
-    def run(model, *options, **saving):
-        text, notes = write_cases(model.save(tmp_path / "m.onnx", **saving), *options)
-        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.toml").write_text(text, encoding="utf-8")
-        monkeypatch.setenv("KERNELGATE_CASES", str(path))
-        read = [GemmCase.load("gemm"), ReduceCase.load("reduce"), AttentionCase.load("attention")]
-        assert sum(map(len, read)) == len(found_in(text))
-        assert all(f"# {note}\n" in text for note in notes)
-        return found_in(text), " ".join(notes[1:])
-
-    return run
 
 
 def test_an_encoders_calls_are_merged_and_counted(inventory):
@@ -243,11 +224,11 @@ def test_a_model_that_is_fixed_to_other_sizes(inventory):
     [
         (
             [],
-            r"^batch_size, seq, seq_past and x\[1\] still need a value: add .* 'x\[1\]=SIZE'$",
+            r"^batch_size, seq, seq_past, x\[1\] and rows still need a .* 'x\[1\]=SIZE' --dim rows=SIZE$",
         ),
-        (["batch=1", "seq=2", "x[1]=4"], "^seq_past still needs a value"),
+        (["batch=1", "seq=2", "x[1]=4", "rows=1"], "^seq_past still needs a value"),
         (["se=1"], "could mean seq or seq_past"),
-        (["tokens=1"], r"no open dimension of the model: use batch_size, seq, seq_past, x\[1\], unused"),
+        (["tokens=1"], r"no open dimension of the model: use batch_size, seq, seq_past, x\[1\], rows"),
         (["batch=1", "batch_size=2"], "gives batch_size both 1 and 2"),
         *(
             ([text], "must be like batch=1")
@@ -259,7 +240,7 @@ def test_dimensions_that_are_missing_or_wrong(inventory, dims, message):
     m = Model()
     joined = m.Concat(m.input("batch_size", "seq", 4), m.input("batch_size", "seq_past", 4), axis=1)
     m.MatMul(joined, m.weights(4, 5)), m.MatMul(m.input(2, None, 4, name="x"), m.weights(4, 5))
-    m.Relu(m.input("unused"))
+    m.Relu(m.input("rows"))
     with pytest.raises(CommandError, match=message):
         inventory(m, *(f"--dim={each}" for each in dims))
 
@@ -269,8 +250,10 @@ def test_names_stay_text(tmp_path):
     m.MatMul(m.input("n\n[[axpy]]", 4), m.weights(4, 5), name='a"\\\n\x7f[[mlp]] é😀')
     getattr(m, "Odd\n[[dino]]")(m.input(1), domain="vendor")
     text, _ = write_cases(m.save(tmp_path / 'a"\nb.onnx'), "--dim", "n=2")
-    ((table, (entry,)),) = tomllib.loads(text).items()
-    assert (table, entry["model"], entry["source"]) == ("gemm", 'a" b-n2', 'a"\\ ?[[mlp]] é😀')
+    tables = tomllib.loads(text)
+    (model,), (entry,) = tables.pop("model"), tables.pop("gemm")
+    assert (tables, entry["model"], entry["source"]) == ({}, 'a" b-n2', 'a"\\ ?[[mlp]] é😀')
+    assert (model["name"], model["uncounted_nodes"]) == ('a" b-n2', {"vendor.Odd [[dino]]": 1})
 
 
 def test_files_that_give_no_cases(tmp_path):

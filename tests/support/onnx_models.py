@@ -40,6 +40,13 @@ class Model:
 
         return add
 
+    def ort(self, op, *inputs, outputs=1, **attributes):
+        """Adds one of onnxruntime's own operators, and gives its output, or a list of several."""
+        getattr(self, op)(*inputs, domain="com.microsoft", **attributes)
+        names = self.nodes[-1].output
+        names.extend(next(self._names) for _ in range(outputs - 1))
+        return list(names) if outputs > 1 else names[0]
+
     def branch(self, build):
         outer, self.nodes = self.nodes, []
         output = onnx.ValueInfoProto(name=build())
@@ -51,7 +58,8 @@ class Model:
         graph = helper.make_graph(
             self.nodes, "model", self.inputs, [output], self.initializers, value_info=self.noted
         )
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("vendor", 1)]
+        versions = {"": self.opset, "vendor": 1, "com.microsoft": 1}
+        opsets = [helper.make_opsetid(*each) for each in versions.items()]
         onnx.save(helper.make_model(graph, opset_imports=opsets, functions=self.functions), path, **options)
         return path
 
@@ -113,5 +121,6 @@ def found_in(text):
             ),
         )
         for table, entries in tomllib.loads(text).items()
+        if table != "model"
         for each in entries
     )

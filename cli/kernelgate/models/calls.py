@@ -13,6 +13,7 @@ from kernelgate.models.nodes import attribute, op_of
 from kernelgate.models.tensors import shape_of
 from kernelgate.planning.limits import FLOATS
 
+QUANTISED = "it is quantised, and the suites measure floats"
 REDUCTIONS = {
     "ReduceMax": "max",
     "ReduceMin": "min",
@@ -44,7 +45,7 @@ def require_floats(node: onnx.NodeProto, tensors: Inference) -> None:
     """In QDQ form, a quantised operator is written as a float one that follows a DequantizeLinear."""
     operands = node.input[: 3 if op_of(node) == "Attention" else 2]
     if any(tensors[name].is_quantised for name in operands):
-        raise LeftOutError("it is quantised, and the suites measure floats")
+        raise LeftOutError(QUANTISED)
 
 
 def checked(call: Call, dtypes: Collection[str]) -> Call:

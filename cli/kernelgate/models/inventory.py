@@ -25,6 +25,10 @@ _READERS = {
     "Einsum": (products.of_einsum,),
     ORT + "Attention": (products.of_matmul, attention.fused),
 }
+_QUANTISED = (
+    *("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"),
+    *ort_ops("DynamicQuantizeMatMul MatMulIntegerToFloat MatMulNBits QAttention"),
+)
 _NO_SUITE = "no suite measures it"
 _MISFIT = "its inputs or attributes do not fit its operator"
 
@@ -41,6 +45,8 @@ class Inventory:
     """By operator."""
     uncounted: Counter[str] = field(default_factory=Counter)
     """The nodes whose FLOPs are unknown, by operator."""
+    lacks_external_data: bool = False
+    """Whether a shape is unknown because external data is not read."""
 
     @property
     def calls(self) -> int:
@@ -81,7 +87,7 @@ def _add(node: onnx.NodeProto, tensors: Inference, inventory: Inventory) -> None
         inventory.left_out[f"it is inside {op}, where {decider} decides how often it runs"].update(inner)
     try:
         if op not in _READERS:
-            raise LeftOutError(_NO_SUITE)
+            raise LeftOutError(calls.QUANTISED if op in _QUANTISED else _NO_SUITE)
         calls.require_floats(node, tensors)
         for reader in _READERS[op]:
             call = reader(node, tensors)
@@ -93,6 +99,8 @@ def _add(node: onnx.NodeProto, tensors: Inference, inventory: Inventory) -> None
         part = op
     if (flops := flops_of(node, tensors)) is None:
         inventory.uncounted[op] += 1
+        causes = (tensors[name].cause or "" for name in node.output)
+        inventory.lacks_external_data |= any(IN_EXTERNAL_DATA in cause for cause in causes)
     elif flops > covered:
         inventory.left_out_flops[part] += flops - covered
 

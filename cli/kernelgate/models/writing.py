@@ -35,10 +35,10 @@ def label_of(name: str, sizes: Mapping[str, int]) -> str:
 
 def left_out_lines(inventory: Inventory) -> list[str]:
     lines = [f"Left out, as {reason}: {_tally(ops)}" for reason, ops in inventory.left_out.items()]
-    if any(IN_EXTERNAL_DATA in reason for reason in inventory.left_out):
+    if inventory.lacks_external_data or any(IN_EXTERNAL_DATA in reason for reason in inventory.left_out):
         lines.append(
-            "External data is never read: load the model with onnx.load, and save it again with "
-            "save_as_external_data=True and size_threshold=1024, which keeps small tensors in the file"
+            "Some sizes are in the model's external data, which is never read. To keep them in the file, "
+            "use onnx.load, then onnx.save with save_as_external_data=True and size_threshold=1024"
         )
     return list(map(one_line, lines))
 
@@ -49,7 +49,7 @@ def coverage_lines(inventory: Inventory) -> list[str]:
     lines = [f"The cases hold {flop_share(inventory.covered_flops, total)} of {whole}. {NOT_TIME}"]
     if largest := inventory.left_out_flops.most_common(NAMED_PARTS):
         parts = [f"{part} ({flop_share(flops, total)})" for part, flops in largest]
-        lines.append(f"Most FLOPs left out: {listed(parts)}")
+        lines.append(f"The largest parts left out: {listed(parts)}")
     if uncounted:
         lines.append(f"Not counted, so the true share may be far lower: {_tally(uncounted)}")
     return list(map(one_line, lines))

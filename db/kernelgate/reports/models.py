@@ -92,7 +92,7 @@ def coverage_summary(model: ModelTime) -> Text:
         parts.append((f"cases without a time for {DEFAULT}", untimed))
     if largest := sorted(parts, key=lambda part: -part[1])[:NAMED_PARTS]:
         shares = [[name, f" ({flop_share(own, coverage.flops)})"] for name, own in largest]
-        text += [" Most FLOPs left out: ", *and_joined(shares), "."]
+        text += [" The largest parts left out: ", *and_joined(shares), "."]
     if uncounted := dict(coverage.uncounted_nodes):
         nodes = count(sum(uncounted.values()), "node")
         text += [f" The true share may be far lower, as {nodes} could not be counted: "]

@@ -3,7 +3,7 @@
 NAMED_PARTS = 3
 """How many of the largest parts left out are named."""
 
-NOT_TIME = "Their share of its time may be much smaller."
+NOT_TIME = "A share of FLOPs is not a share of time."
 
 
 def flop_share(part: int, whole: int) -> str:

@@ -36,8 +36,7 @@ def cases(
 ) -> None:
     """Write the shapes of an ONNX model as a cases file.
 
-    The file goes to standard output. It holds the model's products, reductions and attention, and
-    states their share of the model's FLOPs.
+    The file goes to standard output. It holds the model's products, reductions and attention.
     """
     if importlib.util.find_spec("onnx") is None:
         raise CommandError("reading a model needs onnx: pip install onnx")
