@@ -57,6 +57,10 @@ def cases(
     )
     if not inventory.nodes:
         raise CommandError(". ".join([f"{model} gives no case", *left_out]))
-    notes = [writing.summary(inventory, label, model.name, sizes), *left_out]
+    notes = [
+        writing.summary(inventory, label, model.name, sizes),
+        *writing.coverage_lines(inventory),
+        *left_out,
+    ]
     sys.stdout.buffer.write(writing.cases_file(inventory, label, notes).encode())
     print(*notes, sep="\n", file=sys.stderr)
