@@ -26,7 +26,7 @@ _TREE = os.environ.get("KERNELGATE_TREE") if _LISTING.get("in_tree") else None
 
 
 def variants(operation: str) -> list[str]:
-    if _TREE or _LISTING.get("only_plugins") and not plugged_in(operation):
+    if _TREE or (_LISTING.get("only_plugins") and not plugged_in(operation)):
         return []
     return [*_LISTING["operations"][operation]["variants"], *untuned(operation)]
 

@@ -41,7 +41,7 @@ def bisect_and_report(
     if bad is None and ".." in start:
         start, bad = start.split("..", 1)
     with reporting(StoreError, HarnessError), files.reporting_errors("outcome"):
-        own_cases.check(setup.cases)
+        own_cases.check(setup.cases, setup.plugins)
         sessions = open_sessions(setup, Terminal())
         if bad is None:
             target, seen_in = _target_of(start, sessions[0], threshold, db)

@@ -45,7 +45,7 @@ def gate_and_report(request: GateRequest, db: str, asked: ReportFiles) -> int:
             on_inconclusive = None
             try:
                 with files.reporting_errors():
-                    own_cases.check(request.cases)
+                    own_cases.check(request.cases, request.plugins)
                     results = run_gate(
                         replace(request, outputs=[each for each in outputs if each]), Terminal()
                     )

@@ -146,7 +146,7 @@ def new_run(kind: RunKind, device: ChosenDevice, labels: Labels, *, quick: bool)
         dirty=dirty,
         machine=provenance.this_machine(labels.machine),
         device=device.described,
-        environment=provenance.this_environment(),
+        environment=provenance.with_tuning(provenance.this_environment(), {}, device)[0],
         kind=kind,
         tier="quick" if quick else "full",
         seed=secrets.randbits(32),

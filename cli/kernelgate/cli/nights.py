@@ -50,7 +50,7 @@ def run_night(setup: Setup, plan: NightPlan, db: str, asked: ReportFiles) -> int
         shard = f"-{setup.shard.number}-of-{setup.shard.total}" if setup.shard else ""
         files = asked.or_beside(db, f"nightly{shard}")
         with files.reporting_errors("status"):
-            own_cases.check(setup.cases)
+            own_cases.check(setup.cases, setup.plugins)
             sessions = open_sessions(setup, Terminal())
             with Database(db, writable=True) as database, sole_nightly(sessions) as is_alone:
                 if not is_alone:

@@ -35,12 +35,14 @@ def hand_to_workers(context: typer.Context, paths: list[Path] | None) -> list[Pa
     return paths
 
 
-def check(paths: Sequence[Path]) -> None:
+def check(paths: Sequence[Path], plugins: Sequence[Path]) -> None:
     """For a command that builds before it lists the suites, and would take a wrong file for a broken side."""
-    from kernelgate.harness import provenance
-    from kernelgate.harness.sources.base import Side
+    if not paths:
+        return
+    from kernelgate.cli.measuring import built_in_side
     from kernelgate.harness.sources.registry import built_in_source
     from kernelgate.harness.workflows.run import list_cases
 
-    if paths:
-        list_cases(built_in_source(), Side(provenance.benchmarks_folder()))
+    # A plug-in of two other folders is not here to say which tables it adds.
+    if all(each.is_file() for each in plugins):
+        list_cases(built_in_source(), built_in_side(None, plugins))

@@ -4,6 +4,8 @@ import json
 import os
 import platform
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import NamedTuple
 
 from kernelgate.harness.builds.repository import git_or_nothing
 from kernelgate.planning import tuning
-from kernelgate.store.records import TUNING, Described
+from kernelgate.store.records import OWN_TUNING, TUNING, Described
 
 _NAMESPACE = Path(__file__).resolve().parents[1]
 _RECORDED_PACKAGES = (
@@ -87,16 +89,26 @@ def this_environment() -> Described:
         for package in list(metadata.distributions(name=name))[:1]
     }
     details = {"python": platform.python_version(), "os": platform.platform(), **versions}
-    details |= tuning_details(os.environ.get(tuning.VARIABLE))
     return Described("py" + ".".join(platform.python_version_tuple()[:2]), details)
 
 
-def tuning_details(path: str | None) -> dict[str, str]:
-    """What an environment's details say of the tuning file that is in force."""
+def with_tuning(
+    environment: Described, variables: Mapping[str, str | None], device: ChosenDevice | None
+) -> tuple[Described, str | None]:
+    """Adds the tuning file that a side's variables, or else this process's, put in force.
+
+    One for another device is not added, and the text then says so.
+    """
+    if not (path := variables.get(tuning.VARIABLE, os.environ.get(tuning.VARIABLE))):
+        return environment, None
     try:
-        return {TUNING: tuning.read_tuning(Path(path)).label} if path else {}
+        found = replace(tuning.read_tuning(Path(path)), path=Path(path).name)
     except tuning.TuningError:
-        return {TUNING: "damaged"}  # Every case of `auto` then fails, with the reason.
+        return environment, None  # Every case of `auto` fails, with the reason.
+    if device and found.device != device.tuning_name:
+        return environment, found.other_device(device.tuning_name)
+    key = OWN_TUNING if tuning.VARIABLE in variables else TUNING
+    return replace(environment, details={**environment.details, key: found.label}), None
 
 
 def _checkout() -> Path | None:

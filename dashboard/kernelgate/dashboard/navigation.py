@@ -17,6 +17,7 @@ from kernelgate.dashboard.views import (
     overview,
     regressions,
     roofline,
+    tuning,
     variants,
 )
 from kernelgate.store.errors import NoDatabaseError, StoreError
@@ -26,6 +27,7 @@ Show = Callable[[View, OpenProject], None]
 PAGES: dict[str, Show] = {
     "Overview": overview.show,
     "Variants": variants.show,
+    "Tuning": tuning.show,
     "History": history.show,
     "Compare": compare.show,
     "Regressions": regressions.show,

@@ -10,7 +10,7 @@ from kernelgate.analysis.events import Cause
 from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.run_offsets import Indices
 from kernelgate.analysis.steps import Step
-from kernelgate.store.records import Run
+from kernelgate.store.records import OWN_TUNING, Run
 
 EDITED = "the benchmark was edited"
 
@@ -102,7 +102,9 @@ def details_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
         "driver": run.device.details if run.device else {},
         "machine": machine,
         "environment": {
-            k: v for k, v in run.environment.details.items() if k.lower().replace("_", "-") != own
+            k: v
+            for k, v in run.environment.details.items()
+            if k.lower().replace("_", "-") not in (own, OWN_TUNING)
         },
     }
 

@@ -23,6 +23,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "kind": run.kind.value,
         "tier": run.tier,
         "protocol": run.protocol,
+        "tuning": run.tuning,
         "shard": run.shard and str(run.shard),
         "started_at": utc_text(run.started_at),
         "finished": run.finished_at is not None,

@@ -43,6 +43,9 @@ IDENTICAL = "it runs the same on both sides"
 TUNING = "tuning file"
 """Among an environment's details: the name and the digest of the file that `auto` followed."""
 
+OWN_TUNING = "committed tuning file"
+"""The same, for a file of the measured revision. A change of it is a change of the code."""
+
 SAME_AS = "same plan as "
 """Starts the reason of a measurement that holds another variant's samples, and ends with that one's name."""
 
@@ -174,7 +177,7 @@ class Run:
 
     @property
     def tuning(self) -> str | None:
-        return self.environment.details.get(TUNING)
+        return self.environment.details.get(TUNING) or self.environment.details.get(OWN_TUNING)
 
     @property
     def cache_bytes(self) -> int:

@@ -41,6 +41,15 @@ class Configuration(NamedTuple):
         return f"{self.variant}({values})" if values else self.variant
 
 
+def are_numbers(texts: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?", text) for text in texts)
+
+
+def in_order(texts: Sequence[str]) -> list[str]:
+    """A parameter's values: numbers by size, and words by the alphabet."""
+    return sorted(texts, key=float) if are_numbers(texts) else sorted(texts)
+
+
 class Space:
     """The values that each of a variant's parameters may take, and the constraints on them."""
 

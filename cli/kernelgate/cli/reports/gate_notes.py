@@ -31,6 +31,10 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if result.differing_packages:
         versions = [f"{name} {old} to {new}" for name, (old, new) in result.differing_packages.items()]
         yield ["The sides also differ in: ", *few_names(versions), "."]
+    if result.unapplied_tuning:
+        yield ["Warning: ", Name(result.unapplied_tuning), "."]
+    elif result.head.tuning and result.head.tuning == result.base.tuning:
+        yield ["Both sides followed the tuning file ", Name(result.head.tuning), "."]
     if result.unmeasured:
         yield ["Not measured, of the matrix: ", *few_names(result.unmeasured), "."]
     working = {case.name for case in cases if case.status == "compared"}

@@ -79,6 +79,9 @@ class BuildSession:
             raise BuildError(f"the benchmarks do not load: {next(iter(found.faults.values()))}")
         if self.device is None and any(case.tiers for case in found.cases):
             self.device = self.host.choose_device(None)
+        prepared, objection = prepared.tuned_on(self.device)
+        if objection:
+            self.host.tell(objection)
         return Built(commit, prepared, found)
 
     def selection(self, *, as_gated: bool) -> Selection:

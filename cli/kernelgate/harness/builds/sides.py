@@ -14,9 +14,8 @@ from kernelgate.harness.builds.configuration import Configuration
 from kernelgate.harness.builds.revisions import Revision, Revisions, is_environment
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
-from kernelgate.harness.provenance import ChosenDevice, tuning_details
+from kernelgate.harness.provenance import ChosenDevice, with_tuning
 from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Side
-from kernelgate.planning import tuning
 from kernelgate.store.records import Described
 
 
@@ -37,6 +36,11 @@ class Prepared:
     """The hashes that its build may have written into a version string."""
     bytecode_folders: tuple[Path, ...] = ()
     """Trees that hold its folder's bytecode, in place of `__pycache__`."""
+
+    def tuned_on(self, device: ChosenDevice | None) -> tuple["Prepared", str | None]:
+        """With its tuning file among its details, or with the reason why that is not applied."""
+        environment, objection = with_tuning(self.environment, dict(self.side.environment), device)
+        return replace(self, environment=environment), objection
 
     def on(self, device: ChosenDevice | None) -> Side:
         chosen = (("KERNELGATE_DEVICE", str(device.number)),) if device else ()
@@ -246,9 +250,8 @@ def _inspected(name: str, side: Side, tree: Path | None, environment_name: Calla
         raise HarnessError(
             f"{side.python} cannot run benchmarks ({reply['reason']}): use Python 3.8 or newer"
         )
-    tuning_file = {**os.environ, **variables}.get(tuning.VARIABLE)
     described = Described(
         environment_name(f"py{reply['python'].rpartition('.')[0]}"),
-        {**reply["packages"], "python": reply["python"], **tuning_details(tuning_file)},
+        {**reply["packages"], "python": reply["python"]},
     )
     return Prepared(side, described, tree)

@@ -13,7 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from threadpoolctl import threadpool_limits
 
-from kernelgate.planning.parameters import Configuration
+from kernelgate.planning.parameters import Configuration, are_numbers, in_order
 
 Choices = Mapping[str, Mapping[str, Sequence[str]]]
 """The values of each parameter, by variant."""
@@ -80,7 +80,7 @@ def _points(names: Sequence[str], choices: Choices) -> NDArray[np.float64]:
     coordinates: dict[tuple[str, str, str], tuple[object, float]] = {}
     for variant, parameters in choices.items():
         for parameter, values in parameters.items():
-            ranked = _ranked(values)
+            ranked = in_order(values) if are_numbers(values) or len(values) <= 2 else []
             for value in values:
                 coordinates[variant, parameter, value] = (
                     ((variant, parameter), ranked.index(value) / max(len(ranked) - 1, 1))
@@ -94,11 +94,3 @@ def _points(names: Sequence[str], choices: Choices) -> NDArray[np.float64]:
     axes = list(dict.fromkeys(axis for row in rows for axis in row))
     points = np.array([[row.get(axis, 0) for axis in axes] for row in rows]).reshape(len(rows), len(axes))
     return points[:, np.ptp(points, axis=0) > 0] if len(rows) > 1 else np.ones((len(rows), 1))
-
-
-def _ranked(values: Sequence[str]) -> list[str]:
-    """Empty for more than two words, which have no order."""
-    try:
-        return sorted(values, key=float)
-    except ValueError:
-        return list(values) if len(values) <= 2 else []

@@ -71,6 +71,8 @@ class GateResult:
     reach: Reach = field(default_factory=Reach)
     explanations: Sequence[Explanation] = ()
     explaining_seconds: float = 0
+    unapplied_tuning: str | None = None
+    """Says why the head's tuning file is not applied."""
 
 
 # Tracing a case costs about as much as one of its rounds.
@@ -163,6 +165,7 @@ class _Gate:
             name, discoveries = self.configuration.project.name, [each.discovery for each in inspected]
             shared_location = sides.shared_location(name, (base, head), discoveries)
             plan = self._plan(source, inspected)
+            (base, _), (head, objection) = base.tuned_on(self._device), head.tuned_on(self._device)
             differences, reach, interrupted = None, Reach(), False
             try:
                 if not self._request.measures_all:
@@ -185,6 +188,7 @@ class _Gate:
             are_sides_alike=bool(differences and differences.are_none),
             differing_files=differences.shown(inspected) if differences else (),
             reach=reach,
+            unapplied_tuning=objection,
         )
 
     def _reach(

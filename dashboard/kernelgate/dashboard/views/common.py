@@ -47,8 +47,9 @@ def choose_conditions(
     if not results.histories:
         text.answer(f"{results.project} has no results that this page can show.")
         gates, peers = view.link("Compare", "compare"), view.link("Roofline", "roofline")
+        searches = view.link("Tuning", "tuning")
         text.say(
-            ["Gates are on ", gates, ", and runs beside peers on ", peers, "."],
+            ["Gates are on ", gates, ", runs beside peers on ", peers, ", and searches on ", searches, "."],
             "Any of these commands stores results for this page:",
         )
         offer_commands()
