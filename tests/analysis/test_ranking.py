@@ -15,7 +15,7 @@ from tests.support.results import contest, make_run, measured
 
 def report_of(axis="variant", baseline=None, **cases):
     (found,) = group_by_benchmark(make_run(), contest(**cases))
-    return RankingReport.of(interleaved(found, axis, Rules()), baseline)
+    return RankingReport.of(interleaved(found, (axis,), Rules()), baseline)
 
 
 def rank(**cases):

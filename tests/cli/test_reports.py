@@ -279,7 +279,7 @@ def test_a_quick_summary_is_a_line_a_suite_within_its_width(capsys):
         *contest("three.Op.time_call", c={"slow": 1, "a": 1, "b": "failed"}),
     ]
     reports = [
-        RankingReport.of(interleaved(each, "variant", Rules()))
+        RankingReport.of(interleaved(each, ("variant",), Rules()))
         for each in group_by_benchmark(make_run(), results)
     ]
     print_summary(reports, results, {("one", "slow"): "A loop. More.", ("three", "slow"): "long " * 50})

@@ -221,7 +221,7 @@ def test_a_machine_keeps_its_colour_when_another_comes(file):
             store(file, contest(big={"a": 1}), machine=Described(name))
         start(file)
         with data.opened("kernelgate") as project:
-            seen.append(project.palette.of("machine", "mn"))
+            seen.append(project.palette.of(("machine",), "mn"))
     assert seen[0] == seen[1]
     assert len(set(seen[0].values())) == 2
 

@@ -75,7 +75,7 @@ def test_merging_again_completes_a_run_that_was_under_way(new_db):
 
 def latest(path, **wanted):
     with Database(str(path)) as database:
-        _, found = latest_results(database, RankingRequest(runs=selection.RunFilter(**wanted)))
+        found = latest_results(database, RankingRequest(runs=selection.RunFilter(**wanted))).found
         return {each.benchmark: each.run for each in found}
 
 
@@ -133,7 +133,7 @@ def test_shards_stand_together_and_a_rerun_of_one_replaces_it(db):
     def shard(number, time, **changes):
         store(db, contest(**{f"c{number}": {"slow": [time] * 3}}), shard=Shard(number, 3), **changes)
         with Database(db) as database:
-            _, (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter()))
+            (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter())).found
         return {each.params["case"]: each.value for each in found.measurements}, found.run.shard is None
 
     shard(3, 9, commit="earlier")
@@ -154,7 +154,7 @@ def test_variants_and_pages_join_the_same_shards(db, change, cases):
     store(db, contest(c1={"slow": 1}), shard=Shard(1, 2))
     store(db, contest(c2={"slow": 1}), shard=Shard(2, 2), **change)
     with Database(db) as database:
-        _, (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter()))
+        (found,) = latest_results(database, RankingRequest(runs=selection.RunFilter())).found
         (results,) = open_projects(database, None)
         on_pages = results.read(results.runs[0])
     assert [{each.params["case"] for each in own} for own in (found.measurements, on_pages)] == [cases] * 2

@@ -168,7 +168,7 @@ def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     """Says where the results are, and exits with the code that they call for."""
     db = Location.parse(db).shown
     if run.finished_at is None:
-        kept = {(each.suite, each.params.get("case")) for each in measurements}
+        kept = {each.method.group_uid for each in measurements} - {None}
         say(f"Interrupted. Cases stored in {db}: {len(kept)}. A case needs 3 rounds to be kept.")
         raise typer.Exit(EXIT_INTERRUPTED)
     say(f"Stored in {db}, as run {run.uid[:8]}.", SUMMARY_COLUMNS)

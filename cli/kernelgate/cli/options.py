@@ -138,7 +138,20 @@ ProjectFilter = Annotated[
 ]
 Variants = Annotated[
     list[str] | None,
-    typer.Option("--variant", metavar="NAME", help="Take only this variant. May be repeated."),
+    typer.Option(
+        "--variant",
+        metavar="PATTERN",
+        help="Take only the variant of this name, or those that match a pattern such as 'tile_*'. "
+        "May be repeated.",
+    ),
+]
+Baseline = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The variant that speed-ups refer to, or a combination such as block=32,unroll=4. "
+        "Default: the suite's own baseline, or the first.",
+    ),
 ]
 Device = Annotated[
     str | None,
@@ -199,7 +212,7 @@ Commit = Annotated[
     typer.Option(
         metavar="HASH",
         callback=label,
-        help="The commit to store the results under. Default: the library's own.",
+        help="The commit to store the results under. Default: that of the measured code.",
     ),
 ]
 Machine = Annotated[

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kernelgate.analysis.events import Event
 from kernelgate.analysis.rules import Patterns, Rules, Scope
+from kernelgate.analysis.variant_patterns import UnknownVariantError, require_matches, variants_of
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import search_progress
@@ -55,9 +56,8 @@ class HistoryFilter:
         """Whether it may leave out some of a project."""
         return any((self.machine, self.environment, self.device, self.bench, self.variants, self.threshold))
 
-    @property
-    def scope(self) -> Scope:
-        return Scope(bench=self.bench, variants=tuple(self.variants))
+    def scope(self, results: ProjectResults) -> Scope:
+        return Scope(bench=self.bench, variants=tuple(self.variants)).among(results.reader.cases.values())
 
 
 def search_history(
@@ -70,19 +70,22 @@ def search_history(
         remedy = f"it has runs on {testbeds}" if stored else "`kernelgate import` or `nightly` stores some"
         raise CommandError(f"{database} has no such run: {remedy}")
     projects = sorted(by_project(database, runs), key=lambda each: each.project)
-    cases = (case for each in projects for case in each.reader.cases.values())
+    cases = [case for each in projects for case in each.reader.cases.values()]
     if wanted.bench and not any(map(Scope(bench=wanted.bench).holds, cases)):
         patterns = " and ".join(repr(each.pattern) for each in wanted.bench)
         raise CommandError(f"--bench {patterns} matches no stored case: `kernelgate export` lists them")
+    with reporting(UnknownVariantError):
+        known = variants_of(cases)
+        require_matches(wanted.variants, known, known)
     names = project_names(database)
 
-    def search(project: str) -> Search:
-        own = exclusions.for_project(project, names)
+    def search(results: ProjectResults) -> Search:
+        own = exclusions.for_project(results.project, names)
         if least := wanted.threshold:  # The option is a floor under the project's thresholds.
             own = replace(
                 own, thresholds=tuple((pattern, max(each, least)) for pattern, each in own.thresholds)
             )
-        return Search(least or LEAST_CHANGE, rules, wanted.scope.holds, own)
+        return Search(least or LEAST_CHANGE, rules, wanted.scope(results).holds, own)
 
     with search_progress(len(runs)) as step:
 
@@ -90,7 +93,7 @@ def search_history(
             for _ in together.runs:
                 step("searching")
 
-        return [(each, find_changes(each, search(each.project), advance)) for each in projects]
+        return [(each, find_changes(each, search(each), advance)) for each in projects]
 
 
 def review_changes(
@@ -124,10 +127,11 @@ def review_changes(
 
 
 def _health(results: ProjectResults, changes: Changes, wanted: HistoryFilter) -> Health:
+    scope = wanted.scope(results)
     failures = (
         each
         for each in find_failures(results)
-        if each.measurement.stands_for_code or wanted.scope.holds(each.measurement)
+        if each.measurement.stands_for_code or scope.holds(each.measurement)
     )
     return replace(assess_health(results, changes, list(failures)), is_partial=wanted.is_partial)
 

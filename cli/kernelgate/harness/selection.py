@@ -6,6 +6,13 @@ from dataclasses import dataclass, replace
 from kernelgate.analysis.ceilings import CEILINGS_SUITE
 from kernelgate.analysis.rules import Patterns, Scope
 from kernelgate.analysis.targets import Target
+from kernelgate.analysis.variant_patterns import (
+    UnknownVariantError,
+    expand,
+    is_pattern,
+    require_matches,
+    variants_of,
+)
 from kernelgate.harness.errors import NoCasesError
 from kernelgate.harness.host import Setup
 from kernelgate.harness.settings import TIERS, Settings
@@ -53,7 +60,12 @@ class Selection:
             from_settings=[name for name in ("bench", "variants") if not getattr(self, name)],
         )
 
+    def among(self, cases: Sequence[Case]) -> "Selection":
+        """With each pattern in `variants` replaced by the variants that it stands for in this suite."""
+        return replace(self, variants=expand(self.variants, variants_of(cases)))
+
     def admits(self, case: Case) -> bool:
+        """It takes `variants` as exact names: see `among`."""
         tier = case.tiers.get(self.device_kind or "", TIERS[0])
         return (
             self._is_named(case, self.variants)
@@ -78,15 +90,15 @@ class Selection:
             patterns = " or ".join(repr(each.pattern) for each in self.bench)
             suites = ", ".join(list(dict.fromkeys(case.suite for case in suiting))[:_SUITES_NAMED])
             raise NoCasesError(f"{option} {patterns} matches nothing: name a case, or one of {suites}")
-        if "variants" not in self.from_settings:
-            _require_variants(named, self.variants)
-        if not any(map(replace(self, shard=None, names=()).admits, named)):
+        self._require_variants(cases, named)
+        exact = self.among(cases)
+        if not any(map(replace(exact, shard=None, names=()).admits, named)):
             raise NoCasesError(
                 "the variants and tier in [tool.kernelgate] leave no case: use --variant and --bench"
                 if self.from_settings
                 else "none of the chosen cases is a quick one: drop --quick, or widen --bench"
             )
-        return list(filter(self.admits, named))
+        return list(filter(exact.admits, named))
 
     def with_peers(self, cases: Sequence[Case], targets: Sequence[Target]) -> list[Case]:
         """Our variants, every peer of their cases, and the ceilings.
@@ -112,10 +124,14 @@ class Selection:
     def _is_named(self, case: Case, variants: Sequence[str]) -> bool:
         return Scope(bench=self.bench, variants=tuple(variants)).holds(case, with_readings=self.with_readings)
 
-
-def _require_variants(cases: Sequence[Case], variants: Collection[str]) -> None:
-    known = dict.fromkeys(str(case.variant) for case in cases if case.variant is not None)
-    for variant in variants:
-        if variant not in known:
-            remedy = f"use {', '.join(known)}" if known else "they have no such parameter, so drop it"
-            raise NoCasesError(f"--variant {variant!r} is not among the chosen cases' variants: {remedy}")
+    def _require_variants(self, cases: Sequence[Case], named: Sequence[Case]) -> None:
+        known = variants_of(cases)
+        try:
+            if "variants" not in self.from_settings:
+                require_matches(self.variants, known, variants_of(named))
+            elif known:
+                # A setting covers the whole suite, and may name a variant that a change has removed.
+                patterns = filter(is_pattern, self.variants)
+                require_matches(patterns, known, known, "[tool.kernelgate] variants")
+        except UnknownVariantError as error:
+            raise NoCasesError(str(error)) from error

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from kernelgate.analysis.axes import Axes, among_params, candidate_name
 from kernelgate.history.results import ProjectResults
 
 # Okabe and Ito's, less their black and yellow, which one theme would hide; then three of Paul Tol's.
@@ -16,21 +17,21 @@ class Palette:
 
     def __init__(self, results: ProjectResults) -> None:
         self._results = results
-        self._by_axis: dict[str, dict[str, str]] = {}
+        self._by_axes: dict[Axes, dict[str, str]] = {}
 
-    def of(self, axis: str, names: Iterable[str]) -> dict[str, str]:
-        if axis not in self._by_axis:
-            self._by_axis[axis] = self._assigned(axis)
-        return {name: self._by_axis[axis].get(name, GREY) for name in names}
+    def of(self, axes: Axes, names: Iterable[str]) -> dict[str, str]:
+        if axes not in self._by_axes:
+            self._by_axes[axes] = self._assigned(axes)
+        return {name: self._by_axes[axes].get(name, GREY) for name in names}
 
-    def _assigned(self, axis: str) -> dict[str, str]:
+    def _assigned(self, axes: Axes) -> dict[str, str]:
         """Values that meet in a benchmark differ, for as long as there are colours."""
         met: dict[str, dict[str, None]] = defaultdict(dict)
         for _, case in sorted(self._results.reader.cases.items()):
-            if axis in case.params:
-                met[str(case.params[axis])][case.benchmark] = None
+            if among_params(case.params, axes):
+                met[candidate_name(case.params, axes)][case.benchmark] = None
         if not met:
-            names = (getattr(run.testbed, axis, None) for run in reversed(self._results.runs))
+            names = (getattr(run.testbed, axes[0], None) for run in reversed(self._results.runs))
             return in_turn(dict.fromkeys(filter(None, names)))
         colours: dict[str, str] = {}
         taken: dict[str, list[str]] = defaultdict(list)

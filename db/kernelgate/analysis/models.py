@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kernelgate.analysis.axes import VARIANT, case_label
 from kernelgate.analysis.estimates import Ratio
-from kernelgate.analysis.naming import case_label
 from kernelgate.analysis.samples import Sample, ratio_of, sample_of
 from kernelgate.store.facts import ModelUse
 from kernelgate.store.records import Measurement
@@ -127,7 +127,7 @@ def _by_variant(calls: Sequence[_Call]) -> Mapping[str, _Calls]:
     for use, each in calls:
         own = found.setdefault(str(each.params["variant"]), {})
         if sample := sample_of(each):
-            own[use.table, case_label(each, "variant")] = _Timed(use.times, sample)
+            own[use.table, case_label(each, VARIANT)] = _Timed(use.times, sample)
     return found
 
 

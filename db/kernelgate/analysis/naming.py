@@ -34,15 +34,11 @@ def params_label(params: Mapping[str, Any]) -> str:
     return ", ".join(named) or "the only case"
 
 
-def case_label(measurement: Measurement, axis: str) -> str:
-    """The values of all its parameters but the axis."""
-    return params_label({name: value for name, value in measurement.params.items() if name != axis})
-
-
 def by_case(measurements: Iterable[Measurement], axis: str = "variant") -> CaseTable:
     table: dict[str, dict[str, Measurement]] = {}
     for each in measurements:
-        table.setdefault(case_label(each, axis), {})[str(each.params[axis])] = each
+        label = params_label({name: value for name, value in each.params.items() if name != axis})
+        table.setdefault(label, {})[str(each.params[axis])] = each
     return table
 
 

@@ -1,12 +1,12 @@
-"""Ranks the values of one axis, usually the variants, over a benchmark's cases."""
+"""Ranks the values of an axis, usually the variants, or of several combined, over a benchmark's cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from kernelgate.analysis.axes import VARIANT, Axes, axes_label, candidate_name, case_label
 from kernelgate.analysis.estimates import Finding, Ratio, geomean
-from kernelgate.analysis.naming import case_label
 from kernelgate.analysis.samples import Sample, ratio_of, sample_of
 from kernelgate.store.records import Measurement
 
@@ -122,13 +122,18 @@ class Standing:
 class Ranking:
     """The values of an axis, on each case and in geomean."""
 
-    axis: str
+    axes: Axes
     baseline: str
     cases: Sequence[CaseRanking]
     standings: Sequence[Standing]
     """Best first. One that lacks cases comes after those that have them all."""
     board: Leaderboard
     """In geomean. Variants that lack cases are on it only if they all lose on the cases that they have."""
+
+    @property
+    def axis(self) -> str:
+        """The axes as one name, such as `block x unroll`."""
+        return axes_label(self.axes)
 
     @property
     def order(self) -> list[str]:
@@ -151,21 +156,28 @@ class Ranking:
 
 
 def paired_entries(
-    measurements: Iterable[Measurement], axis: str = "variant", direction: int = 1
+    measurements: Iterable[Measurement], axes: Axes = VARIANT, direction: int = 1
 ) -> list[Entry]:
-    """For measurements whose values of the axis were interleaved."""
+    """For measurements whose candidates were interleaved."""
     return [
-        Entry(case_label(each, axis), str(each.params[axis]), each, sample_of(each, direction))
+        Entry(case_label(each, axes), candidate_name(each.params, axes), each, sample_of(each, direction))
         for each in measurements
     ]
 
 
-def rank(entries: Sequence[Entry], axis: str = "variant", baseline: str | None = None) -> Ranking:
-    """The baseline defaults to the suite's own if that was measured, and else to the first value."""
+def default_baseline(entries: Sequence[Entry], axes: Axes) -> str:
+    """The suite's own, or the first combination that has it. If neither was measured, the first value."""
+    if (declared := entries[0].measurement.facts.baseline) is not None:
+        for each in entries:
+            if declared in (each.variant, "variant" in axes and each.measurement.params["variant"]):
+                return each.variant
+    return entries[0].variant
+
+
+def rank(entries: Sequence[Entry], axes: Axes = VARIANT, baseline: str | None = None) -> Ranking:
     variants = list(dict.fromkeys(each.variant for each in entries))
     if baseline is None:
-        declared = entries[0].measurement.facts.baseline
-        baseline = declared if declared is not None and declared in variants else variants[0]
+        baseline = default_baseline(entries, axes)
     rows: dict[str, list[Entry]] = {}
     for each in entries:
         rows.setdefault(each.case, []).append(each)
@@ -177,7 +189,7 @@ def rank(entries: Sequence[Entry], axis: str = "variant", baseline: str | None =
     if any(behind[name].finding() is not Finding.SLOWER for name in incomplete):
         behind = {name: ratio for name, ratio in behind.items() if name not in incomplete}
     board = Leaderboard(first if _having(cases, first) else None, behind)
-    return Ranking(axis, baseline, cases, [_standing(name, baseline, cases, board) for name in order], board)
+    return Ranking(axes, baseline, cases, [_standing(name, baseline, cases, board) for name in order], board)
 
 
 def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking | None:
@@ -187,7 +199,7 @@ def head_to_head(ranking: Ranking, first: str, second: str) -> Ranking | None:
         for case in ranking.shared_cases(first, second)
         for name in (first, second)
     ]
-    return rank(entries, ranking.axis, second) if entries else None
+    return rank(entries, ranking.axes, second) if entries else None
 
 
 def _rank_case(case: str, row: Sequence[Entry], baseline: str) -> CaseRanking:

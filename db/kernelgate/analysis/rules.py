@@ -2,10 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from kernelgate.analysis.naming import Named, is_named
+from kernelgate.analysis.variant_patterns import expand, variants_of
 from kernelgate.store.records import GateRules, Level
 
 Patterns = tuple[re.Pattern[str], ...]
@@ -75,11 +77,18 @@ class Rules:
 
 @dataclass(frozen=True)
 class Scope:
-    """The rules, and the cases that they are for. No patterns or no variants means all."""
+    """The rules, and the cases that they are for. No patterns or no variants means all.
+
+    `variants` are matched as exact names, so a user's patterns need `among` first.
+    """
 
     rules: Rules = Rules()
     bench: Patterns = ()
     variants: tuple[str, ...] = ()
+
+    def among(self, cases: Iterable[Named]) -> Self:
+        """With each pattern in `variants` replaced by the variants that it stands for in these cases."""
+        return replace(self, variants=expand(self.variants, variants_of(cases))) if self.variants else self
 
     def holds(self, case: Named, *, with_readings: bool = False) -> bool:
         if self.variants and "variant" in case.params and str(case.params["variant"]) not in self.variants:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from kernelgate.analysis.axes import Axes
 from kernelgate.analysis.naming import params_label
 from kernelgate.analysis.ranking import ERROR_RATE, CaseRanking, Ranking
 from kernelgate.analysis.samples import ratio_of
@@ -52,7 +53,7 @@ def measures(ranking: Ranking) -> list[str]:
         counts = {name: len({size_of(each, name) for each in results} - {None}) for name in names}
         return sorted((name for name in names if counts[name] > 1), key=lambda name: -counts[name])
 
-    return usable([name for name in results[0].params if name != ranking.axis]) or usable(WORK)
+    return usable([name for name in results[0].params if name not in ranking.axes]) or usable(WORK)
 
 
 def families(ranking: Ranking, measure: str) -> dict[str, Sized]:
@@ -61,7 +62,7 @@ def families(ranking: Ranking, measure: str) -> dict[str, Sized]:
     for case in ranking.cases:
         result = _any_result(case)
         if (size := size_of(result, measure)) is not None:
-            shared = _shared(result, measure, ranking.axis)
+            shared = _shared(result, measure, ranking.axes)
             found.setdefault(params_label(shared) if shared else "all cases", []).append((size, case))
     ordered = sorted(found.items(), key=lambda item: -len(item[1]))
     return {name: sorted(cases, key=lambda pair: pair[0]) for name, cases in ordered}
@@ -88,9 +89,9 @@ def _any_result(case: CaseRanking) -> Measurement:
     return next(iter(case.results.values()))
 
 
-def _shared(result: Measurement, measure: str, axis: str) -> Mapping[str, Any]:
+def _shared(result: Measurement, measure: str, axes: Axes) -> Mapping[str, Any]:
     if measure in result.params:
-        return {name: value for name, value in result.params.items() if name not in (measure, axis)}
-    params = {name: value for name, value in result.params.items() if name not in ("case", axis)}
+        return {name: value for name, value in result.params.items() if name not in (measure, *axes)}
+    params = {name: value for name, value in result.params.items() if name not in ("case", *axes)}
     stated = {**result.facts.others, "dtype": result.facts.dtype}
     return params | {name: stated[name] for name in sorted(stated.keys() - _NOT_OF_ITS_KIND) if stated[name]}

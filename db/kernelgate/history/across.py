@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from kernelgate.analysis.axes import Axes, among_params
 from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.ranking import Placing, Ranking, rank
 from kernelgate.analysis.rules import Rules
@@ -69,12 +70,12 @@ def rank_across(
     rules: Rules,
     is_wanted: Callable[[Measurement], bool] = lambda each: True,
 ) -> AcrossTestbeds:
-    """`own` has one source, and its axis is a parameter."""
+    """`own` has one source, and its axes are parameters."""
     (found,) = own.sources
     kept, shared, excluded = [own], _cases(own), []
     measured = [(found.run, _cases(own))]
     for conditions in _others(results, found.run.conditions).values():
-        there = _first_having(results, found, conditions, own.axis)
+        there = _first_having(results, found, conditions, own.axes)
         wanted = list(filter(is_wanted, there.measurements)) if there else []
         if not (there and wanted):
             excluded.append((results.histories[conditions[0]][0], Exclusion.NOT_MEASURED))
@@ -83,7 +84,7 @@ def rank_across(
         elif all(each.status != "ok" for each in alike):
             excluded.append((there.run, Exclusion.NO_VALUE))
         else:
-            candidates = gather(results, replace(there, measurements=alike), own.axis, rules)
+            candidates = gather(results, replace(there, measurements=alike), own.axes, rules)
             measured.append((there.run, _cases(candidates)))
             if common := [case for case in shared if case in measured[-1][1]]:
                 kept, shared = [*kept, candidates], common
@@ -97,7 +98,7 @@ def rank_across(
     rankings = [
         (
             each.sources[0].run,
-            rank([entry for entry in each.entries if entry.case in shared], own.axis, baseline),
+            rank([entry for entry in each.entries if entry.case in shared], own.axes, baseline),
         )
         for each in kept
     ]
@@ -124,13 +125,14 @@ def _others(results: ProjectResults, own: Conditions) -> dict[Testbed, list[Cond
 
 
 def _first_having(
-    results: ProjectResults, found: BenchmarkResults, choices: Sequence[Conditions], axis: str
+    results: ProjectResults, found: BenchmarkResults, choices: Sequence[Conditions], axes: Axes
 ) -> BenchmarkResults | None:
     """The first that shares a case with `found`, or else the first that has the benchmark at all."""
     names = {each.name for each in found.measurements}
     having = [
         there
         for conditions in choices
-        if (there := counterpart(results, found, conditions)) and axis in there.measurements[0].params
+        if (there := counterpart(results, found, conditions))
+        and among_params(there.measurements[0].params, axes) == axes
     ]
     return max(having, key=lambda there: any(each.name in names for each in there.measurements), default=None)

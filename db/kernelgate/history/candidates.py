@@ -1,12 +1,21 @@
-"""Gathers what a ranking compares: the values of a parameter, or the testbeds that measured a benchmark."""
+"""Gathers what a ranking compares: the values of parameters, or the testbeds that measured a benchmark."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kernelgate.analysis.naming import case_label
+from kernelgate.analysis.axes import (
+    Axes,
+    among_params,
+    candidate_name,
+    case_label,
+    default_axes,
+    interleaved_axes,
+    named_candidate,
+    were_interleaved,
+)
 from kernelgate.analysis.ranking import Entry, paired_entries
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.samples import Sample
@@ -20,9 +29,10 @@ TESTBED_AXES = Testbed._fields
 
 @dataclass(frozen=True)
 class Candidates:
-    """One benchmark's entries along an axis, and where they come from."""
+    """One benchmark's entries along some axes, and where they come from."""
 
-    axis: str
+    axes: Axes
+    """Parameters, or one part of the testbed."""
     entries: Sequence[Entry]
     sources: Sequence[BenchmarkResults]
     """One, unless the axis is a part of the testbed."""
@@ -40,19 +50,34 @@ class Candidates:
     def values(self) -> list[str]:
         return list(dict.fromkeys(each.variant for each in self.entries))
 
+    @property
+    def is_of_testbeds(self) -> bool:
+        return self.axes[0] not in self.sources[0].measurements[0].params
+
+    def named(self, text: str) -> str | None:
+        """The value that a user's text names."""
+        if self.is_of_testbeds:
+            return text if text in self.values else None
+        return named_candidate(text, (each.measurement for each in self.entries), self.axes)
+
     def source_of(self, value: str) -> BenchmarkResults:
-        if self.axis in self.sources[0].measurements[0].params:
+        if not self.is_of_testbeds:
             return self.sources[0]
-        return next(each for each in self.sources if getattr(each.run.testbed, self.axis) == value)
+        return next(each for each in self.sources if getattr(each.run.testbed, self.axes[0]) == value)
 
     def having(self, is_wanted: Callable[[Entry], bool]) -> "Candidates":
         return replace(self, entries=list(filter(is_wanted, self.entries)))
 
 
-def interleaved(found: BenchmarkResults, axis: str, rules: Rules) -> Candidates:
-    """For results in which the values of the axis were measured in turns."""
+def interleaved(found: BenchmarkResults, axes: Axes, rules: Rules) -> Candidates:
+    """For results in which the candidates were measured in turns."""
     direction = rules.direction(found.measurements[0]) or 1
-    return Candidates(axis, paired_entries(found.measurements, axis, direction), [found], direction, True)
+    return Candidates(axes, paired_entries(found.measurements, axes, direction), [found], direction, True)
+
+
+def usual_axes(found: BenchmarkResults) -> Axes:
+    """Those that its run interleaved, and else the default. Empty for a benchmark with no parameter."""
+    return interleaved_axes(found.measurements) or default_axes(found.measurements)
 
 
 def axes_of(results: ProjectResults, found: BenchmarkResults) -> list[str]:
@@ -64,17 +89,19 @@ def axes_of(results: ProjectResults, found: BenchmarkResults) -> list[str]:
 def gather(
     results: ProjectResults,
     found: BenchmarkResults,
-    axis: str,
+    axes: Axes,
     rules: Rules,
     is_wanted: Callable[[Measurement], bool] = lambda each: True,
 ) -> Candidates:
-    """`is_wanted` chooses among the results of other testbeds."""
+    """`axes` are parameters, or one part of the testbed. `is_wanted` chooses among other testbeds' cases."""
     first = found.measurements[0]
     direction = rules.direction(first) or 1
-    if axis in first.params:
-        if _were_interleaved(found.measurements, axis):
-            return interleaved(found, axis, rules)
-        return Candidates(axis, list(_unpaired(results, found, axis, direction)), [found], direction, False)
+    if params := among_params(first.params, axes):
+        if were_interleaved(found.measurements, params):
+            return interleaved(found, params, rules)
+        unpaired = list(_unpaired(results, found, params, direction))
+        return Candidates(params, unpaired, [found], direction, False)
+    (axis,) = axes
     sources, entries, other_versions = [], list[Entry](), []
     for name, conditions in _rivals(results, found.run.conditions, axis).items():
         if not (there := counterpart(results, found, conditions)):
@@ -82,7 +109,7 @@ def gather(
         wanted = list(filter(is_wanted, there.measurements))
         if alike := of_the_same_version(found, wanted):
             sources.append(there := replace(there, measurements=alike))
-            entries += _unpaired(results, there, axis, direction, name)
+            entries += _unpaired(results, there, axes, direction, name)
         elif wanted:
             other_versions.append(there.run)
     confounders = _confounders([each.run for each in sources], axis)
@@ -91,7 +118,7 @@ def gather(
     if len(unshared) == len(tried):
         unshared = []
     entries = [each for each in entries if each.case not in unshared]
-    return Candidates(axis, entries, sources, direction, False, other_versions, confounders, unshared)
+    return Candidates(axes, entries, sources, direction, False, other_versions, confounders, unshared)
 
 
 def counterpart(
@@ -109,15 +136,6 @@ def of_the_same_version(found: BenchmarkResults, others: Sequence[Measurement]) 
     versions = {each.name: each.version for each in found.measurements}
     kept = [each for each in others if versions.get(each.name, each.version) == each.version]
     return kept if len(kept) == len(others) or any(each.name in versions for each in kept) else []
-
-
-def _were_interleaved(measurements: Sequence[Measurement], axis: str) -> bool:
-    """Whether, in every case, the values of the axis were measured in one interleaved group."""
-    groups: dict[str, set[str | None]] = defaultdict(set)
-    for each in measurements:
-        if each.status == "ok":
-            groups[case_label(each, axis)].add(each.method.group_uid)
-    return all(len(uids) == 1 and None not in uids for uids in groups.values())
 
 
 def _rivals(results: ProjectResults, own: Conditions, axis: str) -> dict[str, Conditions]:
@@ -158,7 +176,7 @@ def _confounders(runs: Sequence[Run], axis: str) -> dict[str, str]:
 
 
 def _unpaired(
-    results: ProjectResults, found: BenchmarkResults, axis: str, direction: int, name: str | None = None
+    results: ProjectResults, found: BenchmarkResults, axes: Axes, direction: int, name: str | None = None
 ) -> Iterator[Entry]:
     """The runs before tell each value's noise. `name` is the value of an axis that is no parameter."""
     runs = results.histories.get(found.run.conditions, [])
@@ -170,4 +188,4 @@ def _unpaired(
         if each.value and 0 < min(each.round_values) <= max(each.round_values) < np.inf:
             costs = (np.append(values, each.value) ** direction).tolist()
             sample = Sample(costs[-1], costs, is_paired=False)
-        yield Entry(case_label(each, axis), name or str(each.params[axis]), each, sample)
+        yield Entry(case_label(each, axes), name or candidate_name(each.params, axes), each, sample)

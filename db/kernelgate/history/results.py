@@ -91,6 +91,7 @@ class ProjectResults:
     def fitting(self, scope: Scope) -> Scope:
         """A folder's settings may be another project's, so a choice that names nothing here is dropped."""
         cases, by_name = self.reader.cases.values(), Scope(bench=scope.bench)
+        scope = scope.among(cases)
         has_variant = any(str(case.params.get("variant")) in scope.variants for case in cases)
         has_match = any(by_name.holds(case) for case in cases)
         return Scope(scope.rules, scope.bench if has_match else (), scope.variants if has_variant else ())

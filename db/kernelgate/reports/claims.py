@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kernelgate.analysis.axes import VARIANT, were_interleaved
 from kernelgate.analysis.claims import TIE, Claim, attainment_of, measure
 from kernelgate.analysis.estimates import MARGIN, Ratio
 from kernelgate.analysis.naming import by_case
@@ -60,8 +61,8 @@ def _latest(results: ProjectResults, runs: Sequence[Run]) -> dict[str, Replicati
             break
         measurements = results.read(run, sorted({claim.benchmark for claim in pending}))
         for claim in pending:
-            table = by_case(each for each in measurements if each.benchmark == claim.benchmark)
-            if measured := measure(claim, table):
+            own = [each for each in measurements if each.benchmark == claim.benchmark]
+            if were_interleaved(own, VARIANT) and (measured := measure(claim, by_case(own))):
                 found[claim.id] = Replication(results.whole(run), measured, verdict_on(claim, measured))
     return found
 

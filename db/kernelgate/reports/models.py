@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kernelgate.analysis import ranking
+from kernelgate.analysis.axes import VARIANT
 from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.models import DEFAULT, ModelTime, SuiteTime, VariantTime, model_times
 from kernelgate.history.results import ProjectResults
@@ -42,7 +43,8 @@ def stored_models(results: ProjectResults, reports: Sequence[RankingReport]) -> 
     """Run by run, since a model's total never mixes runs."""
     by_run: dict[str, list[Measurement]] = {}
     for report in reports:
-        if report.ranking.axis == "variant" and report.results.measurements[0].facts.use:
+        is_of_variants = report.ranking.axes == VARIANT and report.candidates.is_paired
+        if is_of_variants and report.results.measurements[0].facts.use:
             shown = (entry.measurement for entry in report.candidates.entries)
             by_run.setdefault(report.results.run.uid, []).extend(shown)
     return [

@@ -9,17 +9,14 @@ from kernelgate.cli import options
 
 def variants(
     axis: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
-            metavar="NAME", help="What to rank: the values of a parameter, or machine, device or environment."
-        ),
-    ] = "variant",
-    baseline: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="The variant that speed-ups refer to. Default: the suite's own baseline."
+            metavar="NAME",
+            help="What to rank: the values of a parameter, or machine, device or environment. Repeat it to "
+            "rank combinations of parameters. Default: what the run interleaved, usually `variant`.",
         ),
     ] = None,
+    baseline: options.Baseline = None,
     across_devices: Annotated[
         bool,
         typer.Option("--across-devices", help="Rank on every testbed, on the cases that all of them have."),
@@ -45,7 +42,7 @@ def variants(
 
     request = RankingRequest(
         runs=RunFilter(project, machine, device, options.tier_of(quick), run),
-        axis=axis,
+        axes=tuple(dict.fromkeys(axis or ())),
         baseline=baseline,
         bench=tuple(bench or ()),
         variants=variant or (),

@@ -28,15 +28,15 @@ def print_summary(
     variant_summaries: Mapping[tuple[str, str], str],
 ) -> None:
     """`variant_summaries` are by suite and variant."""
-    rows = [[_label(each, reports), _winner(each.ranking), _speedup(each.ranking)] for each in reports]
+    rows = [[_label(each, reports), _winner(each), _speedup(each.ranking)] for each in reports]
     room = SUMMARY_COLUMNS - sum(
         max(map(len, column)) + 2 for column in zip(_HEADERS[:3], *rows, strict=True)
     )
     for row, report in zip(rows, reports, strict=True):
         baseline = report.ranking.baseline
         what = variant_summaries.get((report.results.measurements[0].suite, baseline), "").partition(". ")[0]
-        said = f"{baseline}: {_lower_first(what).rstrip('.')}" if what else baseline
-        row.append(textwrap.shorten(said, max(room, len(baseline) + 4), placeholder="..."))
+        said = f"{baseline}: {_lower_first(what).rstrip('.')}" if what else report.name(baseline)
+        row.append(textwrap.shorten(said, max(room, len(report.name(baseline)) + 4), placeholder="..."))
     say()
     print_table(_HEADERS, rows)
     notes: list[Text] = [
@@ -63,13 +63,13 @@ def _label(report: RankingReport, reports: Sequence[RankingReport]) -> str:
     return suite if is_alone else report.results.benchmark.removesuffix(".time_call")
 
 
-def _winner(ranking: Ranking) -> str:
-    board = ranking.board
+def _winner(report: RankingReport) -> str:
+    ranking, board = report.ranking, report.ranking.board
     if board.fastest is None:
         return "none ran"
     if len(ranking.standings) == 1:
-        return f"only {board.fastest}"
-    return board.fastest + _MARKS.get(board.placing, "")
+        return f"only {report.name(board.fastest)}"
+    return report.name(board.fastest) + _MARKS.get(board.placing, "")
 
 
 def _speedup(ranking: Ranking) -> str:

@@ -1,9 +1,10 @@
 """An interleaved group, and what its rounds have measured so far."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kernelgate.analysis.axes import Axes
 from kernelgate.harness.measure.protocol import Profile
 from kernelgate.harness.sources.base import Case, DropoutError, Instance, Side
 from kernelgate.store.records import NOT_REACHED, Measurement, Method, Status
@@ -76,8 +77,10 @@ def names_in(groups: Iterable[Group]) -> set[str]:
     return {each.case.name for group in groups for each in group.outcomes}
 
 
-def group_variants(cases: Sequence[Case], side: Side) -> list[Group]:
+def group_variants(cases: Sequence[Case], side: Side, axes: Mapping[str, Axes] | None = None) -> list[Group]:
+    """A group for each case's candidates. `axes` are by benchmark, and default to `variant`."""
     by_problem: dict[tuple[str, ...], list[Instance]] = {}
     for case in cases:
-        by_problem.setdefault(case.problem, []).append(Instance(case, side))
+        problem = case.problem if axes is None else case.problem_along(axes[case.benchmark])
+        by_problem.setdefault(problem, []).append(Instance(case, side))
     return list(map(Group, by_problem.values()))

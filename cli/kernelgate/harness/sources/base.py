@@ -84,7 +84,11 @@ class Case:
     @property
     def problem(self) -> tuple[str, ...]:
         """Equal for a case's variants, and for the readings that are taken beside them."""
-        others = (str(value) for name, value in self.params.items() if name != "variant")
+        return self.problem_along(("variant",))
+
+    def problem_along(self, axes: Collection[str]) -> tuple[str, ...]:
+        """Equal for the cases that differ only on those axes, and for the readings beside them."""
+        others = (str(value) for name, value in self.params.items() if name not in axes)
         return (self.facts.beside or self.benchmark, *others)
 
 
@@ -274,7 +278,9 @@ class Project(Protocol):
         """The revision after which those cases' changes are reported. With None, they never are."""
         ...
 
-    def source(self) -> BenchmarkSource: ...
+    def source(self, timeout: float | None = None) -> BenchmarkSource:
+        """`timeout` replaces each benchmark's own."""
+        ...
 
     def environment_names(self) -> list[str]: ...
 

@@ -231,7 +231,7 @@ class Nightly:
         side, selection = built.prepared.on(session.device), session.selection(as_gated=False)
         # What was asked for may be in a module that does not load on this commit.
         cases = (
-            list(filter(selection.admits, found.cases))
+            list(filter(selection.among(found.cases).admits, found.cases))
             if found.faults
             else choose_among([Found(side, found)], found.cases, selection)
         )

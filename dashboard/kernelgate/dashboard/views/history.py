@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelgate.analysis.axes import VARIANT
 from kernelgate.analysis.events import ChangePoint, Event
 from kernelgate.analysis.naming import params_label
 from kernelgate.dashboard import palette, text
@@ -128,7 +129,7 @@ def _labels_and_colours(project: OpenProject, lines: Sequence[Line]) -> tuple[di
         labels = {line.name: line.name for line in lines}
     if "variant" not in values or varying not in ([], ["variant"]):
         return labels, palette.in_turn(labels)
-    colours = project.palette.of("variant", values["variant"])
+    colours = project.palette.of(VARIANT, values["variant"])
     return labels, {
         line.name: colours.get(str(line.case.params.get("variant")), palette.GREY) for line in lines
     }

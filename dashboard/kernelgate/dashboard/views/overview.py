@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kernelgate.analysis.axes import VARIANT
 from kernelgate.dashboard import palette, text
 from kernelgate.dashboard.charts import figures, history
 from kernelgate.dashboard.controls import View
@@ -94,7 +95,7 @@ def _leader_table(view: View, project: OpenProject, conditions: Conditions) -> T
     rows: list[list[Text]] = [
         [
             view.link(found.benchmark, "variants", setting=where, benchmark=found.benchmark),
-            headline(RankingReport.of(gather(results, found, "variant", project.source.scope.rules))),
+            headline(RankingReport.of(gather(results, found, VARIANT, project.source.scope.rules))),
         ]
         for found in results.latest(results.histories[conditions], lambda case: case.benchmark in ranked)
     ]

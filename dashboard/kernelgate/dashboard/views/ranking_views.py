@@ -46,7 +46,7 @@ def intervals(view: View, palette: Palette, report: RankingReport) -> Shown:
     drawn = [name for name in ranking.order if name != ranking.baseline] or ranking.order
     figures.draw(
         variants.intervals(
-            ranking, _drawn(view, ranking), palette.of(ranking.axis, drawn), report.results.unit
+            ranking, _drawn(view, ranking), palette.of(ranking.axes, drawn), report.results.unit
         )
     )
     text.aside(f"The line at 1x is {ranking.baseline}. {WHISKERS}")
@@ -64,7 +64,7 @@ def head_to_head(view: View, palette: Palette, report: RankingReport) -> Shown:
     ranking = two.ranking
     figures.draw(
         variants.intervals(
-            ranking, _drawn(view, ranking), palette.of(ranking.axis, [first]), two.results.unit
+            ranking, _drawn(view, ranking), palette.of(ranking.axes, [first]), two.results.unit
         )
     )
     text.aside(WHISKERS)
@@ -86,7 +86,7 @@ def against_size(view: View, palette: Palette, report: RankingReport) -> Shown:
         chosen = _choose_two(view, order, crossing or pairs[0], ("first", "second")) if pairs else None
     found = list(sizes.crossovers(sized, *chosen)) if chosen else []
     figures.draw(
-        variants.against_size(sized, measure, palette.of(ranking.axis, order), report.results.unit, found)
+        variants.against_size(sized, measure, palette.of(ranking.axes, order), report.results.unit, found)
     )
     text.aside(
         f"{_SHAPES} A crossover is marked only between sizes at which each of the two is significantly ahead."

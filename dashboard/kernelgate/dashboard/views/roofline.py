@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from kernelgate.analysis.axes import VARIANT
 from kernelgate.analysis.ceilings import Ceilings
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.models import DEFAULT
@@ -39,7 +40,7 @@ def show(view: View, project: OpenProject) -> None:
     text.answer(peers.headline(cases))
     text.aside(peers.origin(report))
     names = dict.fromkeys(name for case in cases for name in (*case.device_times, *case.host_pairs))
-    colours = project.palette.of("variant", names)
+    colours = project.palette.of(VARIANT, names)
     if (tab := view.tabs("view", _TABS)) == "roofline":
         _roofline(cases, colours, report.ceilings)
     else:

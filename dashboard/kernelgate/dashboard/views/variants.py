@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from kernelgate.analysis.axes import Axes
+from kernelgate.analysis.ranking import default_baseline
 from kernelgate.dashboard import text
 from kernelgate.dashboard.charts import figures
 from kernelgate.dashboard.charts.forest import Dot, forest
@@ -16,7 +18,7 @@ from kernelgate.dashboard.tables import show_table, show_tables
 from kernelgate.dashboard.views import common, ranking_views
 from kernelgate.dashboard.views.ranking_views import Shown
 from kernelgate.history.across import rank_across
-from kernelgate.history.candidates import axes_of, gather
+from kernelgate.history.candidates import axes_of, gather, usual_axes
 from kernelgate.history.results import ProjectResults
 from kernelgate.reports import numbers
 from kernelgate.reports.document import Block, Paragraph, Reference, Table, Text
@@ -31,7 +33,7 @@ from kernelgate.reports.references import CaseTarget
 from kernelgate.store.records import Conditions, Measurement
 from kernelgate.store.selection import BenchmarkResults, describe_run
 
-_LATEST, _ACROSS = "latest", "devices"
+_LATEST, _ACROSS, _NO_AXIS = "latest", "devices", "-"
 _VIEWS: dict[str, tuple[str, Callable[[View, Palette, RankingReport], Shown]]] = {
     "map": ("Heat map", ranking_views.heat_map),
     "intervals": ("Intervals", ranking_views.intervals),
@@ -57,10 +59,10 @@ def show(view: View, project: OpenProject) -> None:
             "Give an asv benchmark params, or run it on a second machine or environment, to rank those.",
         )
         return
-    report, only = _choose_report(view, project, found, view.choice("Rank by", "axis", axes, "variant"))
+    report, only = _choose_report(view, project, found, _choose_axes(view, found, axes))
     opening = st.container()
     labels = {key: label for key, (label, _) in _VIEWS.items()}
-    if report.ranking.axis in found.measurements[0].params:
+    if not report.candidates.is_of_testbeds:
         labels[_ACROSS] = "Across devices"
     if (tab := view.tabs("view", labels)) == _ACROSS:
         review = _show_across(view, project, opening, report, only)
@@ -89,7 +91,7 @@ def _show_ranking(view: View, project: OpenProject, opening: DeltaGenerator, sho
 def _show_across(
     view: View, project: OpenProject, opening: DeltaGenerator, own: RankingReport, only: Mapping[str, str]
 ) -> Sequence[Block]:
-    axis, baseline, rules = own.ranking.axis, own.ranking.baseline, project.source.scope.rules
+    axes, baseline, rules = own.ranking.axes, own.ranking.baseline, project.source.scope.rules
     report = AcrossReport(
         rank_across(project.results, own.candidates, baseline, rules, lambda each: _has(each, only))
     )
@@ -108,7 +110,7 @@ def _show_across(
         for each in ranking.standings
         if each.speedup
     ]
-    colours = project.palette.of(axis, dict.fromkeys(dot.group for dot in dots))
+    colours = project.palette.of(axes, dict.fromkeys(dot.group for dot in dots))
     figures.draw(forest(list(report.rankings), dots, colours, f"geomean speed-up over {baseline}"))
     text.aside(f"Each testbed is held against its own {baseline}. {ranking_views.WHISKERS}")
     show_tables(view, report.tables())
@@ -135,19 +137,35 @@ def _choose_results(view: View, results: ProjectResults, conditions: Conditions)
     return found
 
 
+def _choose_axes(view: View, found: BenchmarkResults, offered: Sequence[str]) -> Axes:
+    """Each chosen parameter brings a box for one more. The defaults are the axes of the run."""
+    usual, params = usual_axes(found), found.measurements[0].params
+    axes: Axes = (view.choice("Rank by", "axis", offered, next(iter(usual), None)),)
+    while axes[0] in params and (others := [name for name in params if name not in axes]):
+        is_usual = len(axes) < len(usual) and axes == usual[: len(axes)]
+        options = {_NO_AXIS: "nothing more" if axes[1:] else "nothing", **{name: name for name in others}}
+        default = usual[len(axes)] if is_usual else _NO_AXIS
+        if (another := view.choice("Combined with", f"axis{len(axes) + 1}", options, default)) == _NO_AXIS:
+            break
+        axes += (another,)
+    return axes
+
+
 def _choose_report(
-    view: View, project: OpenProject, found: BenchmarkResults, axis: str
+    view: View, project: OpenProject, found: BenchmarkResults, axes: Axes
 ) -> tuple[RankingReport, dict[str, str]]:
     """With the values that other parameters are held to."""
-    candidates = gather(project.results, found, axis, project.source.scope.rules)
+    candidates = gather(project.results, found, axes, project.source.scope.rules)
     first = found.measurements[0]
-    baseline = view.choice("Baseline", "baseline", candidates.values, first.facts.baseline)
+    baseline = view.choice(
+        "Baseline", "baseline", candidates.values, default_baseline(candidates.entries, axes)
+    )
     only: dict[str, str] = {}
     for name in first.params:
         of_baseline = (each.measurement for each in candidates.entries if each.variant == baseline)
         values = common.param_values(each.params for each in of_baseline if _has(each, only)).get(name, [])
         if (
-            name != axis
+            name not in axes
             and len(values) > 1
             and (value := common.choose_param(view, name, values)) != common.ALL
         ):

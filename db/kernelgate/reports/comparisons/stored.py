@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from kernelgate.analysis import evidence
 from kernelgate.analysis.cases import pair_cases
 from kernelgate.analysis.rules import Patterns, Rules, Scope
+from kernelgate.analysis.variant_patterns import UnknownVariantError, expand, require_matches, variants_of
 from kernelgate.analysis.verdict import SEVERITY, judge
 from kernelgate.history.causes import changed_details
 from kernelgate.history.comparing import (
@@ -54,6 +55,7 @@ def compare_stored(
     resolve: Callable[[str], str] = str,
 ) -> Comparison:
     """`own_scope` is for runs that are no gate. `resolve` gives the commit that a name stands for."""
+    request = _with_named_variants(projects, request)
     results, pair = _find(projects, request, resolve)
     base, head = pair.base[-1], pair.head[-1]
     gate = None
@@ -101,6 +103,17 @@ def compare_stored(
     if gate or judgement.verdict != "inconclusive":
         return comparison
     return _through_nightly_pairs(results, pair, comparison, scope)
+
+
+def _with_named_variants(projects: Sequence[ProjectResults], request: CompareRequest) -> CompareRequest:
+    if not request.variants or not projects:
+        return request
+    known = variants_of(case for each in projects for case in each.reader.cases.values())
+    try:
+        require_matches(request.variants, known, known)
+    except UnknownVariantError as error:
+        raise StoreError(str(error)) from error
+    return replace(request, variants=expand(request.variants, known))
 
 
 def _find(

@@ -58,6 +58,7 @@ def ranking_json(report: RankingReport) -> dict[str, Any]:
         "run": run_json(report.results.run),
         "runs": [run_json(each.run) for each in candidates.sources],
         "axis": ranking.axis,
+        "axes": ranking.axes,
         "baseline": ranking.baseline,
         "paired": candidates.is_paired,
         "confidence": 1 - ERROR_RATE,
@@ -73,6 +74,7 @@ def ranking_json(report: RankingReport) -> dict[str, Any]:
 def _standing_json(report: RankingReport, standing: Standing) -> dict[str, Any]:
     return {
         "name": standing.variant,
+        "params": report.params_of(standing.variant),
         "outcome": standing.placing,
         "speedup": ratio_json(standing.speedup),
         "behind": ratio_json(report.ranking.board.behind.get(standing.variant)),

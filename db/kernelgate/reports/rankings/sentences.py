@@ -78,7 +78,7 @@ def notes(report: RankingReport) -> Iterator[Text]:
             f"That takes {MIN_CHANGES + 1} runs of each."
         )
     if unshared := candidates.unshared_cases:
-        yield [f"Left out, since some {candidates.axis} did not run them: ", *few_names(unshared), "."]
+        yield [f"Left out, since some {report.ranking.axis} did not run them: ", *few_names(unshared), "."]
     for run in candidates.other_versions:
         yield ["Left out, for measuring another version of the benchmark: ", Name(describe_origin(run)), "."]
     added: dict[str, dict[str, None]] = {}

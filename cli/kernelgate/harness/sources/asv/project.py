@@ -115,8 +115,10 @@ class AsvProject:
         with self._inside():
             return [each.name for each in self._environments(Path(os.devnull))]
 
-    def source(self) -> AsvSource:
-        return AsvSource(self._conf.launch_method or "auto", float(self._conf.default_benchmark_timeout))
+    def source(self, timeout: float | None = None) -> AsvSource:
+        return AsvSource(
+            self._conf.launch_method or "auto", float(self._conf.default_benchmark_timeout), timeout
+        )
 
     def variable_sets(self) -> dict[str, dict[str, str]]:
         sets = [

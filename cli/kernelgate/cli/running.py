@@ -1,0 +1,224 @@
+"""What `run` does: opens the library's suites or a project's, measures the candidates, and ranks them."""
+
+import secrets
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import typer
+
+from kernelgate.analysis.axes import VARIANT, Axes, axes_label
+from kernelgate.analysis.rules import Patterns, Rules
+from kernelgate.cli import measuring, options
+from kernelgate.cli.errors import reporting
+from kernelgate.cli.hosting import Terminal
+from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.reports.printing import print_blocks
+from kernelgate.cli.reports.summary import print_summary
+from kernelgate.harness import provenance
+from kernelgate.harness.builds.repository import digest_of
+from kernelgate.harness.builds.sides import choose_environments
+from kernelgate.harness.errors import HarnessError, NoCasesError
+from kernelgate.harness.lineup import Lineup, line_up
+from kernelgate.harness.measure.group import group_variants
+from kernelgate.harness.selection import Selection
+from kernelgate.harness.settings import settings_near
+from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
+from kernelgate.harness.sources.registry import built_in_source, open_project
+from kernelgate.harness.workflows.run import list_cases
+from kernelgate.harness.working_tree import open_working_tree
+from kernelgate.history.candidates import interleaved
+from kernelgate.reports.models import shown_models
+from kernelgate.reports.rankings.forms import ranking_blocks, rankings_json
+from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.reports.rankings.unranked import Unranked
+from kernelgate.store.records import Measurement, Run, RunKind
+from kernelgate.store.selection import group_by_benchmark
+from kernelgate.store.shards import Shard
+from kernelgate.wording import count
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """The options of `run`."""
+
+    config: Path | None
+    repo: Path | None
+    environment: str | None
+    quick: bool
+    bench: Patterns
+    variants: Sequence[str]
+    axes: Axes
+    baseline: str | None
+    has_own_cases: bool
+    plugins: Sequence[Path]
+    device: str | None
+    rounds: int | None
+    timeout: float | None
+    shard: Shard | None
+    commit: str | None
+    machine: str | None
+    project: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Suite:
+    """A suite that is ready to measure, and the run that will hold its results."""
+
+    source: BenchmarkSource
+    side: Side
+    cases: Sequence[Case]
+    device_kind: str | None
+    rules: Rules
+    run: Run
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """Why each module that does not load does not."""
+
+
+def run_and_rank(db: str, request: RunRequest, files: ReportFiles) -> None:
+    opened = _project_suite(request, request.config) if request.config else _library_suite(request)
+    with reporting(HarnessError), opened as suite:
+        lineup = _line_up(suite, request)
+        _announce(suite, lineup, request)
+        groups = group_variants(lineup.cases, suite.side, lineup.axes)
+        ended, measurements = measuring.measure(db, suite.run, suite.source, groups, request.rounds)
+    _report(ended, measurements, suite, lineup, request, files)
+    measuring.conclude(db, ended, measurements)
+    if any(_may_be_chosen(module, request.bench) for module in suite.faults):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _library_suite(request: RunRequest) -> Iterator[_Suite]:
+    device = measuring.choose_device(request.device)
+    source, side = built_in_source(request.timeout), measuring.built_in_side(device, request.plugins)
+    labels = measuring.Labels(
+        request.project or options.DEFAULT_PROJECT, request.commit, request.machine, request.shard
+    )
+    yield _Suite(
+        source=source,
+        side=side,
+        rules=settings_near(Path.cwd()).rules,
+        cases=list_cases(source, side),
+        device_kind=device.form,
+        run=measuring.new_run(RunKind.RUN, device, labels, quick=request.quick),
+    )
+
+
+@contextmanager
+def _project_suite(request: RunRequest, config: Path) -> Iterator[_Suite]:
+    project, terminal = open_project(config), Terminal()
+    environment, *others = choose_environments(list(project.variable_sets()), request.environment)
+    with (
+        open_working_tree(project, request.repo, environment) as tree,
+        closing(project.source(request.timeout)) as source,
+    ):
+        found = tree.discover(source)
+        if not found.cases:
+            for reason in found.faults.values():
+                raise HarnessError(
+                    f"the benchmarks do not load ({reason}): install what they need beside kernelgate, build "
+                    "any compiled module in place, or set source-roots in [tool.kernelgate]"
+                )
+            raise HarnessError(f"{project.benchmarks} holds no benchmark: add one, or check benchmark_dir")
+        if others:
+            terminal.tell(f"Measuring in {environment}. --environment chooses another: {', '.join(others)}")
+        # Only a suite that states its cases' tiers for each kind of device, as kernelgate's own does.
+        device = terminal.choose_device(None) if any(case.tiers for case in found.cases) else None
+        commit, dirty = tree.commit()
+        run = Run(
+            uid=uuid.uuid4().hex,
+            project=request.project or project.name,
+            commit=request.commit or commit,
+            dirty=dirty,
+            machine=provenance.this_machine(request.machine),
+            device=device.described if device else None,
+            environment=tree.prepared.environment,
+            kind=RunKind.RUN,
+            tier="quick" if request.quick else "full",
+            seed=secrets.randbits(32),
+            started_at=provenance.now(),
+            shard=request.shard,
+            suite_digest=digest_of(project.benchmarks, project.outputs),
+        )
+        yield _Suite(
+            source=source,
+            side=tree.prepared.on(device),
+            cases=found.cases,
+            device_kind=device.form if device else None,
+            rules=tree.settings.rules,
+            run=run,
+            faults=found.faults,
+        )
+
+
+def _line_up(suite: _Suite, request: RunRequest) -> Lineup:
+    selection = Selection(
+        bench=request.bench,
+        variants=request.variants,
+        tier="quick" if request.quick else None,
+        device_kind=suite.device_kind,
+        shard=request.shard,
+        with_readings=True,
+    )
+    try:
+        return line_up(suite.cases, selection, request.axes, request.baseline)
+    except NoCasesError as error:
+        for module, reason in suite.faults.items():  # What was asked for may be in it.
+            raise NoCasesError(f"{error}. The module {module} does not load ({reason})") from error
+        raise
+
+
+def _announce(suite: _Suite, lineup: Lineup, request: RunRequest) -> None:
+    """Says what a user may want to interrupt the run for."""
+    tell = Terminal().tell
+    for module, reason in suite.faults.items():
+        tell(f"Warning: the module {module} does not load: {reason}")
+    if lineup.left_out:
+        tell(f"Leaving out {count(len(lineup.left_out), 'benchmark')} without {axes_label(request.axes)}")
+    if not request.axes:
+        guesses = {
+            f"{axes[0]}, of {', '.join(case.params)}": None
+            for case in lineup.cases
+            if (axes := lineup.axes[case.benchmark]) != VARIANT and len(case.params) > 1
+        }
+        for guess in guesses:
+            tell(f"Ranking by {guess}: --axis chooses another")
+
+
+def _report(
+    run: Run,
+    measurements: Sequence[Measurement],
+    suite: _Suite,
+    lineup: Lineup,
+    request: RunRequest,
+    files: ReportFiles,
+) -> None:
+    found = group_by_benchmark(run, measurements)
+    reports = [
+        RankingReport.of(interleaved(each, axes, suite.rules), lineup.baselines.get(each.benchmark))
+        for each in found
+        if (axes := lineup.axes[each.benchmark])
+    ]
+    alone = [each for own in found if not lineup.axes[own.benchmark] for each in own.measurements]
+    unranked = Unranked(alone, lineup.left_out, suite.faults)
+    of_variants = [each for each in measurements if lineup.axes[each.benchmark] == VARIANT]
+    models = shown_models(of_variants, of_variants)
+    whole = (
+        rankings_json(reports, models) | unranked.json(),
+        [*ranking_blocks(reports, models), *unranked.blocks()],
+    )
+    if request.quick and reports and not (request.bench or request.has_own_cases or request.axes):
+        files.write(*whole)
+        ranked = [each for each in measurements if lineup.axes[each.benchmark]]
+        print_summary(reports, ranked, measuring.variant_summaries(lineup.cases))
+        print_blocks(unranked.blocks())
+    else:
+        files.publish(*whole)
+
+
+def _may_be_chosen(module: str, bench: Patterns) -> bool:
+    """A module that does not load lists no cases, so only its name can be held against `--bench`."""
+    return not bench or any(pattern.search(f"{module}.") for pattern in bench)
