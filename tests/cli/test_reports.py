@@ -98,7 +98,7 @@ def test_variants_takes_any_baseline_axis_and_subset(folder):
         (["variants", "--axis", "dtype"], "use case, variant"),
         (["variants", "--baseline", "c"], "use one of slow, a, b"),
         (["variants", "--bench", "medium"], "no stored result"),
-        (["variants", "--variant", "a", "--variant", "c"], "no stored result"),
+        (["variants", "--variant", "a", "--variant", "c"], "use slow, a, b"),
         (["variants", "--quick"], "there are full runs on Some CPU"),
         (["variants", "--json", ".kernelgate/results.sqlite"], "is a database"),
         (["export", "--project", "other"], "its projects are kernelgate"),

@@ -107,7 +107,7 @@ def test_a_variant_keeps_its_colour_when_others_come_and_go(stored):
 
 def sized(**times):
     return [
-        replace(measured("", name, time), params={"size": size, "variant": name})
+        replace(measured(str(size), name, time), params={"size": size, "variant": name})
         for name, row in times.items()
         for size, time in zip((10, 100, 1000, 10000), row, strict=True)
     ]

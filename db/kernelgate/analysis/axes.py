@@ -13,6 +13,7 @@ Axes = tuple[str, ...]
 
 VARIANT: Axes = ("variant",)
 
+_IMPLEMENTATIONS = ("algorithm", "backend", "engine", "impl", "implementation", "kernel", "method", "solver")
 # A number, or a shape such as (64, 64) or 64x64.
 _SIZE = re.compile(r"[(\[]?-?\d[\d\s.,xe+-]*[)\]]?")
 
@@ -42,14 +43,16 @@ def among_params(params: Mapping[str, Any], axes: Axes) -> Axes:
 
 
 def default_axes(cases: Sequence[Named]) -> Axes:
-    """For one benchmark: `variant`, or the first parameter that varies and is no size, or the last one."""
+    """For one benchmark: `variant`, or else the parameter that most likely chooses an implementation."""
     names = list(cases[0].params)
     if "variant" in names:
         return VARIANT
-    values = {name: {str(each.params.get(name)) for each in cases} for name in names}
-    varying = [name for name in names if len(values[name]) > 1]
-    worded = [name for name in varying if not all(map(_SIZE.fullmatch, values[name]))]
-    return tuple(worded[:1] or varying[-1:] or names[-1:])
+
+    def fitness(name: str) -> tuple[bool, ...]:
+        values = {str(each.params.get(name)) for each in cases}
+        return name.lower() in _IMPLEMENTATIONS, len(values) > 1, not all(map(_SIZE.fullmatch, values))
+
+    return (max(reversed(names), key=fitness),) if names else ()
 
 
 def interleaved_axes(measurements: Sequence[Measurement]) -> Axes:

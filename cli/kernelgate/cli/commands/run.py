@@ -19,7 +19,7 @@ def run(
         typer.Option(
             metavar="NAME",
             help="The parameter whose values are interleaved and ranked. Repeat it to rank combinations. "
-            "Default: `variant`, or else one that is no size.",
+            "Default: `variant`, or else the one that most likely chooses an implementation.",
         ),
     ] = None,
     baseline: options.Baseline = None,
