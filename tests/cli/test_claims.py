@@ -1,6 +1,7 @@
 """The page that holds the upstream claims against stored results."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.naming import by_case
 from kernelgate.reports.claims import verdict_on
 from kernelgate.reports.upstream import CLAIMS
-from kernelgate.store.records import Described
+from kernelgate.store.records import Described, Method
 from kernelgate.store.shards import Shard
 from tests.support.commands import kernelgate, refusal
 from tests.support.results import GPU, contest, store
@@ -113,6 +114,13 @@ def test_the_page_takes_each_device_from_its_own_latest_full_runs(tmp_path):
         claims_in(tmp_path, "--machine", "older", "--machine", "box")["axpy_8k"]["cpu"]["run"]["id"]
         == latest.uid
     )
+
+
+def test_a_run_that_did_not_interleave_the_variants_is_passed_over(tmp_path):
+    paired = store(tmp_path / "r.sqlite", batched("200x8K", 20))
+    apart = [replace(each, method=Method(f"{at:016x}")) for at, each in enumerate(batched("200x8K", 2))]
+    store(tmp_path / "r.sqlite", apart)
+    assert claims_in(tmp_path)["axpy_8k"]["cpu"]["run"]["id"] == paired.uid
 
 
 def test_quick_runs_are_not_enough(tmp_path):
