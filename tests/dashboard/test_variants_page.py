@@ -107,7 +107,7 @@ def test_a_variant_keeps_its_colour_when_others_come_and_go(stored):
 
 def sized(**times):
     return [
-        replace(measured("", name, time), params={"size": size, "variant": name})
+        replace(measured(str(size), name, time), params={"size": size, "variant": name})
         for name, row in times.items()
         for size, time in zip((10, 100, 1000, 10000), row, strict=True)
     ]
@@ -221,7 +221,7 @@ def test_a_machine_keeps_its_colour_when_another_comes(file):
             store(file, contest(big={"a": 1}), machine=Described(name))
         start(file)
         with data.opened("kernelgate") as project:
-            seen.append(project.palette.of("machine", "mn"))
+            seen.append(project.palette.of(("machine",), "mn"))
     assert seen[0] == seen[1]
     assert len(set(seen[0].values())) == 2
 

@@ -58,6 +58,7 @@ def ranking_json(report: RankingReport) -> dict[str, Any]:
         "run": run_json(report.results.run),
         "runs": [run_json(each.run) for each in candidates.sources],
         "axis": ranking.axis,
+        "axes": ranking.axes,
         "baseline": ranking.baseline,
         "paired": candidates.is_paired,
         "confidence": 1 - ERROR_RATE,
@@ -73,6 +74,7 @@ def ranking_json(report: RankingReport) -> dict[str, Any]:
 def _standing_json(report: RankingReport, standing: Standing) -> dict[str, Any]:
     return {
         "name": standing.variant,
+        "params": report.params_of(standing.variant),
         "outcome": standing.placing,
         "speedup": ratio_json(standing.speedup),
         "behind": ratio_json(report.ranking.board.behind.get(standing.variant)),
@@ -94,6 +96,7 @@ def _case_json(report: RankingReport, case: CaseRanking) -> dict[str, Any]:
             "status": result.status,
             "outcome": case.placing_of(name),
             "reason": result.reason,
+            "same_as": result.same_as,
             "value": result.value,
             "device_value": (device_time := report.device_time(name, result)) and device_time.value,
             "readings": {each.benchmark: each.value for each in report.readings(name, result)},

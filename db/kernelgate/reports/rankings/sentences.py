@@ -10,6 +10,7 @@ from kernelgate.reports import numbers
 from kernelgate.reports.document import Name, Text, and_joined, few_names, joined
 from kernelgate.reports.measurements import steadiness_notes
 from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.store.records import Measurement
 from kernelgate.store.selection import describe_origin
 from kernelgate.wording import count, listed
 
@@ -78,7 +79,7 @@ def notes(report: RankingReport) -> Iterator[Text]:
             f"That takes {MIN_CHANGES + 1} runs of each."
         )
     if unshared := candidates.unshared_cases:
-        yield [f"Left out, since some {candidates.axis} did not run them: ", *few_names(unshared), "."]
+        yield [f"Left out, since some {report.ranking.axis} did not run them: ", *few_names(unshared), "."]
     for run in candidates.other_versions:
         yield ["Left out, for measuring another version of the benchmark: ", Name(describe_origin(run)), "."]
     added: dict[str, dict[str, None]] = {}
@@ -87,7 +88,19 @@ def notes(report: RankingReport) -> Iterator[Text]:
             added.setdefault(each.facts.plugin, {})[each.params["variant"]] = None
     for origin, names in added.items():
         yield ["From ", Name(origin), ": ", *joined(map(Name, names)), "."]
+    yield from _twin_notes([entry.measurement for entry in candidates.entries], len(report.ranking.cases))
     yield from steadiness_notes([entry.measurement for entry in candidates.entries])
+
+
+def _twin_notes(measurements: Sequence[Measurement], cases: int) -> Iterator[Text]:
+    twins = Counter((each.params["variant"], each.same_as) for each in measurements if each.same_as)
+
+    def said(variant: str, first: str | None, total: int) -> Text:
+        return [Name(variant), " as ", Name(first), "" if total == cases else f" on {count(total, 'case')}"]
+
+    if twins:
+        pairs = joined((said(*pair, total) for pair, total in twins.items()), "; ")
+        yield ["The same plan, and so timed once: ", *pairs, "."]
 
 
 def _first_place(report: RankingReport, best: str) -> list[str]:

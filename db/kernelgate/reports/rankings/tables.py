@@ -126,6 +126,8 @@ def _speedups(ranking: Ranking) -> Table[CaseRanking]:
         if variant not in case.samples:
             return placing
         ratio = numbers.ratio(case.speedups.get(variant))
+        if first := case.results[variant].same_as:
+            return [ratio, ", same as ", Name(first)]
         return [ratio, " ", Emphasis(placing)] if placing is Placing.WIN else ratio
 
     variants = [name for name in ranking.order if name != ranking.baseline]

@@ -64,8 +64,8 @@ class PluginProject:
     def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
         return ()
 
-    def source(self) -> AsvSource:
-        return AsvSource()
+    def source(self, timeout: float | None = None) -> AsvSource:
+        return AsvSource(timeout=timeout)
 
     def environment_names(self) -> list[str]:
         return [provenance.this_environment().name]
