@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start hundreds of interpreters, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run dashboard test test-sweeps test-installs lint calibrate calibrate-changes catalogue reference variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate calibrate-changes calibrate-tuner catalogue reference variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -31,6 +31,10 @@ calibrate: .venv/.has-product
 
 calibrate-changes: .venv/.has-product
 	$(BIN)/python -m calibration.changes
+
+calibrate-tuner: .venv/.has-product
+	$(BIN)/pip install --quiet kernel_tuner
+	$(BIN)/python -m calibration.tuner
 
 catalogue: .venv/.has-product
 	$(BIN)/python -m calibration.catalogue

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from .peers import host, pytorch
+from .peers import cuda_arrays, host, pytorch
 from .support import backends, case_files, listing
 from .support.backends import Backend, Call
 from .support.case_files import InputError
@@ -15,7 +15,12 @@ from .support.own_workloads import OwnCase, OwnWorkload
 from .support.suite import Peer, Suite
 from .support.workloads import Workload
 
-_BACKENDS: Mapping[str, Any] = {"numpy": host.backend, "opencl": backends.opencl, "torch": pytorch.backend}
+_BACKENDS: Mapping[str, Any] = {
+    "cupy": cuda_arrays.backend,
+    "numpy": host.backend,
+    "opencl": backends.opencl,
+    "torch": pytorch.backend,
+}
 
 
 class _OwnSuite(Suite):

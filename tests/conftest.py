@@ -56,7 +56,7 @@ def _the_runtime_that_was_asked_for():
 
 @pytest.fixture(autouse=True)
 def _own_settings(monkeypatch):
-    for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE", "KERNELGATE_CASES"):
+    for name in ("KERNELGATE_DB", "KERNELGATE_DEVICE", "KERNELGATE_CASES", "KERNELGATE_TUNING"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "1000")
 

@@ -15,10 +15,12 @@ from kernelgate.store.facts import CaseFacts
 from tests.support.pages import Page, start
 from tests.support.results import GPU, contest, make_run, measured, store
 from tests.support.sampling import sample
+from tests.support.searches import store_search
 from tests.support.showcase import HOSTILE, RESULTS, store_gate, store_history, store_peers
 
 TABS = {
     "Variants": ("map", "intervals", "pair", "size", "devices"),
+    "Tuning": ("winners", "parameters"),
     "Roofline": ("roofline", "share", "peers"),
 }
 
@@ -88,7 +90,7 @@ def test_a_project_with_no_plain_run_is_led_to_the_page_that_has_it(file, fill):
     fill(file)
     start(file)
     pages = every_view()
-    assert pages["History", ""].links.keys() == {"Compare", "Roofline"}
+    assert pages["History", ""].links.keys() == {"Compare", "Roofline", "Tuning"}
     assert all(page.answer for page in pages.values())
 
 
@@ -123,6 +125,7 @@ def test_names_stay_text_and_nothing_is_written(file):
     store_history(file, HOSTILE, "javascript:alert(1)", case=lambda row, night: {"benchmark": HOSTILE})
     store_gate(file, HOSTILE)
     store_peers(file, HOSTILE, HOSTILE)
+    store_search(file, HOSTILE)
     store(file, contest(HOSTILE, **{HOSTILE: {"slow": 4, HOSTILE: 1, "a": "failed"}}))
     before = file.read_bytes()
     start(file)

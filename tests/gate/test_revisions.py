@@ -8,6 +8,7 @@ import pytest
 from kernelgate.harness.builds import revisions
 from kernelgate.harness.builds.configuration import configure
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.host import Setup
 from kernelgate.harness.settings import Settings, read_settings
 from kernelgate.harness.sources.asv.project import AsvProject
 from kernelgate.harness.sources.registry import open_project
@@ -25,7 +26,9 @@ def repo(tmp_path, monkeypatch):
 @pytest.fixture
 def resolve(tmp_path_factory):
     def resolved(base, head=None, config=None, repo=None):
-        return revisions.resolve(base, head, config, repo, tmp_path_factory.mktemp("s"), [Path("report.md")])
+        return revisions.resolve(
+            base, head, Setup(config=config, repo=repo), tmp_path_factory.mktemp("s"), [Path("report.md")]
+        )
 
     return resolved
 

@@ -26,6 +26,7 @@ from kernelgate.reports.models import stored_models
 from kernelgate.reports.rankings.across import AcrossReport, across_blocks
 from kernelgate.reports.rankings.forms import ranking_blocks, rankings_json
 from kernelgate.reports.rankings.report import RankingReport
+from kernelgate.reports.rankings.unranked import Unranked
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
 from kernelgate.store.records import Measurement, Run, RunKind
@@ -81,7 +82,10 @@ def rank_and_report(db: str, request: RankingRequest, files: ReportFiles) -> Non
             files.publish({"across_devices": [each.json() for each in across]}, across_blocks(across))
         else:
             models = stored_models(results, reports)
-            files.publish(rankings_json(reports, models), list(ranking_blocks(reports, models)))
+            files.publish(
+                rankings_json(reports, models) | Unranked([], [], {}).json(),
+                list(ranking_blocks(reports, models)),
+            )
 
 
 def latest_results(database: Database, request: RankingRequest) -> Latest:

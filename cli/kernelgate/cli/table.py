@@ -41,7 +41,7 @@ GROUPS = {
     "Find the fastest variant": (
         Command("run", run.run, "--quick"),
         Command("variants", variants.variants, "--bench reduce --baseline tree"),
-        Command("tune", tune.tune, "--cases cases.toml --budget 300 --output tuning.txt"),
+        Command("tune", tune.tune, "--bench gemm --budget 300 --output tuning.txt"),
         Command("list", listing.listing, "gemm"),
         Command("cases", cases.cases, "model.onnx --dim batch=1 > cases.toml"),
         Command("peers", peers.peers, "--quick --bench gemm"),

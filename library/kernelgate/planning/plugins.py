@@ -48,6 +48,7 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
             module = run()
         except (Exception, SystemExit) as error:
             cause = explained(error, [folder] if folder else _package_folders(error))
+            cause = cause.removeprefix(f"{origin}, ")
             raise PluginError(f"{origin} does not load ({cause}): {remedy}") from error
         FOLDERS.add(Path(module.__file__ or "").parent)
         added = {

@@ -12,6 +12,7 @@ from kernelgate.graph.rewriting import Pass
 from kernelgate.planning import SPLIT_M, DeviceTraits, split_m
 from kernelgate.planning.limits import MOST_AXES, checked_size
 from kernelgate.planning.split import MIN_KERNEL_M, Split
+from kernelgate.planning.tuning import in_force
 
 # How far before a product its operands' elementwise steps count as part of the subgraph.
 _DEEPEST_PROLOGUE = 8
@@ -22,6 +23,7 @@ class SplitDimensionM(Pass):
 
     Where the tasks are known and equal, the subgraph is reshaped. Otherwise no reshape can say it, so the
     subgraph is fused, and the node carries the rule to each call. An executor fills in `concurrency`.
+    Under a tuning file for attention, `auto` always leaves the split to the call, where the file applies.
     """
 
     def __init__(
@@ -30,10 +32,14 @@ class SplitDimensionM(Pass):
         SPLIT_M.check(variant)
         self._variant, self._min_kernel_m = variant, checked_size(min_kernel_m, "min_kernel_m")
         self._concurrency = None if concurrency is None else checked_size(concurrency, "concurrency")
+        self._is_tuned = False
 
     def for_device(self, device: DeviceTraits) -> Pass:
         concurrency = self._concurrency or device.compute_units
-        return SplitDimensionM(self._variant, concurrency=concurrency, min_kernel_m=self._min_kernel_m)
+        bound = SplitDimensionM(self._variant, concurrency=concurrency, min_kernel_m=self._min_kernel_m)
+        tuning = in_force(device.name) if self._variant == "auto" else None
+        bound._is_tuned = bool(tuning and "attention" in tuning.operations)
+        return bound
 
     def rewrite(self, node: Node, graph: Graph) -> Node | None:
         if self._variant == "none":
@@ -41,10 +47,14 @@ class SplitDimensionM(Pass):
         if node.op == "attention":
             # Under `auto`, heads that share their keys may become one task.
             regroups = self._variant == "auto" and node.inputs[1].shape[:-2] != node.shape[:-2]
-            is_open = "split" not in node.attributes and (regroups or self._may_split(node.shape[:-1]))
+            is_open = "split" not in node.attributes and (
+                regroups or self._is_tuned or self._may_split(node.shape[:-1])
+            )
             return self._carrying_the_rule(node) if is_open else None
         ends_in_transpose = node.op == "transpose" and graph.uses(node.inputs[0]) == 1
         block = find_block(node.inputs[0] if ends_in_transpose else node, graph)
+        if block and self._is_tuned and not ends_in_transpose and (fused := fuse(block)):
+            return self._carrying_the_rule(fused)
         if block is None or not self._may_split(rows := block.result.shape[:-1]):
             return None
         split = self._split(rows)

@@ -26,7 +26,7 @@ from kernelgate.runtime.launcher import Launcher
 Plan = tuple[OwnLaunch, ...]
 Count = Callable[[Problem], int]
 
-ARRAY_KINDS = ("numpy", "opencl", "torch")
+ARRAY_KINDS = ("cupy", "numpy", "opencl", "torch")
 
 
 class Function(NamedTuple):

@@ -3,7 +3,7 @@
 import keyword
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from kernelgate.kernels.elements import INTEGERS, DType, dtype_name, dtype_named
 from kernelgate.planning.limits import FLOATS
@@ -21,6 +21,10 @@ class Problem:
 
     def __init__(self, dtype: DType, sizes: Mapping[str, int]) -> None:
         vars(self).update(sizes, dtype=dtype)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> int: ...
 
     def __repr__(self) -> str:
         return f"Problem({', '.join(f'{name}={value}' for name, value in vars(self).items())})"
