@@ -68,12 +68,10 @@ def is_win(speedup: Ratio) -> bool:
     return speedup.finding() is Finding.SLOWER
 
 
-def winners(speedups: Mapping[str, Ratio]) -> list[str]:
-    """Best first: those that surely beat the reference, and measured within the margin of the best."""
-    wins = sorted(
-        (name for name in speedups if is_win(speedups[name])), key=lambda name: -speedups[name].ratio
-    )
-    return [name for name in wins if speedups[name].ratio * MARGIN >= speedups[wins[0]].ratio]
+def winners(speedups: Mapping[str, Ratio], costs: Mapping[str, float]) -> list[str]:
+    """Of those that surely beat the reference in the final, the best by `costs` and any that is as good."""
+    wins = sorted((name for name in speedups if is_win(speedups[name])), key=costs.__getitem__)
+    return [name for name in wins if costs[name] <= MARGIN * costs[wins[0]]]
 
 
 def is_settled(speedups: Mapping[str, Ratio]) -> bool:
@@ -98,7 +96,7 @@ def fewest_winners(acceptable: Mapping[object, Sequence[str]]) -> dict[object, s
 
 def holds_nearby(speedups: Collection[float], own_speedup: float) -> bool:
     """Whether a winner gains so evenly on the probes that it should not lose on a shape between them."""
-    if len(speedups) < _LEAST_PROBES or min(speedups) < MARGIN:
+    if len(speedups) < _LEAST_PROBES:
         return False
     logs = np.log([own_speedup, *speedups])
     return bool(logs.mean() - _PROBE_SPREADS * logs.std(ddof=1) > -math.log(MARGIN))

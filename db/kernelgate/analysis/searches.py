@@ -80,12 +80,16 @@ class CaseSearch:
         own = self.of_stage(Stage.HEAT, Stage.FINAL)
         return {each.configuration: each for each in own if fault_of(each)}
 
+    @property
+    def heats(self) -> list[dict[str, racing.Rounds]]:
+        """A final counts as one more."""
+        groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))
+        return [{name: each.measurement.rounds for name, each in group.items()} for group in groups]
+
     @cached_property
     def costs(self) -> dict[str, float]:
         """Each sound configuration's time over that of the built-in choice, fastest first."""
-        groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))
-        heats = ({name: each.measurement.rounds for name, each in group.items()} for group in groups)
-        costs = racing.relative_costs(heats, UNTUNED)
+        costs = racing.relative_costs(self.heats, UNTUNED)
         return {name: costs[name] for name in sorted(costs, key=costs.__getitem__) if name not in self.faults}
 
     @property

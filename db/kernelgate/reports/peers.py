@@ -60,7 +60,7 @@ class PeerReport:
         targets: Sequence[Target] = (),
         limits: Sequence[Limit] = (),
     ) -> Self:
-        suites = {each.benchmark.split(".")[0]: each for each in group_by_benchmark(run, measurements)}
+        suites = {each.measurements[0].suite: each for each in group_by_benchmark(run, measurements)}
         measured = suites.pop(CEILINGS_SUITE, None)
         ceilings = find_ceilings(measured.device_times if measured else ())
 

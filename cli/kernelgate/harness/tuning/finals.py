@@ -57,7 +57,12 @@ def play_finals(
         for subject, group in groups.items()
         if len(by_configuration(group)[UNTUNED].rounds) >= _LEAST_ROUNDS
     }
-    chosen = racing.fewest_winners({subject: racing.winners(own) for subject, own in ended.items()})
+    chosen = racing.fewest_winners(
+        {
+            subject: racing.winners(own, _costs(searches[subject], groups[subject]))
+            for subject, own in ended.items()
+        }
+    )
     results = {}
     for subject, group in groups.items():
         name = chosen.get(subject, UNTUNED) if subject in ended else None
@@ -77,6 +82,12 @@ def _finalists(search: CaseSearch, shared: Sequence[str]) -> list[str]:
     costs = {name: cost for name, cost in search.costs.items() if name != UNTUNED}
     near = [name for name in costs if costs[name] < _FINAL_FACTOR * min(search.costs.values())]
     return near[:_FINALISTS] + [name for name in near[_FINALISTS:] if name in shared][:_GUESTS]
+
+
+def _costs(search: CaseSearch, final: Group) -> dict[str, float]:
+    """The heats have a say in which of the confirmed finalists is best, though none in confirming them."""
+    rounds = {name: each.rounds for name, each in by_configuration(final).items()}
+    return racing.relative_costs([*search.heats, rounds], UNTUNED)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

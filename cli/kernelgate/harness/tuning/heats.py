@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kernelgate.analysis.searches import CaseSearch
 from kernelgate.harness.measure.group import Outcome
+from kernelgate.harness.tuning import compiling
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track
@@ -37,16 +38,25 @@ class Heats:
         return CaseSearch(*self._subject.name, list(self._trials))
 
     def run(self, deadline: float) -> None:
-        self._record_unplanned()
+        self._record_faults(self._subject.faults)
+        most = max(compiling.process_count(self._subject), _NEWCOMERS)
         playoffs = deadline - _PLAYOFF_SHARE * (deadline - time.monotonic())
-        count, seconds_each = 1 if self._subject.candidates else 0, 0.0
+        count = most
         while count and UNTUNED not in (found := self.found).faults:
-            if not (newcomers := self._propose(found, count if seconds_each else _NEWCOMERS)):
+            if not (newcomers := self._propose(found, count)):
                 break
             started = time.monotonic()
-            self._race([*list(found.costs)[:_LEADERS], *newcomers], _HEAT_ROUNDS, playoffs)
+            hung = compiling.compile_together(
+                self._track.compilers, self._track.side, self._subject, newcomers
+            )
+            self._record_faults(hung)
+            sound = [name for name in newcomers if name not in hung]
+            self._race([*list(found.costs)[:_LEADERS], *sound], _HEAT_ROUNDS, playoffs)
             seconds_each = max((time.monotonic() - started) / len(newcomers), 1e-3)
-            count = min(max(round((playoffs - time.monotonic()) / seconds_each), 0), _NEWCOMERS)
+            count = min(max(round((playoffs - time.monotonic()) / seconds_each), 0), most)
+        self._track.compilers.close()
+        if not self._is_linked:
+            self._race(list(self.found.costs)[:_LEADERS], 1, deadline)
         for size in _PLAYOFF_FIELDS:
             costs = self.found.costs
             field = [name for name in costs if costs[name] < _PLAYOFF_FACTOR * min(costs.values())][:size]
@@ -69,11 +79,11 @@ class Heats:
         finally:
             self._trials += self._track.store(self._subject, Stage.HEAT, group.measurements())
 
-    def _record_unplanned(self) -> None:
+    def _record_faults(self, reasons: Mapping[str, str]) -> None:
         subject, known = self._subject, self.found.faults
         failures = [
             Outcome("failed", reason).measurement(subject.instance(name, self._track.side).case)
-            for name, reason in subject.faults.items()
+            for name, reason in reasons.items()
             if name not in known
         ]
         self._trials += self._track.store(subject, Stage.HEAT, failures) if failures else []

@@ -1,11 +1,15 @@
 """Shapes near a tuned one: the probes that show how far its winner holds, and the held-out shapes."""
 
+import enum
+import itertools
 import math
 import random
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from kernelgate.analysis import racing
+from kernelgate.analysis.estimates import MARGIN
 from kernelgate.analysis.samples import samples_of
 from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.subjects import Subject
@@ -23,26 +27,103 @@ _FARTHEST = 1.5
 # A smaller size, such as a batch of 1, usually calls for another kernel, so it stays as it is.
 _LEAST_VARIED = 16
 _PROBE_ROUNDS, _DRAWS = 3, 20
+# Powers of _FARTHEST.
+_WALK = (1 / 3, 2 / 3, 1)
 
 
-def probe_sets(sizes: Sequence[int], rng: random.Random) -> Iterator[list[list[Sizes]]]:
-    """For each rule that a winner may get, the sets to try in turn, each of rounder sizes than the last.
+class _Probe(NamedTuple):
+    """A shape on which the winner is faster."""
 
-    In the first, the leading size alone varies. In the second, all do.
-    """
-    if not (varied := _varied(sizes)):
-        return
-    middle = rng.uniform(0.3, 0.7)
-    line = [{varied[0]: power} for power in (-1, 1, -middle, middle)]
-    yield [[_scaled(sizes, each, step) for each in line] for step in _steps(sizes, varied[:1], (1, *STEPS))]
-    if len(varied) > 1:
-        mixed = dict(zip(rng.sample(varied, len(varied)), (1.0, -1.0) * len(varied), strict=False))
+    key: Key
+    speedup: float
+
+
+class _Miss(enum.Enum):
+    """Why a shape gives no probe."""
+
+    NO_GAIN = enum.auto()
+    NO_TIME = enum.auto()
+    """The winner or the built-in choice is wrong there, or cannot run."""
+    SAME_PLAN = enum.auto()
+
+
+class Prober:
+    """Finds the keys of the shapes near a case on which its winner is right, and evenly faster."""
+
+    def __init__(self, track: Track, subject: Subject, winner: str, speedup: float, deadline: float) -> None:
+        self._track, self._subject, self._winner = track, subject, winner
+        self._speedup, self._deadline = speedup, deadline
+        self._varied = _varied(subject.sizes)
+        self._probes: dict[Sizes, _Probe | _Miss] = {}
+
+    def along_leading_size(self) -> list[Key]:
+        """Outwards from the case, as far as the winner holds each way. Round sizes are a last resort."""
+        for step in _steps(self._subject.sizes, self._varied[:1], (1, *STEPS)) if self._varied else ():
+            up, down = ([{self._varied[0]: sign * each} for each in _WALK] for sign in (1, -1))
+            if (above := self._walk(up, step)) is None or (below := self._walk(down, step)) is None:
+                continue
+            while above or below:
+                if keys := self._keys_if_even([*above, *below]):
+                    return keys
+                min(filter(None, (above, below)), key=lambda walk: walk[-1].speedup).pop()
+        return []
+
+    def around(self) -> list[Key]:
+        """At four corners, where all its sizes have other round values."""
+        if len(varied := self._varied) < 2:
+            return []
+        mixed = dict(zip(self._track.rng.sample(varied, len(varied)), itertools.cycle((1.0, -1.0))))
         corners = [
             *(dict.fromkeys(varied, each) for each in (-1.0, 1.0)),
             mixed,
             {at: -mixed[at] for at in mixed},
         ]
-        yield [[_scaled(sizes, each, step) for each in corners] for step in _steps(sizes, varied, STEPS)]
+        for step in _steps(self._subject.sizes, varied, STEPS):
+            if keys := self._keys_if_even(self._walk(corners, step, must_end=True) or []):
+                return keys
+        return []
+
+    def _walk(
+        self, points: Sequence[Mapping[int, float]], step: int, *, must_end: bool = False
+    ) -> list[_Probe] | None:
+        """The probes before the first loss. None if the step does not suit the winner's kernel."""
+        passed = []
+        for sizes in dict.fromkeys(_scaled(self._subject.sizes, each, step) for each in points):
+            if sizes == tuple(self._subject.sizes):
+                continue
+            if sizes not in self._probes:
+                self._probes[sizes] = self._probe(sizes)
+            if isinstance(found := self._probes[sizes], _Probe):
+                passed.append(found)
+            elif found is _Miss.NO_GAIN and not must_end:
+                break
+            elif found is not _Miss.SAME_PLAN:
+                return None
+        return passed
+
+    def _probe(self, sizes: Sizes) -> _Probe | _Miss:
+        if time.monotonic() > self._deadline:
+            return _Miss.NO_GAIN
+        track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
+        track.race(group, _PROBE_ROUNDS, math.inf, drops=False)
+        track.store(self._subject, Stage.PROBE, group.measurements())
+        measured = by_configuration(group)
+        if len(samples := samples_of(measured)) < 2:
+            return _Miss.NO_TIME
+        if measured[self._winner].same_as:
+            return _Miss.SAME_PLAN
+        if (speedup := samples[UNTUNED].cost / samples[self._winner].cost) < MARGIN:
+            return _Miss.NO_GAIN
+        try:
+            with track.loader.load(group.live[:1]) as loaded:
+                return _Probe(loaded[group.live[0]].describe("key"), speedup)
+        except DropoutError:
+            track.loader.close()
+            return _Miss.NO_TIME
+
+    def _keys_if_even(self, probes: Sequence[_Probe]) -> list[Key]:
+        is_even = racing.holds_nearby([each.speedup for each in probes], self._speedup)
+        return [each.key for each in probes] if is_even else []
 
 
 def held_out_sizes(sizes: Sequence[int], seen: Collection[Sizes], rng: random.Random) -> list[Sizes]:
@@ -55,33 +136,6 @@ def held_out_sizes(sizes: Sequence[int], seen: Collection[Sizes], rng: random.Ra
         )
         found += [each for each in draws if each not in (tuple(sizes), *seen, *found)][:1]
     return found
-
-
-def probe(
-    track: Track, subject: Subject, winner: str, speedup: float, shapes: Sequence[Sizes], deadline: float
-) -> list[Key] | None:
-    """The keys of the shapes that the winner can run, if it is right and evenly faster on them."""
-    keys, speedups = [], []
-    for sizes in dict.fromkeys(shapes):
-        if time.monotonic() > deadline:
-            return None
-        group = track.group(subject, (UNTUNED, winner), sizes)
-        track.race(group, _PROBE_ROUNDS, math.inf, drops=False)
-        track.store(subject, Stage.PROBE, group.measurements())
-        measured = by_configuration(group)
-        if any(each.status == "failed" for each in measured.values()):
-            return None
-        if len(samples := samples_of(measured)) < 2 or measured[winner].same_as:
-            continue  # There `auto` would make the built-in choice.
-        speedups.append(samples[UNTUNED].cost / samples[winner].cost)
-        if speedups[-1] < 1:
-            return None
-        try:
-            with track.loader.load(group.live[:1]) as loaded:
-                keys += [each.describe("key") for each in loaded.values()]
-        except DropoutError:
-            return None
-    return keys if racing.holds_nearby(speedups, speedup) else None
 
 
 def _varied(sizes: Sequence[int]) -> list[int]:

@@ -50,10 +50,12 @@ class Track:
         self._numbers = itertools.count(1)
         self._profiles: dict[tuple[str, ...], Profile] = {}
         self.loader: Loader = source.loader(self.rng.getrandbits(32))
+        self.compilers: Loader = source.loader(0)
         self.trials: list[Trial] = []
 
     def close(self) -> None:
         self.loader.close()
+        self.compilers.close()
 
     def group(
         self, subject: Subject, names: Iterable[str], sizes: Sequence[int] = (), side: Side | None = None
@@ -83,7 +85,7 @@ class Track:
 
         After `least` rounds, it starts none that would pass the deadline. Before, none past `last_moment`.
         """
-        self.loader.close()  # Its threads and its memory would be in the way.
+        self.close()  # Their threads and their memory would be in the way.
         runner, seconds = Runner(self._source, _FRESH, list(groups(0)), self.rng.getrandbits(32)), 0.0
         for played in itertools.count():
             started, playing = time.monotonic(), [each for each in groups(played) if each.live]

@@ -104,17 +104,16 @@ class Search:
 
     def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Every case gets its first rule before any gets its second."""
-        wanted = [
-            (at, subject, result, sets)
-            for subject, result in wins.items()
-            for at, sets in enumerate(neighbours.probe_sets(subject.sizes, self._track.rng))
-        ]
-        for _, subject, (name, speedup, _), sets in sorted(wanted, key=lambda each: each[0]):
-            own = speedup.ratio if speedup else 1
-            found = (neighbours.probe(self._track, subject, name, own, shapes, deadline) for shapes in sets)
-            if keys := next(filter(None, found), None):
-                remark = one_line(f"near {subject.name[1]}")
-                self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
+        probers = {
+            subject: neighbours.Prober(self._track, subject, name, speedup.ratio, deadline)
+            for subject, (name, speedup, _) in wins.items()
+            if speedup
+        }
+        for probing in (neighbours.Prober.along_leading_size, neighbours.Prober.around):
+            for subject, prober in probers.items():
+                if keys := probing(prober):
+                    name, remark = wins[subject].configuration, one_line(f"near {subject.name[1]}")
+                    self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
 
     def _hold_out(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Measures the real `auto`, under the file as it stands."""
