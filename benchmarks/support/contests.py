@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .suite import Suite
 
 # More than race at once. A call may hold a result's memory, and a search tries hundreds.
-_CONFIGURATIONS_KEPT = 24
+_CONFIGURATIONS_KEPT = 40
 
 
 class Checked(NamedTuple):

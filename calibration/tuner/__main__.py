@@ -51,7 +51,7 @@ def _measured(part: str, kind: str, state: dict[str, Any], unseen_budget: float)
     if part == "exhaustive":
         return picks.exhaustive(shape)
     if part == "unseen":
-        return unseen.measure(kind, unseen_budget, shapes_each=8, rounds=6)
+        return unseen.measure(kind, unseen_budget, shapes_each=8, rounds=5)
     if part == "judge":
         found = [state["exhaustive"], *state["tune"], *state.get("rival", ())]
         return picks.judged(shape, (each["values"] for each in found), state["exhaustive"]["values"])

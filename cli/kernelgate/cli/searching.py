@@ -37,6 +37,8 @@ from kernelgate.store.writing import Writer
 from kernelgate.wording import count
 
 _EXIT_FAILED, _EXIT_UNFINISHED = 1, 4
+# For the interpreter to start, and for the report.
+_CLOSING_SECONDS = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
                 with closing(Track(source, side, Writer(database), run, on_step)) as track:
                     search = Search(track, rulebook, earlier, Path(scratch), request.timeout, write)
                     try:
-                        search.run(cases, request.started + budget)
+                        search.run(cases, request.started + budget - min(_CLOSING_SECONDS, budget / 10))
                         run = finish(database, run)
                     except KeyboardInterrupt:
                         pass

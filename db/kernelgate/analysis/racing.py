@@ -34,14 +34,19 @@ def surely_slower(heat: Mapping[str, Rounds]) -> set[str]:
     return {name for name, ratio in behind.items() if ratio.finding() is Finding.SLOWER}
 
 
-def relative_costs(heats: Iterable[Mapping[str, Rounds]], reference: str) -> dict[str, float]:
+def round_times(rounds: Rounds, *, is_final: bool) -> list[float]:
+    """A heat's few turns count by their least, since noise only adds. No confirmation rests on that."""
+    return [(statistics.median if is_final else min)(turns) for turns in rounds]
+
+
+def relative_costs(heats: Iterable[Mapping[str, Sequence[float]]], reference: str) -> dict[str, float]:
     """Each configuration's time over the reference's, by least squares on the logarithms.
 
-    Every round has a level of its own, so only times that took turns are held against each other. A
-    configuration that raced in several heats links them. A round counts by its median turn.
+    A heat gives a time for each round. Every round has a level of its own, so only times that took turns are
+    held against each other. A configuration that raced in several heats links them.
     """
     rounds = [
-        {name: math.log(statistics.median(own[at])) for name, own in heat.items() if at < len(own)}
+        {name: math.log(own[at]) for name, own in heat.items() if at < len(own)}
         for heat in heats
         for at in range(max(map(len, heat.values()), default=0))
     ]

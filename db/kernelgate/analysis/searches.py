@@ -81,10 +81,16 @@ class CaseSearch:
         return {each.configuration: each for each in own if fault_of(each)}
 
     @property
-    def heats(self) -> list[dict[str, racing.Rounds]]:
+    def heats(self) -> list[dict[str, list[float]]]:
         """A final counts as one more."""
         groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))
-        return [{name: each.measurement.rounds for name, each in group.items()} for group in groups]
+        return [
+            {
+                name: racing.round_times(each.measurement.rounds, is_final=each.stage is Stage.FINAL)
+                for name, each in group.items()
+            }
+            for group in groups
+        ]
 
     @cached_property
     def costs(self) -> dict[str, float]:

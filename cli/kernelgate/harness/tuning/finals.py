@@ -86,7 +86,9 @@ def _finalists(search: CaseSearch, shared: Sequence[str]) -> list[str]:
 
 def _costs(search: CaseSearch, final: Group) -> dict[str, float]:
     """The heats have a say in which of the confirmed finalists is best, though none in confirming them."""
-    rounds = {name: each.rounds for name, each in by_configuration(final).items()}
+    rounds = {
+        name: racing.round_times(each.rounds, is_final=True) for name, each in by_configuration(final).items()
+    }
     return racing.relative_costs([*search.heats, rounds], UNTUNED)
 
 

@@ -22,7 +22,7 @@ _RANDOM_TRIALS = 10
 # How much slower than the best a configuration is matters only up to here. A fault counts as this slow.
 _WORST_FACTOR = 3
 # The standard deviations of optimism with which a batch's places are filled, in turn.
-_OPTIMISM = (1, 2, 0.3, 3)
+_OPTIMISM = (1, 3, 0.3, 10)
 # Fitting the length scales takes far longer than using them, and the time grows with the cube of the trials.
 _REFIT_GROWTH, _MOST_FITTED, _MOST_USED = 1.3, 120, 400
 
@@ -54,7 +54,8 @@ class Optimiser:
             return batch + self._rng.sample(others, count - len(batch))
         means, spreads = self._predict(known, others)
         for at in range(count - len(batch)):
-            place = int(np.argmin(means - _OPTIMISM[at % len(_OPTIMISM)] * spreads))
+            optimism = _OPTIMISM[at % len(_OPTIMISM)]
+            place = int(np.argmin(means - optimism * spreads))
             batch.append(others[place])
             means[place] = math.inf
         return batch

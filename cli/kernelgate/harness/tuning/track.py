@@ -12,6 +12,7 @@ from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.protocol import Effort, Profile
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import BenchmarkSource, Loader, Side
+from kernelgate.harness.tuning.qualifying import Qualifier
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.store.records import NOT_REACHED, Measurement, Run
 from kernelgate.store.trials import Stage, Trial
@@ -50,17 +51,18 @@ class Track:
         self._numbers = itertools.count(1)
         self._profiles: dict[tuple[str, ...], Profile] = {}
         self.loader: Loader = source.loader(self.rng.getrandbits(32))
-        self.compilers: Loader = source.loader(0)
         self.trials: list[Trial] = []
 
     def close(self) -> None:
         self.loader.close()
-        self.compilers.close()
 
     def group(
         self, subject: Subject, names: Iterable[str], sizes: Sequence[int] = (), side: Side | None = None
     ) -> Group:
         return Group(subject.instance(name, side or self.side, sizes) for name in dict.fromkeys(names))
+
+    def qualifier(self, subject: Subject) -> Qualifier:
+        return Qualifier(self._source, subject.case.facts.footprint or 1, self.rng)
 
     def race(self, group: Group, rounds: int, deadline: float, *, drops: bool = True) -> None:
         """Plays that many rounds, or at least one. The surely slower sit the rest out."""
@@ -85,7 +87,7 @@ class Track:
 
         After `least` rounds, it starts none that would pass the deadline. Before, none past `last_moment`.
         """
-        self.close()  # Their threads and their memory would be in the way.
+        self.close()  # Its threads and its memory would be in the way.
         runner, seconds = Runner(self._source, _FRESH, list(groups(0)), self.rng.getrandbits(32)), 0.0
         for played in itertools.count():
             started, playing = time.monotonic(), [each for each in groups(played) if each.live]
@@ -104,6 +106,7 @@ class Track:
         trials = [Trial.of(each, stage, number, count) for each in measurements if each.reason != NOT_REACHED]
         self._writer.save(self._run, [each.measurement for each in trials])
         self.trials += trials
+        self._on_step(" ".join(subject.name))
         return trials
 
 

@@ -29,7 +29,7 @@ LEAST_SECONDS_A_CASE = 15
 # These share each start of a worker. A Ctrl-C costs at most their finals.
 _CASES_AT_ONCE = 4
 # The shares of their time by which the heats, the finals and the probes end.
-_HEATS_END, _FINALS_END, _PROBES_END = 0.55, 0.78, 0.88
+_HEATS_END, _FINALS_END, _PROBES_END = 0.6, 0.8, 0.9
 _HELD_OUT_ROUNDS, _MOST_HELD_OUT_ROUNDS, _HELD_OUT_RIVALS = 3, 8, 3
 
 
