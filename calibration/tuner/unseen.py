@@ -45,7 +45,7 @@ CASES = {
 def measure(kind: str, budget: float, shapes_each: int, rounds: int) -> dict[str, Any]:
     cases, rng = CASES[kind], random.Random(_SEED)
     unseen = {
-        commands.entry(case.table, _near(case, at % 2 == 1, rng), case.keys): None
+        commands.entry(case.table, _near(case, at % 3 == 2, rng), case.keys): None
         for case in cases
         for at in range(shapes_each)
     }
@@ -73,6 +73,6 @@ def _near(case: Tuned, changes_all: bool, rng: random.Random) -> tuple[int, ...]
     """Any leading size; or all sizes, as multiples of 64 where they are large enough and else of 8."""
     shape = list(case.shape)
     for at in case.places if changes_all else case.places[:1]:
-        step = (64 if shape[at] >= 256 else 8) if changes_all else 1
-        shape[at] = step * round(shape[at] * _FARTHEST ** rng.uniform(-1, 1) / step)
+        step = (64 if shape[at] >= 192 else 8) if changes_all else 1
+        shape[at] = step * round(shape[at] * _FARTHEST ** rng.triangular(-1, 1) / step)
     return tuple(shape) if tuple(shape) != case.shape else _near(case, changes_all, rng)
