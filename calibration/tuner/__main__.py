@@ -34,11 +34,14 @@ def main() -> int:
     parser.add_argument(
         "--unseen-budget", type=float, default=300, help="the seconds to tune that part's cases"
     )
+    parser.add_argument(
+        "--unseen-table", action="append", default=[], help="only this operation in that part"
+    )
     options = parser.parse_args()
     kind = "cpu" if device_kind(default_queue().device) == "cpu" else "gpu"
     state = json.loads(options.state.read_text()) if options.state and options.state.exists() else {}
     for part in (each for each in _PARTS if each in (options.part or _PARTS)):
-        state[part] = _measured(part, kind, state, options.unseen_budget)
+        state[part] = _measured(part, kind, state, options)
         if options.state:
             options.state.write_text(json.dumps(state))
     results = [*(_picks(state) if "judge" in state else ()), *(_unseen(state) if "unseen" in state else ())]
@@ -46,12 +49,12 @@ def main() -> int:
     return int(not all(ok for _, ok in results))
 
 
-def _measured(part: str, kind: str, state: dict[str, Any], unseen_budget: float) -> Any:
+def _measured(part: str, kind: str, state: dict[str, Any], options: argparse.Namespace) -> Any:
     shape = _SHAPES[kind]
     if part == "exhaustive":
         return picks.exhaustive(shape)
     if part == "unseen":
-        return unseen.measure(kind, unseen_budget, shapes_each=8, rounds=5)
+        return unseen.measure(kind, options.unseen_table, options.unseen_budget)
     if part == "judge":
         found = [state["exhaustive"], *state["tune"], *state.get("rival", ())]
         return picks.judged(shape, (each["values"] for each in found), state["exhaustive"]["values"])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from calibration.tuner import commands
 
-_SEED = 23
+_SEED, _SHAPES_EACH = 23, 8
 # A little past the reach of any rule, so that some shapes test its edges.
 _FARTHEST = 1.6
 
@@ -42,19 +42,20 @@ CASES = {
 }
 
 
-def measure(kind: str, budget: float, shapes_each: int, rounds: int) -> dict[str, Any]:
-    cases, rng = CASES[kind], random.Random(_SEED)
+def measure(kind: str, tables: Sequence[str], budget: float) -> dict[str, Any]:
+    """No `tables` means all."""
+    cases, rng = [each for each in CASES[kind] if each.table in tables or not tables], random.Random(_SEED)
     unseen = {
         commands.entry(case.table, _near(case, at % 3 == 2, rng), case.keys): None
         for case in cases
-        for at in range(shapes_each)
+        for at in range(_SHAPES_EACH)
     }
     with tempfile.TemporaryDirectory(prefix="kernelgate-calibration-") as folder:
         file = Path(folder, "tuning.txt")
         seen = "".join(commands.entry(case.table, case.shape, case.keys) for case in cases)
         search = commands.kernelgate("tune", seen, "--budget", budget, "--output", file).report
         pair = "--variant", "auto", "--variant", "untuned", "--baseline", "untuned"
-        options = "--tuning", file, "--bench", r"^(?!split)", "--quick", "--rounds", rounds, *pair
+        options = "--tuning", file, "--bench", r"^(?!split)", "--quick", *pair
         ranking = commands.kernelgate("run", "".join(unseen), *options).report
         rules = file.read_text(encoding="utf-8")
     shapes = [
