@@ -1,4 +1,4 @@
-"""The tutorial's commands, as they stand on its page."""
+"""The tutorial's files and commands, as they stand on its page."""
 
 import os
 import re
@@ -6,66 +6,44 @@ import subprocess
 
 import pytest
 
+from kernelgate.planning.tuning import read_tuning
 from tests.support.commands import BIN, CHECKOUT, example
-from tests.support.onnx_models import encoder, found_in
 
 PAGE = "docs/tutorial.md"
-DOWNLOAD, *STEPS = re.findall(r"```sh\n(.*?)```", (CHECKOUT / PAGE).read_text(), re.DOTALL)
+*STEPS, GATE = re.findall(r"```sh\n(.*?)```", (CHECKOUT / PAGE).read_text(), re.DOTALL)
+PLUGIN, PROGRAM = re.findall(r"```python\n(.*?)```", (CHECKOUT / PAGE).read_text(), re.DOTALL)
 
 
-def follow(folder, steps):
-    (folder / "short_tasks.py").write_text(example(PAGE, "python"))
-    done = subprocess.run(
-        ["bash", "-ec", "".join(steps)],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        env={**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}"},
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert example(PAGE, "text") in done.stderr
+def test_the_operation_takes_at_most_30_lines():
+    assert len(PLUGIN.splitlines()) <= 30
 
 
-def check_review(folder):
-    review = (folder / "review.md").read_text()
-    shown = re.findall(r"^\| `(minilm\S+)` \|", (CHECKOUT / PAGE).read_text(), re.MULTILINE)
-    assert shown == re.findall(r"^\| `(minilm\S+)` \|.*\dx \[.*\dx \[", review, re.MULTILINE) != []
-    assert (
-        len(
-            re.findall(
-                r"^\| `split` \| `short_tasks` \| 6 \|.* over `auto` \| \w+ \| [\d.]+x \[",
-                review,
-                re.MULTILINE,
-            )
-        )
-        == 2
-    )
-
-
-def check_cases(folder):
-    assert found_in((folder / "minilm.toml").read_text()) == sorted(
-        case
-        for tokens in (7, 128)
-        for case in [
-            ("attention", [1, 12, tokens, tokens, 32], 6, "padding"),
-            ("gemm", [1, tokens, 384, 384], 24),
-            ("gemm", [1, tokens, 384, 1536], 6),
-            ("gemm", [1, tokens, 1536, 384], 6),
-            ("reduce", [tokens, 384], 26, "mean", [1]),
-        ]
-    )
+@pytest.mark.parametrize("page", [PAGE, "docs/tuning.md"])
+def test_the_manuals_tuning_files_can_be_read(tmp_path, page):
+    (tmp_path / "tuning.txt").write_text(example(page, "text"))
+    assert read_tuning(tmp_path / "tuning.txt").rules
 
 
 @pytest.mark.sweep
-def test_on_a_model_with_minilms_sizes(tmp_path):
-    (tmp_path / "onnx").mkdir()
-    encoder(layers=6, hidden=384, heads=12).save(tmp_path / "onnx/model.onnx")
-    follow(tmp_path, STEPS[:1])  # The test below also measures the cases, which are the same.
-    check_cases(tmp_path)
+def test_from_a_new_kernel_to_a_gated_one(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    for name, text in {"rmsnorm.cl": example(PAGE, "c"), "rmsnorm.py": PLUGIN, "use.py": PROGRAM}.items():
+        (folder / name).write_text(text)
+    person = {f"GIT_{role}_{key}": "a@b" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    own = {"PATH": f"{BIN}:{os.environ['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "cache"), **person}
 
+    def follow(commands, code):
+        done = subprocess.run(
+            ["bash", "-ec", commands], cwd=folder, capture_output=True, text=True, env=os.environ | own
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout
 
-@pytest.mark.installs
-def test_on_the_real_model(tmp_path):
-    follow(tmp_path, [DOWNLOAD, *STEPS])
-    check_cases(tmp_path)
-    check_review(tmp_path)
+    printed = follow("".join(STEPS), 0)
+    assert "timed once: auto as plain" in printed
+    assert printed.endswith("\n3.0\n")
+    assert read_tuning(folder / "tuning.txt").rule_for(
+        "rmsnorm", {"dtype": "float32", "rows": 512, "width": 1024}
+    )
+    assert "tuning file tuning.txt" in follow(GATE, 1)
+    assert re.search("device time of the kernel `?(grouped|plain)", (folder / "review.md").read_text())

@@ -1,5 +1,6 @@
 """Waits for processes and files, with no fixed sleeps."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -19,3 +20,12 @@ def is_running(pid):
             return True
 
     return not eventually(is_gone, 5)
+
+
+def workers_of(plugin):
+    """The processes whose environment names that file, as a worker's does."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            found += [path.parent.name] * (bytes(plugin) in path.read_bytes())
+    return found

@@ -4,13 +4,13 @@ import enum
 import itertools
 import math
 import random
+import statistics
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
-from kernelgate.analysis.samples import samples_of
 from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
@@ -108,11 +108,15 @@ class Prober:
         track.race(group, _PROBE_ROUNDS, math.inf, drops=False)
         track.store(self._subject, Stage.PROBE, group.measurements())
         measured = by_configuration(group)
-        if len(samples := samples_of(measured)) < 2:
+        if not all(each.rounds for each in measured.values()):
             return _Miss.NO_TIME
         if measured[self._winner].same_as:
             return _Miss.SAME_PLAN
-        if (speedup := samples[UNTUNED].cost / samples[self._winner].cost) < MARGIN:
+        # One burst of noise would decide the mean of so few turns.
+        usual, own = (
+            statistics.median(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner)
+        )
+        if (speedup := usual / own) < MARGIN:
             return _Miss.NO_GAIN
         try:
             with track.loader.load(group.live[:1]) as loaded:

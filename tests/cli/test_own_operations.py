@@ -1,0 +1,276 @@
+"""A user's operation in `run`, `peers`, `tune`, `gate` and `nightly`, on real kernels."""
+
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+
+from kernelgate.planning.tuning import read_tuning
+from kernelgate.runtime.devices import choose_device
+from kernelgate.runtime.traits import tuning_name
+from tests.support.commands import command_with, example, exported, kernelgate, refusal
+from tests.support.processes import eventually, workers_of
+from tests.support.sampling import sample
+
+pytestmark = pytest.mark.short_pilots
+
+SOURCE = """
+kernel void twice(global const float* x, global float* y) {
+    const long i = get_global_id(0);
+    y[i + (FAULT == 1)] = 2 * x[i] + (FAULT == 2 && i == 70);
+#if FAULT == 1
+    y[i] = 2 * x[i];
+#elif FAULT == 3
+    what?
+#elif FAULT == 4
+    *(volatile global float*)(i + 8) = 1;
+#elif FAULT == 5
+    while (*(volatile global const float*)x == x[0]);
+#elif FAULT == 6
+    ((global float*)x)[i] = 0;
+#endif
+}
+"""
+PLUGIN = """import numpy as np
+from kernelgate.kernels import own_operation, tunable
+
+@own_operation("(n)->(n)", cases=[128], flops=lambda p: p.n)
+def twice(x):
+    return 2 * x
+
+@twice.variant
+def plain(problem, device, fault=0):
+    return twice.launch("twice", groups=problem.n, defines={"FAULT": fault})
+"""
+FAULTY = """
+@twice.variant
+@tunable(fault=range(7))
+def faulty(problem, device, fault):
+    return plain(problem, device, fault)
+"""
+RUN = ("--plugin", "twice.py", "--device", "cpu", "--json", "report.json")
+
+
+def write(folder, more=""):
+    (folder / "twice.cl").write_text(SOURCE)
+    (folder / "twice.py").write_text(PLUGIN + more)
+
+
+def results(folder, *options, code=0, command="run"):
+    kernelgate(command, "--quick", "--rounds", 3, *RUN, *options, cwd=folder, code=code)
+    report = json.loads((folder / "report.json").read_text())
+    return (
+        report
+        if command != "run"
+        else {each["name"]: each for each in report["benchmarks"][0]["cases"][0]["results"]}
+    )
+
+
+def test_variants_are_checked_and_those_with_one_plan_are_timed_once(tmp_path):
+    write(
+        tmp_path,
+        """
+twice.variant(lambda p, d: plain(p, d, 0), name="again")
+twice.variant(lambda p, d: plain(p, d, 2), name="one_wrong")
+twice.variant(lambda p, d: plain(p, d, 6), name="scribbles")
+twice.variant(lambda x: x + x, name="sum", arrays="numpy")
+twice.variant(lambda x: np.empty_like(x), name="idle", arrays="numpy")
+twice.variant(lambda x: np.multiply(x, 2, out=x), name="in_place", arrays="numpy")
+twice.variant(lambda p, d: twice.launch("twice", groups=p.rows), name="typo")
+twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
+""",
+    )
+    found = results(tmp_path, "--markdown", "report.md", code=1)
+    assert {name: each["same_as"] for name, each in found.items() if each["status"] == "ok"} == {
+        "plain": None,
+        "again": "plain",
+        "sum": None,
+        "auto": "plain",
+    }
+    assert found["plain"]["value"] == found["auto"]["value"] != found["sum"]["value"]
+    assert found["plain"]["device_value"] > 0
+    assert "timed once: `again` as `plain`; `auto` as `plain`." in (tmp_path / "report.md").read_text()
+    reasons = {
+        "one_wrong": "1 of 128 checked outputs are wrong",
+        "scribbles": "it writes to its input x",
+        "in_place": "it writes to its input x",
+        "idle": "outputs are wrong",
+        "typo": "twice.py, line 18: AttributeError: 'Problem' object has no attribute 'rows'; ",
+        "keyword": "line 19: TypeError: OwnOperation.launch() got an unexpected keyword argument 'group'",
+    }
+    assert [name for name, text in reasons.items() if text not in found[name]["reason"]] == []
+    assert found["typo"]["reason"].endswith("the valid names are dtype, n")
+    assert "the valid names are kernel, groups, group_size" in found["keyword"]["reason"]
+    # A neighbour's failure must not leave the others with asv's few calls.
+    rows = exported("--samples", cwd=tmp_path)
+    assert (
+        min(len(row["samples"][0]) for row in rows if row["samples"] and "time_call" in row["benchmark"]) > 1
+    )
+
+
+@sample(
+    ("more", "message"),
+    [
+        (
+            "from kernelgate.kernels import own_op",
+            "line 11: ImportError: .* the valid names are OPERATIONS, Mlp",
+        ),
+        (
+            "from kernelgate.kernels import OPERATIONS as O; O['gemn']",
+            "line 11: .*no operation 'gemn': use reduce",
+        ),
+        ("own_operation('(n)->(n)', case=[1])", "line 11: .*'case'.* the valid names are signature, cases"),
+        (
+            "@own_operation('(n)->(n)')\ndef gemm(x): ...",
+            "a lower-case name that no built-in suite has, not 'gemm'",
+        ),
+        ("@own_operation('(n)->(n)', cases=[1])\ndef bare(x): ...", "bare has no variant"),
+        ("def f(:", "line 11: SyntaxError"),
+    ],
+)
+def test_a_mistake_has_its_line_and_the_valid_names(tmp_path, more, message):
+    write(tmp_path, more)
+    assert re.search(message, refusal("run", *RUN, cwd=tmp_path))
+
+
+@pytest.mark.variation
+def test_the_manuals_operation_on_its_own_cases_and_on_a_cases_file(tmp_path):
+    (tmp_path / "twice.py").write_text(example("docs/operations.md", "python"))
+    (tmp_path / "cases.toml").write_text(example("docs/operations.md", "toml"))
+    assert (
+        results(tmp_path)["take"]["status"]
+        == results(tmp_path, "--cases", "cases.toml")["take"]["status"]
+        == "ok"
+    )
+    assert {row["params"]["case"] for row in exported(cwd=tmp_path)} == {
+        "embedding",
+        *(shape + dtype for shape in ("1000x64x200", "50x7x3") for dtype in ("", "-float16")),
+    }
+
+
+@pytest.mark.variation
+def test_each_operation_stands_beside_its_peers_and_the_ceilings(tmp_path):
+    second = (
+        PLUGIN.replace("def twice", "def other")
+        .replace("twice.", "other.")
+        .replace("128]", "64], source='twice.cl'")
+    )
+    write(
+        tmp_path,
+        f"twice.peer(lambda x: 2 * x, name='numpy')\n{second}other.peer(lambda x: x * 2, name='numpy')",
+    )
+    cases = [each for each in results(tmp_path, command="peers")["cases"] if each["variant"] == "auto"]
+    assert [(each["suite"], list(each["peers"])) for each in cases] == [
+        ("twice", ["numpy"]),
+        ("other", ["numpy"]),
+    ]
+    assert all(each["share_of_ceiling"] > 0 for each in cases)
+
+
+@pytest.mark.sweep
+def test_a_search_records_each_kind_of_fault_and_goes_on(tmp_path):
+    write(tmp_path, FAULTY)
+    kernelgate("tune", *RUN, "--output", "tuning.txt", "--timeout", 8, "--budget", 600, cwd=tmp_path)
+    (case,) = json.loads((tmp_path / "report.json").read_text())["cases"]
+    faults = [case["faults"][f"faulty(fault={number})"]["fault"] for number in range(1, 7)]
+    assert faults == ["wrong", "wrong", "does not build", "crashes", "hangs", "wrong"]
+    assert [str(each.configuration) for each in read_tuning(tmp_path / "tuning.txt").rules] == ["untuned"]
+    assert eventually(lambda: not workers_of(tmp_path / "twice.py"), 5)
+
+
+@pytest.mark.sweep
+def test_ctrl_c_keeps_the_trials_and_the_next_search_goes_on(tmp_path):
+    write(tmp_path, FAULTY.replace("range(7)", "[0, 2, *range(10, 22)]"))
+    options = ("tune", *RUN, "--output", "tuning.txt", "--budget", "600")
+    process = subprocess.Popen(
+        [*command_with("short_pilots"), *options],
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+    def stored():
+        done = subprocess.run(
+            [*command_with("short_pilots"), "export"], cwd=tmp_path, capture_output=True, text=True
+        )
+        return "fault=2)" in done.stdout
+
+    assert eventually(lambda: stored() and workers_of(tmp_path / "twice.py"), 200)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    assert eventually(lambda: not workers_of(tmp_path / "twice.py"), 5)
+    kernelgate(*options, cwd=tmp_path)
+    (case,) = json.loads((tmp_path / "report.json").read_text())["cases"]
+    assert (case["tried"], list(case["faults"])) == (13, ["faulty(fault=2)"])
+    assert [row["params"]["configuration"] for row in exported(cwd=tmp_path)].count("faulty(fault=2)") == 1
+
+
+def tuning_file(folder, rule, device=None):
+
+    head = f"kernelgate tuning 1\ndevice: {device or tuning_name(choose_device('cpu'))}\noperations: twice\n"
+    (folder / "tuning.txt").write_text(f"{head}twice dtype=float32 n=100..200 -> {rule}\nend\n")
+
+
+@pytest.mark.variation
+def test_a_run_follows_the_file_and_stores_which_it_was(tmp_path):
+    write(tmp_path, FAULTY.replace("range(7)", "[7]"))
+    tuning_file(tmp_path, "faulty")
+    found = results(tmp_path, "--tuning", "tuning.txt")
+    assert (found["auto"]["same_as"], found["untuned"]["same_as"]) == ("faulty", "plain")
+    assert (
+        f"tuned by {read_tuning(tmp_path / 'tuning.txt').label}"
+        in kernelgate("variants", cwd=tmp_path).stdout
+    )
+    tuning_file(tmp_path, "faulty", "Other GPU")
+    done = kernelgate("run", "--quick", *RUN, cwd=tmp_path, KERNELGATE_TUNING="tuning.txt")
+    assert "tuning.txt is not applied: it was tuned on Other GPU" in done.stderr
+    (report,) = json.loads((tmp_path / "report.json").read_text())["benchmarks"]
+    assert (report["run"]["tuning"], len(report["ranking"])) == (None, 3)
+
+
+def test_a_damaged_file_stops_a_run_and_no_search_writes_over_it(tmp_path):
+    write(tmp_path)
+    tuning_file(tmp_path, "plain(rows=3)")
+    assert "tuning.txt, line 4: plain has no parameter 'rows'" in refusal(
+        "run", *RUN, "--tuning", "tuning.txt", cwd=tmp_path
+    )
+    assert "twice.py, line 1: a tuning file has" in refusal(
+        "tune", *RUN, "--output", "twice.py", cwd=tmp_path
+    )
+    tuning_file(tmp_path, "plain", "Other GPU")
+    assert "was tuned on Other GPU" in refusal("tune", *RUN, "--output", "tuning.txt", cwd=tmp_path)
+    assert (tmp_path / "twice.py").read_text() == PLUGIN
+
+
+def commit(folder):
+    for words in (
+        ["init", "-qb", "main"],
+        ["add", "twice.py", "twice.cl", "tuning.txt"],
+        ["commit", "-qm", "Edit"],
+    ):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *words], cwd=folder, check=True)
+
+
+@pytest.mark.sweep
+def test_each_revision_runs_its_own_kernel_and_its_own_tuning(tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write(folder, FAULTY.replace("range(7)", "[0, 2]"))
+    tuning_file(folder, "plain")
+    commit(folder)
+    options = ("--plugin", "twice.py", "--tuning", "tuning.txt", "--device", "cpu", "--variant", "auto")
+    options += ("--db", tmp_path / "db.sqlite")
+    assert "the same code" in kernelgate("gate", "main", *options, cwd=folder).stdout
+    tuning_file(folder, "faulty(fault=2)")
+    assert (
+        "1 of 128 checked outputs are wrong"
+        in kernelgate("gate", "main", *options, cwd=folder, code=3).stdout
+    )
+    tuning_file(folder, "plain")
+    (folder / "twice.cl").write_text(SOURCE.replace("2 * x[i] +", "3 * x[i] +"))
+    assert "128 of 128 checked" in kernelgate("gate", "main", *options, cwd=folder, code=3).stdout
+    commit(folder)
+    kernelgate("nightly", *options, cwd=folder)
+    commits = json.loads((tmp_path / "db.nightly.json").read_text())["commits"]
+    assert [bool(each["failed"]) for each in commits] == [True, False]

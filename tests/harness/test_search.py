@@ -1,0 +1,203 @@
+"""A whole search, on a simulated machine whose true times are known."""
+
+import math
+import random
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from kernelgate.analysis.searches import Fault, case_searches, fault_of
+from kernelgate.harness.sources.base import About, Case, DropoutError, Side
+from kernelgate.harness.tuning import qualifying
+from kernelgate.harness.tuning.optimiser import Optimiser
+from kernelgate.harness.tuning.rulebook import Rulebook
+from kernelgate.harness.tuning.track import Track
+from kernelgate.harness.workflows.tune import Search
+from kernelgate.history.trials import earlier_trials
+from kernelgate.planning import tuning
+from kernelgate.planning.parameters import Configuration
+from kernelgate.store.database import Database
+from kernelgate.store.queries import list_runs
+from kernelgate.store.trials import Stage
+from kernelgate.store.writing import Writer
+from tests.support.results import make_run
+from tests.support.sampling import sample
+from tests.support.simulated_source import Process, SimulatedSource
+
+NAMES = [f"tiled(a={a}, b={b})" for a in range(5) for b in range(4)]
+CHOICES = {"tiled": {"a": list("01234"), "b": list("0123")}}
+BEST = "tiled(a=3, b=1)"
+ROWS = 512
+
+
+@pytest.fixture(autouse=True)
+def _one_process(monkeypatch):
+    """Threads would draw the machine's noise in any order."""
+    monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 1)
+
+
+def bowl(name, rows):
+    if name == "untuned":
+        return 1.3
+    a, b = (int(value) for _, value in Configuration.parse(name).values)
+    return 1 + 0.06 * (abs(a - 3) + abs(b - 1))
+
+
+class Source(SimulatedSource):
+    """`cost` gives a configuration's time at some rows, in milliseconds, or the reason why it fails."""
+
+    def __init__(self, cost, seed, slow_share):
+        super().__init__(slow_share)
+        self.cost, self.machine.rng, self.loaded = cost, random.Random(seed), []
+
+    @contextmanager
+    def load(self, instances):
+        yield {each: self._process(each) for each in instances}
+
+    def _process(self, instance):
+        rows = int(instance.case.params["case"].partition("@")[2] or ROWS)
+        name, key = instance.case.variant, {"dtype": "float32", "rows": rows}
+        self.loaded.append(name)
+        if name == "auto":
+            rule = tuning.read_tuning(Path(dict(instance.side.environment)[tuning.VARIABLE])).rule_for(
+                "op", key
+            )
+            name = str(rule.configuration) if rule else "untuned"
+        if isinstance(cost := self.cost(name, rows), str):
+            raise DropoutError(instance, "failed", cost)
+        luck = self.machine.rng.gauss(1, 0.005)
+        process = Process(self.machine, lambda own: cost * 1e-3 * luck * own.rng.gauss(1, 0.01), False)
+        space = {"key": key, "sizes": [ROWS], "choices": CHOICES, "candidates": NAMES}
+        space |= {"starts": [], "faults": {}, "untuned": None}
+        process.describe = {"launches": name, "key": key, "space": space}.__getitem__
+        return process
+
+
+def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
+    source, run, written = Source(cost, seed, slow_share), make_run(kind="tune", seed=seed), []
+    case = Case(
+        benchmark="op.time",
+        suite="op",
+        params={"case": "one", "variant": "auto"},
+        about=About(operation="op"),
+        version=version,
+        shares_process=True,
+        is_described=True,
+    )
+    with Database(str(folder / "db.sqlite"), writable=True) as database:
+        earlier = earlier_trials(database, list_runs(database), run)
+        track = Track(source, Side(folder), Writer(database), run, lambda name: None)
+        found = Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
+        found.run([case], time.monotonic() + 1e4)
+    (result,) = case_searches(track.trials)
+    return result, written[-1], found.tuned, source
+
+
+def choice_at(found, rows):
+    rule = found.rule_for("op", {"dtype": "float32", "rows": rows})
+    return str(rule.configuration) if rule else "untuned"
+
+
+@sample(("seed", "slow_share"), [(1, 0.3), (2, 0), (3, 0.3), (4, 0.5)])
+def test_it_finds_the_best_and_extends_it(tmp_path, seed, slow_share):
+    result, found, _, _ = search(tmp_path, bowl, seed, slow_share)
+    assert result.chosen == BEST
+    assert result.speedups[BEST].low < 1.3 < result.speedups[BEST].high
+    assert [choice_at(found, rows) for rows in (300, 450, ROWS, 600, 800)] == [
+        "untuned",
+        *[BEST] * 3,
+        "untuned",
+    ]
+    seen = {each.sizes for each in result.of_stage(Stage.PROBE)} | {str(ROWS)}
+    assert result.held_out
+    assert not seen & {each.sizes for each in result.held_out}
+
+
+@sample("seed", range(1, 9))
+def test_among_equals_the_built_in_choice_stays(tmp_path, seed):
+    result, found, _, _ = search(tmp_path, lambda name, rows: 1, seed, 0.3)
+    assert result.chosen == choice_at(found, ROWS) == "untuned"
+
+
+def test_faults_are_recorded_and_the_search_goes_on(tmp_path):
+    reasons = [
+        "WrongResultError: 1 of 2",
+        "CompileError: no",
+        "crashed (Aborted)",
+        "timed out after 9 s",
+        "KeyError",
+    ]
+    faulty = dict(zip([BEST, *NAMES[:4]], reasons, strict=True))
+    result, *_ = search(tmp_path, lambda name, rows: faulty.get(name) or bowl(name, rows))
+    assert [fault_of(result.faults[name]) for name in faulty] == list(Fault)[:5]
+    assert (result.tried, bowl(result.chosen, ROWS)) == (len(NAMES), 1.06)
+
+
+def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):
+    _, found, _, _ = search(
+        tmp_path, lambda name, rows: bowl(name, rows) + (name != "untuned" and rows < 480)
+    )
+    assert [choice_at(found, rows) for rows in (479, 700)] == ["untuned", BEST]
+
+
+def test_a_rule_leaves_out_the_sizes_that_its_winner_gets_wrong(tmp_path):
+    def cost(name, rows):
+        return "WrongResultError: its tail" if name != "untuned" and rows % 8 else bowl(name, rows)
+
+    result, found, _, _ = search(tmp_path, cost, seed=3)
+    assert {rows % 8 for rows in range(2000) if choice_at(found, rows) != "untuned"} == {0}
+    assert choice_at(found, 600) == result.chosen == BEST
+
+
+def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
+    (tmp_path / "first").mkdir()
+    probed = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].of_stage(Stage.PROBE)} | {ROWS}
+
+    def cost(name, rows):
+        return bowl(name, rows) + (name != "untuned" and rows not in probed)
+
+    result, found, tuned, _ = search(tmp_path, cost)
+    assert [rows for rows in range(2000) if choice_at(found, rows) != "untuned"] == [ROWS]
+    assert len(tuned.withdrawn) == 1
+    assert all(usual.cost < auto.cost for usual, auto in (each.gain for each in result.held_out))
+
+
+def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
+    worst = max(NAMES, key=lambda name: bowl(name, ROWS))
+
+    def cost(name, rows):
+        return 9 if name == worst else bowl(name, rows)
+
+    assert worst in search(tmp_path, cost)[3].loaded
+    result, _, _, source = search(tmp_path, cost, seed=2)
+    assert (result.chosen, worst in source.loaded) == (BEST, False)
+    assert worst in search(tmp_path, cost, version="2")[3].loaded
+
+
+def test_only_the_earlier_rules_that_cover_a_tuned_shape_go(tmp_path):
+    rules = [
+        tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(NAMES[0]))
+        for sizes in (range(400, 600), range(2000, 3000))
+    ]
+    _, found, _, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
+    assert [choice_at(found, rows) for rows in (450, ROWS, 2500)] == ["untuned", "untuned", NAMES[0]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_optimiser_needs_a_small_part_of_a_smooth_space(seed):
+    values = [str(2**power) for power in range(10)]
+    names = {
+        f"t(x={x}, y={y}, z={z})": (int(x), int(y), int(z)) for x in values for y in values for z in values
+    }
+    optimiser, costs = (
+        Optimiser(list(names), {"t": dict.fromkeys("xyz", values)}, [], random.Random(seed)),
+        {},
+    )
+    while len(costs) < 60:
+        for name in optimiser.propose(costs, [], 6):
+            costs[name] = 1 + 0.03 * sum(
+                (math.log2(a) - b) ** 2 for a, b in zip(names[name], (2, 7, 4), strict=True)
+            )
+    assert min(costs.values()) == 1
