@@ -4,7 +4,6 @@ import enum
 import itertools
 import math
 import random
-import statistics
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -112,10 +111,8 @@ class Prober:
             return _Miss.NO_TIME
         if measured[self._winner].same_as:
             return _Miss.SAME_PLAN
-        # One burst of noise would decide the mean of so few turns.
-        usual, own = (
-            statistics.median(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner)
-        )
+        # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
+        usual, own = (min(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner))
         if (speedup := usual / own) < MARGIN:
             return _Miss.NO_GAIN
         try:
