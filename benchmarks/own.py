@@ -1,6 +1,7 @@
 """The operations that a user's plug-ins declare. Each is a suite of its own."""
 
 import functools
+import importlib
 import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -107,6 +108,13 @@ def _suite_for(operation: Any) -> type[Suite]:
         raise InputError(f"{name} has no cases: list some in cases=, or give a cases file with --cases")
     if not (operation.variants[:-1] or operation.has_own_auto or operation.functions.keys() - peers.keys()):
         raise InputError(f"{name} has no variant: put @{name}.variant above a function")
+    try:
+        for each in cases.values():
+            _ = each.flops, each.bytes
+    except Exception as error:
+        raise InputError(
+            importlib.import_module("kernelgate.planning.plugins").mistake(error, None)
+        ) from error
     attributes = {"declared": operation, "operation": name, "cases": cases, "peers": peers}
     return type(name, (_OwnSuite,), {**attributes, "__module__": __name__})
 

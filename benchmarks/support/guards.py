@@ -23,7 +23,8 @@ class Banded(OpenCl):
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
-        self._bands: list[tuple[Any, int]] = []
+        self.poison = _POISON
+        self._bands: list[tuple[Any, int, bytes]] = []
 
     def put(self, values: NDArray[Any]) -> cla.Array:
         buffer = launcher_for(self.queue).allocate(values.nbytes, "an input")
@@ -33,14 +34,15 @@ class Banded(OpenCl):
 
     def allocate(self, pool: Any, size: int) -> Any:
         launcher_for(self.queue).check_allocation(size + _BAND_BYTES, "an array with its guard band")
-        self._bands.append((buffer := _poisoned(self.queue, pool, size + _BAND_BYTES), size))
+        buffer = _poisoned(self.queue, pool, size + _BAND_BYTES, self.poison)
+        self._bands.append((buffer, size, self.poison))
         return buffer
 
     def require_intact(self) -> None:
         band = np.empty(_BAND_BYTES, np.uint8)
-        for buffer, size in self._bands:
+        for buffer, size, poison in self._bands:
             cl.enqueue_copy(self.queue, band, buffer, src_offset=size)
-            if band.tobytes() != _POISON * _BAND_BYTES:
+            if band.tobytes() != poison * _BAND_BYTES:
                 raise WrongResultError("it writes past the end of an array")
 
 
@@ -71,8 +73,8 @@ def poisoned_pool(backend: Backend) -> Iterator[None]:
         launcher.pool = pool
 
 
-def _poisoned(queue: cl.CommandQueue, pool: Any, size: int) -> Any:
+def _poisoned(queue: cl.CommandQueue, pool: Any, size: int, poison: bytes = _POISON) -> Any:
     buffer = pool.allocate(size)
     if size:
-        cl.enqueue_fill_buffer(queue, buffer, _POISON, 0, size)
+        cl.enqueue_fill_buffer(queue, buffer, poison, 0, size)
     return buffer

@@ -26,7 +26,10 @@ _TREE = os.environ.get("KERNELGATE_TREE") if _LISTING.get("in_tree") else None
 
 
 def variants(operation: str) -> list[str]:
-    if _TREE or (_LISTING.get("only_plugins") and not plugged_in(operation)):
+    added = list(plugged_in(operation))
+    if _TREE:  # The library is the same on both sides, but each may tune its `auto`.
+        return [*added, "auto"] if added or os.environ.get("KERNELGATE_CASES") else []
+    if _LISTING.get("only_plugins") and not added:
         return []
     return [*_LISTING["operations"][operation]["variants"], *untuned(operation)]
 
@@ -49,24 +52,33 @@ def plugged_in(operation: str) -> dict[str, dict[str, str]]:
     """Where each of its variants that a user added is from, and the digest of that source."""
     return {
         name: {"origin": origin, "digest": digest}
-        for origin, digest, added, _ in _LISTING.get("plugins", ())
+        for origin, digest, added, _ in (_plugins_in_tree() if _TREE else _LISTING.get("plugins", ()))
         for name in added.get(operation, ())
     }
+
+
+@functools.cache
+def _plugins_in_tree() -> list[tuple[str, str, Any, Any]]:
+    """A revision needs no digest, since its commit says what it is."""
+    try:
+        return [(each.origin, "", each.added, each.declared) for each in load_plugins()]
+    except ValueError:
+        return []  # The module `own` reports that, once for all suites.
 
 
 def own_operations() -> dict[str, Any]:
     """Those that the plug-ins declare."""
     if not (_TREE or any(declared for *_, declared in _LISTING.get("plugins", ()))):
         return {}
-    load_plugins()
+    adds_variants = any(each.added for each in load_plugins())
     declared = dict(importlib.import_module("kernelgate.planning.plugins").declared_operations())
-    if not declared:
-        raise LookupError("the plug-ins declare no operation: add one with own_operation")
+    if not (declared or adds_variants):
+        raise LookupError("the plug-ins declare no operation, and add no variant")
     return declared
 
 
 def source_of(operation: str) -> dict[str, str]:
-    """As `plugged_in` gives for a variant. A revision needs no digest, since its commit says what it is."""
+    """As `plugged_in` gives for a variant."""
     sources = [
         (origin, digest)
         for origin, digest, added, declared in _LISTING.get("plugins", ())
@@ -79,10 +91,18 @@ def has_loaded_plugins() -> bool:
     return bool(load_plugins.cache_info().currsize and load_plugins())
 
 
+def _library_operations() -> list[Any]:
+    kernels, graph, forest = (
+        importlib.import_module(f"kernelgate.{name}") for name in ("kernels", "graph", "forest")
+    )
+    return [*kernels.OPERATIONS.values(), graph.PIPELINE, forest.FOREST]
+
+
 @functools.cache
 def load_plugins() -> Sequence[Any]:
     plugins = importlib.import_module("kernelgate.planning.plugins")  # An older library has none.
-    loaded = plugins.load_plugins([Path(_TREE or "", each) for each in _LISTING["plugin_files"]], ())
+    files = [Path(_TREE or "", each) for each in _LISTING["plugin_files"]]
+    loaded = plugins.load_plugins(files, _library_operations() if _TREE else ())
     for now, (origin, digest, *_) in () if _TREE else zip(loaded, _LISTING["plugins"], strict=True):
         if now.digest != digest:
             raise RuntimeError(f"{origin} was edited during the run: run again")

@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 
 from .backends import Backend, Call
 from .cases import Case
+from .guards import Banded
 from .workloads import Workload, WrongResultError, require_close
 
 # A few roundings of the result, and for float32 those of a long sum. TF32 would err by 1e-3.
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-9, "bfloat16": 2**-6}
+# What float64 leaves of an output that is really 0.
+_ROUNDING_NOISE = 1e-13
+_OTHER_POISON = b"\x5a"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -78,9 +82,8 @@ class OwnWorkload(Workload):
                 "the reference gives no finite value on these inputs: set inputs= to suitable ones"
             )
         relative = measuring.tolerance.get(case.dtype, _TOLERANCES.get(self._dtype.name, 0))
-        sizes = np.abs(self._expected[finite].astype(np.float64))
-        # An output near 0 may be the difference of usual ones, and errs as they do.
-        self._tolerance = relative * (np.where(finite, np.abs(self._expected), 0) + sizes.mean())
+        sizes = np.abs(np.where(finite, self._expected, 0).astype(np.float64))
+        self._tolerance = relative * (sizes + _usual_size(sizes[finite])) + _underflow(self._dtype, relative)
 
     def library_call(self, backend: Backend, variant: str) -> Call:
         arrays = [self.on(backend, name, values) for name, values in self._inputs.items()]
@@ -101,13 +104,30 @@ class OwnWorkload(Workload):
             backend.spoil(result)  # Or a later call that writes nothing could be handed this memory.
 
     def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
-        """No variant is trusted, and the first check saw every output and every input."""
+        """An output that was never written passed the first check if the poison is its right value."""
+        if isinstance(backend, Banded) and (_is_integer(self._dtype) or np.isnan(self._expected).any()):
+            backend.poison = _OTHER_POISON
+            self.verify(backend, call)
 
     def _require_same_inputs(self, backend: Backend) -> None:
         for name, values in self._inputs.items():
             now = np.asarray(backend.get(self.on(backend, name, values))).astype(values.dtype)
             if now.tobytes() != values.tobytes():
                 raise WrongResultError(f"it writes to its input {name}")
+
+
+def _usual_size(sizes: NDArray[np.float64]) -> float:
+    """An output near 0 may be the difference of usual ones, and errs as they do.
+
+    For normal values this is their mean. A few huge ones, such as a mask's, must not excuse the rest.
+    """
+    small = sizes[sizes > _ROUNDING_NOISE]
+    return float(min(sizes.mean(), 100 * np.quantile(small, 0.01)) if small.size else sizes.mean())
+
+
+def _underflow(dtype: np.dtype[Any], relative: float) -> float:
+    """A device may round to 0 whatever is below the smallest normal float32."""
+    return {"float16": 2**-24, "float64": 0}.get(dtype.name, 2**-126) if relative else 0
 
 
 def _is_integer(dtype: np.dtype[Any]) -> bool:

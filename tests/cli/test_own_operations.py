@@ -127,6 +127,8 @@ twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
             "a lower-case name that no built-in suite has, not 'gemm'",
         ),
         ("@own_operation('(n)->(n)', cases=[1])\ndef bare(x): ...", "bare has no variant"),
+        ("@own_operation('(n)->(n)')\ndef twice(x): ...", "line 4 and .*line 11 both declare twice"),
+        ("twice.measuring = twice.measuring._replace(flops=lambda p: p.m)", "line 11: .*names are dtype, n"),
         ("def f(:", "line 11: SyntaxError"),
     ],
 )
@@ -274,3 +276,45 @@ def test_each_revision_runs_its_own_kernel_and_its_own_tuning(tmp_path, monkeypa
     kernelgate("nightly", *options, cwd=folder)
     commits = json.loads((tmp_path / "db.nightly.json").read_text())["commits"]
     assert [bool(each["failed"]) for each in commits] == [True, False]
+
+
+@pytest.mark.variation
+def test_neither_a_masks_huge_values_nor_the_poison_excuses_a_wrong_output(tmp_path):
+    (tmp_path / "twice.cl").write_text("""
+        kernel void masked(global const float* x, global float* y, float kept) {
+            y[get_global_id(0)] = get_global_id(0) % 10 ? -1e9f : kept * x[get_global_id(0)];
+        }
+        kernel void found(global const float* x, global int* y, float writes_misses) {
+            if (x[get_global_id(0)] > 0 || writes_misses) y[get_global_id(0)] = x[get_global_id(0)] > 0 ?: -1;
+        }""")
+    (tmp_path / "twice.py").write_text("""import numpy as np
+from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[500])
+def masked(x): return np.where(np.arange(len(x)) % 10, -1e9, x)
+@own_operation("(n)->int32(n)", cases=[500])
+def found(x): return np.where(x > 0, 1, -1)
+for op in (masked, found):
+    for name, flag in {"right": 1.0, "wrong": 0.0}.items():
+        op.variant(lambda p, d, op=op, flag=flag: op.launch(op.name, groups=p.n, scalars=[flag]), name=name)
+""")
+    results(tmp_path, code=1)
+    rows = exported(cwd=tmp_path)
+    assert {
+        (row["benchmark"].split(".")[1], row["params"]["variant"])
+        for row in rows
+        if row["status"] == "failed"
+    } == {
+        ("masked", "wrong"),
+        ("found", "wrong"),
+    }
+
+
+@pytest.mark.sweep
+def test_the_gate_measures_a_plugins_variants_of_the_library_too(tmp_path):
+    variant = example("docs/plugins.md", "python", "from kernelgate.kernels import OPERATIONS, own_kernel")
+    for side, text in {"old": variant, "new": variant.replace("term = 0", "term = 1")}.items():
+        (tmp_path / side).mkdir()
+        write(tmp_path / side, text)
+    (tmp_path / "cases.toml").write_text('[[reduce]]\nname = "rows"\nshape = [4, 9]\nop = "sum"\naxes = [1]')
+    options = ("--plugin", "twice.py", "--cases", "cases.toml", "--device", "cpu", "--variant", "group_each")
+    assert "outputs are wrong" in kernelgate("gate", "old", "new", *options, cwd=tmp_path, code=3).stdout

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -90,7 +90,8 @@ def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
         earlier = earlier_trials(database, list_runs(database), run)
         track = Track(source, Side(folder), Writer(database), run, lambda name: None)
         found = Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
-        found.run([case], time.monotonic() + 1e4)
+        with suppress(KeyboardInterrupt):
+            found.run([case], time.monotonic() + 1e4)
     (result,) = case_searches(track.trials)
     return result, written[-1], found.tuned, source
 
@@ -178,7 +179,7 @@ def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
 
 def test_only_the_earlier_rules_that_cover_a_tuned_shape_go(tmp_path):
     rules = [
-        tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(NAMES[0]))
+        tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(NAMES[0]), line=4)
         for sizes in (range(400, 600), range(2000, 3000))
     ]
     _, found, _, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
@@ -201,3 +202,25 @@ def test_the_optimiser_needs_a_small_part_of_a_smooth_space(seed):
                 (math.log2(a) - b) ** 2 for a, b in zip(names[name], (2, 7, 4), strict=True)
             )
     assert min(costs.values()) == 1
+
+
+@pytest.mark.parametrize("multiple", [64, 48])
+def test_no_rule_covers_the_built_in_choices_fast_path(tmp_path, multiple):
+    def cost(name, rows):
+        return 0.5 if name == "untuned" and rows != ROWS and not rows % multiple else bowl(name, rows)
+
+    _, found, _, _ = search(tmp_path, cost)
+    assert [rows for rows in range(0, 2000, 16) if choice_at(found, rows) != "untuned"] == [ROWS]
+
+
+def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
+    def cost(name, rows):
+        if rows != ROWS:
+            raise KeyboardInterrupt
+        return bowl(name, rows)
+
+    earlier = tuning.Rule(
+        "op", {"dtype": "float32", "rows": range(400, 600)}, Configuration.parse(BEST), line=4
+    )
+    _, found, _, _ = search(tmp_path, cost, rules=[earlier])
+    assert choice_at(found, 450) == choice_at(found, ROWS) == BEST

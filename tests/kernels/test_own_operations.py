@@ -74,10 +74,9 @@ def test_launches_in_two_dimensions_with_scratch_and_scalars(form_queue, smooth)
 
 def test_auto_is_the_first_variant_that_can_run(one_queue, smooth):
     x, taps = operands(one_queue, n=5)
-    with pytest.raises(
-        UnsupportedError, match=r"two_steps: the constraints of two_steps\(group=8\) rule out"
-    ):
-        smooth(x, taps)
+    with pytest.raises(UnsupportedError, match=r"the constraints of two_steps\(group=8\) rule out"):
+        smooth(x, taps, variant="two_steps")
+    np.testing.assert_array_equal(smooth(x, taps).get(), smooth(x, taps, variant="two_steps(group=4)").get())
     smooth.variant(lambda p, device: smooth.plan("two_steps(group=4)", p, device), name="narrow")
     assert (smooth.variants, smooth.baseline) == (("two_steps", "narrow", "auto"), "two_steps")
     assert smooth(x, taps).shape == (3, 2)
@@ -152,3 +151,16 @@ def test_pruning_admits_just_what_the_constraints_do():
     space = space_of(tunable(a=range(4), b=range(4), c=range(4), where=where)(lambda p, d, a, b, c: None))
     expected = [{"a": a, "b": b, "c": c} for a in range(4) for b in range(2) for c in range(4) if (a + c) % 2]
     assert (list(space.admitted(2, True)), list(space.admitted(2, False))) == (expected, [])
+
+
+def test_auto_passes_over_a_kernel_that_needs_too_much_local_memory(one_queue, tmp_path):
+    (tmp_path / "room.h").write_text("#define ROOM(name) local volatile float name[FLOATS]")
+    (tmp_path / "copy.cl").write_text(
+        """#include "room.h"
+        kernel void copy(global const float* x, global float* y) { ROOM(held); *held = *x; *y = *held; }"""
+    )
+    copy = own_operation("(1)->(1)", source=str(tmp_path / "copy.cl"))(lambda x: x)
+    for name, floats in {"greedy": one_queue.device.local_mem_size, "modest": 1}.items():
+        copy.variant(lambda p, d, n=floats: copy.launch("copy", groups=1, defines={"FLOATS": n}), name=name)
+    assert copy(cla.to_device(one_queue, np.float32([7]))).get() == 7
+    assert {path.name for path in copy.files} == {"copy.cl", "room.h"}

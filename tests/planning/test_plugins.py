@@ -1,5 +1,6 @@
 import sys
 
+from kernelgate.planning import plugins
 from kernelgate.planning.plugins import load_plugins
 
 
@@ -17,3 +18,23 @@ def test_a_plug_ins_version_follows_the_modules_that_it_imports(tmp_path, monkey
         == version_after("other.py", "")
         != version_after("my_limits.py", "")
     )
+
+
+def test_the_digest_follows_an_operations_sources_and_a_helper_package(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    files = {
+        "mine.py": "from kernelgate.kernels import own_operation\nfrom own_helpers.sizes import N\n"
+        "own_operation('(n)->(n)', source='kernels/a.cl')(lambda x: x)",
+        "kernels/a.cl": '#include "../shared/b.h"',
+        "shared/b.h": "",
+        "own_helpers/sizes.py": "N = 1",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    digests, known = set(), len(plugins.DECLARED)
+    for name in files:
+        (tmp_path / name).write_text(f"{files[name]}\n")
+        digests.add(plugins.load_plugins([tmp_path / "mine.py"], ())[-1].digest)
+        del plugins.DECLARED[known:]
+    assert len(digests) == len(files)

@@ -1,10 +1,11 @@
 """Runs a search for the command line: its cases, its tuning file, its report and its exit code."""
 
+import fcntl
 import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_s
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import say
+from kernelgate.harness.builds.cache import cache_folder
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
@@ -59,12 +61,13 @@ class TuneRequest:
 def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
     os.environ.pop(tuning.VARIABLE, None)  # A search starts from the built-in choice.
     device = measuring.choose_device(request.device)
-    rulebook = Rulebook(device.tuning_name, _rules_of(request.output, device))
     with (
+        _sole_writer(request.output),
         tempfile.TemporaryDirectory(prefix="kernelgate-") as scratch,
         closing(built_in_source()) as source,
         reporting(HarnessError, StoreError),
     ):
+        rulebook = Rulebook(device.tuning_name, _rules_of(request.output, device))
         side = measuring.built_in_side(device, request.plugins, scratch=scratch)
         cases = _cases(request, source, side, device)
         budget = request.budget or SECONDS_A_CASE * len(cases)
@@ -127,6 +130,17 @@ def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: Ch
         return replace(case, version=" ".join(sorted(versions)))
 
     return list(map(versioned, selection.choose(autos)))
+
+
+@contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    """Of two searches, the later to write would drop the other's rules."""
+    with (cache_folder(path.resolve()) / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CommandError(f"another search is writing {path}: run this one after it") from None
+        yield
 
 
 def _rules_of(path: Path, device: ChosenDevice) -> Sequence[tuning.Rule]:

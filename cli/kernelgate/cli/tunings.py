@@ -54,4 +54,9 @@ def apply(device: "ChosenDevice", operations: "Mapping[str, Operation[Any, Any, 
         for name in found.operations:
             if name in operations:
                 operations[name].check_rules(found)
+            else:
+                print(
+                    f"Warning: {found.path} has rules for {name}, which no plug-in here declares.",
+                    file=sys.stderr,
+                )
     return found.operations

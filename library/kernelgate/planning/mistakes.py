@@ -23,7 +23,7 @@ def explained(error: BaseException, folders: Collection[Path], suspect: types.Co
         for frame, line in traceback.walk_tb(error.__traceback__)
         if Path(frame.f_code.co_filename).parent in folders
     ]
-    if not own and suspect and Path(suspect.co_filename).parent in folders:
+    if not own and suspect and Path(suspect.co_filename).parent in folders and ".py, line " not in text:
         return f"{Path(suspect.co_filename).name}, line {suspect.co_firstlineno}: {text}"
     if not own:
         return text

@@ -8,7 +8,7 @@ import importlib.metadata
 import sys
 import traceback
 import types
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,17 @@ from kernelgate.planning.variants import Operation
 
 ENTRY_POINTS = "kernelgate.variants"
 
-DECLARED: list[Operation[Any, Any, Any]] = []
+
+class Declared(Operation[Any, Any, Any]):
+    """An operation that a user declares."""
+
+    place: str
+    """The file and the line that do so."""
+    files: Sequence[Path]
+    """Those of its kernels."""
+
+
+DECLARED: list[Declared] = []
 """The operations that this process's modules have declared with `own_operation`."""
 
 FOLDERS: set[Path] = set()
@@ -54,10 +64,10 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
         added = {
             each.name: [name for name in each.variants if name not in old] for each, old in before.items()
         }
+        _require_distinct_names()
         declared = [each.name for each in DECLARED[known:]]
-        return Plugin(
-            origin, _digest(origin, module), {name: own for name, own in added.items() if own}, declared
-        )
+        digest = _digest(origin, module, [path for each in DECLARED[known:] for path in each.files])
+        return Plugin(origin, digest, {name: own for name, own in added.items() if own}, declared)
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
     plugins = [
@@ -86,25 +96,40 @@ def mistake(error: Exception, planner: Callable[..., Any] | None) -> PluginError
     return PluginError(explained(error, FOLDERS, getattr(planner, "__code__", None)))
 
 
-def _digest(origin: str, module: types.ModuleType) -> str:
+def _require_distinct_names() -> None:
+    places: dict[str, str] = {}
+    for each in DECLARED:
+        if (first := places.setdefault(each.name, each.place)) != each.place:
+            raise PluginError(f"{first} and {each.place} both declare {each.name}: rename one")
+
+
+def _digest(origin: str, module: types.ModuleType, kernels: Iterable[Path]) -> str:
     """Kernels may lie beside it. So may other modules, which count if its package or imports hold them."""
     path = Path(module.__file__ or "")
     patterns = ("**/*.cl", "**/*.py") if module.__package__ else ("*.cl",)
     files = sorted(
-        {*_with_imports(path), *(each for pattern in patterns for each in path.parent.glob(pattern))}
+        {
+            *kernels,
+            *_with_imports(path),
+            *(each for pattern in patterns for each in path.parent.glob(pattern)),
+        }
     )
     sources = (each.read_bytes() for each in files if each.is_file())
     return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:8]
 
 
 def _with_imports(path: Path) -> list[Path]:
-    """The file, and the modules beside it that it imports, directly or not."""
+    """The file, and the modules and packages beside it that it imports, directly or not."""
     found = [path]
     for each in found:
         for node in ast.walk(ast.parse(each.read_bytes())) if each.suffix == ".py" else ():
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-            siblings = {path.with_name(f"{name}.py") for name in names}
+            tops = [path.parent / name.partition(".")[0] for name in names if name]
+            siblings = {each.with_suffix(".py") for each in tops}
+            siblings |= {
+                inner for top in tops for suffix in ("py", "cl") for inner in top.glob(f"**/*.{suffix}")
+            }
             found += sorted(sibling for sibling in siblings - set(found) if sibling.is_file())
     return found
 

@@ -13,6 +13,7 @@ from kernelgate.analysis.estimates import MARGIN
 from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
+from kernelgate.planning.integers import round_up
 from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Stage
@@ -33,6 +34,7 @@ _WALK = (1 / 3, 2 / 3, 1)
 class _Probe(NamedTuple):
     """A shape on which the winner is faster."""
 
+    sizes: Sizes
     key: Key
     speedup: float
 
@@ -43,7 +45,8 @@ class _Miss(enum.Enum):
     NO_GAIN = enum.auto()
     NO_TIME = enum.auto()
     """The winner or the built-in choice is wrong there, or cannot run."""
-    SAME_PLAN = enum.auto()
+    NOTHING_NEW = enum.auto()
+    """It is the case's own shape, or there the winner has the built-in choice's plan."""
 
 
 class Prober:
@@ -53,7 +56,7 @@ class Prober:
         self._track, self._subject, self._winner = track, subject, winner
         self._speedup, self._deadline = speedup, deadline
         self._varied = _varied(subject.sizes)
-        self._probes: dict[Sizes, _Probe | _Miss] = {}
+        self._probes: dict[Sizes, _Probe | _Miss] = {tuple(subject.sizes): _Miss.NOTHING_NEW}
 
     def along_leading_size(self) -> list[Key]:
         """Outwards from the case, as far as the winner holds each way. Round sizes are a last resort."""
@@ -62,8 +65,8 @@ class Prober:
             if (above := self._walk(up, step)) is None or (below := self._walk(down, step)) is None:
                 continue
             while above or below:
-                if keys := self._keys_if_even([*above, *below]):
-                    return keys
+                if self._is_even([*above, *below]):
+                    return self._keys_if_round_holds([*above, *below])
                 min(filter(None, (above, below)), key=lambda walk: walk[-1].speedup).pop()
         return []
 
@@ -78,8 +81,8 @@ class Prober:
             {at: -mixed[at] for at in mixed},
         ]
         for step in _steps(self._subject.sizes, varied, STEPS):
-            if keys := self._keys_if_even(self._walk(corners, step, must_end=True) or []):
-                return keys
+            if self._is_even(probes := self._walk(corners, step, must_end=True) or []):
+                return self._keys_if_round_holds(probes)
         return []
 
     def _walk(
@@ -88,17 +91,18 @@ class Prober:
         """The probes before the first loss. None if the step does not suit the winner's kernel."""
         passed = []
         for sizes in dict.fromkeys(_scaled(self._subject.sizes, each, step) for each in points):
-            if sizes == tuple(self._subject.sizes):
-                continue
-            if sizes not in self._probes:
-                self._probes[sizes] = self._probe(sizes)
-            if isinstance(found := self._probes[sizes], _Probe):
+            if isinstance(found := self._probe_once(sizes), _Probe):
                 passed.append(found)
             elif found is _Miss.NO_GAIN and not must_end:
                 break
-            elif found is not _Miss.SAME_PLAN:
+            elif found is not _Miss.NOTHING_NEW:
                 return None
         return passed
+
+    def _probe_once(self, sizes: Sizes) -> _Probe | _Miss:
+        if sizes not in self._probes:
+            self._probes[sizes] = self._probe(sizes)
+        return self._probes[sizes]
 
     def _probe(self, sizes: Sizes) -> _Probe | _Miss:
         if time.monotonic() > self._deadline:
@@ -110,30 +114,52 @@ class Prober:
         if not all(each.rounds for each in measured.values()):
             return _Miss.NO_TIME
         if measured[self._winner].same_as:
-            return _Miss.SAME_PLAN
+            return _Miss.NOTHING_NEW
         # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
         usual, own = (min(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner))
         if (speedup := usual / own) < MARGIN:
             return _Miss.NO_GAIN
         try:
             with track.loader.load(group.live[:1]) as loaded:
-                return _Probe(loaded[group.live[0]].describe("key"), speedup)
+                return _Probe(sizes, loaded[group.live[0]].describe("key"), speedup)
         except DropoutError:
             track.loader.close()
             return _Miss.NO_TIME
 
-    def _keys_if_even(self, probes: Sequence[_Probe]) -> list[Key]:
-        is_even = racing.holds_nearby([each.speedup for each in probes], self._speedup)
-        return [each.key for each in probes] if is_even else []
+    def _is_even(self, probes: Sequence[_Probe]) -> bool:
+        return racing.holds_nearby([each.speedup for each in probes], self._speedup)
+
+    def _keys_if_round_holds(self, probes: Sequence[_Probe]) -> list[Key]:
+        """The probes have awkward sizes, and between them the built-in choice may have a fast path."""
+        by_size = list(zip(self._subject.sizes, *(each.sizes for each in probes), strict=True))
+        for sizes in dict.fromkeys(tuple(_roundest(own, factor) for own in by_size) for factor in (1, 3)):
+            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.NO_TIME):
+                return []
+        return [each.key for each in probes]
+
+
+def _roundest(sizes: Sequence[int], factor: int) -> int:
+    """Between those, a multiple of the factor with the most twos in it. The first is the case's own."""
+    for bits in reversed(range(max(sizes).bit_length())):
+        step = factor << bits
+        for size in range(round_up(min(sizes), step), max(sizes) + 1, step):
+            if size != sizes[0] and not size % math.gcd(STEPS[-1], *sizes):
+                return size
+    return sizes[0]
 
 
 def held_out_sizes(sizes: Sequence[int], seen: Collection[Sizes], rng: random.Random) -> list[Sizes]:
-    """One with another leading size, and one with all sizes changed to round ones."""
+    """One with another leading size, and one with all sizes changed. Each is a multiple of a random step."""
+
+    def drawn(size: int, coarsest: int) -> int:
+        step = max(each for each in (1, *STEPS) if each <= coarsest and size >= 3 * each)
+        return step * round(size * float(_FARTHEST ** rng.uniform(-1, 1)) / step)
+
     varied, found = _varied(sizes), list[Sizes]()
-    for places, steps in ((varied[:1], (1, STEPS[0])), (varied, STEPS)) if varied else ():
+    for places, steps in ((varied[:1], (1, *STEPS)), (varied, STEPS)) if varied else ():
         draws = (
-            _scaled(sizes, {at: rng.uniform(-1, 1) for at in places}, rng.choice(steps))
-            for _ in range(_DRAWS)
+            tuple(drawn(size, step) if at in places else size for at, size in enumerate(sizes))
+            for step in rng.choices(steps, k=_DRAWS)
         )
         found += [each for each in draws if each not in (tuple(sizes), *seen, *found)][:1]
     return found

@@ -16,16 +16,20 @@ class Rulebook:
         self._device, self._rules = device, list(rules)
 
     def settle(self, operation: str, key: Key, configuration: str, remark: str) -> None:
-        """What a shape was tuned to. That ends the earlier rules that cover it."""
-        self._rules = [each for each in self._rules if not (each.operation == operation and each.covers(key))]
+        """What a shape was tuned to."""
+        self._rules = [each for each in self._rules if not (each.is_exact and _covers(each, operation, key))]
         self._rules.insert(0, _spanning(operation, [key], configuration, remark))
 
-    def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> Rule | None:
+    def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
         """To all shapes between the keys, unless they are of different kinds."""
         if len({tuple(each for each in key.values() if isinstance(each, str)) for key in keys}) > 1:
-            return None
-        self._rules.append(rule := _spanning(operation, keys, configuration, remark))
-        return rule
+            return
+        rule = _spanning(operation, keys, configuration, remark)
+        self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
+
+    def retire(self, operation: str, key: Key) -> None:
+        """Drops the file's earlier ranges around a shape, once the search knows better."""
+        self._rules = [each for each in self._rules if not (each.line and _covers(each, operation, key))]
 
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)
@@ -41,6 +45,10 @@ class Rulebook:
         return Tuning(
             self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)), path
         )
+
+
+def _covers(rule: Rule, operation: str, key: Key) -> bool:
+    return rule.operation == operation and rule.covers(key)
 
 
 def _spanning(operation: str, keys: Sequence[Key], configuration: str, remark: str) -> Rule:

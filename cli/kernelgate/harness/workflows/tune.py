@@ -81,6 +81,8 @@ class Search:
             gain = f": {result.speedup.ratio:.3f}x" if result.speedup else ""
             remark = one_line(f"{subject.name[1]}{gain}")
             self._rulebook.settle(subject.operation, subject.key, result.configuration, remark)
+            if not result.speedup:
+                self._rulebook.retire(subject.operation, subject.key)
         if results:
             self._on_change(self._rulebook.tuning())
             wins = {subject: result for subject, result in results.items() if result.speedup}
@@ -114,6 +116,8 @@ class Search:
                 if keys := probing(prober):
                     name, remark = wins[subject].configuration, one_line(f"near {subject.name[1]}")
                     self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
+        for subject in probers if time.monotonic() < deadline else ():
+            self._rulebook.retire(subject.operation, subject.key)
 
     def _hold_out(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Measures the real `auto`, under the file as it stands."""

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +13,14 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from kernelgate.kernels.elements import DType, dtype_name
-from kernelgate.kernels.own import launches
+from kernelgate.kernels.own import launches, sources
 from kernelgate.kernels.own.launches import Extent, OwnLaunch
 from kernelgate.kernels.own.signatures import DTYPES, Problem, Signature
-from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
+from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.limits import checked_size
-from kernelgate.planning.parameters import space_of
-from kernelgate.planning.plugins import DECLARED
-from kernelgate.planning.variants import Keying
+from kernelgate.planning.parameters import Configuration, space_of
+from kernelgate.planning.plugins import DECLARED, Declared
+from kernelgate.planning.variants import UNTUNED, Keying
 from kernelgate.runtime import arrays
 from kernelgate.runtime.calls import Prepared, run_call
 from kernelgate.runtime.launcher import Launcher
@@ -27,6 +29,11 @@ Plan = tuple[OwnLaunch, ...]
 Count = Callable[[Problem], int]
 
 ARRAY_KINDS = ("cupy", "numpy", "opencl", "torch")
+
+_MOST_FALLBACKS = 64
+# That of the call which is being planned. Only a built kernel shows whether it fits, and `auto` must learn
+# that while it can still choose another.
+_LAUNCHER: ContextVar[Launcher | None] = ContextVar("launcher", default=None)
 
 
 class Function(NamedTuple):
@@ -49,7 +56,7 @@ class Measuring(NamedTuple):
     bytes: Count | None
 
 
-class OwnOperation(Operation[Problem, DeviceTraits, Plan]):
+class OwnOperation(Declared):
     """A user's operation. Calling it runs a variant on pyopencl arrays."""
 
     def __init__(
@@ -63,6 +70,8 @@ class OwnOperation(Operation[Problem, DeviceTraits, Plan]):
         reference = measuring.reference
         self.signature = Signature.parse(signature, list(inspect.signature(reference).parameters))
         self.dtypes, self.measuring, self._derived, self._files = dtypes, measuring, derived, files
+        self.files = sources.with_includes(files)
+        self.place = f"{Path(inspect.getfile(reference)).resolve().parent}/{_place_of(reference)}"
         self.functions: dict[str, Function] = {}
         self.has_own_auto = False
         sizes = self.signature.sizes
@@ -133,13 +142,19 @@ class OwnOperation(Operation[Problem, DeviceTraits, Plan]):
             raise ValueError(f"{variant} is a plain function, and has no plan: call it directly")
         given: Any = super().plan(variant, problem, device)
         plan = (given,) if isinstance(given, OwnLaunch) else given
-        if not (
-            isinstance(plan, tuple | list) and plan and all(isinstance(each, OwnLaunch) for each in plan)
-        ):
-            raise TypeError(
-                f"variant {variant!r} must return {self.name}.launch(...), or a list, not {given!r}"
-            )
-        launches.require_fit(plan, device)
+        try:
+            if not (
+                isinstance(plan, tuple | list) and plan and all(isinstance(each, OwnLaunch) for each in plan)
+            ):
+                raise TypeError(f"a variant must return {self.name}.launch(...), or a list, not {given!r}")
+            launches.require_fit(plan, device)
+            if launcher := _LAUNCHER.get():
+                launches.check_kernels(launcher, plan, [*self.signature.inputs, "the result"])
+        except UnsupportedError:
+            raise
+        except (TypeError, ValueError) as error:
+            planner = self.planner(Configuration.parse("auto" if variant == UNTUNED else variant).variant)
+            raise type(error)(f"{_place_of(planner)}: {error}") from None
         return tuple(plan)
 
     def __call__(
@@ -156,20 +171,23 @@ class OwnOperation(Operation[Problem, DeviceTraits, Plan]):
 
     @functools.cached_property
     def _source(self) -> str:
-        for path in self._files:
-            if not path.is_file():
-                there = ", ".join(sorted(each.name for each in path.parent.glob("*.cl"))) or "no .cl file"
-                raise FileNotFoundError(f"there is no {path}: set source=; its folder has {there}")
-        return "\n".join(f'#line 1 "{each.name}"\n{each.read_text("utf-8-sig")}' for each in self._files)
+        return sources.joined(self._files)
 
     def _first_that_runs(self, problem: Problem, device: DeviceTraits) -> Plan:
         """The first variant that can run the problem."""
-        reasons = []
-        for name in self.variants[:-1]:
+        names, reasons = self.variants[:-1], []
+        others = (
+            str(Configuration.of(name, values))
+            for name in names
+            if (space := space_of(self.planner(name))).choices
+            for values in itertools.islice(space.admitted(problem, device), _MOST_FALLBACKS)
+        )
+        for name in itertools.chain(names, others):
             try:
                 return self.plan(name, problem, device)
             except UnsupportedError as error:
-                reasons.append(f"{name}: {error}")
+                if name in names:
+                    reasons.append(f"{name}: {error}")
         raise UnsupportedError(
             "; ".join([f"no variant of {self.name} gives launches for {problem}", *reasons])
         )
@@ -227,6 +245,11 @@ def own_operation(
     return declare
 
 
+def _place_of(function: Callable[..., Any]) -> str:
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    return f"{Path(code.co_filename).name}, line {code.co_firstlineno}" if code else repr(function)
+
+
 def _checked_tolerances(given: float | Mapping[str, float] | None, dtypes: Sequence[str]) -> dict[str, float]:
     tolerances = (
         {} if given is None else dict(given) if isinstance(given, Mapping) else dict.fromkeys(dtypes, given)
@@ -252,6 +275,9 @@ def _prepare(
     arrays.result_start(launcher, layout, out, inputs)
     if not layout.size:
         return Prepared(None, layout)
-    plan = operation.plan(variant, problem, launcher.traits)
-    launches.check_kernels(launcher, plan, [*signature.inputs, "the result"])
+    token = _LAUNCHER.set(launcher)
+    try:
+        plan = operation.plan(variant, problem, launcher.traits)
+    finally:
+        _LAUNCHER.reset(token)
     return Prepared(functools.partial(launches.enqueue, plan), layout)
