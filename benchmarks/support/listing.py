@@ -57,13 +57,11 @@ def plugged_in(operation: str) -> dict[str, dict[str, str]]:
     }
 
 
-@functools.cache
 def _plugins_in_tree() -> list[tuple[str, str, Any, Any]]:
     """A revision needs no digest, since its commit says what it is."""
-    try:
-        return [(each.origin, "", each.added, each.declared) for each in load_plugins()]
-    except ValueError:
+    if isinstance(loaded := _load_once(), Exception):
         return []  # The module `own` reports that, once for all suites.
+    return [(each.origin, "", each.added, each.declared) for each in loaded]
 
 
 def own_operations() -> dict[str, Any]:
@@ -88,7 +86,7 @@ def source_of(operation: str) -> dict[str, str]:
 
 
 def has_loaded_plugins() -> bool:
-    return bool(load_plugins.cache_info().currsize and load_plugins())
+    return bool(_load_once.cache_info().currsize and _load_once())
 
 
 def _library_operations() -> list[Any]:
@@ -98,12 +96,22 @@ def _library_operations() -> list[Any]:
     return [*kernels.OPERATIONS.values(), graph.PIPELINE, forest.FOREST]
 
 
-@functools.cache
 def load_plugins() -> Sequence[Any]:
+    if isinstance(loaded := _load_once(), Exception):
+        raise loaded
+    return loaded
+
+
+@functools.cache
+def _load_once() -> Sequence[Any] | Exception:
+    """A second try would fail on the variants that the first had added, and hide the cause."""
     plugins = importlib.import_module("kernelgate.planning.plugins")  # An older library has none.
     files = [Path(_TREE or "", each) for each in _LISTING["plugin_files"]]
-    loaded = plugins.load_plugins(files, _library_operations() if _TREE else ())
+    try:
+        loaded = plugins.load_plugins(files, _library_operations() if _TREE else ())
+    except plugins.PluginError as error:
+        return error  # type: ignore[no-any-return]
     for now, (origin, digest, *_) in () if _TREE else zip(loaded, _LISTING["plugins"], strict=True):
         if now.digest != digest:
-            raise RuntimeError(f"{origin} was edited during the run: run again")
+            return RuntimeError(f"{origin} was edited during the run: run again")
     return list(loaded)

@@ -224,3 +224,9 @@ def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
     )
     _, found, _, _ = search(tmp_path, cost, rules=[earlier])
     assert choice_at(found, 450) == choice_at(found, ROWS) == BEST
+
+
+@pytest.mark.parametrize(("waited", "is_tried_again"), [(2, True), (9999, False)])
+def test_a_hang_is_tried_again_only_with_more_time(tmp_path, waited, is_tried_again):
+    search(tmp_path, lambda name, rows: f"timed out after {waited} s" if name == BEST else bowl(name, rows))
+    assert (search(tmp_path, bowl)[0].chosen == BEST) is is_tried_again

@@ -77,8 +77,8 @@ class CaseSearch:
     @cached_property
     def faults(self) -> dict[str, Trial]:
         """By configuration. A fault at other sizes only narrows a rule."""
-        own = self.of_stage(Stage.HEAT, Stage.FINAL)
-        return {each.configuration: each for each in own if fault_of(each)}
+        latest = {each.configuration: each for each in self.of_stage(Stage.HEAT, Stage.FINAL)}
+        return {name: each for name, each in latest.items() if fault_of(each)}
 
     @property
     def heats(self) -> list[dict[str, list[float]]]:

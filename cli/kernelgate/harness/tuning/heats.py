@@ -1,11 +1,12 @@
 """Searches one case: new configurations qualify beside the leaders, and the best then race in heats."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from kernelgate.analysis.searches import CaseSearch
+from kernelgate.analysis.searches import CaseSearch, fault_of
 from kernelgate.harness.measure.group import Group, Outcome
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.qualifying import Qualifier
@@ -29,7 +30,9 @@ class Heats:
         """`hints` are tried first, such as the winners of other cases."""
         self._track, self._subject = track, subject
         valid = {UNTUNED, *subject.candidates, *subject.faults}
-        self._trials = [each for each in earlier if each.configuration in valid]
+        self._trials = [
+            each for each in earlier if each.configuration in valid and _still_holds(each, subject)
+        ]
         names = [*subject.candidates, *filter(None, [subject.untuned])]
         self._optimiser = Optimiser(names, subject.choices, [*hints, *subject.starts], track.rng)
 
@@ -79,3 +82,11 @@ class Heats:
             if name not in known
         ]
         self._trials += self._track.store(subject, Stage.HEAT, failures) if failures else []
+
+
+def _still_holds(earlier: Trial, subject: Subject) -> bool:
+    """The built-in choice has just run, and a configuration that hung may get through in more time."""
+    if fault_of(earlier) and earlier.configuration == UNTUNED:
+        return False
+    waited = re.match(r"timed out after ([0-9.]+) s", earlier.measurement.reason or "")
+    return not waited or float(waited[1]) >= (subject.case.timeout or 0)

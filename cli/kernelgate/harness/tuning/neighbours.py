@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
-from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
 from kernelgate.planning.integers import round_up
@@ -43,7 +42,7 @@ class _Miss(enum.Enum):
     """Why a shape gives no probe."""
 
     NO_GAIN = enum.auto()
-    NO_TIME = enum.auto()
+    FAULT = enum.auto()
     """The winner or the built-in choice is wrong there, or cannot run."""
     NOTHING_NEW = enum.auto()
     """It is the case's own shape, or there the winner has the built-in choice's plan."""
@@ -112,19 +111,15 @@ class Prober:
         track.store(self._subject, Stage.PROBE, group.measurements())
         measured = by_configuration(group)
         if not all(each.rounds for each in measured.values()):
-            return _Miss.NO_TIME
+            return _Miss.FAULT
         if measured[self._winner].same_as:
             return _Miss.NOTHING_NEW
         # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
         usual, own = (min(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner))
         if (speedup := usual / own) < MARGIN:
             return _Miss.NO_GAIN
-        try:
-            with track.loader.load(group.live[:1]) as loaded:
-                return _Probe(sizes, loaded[group.live[0]].describe("key"), speedup)
-        except DropoutError:
-            track.loader.close()
-            return _Miss.NO_TIME
+        key = track.key_of(group)
+        return _Probe(sizes, key, speedup) if key else _Miss.FAULT
 
     def _is_even(self, probes: Sequence[_Probe]) -> bool:
         return racing.holds_nearby([each.speedup for each in probes], self._speedup)
@@ -133,7 +128,7 @@ class Prober:
         """The probes have awkward sizes, and between them the built-in choice may have a fast path."""
         by_size = list(zip(self._subject.sizes, *(each.sizes for each in probes), strict=True))
         for sizes in dict.fromkeys(tuple(_roundest(own, factor) for own in by_size) for factor in (1, 3)):
-            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.NO_TIME):
+            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.FAULT):
                 return []
         return [each.key for each in probes]
 
@@ -171,9 +166,10 @@ def _varied(sizes: Sequence[int]) -> list[int]:
 
 def _steps(sizes: Sequence[int], varied: Sequence[int], steps: Sequence[int]) -> list[int]:
     """Those that give other shapes than a finer one does."""
-    return list({tuple(_step_of(sizes[at], step) for at in varied): step for step in steps[::-1]}.values())[
-        ::-1
-    ]
+    finest: dict[Sizes, int] = {}
+    for step in steps:
+        finest.setdefault(tuple(_step_of(sizes[at], step) for at in varied), step)
+    return list(finest.values())
 
 
 def _step_of(size: int, coarsest: int) -> int:

@@ -11,9 +11,10 @@ from kernelgate.analysis import racing
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.protocol import Effort, Profile
 from kernelgate.harness.measure.runner import Runner
-from kernelgate.harness.sources.base import BenchmarkSource, Loader, Side
+from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Loader, Side
 from kernelgate.harness.tuning.qualifying import Qualifier
 from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.planning.tuning import Key
 from kernelgate.store.records import NOT_REACHED, Measurement, Run
 from kernelgate.store.trials import Stage, Trial
 from kernelgate.store.writing import Writer
@@ -99,6 +100,16 @@ class Track:
                 for group in ended:
                     self._on_step(_label(group))
             seconds = time.monotonic() - started
+
+    def key_of(self, group: Group) -> Key | None:
+        """How a tuning file sees the group's shape. None if its first configuration cannot run that."""
+        instance = next(iter(group.outcomes))
+        try:
+            with self.loader.load([instance]) as loaded:
+                return dict(loaded[instance].describe("key"))
+        except DropoutError:
+            self.loader.close()
+            return None
 
     def store(self, subject: Subject, stage: Stage, measurements: Iterable[Measurement]) -> list[Trial]:
         """Leaves out those that an interruption kept from a first round."""

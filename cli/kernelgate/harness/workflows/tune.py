@@ -141,12 +141,13 @@ class Search:
             if group.rounds >= _HELD_OUT_ROUNDS or not group.rounds or _does_harm(group):
                 track.store(subject, Stage.HELD_OUT, group.measurements())
             if _does_harm(group):
-                self._withdraw(drafted, subject)
+                self._withdraw(drafted, subject.operation, [subject.key, track.key_of(group) or {}])
         self._on_change(self._rulebook.tuning())
 
-    def _withdraw(self, drafted: tuning.Tuning, subject: Subject) -> None:
+    def _withdraw(self, drafted: tuning.Tuning, operation: str, keys: Sequence[tuning.Key]) -> None:
+        """The ranges that cover any of the keys. The harm may be that of a neighbouring case's rule."""
         for rule in drafted.rules:
-            is_own = rule.operation == subject.operation and rule.covers(subject.key) and not rule.is_exact
+            is_own = rule.operation == operation and any(map(rule.covers, keys)) and not rule.is_exact
             if is_own and rule not in self.tuned.withdrawn:
                 self._rulebook.withdraw(rule)
                 self.tuned.withdrawn.append(rule)
