@@ -76,7 +76,11 @@ class Source(SimulatedSource):
 
 
 def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
-    source, run, written = Source(cost, seed, slow_share), make_run(kind="tune", seed=seed), []
+    source, run, written = (
+        Source(cost, seed, slow_share),
+        make_run(kind="tune", seed=seed, finished_at=None),
+        [],
+    )
     case = Case(
         benchmark="op.time",
         suite="op",
@@ -173,7 +177,8 @@ def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
 
     assert worst in search(tmp_path, cost)[3].loaded
     result, _, _, source = search(tmp_path, cost, seed=2)
-    assert (result.chosen, worst in source.loaded) == (BEST, False)
+    assert result.chosen == BEST
+    assert max(cost(name, ROWS) for name in set(source.loaded) - {"auto", "untuned"}) < 1.2
     assert worst in search(tmp_path, cost, version="2")[3].loaded
 
 
