@@ -82,7 +82,15 @@ def test_every_page_is_a_click_away_and_an_event_leads_to_its_samples(site, page
     expect(page.get_by_text("Page not found")).to_have_count(0)
     for title, start in zip(
         PAGES,
-        ("kernelgate needs", "a is fastest", "It last", "Verdict", "The worst regression", "auto runs"),
+        (
+            "kernelgate needs",
+            "a is fastest",
+            "kernelgate has no search",
+            "It last",
+            "Verdict",
+            "The worst regression",
+            "auto runs",
+        ),
         strict=True,
     ):
         page.get_by_role("link", name=title, exact=True).first.click()

@@ -17,7 +17,7 @@ from tests.support.checks import (
     check_strided_axpy,
     reducible_values,
 )
-from tests.support.devices import FORMS, is_stand_in, quick_queue
+from tests.support.devices import FORMS, is_stand_in, queue_for, quick_queue
 from tests.support.products import check_matmul
 from tests.support.sampling import variation
 
@@ -93,5 +93,7 @@ def check_some(queue, draw, seed, count):
     ("form", "seed"), [(FORMS[0], 0), *(variation(form, seed) for form in FORMS for seed in range(1, 7))]
 )
 def test_any_configuration_is_right_on_any_shape(form, seed, draw):
-    with quick_queue(form) as queue:
+    # A CPU that stands in would allow groups of 4,096, which no GPU does, and overflow its stack.
+    limits = {"max_group_size": 256, "local_bytes": 48 << 10} if is_stand_in(queue_for(form)) else {}
+    with quick_queue(form, **limits) as queue:
         assert check_some(queue, draw, seed, 1 if is_stand_in(queue) else 6)
