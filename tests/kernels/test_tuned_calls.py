@@ -7,6 +7,7 @@ import pyopencl.array as cla
 import pytest
 
 from kernelgate import graph
+from kernelgate.graph import blocks
 from kernelgate.kernels import OPERATIONS, Mlp, matmul
 from kernelgate.planning import tuning
 from kernelgate.runtime.launcher import launcher_for
@@ -126,7 +127,7 @@ def test_a_graph_follows_the_rules(tuned, launches):
     check = graph_checker(queue, graph.Graph(y=graph.attention(q, k, v)))
     assert made_by(launches, check)[-1].groups == 6 * 7
     # One head on three cores, whose equal tasks the pass would otherwise make by a reshape.
-    check = graph_checker(queue, graph.blocks.attention_block(1, 1, 96, 50, 24))
+    check = graph_checker(queue, blocks.attention_block(1, 1, 96, 50, 24))
     assert made_by(launches, check)[-1].groups == 6
 
 
