@@ -154,6 +154,8 @@ def test_pruning_admits_just_what_the_constraints_do():
 
 
 def test_auto_passes_over_a_kernel_that_needs_too_much_local_memory(one_queue, tmp_path):
+    if one_queue.device.driver_version.startswith("5.0"):
+        pytest.skip("PoCL 5.0 does not tell a kernel's local memory, and aborts at the launch")
     (tmp_path / "room.h").write_text("#define ROOM(name) local volatile float name[FLOATS]")
     (tmp_path / "copy.cl").write_text(
         """#include "room.h"
