@@ -53,7 +53,7 @@ def search_space(contest: Contest) -> dict[str, Any]:
             if at < len(first) and by_plan[plan] == text:
                 starts.append(text)
     return {
-        "key": key_of(contest),
+        "key": dict(operation.keying.key(problem)),
         "sizes": contest.case.free_sizes,
         "choices": {
             name: {key: list(map(str, own)) for key, own in each.choices.items()}

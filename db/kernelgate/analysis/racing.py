@@ -63,7 +63,9 @@ def relative_costs(heats: Iterable[Mapping[str, Sequence[float]]], reference: st
 
 
 def final_speedups(final: Mapping[str, Sample], reference: str) -> dict[str, Ratio]:
-    """Over the reference. The intervals hold for all at once, so choosing among them flatters none."""
+    """Over the reference, if it ran. The intervals hold for all at once, so choosing flatters none."""
+    if reference not in final:
+        return {}
     rivals = [name for name in final if name != reference]
     error_rate = ERROR_RATE / (_LOOKS * max(len(rivals), 1))
     return {name: ratio_of([(final[reference], final[name])], error_rate) for name in rivals}

@@ -113,8 +113,7 @@ class CaseSearch:
 
     @cached_property
     def speedups(self) -> dict[str, Ratio]:
-        samples = _samples(self.final)
-        return racing.final_speedups(samples, UNTUNED) if UNTUNED in samples else {}
+        return racing.final_speedups(_samples(self.final), UNTUNED)
 
     @property
     def chosen(self) -> str | None:

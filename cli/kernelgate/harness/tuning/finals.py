@@ -93,5 +93,4 @@ def _costs(search: CaseSearch, final: Group) -> dict[str, float]:
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:
-    samples = samples_of(by_configuration(group))
-    return racing.final_speedups(samples, UNTUNED) if UNTUNED in samples else {}
+    return racing.final_speedups(samples_of(by_configuration(group)), UNTUNED)

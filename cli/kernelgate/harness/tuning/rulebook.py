@@ -40,11 +40,9 @@ class Rulebook:
             name for name in dict.fromkeys(str(each.configuration) for each in self._rules) if name != UNTUNED
         ]
 
-    def tuning(self, path: str = "") -> Tuning:
+    def tuning(self) -> Tuning:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
-        return Tuning(
-            self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)), path
-        )
+        return Tuning(self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)))
 
 
 def _covers(rule: Rule, operation: str, key: Key) -> bool:
