@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from kernelgate.cli.errors import CommandError
+from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError
 from kernelgate.cli.table import make_app
 from kernelgate.store.location import hide_passwords
 from kernelgate.wording import one_line
@@ -33,6 +33,8 @@ def main() -> None:
     except typer.TyperException as error:
         _refuse(f"{hide_passwords(error.format_message()).rstrip('.')} (see --help)")
     except OSError as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # shutil.rmtree then closes a folder twice.
+            sys.exit(EXIT_INTERRUPTED)
         # Output that could not be written would fail once more as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         _refuse(f"{error}: mend that and run again")

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from kernelgate.harness.interrupts import interrupts_deferred
 from kernelgate.harness.measure.descendants import Descendants, process_ids
 from kernelgate.harness.sources.base import Side
 
@@ -163,9 +164,10 @@ class Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        os.close(self._replies)
-        self._log.close()
-        self._folder.cleanup()
+        with interrupts_deferred():  # Or a descriptor would be closed again, here or within the clean-up.
+            os.close(self._replies)
+            self._log.close()
+            self._folder.cleanup()
 
     def _resume(self) -> None:
         if self._is_paused:

@@ -1,0 +1,25 @@
+"""Keeps a Ctrl-C out of steps that must not be left half done."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """A signal that would raise KeyboardInterrupt within it raises that at its end."""
+    numbers = [
+        each
+        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(each) is signal.default_int_handler
+    ]
+    received = []
+    for each in numbers:
+        signal.signal(each, lambda number, frame: received.append(number))
+    try:
+        yield
+    finally:
+        for each in numbers:
+            signal.signal(each, signal.default_int_handler)
+    if received:
+        raise KeyboardInterrupt
