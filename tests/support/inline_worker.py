@@ -20,7 +20,8 @@ from pathlib import Path
 import asv_runner.discovery
 
 from kernelgate.harness.measure import worker
-from kernelgate.harness.sources.asv.worker import Requests, timing
+from kernelgate.harness.sources.asv.worker import Requests
+from kernelgate.harness.sources.in_worker import loops
 
 _LIBRARY = sysconfig.get_path("stdlib")
 _STANDARD_PATH = [each for each in sys.path if each.startswith(_LIBRARY) and "site-packages" not in each]
@@ -131,4 +132,4 @@ def _through_json(message):
 # A command's fork imports this module before any module that starts workers.
 worker.Worker = InlineWorker
 # The pace of the core is read after every batch, and never used with a clock of the benchmark's own.
-timing._pace = lambda: 1.0
+loops._pace = lambda: 1.0

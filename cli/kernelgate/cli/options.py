@@ -10,6 +10,7 @@ import typer
 from kernelgate.analysis.rules import fraction
 from kernelgate.cli import own_cases, tunings
 from kernelgate.cli.errors import CommandError, reporting
+from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.store import location, shards
 from kernelgate.store.errors import StoreError
 from kernelgate.store.location import Location
@@ -80,6 +81,26 @@ def shard_of(text: str | None) -> shards.Shard | None:
     return shard if shard and shard.total > 1 else None
 
 
+def suite_of(
+    pytest: list[str] | None,
+    google_benchmark: list[str] | None,
+    command: list[str] | None,
+    build: str | None,
+    python: str | None,
+    pattern: list[re.Pattern[str]] | None,
+    unit: str | None,
+) -> SuiteOptions:
+    return SuiteOptions(
+        pytest=tuple(pytest or ()),
+        google_benchmark=tuple(google_benchmark or ()),
+        command=tuple(command or ()),
+        build=build,
+        python=python,
+        pattern=tuple(pattern or ()),
+        unit=unit,
+    )
+
+
 def tier_of(quick: bool | None) -> str | None:
     return None if quick is None else "quick" if quick else "full"
 
@@ -120,9 +141,65 @@ Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The project's asv.conf.json. Default: the one in the current folder."),
 ]
+Pytest = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH",
+        help="Measure the tests in this file or folder that have the fixture or the mark `benchmark`. "
+        "May be repeated.",
+    ),
+]
+GoogleBenchmark = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="BINARY", help="Measure this Google Benchmark program of the project. May be repeated."
+    ),
+]
+Commands = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CMD",
+        help="Measure this shell command's wall time and peak memory, in the project's folder. "
+        "May be repeated.",
+    ),
+]
+BuildCommand = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CMD",
+        help="With --pytest, --google-benchmark or --command: a shell command to run first, "
+        "in each side's folder.",
+    ),
+]
+Python = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH",
+        help="With --pytest: the interpreter or environment that has what the tests need. "
+        "Default: the active environment, or else kernelgate's own.",
+    ),
+]
+PrintedPatterns = Annotated[
+    list[re.Pattern] | None,  # type: ignore[type-arg]
+    typer.Option(
+        parser=_regex,
+        metavar="REGEX",
+        help="With --command: measure the number that it prints in this pattern's first group. "
+        "May be repeated.",
+    ),
+]
+Unit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="With --pattern: the unit, such as ms or GB/s, if none follows the number."
+    ),
+]
 Repo = Annotated[
     Path | None,
-    typer.Option(metavar="PATH", help="The project's git repository. Default: the repo in asv.conf.json."),
+    typer.Option(
+        metavar="PATH",
+        help="The project's git repository. Default: the repo in asv.conf.json, or the current one.",
+    ),
 ]
 Environment = Annotated[
     str | None,
@@ -213,7 +290,7 @@ Timeout = Annotated[
     typer.Option(
         metavar="SECONDS",
         callback=seconds,
-        help="Fail a variant whose setup or turn takes longer than this. Default: the suite's own limit.",
+        help="Fail a case whose setup or turn takes longer than this. Default: the suite's own limit, or 60.",
     ),
 ]
 Commit = Annotated[
@@ -255,7 +332,8 @@ ProjectOverride = Annotated[
     typer.Option(
         metavar="NAME",
         callback=label,
-        help="The project's name in the database. Default: the one in asv.conf.json.",
+        help="The project's name in the database. "
+        "Default: the one in asv.conf.json or pyproject.toml, or the repository's.",
     ),
 ]
 Threshold = Annotated[
@@ -282,7 +360,7 @@ Benches = Annotated[
         "--bench",
         parser=_regex,
         metavar="REGEX",
-        help="Take only the cases whose name matches, as in asv. A name looks like "
+        help="Take only the cases whose name matches. In an asv suite, a name looks like "
         "module.Class.method(params). May be repeated.",
     ),
 ]

@@ -3,7 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,21 +12,22 @@ import typer
 from kernelgate.analysis.axes import VARIANT, Axes, axes_label
 from kernelgate.analysis.rules import Patterns, Rules
 from kernelgate.cli import measuring, options
-from kernelgate.cli.errors import reporting
+from kernelgate.cli.errors import CommandError, interrupt_on_signals, reporting
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.printing import print_blocks
 from kernelgate.cli.reports.summary import print_summary
 from kernelgate.harness import provenance
-from kernelgate.harness.builds.repository import digest_of
 from kernelgate.harness.builds.sides import choose_environments
 from kernelgate.harness.errors import HarnessError, NoCasesError
+from kernelgate.harness.host import Setup
 from kernelgate.harness.lineup import Lineup, line_up
 from kernelgate.harness.measure.group import group_variants
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.settings import settings_near
-from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
-from kernelgate.harness.sources.registry import built_in_source, open_project
+from kernelgate.harness.sources.base import BenchmarkSource, Case, Project, Side
+from kernelgate.harness.sources.registry import built_in_source, place_of, project_of
+from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.harness.workflows.run import list_cases
 from kernelgate.harness.working_tree import open_working_tree
 from kernelgate.history.candidates import interleaved
@@ -45,6 +46,7 @@ class RunRequest:
     """The options of `run`."""
 
     config: Path | None
+    suite: SuiteOptions
     repo: Path | None
     environment: str | None
     quick: bool
@@ -78,8 +80,8 @@ class _Suite:
 
 
 def run_and_rank(db: str, request: RunRequest, files: ReportFiles) -> None:
-    opened = _project_suite(request, request.config) if request.config else _library_suite(request)
-    with reporting(HarnessError), opened as suite:
+    interrupt_on_signals()
+    with reporting(HarnessError), _opened(request) as suite:
         lineup = _line_up(suite, request)
         _announce(suite, lineup, request)
         groups = group_variants(lineup.cases, suite.side, lineup.axes)
@@ -88,6 +90,27 @@ def run_and_rank(db: str, request: RunRequest, files: ReportFiles) -> None:
     measuring.conclude(db, ended, measurements)
     if any(_may_be_chosen(module, request.bench) for module in suite.faults):
         raise typer.Exit(1)
+
+
+def _opened(request: RunRequest) -> AbstractContextManager[_Suite]:
+    """A project's settings choose its own suite, unless an option asks for the library's."""
+    setup = Setup(config=request.config, suite=request.suite, repo=request.repo, bench=request.bench)
+    library_only = {
+        "--cases (or $KERNELGATE_CASES)": request.has_own_cases,
+        "--plugin": request.plugins,
+        "--device": request.device,
+    }
+    given = [name for name, value in library_only.items() if value]
+    option = "config" if request.config else request.suite.kind
+    if option and given:
+        raise CommandError(f"{given[0]} is for the library's own suites: drop it, or drop --{option}")
+    if option or (not given and settings_near(place_of(setup).folder).suite.kind):
+        return _project_suite(request, project_of(setup))
+    request.suite.refuse_without_kind()
+    for name, value in (("repo", request.repo), ("environment", request.environment)):
+        if value is not None:
+            raise CommandError(f"--{name} is for a project's suite: add --config")
+    return _library_suite(request)
 
 
 @contextmanager
@@ -108,21 +131,23 @@ def _library_suite(request: RunRequest) -> Iterator[_Suite]:
 
 
 @contextmanager
-def _project_suite(request: RunRequest, config: Path) -> Iterator[_Suite]:
-    project, terminal = open_project(config), Terminal()
+def _project_suite(request: RunRequest, project: Project) -> Iterator[_Suite]:
+    terminal = Terminal()
     environment, *others = choose_environments(list(project.variable_sets()), request.environment)
     with (
         open_working_tree(project, request.repo, environment) as tree,
-        closing(project.source(request.timeout)) as source,
+        closing(project.source(request.timeout or tree.settings.timeout)) as source,
     ):
         found = tree.discover(source)
+        for reason in found.faults.values() if found.part != "module" else ():
+            raise HarnessError(found.blame(reason, "the"))
         if not found.cases:
             for reason in found.faults.values():
                 raise HarnessError(
                     f"the benchmarks do not load ({reason}): install what they need beside kernelgate, build "
                     "any compiled module in place, or set source-roots in [tool.kernelgate]"
                 )
-            raise HarnessError(f"{project.benchmarks} holds no benchmark: add one, or check benchmark_dir")
+            raise HarnessError(found.emptiness)
         if others:
             terminal.tell(f"Measuring in {environment}. --environment chooses another: {', '.join(others)}")
         # Only a suite that states its cases' tiers for each kind of device, as kernelgate's own does.
@@ -144,7 +169,7 @@ def _project_suite(request: RunRequest, config: Path) -> Iterator[_Suite]:
             seed=secrets.randbits(32),
             started_at=provenance.now(),
             shard=request.shard,
-            suite_digest=digest_of(project.benchmarks, project.outputs),
+            suite_digest=project.suite_digest(),
         )
         yield _Suite(
             source=source,

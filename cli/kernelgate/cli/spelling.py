@@ -13,6 +13,8 @@ def suite_flags(setup: Setup) -> list[str]:
     return flags(
         ("config", setup.config),
         *(("plugin", each) for each in setup.plugins),
+        *setup.suite.given(),
+        ("timeout", setup.timeout and f"{setup.timeout:g}"),
         ("tuning", setup.tuning),
         ("repo", setup.repo),
         ("environment", setup.environment),

@@ -103,7 +103,7 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Says which variant of a kernel is fastest, and whether a change slows an asv project down."""
+    """Says which variant of a kernel is fastest, and whether a change slows a project down."""
 
 
 def make_app() -> typer.Typer:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from kernelgate.analysis.rules import Patterns
 from kernelgate.harness.provenance import ChosenDevice
+from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.store.shards import Shard
 
 
@@ -23,6 +24,8 @@ class Setup:
     cases: Sequence[Path] = ()
     plugins: Sequence[Path] = ()
     """Files of the project that declare operations. They take the place of a configuration."""
+    suite: SuiteOptions = field(default_factory=SuiteOptions)
+    timeout: float | None = None
     tuning: Path | None = None
     device: str | None = None
     project: str | None = None

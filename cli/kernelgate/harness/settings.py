@@ -1,19 +1,22 @@
-"""Reads `[tool.kernelgate]`: what a project's gate holds a change to, and which cases it measures."""
+"""Reads `[tool.kernelgate]` or kernelgate.toml: what a project's gate measures, and holds a change to."""
 
 import difflib
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kernelgate.analysis.rules import Patterns, Rules, Scope, fraction
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.suite_options import SuiteOptions
 
 TIERS = ("quick", "gate", "full")
 SIZE_LIMIT = 1 << 20
+
+OWN_FILE = "kernelgate.toml"
 
 _TABLE = "tool", "kernelgate"
 
@@ -29,6 +32,10 @@ class Settings:
     tier: str | None = None
     source_roots: tuple[str, ...] = (".", "src")
     on_inconclusive: str = "warn"
+    suite: SuiteOptions = field(default_factory=SuiteOptions)
+    timeout: float | None = None
+    path: Path | None = field(default=None, compare=False)
+    """The file that they were read from."""
 
     @property
     def scope(self) -> Scope:
@@ -36,21 +43,31 @@ class Settings:
 
 
 def read_settings(folders: Iterable[Path], whose: str) -> Settings | None:
-    """From the first of the folders whose pyproject.toml has the table."""
-    for path in (folder / "pyproject.toml" for folder in folders):
-        if not path.is_file():
-            continue
-        try:
-            if path.stat().st_size > SIZE_LIMIT:
-                raise ValueError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            for name in _near_misses(document):
-                raise ValueError(f"kernelgate reads [tool.kernelgate], and not [{name}]")
-            if (table := document.get("tool", {}).get("kernelgate")) is not None:
-                return _settings(table)
-        except (ValueError, AttributeError, RecursionError) as error:
-            raise HarnessError(f"cannot use {whose} pyproject.toml: {error}: mend it there") from error
+    """From the first of the folders that has them, in its pyproject.toml or its kernelgate.toml."""
+    for folder in folders:
+        found = [each for name in ("pyproject.toml", OWN_FILE) if (each := _read(folder / name, whose))]
+        if len(found) > 1:
+            raise HarnessError(f"{whose} pyproject.toml and {OWN_FILE} both hold settings: keep those of one")
+        if found:
+            return found[0]
     return None
+
+
+def _read(path: Path, whose: str) -> Settings | None:
+    if not path.is_file():
+        return None
+    try:
+        if path.stat().st_size > SIZE_LIMIT:
+            raise ValueError(f"it is larger than {SIZE_LIMIT >> 20} MiB")
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        for name in _near_misses(document):
+            raise ValueError(f"kernelgate reads [tool.kernelgate], and not [{name}]")
+        if path.name == OWN_FILE and document.keys() != {"tool"}:
+            return replace(_settings(document, "the file"), path=path)
+        table = document.get("tool", {}).get("kernelgate")
+        return None if table is None else replace(_settings(table, "[tool.kernelgate]"), path=path)
+    except (ValueError, AttributeError, RecursionError, HarnessError) as error:
+        raise HarnessError(f"cannot use {whose} {path.name}: {error}: mend it there") from error
 
 
 def settings_near(folder: Path) -> Settings:
@@ -95,6 +112,12 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(map(str, values))
 
 
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r} is not a text")
+    return value
+
+
 def _patterns(value: object) -> Patterns:
     try:
         return tuple(map(re.compile, _texts(value)))
@@ -120,23 +143,33 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "tier": partial(_one_of, TIERS),
     "source-roots": _texts,
     "on-inconclusive": partial(_one_of, ("warn", "fail")),
+    "pytest": _texts,
+    "google-benchmark": _texts,
+    "command": _texts,
+    "build": _text,
+    "python": _text,
+    "pattern": _patterns,
+    "unit": _text,
+    "timeout": _seconds,
 }
 
 
-def _settings(table: object) -> Settings:
+def _settings(table: object, where: str) -> Settings:
     if not isinstance(table, dict):
-        raise ValueError("[tool.kernelgate] must be one table")
+        raise ValueError(f"{where} must be one table")
     values = {}
     for written, value in table.items():
         key = written.lower().replace("_", "-")
         if key not in _READERS:
             known = difflib.get_close_matches(key, _READERS, n=1) or _READERS
-            raise ValueError(f"[tool.kernelgate] has no setting {written!r} (try {', '.join(known)})")
+            raise ValueError(f"{where} has no setting {written!r} (try {', '.join(known)})")
         if (name := key.replace("-", "_")) in values:
-            raise ValueError(f"[tool.kernelgate] sets {key} twice")
+            raise ValueError(f"{where} sets {key} twice")
         try:
             values[name] = _READERS[key](value)
         except ValueError as error:
-            raise ValueError(f"[tool.kernelgate] {written}: {error}") from error
+            raise ValueError(f"{where} {written}: {error}") from error
     rules = {each.name: values.pop(each.name) for each in fields(Rules) if each.name in values}
-    return Settings(Rules(**rules), **values)
+    options = {each.name: values.pop(each.name) for each in fields(SuiteOptions) if each.name in values}
+    (suite := SuiteOptions(**options)).check(prefix="")
+    return Settings(Rules(**rules), suite=suite, **values)

@@ -4,21 +4,18 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 
 from kernelgate.harness.builds import imports, sides
 from kernelgate.harness.builds.configuration import Configuration, Edits
 from kernelgate.harness.builds.repository import git_or_nothing
-from kernelgate.harness.builds.revisions import Revision, Revisions
-from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.builds.revisions import Revision
+from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.settings import Settings, read_settings, settings_near
 from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Project
-
-_ROOT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-_INSTALLED = {"site-packages", "dist-packages"}
+from kernelgate.harness.sources.registry import ROOT_MARKS
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class WorkingTree:
             os.path.normpath(Path(self.project.repo_subdir, root)) for root in self.settings.source_roots
         ]
         own = imports.packages_in(self.folder, [self.project.repo_subdir or ".", *roots])
-        named = [*imports.import_names(self.project.name), *_installed_names(self.project.name)]
+        named = [*imports.import_names(self.project.name), *imports.installed_names(self.project.name)]
         found = source.discover(self.prepared.side, {*own, *named})
         locations = {name: [each.resolve() for each in places] for name, places in found.locations.items()}
         for name in dict.fromkeys([*named, *self._other_packages(own, roots, named)]):
@@ -91,24 +88,22 @@ class WorkingTree:
         )
 
     def _holds(self, place: Path) -> bool:
-        """An environment within the tree is no part of it."""
-        return place.is_relative_to(self.folder) and not _INSTALLED & {*place.relative_to(self.folder).parts}
+        return imports.is_within(place, self.folder)
 
 
 @contextmanager
 def open_working_tree(project: Project, repo: Path | None, environment: str) -> Iterator[WorkingTree]:
-    """`environment` names one of the project's sets of variables. Nothing is written into the tree."""
+    """`environment` names one of the project's sets of variables. Only its build writes into the tree."""
     project.require_benchmarks()
     folder = _folder_of(project, repo)
     settings = _settings_of(project, folder)
     configuration = Configuration(settings, project, False, None, Edits())
     revision = Revision(str(folder), folder)
-    with (
-        tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as scratch,
-        sides.prepare(
-            Revisions("folder", revision, revision, project), configuration, environment, Path(scratch), print
-        ) as (prepared, _),
-    ):
+    with tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as scratch:
+        try:
+            prepared = sides.stand_in("", revision, configuration, environment, Path(scratch))
+        except BuildError as error:
+            raise HarnessError(f"the build fails ({str(error).splitlines()[-1]}): mend that") from error
         yield WorkingTree(project, folder, settings, prepared)
 
 
@@ -121,7 +116,7 @@ def _folder_of(project: Project, repo: Path | None) -> Path:
     if os.path.isdir(local := project.folder / project.repo):  # noqa: PTH112 - Path.is_dir may raise.
         return local.resolve()
     for folder in (project.folder, *project.folder.parents):
-        if any((folder / project.repo_subdir / name).exists() for name in _ROOT_MARKS):
+        if any((folder / project.repo_subdir / name).exists() for name in ROOT_MARKS):
             return folder
     return project.folder
 
@@ -129,15 +124,3 @@ def _folder_of(project: Project, repo: Path | None) -> Path:
 def _settings_of(project: Project, tree: Path) -> Settings:
     within = [each for each in project.config_path.parents if each.is_relative_to(tree)]
     return read_settings([*within, tree / project.repo_subdir, tree], "the") or settings_near(project.folder)
-
-
-def _installed_names(project: str) -> list[str]:
-    """The top-level packages of an installed copy, such as sklearn for scikit-learn."""
-    with suppress(metadata.PackageNotFoundError, ValueError):
-        tops = (
-            file.parts[0].removesuffix(".py")
-            for file in metadata.files(project) or ()
-            if file.suffix == ".py"
-        )
-        return [name for name in dict.fromkeys(tops) if name.isidentifier() and not name.startswith("__")]
-    return []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-_PLAIN_KEYS = ("baseline", "beside", "plugin", "edition", "dtype", "bytes", "flops", "footprint")
+_PLAIN_KEYS = ("own_name", "baseline", "beside", "plugin", "edition", "dtype", "bytes", "flops", "footprint")
 
 
 class ModelCoverage(NamedTuple):
@@ -53,6 +53,8 @@ class ModelUse(NamedTuple):
 class CaseFacts:
     """The facts of one case. A field is None where the suite does not state it."""
 
+    own_name: str | None = None
+    """What a harness other than asv calls the case, such as `test_sort.py::test_sort[quick-100]`."""
     baseline: str | None = None
     """The variant that speed-ups refer to."""
     beside: str | None = None
@@ -105,5 +107,7 @@ class CaseFacts:
 
 def case_name(benchmark: str, params: Mapping[str, Any], facts: CaseFacts) -> str:
     """Such as `module.Class.time_it(10, 'auto')`."""
+    if facts.own_name:
+        return facts.own_name
     texts = facts.reprs or [repr(value) for value in params.values()]
     return f"{benchmark}({', '.join(texts)})" if texts else benchmark

@@ -109,7 +109,7 @@ class Coverage(NamedTuple):
     bench: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     case_files: tuple[str, ...] = ()
-    """Their names. A run has either their cases or the suite's own."""
+    """Their names, or what options such as --command named. A run has their cases, or the suite's own."""
 
     def includes(self, other: "Coverage") -> bool:
         """Whether it is sure to choose every case that the other does."""

@@ -36,6 +36,14 @@ def bisect(
     tuning: options.Tuning = None,
     device: options.Device = None,
     config: options.Config = None,
+    pytest: options.Pytest = None,
+    google_benchmark: options.GoogleBenchmark = None,
+    command: options.Commands = None,
+    build: options.BuildCommand = None,
+    python: options.Python = None,
+    pattern: options.PrintedPatterns = None,
+    unit: options.Unit = None,
+    timeout: options.Timeout = None,
     environment: options.Environment = None,
     repo: options.Repo = None,
     project: options.ProjectOverride = None,
@@ -54,6 +62,8 @@ def bisect(
 
     setup = Setup(
         config=config,
+        suite=options.suite_of(pytest, google_benchmark, command, build, python, pattern, unit),
+        timeout=timeout,
         repo=repo,
         environment=environment,
         bench=tuple(bench or ()),

@@ -10,7 +10,10 @@ from kernelgate.cli import options
 def nightly(
     branch: Annotated[
         str | None,
-        typer.Argument(metavar="BRANCH", help="The branch to follow. Default: the first of asv's branches."),
+        typer.Argument(
+            metavar="BRANCH",
+            help="The branch to follow. Default: the first of asv's branches, or the main one.",
+        ),
     ] = None,
     budget: Annotated[
         float,
@@ -34,6 +37,14 @@ def nightly(
     tuning: options.Tuning = None,
     device: options.Device = None,
     config: options.Config = None,
+    pytest: options.Pytest = None,
+    google_benchmark: options.GoogleBenchmark = None,
+    command: options.Commands = None,
+    build: options.BuildCommand = None,
+    python: options.Python = None,
+    pattern: options.PrintedPatterns = None,
+    unit: options.Unit = None,
+    timeout: options.Timeout = None,
     environment: options.Environment = None,
     repo: options.Repo = None,
     machine: options.Machine = None,
@@ -50,6 +61,8 @@ def nightly(
 
     setup = Setup(
         config=config,
+        suite=options.suite_of(pytest, google_benchmark, command, build, python, pattern, unit),
+        timeout=timeout,
         repo=repo,
         environment=environment,
         bench=tuple(bench or ()),

@@ -1,13 +1,11 @@
 """`kernelgate run`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kernelgate.cli import options
-from kernelgate.cli.errors import CommandError
 
 
 def run(
@@ -31,9 +29,20 @@ def run(
             "working tree, on this interpreter.",
         ),
     ] = None,
+    pytest: options.Pytest = None,
+    google_benchmark: options.GoogleBenchmark = None,
+    command: options.Commands = None,
+    build: options.BuildCommand = None,
+    python: options.Python = None,
+    pattern: options.PrintedPatterns = None,
+    unit: options.Unit = None,
     repo: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="With --config: the working tree. Default: the repo in that file."),
+        typer.Option(
+            metavar="PATH",
+            help="For a project's suite: the working tree. "
+            "Default: the repo in asv.conf.json, or the current one.",
+        ),
     ] = None,
     environment: Annotated[
         str | None,
@@ -57,7 +66,7 @@ def run(
         typer.Option(
             metavar="NAME",
             callback=options.label,
-            help="The project to store the results under. Default: the one that --config names, or "
+            help="The project to store the results under. Default: the suite's project, or "
             f"`{options.DEFAULT_PROJECT}`.",
         ),
     ] = None,
@@ -66,21 +75,16 @@ def run(
     markdown: options.Markdown = None,
     html: options.Html = None,
 ) -> None:
-    """Measure the variants of the library or of any asv suite, store the results, and rank them.
+    """Measure the variants of the library or of a project's suite, store the results, and rank them.
 
     With --quick it prints one line for each suite, unless --bench, --cases or --axis is given.
     """
-    if config:
-        library_only = {"--cases (or $KERNELGATE_CASES)": cases, "--plugin": plugins, "--device": device}
-        _refuse(library_only, "is for the library's own suites: drop it, or drop --config")
-    else:
-        _refuse({"--repo": repo, "--environment": environment}, "is for a project's suite: add --config")
-
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.running import RunRequest, run_and_rank
 
     request = RunRequest(
         config=config,
+        suite=options.suite_of(pytest, google_benchmark, command, build, python, pattern, unit),
         repo=repo,
         environment=environment,
         quick=quick,
@@ -99,9 +103,3 @@ def run(
         project=project,
     )
     run_and_rank(db, request, ReportFiles.apart_from(db, json_file, markdown, html))
-
-
-def _refuse(given: Mapping[str, object], why: str) -> None:
-    for option, value in given.items():
-        if value is not None:
-            raise CommandError(f"{option} {why}")

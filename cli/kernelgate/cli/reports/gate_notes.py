@@ -35,6 +35,8 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
         yield ["Warning: ", Name(result.unapplied_tuning), "."]
     elif result.head.tuning and result.head.tuning == result.base.tuning:
         yield ["Both sides followed the tuning file ", Name(result.head.tuning), "."]
+    for warning in result.warnings:
+        yield ["Warning: ", Name(warning), "."]
     if result.unmeasured:
         yield ["Not measured, of the matrix: ", *few_names(result.unmeasured), "."]
     working = {case.name for case in cases if case.status == "compared"}

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate.harness.builds.repository import fingerprints
-from kernelgate.harness.builds.revisions import Revision, Revisions
+from kernelgate.harness.builds.revisions import Revision, Revisions, settings_of
 from kernelgate.harness.errors import HarnessError
-from kernelgate.harness.settings import Settings, read_settings, settings_near
-from kernelgate.harness.sources.base import Project
+from kernelgate.harness.settings import Settings
+from kernelgate.harness.sources.base import BenchmarkSource, Project
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Configuration:
     """The suite that does not run, where it may list other cases."""
     edits: Edits
 
+    def source(self, timeout: float | None) -> BenchmarkSource:
+        """`timeout` is the option's."""
+        return self.project.source(timeout or self.settings.timeout)
+
 
 def configure(revisions: Revisions, *, base_suite: bool) -> Configuration:
     tree = revisions.project
@@ -51,28 +55,26 @@ def configure(revisions: Revisions, *, base_suite: bool) -> Configuration:
         return Configuration(settings, project, False, None, edits)
     if revisions.head.tree and revisions.config_within:
         head = _project_of(revisions, revisions.head, is_needed=False)
-        before, after = fingerprints(base.benchmarks), fingerprints(head.benchmarks) if head else {}
-        changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-        config = head is None or head.config_path.read_bytes() != base.config_path.read_bytes()
+        before, after = base.suite_files(), head.suite_files() if head else {}
+        changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+        config = head is None or fingerprints(head.config_path) != fingerprints(base.config_path)
         edits = Edits(tuple(changed), config, edits.settings)
-    differs = fingerprints(base.benchmarks) != fingerprints(tree.benchmarks)
+    differs = base.suite_files() != tree.suite_files()
     other = (tree if base_suite else base).benchmarks if differs else None
     return Configuration(settings, project, base_suite, other, edits)
 
 
 def _project_of(revisions: Revisions, revision: Revision, *, is_needed: bool) -> Project | None:
     within = revisions.config_within
-    if revision.tree and within and (path := revision.tree / within).is_file():
+    if revision.tree and within:
         with contextlib.nullcontext() if is_needed else contextlib.suppress(HarnessError):
-            return revisions.project.at(path, f"the base's {within}")
+            if project := revisions.project.at(revision.tree / within, f"the base's {within}"):
+                return project
     if is_needed:
         raise HarnessError(f"the base has no {within or 'suite of its own'}: drop --suite base")
     return None
 
 
 def _settings_of(revisions: Revisions, revision: Revision, whose: str) -> Settings:
-    within = revisions.config_within
-    folders = [*(within.parents if within else []), Path(revisions.project.repo_subdir), Path()]
-    own = read_settings([revision.tree / folder for folder in folders], whose) if revision.tree else None
-    # A suite that lies outside the revisions is not theirs to change, and may keep the settings.
-    return own or (Settings() if within else settings_near(revisions.project.folder))
+    project = revisions.project
+    return settings_of(revision, project.config_path, revisions.config_within, project.repo_subdir, whose)

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
 
 Packages = Mapping[str, Sequence[Path]]
 """The folders or the file of each top-level package or module, by its name."""
+
+_INSTALLED = {"site-packages", "dist-packages"}
 
 
 def packages_in(tree: Path | None, roots: Sequence[str]) -> dict[str, list[Path]]:
@@ -24,6 +28,23 @@ def packages_in(tree: Path | None, roots: Sequence[str]) -> dict[str, list[Path]
 def import_names(project: str) -> list[str]:
     """Those that a project's package most likely has."""
     return list(dict.fromkeys(re.sub(r"\W", "_", name) for name in (project, project.lower())))
+
+
+def installed_names(project: str) -> list[str]:
+    """The top-level packages of an installed copy, such as sklearn for scikit-learn."""
+    with suppress(metadata.PackageNotFoundError, ValueError):
+        tops = (
+            file.parts[0].removesuffix(".py")
+            for file in metadata.files(project) or ()
+            if file.suffix == ".py"
+        )
+        return [name for name in dict.fromkeys(tops) if name.isidentifier() and not name.startswith("__")]
+    return []
+
+
+def is_within(place: Path, tree: Path) -> bool:
+    """An environment within the tree is no part of it."""
+    return place.is_relative_to(tree) and not _INSTALLED & {*place.relative_to(tree).parts}
 
 
 def require_own_files(role: str, locations: Packages, own: Packages, other: Packages, suite: Path) -> None:

@@ -3,17 +3,19 @@
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from kernelgate.harness.builds.cache import cache_folder
 from kernelgate.harness.builds.repository import Repository, git_or_nothing
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
+from kernelgate.harness.settings import OWN_FILE, Settings, read_settings, settings_near
+from kernelgate.harness.sources import registry
 from kernelgate.harness.sources.base import Project
-from kernelgate.harness.sources.registry import project_of
 
 Kind = Literal["revision", "folder", "interpreter"]
 
@@ -39,7 +41,7 @@ class Revisions:
     base: Revision
     head: Revision
     project: Project
-    """The working tree's."""
+    """The working tree's. Unless the options name the benchmarks, the base's settings may."""
     config_within: Path | None = None
     """Where a revision's tree holds the configuration; None when that lies outside."""
 
@@ -52,22 +54,72 @@ def resolve(
     outputs: Sequence[Path],
 ) -> Revisions:
     """Revisions are checked out under `scratch`. `outputs` are files that do not count as edits."""
-    repo = setup.repo
-    kinds = {_kind(name, repo or Path.cwd()) for name in (base, head) if name is not None}
-    if kinds == {"folder"}:
-        return _folders(Path(base), head, setup)
-    if kinds == {"interpreter"}:
-        if setup.plugins:
-            raise HarnessError("--plugin needs two revisions or two folders, which hold the file")
-        if head is None:
-            raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
-        return Revisions("interpreter", _interpreter(base), _interpreter(head), project_of(setup, Path.cwd()))
+    kinds = {_kind(name, setup.repo or Path.cwd()) for name in (base, head) if name is not None}
     if len(kinds) > 1:
         raise HarnessError(
             f"only one of {base!r} and {head!r} is a{' folder' if 'folder' in kinds else 'n interpreter'}: "
             "give two revisions, two folders or two interpreters"
         )
-    return _commits(base, head, project_of(setup, Path.cwd()), repo, scratch, outputs)
+    (kind,) = kinds
+    if kind == "interpreter" and setup.plugins:
+        raise HarnessError("--plugin needs two revisions or two folders, which hold the file")
+    if kind == "interpreter" and head is None:
+        raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
+    folders = [*([Path(head)] if head and kind == "folder" else []), Path.cwd()]
+    named = registry.named_project(setup, *folders)
+    config = None if named or setup.suite.kind else registry.find_config(*folders)
+    project = registry.open_project(config) if config else named
+    place = registry.place_of(setup)
+    if kind == "folder":
+        own = project.folder / project.repo if project else place.folder
+        sides = _folders(Path(base), Path(head or setup.repo or own))
+        trees = [each.tree for each in sides if each.tree]
+        place = registry.Place(trees[1], trees[1])
+    elif kind == "interpreter":
+        sides, trees = (_interpreter(base), _interpreter(head or "")), []
+    else:
+        if not (project or setup.suite.kind or setup.repo or (place.top / ".git").exists()):
+            registry.project_of(setup)  # That it finds no benchmarks is the first thing to mend.
+        repository = open_repository(project, setup.repo or (None if project else place.top))
+        if head is None and repository.is_bare:
+            raise HarnessError(
+                f"{project.repo if project else repository.root} has no working tree here: "
+                "give HEAD, or name your checkout with --repo"
+            )
+        sides = _commits(base, head, repository, scratch, [*outputs, *(project.outputs if project else ())])
+        trees = [repository.root]
+    anchor = project.config_path if project else place.folder / OWN_FILE
+    within, subdir = _within(anchor, trees), project.repo_subdir if project else ""
+    if not named:
+        settings = settings_of(sides[0], anchor, within, subdir, "the base's")
+        project = registry.folder_project(setup, place, settings, sides[0].tree) or project
+    if project is None:
+        _refuse_unchosen(place, folders)
+    return Revisions(kind, *sides, project, _within(project.config_path, trees))
+
+
+def settings_of(revision: Revision, config: Path, within: Path | None, subdir: str, whose: str) -> Settings:
+    """Those nearest to the configuration, which a revision's tree holds `within`."""
+    folders = [*(within.parents if within else []), Path(subdir), Path()]
+    own = read_settings([revision.tree / folder for folder in folders], whose) if revision.tree else None
+    # A suite that lies outside the revisions is not theirs to change, and may keep the settings.
+    return own or (Settings() if within else settings_near(config.parent))
+
+
+def _refuse_unchosen(place: registry.Place, folders: Sequence[Path]) -> NoReturn:
+    suite = settings_near(place.folder).suite
+    if not suite.kind:
+        raise registry.no_config(folders)
+    options = shlex.join(part for name, value in suite.given() for part in (f"--{name}", value))
+    raise HarnessError(
+        "a gate takes its benchmarks from the base's settings, and these name none: "
+        f"commit yours to the base first, or add {options}"
+    )
+
+
+def _within(path: Path, trees: Sequence[Path]) -> Path | None:
+    holders = sorted((tree for tree in trees if path.is_relative_to(tree)), key=lambda tree: -len(tree.parts))
+    return path.relative_to(holders[0]) if holders else None
 
 
 def _kind(name: str, repo: Path) -> Kind:
@@ -83,12 +135,6 @@ def is_environment(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
-def _within(project: Project, *trees: Path) -> Path | None:
-    path = project.config_path
-    holders = sorted((tree for tree in trees if path.is_relative_to(tree)), key=lambda tree: -len(tree.parts))
-    return path.relative_to(holders[0]) if holders else None
-
-
 def _interpreter(name: str) -> Revision:
     python = Path(name, "bin/python") if Path(name).is_dir() else Path(name)
     if not os.access(python, os.X_OK):
@@ -96,39 +142,23 @@ def _interpreter(name: str) -> Revision:
     return Revision(str(python.absolute()))  # Resolving its link would leave the virtual environment.
 
 
-def _folders(base: Path, head: str | None, setup: Setup) -> Revisions:
-    project = project_of(setup, *([Path(head)] if head else []), Path.cwd())
-    trees = base.resolve(), Path(head or setup.repo or project.folder / project.repo).resolve()
-    if not trees[1].is_dir():
+def _folders(base: Path, head: Path) -> tuple[Revision, Revision]:
+    if not head.is_dir():
         raise HarnessError(f"{base} is a folder: give the head's folder too")
-    first, second = (Revision(str(tree), tree) for tree in trees)
-    return Revisions("folder", first, second, project, _within(project, *trees))
+    first, second = (Revision(str(tree.resolve()), tree.resolve()) for tree in (base, head))
+    return first, second
 
 
 def _commits(
-    base: str,
-    head: str | None,
-    project: Project,
-    repo: Path | None,
-    scratch: Path,
-    outputs: Sequence[Path],
-) -> Revisions:
-    repository = open_repository(project, repo)
-    if head is None and repository.is_bare:
-        raise HarnessError(
-            f"{project.repo} has no working tree here: give HEAD, or name your checkout with --repo"
-        )
+    base: str, head: str | None, repository: Repository, scratch: Path, outputs: Sequence[Path]
+) -> tuple[Revision, Revision]:
     wanted, tip = repository.resolve(base), repository.resolve("HEAD" if head is None else head)
     fork = repository.merge_base(wanted, tip)
     repository.check_out(fork, scratch / "base")
     repository.check_out(tip, scratch / "head")
-    edits = None if head else repository.copy_edits(scratch / "head", [*outputs, *project.outputs])
-    return Revisions(
-        "revision",
-        Revision(fork, scratch / "base", False, fork),
-        Revision(tip, scratch / "head", bool(edits), _key(tip, edits)),
-        project,
-        _within(project, repository.root),
+    edits = None if head else repository.copy_edits(scratch / "head", outputs)
+    return Revision(fork, scratch / "base", False, fork), Revision(
+        tip, scratch / "head", bool(edits), _key(tip, edits)
     )
 
 
@@ -137,8 +167,8 @@ def _key(commit: str, edits: str | None) -> str:
     return hashlib.sha256(f"{commit} {edits}".encode()).hexdigest()[: len(commit)] if edits else commit
 
 
-def open_repository(project: Project, repo: Path | None) -> Repository:
-    repository = Repository(repo.resolve()) if repo else _repository(project)
+def open_repository(project: Project | None, repo: Path | None) -> Repository:
+    repository = _repository(project) if project and not repo else Repository((repo or Path()).resolve())
     repository.require_history()
     return repository
 

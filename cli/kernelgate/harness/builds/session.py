@@ -11,14 +11,14 @@ from pathlib import Path
 from kernelgate.harness import provenance
 from kernelgate.harness.builds import git_facts, revisions, sides
 from kernelgate.harness.builds.configuration import Configuration, Edits
-from kernelgate.harness.builds.repository import digest_of
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.host import Host, Setup
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.settings import settings_near
-from kernelgate.harness.sources.base import Discovery, Project
+from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Project
 from kernelgate.harness.sources.registry import project_of
 from kernelgate.store.records import Commit, Coverage, Described, Run, RunKind
+from kernelgate.wording import one_line
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,12 @@ class BuildSession:
         self.coverage = Coverage(
             tuple(sorted(each.pattern for each in setup.bench)),
             tuple(sorted(setup.variants)),
-            tuple(sorted(path.name for path in setup.cases)),
+            tuple(sorted([*(path.name for path in setup.cases), *setup.suite.targets])),
         )
-        self._suite_digest = digest_of(project.benchmarks, project.outputs)
+        self._suite_digest = project.suite_digest()
+
+    def source(self) -> BenchmarkSource:
+        return self.configuration.source(self.setup.timeout)
 
     def resolve(self, *choices: str) -> str:
         """The first that exists. A CI checkout may have a branch only as its remote's."""
@@ -70,13 +73,19 @@ class BuildSession:
         working_tree = None if self.repository.is_bare else self.repository.root
         with (
             tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as folder,
-            closing(self.project.source()) as source,
+            closing(self.source()) as source,
         ):
             self.repository.check_out(commit, tree := Path(folder, side))
             prepared = self.builder.build(side, revisions.Revision(commit, tree, False, commit), role)
             found = sides.discover(source, prepared, working_tree, self.configuration, commit[:10])
         if found.faults and not found.cases:
-            raise BuildError(f"the benchmarks do not load: {next(iter(found.faults.values()))}")
+            reason = next(iter(found.faults.values()))
+            is_module = found.part == "module"
+            raise BuildError(
+                f"the benchmarks do not load: {reason}" if is_module else one_line(found.blame(reason))
+            )
+        for warning in found.warnings:
+            self.host.tell(f"Warning: {warning}")
         if self.device is None and any(case.tiers for case in found.cases):
             self.device = self.host.choose_device(None)
         prepared, objection = prepared.tuned_on(self.device)
@@ -111,7 +120,7 @@ class BuildSession:
 
 def open_sessions(setup: Setup, host: Host) -> list[BuildSession]:
     """One for each environment of the matrix that the options choose."""
-    project = project_of(setup, Path.cwd())
+    project = project_of(setup)
     project.require_benchmarks()
     names = sides.choose_environments(project.environment_names(), setup.environment)
     return [BuildSession(setup, host, project, name) for name in names]

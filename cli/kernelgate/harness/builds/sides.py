@@ -2,10 +2,9 @@
 
 import fcntl
 import os
-import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from kernelgate.harness.builds.revisions import Revision, Revisions, is_environm
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.provenance import ChosenDevice, with_tuning
-from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Side
+from kernelgate.harness.sources.base import BenchmarkSource, Build, Discovery, Project, Side
 from kernelgate.store.records import Described
 
 
@@ -36,6 +35,8 @@ class Prepared:
     """The hashes that its build may have written into a version string."""
     bytecode_folders: tuple[Path, ...] = ()
     """Trees that hold its folder's bytecode, in place of `__pycache__`."""
+    own_side: Side | None = None
+    """As a `Build`'s."""
 
     def tuned_on(self, device: ChosenDevice | None) -> tuple["Prepared", str | None]:
         """With its tuning file among its details, or with the reason why that is not applied."""
@@ -62,15 +63,9 @@ class Builder:
         edits = " with edits" if revision.dirty else ""
         self._tell(f"Building {role}, {revision.commit[:10]}{edits}, in {self.environment}")
         tree = revision.tree or Path()
-        side, folder, leftovers = self._project.build(
-            self.environment, self.home / name, tree, revision.build_key
-        )
-        return replace(
-            _inspected(name, side, tree, lambda python: self.environment),
-            folder=folder.resolve(),
-            leftovers=leftovers,
-            commits=(revision.commit, revision.build_key),
-        )
+        build = self._project.build(self.environment, self.home / name, tree, revision.build_key)
+        prepared = _prepared(name, build, tree, self._project, lambda python: self.environment)
+        return replace(prepared, commits=(revision.commit, revision.build_key))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -108,25 +103,27 @@ def prepare(
     tell: Callable[[str], None],
 ) -> Iterator[tuple[Prepared, Prepared | BuildError]]:
     """Base and head, which stay as they are until the context ends."""
-    if revisions.kind != "revision":
-        yield (
-            _stand_in("base", revisions.base, configuration, environment, scratch),
-            _stand_in("head", revisions.head, configuration, environment, scratch),
-        )
-        return
-    builder = Builder(configuration, revisions.project.config_path, environment, tell)
-    with builder.locked():
+    is_built = revisions.kind == "revision"
+    builder = Builder(configuration, revisions.project.config_path, environment, tell) if is_built else None
+
+    def build(name: str, revision: Revision) -> Prepared:
+        if builder:
+            return builder.build(name, revision, f"the {name}")
+        return stand_in(name, revision, configuration, environment, scratch)
+
+    with builder.locked() if builder else nullcontext():
         try:
-            base = builder.build("base", revisions.base, "the base")
+            base = build("base", revisions.base)
         except BuildError as error:
-            (log := builder.home / "base.log").write_text(f"{error}\n", encoding="utf-8")
+            log = cache.cache_folder(revisions.project.config_path) / "base.log"
+            log.write_text(f"{error}\n", encoding="utf-8")
             raise HarnessError(
                 f"the base does not build in {environment} ({str(error).splitlines()[-1]}): see {log}, "
                 "and mend the build commands or choose another base"
             ) from error
         head: Prepared | BuildError
         try:
-            head = builder.build("head", revisions.head, "the head")
+            head = build("head", revisions.head)
         except BuildError as error:
             head = error
         yield base, head
@@ -195,38 +192,37 @@ def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[
     return {name: both for name, both in versions.items() if both[0] != both[1]}
 
 
-def _stand_in(
+def stand_in(
     name: str, revision: Revision, configuration: Configuration, environment: str, scratch: Path
 ) -> Prepared:
-    """A source folder or an interpreter, with the variables of one environment."""
-    project = configuration.project
+    """A source folder or an interpreter, with the variables of one environment. Raises BuildError."""
+    project, compiled = configuration.project, _compiled_folder(scratch)
     variables: dict[str, str | None] = dict(project.variable_sets()[environment])
-    python, folder, bytecode_folders = sys.executable, revision.tree, list[Path]()
+
+    def named(python: str) -> str:
+        return "-".join(filter(None, (python, environment)))
+
     if revision.tree is None:
         python, prefix = revision.commit, Path(revision.commit).parent.parent
-        folder = prefix.resolve() if is_environment(prefix) else None
         variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    else:
-        if not (link := scratch / name).exists():
-            link.symlink_to(revision.tree)
-        roots = [
-            os.path.normpath(link / project.repo_subdir / root)
-            for root in configuration.settings.source_roots
-        ]
-        compiled = _compiled_folder(scratch)
-        bytecode_folders = [compiled / each.relative_to(os.sep) for each in (link, revision.tree)]
-        variables |= {
-            "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
-            # Compiled files that only one folder holds would make its imports faster.
-            "PYTHONPYCACHEPREFIX": str(compiled),
-            "PYTHONDONTWRITEBYTECODE": None,
-            **project.variables_in(revision.tree),
-        }
-    side = Side(project.benchmarks, tuple(variables.items()), python)
-    prepared = _inspected(
-        name, side, revision.tree, lambda version: "-".join(filter(None, (version, environment)))
-    )
-    return replace(prepared, folder=folder, bytecode_folders=tuple(bytecode_folders))
+        side = Side(project.benchmarks, tuple(variables.items()), python)
+        prepared = _prepared(name, Build(side, prefix), None, project, named)
+        return replace(prepared, folder=prepared.folder if is_environment(prefix) else None)
+    if not (link := scratch / (name or "tree")).exists():
+        link.symlink_to(revision.tree)
+    roots = [
+        os.path.normpath(link / project.repo_subdir / root) for root in configuration.settings.source_roots
+    ]
+    variables |= {
+        "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
+        # Compiled files that only one folder holds would make its imports faster.
+        "PYTHONPYCACHEPREFIX": str(compiled),
+        "PYTHONDONTWRITEBYTECODE": None,
+    }
+    build = project.in_folder(revision.tree, scratch / f"{name}-both")
+    prepared = _prepared(name, build, revision.tree, project, named, variables)
+    folders = dict.fromkeys((link, revision.tree, build.folder.resolve()))
+    return replace(prepared, bytecode_folders=tuple(compiled / each.relative_to(os.sep) for each in folders))
 
 
 def _compiled_folder(scratch: Path) -> Path:
@@ -240,18 +236,34 @@ def _compiled_folder(scratch: Path) -> Path:
     return folder
 
 
-def _inspected(name: str, side: Side, tree: Path | None, environment_name: Callable[[str], str]) -> Prepared:
-    """`environment_name` takes the interpreter's short name, such as py3.11."""
-    variables = {"PYTHONDONTWRITEBYTECODE": "1", "KERNELGATE_LISTING": None, **dict(side.environment)}
-    side = replace(side, environment=tuple(variables.items()), name=name)
+def _prepared(
+    name: str,
+    build: Build,
+    tree: Path | None,
+    project: Project,
+    environment_name: Callable[[str], str],
+    variables: Mapping[str, str | None] = {},
+) -> Prepared:
+    """`environment_name` takes the interpreter's short name, such as py3.11, or "" if none runs."""
+
+    def completed(side: Side) -> Side:
+        defaults = {"PYTHONDONTWRITEBYTECODE": "1", "KERNELGATE_LISTING": None, **variables}
+        return replace(side, environment=tuple((defaults | dict(side.environment)).items()), name=name)
+
+    side, folder, own_side = completed(build.side), build.folder.resolve(), build.own_side
+    described = _inspected(side, environment_name) if project.runs_python else Described(environment_name(""))
+    tree = folder if own_side else tree
+    return Prepared(side, described, tree, folder, build.leftovers, own_side=own_side and completed(own_side))
+
+
+def _inspected(side: Side, environment_name: Callable[[str], str]) -> Described:
     with closing(Worker(side)) as worker:
         reply = worker.ask("inspect", START_SECONDS)
     if reply["status"] != "ok":
         raise HarnessError(
             f"{side.python} cannot run benchmarks ({reply['reason']}): use Python 3.8 or newer"
         )
-    described = Described(
+    return Described(
         environment_name(f"py{reply['python'].rpartition('.')[0]}"),
         {**reply["packages"], "python": reply["python"]},
     )
-    return Prepared(side, described, tree)

@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import signal
 from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Makes this process a subreaper."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def process_ids() -> set[int]:
@@ -35,6 +43,10 @@ class Descendants:
         for pid in self._members if number == signal.SIGCONT else self.refresh():
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, number)
+
+    def kill(self) -> None:
+        self.signal(signal.SIGSTOP)  # So that none forks between the listing and its end.
+        self.signal(signal.SIGKILL)
 
 
 def _parent_of(pid: int) -> int | None:

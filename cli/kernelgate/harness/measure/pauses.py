@@ -30,9 +30,7 @@ _TRIAL_LEAD_SHARE = 0.5
 def lengthen_turns(
     loaded: Mapping[Instance, Loaded], profiles: Mapping[Instance, Profile], effort: Effort
 ) -> None:
-    instances = [
-        each for each in loaded if not profiles[each].demands.most_calls and not profiles[each].is_drifting
-    ]
+    instances = [each for each in loaded if profiles[each].is_looped and not profiles[each].is_drifting]
     if len(instances) > 1:
         trials = _Trials(loaded, {each: profiles[each] for each in instances}, effort)
         for instance in instances:

@@ -63,8 +63,8 @@ class Pilot:
     def watch(self, least: float, most: float) -> Profile:
         """Goes on until it has run for `least` seconds and is steady, or for about `most`."""
         demands = self._loaded.demands
-        if demands.most_calls:  # It may bear no loop, so one call must show what they cost.
-            if demands.most_calls > 1 and not self._latest:
+        if demands.most_calls or demands.is_whole_process:  # One call must show what they cost.
+            if demands.most_calls != 1 and not self._latest:
                 self._latest = self._loaded.run([1], None, 0).batches
             return Profile(demands, self._latest)
         least = max(least, demands.warm_up_seconds + 4 * demands.turn_seconds)

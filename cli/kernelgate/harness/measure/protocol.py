@@ -17,6 +17,8 @@ _LONGEST_TURN_SECONDS = 0.1
 # Beside a side this much slower, the faster waits long, and needs several calls to get its caches back.
 _FAR_FACTOR, _FAR_CALLS = 3, 8
 _LONG_ROUND_SECONDS = 0.3
+# Where a call is a whole process, a turn is one call, and a round has about this many seconds of them.
+_PROCESS_ROUND_SECONDS, _MOST_PROCESS_TURNS = 0.2, 30
 _LEAST_WARM_UP_SECONDS = 0.005
 _LEAD_IN_SHARE = 1 / 3
 # Later rounds do without lead-ins once this many have shown that a turn would usually move by less than this
@@ -120,6 +122,11 @@ class Profile:
         return not self.is_drifting and not self.is_growing
 
     @property
+    def is_looped(self) -> bool:
+        """Whether one process makes as many of its calls as the harness asks for."""
+        return not self.demands.most_calls and not self.demands.is_whole_process
+
+    @property
     def is_mostly_setup(self) -> bool:
         """Whether untimed work between the calls takes most of a loop's time."""
         batches = [each for each in self.steady_calls if each.paces]
@@ -195,6 +202,9 @@ def schedule_for(profiles: Sequence[Profile], effort: Effort) -> Schedule:
         warm_up = int(min(counted) > COLD_SAMPLES)
         return Schedule(warm_up, 0, min(counted) - warm_up, 1, 1)
     slowest, fastest = (pick(each.call_seconds for each in profiles) for pick in (max, min))
+    if any(each.demands.is_whole_process for each in profiles):
+        turns = min(max(round(_PROCESS_ROUND_SECONDS / slowest), 1), _MOST_PROCESS_TURNS)
+        return Schedule(0, 0, 1, turns, turns)
     affordable = math.ceil(effort.lump_seconds / slowest)
     seconds = max(effort.turn_seconds, *(_least_turn_seconds(each, effort) for each in profiles))
     for_fastest = max(round(seconds / fastest), _FAR_CALLS if slowest > _FAR_FACTOR * fastest else 0)

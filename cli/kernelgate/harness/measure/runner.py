@@ -18,7 +18,6 @@ from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Insta
 from kernelgate.store.records import Method
 
 _ROUNDS_FOR_AN_INTERVAL = 3
-_WRONG_RESULT = "WrongResultError"
 # Two processes that want one file, port or lock may collide only now and then.
 _CONTENTION = re.compile(
     r"\[Errno \d+\]|EOFError|UnpicklingError|\block(ed)?\b|timed out|timeout", re.IGNORECASE
@@ -136,7 +135,7 @@ class Runner:
     ) -> None:
         if error.status == "failed":
             loader.close()  # It may have corrupted a process that others share.
-        may_clash = _process_count(playing) > 1 and not error.reason.startswith(_WRONG_RESULT)
+        may_clash = _process_count(playing) > 1 and not error.is_own
         if may_clash and not _runs_apart(group, playing):
             group.clash = error  # They may all want one port or file, or it may not bear a pause.
             return
@@ -166,7 +165,7 @@ class Runner:
                 work(loaded)
 
     def _pilot(self, group: Group, playing: Sequence[Instance], loader: Loader) -> None:
-        piloted = [each for each in playing if each.case.metric != "tracked"]
+        piloted = [each for each in playing if each.case.metric != "tracked" or each.case.is_repeated]
         if not group.profiles.keys() >= set(piloted):
             self._loading(group, piloted, loader, partial(self._profile, group))
 

@@ -35,11 +35,11 @@ class Worker:
     """A process that answers requests on one side, and all the processes that it starts."""
 
     def __init__(
-        self, side: Side, layout: int = 0, package: Path | None = None, arguments: object = None
+        self, side: Side, layout: int = 0, package: str | None = None, arguments: object = None
     ) -> None:
         """`layout` seeds where things lie in memory: the stack, the heap and the order of hashes.
 
-        `package` is the folder of a source's worker, and `arguments` are for its `Requests` class.
+        `package` is a source's worker, within the harness, and `arguments` are for its `Requests` class.
         """
         their_requests, requests = os.pipe()
         self._replies, their_replies = os.pipe()
@@ -54,7 +54,7 @@ class Worker:
             "requests": their_requests,
             "replies": their_replies,
             "layout": layout,
-            "package": package and str(package),
+            "package": package,
             "arguments": arguments,
         }
         environment = {
@@ -179,15 +179,20 @@ class Worker:
             code = self._process.wait(_POLL_SECONDS * 10)
         except subprocess.TimeoutExpired:
             return "stopped answering"
-        number = -code if code < 0 else code - _SIGNALLED
-        return (
-            f"crashed ({signal.strsignal(number)})"
-            if 0 < number < signal.NSIG
-            else f"exited with code {code}"
-        )
+        return ending_of(code)
 
     def _lose(self, cause: str) -> None:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
-        output = self._log.read(_LOG_TAIL_BYTES).decode(errors="replace").strip()
-        self._loss = f"{cause}; its last output: {output}" if output else cause
+        self._loss = with_output(cause, self._log.read(_LOG_TAIL_BYTES).decode(errors="replace"))
         self.close()
+
+
+def ending_of(code: int) -> str:
+    """What a process's exit code says, also where a shell has passed a signal on."""
+    number = -code if code < 0 else code - _SIGNALLED
+    return f"crashed ({signal.strsignal(number)})" if 0 < number < signal.NSIG else f"exited with code {code}"
+
+
+def with_output(cause: str, output: str) -> str:
+    tail = output[-_LOG_TAIL_BYTES:].strip()
+    return f"{cause}; its last output: {tail}" if tail else cause

@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import ctypes
 import gc
 import importlib
 import importlib.metadata
-import importlib.util
 import json
 import os
 import platform
@@ -23,6 +21,7 @@ import sys
 import threading
 import time
 import traceback
+import types
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -35,7 +34,7 @@ _SMALL_OBJECT_SIZES = range(1, 480, 16)
 _PAGE_BYTES = 4096
 _POOLS = "concurrent.futures.thread"
 _LEFT = 117  # An exit code that a benchmark is unlikely to use.
-_PR_SET_CHILD_SUBREAPER = 36
+_HARNESS = "_kernelgate_harness"
 
 
 class Process:
@@ -44,7 +43,7 @@ class Process:
     def __init__(self) -> None:
         self.depth = 0
         """How many forks lie between it and the first worker."""
-        self._open_at_start = 0
+        self._open_at_start: set[str] = set()
 
     def start(self) -> Message:
         gc.collect()  # Or the start's own objects would soon bring on a full collection in every fork.
@@ -60,7 +59,7 @@ class Process:
 
     def branch(self, shares_files: bool = True) -> Message:
         """Goes on in a fork, until `leave` returns to this process."""
-        if not shares_files and _open_files() > self._open_at_start:  # Forks would share their positions.
+        if not shares_files and _open_files() - self._open_at_start:  # Forks would share their positions.
             return {"branched": False}
         # A first fork lets a BLAS end its threads. Any that remain would be missing from the fork.
         if _thread_count() > 1:
@@ -133,8 +132,10 @@ def _has_running_threads() -> bool:
     return False
 
 
-def _open_files() -> int:
-    return len(list(Path("/proc/self/fd").iterdir()))
+def _open_files() -> set[str]:
+    """What the descriptors lead to. The listing's own is closed by then."""
+    links = list(Path("/proc/self/fd").iterdir())
+    return {os.readlink(each) for each in links if each.is_symlink()}  # noqa: PTH115
 
 
 def _exit_code(child: int) -> int:
@@ -151,22 +152,23 @@ def _ballast(layout: int) -> list[bytes]:
     return [bytes(size) for size in (*sizes, *(_PAGE_BYTES + rng.randrange(_PAGE_BYTES) for _ in range(4)))]
 
 
-def _import_file(name: str, path: Path) -> Any:
-    """Without its folder on the import path, where its neighbours could shadow the project's modules."""
-    spec: Any = importlib.util.spec_from_file_location(name, path)
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def _import_own(name: str) -> Any:
+    """A module of the harness, whose folder stays off the import path, where it could shadow the project's.
+
+    The harness goes by another name here, since the project may be kernelgate itself.
+    """
+    if _HARNESS not in sys.modules:
+        sys.modules[_HARNESS] = types.ModuleType(_HARNESS)
+        sys.modules[_HARNESS].__path__ = [str(Path(__file__).parents[1])]
+    return importlib.import_module(f"{_HARNESS}.{name}")
 
 
 def _supervise(worker: int, requests: int) -> NoReturn:
     """Kills all that is left under it, hung or paused, when the worker ends or the command hangs up."""
-    descendants = _import_file("_kernelgate_descendants", Path(__file__).with_name("descendants.py"))
+    descendants = _import_own("measure.descendants")
 
     def kill_all() -> None:
-        tree = descendants.Descendants(os.getpid(), set())
-        tree.signal(signal.SIGSTOP)  # So that none forks between the listing and its end.
-        tree.signal(signal.SIGKILL)
+        descendants.Descendants(os.getpid(), set()).kill()
 
     def await_hang_up() -> None:
         poller = select.poll()
@@ -184,8 +186,8 @@ def _supervise(worker: int, requests: int) -> NoReturn:
 
 
 def serve(requests: int, replies: int, layout: int, package: str | None, arguments: Message) -> None:
-    """`package` is the folder of the source's worker, whose `Requests` class is made with `arguments`."""
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    """`package` is the source's worker, within the harness. Its `Requests` class is made with `arguments`."""
+    _import_own("measure.descendants").adopt_orphans()
     # A process inherits its peak memory through exec, but not through fork, so the worker starts clean.
     if worker := os.fork():
         _supervise(worker, requests)
@@ -193,30 +195,53 @@ def serve(requests: int, replies: int, layout: int, package: str | None, argumen
         os.set_inheritable(pipe, False)
     ballast = _ballast(layout)  # noqa: F841 - held for the life of the process
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
-    process, source = Process(), None
-    if package:
-        source = _import_file("_kernelgate_worker", Path(package, "__init__.py")).Requests(**arguments)
+    source = _import_own(package).Requests(**arguments) if package else None
+    channel = _Channel(source, requests, replies)
+    if source:
+        source.reply_and_serve = channel.reply_and_serve
     try:
-        _answer(process, source, requests, replies)
+        channel.serve()
     except KeyboardInterrupt:
         if source:
             source.tear_down()
     os._exit(0)
 
 
-def _answer(process: Process, source: Any, requests: int, replies: int) -> None:
-    with os.fdopen(requests) as incoming, os.fdopen(replies, "w") as outgoing:
-        for line in incoming:
+class _Channel:
+    """The pipes of requests and replies."""
+
+    def __init__(self, source: Any, requests: int, replies: int) -> None:
+        self._process, self._source = Process(), source
+        self._incoming, self._outgoing = os.fdopen(requests), os.fdopen(replies, "w")
+
+    def reply_and_serve(self, reply: Message) -> None:
+        """For a request that must stay on the stack, as a test does while its calls are timed.
+
+        It returns once a later request gives None. The first request's result answers that one.
+        """
+        self._send(reply)
+        self.serve()
+
+    def serve(self) -> None:
+        for line in self._incoming:
             request = json.loads(line)
             name = request.pop("do")
             try:
-                reply = getattr(process if hasattr(process, name) else source, name)(**request)
+                owner = self._process if hasattr(self._process, name) else self._source
+                reply = getattr(owner, name)(**request)
             except Exception as error:
                 traceback.print_exc()
                 reply = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
-            state = {"pid": os.getpid(), "depth": process.depth, "holds": bool(source and source.holds_any)}
-            print(json.dumps({"status": "ok", **state, **reply}), file=outgoing, flush=True)
+            if reply is None:
+                return
+            self._send(reply)
             del reply  # It would count in a footprint.
+        os._exit(0)
+
+    def _send(self, reply: Message) -> None:
+        holds_any = bool(self._source and self._source.holds_any)
+        state = {"status": "ok", "pid": os.getpid(), "depth": self._process.depth, "holds": holds_any}
+        print(json.dumps({**state, **reply}), file=self._outgoing, flush=True)
 
 
 if __name__ == "__main__":

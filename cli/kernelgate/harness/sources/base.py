@@ -13,6 +13,11 @@ from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, case_name
 from kernelgate.store.records import Metric, Run
 
+DEFAULT_TIMEOUT = 60.0
+"""The seconds after which a setup or a turn has hung, unless the benchmark or the user says otherwise."""
+
+_FAULTS = {"module": "does not load", "binary": "does not run", "command": "fails"}
+
 
 @dataclass(frozen=True)
 class Side:
@@ -27,13 +32,15 @@ class Side:
 
 
 class Build(NamedTuple):
-    """A revision that is installed in an environment."""
+    """A revision that is installed in an environment, or built in a folder."""
 
     side: Side
     folder: Path
-    """The environment's."""
-    leftovers: tuple[str, ...]
+    """The environment's, or the one that holds the revision's files."""
+    leftovers: tuple[str, ...] = ()
     """The names in that folder of what is not installed, such as the checkout that was built."""
+    own_side: Side | None = None
+    """Only where benchmarks run in the revision's folder: the side that has the revision's own suite."""
 
 
 class About(NamedTuple):
@@ -121,10 +128,24 @@ class Discovery:
     """The source's own description of the suite, for `Project.publish`."""
     import_path: Sequence[Path] = ()
     """Where modules are looked for, once the suite has loaded."""
+    other_faults: Mapping[str, str] = field(default_factory=dict)
+    """As `faults`, for modules that show no sign of a benchmark. They count only if another side has one."""
+    part: Literal["module", "binary", "command"] = "module"
+    """What the faults are of."""
+    emptiness: str = "the suite holds no benchmark"
+    """The message for when it has neither cases nor faults."""
+    warnings: Sequence[str] = ()
 
     def fault(self, suite: str) -> str | None:
-        modules = (name for name in self.faults if not name or f"{suite}.".startswith(f"{name}."))
-        return next((self.faults[name] for name in modules), None)
+        faults = {**self.other_faults, **self.faults}
+        return next((reason for name, reason in faults.items() if self.covers(name, suite)), None)
+
+    def covers(self, name: str, suite: str) -> bool:
+        """Whether a fault of that name is one of the suite: its own, or that of a folder above it."""
+        return name in ("", suite) or (self.part == "module" and suite.startswith((f"{name}.", f"{name}/")))
+
+    def blame(self, reason: str, whose: str = "its") -> str:
+        return f"{whose} {self.part} {_FAULTS[self.part]}: {reason}"
 
 
 class Demands(NamedTuple):
@@ -139,6 +160,8 @@ class Demands(NamedTuple):
     """It makes fewer, down to `least_calls`, if those would take longer than this."""
     repetitions: int = 1
     """How often the benchmark runs within what the harness counts as one call."""
+    is_whole_process: bool = False
+    """Whether each call is a process of its own, which no earlier call warms up."""
 
 
 class Batch(NamedTuple):
@@ -175,9 +198,13 @@ class Footprint(NamedTuple):
 class DropoutError(Exception):
     """An instance failed, or asked to be skipped."""
 
-    def __init__(self, instance: Instance, status: Literal["failed", "skipped"], reason: str) -> None:
+    def __init__(
+        self, instance: Instance, status: Literal["failed", "skipped"], reason: str, *, is_own: bool = False
+    ) -> None:
         super().__init__(reason)
         self.instance, self.status, self.reason = instance, status, reason
+        self.is_own = is_own or reason.startswith("WrongResultError")
+        """Whether no other instance that was loaded beside it can be the cause."""
 
 
 Subject = Literal["code", "functions", "usage", "launches", "plans", "registers"]
@@ -263,13 +290,25 @@ class BenchmarkSource(Protocol):
 class Project(Protocol):
     """A project's configuration: where its code and its benchmarks are, and how it is built."""
 
-    name: str
-    config_path: Path
-    folder: Path
-    repo: str
-    repo_subdir: str
-    benchmarks: Path
-    commit_url: str | None
+    @property
+    def name(self) -> str: ...
+    @property
+    def config_path(self) -> Path: ...
+    @property
+    def folder(self) -> Path: ...
+    @property
+    def repo(self) -> str: ...
+    @property
+    def repo_subdir(self) -> str: ...
+    @property
+    def benchmarks(self) -> Path: ...
+    @property
+    def commit_url(self) -> str | None: ...
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether its benchmarks run on a side's interpreter. Only then can they be traced and profiled."""
+        ...
 
     @property
     def branches(self) -> Sequence[str]:
@@ -281,11 +320,19 @@ class Project(Protocol):
         """The folders that the project's own harness writes."""
         ...
 
-    def at(self, path: Path, shown_as: str) -> "Project":
-        """Reads another revision's configuration."""
+    def at(self, path: Path, shown_as: str) -> "Project | None":
+        """Reads another revision's configuration, if it has one there."""
         ...
 
     def require_benchmarks(self) -> None: ...
+
+    def suite_files(self) -> Mapping[str, str]:
+        """A digest of each file of the suite that both sides run, by its name."""
+        ...
+
+    def suite_digest(self) -> str | None:
+        """Changes when that suite is edited."""
+        ...
 
     def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
         """The smallest change to report in the cases that each pattern matches."""
@@ -305,8 +352,8 @@ class Project(Protocol):
         """The environments' variables, for sides that are not built. A name holds the values that vary."""
         ...
 
-    def variables_in(self, tree: Path) -> Mapping[str, str | None]:
-        """What a side needs besides, to run a source folder that is not built."""
+    def in_folder(self, tree: Path, spare: Path) -> Build:
+        """For a side that is a source folder. It may make the folder `spare`. Raises BuildError."""
         ...
 
     def unmeasured(self, *, is_built: bool) -> list[str]:

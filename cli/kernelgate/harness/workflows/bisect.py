@@ -213,7 +213,8 @@ class _Search:
                 )
                 for each in sides
             )
-            explanations = self._explain(sides, comparison) if found.own_ratio.ratio > 1 else []
+            is_explained = found.own_ratio.ratio > 1 and self._session.project.runs_python
+            explanations = self._explain(sides, comparison) if is_explained else []
             found.confirmation = Confirmation(base, head, comparison, explanations)
 
     def _explain(self, sides: tuple[Built, Built], comparison: PairedComparison) -> list[Explanation]:
@@ -221,7 +222,7 @@ class _Search:
         base, head = (Inspected(each.prepared, each.discovery) for each in sides)
         names = [check.name for check in judgement.overall("case")]
         self._session.host.tell("Explaining the step")
-        with closing(project.source()) as source:
+        with closing(self._session.source()) as source:
             return explaining.explain(
                 source,
                 comparison.plan.groups,

@@ -73,6 +73,8 @@ class GateResult:
     explaining_seconds: float = 0
     unapplied_tuning: str | None = None
     """Says why the head's tuning file is not applied."""
+    warnings: Sequence[str] = ()
+    """The source's."""
 
 
 # Tracing a case costs about as much as one of its rounds.
@@ -154,7 +156,7 @@ class _Gate:
             sides.prepare(
                 self._revisions, self.configuration, environment, self._scratch, self._host.tell
             ) as ready,
-            closing(self.configuration.project.source()) as source,
+            closing(self.configuration.source(self._request.timeout)) as source,
         ):
             base, head = ready
             if isinstance(head, BuildError):
@@ -177,7 +179,8 @@ class _Gate:
             comparison = PairedComparison(source, plan, self._rules, budget)
             interrupted = interrupted or self._measure(comparison)
             result = self._result(comparison, base.environment, head.environment, interrupted=interrupted)
-            if result.judgement.verdict == "regression" and not interrupted and self._explaining_seconds > 0:
+            can_explain = self.configuration.project.runs_python and self._explaining_seconds > 0
+            if result.judgement.verdict == "regression" and not interrupted and can_explain:
                 result = self._explained(source, result, inspected, differences)
         before, after = self._revisions.base, self._revisions.head
         return replace(
@@ -189,6 +192,7 @@ class _Gate:
             differing_files=differences.shown(inspected) if differences else (),
             reach=reach,
             unapplied_tuning=objection,
+            warnings=list(dict.fromkeys(warning for each in discoveries for warning in each.warnings)),
         )
 
     def _reach(
@@ -197,6 +201,8 @@ class _Gate:
         """The cases of an edited suite must still run, since the edit may have broken them."""
         if differences.are_none and not self.configuration.other_suite:
             return Reach(identical=on_both_sides(plan.groups))
+        if not self.configuration.project.runs_python:
+            return Reach()
         if not differences.files and differences.doubt:
             return Reach(doubt=differences.doubt)
         self._host.tell(
@@ -247,7 +253,8 @@ class _Gate:
         other = None
         if configuration.other_suite:
             owner = second if configuration.uses_base_suite else first
-            side = replace(owner.side, root=configuration.other_suite)
+            own_side = inspected[owner is second].prepared.own_side
+            side = own_side or replace(owner.side, root=configuration.other_suite)
             other = Found(side, source.discover(side))
         selection = Selection.of(self._request, self._device and self._device.form)
         return plan_comparison(first, second, selection.or_gated(configuration.settings), other)

@@ -236,14 +236,14 @@ class Nightly:
             else choose_among([Found(side, found)], found.cases, selection)
         )
         unloaded = [
-            failure_of(module or "__init__", f"its module does not load: {reason}")
+            failure_of(module or "__init__", found.blame(reason))
             for module, reason in found.faults.items()
             if not run.shard or run.shard.holds((module,))
         ]
         Writer(database).save(run, unloaded)
         stored = {each.name for each in read_measurements(database, run)}
         groups = group_variants([case for case in cases if case.name not in stored], side)
-        with closing(session.project.source()) as source, session.host.progress() as advance:
+        with closing(session.source()) as source, session.host.progress() as advance:
             runner = Runner(source, effort_for(run), group_variants(cases, side), run.seed or 0)
             for at, batch in enumerate(batches := runner.batches(groups)):
                 if at and self._is_late():

@@ -26,7 +26,7 @@ def compare_commits(
     base, head = (Found(each.prepared.on(session.device), each.discovery) for each in ends)
     plan = plan_comparison(base, head, selection)
     pilot_seconds = max(min(budget * _PILOT_SHARE, _MOST_PILOT_SECONDS), EFFORT.pilot_seconds)
-    with closing(session.project.source()) as source, session.host.progress() as advance:
+    with closing(session.source()) as source, session.host.progress() as advance:
         comparison = PairedComparison(
             source, plan, rules, budget, replace(EFFORT, pilot_seconds=pilot_seconds)
         )

@@ -23,12 +23,14 @@ def choose_among(found: Sequence[Found], cases: Sequence[Case], selection: Selec
             raise HarnessError(
                 f"the benchmarks load on neither side ({fault}): mend them, or what they import"
             )
-        raise HarnessError(f"{found[0].side.root} holds no benchmark: add one, or check benchmark_dir")
+        raise HarnessError(found[0].discovery.emptiness)
     return selection.choose(cases)
 
 
 def plan_comparison(base: Found, head: Found, selection: Selection, other: Found | None = None) -> Plan:
     """`other` is a side with its own suite, where that is not the one which runs."""
+    if base.discovery.part != "module" and not base.discovery.cases:
+        raise HarnessError(base.discovery.blame(next(iter(base.discovery.faults.values())), "the base's"))
     on_head = _by_name(head.discovery.cases)
     on_base = _aligned(base.discovery.cases, on_head)
     running = on_head | on_base
@@ -65,7 +67,7 @@ def plan_comparison(base: Found, head: Found, selection: Selection, other: Found
                 plan.originals[group] = Group(Instance(others[name], other.side) for name in names)
     listed = {case.suite for case in (*chosen, *running.values())}
     for module in sorted(base.discovery.faults.keys() | head.discovery.faults.keys()):
-        if not any(not module or f"{suite}.".startswith(f"{module}.") for suite in listed):
+        if not any(head.discovery.covers(module, suite) for suite in listed):
             # No side can list its cases, so the module stands for them.
             name = module or "__init__"
             case = Case(benchmark=name, suite=name, metric="tracked", unit="", direction=0)
@@ -94,5 +96,5 @@ def _grouped(instances: Sequence[Instance]) -> list[Group]:
 
 def _absence(case: Case, discovery: Discovery) -> Outcome:
     if fault := discovery.fault(case.suite):
-        return Outcome("failed", f"its module does not load: {fault}")
+        return Outcome("failed", discovery.blame(fault))
     return Outcome("skipped", "the suite does not list it on this side")

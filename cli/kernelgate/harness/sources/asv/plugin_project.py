@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kernelgate.harness import provenance
-from kernelgate.harness.builds.repository import git_or_nothing
+from kernelgate.harness.builds.repository import digest_of, git_or_nothing
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.sources.asv.source import AsvSource
 from kernelgate.harness.sources.base import Build, Side
@@ -25,6 +25,7 @@ class PluginProject:
     commit_url: str | None = None
     branches = ("origin/HEAD", "main", "master", "HEAD")
     outputs = ()
+    runs_python = True
 
     def __init__(self, folder: Path, plugins: Sequence[Path], tuning_file: Path | None) -> None:
         """The paths are within the folder."""
@@ -52,11 +53,17 @@ class PluginProject:
             own_tuning = None
         return cls(folder, list(filter(None, map(within, plugins))), own_tuning)
 
-    def at(self, path: Path, shown_as: str) -> Self:
-        return self
+    def at(self, path: Path, shown_as: str) -> None:
+        """It has no configuration."""
 
     def require_benchmarks(self) -> None:
         """They are kernelgate's own."""
+
+    def suite_files(self) -> dict[str, str]:
+        return {}
+
+    def suite_digest(self) -> str:
+        return digest_of(self.benchmarks)
 
     def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
         return ()
@@ -73,7 +80,10 @@ class PluginProject:
     def variable_sets(self) -> dict[str, dict[str, str]]:
         return {"": {}}
 
-    def variables_in(self, tree: Path) -> dict[str, str | None]:
+    def in_folder(self, tree: Path, spare: Path) -> Build:
+        return Build(Side(self.benchmarks, tuple(self._variables_in(tree).items())), tree)
+
+    def _variables_in(self, tree: Path) -> dict[str, str | None]:
         listing = json.loads((self.benchmarks / "variants.json").read_text(encoding="utf-8"))
         listing |= {"in_tree": True, "plugin_files": list(map(str, self._plugins))}
         variables: dict[str, str | None] = {
@@ -98,7 +108,7 @@ class PluginProject:
             filter(None, (str(folder), str(folder / "src"), os.environ.get("PYTHONPATH")))
         )
         return Build(
-            Side(self.benchmarks, (("PYTHONPATH", roots), *self.variables_in(folder).items())), folder, ()
+            Side(self.benchmarks, (("PYTHONPATH", roots), *self._variables_in(folder).items())), folder
         )
 
     def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from asv import config, util
 from asv import environment as environments
 from asv.plugin_manager import plugin_manager
 
-from kernelgate.harness.builds.repository import git_or_nothing
+from kernelgate.harness.builds.repository import digest_of, fingerprints, git_or_nothing
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.building import LEFTOVERS, RevisionBuild
 from kernelgate.harness.sources.asv.mirror import update_results
@@ -56,6 +56,8 @@ _KINDS: dict[str, tuple[type, ...]] = {
 
 class AsvProject:
     """A project with an asv.conf.json."""
+
+    runs_python = True
 
     def __init__(self, path: Path, shown_as: str | None = None) -> None:
         self.config_path, self.folder = path, path.parent
@@ -98,12 +100,18 @@ class AsvProject:
         """The folders that asv itself writes."""
         return [self.folder / getattr(self._conf, key) for key in ("env_dir", "results_dir", "html_dir")]
 
-    def at(self, path: Path, shown_as: str) -> "AsvProject":
-        return AsvProject(path, shown_as)
+    def at(self, path: Path, shown_as: str) -> "AsvProject | None":
+        return AsvProject(path, shown_as) if path.is_file() else None
 
     def require_benchmarks(self) -> None:
         if not (self.benchmarks / "__init__.py").is_file():
             raise self._invalid(f"its benchmark_dir, {self._conf.benchmark_dir!r}, holds no __init__.py")
+
+    def suite_files(self) -> dict[str, str]:
+        return fingerprints(self.benchmarks)
+
+    def suite_digest(self) -> str:
+        return digest_of(self.benchmarks, self.outputs)
 
     def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
         return self._by_pattern("regressions_thresholds", _threshold)
@@ -134,8 +142,8 @@ class AsvProject:
             for each in sets
         }
 
-    def variables_in(self, tree: Path) -> dict[str, str | None]:
-        return {}
+    def in_folder(self, tree: Path, spare: Path) -> Build:
+        return Build(Side(self.benchmarks), tree)
 
     def unmeasured(self, *, is_built: bool) -> list[str]:
         matrix = self._matrix()

@@ -14,11 +14,9 @@ from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.sources.asv.caches import CacheKey, SetupCaches
 from kernelgate.harness.sources.asv.loader import Address, AsvLoader
 from kernelgate.harness.sources.asv.results.index import direction_of
-from kernelgate.harness.sources.base import About, Case, Discovery, Instance, Side
+from kernelgate.harness.sources.base import DEFAULT_TIMEOUT, About, Case, Discovery, Instance, Side
 from kernelgate.store.facts import CaseFacts
 from kernelgate.store.params import decode_params
-
-DEFAULT_TIMEOUT = 60.0
 
 _NAME_OR_INTEGER = re.compile(r"-?\d+|'[^/]*'|None|True|False")
 _PRESENTATION_FACTS = ("name", "source", "cpu", "gpu")
@@ -53,6 +51,7 @@ class AsvSource:
             {name: list(map(Path, paths)) for name, paths in reply["locations"].items()},
             {each["name"]: each["public"] | {"params": each["params"]} for each in found},
             list(map(Path, reply["import_path"])),
+            emptiness=f"{side.root} holds no benchmark: add one, or check benchmark_dir",
         )
 
     def prepare(self, instance: Instance) -> None:
@@ -102,7 +101,7 @@ class AsvSource:
 
 
 def _worker(side: Side, layout: int = 0) -> Worker:
-    return Worker(side, layout, Path(__file__).with_name("worker"), {"root": str(side.root), "lent": _lent()})
+    return Worker(side, layout, "sources.asv.worker", {"root": str(side.root), "lent": _lent()})
 
 
 @functools.cache

@@ -18,13 +18,15 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import coroutines, timing, writes
+from ...in_worker import coroutines
+from . import timing, writes
 from .suite import Suite, param_texts
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .observing import Observed
+    from ...in_worker.loops import Loop
+    from ...in_worker.observing import Observed
 
     Message = dict[str, Any]
 
@@ -42,7 +44,7 @@ class Requests:
         self._skip = SkipNotImplemented
         self._suite, self._home = Suite(root), Path.cwd()
         self._benchmarks: dict[int, Any] = {}
-        self._loops: dict[int, timing.Loop] = {}
+        self._loops: dict[int, Loop] = {}
         self._observed: dict[int, Observed] = {}
         self._folder = ""
 
@@ -178,9 +180,9 @@ class Requests:
 
 
 def _observed(benchmark: Any) -> Observed:
-    from .observing import Observed  # A process that measures has no use for its imports.
+    from ...in_worker.observing import Observed  # A process that measures has no use for its imports.
 
-    return Observed(benchmark)
+    return Observed(benchmark.do_run)
 
 
 def _skipped(reason: str) -> Message:

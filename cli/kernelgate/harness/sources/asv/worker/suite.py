@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
-import importlib.util
 import inspect
 import pkgutil
 import re
-import sys
 import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...in_worker.imports import ImportWatch
 from . import timing
 
 if TYPE_CHECKING:
@@ -39,17 +37,9 @@ class Suite:
         )  # This compiles the tokenizer once, which takes each fork 5 ms otherwise.
 
     def discover(self, packages: list[str]) -> Message:
-        """Of the packages, it locates those that are installed, or that the suite imports."""
-        installed = set(filter(_locations, packages))
+        imports = ImportWatch(packages)
         found = {each.name: _describe(each) for each in self._discovery.disc_benchmarks(self._root)}
-        # The suite may have changed the import path.
-        locations = {name: _locations(name) for name in packages if name in installed or name in sys.modules}
-        return {
-            "benchmarks": list(found.values()),
-            "faults": self._faults,
-            "locations": locations,
-            "import_path": list(map(str, sys.path)),
-        }
+        return {"benchmarks": list(found.values()), "faults": self._faults, **imports.reply()}
 
     def import_all(self) -> None:
         list(self._modules(Path(self._root).name))
@@ -122,15 +112,6 @@ def _describe(benchmark: Any) -> Message:
 def _class_name(owner: Any) -> str:
     kind = owner if isinstance(owner, type) else type(owner)
     return f"{kind.__module__}.{kind.__qualname__} {id(kind)}"  # A factory's classes may share a name.
-
-
-def _locations(package: str) -> list[str]:
-    """The folders or the file that it is, or would be, imported from."""
-    with contextlib.suppress(ImportError, ValueError):
-        if spec := importlib.util.find_spec(package):
-            file = [spec.origin] if spec.has_location and spec.origin else []
-            return list(spec.submodule_search_locations or file)
-    return []
 
 
 def _explained(error: BaseException) -> str:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from . import kernels, observers
 
 if TYPE_CHECKING:
-    from .timing import Loop
+    from collections.abc import Callable
+
+    from .loops import Loop
 
     Message = dict[str, Any]
 
@@ -16,8 +18,9 @@ if TYPE_CHECKING:
 class Observed:
     """A benchmark, from before its setup. Each of the harness's subjects is a method."""
 
-    def __init__(self, benchmark: Any) -> None:
-        self._benchmark = benchmark
+    def __init__(self, run_once: Callable[[], object] = object) -> None:
+        """`run_once` makes the call of a benchmark that gets no `loop`."""
+        self._run_once = run_once
         self._plans, self._launches = kernels.Plans(), kernels.Launches()
         self.since_setup = observers.Functions()
         self.loop: Loop | None = None
@@ -53,5 +56,5 @@ class Observed:
         if self.loop:
             return self.loop.observe(calls, observer)
         with observer:
-            self._benchmark.do_run()
+            self._run_once()
         return 1

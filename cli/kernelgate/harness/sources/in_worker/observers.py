@@ -53,8 +53,8 @@ def profile_in_child(timer: Any) -> Any:
 
 def call_graph(stats: Any) -> Message:
     """Less the harness's own functions. A built-in function has no file."""
-    files = (__file__, sys.modules["asv_runner"].__file__ or "")
-    harness = (*(f"{Path(each).parent}/" for each in files), cProfile.__file__)
+    folders = (Path(__file__).parents[1], *getattr(sys.modules.get("asv_runner"), "__path__", ()))
+    harness = (*(f"{each}/" for each in folders), cProfile.__file__)
     kept = {key for key in stats if key[0] != "~" and not key[0].startswith(harness)}
     while called := {
         key for key in stats.keys() - kept if key[0] == "~" and not kept.isdisjoint(stats[key][4])

@@ -1,0 +1,101 @@
+"""Takes a number and its unit from what a command prints."""
+
+import math
+import re
+from typing import NamedTuple
+
+from kernelgate.harness.sources.processes.launcher import LaunchError
+from kernelgate.store.records import Metric
+
+_SECONDS = {
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "usec", "microseconds"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "msecs", "milliseconds"), 1e-3),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "minutes"), 60.0),
+}
+_PREFIXES = {
+    "": 1.0,
+    "k": 1e3,
+    **{letter: 1e3**power for power, letter in enumerate("KMGTP", 1)},
+    **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", 1)},
+}
+_PREFIX = "|".join(sorted(_PREFIXES, key=len, reverse=True))
+_RATE = re.compile(
+    rf"({_PREFIX})(?:((?i:flops?))(?i:/s|/sec)?|(Hz|(?i:fps|ops))|(B|b|(?i:ops?|it|items))?/s(?:ec)?)"
+)
+_BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))")
+_COUNTS = ("cycles", "instructions")
+_WORD = re.compile(r"[ \t]*[(\[]?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?!\w)")
+# Beside the number, these show that the pattern has cut it.
+_CUT_BEFORE, _CUT_AFTER = (
+    re.compile(r"(\d[,.:'_]?|\d[eE][+-]?|(?<![\w.])\.)$"),
+    re.compile(r"[,.:'_]?\d|[eE][+-]?\d"),
+)
+
+
+class Unit(NamedTuple):
+    """What a printed number is a measure of."""
+
+    name: str
+    metric: Metric
+    direction: int
+
+
+class Scaled(NamedTuple):
+    """A unit as it is written, such as ms: a multiple of one that is stored."""
+
+    unit: Unit
+    factor: float
+
+
+def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | None) -> tuple[float, Unit]:
+    """The first group that is not named `unit` is the number. The unit is that group, or the next word."""
+    matches = list(
+        re.compile(pattern.pattern, pattern.flags | re.MULTILINE).finditer(output.replace("\r\n", "\n"))
+    )
+    if len(matches) != 1:
+        found = f"{len(matches)} matches of" if matches else "nothing that matches"
+        raise LaunchError(f"printed {found} {pattern.pattern!r}, and must print one", output)
+    (match,) = matches
+    group = next((at for at in range(1, pattern.groups + 1) if at != pattern.groupindex.get("unit")), 0)
+    text, before, after = (
+        match[group] or "",
+        match.string[: match.start(group)],
+        match.string[match.end(group) :],
+    )
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise LaunchError(f"printed {text[:40]!r} for {pattern.pattern!r}, which is no plain number")
+    if _CUT_BEFORE.search(before[-8:]) or _CUT_AFTER.match(after) or re.search(r"(?<![\w-])-$", before[-2:]):
+        around = "".join((*before.split()[-1:], text, *after.split()[:1]))[:60]
+        raise LaunchError(f"printed {around!r}, of which {pattern.pattern!r} takes only {text!r}")
+    word = match["unit"] if "unit" in pattern.groupindex else (follows := _WORD.match(after)) and follows[1]
+    scaled = _known(word or "") or (_known(default_unit) or _unknown(default_unit) if default_unit else None)
+    if scaled is None:
+        raise LaunchError(
+            f"printed {text} with no known unit after it: give one, such as --unit ms or --unit GB/s"
+        )
+    if scaled.unit.metric == "time" and number <= 0:
+        raise LaunchError(f"printed a time of {text}: print more digits, or time more work")
+    return number * scaled.factor, scaled.unit
+
+
+def _known(word: str) -> Scaled | None:
+    if factor := _SECONDS.get(word.partition("/")[0].lower()):
+        return Scaled(Unit("seconds", "time", 1), factor)
+    if rate := _RATE.fullmatch(word):
+        name = "FLOP/s" if rate[2] else rate[3] or f"{rate[4] or ''}/s"
+        return Scaled(Unit(name, "tracked", -1), _PREFIXES[rate[1]])
+    if word.endswith(("/s", "/sec")):
+        return Scaled(Unit(word, "tracked", -1), 1)
+    if size := _BYTES.fullmatch(word):
+        return Scaled(Unit("bytes", "memory", 1), _PREFIXES[size[1]])
+    return Scaled(Unit(word, "tracked", 1), 1) if word in _COUNTS else None
+
+
+def _unknown(word: str) -> Scaled:
+    return Scaled(Unit(word, "tracked", 0), 1)

@@ -1,0 +1,1 @@
+"""Binaries that are built with Google Benchmark."""
