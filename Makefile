@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start hundreds of interpreters, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run dashboard test test-sweeps test-installs lint calibrate calibrate-changes calibrate-tuner catalogue reference variant-list
+.PHONY: run dashboard test test-sweeps test-installs lint calibrate calibrate-changes calibrate-sources calibrate-tuner catalogue reference variant-list
 
 run: .venv/.has-product
 	$(BIN)/kernelgate run --quick
@@ -32,11 +32,14 @@ calibrate: .venv/.has-product
 calibrate-changes: .venv/.has-product
 	$(BIN)/python -m calibration.changes
 
+calibrate-sources: .venv/.has-test
+	$(BIN)/python -m calibration.sources
+
 calibrate-tuner: .venv/.has-product
 	$(BIN)/pip install --quiet kernel_tuner
 	$(BIN)/python -m calibration.tuner
 
-catalogue: .venv/.has-product
+catalogue: .venv/.has-test
 	$(BIN)/python -m calibration.catalogue
 
 reference: .venv/.has-product

@@ -26,6 +26,7 @@ _WITHOUT_KERNELS = (
     "installs",
     "models",
     "planning",
+    "sources",
     "store",
 )
 

@@ -1,4 +1,4 @@
-"""Runs the catalogue, which takes about 45 minutes. Exits 1 when kernelgate disagrees with a plain loop."""
+"""Runs the catalogue, which takes about an hour. Exits 1 when kernelgate disagrees with a plain loop."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from calibration.catalogue import behaviours, tools
 
-_OURS = {"gate": tools.gate, "run": tools.run, "nightly": tools.nightly}
+_OURS = {"gate": tools.gate, "pytest": tools.pytest, "run": tools.run, "nightly": tools.nightly}
 _TOOLS = {**_OURS, "asv": tools.asv}
 
 

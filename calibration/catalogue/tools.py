@@ -50,6 +50,17 @@ def time_it(name, variant=None):
 time_it.params, time_it.param_names = {params!r}, {param_names!r}
 """
 
+_TESTS = """\
+import behaviours
+import pytest
+from planted_side import CHANGED
+
+
+@pytest.mark.parametrize("name", {names!r})
+def test_it(benchmark, name):
+    benchmark(behaviours.find(name)(CHANGED))
+"""
+
 
 class Answer(NamedTuple):
     """What one tool says of one change."""
@@ -79,6 +90,8 @@ def create(folder: Path, names: Sequence[str]) -> None:
         "source/planted_side.py": "CHANGED = False\n",
         "source/lent.pth": sysconfig.get_path("purelib"),  # For numpy and pyopencl.
         "benchmarks/all.py": _SUITE.format(params=[list(names)], param_names=["name"]),
+        "tests/test_all.py": _TESTS.format(names=list(names)),
+        "kernelgate.toml": 'source-roots = ["source"]\n',
         "variants/__init__.py": "",
         "variants/all.py": _SUITE.format(
             params=[list(names), ["base", _HEAD]], param_names=["name", "variant"]
@@ -111,11 +124,11 @@ def _is_settled(ratios: Sequence[float]) -> bool:
     return len(ratios) >= _LEAST_PAIRS and ratios[-1 - quarter] <= _SETTLED_FACTOR * ratios[quarter]
 
 
-def gate(folder: Path, names: Sequence[str]) -> Answers:
+def gate(folder: Path, names: Sequence[str], *suite: str) -> Answers:
     """One gate for each change, so that the verdict is that change's alone."""
 
     def answer(name: str) -> Answer:
-        options = ("--bench", f"'{name}'", "--budget", str(BUDGET_SECONDS))
+        options = ("--bench", rf"\b{name}\b", "--budget", str(BUDGET_SECONDS), *suite)
         report = _report(folder, "gate", project.BASE, _HEAD, "--measure-all", *options)
         (case,) = report["cases"]
         if report["verdict"] != "pass":
@@ -127,6 +140,10 @@ def gate(folder: Path, names: Sequence[str]) -> Answers:
         )
 
     return {name: answer(name) for name in names}
+
+
+def pytest(folder: Path, names: Sequence[str]) -> Answers:
+    return gate(folder, names, "--pytest", "tests", "--python", sys.executable)
 
 
 def run(folder: Path, names: Sequence[str]) -> Answers:

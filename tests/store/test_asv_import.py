@@ -7,7 +7,8 @@ from collections import Counter
 import pytest
 
 from calibration.histories import FIRST_NIGHT_MS, commit_of, result_file, seeded, write_folder, write_result
-from kernelgate.harness.sources.asv.results import files, index, results
+from kernelgate.harness.sources.asv.results import index, results
+from kernelgate.harness.sources.result_files import SIZE_LIMIT
 from kernelgate.store import export
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -182,7 +183,7 @@ def test_what_is_too_large_or_no_file_is_never_read(tmp_path):
     folder_with(tmp_path, result_file(0, {"m.track_it": [[1], [["'" + '[{\\"' * 40 + "'"]]]}))
     os.mkfifo(tmp_path / "box/pipe.json")
     (tmp_path / "box/large.json").touch()
-    os.truncate(tmp_path / "box/large.json", files.SIZE_LIMIT + 1)
+    os.truncate(tmp_path / "box/large.json", SIZE_LIMIT + 1)
     tally = import_folder(tmp_path, tmp_path / ".db")
     assert (tally.added, list(tally.faults.values())) == (
         1,

@@ -1,10 +1,12 @@
-"""Imports asv folders and merges databases, and says what became of them."""
+"""Imports result files and merges databases, and says what became of them."""
 
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +19,8 @@ from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.importing import FolderImport
 from kernelgate.harness.sources.asv.results.index import name_the_unlisted, stored_index
+from kernelgate.harness.sources.result_files import FileError, Tally, read_bytes
+from kernelgate.harness.workflows.importing import Labels, import_reports, json_files, read_report
 from kernelgate.store.commits import describe_commits, read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -40,7 +44,7 @@ class _Configured(NamedTuple):
 
 
 def import_sources(
-    sources: Sequence[str], db: str, project: str | None, repo: Path | None, json_file: Path | None
+    sources: Sequence[str], db: str, labels: Labels, repo: Path | None, json_file: Path | None
 ) -> int:
     """Every source is checked before anything is written."""
     options.keep_apart(db, json_file)
@@ -49,12 +53,10 @@ def import_sources(
         repository = Repository(repo.resolve()) if repo else None
         if repository:
             repository.require_history()
-        opened = [_open(source, project, stack) for source in sources]
+        labels = replace(labels, repository=repository)
+        jobs = [_open(source, labels, stack) for source in sources]
         database = stack.enter_context(Database(db, writable=True))
-        reports = [
-            _import_folder(each, database) if isinstance(each, FolderImport) else _merge(*each, database)
-            for each in opened
-        ]
+        reports = [job(database) for job in jobs]
         if repository:
             for name in dict.fromkeys(name for report in reports for name in report["projects"]):
                 _ask_git(repository, database, name)
@@ -62,18 +64,52 @@ def import_sources(
     return _EXIT_FAULTS if any(report["faults"] for report in reports) else 0
 
 
-def _open(source: str, project: str | None, stack: ExitStack) -> FolderImport | tuple[Database, list[Run]]:
-    folder = Location.parse(source).path
-    if folder and not os.path.exists(folder):  # noqa: PTH110 - Path.exists raises for a long name.
-        raise CommandError(f"there is no {source}: name an asv results folder, or a kernelgate database")
-    if folder is None or not folder.is_dir():
-        if folder and folder.suffix == ".json":
-            raise CommandError(f"{source} is one file: name the results folder that holds it")
+def _open(source: str, labels: Labels, stack: ExitStack) -> Callable[[Database], dict[str, Any]]:
+    """Checks the source, and gives the function that imports it."""
+    path, project = Location.parse(source).path, labels.project
+    if path and not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a long name.
+        raise CommandError(
+            f"there is no {source}: name a result file, a folder of them, or a kernelgate database"
+        )
+    if path and (paths := _report_files(path)):
+        return partial(_import_reports, source, paths, labels)
+    if labels.commit or labels.machine:
+        raise CommandError(f"{source} names its own commits and machines: drop --commit and --machine")
+    if path is None or not path.is_dir():
         origin = stack.enter_context(Database(source))
-        return origin, project_runs(origin, project)[::-1]
-    if (own := _configured(folder)) and not (folder / files.INDEX).exists():
-        return FolderImport(own.results, project or own.name)
-    return FolderImport(folder, project or _project_of(files.index_path(folder).parent.resolve()))
+        return partial(_merge, origin, project_runs(origin, project)[::-1])
+    if (own := _configured(path)) and not (path / files.INDEX).exists():
+        return partial(_import_folder, FolderImport(own.results, project or own.name))
+    results = files.index_path(path).parent.resolve()
+    return partial(_import_folder, FolderImport(path, project or _project_of(results)))
+
+
+def _report_files(path: Path) -> list[Path]:
+    """Those of harnesses other than asv."""
+    if path.is_dir():
+        paths = [] if files.is_marked(path) or _configured(path) else json_files(path)
+        if any(map(_is_report, paths)):
+            return paths
+        try:
+            if paths and not any(each.name == files.INDEX and each.parent != path for each in paths):
+                files.result_paths(path)
+        except StoreError:
+            return paths  # Each is refused with its own cause.
+        return []
+    if _is_report(path):
+        return [path]
+    if path.suffix.lower() != ".json":
+        return []
+    with suppress(FileError):
+        files.parse(read_bytes(path))
+        raise CommandError(f"{path} is one file of asv's: name the results folder that holds it")
+    return [path]
+
+
+def _is_report(path: Path) -> bool:
+    with suppress(FileError):
+        return bool(read_report(path))
+    return False
 
 
 def _configured(folder: Path) -> _Configured | None:
@@ -103,16 +139,32 @@ def _project_of(results: Path) -> str:
 def _import_folder(job: FolderImport, database: Database) -> dict[str, Any]:
     with progress(len(job.paths)) as step:
         job.run(database, lambda path: step(path.parent.name))
-    tally = job.tally
+    return _told(str(job.folder), job.tally, database)
+
+
+def _import_reports(source: str, paths: Sequence[Path], labels: Labels, database: Database) -> dict[str, Any]:
+    with progress(len(paths)) as step:
+        tally = import_reports(paths, labels, database, lambda path: step(path.name))
+    report = _told(source, tally, database)
+    if tally.without_commit:
+        say(
+            f"{count(tally.without_commit, 'file')} named no commit, so dates stand for commits. "
+            "A hash in a file's name, or --commit, gives one."
+        )
+    return report
+
+
+def _told(source: str, tally: Tally, database: Database) -> dict[str, Any]:
     for path, cause in tally.faults.items():
         print(one_line(f"kernelgate: {path} was not imported: {cause}"), file=sys.stderr)
+    projects = f"the project {' and '.join(tally.projects)} in " if tally.projects else ""
     say(
-        f"Added {count(tally.added, 'measurement')} from {count(tally.new_files, 'file')} to the project "
-        f"{job.project} in {database}; it already had {count(tally.known_files, 'file')}"
+        f"Added {count(tally.added, 'measurement')} from {count(tally.new_files, 'file')} to {projects}"
+        f"{database}; it already had {count(tally.known_files, 'file')}"
         + (f", and {len(tally.faults)} could not be imported." if tally.faults else ".")
     )
     faults = [{"file": str(path), "cause": cause} for path, cause in tally.faults.items()]
-    return {"source": str(job.folder), "projects": [job.project], "added": tally.added, "faults": faults}
+    return {"source": source, "projects": list(tally.projects), "added": tally.added, "faults": faults}
 
 
 def _merge(origin: Database, runs: Sequence[Run], database: Database) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from kernelgate.cli.commands import (
     devices,
     export,
     gate,
+    init,
     listing,
     merge,
     nightly,
@@ -49,6 +50,7 @@ GROUPS = {
         Command("devices", devices.devices, "--device cpu"),
     ),
     "Check a change": (
+        Command("init", init.init, "--command 'build/driver --size 1024' --build make"),
         Command("gate", gate.gate, "main --threshold 2%"),
         Command("compare", compare.compare, "v1.2 main"),
     ),

@@ -101,7 +101,7 @@ def measurements_of(
             status=row["status"],
             reason=row["reason"],
             rounds=decode_rounds(row["round_sizes"], row["doubles"]),
-            stated=row["value"] if row["kind"] == RunKind.ASV else None,
+            stated=row["value"] if RunKind(row["kind"]).is_imported else None,
             stats={key: row[key] for key in STATS if row[key] is not None},
             protocol=row["protocol"],
             method=Method(*(row[key] for key in Method._fields)),

@@ -20,9 +20,9 @@ Level = Literal["geomean", "reached", "suite", "case"]
 """What a ratio is of. "reached" is the geomean of the cases that a change is known to reach."""
 Verdict = Literal["pass", "regression", "broken", "inconclusive"]
 
-Protocol = Literal["mean", "median", "asv"]
+Protocol = Literal["mean", "median", "asv", "harness"]
 """How a run's times were taken: as the mean cost of a call in steady use, as the median of short samples
-(store format 0001), or by asv."""
+(store format 0001), by asv, or by another harness."""
 
 PROTOCOL: Protocol = "mean"
 """The one by which kernelgate measures."""
@@ -60,7 +60,14 @@ class RunKind(StrEnum):
     PAIR = "pair"
     """One side of a nightly's paired comparison."""
     ASV = "asv"
+    IMPORTED = "imported"
+    """A result file of pytest-benchmark, Google Benchmark or hyperfine."""
     TUNE = "tune"
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether another harness made such runs, and stated their values."""
+        return self in (RunKind.ASV, RunKind.IMPORTED)
 
     @property
     def makes_history(self) -> bool:
@@ -70,7 +77,7 @@ class RunKind(StrEnum):
     @property
     def follows_branch(self) -> bool:
         """Whether such runs go through a branch's commits, and so may measure old ones after new ones."""
-        return self in (RunKind.NIGHTLY, RunKind.ASV)
+        return self is RunKind.NIGHTLY or self.is_imported
 
 
 class Testbed(NamedTuple):
@@ -214,7 +221,7 @@ class Measurement:
     rounds: Sequence[Sequence[float]] = field(default_factory=list)
     """The raw samples of each round. asv marks no rounds, so its samples are one."""
     stated: float | None = None
-    """asv's own result, which may come with no samples."""
+    """An imported file's own result, which may come with no samples."""
     stats: Mapping[str, float] = field(default_factory=dict)
     protocol: Protocol = PROTOCOL
     """That of its run."""

@@ -24,7 +24,6 @@ def claims(
     from kernelgate.reports.claims import claim_blocks, claims_json, replicate
     from kernelgate.store.database import Database
     from kernelgate.store.errors import StoreError
-    from kernelgate.store.records import RunKind
     from kernelgate.store.selection import RunFilter, matching_runs
 
     files = ReportFiles.apart_from(db, json_file, markdown, html)
@@ -34,7 +33,7 @@ def claims(
         }
         runs = [run for run in matching_runs(database, RunFilter(project)) if not machine or run.uid in named]
         # asv's own results were not interleaved, so they have no paired rounds.
-        if not (runs := [run for run in runs if run.tier == "full" and run.kind is not RunKind.ASV]):
+        if not (runs := [run for run in runs if run.tier == "full" and not run.kind.is_imported]):
             raise CommandError("the claims need a full run: make one with `kernelgate run`, without --quick")
         replications = replicate(by_project(database, runs))
     files.publish(claims_json(replications), list(claim_blocks(replications)))

@@ -30,8 +30,10 @@ def compare(
     ] = None,
     quick: options.TierFilter = None,
     kind: Annotated[
-        Literal["run", "nightly", "asv"] | None,
-        typer.Option(metavar="run|nightly|asv", help="Use only runs of this kind, and no stored gate."),
+        Literal["run", "nightly", "asv", "imported"] | None,
+        typer.Option(
+            metavar="run|nightly|asv|imported", help="Use only runs of this kind, and no stored gate."
+        ),
     ] = None,
     threshold: options.Threshold = None,
     accept: options.Accept = None,

@@ -13,7 +13,8 @@ def merge(
         list[str],
         typer.Argument(
             metavar="SOURCE",
-            help="An asv results folder, or another kernelgate database. It is only read. May be repeated.",
+            help="An asv results folder; a JSON file of pytest-benchmark, Google Benchmark or hyperfine, "
+            "or a folder of them; or another kernelgate database. It is only read. May be repeated.",
         ),
     ],
     repo: Annotated[
@@ -28,16 +29,36 @@ def merge(
         typer.Option(
             metavar="NAME",
             callback=options.label,
-            help="For a folder, the project to store it under. For a database, the only project to take.",
+            help="For files, the project to store them under. For a database, the only project to take.",
+        ),
+    ] = None,
+    commit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REVISION",
+            callback=options.label,
+            help="For JSON files: the commit that they measured. "
+            "Default: the one in each file, or in its name.",
+        ),
+    ] = None,
+    machine: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            callback=options.label,
+            help="For JSON files: the machine that they were measured on. "
+            "Default: the one in each file, or this one.",
         ),
     ] = None,
     db: options.Db = options.DEFAULT_DB,
     json_file: options.Json = None,
 ) -> None:
-    """Add asv's results, or another database's, to this database.
+    """Add another harness's results, or another database's, to this database.
 
     Importing twice doubles nothing. Exits 1 when a file could not be imported, and the rest were.
     """
     from kernelgate.cli.importing import import_sources
+    from kernelgate.harness.workflows.importing import Labels
 
-    raise typer.Exit(import_sources(sources, db, project, repo, json_file))
+    labels = Labels(project=project, commit=commit, machine=machine)
+    raise typer.Exit(import_sources(sources, db, labels, repo, json_file))

@@ -30,5 +30,11 @@ def _link_start(repository: Repository, commit_url: str | None) -> str | None:
     """With no user or password that a URL may hold."""
     if commit_url and re.fullmatch(r"https?://[\w./:@~%?=&;#+-]+", commit_url):
         return re.sub(r"(?<=//)[^/]*@", "", commit_url)
-    remote = _REMOTE.fullmatch(git_or_nothing(repository.root, "config", "--get", "remote.origin.url"))
-    return f"https://{remote[1]}/{remote[2].lstrip('/')}/commit/" if remote else None
+    address = web_address(git_or_nothing(repository.root, "config", "--get", "remote.origin.url"))
+    return address and f"{address}/commit/"
+
+
+def web_address(remote: str) -> str | None:
+    """Of a remote that is on a server, with no user or password."""
+    found = _REMOTE.fullmatch(remote)
+    return found and f"https://{found[1]}/{found[2].lstrip('/')}"

@@ -22,15 +22,7 @@ class Outcome:
 
     def measurement(self, case: Case) -> Measurement:
         is_waiting = self.status == "ok" and not self.rounds
-        return Measurement(
-            benchmark=case.benchmark,
-            version=case.version,
-            unit=case.unit,
-            metric=case.metric,
-            suite=case.suite,
-            direction=case.direction,
-            params=case.params,
-            facts=case.facts,
+        return case.measurement(
             status="skipped" if is_waiting else self.status,
             reason=NOT_REACHED if is_waiting else self.reason,
             rounds=self.rounds,

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, case_name
-from kernelgate.store.records import Metric, Run
+from kernelgate.store.records import Measurement, Metric, Run
 
 DEFAULT_TIMEOUT = 60.0
 """The seconds after which a setup or a turn has hung, unless the benchmark or the user says otherwise."""
@@ -88,6 +88,11 @@ class Case:
 
     def with_params(self, **given: str) -> "Case":
         return replace(self, params={**self.params, **given}, given={**self.given, **given})
+
+    def measurement(self, **outcome: Any) -> Measurement:
+        """`outcome` has the measurement's other fields."""
+        described = ("benchmark", "version", "unit", "metric", "suite", "direction", "params", "facts")
+        return Measurement(**{name: getattr(self, name) for name in described}, **outcome)
 
     @cached_property
     def name(self) -> str:

@@ -2,10 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
@@ -13,10 +13,14 @@ from kernelgate.harness.settings import OWN_FILE, Settings, folders_up_from, set
 from kernelgate.harness.sources.asv.plugin_project import PluginProject
 from kernelgate.harness.sources.asv.source import AsvSource
 from kernelgate.harness.sources.base import BenchmarkSource, Project
+from kernelgate.harness.sources.command import results as hyperfine_results
 from kernelgate.harness.sources.command.source import CommandProject
 from kernelgate.harness.sources.folders import FolderProject
+from kernelgate.harness.sources.google_benchmark import results as google_results
 from kernelgate.harness.sources.google_benchmark.source import GoogleBenchmarkProject
+from kernelgate.harness.sources.pytest import results as pytest_results
 from kernelgate.harness.sources.pytest.project import PytestProject
+from kernelgate.harness.sources.result_files import Report
 
 
 def _asv_project(path: Path) -> Project:
@@ -37,6 +41,12 @@ _FOLDER_PROJECTS: dict[str, type[FolderProject]] = {
     "command": CommandProject,
 }
 """By the option that names the benchmarks."""
+
+REPORT_READERS: dict[str, Callable[[Mapping[str, Any]], Report | None]] = {
+    "pytest-benchmark": pytest_results.read_report,
+    "Google Benchmark": google_results.read_report,
+    "hyperfine": hyperfine_results.read_report,
+}
 
 ROOT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", OWN_FILE, ".git")
 """A folder that has one of these is a project's own."""

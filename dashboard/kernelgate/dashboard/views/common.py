@@ -18,7 +18,12 @@ from kernelgate.store.records import Conditions, Run, RunKind
 ALL = "*"
 """In a URL: every value of a parameter."""
 
-_KINDS = {RunKind.RUN: "runs", RunKind.NIGHTLY: "nightlies", RunKind.ASV: "asv results"}
+_KINDS = {
+    RunKind.RUN: "runs",
+    RunKind.NIGHTLY: "nightlies",
+    RunKind.ASV: "asv results",
+    RunKind.IMPORTED: "imported results",
+}
 _PROTOCOLS = {"median": "medians of short samples"}
 _POLL_SECONDS = 1
 

@@ -69,7 +69,11 @@ def _outcome(found: Measurement | None) -> str:
         if found.stats.keys() >= set(keys)
     ]
     said = "; ".join([numbers.quantity(found.value, found.unit), *ranges])
-    return f"{said}." if any(found.rounds) else f"{said}. asv kept no samples: it does with --record-samples."
+    if any(found.rounds):
+        return f"{said}."
+    if found.protocol == "asv":
+        return f"{said}. asv kept no samples: it does with --record-samples."
+    return f"{said}. Its file has no samples."
 
 
 def _facts(run: Run, found: Measurement | None) -> Iterator[tuple[str, str]]:

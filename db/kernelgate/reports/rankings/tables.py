@@ -143,22 +143,27 @@ def _speedups(ranking: Ranking) -> Table[CaseRanking]:
 
 def _readings(report: RankingReport) -> Table[list[Text]]:
     """What was recorded beside the times. A variant has a mean only if every case has a value."""
-    ranking, values = report.ranking, dict[tuple[str, str], dict[str, list[float]]]()
+    ranking, values = report.ranking, dict[tuple[str, str, str], dict[str, list[float]]]()
     for entry in report.candidates.entries:
         for each in report.readings(entry.variant, entry.measurement):
             if each.value is not None and math.isfinite(each.value):
-                values.setdefault((each.benchmark, each.unit), {}).setdefault(entry.variant, []).append(
-                    each.value
+                # An asv suite names a reading by its unit. Other sources name it after the time's name.
+                own = each.benchmark.removeprefix(f"{each.facts.beside} ").strip("()")
+                key = (
+                    each.benchmark,
+                    own if each.facts.own_name else each.unit,
+                    each.unit if each.facts.own_name else "",
                 )
+                values.setdefault(key, {}).setdefault(entry.variant, []).append(each.value)
 
-    def mean(own: list[float]) -> str:
+    def mean(own: list[float], unit: str) -> str:
         if len(own) < len(ranking.cases):
             return "-"
-        return Figure(numbers.number(value := statistics.fmean(own)), {"": value})
+        return Figure(numbers.quantity(value := statistics.fmean(own), unit), {"": value})
 
     rows: list[list[Text]] = [
-        [Name(unit), *(mean(by_variant.get(name, [])) for name in ranking.order)]
-        for (_, unit), by_variant in sorted(values.items())
+        [Name(label), *(mean(by_variant.get(name, []), unit) for name in ranking.order)]
+        for (_, label, unit), by_variant in sorted(values.items())
         if any(len(own) == len(ranking.cases) for own in by_variant.values())
     ]
     headers = columns("reading") | {f"{ranking.axis}={name}": Name(name) for name in ranking.order}

@@ -16,6 +16,7 @@ from scipy.special import stdtrit
 
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.results import NIGHTLY_KEY, PROTOCOL_KEY, STAT_COLUMNS
+from kernelgate.harness.sources.result_files import FileError, read_bytes
 from kernelgate.store.commits import read_commits
 from kernelgate.store.database import Database
 from kernelgate.store.location import make_folder
@@ -54,7 +55,7 @@ def update_results(
         machine = _machine(path, runs[0])
         path = folder / files.INDEX
         _update_index(path, index, database, list(by_commit.values()))
-    except files.FileError as error:
+    except FileError as error:
         yield f"{path}: {error}"
         return
     for commit, own in by_commit.items():
@@ -67,7 +68,7 @@ def update_results(
         }
         try:
             _update_file(path, about, database, own)
-        except files.FileError as error:
+        except FileError as error:
             yield f"{path}: {error}"
 
 
@@ -111,7 +112,7 @@ def _update_file(path: Path, about: Mapping[str, Any], database: Database, runs:
         _read(path) if path.exists() else {"version": 2, "result_columns": [], "results": {}, "durations": {}}
     )
     if data["version"] != 2:
-        raise files.FileError("it is in format 1: run `asv update`")
+        raise FileError("it is in format 1: run `asv update`")
     if not (pending := [run for run in runs if run.uid not in data.get(NIGHTLY_KEY, ())]):
         return
     try:
@@ -123,7 +124,7 @@ def _update_file(path: Path, about: Mapping[str, Any], database: Database, runs:
             for name, cases in _by_benchmark(read_measurements(database, run)).items():
                 rows[name] = _merged(rows.get(name, {}), cases, _milliseconds(run.started_at))
     except (KeyError, TypeError, AttributeError, IndexError) as error:
-        raise files.FileError(f"it is malformed ({type(error).__name__}: {error})") from error
+        raise FileError(f"it is malformed ({type(error).__name__}: {error})") from error
     results = {name: [row.get(column) for column in _COLUMNS] for name, row in rows.items()}
     written = [*data.get(NIGHTLY_KEY, ()), *(run.uid for run in pending if run.finished_at)]
     protocols = {run.protocol for run in pending} | ({data.get(PROTOCOL_KEY)} if data["results"] else set())
@@ -194,7 +195,7 @@ def _milliseconds(moment: datetime) -> int:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return files.parse(files.read_bytes(path))
+    return files.parse(read_bytes(path))
 
 
 def _write(path: Path, data: Mapping[str, Any]) -> None:
@@ -205,4 +206,4 @@ def _write(path: Path, data: Mapping[str, Any]) -> None:
         partial.write_text(json.dumps(data), encoding="utf-8")
         partial.replace(path)
     except OSError as error:
-        raise files.FileError(f"it cannot be written ({error.strerror})") from error
+        raise FileError(f"it cannot be written ({error.strerror})") from error

@@ -9,8 +9,6 @@ from pathlib import Path
 
 _NAMES = ("benchmark", "codspeed_benchmark")
 _TEST_MODULE = re.compile(r"(test_.*|.*_test|conftest)\.py")
-# A project may have told pytest to collect these too.
-_MAYBE_TEST_MODULE = re.compile(r".*(test|bench|perf).*\.py")
 _TEST_FOLDER = re.compile(r"tests?")
 _TOP_TEST_FOLDER = re.compile(r"(test(s|ing)?|bench(es|marks?|marking)?|perf(ormance)?)([_-]?tests?)?")
 # What a build has made of a side's own code.
@@ -30,7 +28,7 @@ def suite_files(folder: Path, paths: Sequence[str], packages: Collection[str]) -
         start = _test_folder(path, packages) or path
         for file in files_under(folder, start):
             is_module = _TEST_MODULE.fullmatch(file.name) or (
-                _MAYBE_TEST_MODULE.fullmatch(file.name) and holds_benchmarks(folder / file)
+                may_be_collected(file) and holds_benchmarks(folder / file)
             )
             if is_module or (_test_folder(file.parent, packages) and file.suffix not in _BUILT):
                 found.add(file)
@@ -50,9 +48,9 @@ def files_under(folder: Path, start: Path) -> Iterator[Path]:
         yield from (Path(parent, name).relative_to(folder) for name in sorted(names) if name[0] != ".")
 
 
-def is_test_module(path: Path) -> bool:
-    """Whether pytest collects it by default."""
-    return bool(_TEST_MODULE.fullmatch(path.name)) and path.name != "conftest.py"
+def may_be_collected(path: Path) -> bool:
+    """A project may have told pytest to collect more than its default names."""
+    return bool(re.fullmatch(r".*(test|bench|perf).*\.py", path.name))
 
 
 def holds_benchmarks(module: Path) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.index import Index, cases_of, name_the_unlisted
 from kernelgate.harness.sources.asv.results.results import Grid, ResultFile, read_result
+from kernelgate.harness.sources.result_files import FileError, Tally, read_bytes
 from kernelgate.store import schema
 from kernelgate.store.commits import describe_commits
 from kernelgate.store.database import Database
@@ -28,23 +28,12 @@ ResultKey = tuple[str, str, str]
 """A commit, a machine and an environment: what asv keeps one file for."""
 
 
-@dataclass
-class Tally:
-    """What an import has added, and what it could not read."""
-
-    added: int = 0
-    """Measurements."""
-    new_files: int = 0
-    known_files: int = 0
-    faults: dict[Path, str] = field(default_factory=dict)
-
-
 class FolderImport:
     """The import of one folder of asv's results."""
 
     def __init__(self, folder: Path, project: str) -> None:
         self.paths = files.result_paths(folder)
-        self.tally = Tally()
+        self.tally = Tally(projects={project: None})
         self.folder, self.project = folder, project
         self._index_path = files.index_path(folder)
         self._index: Index = {}
@@ -54,8 +43,8 @@ class FolderImport:
         writer = Writer(database)
         if self._index_path.exists():
             try:
-                self._index = files.parse(files.read_bytes(self._index_path))
-            except files.FileError as error:
+                self._index = files.parse(read_bytes(self._index_path))
+            except FileError as error:
                 self.tally.faults[self._index_path] = str(error)
         with writer.transaction() as batch:
             name_the_unlisted(batch, self.project, self._index)
@@ -71,12 +60,12 @@ class FolderImport:
         for path in self.paths:
             on_file(path)
             try:
-                content = files.read_bytes(path)
+                content = read_bytes(path)
                 if (uid := self._uid(content)) in known:
                     self.tally.known_files += 1
                     continue
                 parsed[uid] = read_result(files.parse(content), path.parent.resolve().name)
-            except files.FileError as error:
+            except FileError as error:
                 self.tally.faults[path] = str(error)
                 continue
             known.add(uid)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from kernelgate.harness.sources.asv.results.files import FileError
+from kernelgate.harness.sources.result_files import FileError
 from kernelgate.store.records import PROTOCOL, STATS, Described, Protocol
 from kernelgate.store.writing import Columns
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import naming
+from .. import naming
 from .fixture import Benchmark
 
 if TYPE_CHECKING:

@@ -1,4 +1,7 @@
-"""Describes collected tests as cases: a function, and a plain value for each of its parameters."""
+"""Describes collected tests as cases: a function, and a plain value for each of its parameters.
+
+Workers load this file too, so it keeps to Python 3.8.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +61,7 @@ def _params(items: dict[str, Any]) -> list[Message]:
 def _column(name: str, specs: list[Any]) -> list[Any] | None:
     """One parameter's value in each test: itself, or its name, or else the id that pytest gives it."""
     values = [each.params[name] for each in specs]
-    plain = list(map(_plain, values))
+    plain = list(map(plain_value, values))
     distinct = len(set(map(id, values)))
     is_named = any(hasattr(each, "__name__") for each in values)
     if None not in plain and not (is_named and len(set(plain)) < distinct):
@@ -70,7 +73,7 @@ def _column(name: str, specs: list[Any]) -> list[Any] | None:
     return ids and [shortened(str(each), _LONGEST_VALUE) for each in ids]
 
 
-def _plain(value: object) -> str | int | None:
+def plain_value(value: object) -> str | int | None:
     if isinstance(value, enum.Enum):
         return value.name
     if type(value) is int or (

@@ -1,0 +1,1 @@
+"""Holds the gate on pytest, Google Benchmark and commands to planted changes, beside each harness."""

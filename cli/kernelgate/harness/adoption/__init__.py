@@ -1,0 +1,1 @@
+"""`kernelgate init`: finds a project's benchmarks, and writes the files that gate them."""

@@ -1,0 +1,186 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from kernelgate.harness.sources.command.numbers import printed_number
+from kernelgate.harness.sources.processes.launcher import LaunchError
+from tests.support.commands import COMMAND, exported, kernelgate, refusal
+from tests.support.processes import eventually, is_running
+from tests.support.projects import case_of, commit, gate, git, statuses, write
+
+PATTERN = r"kernel: ([\d.]+)"
+PRINTED = ("--command", "cat result", "--pattern", PATTERN)
+SETTINGS = f"[tool.kernelgate]\ncommand = 'cat result'\npattern = '{PATTERN}'\n"
+CASE = f"cat result ({PATTERN})"
+
+
+def folders(folder, old, new):
+    write(folder, {"old/result": old, "new/result": new})
+    return folder
+
+
+def test_a_process_has_its_own_wall_time_and_peak_memory(tmp_path):
+    large = f"{sys.executable} -S -c 'b\"x\" * (100 << 20)'"
+    kernelgate("run", "--command", "sleep 0.05", "--command", large, "--rounds", 3, cwd=tmp_path)
+    rows = {(row["benchmark"], row["params"]["command"]): row["value"] for row in exported(cwd=tmp_path)}
+    assert rows["wall time", "sleep 0.05"] >= 0.05
+    assert rows["peak memory", "sleep 0.05"] < 4 << 20  # Less than any Python that could have launched it.
+    assert 100 << 20 < rows["peak memory", large] < 120 << 20
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "ratio"),
+    [("980 us", "1.47 ms", 1, 1.5), ("2 GB/s", "1000 MB/s", 1, 0.5), ("10 GFLOPS", "20 GFLOP/s", 0, 2)],
+)
+def test_a_printed_number_is_judged_in_its_unit(tmp_path, old, new, code, ratio):
+    report = gate(folders(tmp_path, f"kernel: {old}", f"kernel: {new}"), *PRINTED, code=code)
+    (case,) = report["cases"]
+    assert case["head"]["value"] / case["base"]["value"] == pytest.approx(ratio)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "unit", "expected"),
+    [
+        (r"t=(\S+)", "t=1.5e3 ns/op\r\n", None, (1.5e-6, "seconds", 1)),
+        (r"^([\d.]+)$", "x\r\n12\r\n", "ms", (0.012, "seconds", 1)),
+        (r"(?P<unit>\w+): (\d+)", "us: 5", None, (5e-6, "seconds", 1)),
+        (r"[\d.]+", "took 2 (ms)", "s", (0.002, "seconds", 1)),
+        (r"(\d+)", "3 KiB/s", None, (3072, "B/s", -1)),
+        (r"(\d+)", "3 tokens/s", None, (3, "tokens/s", -1)),
+        (r"(\d+)", "3 MiB", None, (3 << 20, "bytes", 1)),
+        (r"(\d+)", "3 samples", "points", (3, "points", 0)),
+    ],
+)
+def test_how_a_number_is_read(pattern, output, unit, expected):
+    value, found = printed_number(re.compile(pattern), output, unit)
+    assert (value, found.name, found.direction) == (pytest.approx(expected[0]), *expected[1:])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "cause"),
+    [
+        (r"t=([\d.]+)", "t=1,234.5 ms", "takes only '1'"),
+        (r"t=([\d.]+)", "t=1.5e-3 s", "takes only '1.5'"),
+        (r"(\d+) ms", "12.5 ms", "takes only '5'"),
+        (r"(\d+) ms", "t -5 ms", "takes only '5'"),
+        (r"t=(\S+)", "t=1,5 ms", "no plain number"),
+        (r"t=(\S+)", "t=nan ms", "no plain number"),
+        (r"t=(\S+)", "t=0.00 ms", "a time of 0.00"),
+        (r"t=(\d+)", "t=1m30s", "no known unit"),
+        (r"t=(\d+)", "t=1 ms t=2 ms", "2 matches"),
+        (r"t=(\d+)", "done", "nothing that matches"),
+    ],
+)
+def test_a_number_that_could_be_misread_is_refused(pattern, output, cause):
+    with pytest.raises(LaunchError, match=cause):
+        printed_number(re.compile(pattern), output, None)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo out of memory >&2; exit 7", "exited with code 7; its last output: out of memory"),
+        ("kill -SEGV $$", "crashed (Segmentation fault)"),
+        ("setsid sleep 1000 & echo $! > pid; wait", "timed out after 2 s"),
+        ("exec cat /dev/zero", "printed more than 64 MiB"),
+        ("[ ! -e ran ] && touch ran", "exited with code 1"),
+    ],
+)
+def test_a_command_that_fails_hangs_or_floods_is_broken(tmp_path, script, cause):
+    write(tmp_path, {"old/work.sh": "", "new/work.sh": script})
+    report = gate(tmp_path, "--command", "sh work.sh", "--timeout", 2, code=3)
+    assert statuses(report)["sh work.sh"] == "broken"
+    assert cause in report["text"]
+    assert not any(is_running(int(each.read_text())) for each in tmp_path.glob("new/pid"))
+
+
+def test_what_a_command_leaves_running_is_killed_before_the_next(tmp_path):
+    script = 'if [ -e pid ]; then ! kill -0 "$(cat pid)" || exit; fi; setsid sleep 1000 & echo $! > pid'
+    kernelgate("run", "--command", script, "--rounds", 3, cwd=tmp_path)
+    assert not is_running(int((tmp_path / "pid").read_text()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_gate_leaves_no_process(tmp_path, number):
+    options = "--command", "true", "--build", "sleep 1000 & echo $! > pid; wait"
+    process = subprocess.Popen([*COMMAND, "gate", "old", "new", *options], cwd=folders(tmp_path, "", ""))
+    pid = eventually(lambda: "".join(each.read_text() for each in tmp_path.glob("old/pid")))
+    process.send_signal(number)
+    assert process.wait() == (130 if number == signal.SIGTERM else -number)
+    assert not is_running(int(pid))
+
+
+def test_a_failed_build_names_its_error(tmp_path):
+    commit(tmp_path, {"make.sh": "echo 'kernel: 1 ms' > result"})
+    commit(tmp_path, {"make.sh": "echo 'a.c:3: error: no such type'; echo 'make: stopped'; exit 2"})
+    options = *PRINTED, "--build", "sh make.sh"
+    assert "a.c:3: error: no such type" in gate(tmp_path, *options, code=3, sides=["HEAD^"])["markdown"]
+    cause = "sh make.sh exited with code 2: a.c:3: error: no such type"
+    assert cause in kernelgate("gate", "HEAD", *options, cwd=tmp_path, code=2).stderr
+    assert cause in refusal("run", *options, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"sub/pyproject.toml": SETTINGS.replace("cat result", "echo kernel: 1 ms")},
+        {"sub/pyproject.toml": f"{SETTINGS}build = 'echo kernel: 1 ms > result'"},
+        {"sub/pyproject.toml": ""},
+        {"sub/pyproject.toml": "", "sub/asv.conf.json": '{"version": 1, "project": "other", "repo": ".."}'},
+    ],
+    ids=["command", "build", "removed", "asv"],
+)
+def test_the_command_comes_from_the_base(tmp_path, change):
+    commit(tmp_path, {"sub/pyproject.toml": SETTINGS, "sub/result": "kernel: 1 ms"})
+    write(tmp_path, {**change, "sub/result": "kernel: 2 ms"})
+    report = gate(tmp_path / "sub", code=1, sides=["main"], narrows=True)
+    assert case_of(report, CASE)["ratio"] == pytest.approx(2)
+    assert "The base's settings were used" in report["text"]
+
+
+def test_a_command_that_only_the_head_sets_is_not_run(tmp_path):
+    commit(tmp_path, {"result": "kernel: 1 ms"})
+    write(tmp_path, {"pyproject.toml": SETTINGS})
+    assert "or add --command 'cat result' --pattern" in refusal("gate", "main", cwd=tmp_path)
+
+
+def test_a_command_that_cannot_tell_the_sides_apart_is_pointed_out(tmp_path):
+    commit(tmp_path, {"result": "kernel: 1 ms"})
+    write(tmp_path, {"result": "kernel: 2 ms"})
+    assert "every side would use" in refusal(
+        "gate", "main", "--command", f"cat {tmp_path}/result", cwd=tmp_path
+    )
+    report = gate(tmp_path, "--command", "echo kernel: 1 ms", "--pattern", PATTERN, code=0, sides=["main"])
+    assert "opens no file of its side's folder" in report["markdown"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--command", "a", "--pytest", "b"), "--pytest and --command choose different suites"),
+        (("--command", "a", "--config", "b"), "--config and --command choose different suites"),
+        (("--command", " "), "--command is blank"),
+        (("--pytest", ".", "--pattern", "b"), "--pattern is for --command"),
+        (("--command", "a", "--unit", "ms"), "add --pattern"),
+        (("--build", "make"), "--build is for --pytest, --google-benchmark or --command"),
+        (("--command", "no-such-program"), "no-such-program: not found"),
+    ],
+)
+def test_a_wrong_call_is_refused(tmp_path, options, cause):
+    assert cause in refusal("run", *options, cwd=tmp_path)
+
+
+def test_a_nightly_finds_the_step_and_bisect_its_commit(tmp_path):
+    first = commit(tmp_path, {"pyproject.toml": SETTINGS, "result": "kernel: 1 ms", ".gitignore": "*.json"})
+    kernelgate("nightly", cwd=tmp_path)
+    hashes = [commit(tmp_path, {"result": f"kernel: {each} ms"}) for each in ("1.0", "2", "2.0")]
+    kernelgate("nightly", "--json", "night.json", cwd=tmp_path)
+    night = json.loads((tmp_path / "night.json").read_text())
+    assert (night["pair"]["base"], night["worse"]) == (first, True)
+    kernelgate("bisect", first, "main", "--json", "found.json", cwd=tmp_path)
+    assert json.loads((tmp_path / "found.json").read_text())["suspects"] == [hashes[1]]
+    assert not git(tmp_path, "status", "--porcelain")
