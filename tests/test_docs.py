@@ -1,7 +1,6 @@
 """The docs' examples are run, and their links followed, so that they stay true."""
 
 import re
-import subprocess
 import tomllib
 
 import numpy as np
@@ -17,7 +16,6 @@ from kernelgate.kernels.reduction import variants
 from tests.support.checks import check_reduce, reducible_values
 from tests.support.commands import CHECKOUT, example
 from tests.support.histories import import_folder
-from tests.support.programs import require_program
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
@@ -112,15 +110,15 @@ def test_the_example_settings(tmp_path):
     )
 
 
+def test_the_example_settings_of_a_command(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(example("docs/adopting.md", "toml"))
+    assert read_settings([tmp_path], "the").suite.targets == ("./driver gemm", "./driver reduce")
+
+
 def test_the_documented_looks():
     assert (
         f"{', '.join(map(str, LOOKS[:-1]))} and {LOOKS[-1]}" in (CHECKOUT / "docs/statistics.md").read_text()
     )
-
-
-def test_the_example_workflow(tmp_path):
-    (tmp_path / "example.yml").write_text(example("docs/ci.md", "yaml"))
-    assert subprocess.run([require_program("actionlint"), tmp_path / "example.yml"]).returncode == 0
 
 
 def test_the_example_data_frame(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.commands import exported, kernelgate, refusal
-from tests.support.harnesses import CURRENT, pytest_project
+from tests.support.harnesses import CURRENT, TESTS, pytest_project
 from tests.support.programs import missing, require_program
 from tests.support.projects import commit, library, write
 
@@ -20,12 +20,16 @@ def hyperfine(path, *arguments, program=None):
     return json.loads(path.read_text())
 
 
-def test_pytest_benchmarks_saved_runs_make_a_history(tmp_path):
+def test_pytest_benchmarks_saved_runs_make_a_history(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark would time nothing.
+    tests = TESTS.replace("benchmark(toy.work, name)", "benchmark.pedantic(toy.work, (name,), rounds=3)")
     project, hashes = (
-        pytest_project(tmp_path / "shop", {".gitignore": ".benchmarks\n__pycache__\n.*_cache"}),
+        pytest_project(
+            tmp_path / "shop", {".gitignore": ".benchmarks\n.*_cache", "tests/test_toy.py": tests}
+        ),
         [],
     )
-    options = "-p", "pytest_benchmark.plugin", "-k", "work", "--benchmark-autosave", "--benchmark-max-time=0"
+    options = "-p", "pytest_benchmark.plugin", "-k", "work", "--benchmark-autosave"
     for cost in (1.0, 2.0):
         hashes.append(commit(project, library(a2=cost)))
         subprocess.run(
