@@ -3,15 +3,19 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
+from kernelgate.harness.adoption.texts import workflow_text
+from kernelgate.harness.suite_options import SuiteOptions
 from tests.support.commands import BIN, CHECKOUT, example
 from tests.support.histories import toy_repository
 from tests.support.programs import require_program
 from tests.support.projects import commit, library, write
 
+ADOPTED = yaml.safe_load(workflow_text(CHECKOUT, Path(), SuiteOptions(), None))
 GATE = yaml.safe_load((CHECKOUT / ".github/workflows/gate.yml").read_text())
 
 RECORDER = """\
@@ -36,7 +40,7 @@ def test_the_gate_gives_a_fork_nothing():
     assert GATE["permissions"] == {"contents": "read"}
     assert job["steps"][0]["with"]["persist-credentials"] is False
     assert "secrets." not in str(GATE)
-    assert "vars." not in str(GATE) + example("docs/ci.md", "yaml")  # A fork's pull request gets none.
+    assert "vars." not in str(GATE) + str(ADOPTED)  # A fork's pull request gets none.
     assert not any("${{" in step.get("run", "") for step in job["steps"])
 
 
@@ -68,21 +72,20 @@ def test_the_gates_script(tmp_path, code, settings, exit_code, options):
 
 
 def test_another_projects_workflow_installs_what_its_base_names(tmp_path):
-    (step,) = (
-        each
-        for each in yaml.safe_load(example("docs/ci.md", "yaml"))["jobs"]["gate"]["steps"]
-        if "pipx" in str(each)
-    )
-    (write(tmp_path, {"pipx": '#!/bin/sh\necho "$@"'}) / "pipx").chmod(0o755)
-    environment, said = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}, []
+    (step,) = (each for each in ADOPTED["jobs"]["gate"]["steps"] if each.get("id") == "install")
+    write(tmp_path, {"python": "#!/bin/sh", "gate/bin/pip": '#!/bin/sh\necho "$@"'})
+    for name in ("python", "gate/bin/pip"):
+        (tmp_path / name).chmod(0o755)
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
+    environment, said = {**os.environ, **runner, "PATH": f"{tmp_path}:{os.environ['PATH']}"}, []
     commit(repo := tmp_path / "repo", library())
     for named in ("git+base@1", "git+fork@2"):
         commit(repo, {".github/kernelgate.txt": f"{named}\r\n"})
         done = subprocess.run(
             ["bash", "-e", "-c", step["run"]], cwd=repo, env=environment, capture_output=True, text=True
         )
-        said.append((done.returncode != 0, done.stdout))
-    assert said == [(True, ""), (False, "install git+base@1\n")]
+        said.append((done.returncode, (tmp_path / "output").exists(), done.stdout.split(" title")[0]))
+    assert said == [(0, False, "::warning"), (0, True, "install --quiet git+base@1\n")]
 
 
 NIGHTLY = yaml.safe_load((CHECKOUT / ".github/workflows/nightly.yml").read_text())

@@ -51,6 +51,8 @@ def test_a_printed_number_is_judged_in_its_unit(tmp_path, old, new, code, ratio)
         (r"[\d.]+", "took 2 (ms)", "s", (0.002, "seconds", 1)),
         (r"(\d+)", "3 KiB/s", None, (3072, "B/s", -1)),
         (r"(\d+)", "3 tokens/s", None, (3, "tokens/s", -1)),
+        (r"(\d+)", "200 MS/s", None, (200, "MS/s", -1)),
+        (r"avg: (\S+)", "avg: 5.2 min: 4.9", "ms", (0.0052, "seconds", 1)),
         (r"(\d+)", "3 MiB", None, (3 << 20, "bytes", 1)),
         (r"(\d+)", "3 samples", "points", (3, "points", 0)),
     ],
@@ -72,6 +74,9 @@ def test_how_a_number_is_read(pattern, output, unit, expected):
         (r"t=(\S+)", "t=0.00 ms", "a time of 0.00"),
         (r"t=(\d+)", "t=1m30s", "no known unit"),
         (r"t=(\d+)", "t=1 ms t=2 ms", "2 matches"),
+        (r"t=(\d+)", "t=1 min 10 s", "several units"),
+        (r"(\d+) s", "t=1 min 10 s", "several units"),
+        (r"t=\d+", "t=1 ms", "put a group around"),
         (r"t=(\d+)", "done", "nothing that matches"),
     ],
 )
@@ -172,6 +177,32 @@ def test_a_command_that_cannot_tell_the_sides_apart_is_pointed_out(tmp_path):
 )
 def test_a_wrong_call_is_refused(tmp_path, options, cause):
     assert cause in refusal("run", *options, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("sides", [["main"], ["../old", "./"]], ids=["revisions", "folders"])
+def test_a_side_that_reaches_into_another_tree_is_refused(tmp_path, sides):
+    files = {"work.sh": 'cat "$LIBRARIES/result"', "result": "kernel: 1 ms"}
+    commit(tree := tmp_path / "tree", files)
+    write(tmp_path / "old", files)
+    write(tree, {"result": "kernel: 2 ms"})
+    options = "--command", "sh work.sh", "--pattern", PATTERN
+    done = kernelgate("gate", *sides, *options, cwd=tree, code=2, LIBRARIES=str(tree))
+    assert f"the base would use {tree}/result, which is not its own version" in done.stderr
+
+
+def test_data_that_only_the_working_tree_has_serves_both_sides(tmp_path):
+    commit(tmp_path, {"work.sh": 'cat "$DATA/input" result', "result": "kernel: 1 ms", ".gitignore": "input"})
+    write(tmp_path, {"result": "kernel: 2 ms", "input": "large"})
+    gate(
+        tmp_path, "--command", "sh work.sh", "--pattern", PATTERN, code=1, sides=["main"], DATA=str(tmp_path)
+    )
+
+
+def test_a_single_command_shows_its_value(tmp_path):
+    assert (
+        "1.50 ms"
+        in kernelgate("run", *PRINTED, "--quick", cwd=write(tmp_path, {"result": "kernel: 1.5 ms"})).stdout
+    )
 
 
 def test_a_nightly_finds_the_step_and_bisect_its_commit(tmp_path):

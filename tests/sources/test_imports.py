@@ -91,6 +91,19 @@ def test_a_file_that_was_saved_again_adds_nothing(tmp_path):
     assert "Added 1 measurement from 1 file" in done.stdout
     assert "already had 2 files" in done.stdout
     assert [row["commit"] for row in exported(cwd=tmp_path)] == ["v1"]
+    moved = write(tmp_path / "elsewhere", {"a.json": text, "pyproject.toml": ""})
+    assert "Added 0" in kernelgate("import", moved, cwd=tmp_path).stdout
+    assert "Added 1" in kernelgate("import", moved, "--project", "second", cwd=tmp_path).stdout
+    assert "Added 0" in kernelgate("import", moved, "--project", "second", cwd=tmp_path).stdout
+
+
+def test_a_named_commit_is_looked_up(tmp_path):
+    hyperfine(tmp_path / "a.json", "true")
+    assert "'HEAD' is no revision" in refusal("import", "a.json", "--commit", "HEAD", cwd=tmp_path)
+    head = commit(tmp_path, {})
+    assert "'v9' is no revision" in refusal("import", "a.json", "--commit", "v9", "--repo", ".", cwd=tmp_path)
+    kernelgate("import", "a.json", "--commit", "HEAD", cwd=tmp_path)
+    assert [row["commit"] for row in exported(cwd=tmp_path)] == [head]
 
 
 def test_a_truncated_or_foreign_file_is_named_and_the_rest_are_imported(tmp_path):

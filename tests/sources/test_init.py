@@ -18,7 +18,10 @@ INSTALL = ("--install", "git+https://example.test/kernelgate@abc")
 
 def test_from_init_to_a_failing_gate_by_its_workflow(tmp_path):
     own = b'[project]\r\nname = "toy" # no final line end'
-    project = pytest_project(tmp_path / "repo/sub", {"docs/test_prose.py": "# benchmark"})
+    project = pytest_project(
+        tmp_path / "repo/sub",
+        {"docs/test_prose.py": "# benchmark", "perf_tools.py": "def run(benchmark): pass"},
+    )
     (project / "pyproject.toml").write_bytes(own)
     commit(project.parent, {})
     kernelgate("init", *INSTALL, cwd=project / "tests")
@@ -68,7 +71,8 @@ def test_a_cmake_project_gets_a_build_that_works(tmp_path):
         cmake_minimum_required(VERSION 3.16)
         project(toy CXX)
         option(TOY_BUILD_BENCHMARKS "Build (all) benchmarks" OFF)
-        if(TOY_BUILD_BENCHMARKS)
+        option(TOY_DISABLE_BENCHMARKS "" OFF)
+        if(TOY_BUILD_BENCHMARKS AND NOT TOY_DISABLE_BENCHMARKS)
           add_subdirectory(perf)
         endif()
     """
@@ -77,9 +81,10 @@ def test_a_cmake_project_gets_a_build_that_works(tmp_path):
         static void BM_it(benchmark::State& state) { for (auto _ : state) state.SetIterationTime(1e-3); }
         BENCHMARK(BM_it)->UseManualTime();
     """
-    write(tmp_path, {"CMakeLists.txt": top, "perf/CMakeLists.txt": lists, "perf/speed.cc": source})
+    commit(tmp_path, {"CMakeLists.txt": top, "perf/CMakeLists.txt": lists, "perf/speed.cc": source})
     kernelgate("init", cwd=tmp_path)
     assert "1.00 ms" in kernelgate("run", "--quick", cwd=tmp_path).stdout
+    assert "build" not in git(tmp_path, "status", "--porcelain")
     assert subprocess.run([require_program("actionlint"), tmp_path / WORKFLOW]).returncode == 0
 
 

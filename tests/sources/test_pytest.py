@@ -180,13 +180,39 @@ def test_tests_within_the_package_leave_each_side_its_own_code(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_side_that_would_import_the_working_tree_is_refused(tmp_path):
-    files = {"deep/er/code/toy.py": library()["toy.py"], "tests/test_toy.py": TESTS}
-    commit(tmp_path, files)
-    done = kernelgate(
-        "gate", "main", *OPTIONS, cwd=tmp_path, code=2, PYTHONPATH=str(tmp_path / "deep/er/code")
+LATE_IMPORT = "def test_work(benchmark):\n    benchmark(lambda: __import__('toy').work('a1'))"
+
+
+@pytest.mark.parametrize("tests", [TESTS, LATE_IMPORT], ids=["at once", "in the call"])
+@pytest.mark.parametrize("installed", ["tree/deep/er/code", "site-packages"], ids=["editable", "copied"])
+def test_a_side_that_would_import_another_copy_is_refused(tmp_path, tests, installed):
+    commit(
+        tree := tmp_path / "tree", {"deep/er/code/toy.py": library()["toy.py"], "tests/test_toy.py": tests}
     )
-    assert f"would import toy from {tmp_path}/deep/er/code/toy.py" in done.stderr
+    write(tree / "deep/er/code", library(a1=2.0))
+    write(tmp_path / installed, library(a1=2.0))
+    done = kernelgate("gate", "main", *OPTIONS, cwd=tree, code=2, PYTHONPATH=str(tmp_path / installed))
+    assert f"would import toy from {tmp_path / installed}/toy.py" in done.stderr
+
+
+def test_code_that_only_sounds_like_a_benchmark_stays_each_sides_own(tmp_path):
+    for name, cost in (("old", "a1"), ("new", "b1")):
+        code = f"import toy\ndef run(name, benchmark):\n    toy.work('{cost}')"
+        tests = "from performance import backtest\n" + TESTS.replace(
+            "toy.work, name", "backtest.run, name, 0"
+        )
+        pytest_project(tmp_path / name, {"performance/backtest.py": code, "tests/test_toy.py": tests}, b1=2.0)
+    report = gate(tmp_path, "--pytest", ".", "--bench", "a1", code=1)
+    assert case_of(report, A1)["ratio"] == pytest.approx(2)
+
+
+def test_an_unedited_test_is_compared_though_the_base_cannot_load_its_new_module(tmp_path):
+    pytest_project(tmp_path / "old", {"pytest.ini": "[pytest]\naddopts = --strict-markers"})
+    tests = f"{TESTS}\n@pytest.mark.slow\ndef test_new(): pass"
+    pytest_project(
+        tmp_path / "new", {"pytest.ini": "[pytest]\nmarkers = slow", "tests/test_toy.py": tests}, a1=2.0
+    )
+    assert case_of(gate(tmp_path, *OPTIONS, "--bench", "a1", code=1), A1)["ratio"] == pytest.approx(2)
 
 
 def test_a_test_that_hangs_is_torn_down_and_leaves_no_process(tmp_path):

@@ -131,6 +131,8 @@ def test_a_rewritten_file_adds_only_what_is_new(tmp_path, db):
     for encoding in ("utf-8-sig", "utf-16"):
         path.write_text(json.dumps(result_file(0, rows), indent=2), encoding, newline="\r\n")
         assert vars(import_folder(tmp_path, db)) == {
+            "projects": {"toy": None},
+            "without_commit": 0,
             "added": 0,
             "new_files": 0,
             "known_files": 1,
@@ -206,7 +208,7 @@ def test_a_machines_folder_imports_and_a_wrong_folder_points_to_the_right_one(tm
     (folder / "box/machine.json").write_text("{}")
     import_folder(folder / "box", tmp_path / "db")
     assert outcomes(tmp_path / "db", "unit") == [("apples",)]
-    with pytest.raises(StoreError, match=f"holds no asv results: try {folder}"):
+    with pytest.raises(StoreError, match=f"or hyperfine: try {folder}"):
         import_folder(tmp_path, tmp_path / "db")
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -14,7 +15,7 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import progress, say, write_json
 from kernelgate.harness.builds import git_facts
-from kernelgate.harness.builds.repository import Repository
+from kernelgate.harness.builds.repository import Repository, git_or_nothing
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.importing import FolderImport
@@ -53,7 +54,9 @@ def import_sources(
         repository = Repository(repo.resolve()) if repo else None
         if repository:
             repository.require_history()
-        labels = replace(labels, repository=repository)
+        labels = replace(
+            labels, repository=repository, commit=labels.commit and _hash_of(labels.commit, repository)
+        )
         jobs = [_open(source, labels, stack) for source in sources]
         database = stack.enter_context(Database(db, writable=True))
         reports = [job(database) for job in jobs]
@@ -62,6 +65,17 @@ def import_sources(
                 _ask_git(repository, database, name)
     write_json(json_file, {"sources": reports})
     return _EXIT_FAULTS if any(report["faults"] for report in reports) else 0
+
+
+def _hash_of(revision: str, repository: Repository | None) -> str:
+    """Without --repo, a name that the current repository lacks is kept, unless it is one that moves."""
+    here = git_or_nothing(Path.cwd(), "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if commit := repository.find(revision) if repository else here:
+        return commit
+    if repository or re.search(r"^HEAD|[~^@]", revision):
+        where = repository.root if repository else "the current folder"
+        raise CommandError(f"--commit {revision!r} is no revision of {where}: check its spelling, and --repo")
+    return revision
 
 
 def _open(source: str, labels: Labels, stack: ExitStack) -> Callable[[Database], dict[str, Any]]:

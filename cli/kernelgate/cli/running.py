@@ -230,7 +230,9 @@ def _report(
         for each in found
         if (axes := lineup.axes[each.benchmark])
     ]
-    alone = [each for own in found if not lineup.axes[own.benchmark] for each in own.measurements]
+    alone = [
+        each for own in found if not lineup.axes[own.benchmark] for each in (*own.measurements, *own.readings)
+    ]
     unranked = Unranked(alone, lineup.left_out, suite.faults)
     of_variants = [each for each in measurements if lineup.axes[each.benchmark] == VARIANT]
     models = shown_models(of_variants, of_variants)

@@ -49,7 +49,11 @@ def _by_benchmark(cases: Sequence[Case]) -> dict[str, list[Case]]:
 
 def _axes_of(chosen: Mapping[str, Sequence[Case]], asked: Axes) -> dict[str, Axes]:
     if not asked:
-        return {name: default_axes(own) for name, own in chosen.items()}
+        # A single command has a parameter, but nothing to rank.
+        return {
+            name: () if len(own) == 1 and own[0].facts.own_name else default_axes(own)
+            for name, own in chosen.items()
+        }
     if axes := {name: found for name, own in chosen.items() if (found := among_params(own[0].params, asked))}:
         return axes
     offered = [list(own[0].params) for own in chosen.values()]

@@ -58,7 +58,8 @@ def _reach_notes(result: GateResult) -> Iterator[Text]:
     has_identical = bool(result.judgement.with_status("identical"))
     if result.are_sides_alike and has_identical:
         yield [
-            "The two sides have the same code, compiled parts, data files and dependencies. ",
+            "Apart from the benchmarks, the" if result.configuration.edits.benchmarks else "The",
+            " two sides have the same code, compiled parts, data files and dependencies. ",
             Name("--measure-all"),
             " measures them anyway.",
         ]

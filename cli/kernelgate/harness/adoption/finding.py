@@ -6,14 +6,15 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelgate.harness.sources.pytest.suite_files import files_under, holds_benchmarks, may_be_collected
+from kernelgate.harness.sources.pytest.suite_files import benchmark_modules, holds_benchmarks, own_files
 from kernelgate.harness.suite_options import SuiteOptions
 
 _LARGEST_FILE = 1 << 20
-_VENDORED = re.compile(r"third[_-]?party|3rdparty|external|extern|vendor(ed)?|_?deps", re.IGNORECASE)
 _CMAKE_CALL = re.compile(r"\b(add_executable|target_link_libraries|option)\s*\(([^()]*)\)", re.IGNORECASE)
 _LIBRARY = re.compile(r"(benchmark::)?benchmark(_main)?|\$\{benchmark_LIBRARIES\}", re.IGNORECASE)
 _NAME = re.compile(r"[\w.+-]+")
+_SWITCH = re.compile(r"\w*bench(marks?|marking|es)?(_tests?)?", re.IGNORECASE)
+_NEGATION = re.compile(r"(^|_)(disable|no|skip|without|exclude)_", re.IGNORECASE)
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
 _COMPILED_SUFFIXES = (".c", ".pyx", ".rs", *_CPP_SUFFIXES)
 _BUILD_FOLDER = "build-kernelgate"
@@ -21,28 +22,21 @@ _BUILD_FOLDER = "build-kernelgate"
 
 def find_suites(folder: Path) -> list[SuiteOptions]:
     """pytest's first, and then Google Benchmark's."""
-    files = _own_files(folder)
+    files = own_files(folder)
     return [each for each in (_pytest_suite(folder, files), _cmake_suite(folder, files)) if each.kind]
 
 
 def google_benchmark_sources(folder: Path) -> list[Path]:
-    sources = (each for each in _own_files(folder) if each.suffix in _CPP_SUFFIXES)
+    sources = (each for each in own_files(folder) if each.suffix in _CPP_SUFFIXES)
     return [each for each in sources if "benchmark/benchmark.h" in _text(folder / each)]
-
-
-def _own_files(folder: Path) -> list[Path]:
-    return [
-        each for each in files_under(folder, Path()) if not any(map(_VENDORED.fullmatch, each.parts[:-1]))
-    ]
 
 
 def _pytest_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
     """Folders, so that a later module is found too. Files in the root, and oddly named ones, stand alone."""
-    modules = [each for each in files if may_be_collected(each) and holds_benchmarks(folder / each)]
-    is_usual = {
-        each: bool(re.fullmatch(r"test_.*|.*_test", each.stem)) for each in modules if each.stem != "conftest"
-    }
-    paths = {each.parent if usual and each.parent.name else each for each, usual in is_usual.items()}
+    modules = benchmark_modules(folder, files)
+    odd = (each for each in files if each not in modules and re.fullmatch(r"(bench|perf).*\.py", each.name))
+    paths = {each.parent if each.parent.name else each for each in modules}
+    paths.update(each for each in odd if holds_benchmarks(folder / each, "test"))
     outermost = (each for each in paths if each.suffix == ".py" or paths.isdisjoint(each.parents))
     is_compiled = "ext_modules" in _text(folder / "setup.py") and any(
         each.suffix in _COMPILED_SUFFIXES for each in files
@@ -67,19 +61,16 @@ def _cmake_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
     )
     if not targets or not (folder / "CMakeLists.txt").is_file():
         return SuiteOptions()
-    switches = sorted(
-        {
-            f"-D{words[0]}=ON"
-            for name, words in calls
-            if name == "option" and re.fullmatch(r"(?i)\w*bench\w*", words[0])
-        }
-    )
+    options = (words[0] for name, words in calls if name == "option" and _SWITCH.fullmatch(words[0]))
+    switches = sorted({f"-D{each}={'OFF' if _NEGATION.search(each) else 'ON'}" for each in options})
+    # `run` builds in the working tree, where git must not take the folder for a change.
+    ignore = f"mkdir -p {_BUILD_FOLDER} && echo \\* > {_BUILD_FOLDER}/.gitignore"
     configure = shlex.join(["cmake", "-S", ".", "-B", _BUILD_FOLDER, "-DCMAKE_BUILD_TYPE=Release", *switches])
     output = f'-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_RELEASE="$PWD/{_BUILD_FOLDER}/bin"'
     make = f'cmake --build {_BUILD_FOLDER} -j "$(nproc)" --target {" ".join(targets)}'
     return SuiteOptions(
         google_benchmark=tuple(f"{_BUILD_FOLDER}/bin/{each}" for each in targets),
-        build=f"{configure} {output} && {make}",
+        build=f"{ignore} && {configure} {output} && {make}",
     )
 
 

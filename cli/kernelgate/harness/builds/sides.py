@@ -6,15 +6,18 @@ import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from kernelgate.harness.builds import cache, imports
 from kernelgate.harness.builds.configuration import Configuration
 from kernelgate.harness.builds.revisions import Revision, Revisions, is_environment
+from kernelgate.harness.builds.strays import without_strays
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.provenance import ChosenDevice, with_tuning
 from kernelgate.harness.sources.base import BenchmarkSource, Build, Discovery, Project, Side
+from kernelgate.harness.suite_options import KINDS
 from kernelgate.store.records import Described
 
 
@@ -61,7 +64,7 @@ class Builder:
     def build(self, name: str, revision: Revision, role: str) -> Prepared:
         """`name` is "base" or "head". What was built under it before is gone."""
         edits = " with edits" if revision.dirty else ""
-        self._tell(f"Building {role}, {revision.commit[:10]}{edits}, in {self.environment}")
+        self._tell(f"Building {role}, {revision.commit[:10]}{edits}{_within(self.environment, ',')}")
         tree = revision.tree or Path()
         build = self._project.build(self.environment, self.home / name, tree, revision.build_key)
         prepared = _prepared(name, build, tree, self._project, lambda python: self.environment)
@@ -81,6 +84,11 @@ class Builder:
                 self._tell(
                     f"The builds in use take {excess / 1e9:.2g} GB more than ${cache.SIZE_VARIABLE} allows"
                 )
+
+
+def _within(environment: str, comma: str = "") -> str:
+    """A project with no matrix has one environment, which needs no mention."""
+    return "" if environment in KINDS else f"{comma} in {environment}"
 
 
 def choose_environments(names: Sequence[str], wanted: str | None) -> list[str]:
@@ -118,7 +126,7 @@ def prepare(
             log = cache.cache_folder(revisions.project.config_path) / "base.log"
             log.write_text(f"{error}\n", encoding="utf-8")
             raise HarnessError(
-                f"the base does not build in {environment} ({str(error).splitlines()[-1]}): see {log}, "
+                f"the base does not build{_within(environment)} ({str(error).splitlines()[-1]}): see {log}, "
                 "and mend the build commands or choose another base"
             ) from error
         head: Prepared | BuildError
@@ -143,7 +151,13 @@ def discover(
         for root in (".", *configuration.settings.source_roots)
     ]
     own, other = (imports.packages_in(tree, roots) for tree in (prepared.tree, other_tree))
-    found = source.discover(prepared.side, {*own, *other, *imports.import_names(project.name)})
+    listing = partial(source.discover, prepared.side, {*own, *other, *imports.import_names(project.name)})
+    if prepared.own_side:
+        tree = (prepared.side.root, *prepared.side.root.parents)[len(Path(project.repo_subdir).parts)]
+        others = filter(None, (other_tree, Path(project.repo)))
+        found = without_strays(listing, role, tree.resolve(), map(Path.resolve, others))
+    else:
+        found = listing()
     imports.require_own_files(role, found.locations, own, other, project.benchmarks)
     return found
 

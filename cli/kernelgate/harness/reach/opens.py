@@ -1,6 +1,7 @@
 """Learns from Linux's inotify which files are opened in some folders, by any process and in any language."""
 
 import ctypes
+import itertools
 import os
 import struct
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from pathlib import Path
 
 _IN_OPEN, _IN_QUEUE_OVERFLOW = 0x20, 0x4000
 _EVENT = struct.Struct("iIII")
+_UNWATCHED = (".git", ".kernelgate", "site-packages", "node_modules")
+_MOST_FOLDERS = 20_000
 _READ_BYTES = 1 << 16
 
 
@@ -55,6 +58,20 @@ class OpenWatch:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+
+def watch_tree(*roots: Path) -> OpenWatch:
+    """For every file under the folders, but for those of git and of environments."""
+    watched = {}
+    for parent, folders, names in itertools.chain(*map(os.walk, roots)):
+        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
+        folders[:] = [] if is_environment else [each for each in folders if each not in _UNWATCHED]
+        if not is_environment:
+            folder = Path(parent)
+            watched[folder] = folder.parent if folder.name == "__pycache__" else folder
+        if len(watched) > _MOST_FOLDERS:
+            raise OSError("there are too many folders to watch")
+    return OpenWatch(watched)
 
 
 def _checked(result: int) -> int:

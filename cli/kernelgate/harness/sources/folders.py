@@ -137,6 +137,8 @@ class FolderProject(ABC):
         }
         if self.runs_python:
             variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        else:  # Only bytecode that lies beside its source shows which tree's code a command has run.
+            variables["PYTHONPYCACHEPREFIX"] = None
         return Side(root, tuple(variables.items()), python)
 
 

@@ -121,6 +121,9 @@ class WorkerLoader(ABC):
     def _setup(self, instance: Instance) -> dict[str, Any]:
         """The arguments of the request `load`."""
 
+    def _ended(self, instance: Instance, reply: Reply) -> None:  # noqa: B027 - optional
+        """Gets the reply to `unload`."""
+
     def _set_up(self, wave: Sequence["_Loaded"], loaded: dict[Instance, "_Loaded"]) -> None:
         """Adds those that it could set up to `loaded`, also when another drops out."""
         self.give_way_to(*(each.worker for each in wave))
@@ -141,7 +144,7 @@ class WorkerLoader(ABC):
         skips = []
         for each in loaded.values():
             try:
-                each.ask("unload", slot=each.slot)
+                self._ended(each.instance, each.ask("unload", slot=each.slot))
             except DropoutError as error:
                 if error.status == "failed":
                     raise

@@ -18,6 +18,7 @@ from kernelgate.harness.sources.registry import REPORT_READERS, ROOT_MARKS, Plac
 from kernelgate.harness.sources.result_files import FileError, Report, Tally, parse_json, read_bytes
 from kernelgate.store.commits import describe_commits
 from kernelgate.store.database import Database
+from kernelgate.store.queries import list_runs
 from kernelgate.store.records import Commit, Run, RunKind
 from kernelgate.store.writing import Writer
 
@@ -71,6 +72,7 @@ def import_reports(
     paths: Sequence[Path], labels: Labels, database: Database, on_file: Callable[[Path], None]
 ) -> Tally:
     tally, writer = Tally(), Writer(database)
+    projects = {run.uid: run.project for run in list_runs(database)}
     for path in paths:
         on_file(path)
         try:
@@ -80,6 +82,10 @@ def import_reports(
             continue
         commit = _commit_of(path, report, labels)
         run = _run_of(path, report, data, labels, commit)
+        if (stored := projects.setdefault(run.uid, run.project)) != run.project:
+            # Only a project that the user names is meant to have a second copy.
+            own = replace(run, uid=_digest([run.project, run.uid]))
+            run = own if labels.project else replace(run, project=stored)
         with writer.transaction() as batch:
             if added := batch.save(run, report.measurements):
                 authored_at = report.authored_at if commit == report.commit else None
@@ -102,7 +108,7 @@ def _run_of(path: Path, report: Report, data: Any, labels: Labels, commit: str |
     if labels.machine:  # The details of this machine are not those of another.
         machine = replace(machine, name=labels.machine, details=machine.details if report.machine else {})
     return Run(
-        uid=hashlib.sha256(json.dumps([project, data], sort_keys=True).encode()).hexdigest()[:32],
+        uid=_digest(data),
         project=project,
         commit=commit or f"{started_at:%Y-%m-%dT%H:%M:%S} {path.stem}",
         dirty=report.dirty,
@@ -118,8 +124,11 @@ def _run_of(path: Path, report: Report, data: Any, labels: Labels, commit: str |
     )
 
 
+def _digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
+
+
 def _project_of(path: Path, report: Report, labels: Labels) -> str:
-    """Never the current folder's, or a second import from elsewhere would add the file again."""
     folder = Place.around(path.resolve().parent).folder
     if labels.repository and not folder.is_relative_to(labels.repository.root):
         folder = labels.repository.root

@@ -1,6 +1,6 @@
 """Matches the cases that base and head find, and plans the paired comparison of the chosen ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from kernelgate.harness.errors import HarnessError
@@ -46,6 +46,8 @@ def plan_comparison(base: Found, head: Found, selection: Selection, other: Found
             for found, present in ((base, on_base), (head, on_head)):
                 if case.name in present:
                     instances.append(Instance(case, found.side))
+                elif other and found is base and _runs_from_own_suite(case, base, other, others):
+                    instances.append(Instance(case, other.side))
                 else:
                     plan.absent.append((found.side.name, case, _absence(case, found.discovery)))
         elif other and other.side.name == "head":
@@ -65,6 +67,10 @@ def plan_comparison(base: Found, head: Found, selection: Selection, other: Found
             names = [name for name in _by_name(each.case for each in group.outcomes) if name in others]
             if names and group.case.name in running:
                 plan.originals[group] = Group(Instance(others[name], other.side) for name in names)
+    if head.discovery.part != "module":  # Each side has its own suite.
+        plan.new = {
+            each.name for each in chosen if each.name not in on_base and not base.discovery.fault(each.suite)
+        }
     listed = {case.suite for case in (*chosen, *running.values())}
     for module in sorted(base.discovery.faults.keys() | head.discovery.faults.keys()):
         if not any(head.discovery.covers(module, suite) for suite in listed):
@@ -73,6 +79,12 @@ def plan_comparison(base: Found, head: Found, selection: Selection, other: Found
             case = Case(benchmark=name, suite=name, metric="tracked", unit="", direction=0)
             plan.absent += [(each.side.name, case, _absence(case, each.discovery)) for each in (base, head)]
     return plan
+
+
+def _runs_from_own_suite(case: Case, base: Found, other: Found, others: Mapping[str, Case]) -> bool:
+    """The base may be unable to load a module of the head's suite, in which this benchmark is as it was."""
+    is_unedited = case.name in others and others[case.name].version == case.version
+    return other.side.name == "base" and is_unedited and bool(base.discovery.fault(case.suite))
 
 
 def _by_name(cases: Iterable[Case]) -> dict[str, Case]:

@@ -26,7 +26,10 @@ _RATE = re.compile(
 )
 _BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))")
 _COUNTS = ("cycles", "instructions")
-_WORD = re.compile(r"[ \t]*[(\[]?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?!\w)")
+# A word before a colon is the next number's name.
+_WORD = re.compile(r"[ \t]*[(\[]?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?![\w/]|[ \t]*[:=])")
+_MINUTES_BEFORE = re.compile(r"\d ?(h|hours?|m|min|minutes?),? ?$")
+_MINUTES_AFTER = re.compile(r" ?min(utes)?,? ?(and )?\d")
 # Beside the number, these show that the pattern has cut it.
 _CUT_BEFORE, _CUT_AFTER = (
     re.compile(r"(\d[,.:'_]?|\d[eE][+-]?|(?<![\w.])\.)$"),
@@ -69,33 +72,42 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        raise LaunchError(f"printed {text[:40]!r} for {pattern.pattern!r}, which is no plain number")
+        hint = "" if group else ": put a group around the number"
+        raise LaunchError(f"printed {text[:40]!r} for {pattern.pattern!r}, which is no plain number{hint}")
     if _CUT_BEFORE.search(before[-8:]) or _CUT_AFTER.match(after) or re.search(r"(?<![\w-])-$", before[-2:]):
         around = "".join((*before.split()[-1:], text, *after.split()[:1]))[:60]
         raise LaunchError(f"printed {around!r}, of which {pattern.pattern!r} takes only {text!r}")
     word = match["unit"] if "unit" in pattern.groupindex else (follows := _WORD.match(after)) and follows[1]
-    scaled = _known(word or "") or (_known(default_unit) or _unknown(default_unit) if default_unit else None)
-    if scaled is None:
-        raise LaunchError(
-            f"printed {text} with no known unit after it: give one, such as --unit ms or --unit GB/s"
-        )
+    scaled = _scaled(text, word or "", default_unit)
+    if scaled.unit.metric == "time" and (_MINUTES_BEFORE.search(before[-20:]) or _MINUTES_AFTER.match(after)):
+        raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")
     if scaled.unit.metric == "time" and number <= 0:
         raise LaunchError(f"printed a time of {text}: print more digits, or time more work")
     return number * scaled.factor, scaled.unit
 
 
+def _scaled(number: str, word: str, default_unit: str | None) -> Scaled:
+    printed = _known(word)
+    given = (_known(default_unit) or Scaled(Unit(default_unit, "tracked", 0), 1)) if default_unit else None
+    if printed and given and printed.unit != given.unit:
+        raise LaunchError(f"printed {number} {word}, which is no number of {default_unit}: mend --unit")
+    if not (scaled := printed or given):
+        raise LaunchError(
+            f"printed {number} with no known unit after it: give one, such as --unit ms or --unit GB/s"
+        )
+    return scaled
+
+
 def _known(word: str) -> Scaled | None:
-    if factor := _SECONDS.get(word.partition("/")[0].lower()):
-        return Scaled(Unit("seconds", "time", 1), factor)
+    """Letter case matters, since MS/s is a rate and ms/op a time."""
     if rate := _RATE.fullmatch(word):
         name = "FLOP/s" if rate[2] else rate[3] or f"{rate[4] or ''}/s"
         return Scaled(Unit(name, "tracked", -1), _PREFIXES[rate[1]])
     if word.endswith(("/s", "/sec")):
         return Scaled(Unit(word, "tracked", -1), 1)
+    time = word.partition("/")[0]
+    if factor := _SECONDS.get(time.lower() if len(time) > len("ms") else time):
+        return Scaled(Unit("seconds", "time", 1), factor)
     if size := _BYTES.fullmatch(word):
         return Scaled(Unit("bytes", "memory", 1), _PREFIXES[size[1]])
     return Scaled(Unit(word, "tracked", 1), 1) if word in _COUNTS else None
-
-
-def _unknown(word: str) -> Scaled:
-    return Scaled(Unit(word, "tracked", 0), 1)

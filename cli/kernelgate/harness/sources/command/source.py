@@ -1,12 +1,10 @@
 """The project and the source of `--command`."""
 
-import os
 import re
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 
-from kernelgate.harness.reach.opens import OpenWatch
+from kernelgate.harness.reach.opens import watch_tree
 from kernelgate.harness.sources.base import Case, Discovery, Side
 from kernelgate.harness.sources.command import cases
 from kernelgate.harness.sources.command.numbers import printed_number
@@ -16,7 +14,6 @@ from kernelgate.harness.sources.processes.source import ProcessSource, Readings
 from kernelgate.harness.suite_options import SuiteOptions
 
 _SEARCHED_BYTES = 1 << 26
-_MOST_WATCHED_FOLDERS = 2000
 
 
 class CommandProject(FolderProject):
@@ -71,21 +68,11 @@ class CommandSource(ProcessSource):
 
     def _watched(self, launcher: Launcher, command: str, side: Side) -> tuple[Ended, bool]:
         """With False only if the command surely opened no file under the side's folder."""
-        folders = _folders_under(side.root)
         with ExitStack() as stack:
             watch = None
             with suppress(OSError):
-                if len(folders) <= _MOST_WATCHED_FOLDERS:
-                    watch = stack.enter_context(closing(OpenWatch({each: each for each in folders})))
+                watch = stack.enter_context(closing(watch_tree(side.root)))
             ended = self._launch(launcher, command, side)
             with suppress(OSError):
                 return ended, watch is None or any(not each.is_dir() for each in watch.take())
         return ended, True
-
-
-def _folders_under(root: Path) -> list[Path]:
-    found = []
-    for parent, folders, _ in os.walk(root):
-        folders[:] = [name for name in folders if name not in (".git", "site-packages")]
-        found.append(Path(parent))
-    return found

@@ -8,7 +8,9 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Container, Iterable
+
+_OWN = ("_kernelgate", "__main__", "__mp_main__")
 
 
 class ImportWatch:
@@ -25,6 +27,13 @@ class ImportWatch:
             "locations": {name: _locations(name) for name in found},
             "import_path": list(map(str, sys.path)),
         }
+
+
+def imported_files(known: Container[str] = ()) -> dict[str, str]:
+    """The file of each module that is not among the known, less the worker's own."""
+    modules = ((name, each) for name, each in list(sys.modules.items()) if name not in known)
+    files = ((name, vars(each).get("__file__")) for name, each in modules if type(each) is type(sys))
+    return {name: file for name, file in files if isinstance(file, str) and not name.startswith(_OWN)}
 
 
 def _locations(package: str) -> list[str]:

@@ -15,6 +15,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     Message = dict[str, Any]
 
+NAMES = ("benchmark", "codspeed_benchmark")
+"""Of the fixtures, and of the marks."""
+
 _LONGEST_VALUE, _LONGEST_NAME = 60, 300
 
 
@@ -22,8 +25,7 @@ def describe(items: dict[str, Any]) -> list[Message]:
     """`items` are by their names."""
     functions: dict[str, dict[str, Any]] = {}
     for name, item in items.items():
-        module, _, rest = name.partition("::")
-        functions.setdefault(f"{module}::{rest.partition('[')[0]}", {})[name] = item
+        functions.setdefault(function_of(name), {})[name] = item
     return [
         {
             "name": name,
@@ -36,6 +38,12 @@ def describe(items: dict[str, Any]) -> list[Message]:
         for version in [_version(next(iter(own.values())))]
         for name, params in zip(own, _params(own))  # noqa: B905 - Python 3.8
     ]
+
+
+def function_of(test: str) -> str:
+    """Its name without its parameters."""
+    module, _, rest = test.partition("::")
+    return f"{module}::{rest.partition('[')[0]}"
 
 
 def shortened(text: str, longest: int = _LONGEST_NAME) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelgate.harness.sources.base import Case
-from kernelgate.harness.sources.pytest.naming import plain_value, shortened
+from kernelgate.harness.sources.pytest.naming import function_of, plain_value, shortened
 from kernelgate.harness.sources.result_files import Report, amount, moment
 from kernelgate.store.facts import CaseFacts
 from kernelgate.store.records import Described, Measurement
@@ -21,8 +21,7 @@ def read_report(data: Mapping[str, Any]) -> Report | None:
         return None
     functions: dict[str, list[Entry]] = {}
     for entry in data["benchmarks"]:
-        module, _, test = entry["fullname"].partition("::")
-        functions.setdefault(f"{module}::{test.partition('[')[0]}", []).append(entry)
+        functions.setdefault(function_of(entry["fullname"]), []).append(entry)
     machine, commit = data["machine_info"], data.get("commit_info") or {}
     cpu, python = machine.get("cpu") or {}, str(machine.get("python_version", ""))
     details = {

@@ -1,7 +1,6 @@
 """The benchmark source for pytest suites: lists their cases, and says how to load each."""
 
 import functools
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
 from kernelgate.harness.sources.base import DEFAULT_TIMEOUT, Case, Discovery, Instance, Side
 from kernelgate.harness.sources.loading import WorkerLoader
+from kernelgate.harness.sources.pytest.own_code import OwnCode
 from kernelgate.store.facts import CaseFacts
 
 
@@ -30,15 +30,15 @@ class PytestSource:
         self, paths: Sequence[str], project: str, working_tree: Path, subdir: str, timeout: float | None
     ) -> None:
         """`subdir` leads from a side's tree to its root."""
-        self._paths, self._project, self._working_tree = paths, project, working_tree
+        self._paths, self._names, self._working_tree = paths, imports.import_names(project), working_tree
+        self._own_code: dict[Side, OwnCode] = {}
         self._depth, self._timeout = len(Path(subdir).parts), timeout or DEFAULT_TIMEOUT
 
     def discover(self, side: Side, packages: Collection[str] = ()) -> Discovery:
-        names = [*imports.import_names(self._project), *imports.installed_names(self._project)]
         paths = [each for each in self._paths if (side.root / each).exists()]
         with closing(_worker(side)) as worker:
             seconds = max(START_SECONDS, self._timeout)
-            reply = worker.ask("discover", seconds, paths=paths, packages=[*packages, *names])
+            reply = worker.ask("discover", seconds, paths=paths, packages=[*packages, *self._names])
         if reply["status"] != "ok":
             return Discovery([], {"": reply["reason"]})
         if reply.get("lacks_pytest"):
@@ -46,7 +46,8 @@ class PytestSource:
                 f"{side.python} has no pytest 7 or newer: install it there with what the tests need, "
                 "or name the project's environment with --python"
             )
-        self._require_own_code(side, reply, names)
+        located = {name: places[0] for name, places in reply["locations"].items() if places}
+        self._require_own_code(side, located | reply["imported"])
         faults = reply["faults"]
         others = {name: faults.pop(name) for name in list(faults) if _holds_no_benchmark(side.root / name)}
         unloaded = "".join(
@@ -69,8 +70,7 @@ class PytestSource:
         return False
 
     def loader(self, layout: int, *, is_observing: bool = False) -> WorkerLoader:
-        start: Callable[[Side], Worker] = functools.partial(_worker, layout=layout)
-        return _Loader(start, "auto", is_observing=is_observing)
+        return _Loader(layout, self._require_own_code, is_observing=is_observing)
 
     def close(self) -> None:
         pass
@@ -85,31 +85,33 @@ class PytestSource:
             address=Address(test["name"], self._timeout),
         )
 
-    def _require_own_code(self, side: Side, reply: Reply, names: Collection[str]) -> None:
-        """An installed copy of the project, or an editable one of the working tree, may come first."""
+    def _require_own_code(self, side: Side, modules: Mapping[str, str]) -> None:
         if "PYTHONPATH" not in dict(side.environment):
             return  # Such a side is an interpreter, and is meant to import what it has installed.
-        tree = (side.root, *side.root.parents)[self._depth].resolve()
-        for name, places in (*reply["imported"].items(), *reply["locations"].items()):
-            for place in (Path(each).resolve() for each in places[:1]):
-                is_named = name in names and name not in sys.stdlib_module_names
-                if not imports.is_within(place, tree) and (
-                    is_named or imports.is_within(place, self._working_tree)
-                ):
-                    raise HarnessError(
-                        f"the tests of {f'the {side.name}' if side.name else 'the tree'} would import {name} "
-                        f"from {place}, which is not that side's own: set source-roots to the folder that "
-                        "holds it, and build any compiled part in place with --build"
-                    )
+        if side not in self._own_code:
+            tree = (side.root, *side.root.parents)[self._depth].resolve()
+            role = f"the {side.name or 'tree'}"
+            self._own_code[side] = OwnCode(role, tree, self._working_tree, self._names)
+        self._own_code[side].require(modules)
 
 
 class _Loader(WorkerLoader):
     """One round's workers for a pytest suite."""
 
+    def __init__(
+        self, layout: int, on_imports: Callable[[Side, Mapping[str, str]], None], *, is_observing: bool
+    ) -> None:
+        """`on_imports` gets the modules that a test or its fixtures have imported."""
+        super().__init__(functools.partial(_worker, layout=layout), "auto", is_observing=is_observing)
+        self._on_imports = on_imports
+
     def _entrance(self, instance: Instance) -> dict[str, Any]:
         return {"name": instance.case.address.benchmark}
 
     _setup = _entrance
+
+    def _ended(self, instance: Instance, reply: Reply) -> None:
+        self._on_imports(instance.side, reply.get("imported", {}))
 
 
 def _worker(side: Side, layout: int = 0) -> Worker:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...in_worker.imports import ImportWatch
+from ...in_worker.imports import ImportWatch, imported_files
 
 try:
     from .session import Session
@@ -55,7 +56,7 @@ class Requests:
             found = imports.reply()
             for name in self._session.module_names():  # Several folders may each have a conftest.py.
                 found["locations"].pop(name, None)
-            self.reply_and_serve({**found, **self._session.describe()})
+            self.reply_and_serve({**found, **self._session.describe(), "imported": imported_files()})
 
         return self._open_session(paths, describe)
 
@@ -77,7 +78,7 @@ class Requests:
 
             self._observed = Observed()
             self._observed.since_setup.__enter__()
-        self._error, measured = None, []
+        self._error, measured, known = None, [], set(sys.modules)
 
         def measure(loop: TestLoop) -> None:
             measured.append(loop)
@@ -88,7 +89,9 @@ class Requests:
             return reply
         if self._error:
             return {"status": "skipped", "reason": f"the test expects its call to raise {self._error!r}"}
-        return {} if measured else {"status": "skipped", "reason": "the test does not call `benchmark`"}
+        if not measured:
+            return {"status": "skipped", "reason": "the test does not call `benchmark`"}
+        return {"imported": imported_files(known)}
 
     def run(self, slot: int, counts: list[int], core: int | None, limit: float | None) -> Message | None:
         loop: Any = self._loop

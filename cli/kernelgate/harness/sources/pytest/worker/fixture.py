@@ -31,7 +31,7 @@ class Benchmark:
         self._measure, self._is_used = measure, False
         self._options = _options(declared, vars(item.config.option))
 
-    def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return self._result_of(FreeLoop(function_to_benchmark, args, kwargs, self._options))
 
     def pedantic(
@@ -70,14 +70,16 @@ class Benchmark:
         self._is_used = True
         self._measure(loop)
         result = loop.finish()
-        self.stats = Stats(loop.samples())
+        self.stats = Stats(loop.samples(), self)
         return result
 
 
 class Stats:
     """What a test may read of its own times, as `benchmark.stats["mean"]` or `benchmark.stats.stats.mean`."""
 
-    def __init__(self, data: list[float]) -> None:
+    def __init__(self, data: list[float], fixture: Benchmark) -> None:
+        for name in ("name", "fullname", "group", "param", "params", "extra_info"):
+            setattr(self, name, getattr(fixture, name))
         self.stats, self.data, self.rounds, self.iterations = self, data, len(data), 1
         self.min, self.max, self.total = min(data), max(data), sum(data)
         self.mean, self.median = statistics.fmean(data), statistics.median(data)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .. import naming
+from ..naming import NAMES
 from .fixture import Benchmark
 
 if TYPE_CHECKING:
@@ -22,9 +23,6 @@ if TYPE_CHECKING:
     from .loops import TestLoop
 
     Message = dict[str, Any]
-
-NAMES = ("benchmark", "codspeed_benchmark")
-"""Of the fixtures, and of the marks."""
 
 _REPLACED_PLUGINS = ("pytest_benchmark.plugin", "pytest_codspeed.plugin")
 # Options that would run the tests in other processes, trace them, or leave some of them out.
@@ -64,6 +62,8 @@ class Session:
         """Returns why pytest ended, if it does so by itself."""
         own = [
             "--capture=no",
+            "--no-header",
+            "-qq",
             f"--basetemp={self._scratch / 'tests'}",
             "-o",
             f"cache_dir={self._scratch / 'cache'}",
@@ -82,18 +82,7 @@ class Session:
         return self._outcome.get("reason") or " ".join(ends) or f"pytest ended with code {int(code)}"
 
     def describe(self) -> Message:
-        files = (
-            (name, getattr(each, "__dict__", {}).get("__file__")) for name, each in list(sys.modules.items())
-        )
-        return {
-            "tests": naming.describe(self._items),
-            "faults": self._faults,
-            "imported": {
-                name: [file]
-                for name, file in files
-                if isinstance(file, str) and not name.startswith(("_kernelgate", "__main__", "__mp_main__"))
-            },
-        }
+        return {"tests": naming.describe(self._items), "faults": self._faults}
 
     def module_names(self) -> set[str]:
         return {"conftest", *(Path(name.partition("::")[0]).stem for name in self._items)}
