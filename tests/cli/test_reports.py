@@ -105,7 +105,7 @@ def test_variants_takes_any_baseline_axis_and_subset(folder):
         (["export", "--format", "xml"], "--format"),
         (["export", "--db", "missing"], "there are no results at missing"),
         (["import", "missing"], "there is no missing"),
-        (["import", "."], "holds no asv results"),
+        (["import", "."], "holds no results of asv"),
         (["frobnicate"], "No such command"),
     ],
 )

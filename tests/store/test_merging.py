@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from calibration.histories import FIRST_NIGHT_MS, result_file, write_result
 from kernelgate.cli.importing import import_sources
+from kernelgate.harness.workflows.importing import Labels
 from tests.support.histories import import_folder, rows_of
 
 DATABASES = 3
@@ -27,7 +28,7 @@ ORDERS = st.tuples(st.permutations(range(DATABASES)), st.lists(st.integers(0, DA
 
 def merged(folder, name, order):
     shutil.copy(folder / f"{order[0]}.sqlite", target := folder / f"{name}.sqlite")
-    import_sources([str(folder / f"{each}.sqlite") for each in order[1:]], str(target), None, None, None)
+    import_sources([str(folder / f"{each}.sqlite") for each in order[1:]], str(target), Labels(), None, None)
     return rows_of(target)
 
 
