@@ -84,6 +84,7 @@ class SplitKernelWorkload(Workload):
 
     def _gains(self, draws: NDArray[Any], quantiles: NDArray[np.float32]) -> NDArray[np.float64]:
         """[column, bin], in float64. Gini is the squared error of labels that are one-hot."""
+        # Every release keeps a weight in at least the lowest 8 bits, and these cases need no more.
         rows, weights = draws["row"], (draws["low"] & 0xFF).astype(np.float64)
         labels = self.labels[rows]
         targets = [labels == each for each in range(self.case.classes)] or [labels - labels.mean()]

@@ -45,8 +45,8 @@ def smooth(tmp_path):
 
     @smooth.variant
     @tunable(group=(4, 8, 1 << 20), where=lambda problem, group: problem.n >= group or group > 8)
-    def two_steps(p, device, group=8, name="slide", scalars=None):
-        shared = {"defines": {"HALF": "0.5f"}, "scratch_bytes": 4 * p.rows * p.out}
+    def two_steps(p, device, group=8, name="slide", scalars=None, scratch=None):
+        shared = {"defines": {"HALF": "0.5f"}, "scratch_bytes": scratch or 4 * p.rows * p.out}
         scalars = scalars or [p.n, np.int32(p.count), 2.0]
         return [
             smooth.launch(
@@ -104,6 +104,7 @@ def test_arrays_that_its_kernels_would_misread_are_refused(one_queue, smooth, ch
         ({"name": "slid"}, "no kernel 'slid': use .*slide"),
         ({"scalars": [21, 4, 2.0]}, "scalar 2 of the kernel slide does not have 8 bytes"),
         ({"scalars": [21]}, "takes 7 arguments, but is given x, taps, the result, the scratch buffer and 1"),
+        ({"scratch": 0.5}, "scratch_bytes must be an integer"),
         ({"group": 1 << 20}, "a work-group has 1048576 items"),
     ],
 )

@@ -77,6 +77,7 @@ def test_a_kernels_arguments_are_checked():
     for options, error, message in (
         ({"groups": 0}, ValueError, "groups must be from 1"),
         ({"groups": 2.5}, TypeError, "groups must be an integer"),
+        ({"groups": (4, 4)}, TypeError, "groups must be an integer"),
         ({"groups": 2**40}, UnsupportedError, "work-groups"),
         ({"groups": 1, "group_size": 2048}, UnsupportedError, "largest is 1024"),
     ):

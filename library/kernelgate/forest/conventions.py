@@ -41,14 +41,14 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def get_metadata_routing(self) -> Any:
-        from sklearn.utils.metadata_routing import MetadataRequest  # Its only caller.
+        from sklearn.utils.metadata_routing import MetadataRequest  # Only it calls this.
 
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="sample_weight", alias=True)
         return request
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags  # Its only caller.
+        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags  # Only it calls this.
 
         is_classifier = self._estimator_type == "classifier"
         return Tags(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelgate.kernels.elements import DType, arithmetic_dtype
 
 _SCALAR_TYPES = (float, int, complex, np.generic, np.ndarray)
-LARGEST_COUNT = 2**62
+LARGEST_ARGUMENT = 2**62
 _LARGEST_EXACT_INTEGER = 2.0**53
 
 are_plain_integers = frozenset((int,)).issuperset
@@ -24,7 +24,7 @@ def count(value: int, name: str, least: int = 0) -> int:
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
-    if not least <= number <= LARGEST_COUNT:
+    if not least <= number <= LARGEST_ARGUMENT:
         raise ValueError(f"{name} must be from {least} to 2**62, not {number}")
     return number
 

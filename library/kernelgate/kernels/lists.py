@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pyopencl.array import Array
 
-from kernelgate.kernels.arguments import LARGEST_COUNT, suits
+from kernelgate.kernels.arguments import LARGEST_ARGUMENT, suits
 from kernelgate.kernels.elements import DType, arithmetic_dtype
 from kernelgate.kernels.overlap import Offsets
 from kernelgate.runtime.launcher import Launcher, Launching
@@ -68,7 +68,7 @@ def offset_list(values: NDArray[Any], name: str, alphas: int) -> tuple[Offsets, 
     signed = values.astype(np.int64)
     # Seen as unsigned, a negative offset is the largest: one pass checks both ends.
     largest = int(values[signed.view(np.uint64).argmax()]) if alphas else 0
-    if not 0 <= largest <= LARGEST_COUNT:
+    if not 0 <= largest <= LARGEST_ARGUMENT:
         raise ValueError(f"{name} must be from 0 to 2**62, but holds {largest}")
     return signed, largest
 

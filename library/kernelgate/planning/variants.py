@@ -97,6 +97,8 @@ class Operation(Generic[Problem, Device, Plan]):
         """A variant's name will do, and for an operation that can be tuned, a configuration's."""
         if isinstance(variant, str) and (variant in self._planners or (self.keying and variant == UNTUNED)):
             return
+        if isinstance(variant, str) and variant in self._families:
+            return
         name = variant.partition("(")[0].strip() if isinstance(variant, str) and "(" in variant else None
         if name not in self._planners and name not in self._families:
             raise ValueError(f"{argument} must be one of {', '.join(self._planners)}, not {variant!r}")
@@ -153,7 +155,7 @@ class Operation(Generic[Problem, Device, Plan]):
         return rule.configuration if rule and rule.configuration.variant != UNTUNED else None
 
     def _taken_names(self) -> list[str]:
-        return [*self._planners, *([UNTUNED] if self.keying else [])]
+        return [*self._planners, *self._families, *([UNTUNED] if self.keying else [])]
 
     def _free_name(self, function: object, name: str | None) -> str:
         if not callable(function):

@@ -150,7 +150,7 @@ def _parent_of(buffer: Any) -> Any:
 
 
 def _region(buffer: Any) -> tuple[int, int, int]:
-    """The handle of the buffer that owns its memory, and its first and last byte there."""
+    """The handle of the buffer that owns its memory, and its start and its end there, in bytes."""
     if (parent := _parent_of(buffer)) is None:
         return getattr(buffer, "int_ptr", 0), 0, getattr(buffer, "size", 0)
     return parent.int_ptr, buffer.offset, buffer.offset + buffer.size

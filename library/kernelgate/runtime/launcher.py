@@ -167,7 +167,7 @@ class Launcher:
             thread.ran_inline = is_inline = (
                 launch.microseconds * (repeats or 1) < thread.inline_microseconds
                 and not inline.unfinished
-                # Or the course of a call would depend on how soon PoCL's threads finish its earlier launches.
+                # A later launch is inline only if the call's previous one was, or timing would decide.
                 and (wait_for is not None or thread.ran_inline)
                 and not (wait_for and any(each.command_execution_status != _COMPLETE for each in wait_for))
                 and IN_USE.acquire(False)

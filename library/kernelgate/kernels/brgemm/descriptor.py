@@ -1,6 +1,5 @@
 """What a batch-reduce kernel computes, and the product that this is to the GEMM core."""
 
-import importlib
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
@@ -8,10 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kernelgate.kernels import arguments
-from kernelgate.kernels.elements import FLOAT32, DType, require_dtype
+from kernelgate.kernels.elements import FLOAT32, DType, dtype_named, require_dtype
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.storage import Storage, checked_storage
 from kernelgate.planning.integers import ceil_div
+from kernelgate.planning.limits import checked_flag
 
 _DTYPES = ("float32", "bfloat16", "float16", "int8", "uint8")
 _SIZE_NAMES = ("m", "n", "k", "lda", "ldb", "ldc", "stride_a", "stride_b")
@@ -57,9 +57,7 @@ def check(descriptor: Descriptor) -> Checked:
     is_integer = a_dtype.itemsize == b_dtype.itemsize == 1
     if a_dtype != b_dtype and not is_integer:
         raise TypeError(f"dtype_b is {b_dtype}, but dtype_a is {a_dtype}: only 8-bit integers may differ")
-    if not isinstance(descriptor.vnni, bool | np.bool_):
-        raise TypeError(f"vnni must be True or False, not {descriptor.vnni!r}")
-    group = 4 // b_dtype.itemsize if descriptor.vnni else 1
+    group = 4 // b_dtype.itemsize if checked_flag(descriptor.vnni, "vnni") else 1
     checked_storage(k, n, ldb, "ldb")
     storages = (
         checked_storage(m, k, lda, "lda"),
@@ -82,10 +80,8 @@ def _beta(given: float, is_integer: bool) -> float:
 
 
 def _dtype(given: DTypeLike, name: str) -> DType:
-    if isinstance(given, str) and given == "bfloat16":
-        importlib.import_module("ml_dtypes")  # It teaches numpy the name.
     try:
-        dtype = np.dtype(given)
+        dtype = dtype_named(given) if isinstance(given, str) else np.dtype(given)
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be one of {', '.join(_DTYPES)}, not {given!r}") from None
     require_dtype(dtype, _DTYPES, name)

@@ -12,7 +12,7 @@ from kernelgate.planning.limits import MOST_AXES
 from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
-# Grouped heads take up to two more axes than the result has.
+# The result's batch has up to MOST_AXES - 2 axes, and grouped heads add up to two.
 _BATCH_AXES = MOST_AXES
 
 pack_call = struct.Struct("5q").pack

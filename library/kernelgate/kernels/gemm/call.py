@@ -238,7 +238,7 @@ def _prepare_listed(
 def _plan_batch(
     matrices: _Matrices, count: int, strides: tuple[int, ...] | None, variant: str, device: DeviceTraits
 ) -> Plan:
-    # Any of the matrices may be shared, so scratch must stay within the size of one.
+    # Listed offsets may repeat, so A and B count as shared (stride 0) where the plan limits its scratch.
     product = matrices.along(count, *(strides or (0, 0, 1)))._replace(is_listed=strides is None)
     return GEMM.plan(variant, product, device)
 

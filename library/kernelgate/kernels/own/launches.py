@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from kernelgate.planning import DeviceTraits, UnsupportedError
-from kernelgate.planning.limits import checked_size
+from kernelgate.planning.limits import checked_size, is_integer
 from kernelgate.runtime.launcher import Launch, Launcher, Launching, Waited, checked_groups
 from kernelgate.runtime.programs import KernelSpec, build_program
 
@@ -44,6 +44,8 @@ def own_launch(
     sizes += (1,) * (len(counts) - len(sizes))
     if not isinstance(scalars, tuple | list):
         raise TypeError(f"scalars must be a list of numbers, not {scalars!r}")
+    if not (is_integer(scratch_bytes) and scratch_bytes >= 0):
+        raise ValueError(f"scratch_bytes must be an integer from 0 up, not {scratch_bytes!r}")
     packed = tuple(map(_packed, scalars))
     macros = "".join(f"#define {name} {_macro(name, value)}\n" for name, value in defines.items())
     signature = "p" * (arrays + bool(scratch_bytes)) + "b" * len(packed)

@@ -16,7 +16,7 @@ from kernelgate.kernels.gemm.problem import Product
 from kernelgate.kernels.reduction import passes
 from kernelgate.kernels.reduction.problem import Reduction
 from kernelgate.planning import DeviceTraits, UnsupportedError
-from kernelgate.planning.limits import checked_size
+from kernelgate.planning.limits import checked_size, is_integer
 from kernelgate.runtime.launcher import Launch, checked_groups
 from kernelgate.runtime.programs import KernelSpec, Source, define_options
 
@@ -77,7 +77,7 @@ def own_kernel(
             raise TypeError(f"{name} must be OpenCL source, not {text!r}")
     if checked_size(group_size, "group_size") > device.max_group_size:
         raise UnsupportedError(f"group_size is {group_size}; the device's largest is {device.max_group_size}")
-    groups = checked_size(checked_groups(groups, "the kernel"), "groups")
+    groups = checked_size(checked_groups(groups, "the kernel") if is_integer(groups) else groups, "groups")
     kernel = _Kernel(device, body, preamble, groups, int(group_size))
     match problem:
         case Product():
