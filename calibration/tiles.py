@@ -7,12 +7,10 @@ import itertools
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
 from benchmarks import dino, gemm, mlp
 from calibration import fitting
 from calibration.tile_sweep import Shape, Timing, seeded_shapes, sweep
-from kernelgate.kernels.elements import DType
+from kernelgate.kernels.elements import DType, dtype_named
 from kernelgate.kernels.gemm.gpu_choice import Cost, costs_for, microseconds
 from kernelgate.kernels.gemm.gpu_tiles import Tile
 from kernelgate.planning import DeviceTraits
@@ -72,7 +70,7 @@ def main() -> None:
     if device.kind != "gpu":
         raise SystemExit("the tiles are fitted on a GPU, and none is chosen: see `kernelgate devices`")
     for name in sys.argv[1:] or ("float32", "complex64", *["bfloat16"] * device.has_tensor_cores):
-        fit(np.dtype(name), device)
+        fit(dtype_named(name), device)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,13 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from calibration.project import BASE, Change
 
@@ -31,14 +33,19 @@ class Trial:
     is_loaded: bool = False
 
 
+def report_of(folder: Path, *arguments: str) -> tuple[Any, float]:
+    """A kernelgate command's JSON report, and its seconds. It must pass, regress or be inconclusive."""
+    with tempfile.NamedTemporaryFile(suffix=".json") as report:
+        done, seconds = run_module(folder, "kernelgate.cli", *arguments, "--json", report.name)
+        if done.returncode not in (0, 1, 4):
+            raise RuntimeError(done.stdout + done.stderr)
+        return json.loads(Path(report.name).read_bytes()), seconds
+
+
 def gate(folder: Path, change: Change) -> Trial:
-    report = folder / ".kernelgate/results.gate.json"
     options = ("--measure-all", "--budget", str(BUDGET_SECONDS), "--db", ".kernelgate/results.sqlite")
     stricter = ("--threshold", str(change.threshold)) if change.threshold else ()
-    done, seconds = run_module(folder, "kernelgate.cli", "gate", BASE, change.branch, *options, *stricter)
-    if done.returncode not in (0, 1, 4):
-        raise RuntimeError(done.stdout + done.stderr)
-    found = json.loads(report.read_text(encoding="utf-8"))
+    found, seconds = report_of(folder, "gate", BASE, change.branch, *options, *stricter)
     named = {each["name"] for each in found["suites"] + found["cases"] if each["finding"] == "regression"}
     return Trial(found["verdict"], change.culprit in named, found["geomean"]["ratio"], seconds)
 

@@ -1,7 +1,6 @@
 """Asks each tool about the catalogue's changes, and reads its answers."""
 
 import bisect
-import json
 import math
 import statistics
 import subprocess
@@ -10,11 +9,11 @@ import sysconfig
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from calibration import project
 from calibration.catalogue import plain_loop
-from calibration.trials import BUDGET_SECONDS, asv_times, prepare_asv, run_module
+from calibration.trials import BUDGET_SECONDS, asv_times, prepare_asv, report_of, run_module
 from kernelgate.analysis.ranking import Placing, paired_entries, rank
 from kernelgate.harness.measure.group import group_variants
 from kernelgate.harness.measure.runner import Runner
@@ -129,7 +128,7 @@ def gate(folder: Path, names: Sequence[str], *suite: str) -> Answers:
 
     def answer(name: str) -> Answer:
         options = ("--bench", rf"\b{name}\b", "--budget", str(BUDGET_SECONDS), *suite)
-        report = _report(folder, "gate", project.BASE, _HEAD, "--measure-all", *options)
+        report, _ = report_of(folder, "gate", project.BASE, _HEAD, "--measure-all", *options)
         (case,) = report["cases"]
         if report["verdict"] != "pass":
             return Answer("slower" if report["verdict"] == "regression" else "unresolved", case["ratio"])
@@ -170,11 +169,11 @@ def run(folder: Path, names: Sequence[str]) -> Answers:
 def nightly(folder: Path, names: Sequence[str]) -> Answers:
     """Two nights of the whole suite. The second night's report gives findings, and its pair ratios."""
     db = ("--db", ".kernelgate/nights.sqlite")
-    _report(folder, "nightly", project.BASE, *db)
-    night = _report(folder, "nightly", _HEAD, *db)
+    report_of(folder, "nightly", project.BASE, *db)
+    night, _ = report_of(folder, "nightly", _HEAD, *db)
     changed = {each["params"]["name"] for each in night["changes"]}
     answers = {}
-    for case in _report(folder, "compare", night["pair"]["base"], night["pair"]["head"], *db)["cases"]:
+    for case in report_of(folder, "compare", night["pair"]["base"], night["pair"]["head"], *db)[0]["cases"]:
         name, ratio = case["params"]["name"], case["ratio"]
         unchanged: Finding = "unresolved" if case["name"] in night["pair"]["unclear"] else "equal"
         answers[name] = Answer.beyond(_SMALL_CHANGE, ratio) if name in changed else Answer(unchanged, ratio)
@@ -198,11 +197,3 @@ def asv(folder: Path, names: Sequence[str]) -> Answers:
                 Answer.beyond(1, new / old) if f"'{name}'" in listed else Answer("equal", new / old)
             )
     return answers
-
-
-def _report(folder: Path, *arguments: str) -> Any:
-    path = folder.parent / "report.json"
-    done, _ = run_module(folder, "kernelgate.cli", *arguments, "--json", str(path))
-    if done.returncode not in (0, 1, 4):
-        raise RuntimeError(done.stdout + done.stderr)
-    return json.loads(path.read_text(encoding="utf-8"))

@@ -1,6 +1,5 @@
 """A copy of this project in which changes are planted and gated, as a user would gate them."""
 
-import json
 import secrets
 import subprocess
 import zipfile
@@ -11,7 +10,7 @@ from typing import Any
 
 from calibration.changes.plants import HELPER, HELPER_SOURCES, Edit, Plant
 from calibration.project import git
-from calibration.trials import run_module
+from calibration.trials import report_of
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,11 +51,7 @@ class Checkout:
 
     def gate(self, plant: Plant, *options: str) -> Trial:
         self._apply(plant.edits)
-        done, seconds = run_module(self._folder, "kernelgate.cli", "gate", "HEAD", *options)
-        if done.returncode not in (0, 1, 4):
-            raise RuntimeError(done.stdout + done.stderr)
-        report = json.loads((self._folder / ".kernelgate/results.gate.json").read_text(encoding="utf-8"))
-        return Trial(plant, report, seconds)
+        return Trial(plant, *report_of(self._folder, "gate", "HEAD", *options))
 
     def _apply(self, edits: Sequence[Edit]) -> None:
         git(self._folder, "checkout", ".")

@@ -11,8 +11,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from asv.util import load_json
+
 from calibration.real_suites import plain_loop
-from calibration.trials import prepare_asv, run_module
+from calibration.trials import prepare_asv, report_of, run_module
 
 _TOLERANCE = 1.2
 
@@ -47,10 +49,16 @@ def _asv(folder: Path, bench: str) -> Iterator[tuple[str, str, int, float]]:
     """Each case's name, its benchmark, its place among that one's cases, and its time."""
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=folder, text=True).strip()
     options = ("--python=same", "--set-commit-hash", commit, "--bench", bench)
-    run_module(folder, "asv", "run", *options)[0].check_returncode()
-    (path,) = folder.glob(f"results/*/{commit[:8]}-*.json")
-    results = json.loads(path.read_text(encoding="utf-8"))["results"]
-    path.unlink()
+    config = load_json(folder / "asv.conf.json", js_comments=True)
+    # The project's own results stay as they are. asv reads paths from the folder of its configuration.
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tempfile.NamedTemporaryFile("w", suffix=".json", dir=folder) as own,
+    ):
+        print(json.dumps(config | {"results_dir": scratch}), file=own, flush=True)
+        run_module(folder, "asv", "run", "--config", own.name, *options)[0].check_returncode()
+        (path,) = Path(scratch).glob(f"*/{commit[:8]}-*.json")
+        results = json.loads(path.read_bytes())["results"]
     for benchmark, (values, axes, *_) in results.items():
         for index, (params, seconds) in enumerate(zip(itertools.product(*axes), values, strict=True)):
             if seconds and seconds > 0:  # Otherwise it was not chosen, or was skipped.
@@ -58,14 +66,10 @@ def _asv(folder: Path, bench: str) -> Iterator[tuple[str, str, int, float]]:
 
 
 def _gate(folder: Path, bench: str, budget: str) -> Iterator[tuple[str, float]]:
-    with tempfile.NamedTemporaryFile(suffix=".json") as report:
-        options = ("--bench", bench, "--budget", budget, "--json", report.name)
-        run_module(
-            folder, "kernelgate.cli", "gate", sys.executable, sys.executable, "--measure-all", *options
-        )
-        for case in json.loads(Path(report.name).read_text(encoding="utf-8"))["cases"]:
-            if case["status"] == "compared":
-                yield from ((case["name"], case[side]["value"]) for side in ("base", "head"))
+    options = ("--measure-all", "--bench", bench, "--budget", budget)
+    for case in report_of(folder, "gate", sys.executable, sys.executable, *options)[0]["cases"]:
+        if case["status"] == "compared":
+            yield from ((case["name"], case[side]["value"]) for side in ("base", "head"))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ It takes under an hour, and needs g++, Google Benchmark, hyperfine and pytest-be
 """
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -102,11 +101,8 @@ def _create(folder: Path, steps: int) -> None:
 
 def _gate(scratch: Path, head: str, options: Sequence[str]) -> tuple[str, float, float]:
     """The verdict, the geomean of the times, and the whole command's seconds."""
-    common = "--measure-all", f"--budget={trials.BUDGET_SECONDS}", "--json=report.json", "--db=results.sqlite"
-    done, seconds = trials.run_module(scratch, "kernelgate.cli", "gate", "base", head, *options, *common)
-    if done.returncode not in (0, 1, 4):
-        raise RuntimeError(done.stdout + done.stderr)
-    report = json.loads((scratch / "report.json").read_bytes())
+    common = "--measure-all", f"--budget={trials.BUDGET_SECONDS}", "--db=results.sqlite"
+    report, seconds = trials.report_of(scratch, "gate", "base", head, *options, *common)
     return report["verdict"], report["geomean"]["ratio"], seconds
 
 

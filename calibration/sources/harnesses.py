@@ -23,7 +23,7 @@ def pytest_benchmark(base: Path, head: Path) -> Alarms:
     with tempfile.TemporaryDirectory() as storage:
         command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"--benchmark-storage={storage}"]
         subprocess.run([*command, "--benchmark-autosave"], cwd=base, capture_output=True, check=True)
-        limits = [f"--benchmark-compare-fail={field}:3%" for field in ("mean", "min")]
+        limits = "--benchmark-compare-fail", "mean:3%", "min:3%"
         done = subprocess.run(
             [*command, "--benchmark-compare", *limits], cwd=head, capture_output=True, text=True, check=False
         )

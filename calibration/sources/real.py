@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from calibration.trials import run_module
+from calibration.trials import report_of
 
 _TOLERANCE = 1.2
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
@@ -57,19 +57,17 @@ def _google_benchmark(options: argparse.Namespace, report: Path) -> Iterator[tup
     command = [f"./{options.google_benchmark}", f"--benchmark_out={report}"]
     subprocess.run(command, cwd=options.folder, capture_output=True, check=True)
     for row in json.loads(report.read_bytes())["benchmarks"]:
-        yield (
-            f"{Path(options.google_benchmark).name}::{row['name']}",
-            row["real_time"] * _SECONDS[row["time_unit"]],
-        )
+        if row["run_type"] == "iteration":
+            name = f"{Path(options.google_benchmark).name}::{row['run_name']}"
+            yield name, row["real_time"] * _SECONDS[row["time_unit"]]
 
 
 def _kernelgate(options: argparse.Namespace, report: Path) -> Iterator[tuple[str, float]]:
     """A gate of the folder against itself, with a threshold that the first look settles."""
     suite = ["--pytest", options.pytest, "--python", options.python]
     suite = suite if options.pytest else ["--google-benchmark", options.google_benchmark]
-    own = "--measure-all", "--threshold=200%", "--budget=3000", f"--json={report}", f"--db={report}.sqlite"
-    run_module(options.folder, "kernelgate.cli", "gate", "./", "./", *suite, *own)[0].check_returncode()
-    for case in json.loads(report.read_bytes())["cases"]:
+    own = "--measure-all", "--threshold=200%", "--budget=3000", f"--db={report}.sqlite"
+    for case in report_of(options.folder, "gate", "./", "./", *suite, *own)[0]["cases"]:
         if case["status"] == "compared" and case["metric"] == "time":
             yield from ((case["name"], case[side]["value"]) for side in ("base", "head"))
 

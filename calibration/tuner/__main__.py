@@ -25,6 +25,7 @@ _LOADED = (False, False, False, True, True)
 _WITHIN, _SHARE = 1.03, 1 / 5
 # What a search needs to start and to end, besides its budget.
 _SLACK = 0.93
+_NEEDS = {"tune": ["exhaustive"], "rival": ["exhaustive"], "judge": ["exhaustive", "tune"]}
 
 
 def main() -> int:
@@ -41,6 +42,8 @@ def main() -> int:
     kind = "cpu" if device_kind(default_queue().device) == "cpu" else "gpu"
     state = json.loads(options.state.read_text()) if options.state and options.state.exists() else {}
     for part in (each for each in _PARTS if each in (options.part or _PARTS)):
+        if missing := [each for each in _NEEDS.get(part, ()) if each not in state]:
+            parser.error(f"--part {part} needs --part {missing[0]}, or a --state that has it")
         state[part] = _measured(part, kind, state, options)
         if options.state:
             options.state.write_text(json.dumps(state))
