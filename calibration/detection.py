@@ -12,8 +12,9 @@ import numpy as np
 from asv.step_detect import detect_steps
 
 from calibration import histories
+from kernelgate.analysis.estimates import LEAST_CHANGE
 from kernelgate.harness.sources.asv.results.importing import FolderImport
-from kernelgate.history.changes import LEAST_CHANGE, Search, find_changes
+from kernelgate.history.changes import Search, find_changes
 from kernelgate.history.results import ProjectResults
 from kernelgate.history.series import Series, series_sets
 from kernelgate.store.commits import commit_order, describe_commits, read_commits

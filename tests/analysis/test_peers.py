@@ -9,9 +9,9 @@ NO_CEILINGS = Ceilings(None, {})
 
 
 def verdict(results, goal, peers=("x", "y"), ceilings=NO_CEILINGS):
-    cases = list(by_case(results, "variant"))
+    cases = list(by_case(results))
     return check_target(
-        Target("cpu", "suite", cases, "auto", peers, "host", goal), by_case(results, "variant"), ceilings
+        Target("cpu", "suite", cases, "auto", peers, "host", goal), by_case(results), ceilings
     )
 
 
@@ -60,7 +60,7 @@ def test_each_dtype_is_held_against_its_own_arithmetic():
 
 
 def test_a_goal_for_each_case_is_missed_by_one():
-    table = by_case(contest(one={"auto": 1, "x": 8}, two={"auto": 2, "x": 1}), "variant")
+    table = by_case(contest(one={"auto": 1, "x": 8}, two={"auto": 2, "x": 1}))
     result = check_target(
         Target("cpu", "suite", list(table), "auto", ["x"], "host", 0.6, True), table, NO_CEILINGS
     )

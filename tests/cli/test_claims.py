@@ -28,7 +28,7 @@ def claim(**changes):
 
 
 def ratio_of(claimed, **cases):
-    measured = measure(claimed, by_case(contest(**cases), "variant"))
+    measured = measure(claimed, by_case(contest(**cases)))
     return measured and pytest.approx((measured.low, measured.ratio, measured.high))
 
 

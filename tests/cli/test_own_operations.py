@@ -258,12 +258,19 @@ def commit(folder):
 def test_each_revision_runs_its_own_kernel_and_its_own_tuning(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    write(folder, FAULTY.replace("range(7)", "[0, 2]"))
+    write(folder, FAULTY.replace("range(7)", "[0, 2]") + "import own_helper")
+    (folder / "lib").mkdir()
+    (folder / "lib/own_helper.py").touch()
+    (folder / "kernelgate.toml").write_text("source-roots = ['lib']")
     tuning_file(folder, "plain")
     commit(folder)
     options = ("--plugin", "twice.py", "--tuning", "tuning.txt", "--device", "cpu", "--variant", "auto")
     options += ("--db", tmp_path / "db.sqlite")
     assert "the same code" in kernelgate("gate", "main", *options, cwd=folder).stdout
+    assert (
+        "no suite of its own"
+        in kernelgate("gate", "main", *options, "--suite", "base", cwd=folder, code=2).stderr
+    )
     tuning_file(folder, "faulty(fault=2)")
     assert (
         "1 of 128 checked outputs are wrong"

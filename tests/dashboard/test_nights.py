@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from kernelgate.store.records import BUILD, failure_of
+from kernelgate.store.shards import Shard
 from tests.support.branches import Branch
 from tests.support.pages import Page, command_report, start
+from tests.support.showcase import save_comparison
 
 WELL = {"a": 1, "b": 1}
 
@@ -257,3 +259,22 @@ def test_ratios_from_several_nights_stand_beside_no_times(file):
     (row,) = Page("Compare", base="c0de0", head="c0de2").table("cases")
     assert list(row) == ["case", "ratio", "finding"]
     assert float(row["ratio"].partition("x")[0]) == pytest.approx(1.4, rel=0.02)
+
+
+def test_a_sharded_pair_has_its_most_severe_shards_verdict(file):
+    branch = Branch(file, WELL, {"a": 2, "b": 1})
+    for at in range(2):  # The shard that passes ends last.
+        sides = [branch.measurements(commit)[at : at + 1] for commit in range(2)]
+        runs = [
+            branch.store(commit, side, kind="pair", tier="gate", shard=Shard(at + 1, 2))
+            for commit, side in enumerate(sides)
+        ]
+        save_comparison(file, *runs, *sides)
+    page = overview(file)
+    assert "Last gate: regression" in page.text
+    (row,) = page.table("gates")
+    assert float(row["geomean"].partition("x")[0]) == pytest.approx(2, rel=0.01)
+    assert row["geomean"].endswith("in shard 1/2")
+    (label,) = (page := Page("Compare")).options("gate").values()
+    assert label.startswith("regression")
+    assert "regression" in page.answer

@@ -9,9 +9,9 @@ from kernelgate.harness.builds import revisions
 from kernelgate.harness.builds.configuration import configure
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
+from kernelgate.harness.projects import open_project
 from kernelgate.harness.settings import Settings, read_settings
 from kernelgate.harness.sources.asv.project import AsvProject
-from kernelgate.harness.sources.registry import open_project
 from tests.support.projects import commit, config, contents, git, library, suites, write
 
 

@@ -248,7 +248,12 @@ def test_the_command_with_tracked_metrics_and_acknowledgements(tmp_path, new_db)
     kernelgate("import", db[1], cwd=here)
     assert states("c005") == {"c005": "acknowledged"}
     assert "no event 'c006'" in refusal("changes", "c006", cwd=here)
-    assert "--note" in refusal("changes", "--acknowledge", "c005", cwd=here)
+    for half in (
+        ("--acknowledge", "c005"),
+        ("c010", "--note", " "),
+        ("--acknowledge", "c010", "--note", " "),
+    ):
+        assert "--note" in refusal("changes", *half, cwd=here)
     assert "it has runs on box" in refusal("changes", "--machine", "absent", cwd=here)
 
 

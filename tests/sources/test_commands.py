@@ -211,7 +211,19 @@ def test_a_nightly_finds_the_step_and_bisect_its_commit(tmp_path):
     hashes = [commit(tmp_path, {"result": f"kernel: {each} ms"}) for each in ("1.0", "2", "2.0")]
     kernelgate("nightly", "--json", "night.json", cwd=tmp_path)
     night = json.loads((tmp_path / "night.json").read_text())
-    assert (night["pair"]["base"], night["worse"]) == (first, True)
+    assert (night["pair"]["base"], night["pair"]["head"], night["worse"]) == (first, hashes[-1], True)
     kernelgate("bisect", first, "main", "--json", "found.json", cwd=tmp_path)
     assert json.loads((tmp_path / "found.json").read_text())["suspects"] == [hashes[1]]
     assert not git(tmp_path, "status", "--porcelain")
+
+
+def test_a_build_that_is_turned_off_stays_off_in_the_reports_command(tmp_path):
+    commit(tmp_path, {"kernelgate.toml": "build = 'false'", "result": "kernel: 1 ms"})
+    write(tmp_path, {"result": "kernel: 2 ms"})
+    assert "--build ''" in gate(tmp_path, *PRINTED, "--build", "", code=1, sides=["main"])["command"]
+
+
+def test_a_conda_environment_in_the_tree_is_no_edit(tmp_path):
+    commit(tmp_path, {"result": "kernel: 1 ms"})
+    write(tmp_path, {"env/conda-meta/history": "", "env/bin/tool": ""})
+    assert gate(tmp_path, *PRINTED, code=0, sides=["main"], narrows=True)["head"]["dirty"] is False

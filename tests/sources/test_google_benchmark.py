@@ -1,9 +1,11 @@
 import json
 import shutil
+import sys
 
 import pytest
 
 from tests.support.commands import exported, kernelgate, refusal
+from tests.support.pages import Page, start
 from tests.support.projects import case_of, commit, gate, statuses, write
 
 OPTIONS = ("--google-benchmark", "bench")
@@ -33,6 +35,8 @@ def test_arguments_times_and_counters_keep_their_meaning(tmp_path, program):
     (ranking,) = json.loads((tmp_path / "ranking.json").read_text())["benchmarks"]
     assert [case["winners"] for case in ranking["cases"]] == [["wide"], ["wide"]]
     assert "banner" not in done.stdout
+    start(tmp_path / ".kernelgate/results.sqlite")
+    assert Page("Variants").answer.startswith("wide is fastest")
 
 
 def test_each_revision_is_built_in_a_folder_of_its_own(tmp_path, program):
@@ -86,3 +90,24 @@ def test_a_missing_or_foreign_binary_is_named(tmp_path, program):
     (tmp_path / "new/bench").chmod(0o755)
     assert "is it a Google Benchmark program?" in refusal("run", *OPTIONS, cwd=tmp_path / "new")
     assert "lies outside" in refusal("run", "--google-benchmark", program, cwd=tmp_path / "new")
+
+
+@pytest.mark.parametrize(
+    ("options", "settings", "cause"),
+    [
+        (OPTIONS, "", "would run the same binary"),
+        ((), "google-benchmark = 'bench'", "would run the same binary"),
+        (("--command", "true", "--build", "make"), "", "--build needs two revisions or two folders"),
+        (("--pytest", ".", "--python", "python3"), "", "--python needs two revisions or two folders"),
+    ],
+)
+def test_two_interpreters_refuse_what_they_cannot_change(tmp_path, options, settings, cause):
+    write(tmp_path, {"kernelgate.toml": settings})
+    assert cause in kernelgate("gate", sys.executable, sys.executable, *options, cwd=tmp_path, code=2).stderr
+
+
+@pytest.mark.variation
+def test_the_gates_choice_of_cases_does_not_narrow_a_run(tmp_path, program):
+    write(side(tmp_path, program), {"kernelgate.toml": "google-benchmark = 'bench'\nbench = 'sleep'"})
+    kernelgate("run", "--quick", "--rounds", 3, cwd=tmp_path)
+    assert "bench::BM_copy/manual_time (misses)" in {row["benchmark"] for row in exported(cwd=tmp_path)}

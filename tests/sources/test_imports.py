@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.commands import exported, kernelgate, refusal
+from tests.support.commands import COMMAND, exported, kernelgate, refusal
 from tests.support.harnesses import CURRENT, TESTS, pytest_project
 from tests.support.programs import missing, require_program
 from tests.support.projects import commit, library, write
@@ -132,3 +132,19 @@ def test_a_truncated_or_foreign_file_is_named_and_the_rest_are_imported(tmp_path
     assert "it is truncated" in kernelgate("import", "cut.json", cwd=tmp_path, code=1).stderr
     (tmp_path / "nothing").mkdir()
     assert "holds no results" in refusal("import", "nothing", cwd=tmp_path)
+
+
+def test_runs_of_one_commit_are_pooled_in_a_comparison(tmp_path):
+    means = {
+        name: [hyperfine(tmp_path / f"{name}{at}.json", "true")["results"][0]["mean"] for at in range(3)]
+        for name in ("aaaa", "bbbb")
+    }
+    for name in means:
+        kernelgate(
+            "import", *tmp_path.glob(f"{name}?.json"), "--commit", name, "--project", "p", cwd=tmp_path
+        )
+    subprocess.run([*COMMAND, "compare", "aaaa", "bbbb", "--json", "both.json"], cwd=tmp_path, check=False)
+    (case,) = (
+        each for each in json.loads((tmp_path / "both.json").read_text())["cases"] if each["metric"] == "time"
+    )
+    assert [case[side]["value"] for side in ("base", "head")] == [sorted(each)[1] for each in means.values()]

@@ -6,16 +6,15 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from kernelgate.cli import spelling
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import say
 from kernelgate.harness.adoption import finding, texts
 from kernelgate.harness.builds.repository import git_or_nothing
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
+from kernelgate.harness.projects import Place, find_config, folder_project
 from kernelgate.harness.settings import OWN_FILE, Settings, read_settings
 from kernelgate.harness.sources.folders import FolderProject
-from kernelgate.harness.sources.registry import Place, find_config, folder_project
 from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.wording import one_line
 
@@ -78,7 +77,7 @@ def _suite(place: Place, given: SuiteOptions, settings: Settings | None) -> Suit
     (suite := given.over(found[0])).check()
     say(f"Found benchmarks for {suite.kind}: {', '.join(suite.targets)}.")
     for other in found[1:]:
-        flags = shlex.join(spelling.flags(*other.given()))
+        flags = shlex.join(other.flags())
         print(one_line(f"The settings hold one suite. To gate the other too: kernelgate gate BASE {flags}"))
     return suite
 

@@ -4,6 +4,7 @@ import math
 import shlex
 from dataclasses import replace
 
+from kernelgate.analysis.estimates import LEAST_CHANGE
 from kernelgate.analysis.rules import Rules
 from kernelgate.cli import own_cases, spelling
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
@@ -19,7 +20,7 @@ from kernelgate.harness.exclusions import exclusions_of
 from kernelgate.harness.host import Setup
 from kernelgate.harness.workflows.bisect import BisectTarget, Confirmation, bisect_anywhere
 from kernelgate.harness.workflows.gate import store_gate
-from kernelgate.history.changes import LEAST_CHANGE, one_event
+from kernelgate.history.changes import one_event
 from kernelgate.reports.comparisons.report import Comparison
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError

@@ -15,7 +15,7 @@ from kernelgate.cli import options
 from kernelgate.cli.errors import CommandError, reporting
 from kernelgate.cli.terminal import progress, say, write_json
 from kernelgate.harness.builds import git_facts
-from kernelgate.harness.builds.repository import Repository, git_or_nothing
+from kernelgate.harness.builds.repository import Repository, find_commit
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.importing import FolderImport
@@ -69,8 +69,7 @@ def import_sources(
 
 def _hash_of(revision: str, repository: Repository | None) -> str:
     """Without --repo, a name that the current repository lacks is kept, unless it is one that moves."""
-    here = git_or_nothing(Path.cwd(), "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    if commit := repository.find(revision) if repository else here:
+    if commit := repository.find(revision) if repository else find_commit(Path.cwd(), revision):
         return commit
     if repository or re.search(r"^HEAD|[~^@]", revision):
         where = repository.root if repository else "the current folder"
@@ -129,8 +128,8 @@ def _is_report(path: Path) -> bool:
 def _configured(folder: Path) -> _Configured | None:
     if not any(folder.glob("asv.conf.json*")):
         return None
+    from kernelgate.harness.projects import find_config
     from kernelgate.harness.sources.asv.project import AsvProject
-    from kernelgate.harness.sources.registry import find_config
 
     with suppress(HarnessError):
         if path := find_config(folder.resolve()):

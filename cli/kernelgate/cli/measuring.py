@@ -129,30 +129,52 @@ def built_in_side(
 
 
 def selection_of(
-    device: ChosenDevice, bench: Patterns, variants: Sequence[str], shard: Shard | None, *, quick: bool
+    device_kind: str | None,
+    bench: Patterns,
+    variants: Sequence[str],
+    shard: Shard | None = None,
+    *,
+    quick: bool,
 ) -> Selection:
     tier = "quick" if quick else None
     return Selection(
-        bench=bench, variants=variants, tier=tier, device_kind=device.form, shard=shard, with_readings=True
+        bench=bench, variants=variants, tier=tier, device_kind=device_kind, shard=shard, with_readings=True
     )
 
 
-def new_run(kind: RunKind, device: ChosenDevice, labels: Labels, *, quick: bool) -> Run:
-    commit, dirty = provenance.measured_commit()
+class Measured(NamedTuple):
+    """The code, the environment and the suite that a run is of."""
+
+    commit: str
+    dirty: bool | None
+    environment: Described
+    suite_digest: str | None
+
+    @classmethod
+    def library(cls, device: ChosenDevice | None) -> "Measured":
+        environment, _ = provenance.with_tuning(provenance.this_environment(), {}, device)
+        return cls(*provenance.measured_commit(), environment, digest_of(provenance.benchmarks_folder()))
+
+
+def new_run(
+    kind: RunKind, device: ChosenDevice | None, labels: Labels, of: Measured | None = None, *, quick: bool
+) -> Run:
+    """By default it is of kernelgate's own library."""
+    of = of or Measured.library(device)
     return Run(
         uid=uuid.uuid4().hex,
         project=labels.project,
-        commit=labels.commit or commit,
-        dirty=dirty,
+        commit=labels.commit or of.commit,
+        dirty=of.dirty,
         machine=provenance.this_machine(labels.machine),
-        device=device.described,
-        environment=provenance.with_tuning(provenance.this_environment(), {}, device)[0],
+        device=device.described if device else None,
+        environment=of.environment,
         kind=kind,
         tier="quick" if quick else "full",
         seed=secrets.randbits(32),
         started_at=provenance.now(),
         shard=labels.shard,
-        suite_digest=digest_of(provenance.benchmarks_folder()),
+        suite_digest=of.suite_digest,
     )
 
 

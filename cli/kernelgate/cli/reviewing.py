@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernelgate.analysis.estimates import LEAST_CHANGE
 from kernelgate.analysis.events import Event
 from kernelgate.analysis.rules import Patterns, Rules, Scope
 from kernelgate.analysis.variant_patterns import UnknownVariantError, require_matches, variants_of
@@ -13,7 +14,7 @@ from kernelgate.cli.terminal import search_progress
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.exclusions import exclusions_near
 from kernelgate.harness.settings import settings_near
-from kernelgate.history.changes import LEAST_CHANGE, Changes, Search, find_changes, one_event
+from kernelgate.history.changes import Changes, Search, find_changes, one_event
 from kernelgate.history.exclusions import Exclusions
 from kernelgate.history.failures import find_failures
 from kernelgate.history.health import Health, assess_health

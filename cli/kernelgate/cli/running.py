@@ -1,7 +1,5 @@
 """What `run` does: opens the library's suites or a project's, measures the candidates, and ranks them."""
 
-import secrets
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
@@ -17,16 +15,15 @@ from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.reports.printing import print_blocks
 from kernelgate.cli.reports.summary import print_summary
-from kernelgate.harness import provenance
 from kernelgate.harness.builds.sides import choose_environments
 from kernelgate.harness.errors import HarnessError, NoCasesError
 from kernelgate.harness.host import Setup
 from kernelgate.harness.lineup import Lineup, line_up
 from kernelgate.harness.measure.group import group_variants
-from kernelgate.harness.selection import Selection
+from kernelgate.harness.projects import place_of, project_of
 from kernelgate.harness.settings import settings_near
 from kernelgate.harness.sources.base import BenchmarkSource, Case, Project, Side
-from kernelgate.harness.sources.registry import built_in_source, place_of, project_of
+from kernelgate.harness.sources.registry import built_in_source
 from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.harness.workflows.run import list_cases
 from kernelgate.harness.working_tree import open_working_tree
@@ -155,22 +152,11 @@ def _project_suite(request: RunRequest, project: Project) -> Iterator[_Suite]:
         prepared, objection = tree.prepared.tuned_on(device)
         if objection:
             terminal.tell(objection)
-        commit, dirty = tree.commit()
-        run = Run(
-            uid=uuid.uuid4().hex,
-            project=request.project or project.name,
-            commit=request.commit or commit,
-            dirty=dirty,
-            machine=provenance.this_machine(request.machine),
-            device=device.described if device else None,
-            environment=prepared.environment,
-            kind=RunKind.RUN,
-            tier="quick" if request.quick else "full",
-            seed=secrets.randbits(32),
-            started_at=provenance.now(),
-            shard=request.shard,
-            suite_digest=project.suite_digest(),
+        labels = measuring.Labels(
+            request.project or project.name, request.commit, request.machine, request.shard
         )
+        measured = measuring.Measured(*tree.commit(), prepared.environment, project.suite_digest())
+        run = measuring.new_run(RunKind.RUN, device, labels, measured, quick=request.quick)
         yield _Suite(
             source=source,
             side=tree.prepared.on(device),
@@ -183,13 +169,8 @@ def _project_suite(request: RunRequest, project: Project) -> Iterator[_Suite]:
 
 
 def _line_up(suite: _Suite, request: RunRequest) -> Lineup:
-    selection = Selection(
-        bench=request.bench,
-        variants=request.variants,
-        tier="quick" if request.quick else None,
-        device_kind=suite.device_kind,
-        shard=request.shard,
-        with_readings=True,
+    selection = measuring.selection_of(
+        suite.device_kind, request.bench, request.variants, request.shard, quick=request.quick
     )
     try:
         return line_up(suite.cases, selection, request.axes, request.baseline)

@@ -17,6 +17,7 @@ from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.cache import cache_folder
+from kernelgate.harness.drafts import write_whole
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
@@ -156,16 +157,10 @@ def _rules_of(path: Path, device: ChosenDevice) -> Sequence[tuning.Rule]:
 
 
 def _write(path: Path, found: tuning.Tuning) -> None:
-    """In one step, so that neither a Ctrl-C nor a program that reads it meets half a file."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        draft.write_text(found.text(), encoding="utf-8")
-        draft.replace(target)
+        write_whole(path.resolve(), found.text())
     except OSError as error:
         raise CommandError(f"cannot write {path} ({error.strerror}): run again with another file") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tuned) -> list[str]:

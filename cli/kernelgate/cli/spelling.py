@@ -10,10 +10,9 @@ def flags(*options: tuple[str, object]) -> list[str]:
 
 def suite_flags(setup: Setup) -> list[str]:
     """Those that say which suite runs, and where."""
-    return flags(
+    return setup.suite.flags() + flags(
         ("config", setup.config),
         *(("plugin", each) for each in setup.plugins),
-        *setup.suite.given(),
         ("timeout", setup.timeout and f"{setup.timeout:g}"),
         ("tuning", setup.tuning),
         ("repo", setup.repo),

@@ -6,9 +6,9 @@ from pathlib import Path
 from kernelgate.harness.builds import git_facts
 from kernelgate.harness.builds.repository import Repository
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.projects import find_config, open_project
 from kernelgate.harness.settings import folders_up_from
 from kernelgate.harness.sources.base import Project
-from kernelgate.harness.sources.registry import find_config, open_project
 from kernelgate.history.exclusions import Exclusions
 from kernelgate.store.records import Commit
 

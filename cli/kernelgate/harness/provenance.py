@@ -34,7 +34,7 @@ class ChosenDevice(NamedTuple):
     number: int
     described: Described
     has_wgmma: bool
-    tuning_name: str = ""
+    tuning_name: str
 
     @property
     def form(self) -> str:

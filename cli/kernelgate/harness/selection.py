@@ -1,4 +1,4 @@
-"""The one place where --bench, --variant, tiers, shards and settings choose the cases to measure."""
+"""Chooses the cases to measure, by --bench, --variant, tiers, shards and settings."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace

@@ -39,6 +39,9 @@ class SuiteOptions:
             for each in (each for each in values if each is not None):
                 yield name.replace("_", "-"), getattr(each, "pattern", each)
 
+    def flags(self) -> list[str]:
+        return [part for name, value in self.given() for part in (f"--{name}", value)]
+
     def over(self, settings: "SuiteOptions") -> "SuiteOptions":
         """These options, with the settings where they are silent. A pattern belongs to its own commands."""
         if self.kind:

@@ -13,9 +13,9 @@ from kernelgate.harness.builds.configuration import Configuration, Edits
 from kernelgate.harness.builds.repository import git_or_nothing
 from kernelgate.harness.builds.revisions import Revision
 from kernelgate.harness.errors import BuildError, HarnessError
-from kernelgate.harness.settings import Settings, read_settings, settings_near
+from kernelgate.harness.projects import ROOT_MARKS, settings_in
+from kernelgate.harness.settings import Settings
 from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Project
-from kernelgate.harness.sources.registry import ROOT_MARKS
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def open_working_tree(project: Project, repo: Path | None, environment: str) -> 
     """`environment` names one of the project's sets of variables. Only its build writes into the tree."""
     project.require_benchmarks()
     folder = _folder_of(project, repo)
-    settings = _settings_of(project, folder)
+    settings = settings_in(project, folder)
     configuration = Configuration(settings, project, False, None, Edits())
     revision = Revision(str(folder), folder)
     with tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as scratch:
@@ -119,8 +119,3 @@ def _folder_of(project: Project, repo: Path | None) -> Path:
         if any((folder / project.repo_subdir / name).exists() for name in ROOT_MARKS):
             return folder
     return project.folder
-
-
-def _settings_of(project: Project, tree: Path) -> Settings:
-    within = [each for each in project.config_path.parents if each.is_relative_to(tree)]
-    return read_settings([*within, tree / project.repo_subdir, tree], "the") or settings_near(project.folder)

@@ -36,7 +36,7 @@ class Inference:
     def __init__(self, model: onnx.ModelProto, sizes: Mapping[str, int]) -> None:
         self._model, self._sizes = model, sizes
         self.opsets = {
-            each.domain.removeprefix("ai.onnx") and each.domain: each.version for each in model.opset_import
+            "" if each.domain == "ai.onnx" else each.domain: each.version for each in model.opset_import
         }
         self.nodes: list[onnx.NodeProto] = []
         """In order. An `If` whose condition is known stands as the branch that it takes."""

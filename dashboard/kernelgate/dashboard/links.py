@@ -9,7 +9,7 @@ from kernelgate.store.records import Commit, Conditions, RunKind, Testbed
 
 
 def conditions_id(conditions: Conditions) -> str:
-    """A URL's `setting`. Links to asv's results and to medians were made without the protocol."""
+    """A URL's `setting`. Of the protocols only `mean` is hashed, which keeps shared links working."""
     kind, tier, protocol = conditions.procedure
     key = (*conditions.testbed, kind.value, tier, *([protocol] if protocol == "mean" else []))
     return hashlib.sha256(ascii(key).encode()).hexdigest()[:8]

@@ -2,8 +2,10 @@
 
 import functools
 import hashlib
+import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +14,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -62,7 +64,7 @@ _done: dict[Source, tuple[str, SearchResult]] = {}
 _searches: dict[Source, tuple[str, Future[None]]] = {}
 
 
-def prepare(request: SearchRequest, on_runs: Callable[[int], None] = lambda count: None) -> None:
+def prepare(request: SearchRequest, on_runs: Callable[[int], None]) -> None:
     """Waits for it."""
     _done[request.source] = request.stamp, _search(request, on_runs)
 
@@ -105,9 +107,12 @@ def _search(request: SearchRequest, on_runs: Callable[[int], None]) -> SearchRes
     source = request.source
     name = hashlib.sha256(ascii((str(Path.cwd()), source.db, source.project)).encode()).hexdigest()[:32]
     path = platformdirs.user_cache_path("kernelgate") / "searches" / name
-    key = hashlib.sha256(
-        ascii((request.stamp, source.scope, source.exclusions, _code_digest())).encode()
-    ).digest()
+    facts = request.stamp, astuple(source.scope), astuple(source.exclusions), _code_digest()
+    # A long pattern's repr is cut short.
+    text = json.dumps(
+        facts, default=lambda each: each.pattern if isinstance(each, re.Pattern) else repr(each)
+    )
+    key = hashlib.sha256(text.encode()).digest()
     with suppress(OSError), path.open("rb") as file:
         if file.read(len(key)) == key:
             kept: SearchResult = pickle.load(file)

@@ -62,7 +62,7 @@ def _ready_for_pages() -> None:
     """Does what would otherwise delay the first page."""
     warm_up()
     importlib.import_module("PIL.Image")  # Streamlit's, for the page's icon.
-    inspect.stack()  # So does Streamlit for its first element, and the first call maps every module's file.
+    inspect.stack()  # Streamlit calls this for its first element, and the first call is slow.
     gc.freeze()  # A collection that walked all that is loaded would stall a page.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
 

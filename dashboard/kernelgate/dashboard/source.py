@@ -1,6 +1,5 @@
 """What the dashboard shows. The command sets it before the server starts."""
 
-import os
 import shlex
 from dataclasses import dataclass, field
 
@@ -33,5 +32,6 @@ def choose(source: Source) -> None:
 
 
 def current() -> Source:
-    """Under a plain `streamlit run`, the environment names the database."""
-    return _chosen or Source(os.environ.get("KERNELGATE_DB") or DEFAULT_DB)
+    if _chosen is None:
+        raise RuntimeError("start the dashboard with `kernelgate dashboard`")
+    return _chosen

@@ -41,7 +41,7 @@ class IndicatorCases:
             return None
         if math.log(ratio.ratio) / self.size >= 0.5:
             return "bad" if self.shows_step(ratio) else None
-        return "good" if ratio.over(math.exp(self.size)).finding(margin=1).is_significant else None
+        return "good" if ratio.over(math.exp(self.size)).excludes_one else None
 
     def in_doubt(self, judgement: Judgement) -> set[str]:
         return set() if self.nearer_end(judgement) or not self.ratio(judgement) else set(self.weights)

@@ -47,6 +47,11 @@ class CasePair:
     def suite(self) -> str:
         return self.either.suite
 
+    @property
+    def is_added(self) -> bool:
+        """Whether the change brings it, be it compared or not."""
+        return self.is_new or self.status == "new"
+
     @cached_property
     def status(self) -> PairStatus:
         base, head = self.base, self.head

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtrit
 
-MARGIN = 1.01
+LEAST_CHANGE = 0.01
 """A difference counts once it is past this, since where code and data lie in memory moves times as much."""
+MARGIN = 1 + LEAST_CHANGE
 
 _LARGEST_LOG = 700.0
 
@@ -41,6 +42,11 @@ class Ratio:
     @property
     def has_interval(self) -> bool:
         return self.low > 0 and self.high < math.inf
+
+    @property
+    def excludes_one(self) -> bool:
+        """Whether the costs differ at all, however little."""
+        return self.finding(margin=1).is_significant
 
     def over(self, reference: float) -> "Ratio":
         return Ratio(self.ratio / reference, self.low / reference, self.high / reference)

@@ -34,11 +34,11 @@ def params_label(params: Mapping[str, Any]) -> str:
     return ", ".join(named) or "the only case"
 
 
-def by_case(measurements: Iterable[Measurement], axis: str = "variant") -> CaseTable:
+def by_case(measurements: Iterable[Measurement]) -> CaseTable:
     table: dict[str, dict[str, Measurement]] = {}
     for each in measurements:
-        label = params_label({name: value for name, value in each.params.items() if name != axis})
-        table.setdefault(label, {})[str(each.params[axis])] = each
+        label = params_label({name: value for name, value in each.params.items() if name != "variant"})
+        table.setdefault(label, {})[str(each.params["variant"])] = each
     return table
 
 

@@ -82,7 +82,7 @@ def winners(speedups: Mapping[str, Ratio], costs: Mapping[str, float]) -> list[s
 
 
 def is_settled(speedups: Mapping[str, Ratio]) -> bool:
-    """Whether more rounds could not change if the reference is replaced by the finalist that leads."""
+    """Whether more rounds could no longer change the choice between the reference and the leader."""
     if not speedups:
         return True
     return is_win(max(speedups.values(), key=lambda each: each.ratio)) or all(

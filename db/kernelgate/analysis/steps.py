@@ -49,7 +49,7 @@ def detrended_noise_of(values: Values) -> float:
 def is_significant(size: float, standard_error: float, sigmas: float) -> bool:
     """Whether a difference of levels stands out of normal noise."""
     interval = Estimate(size, standard_error, math.inf).interval(error_rate_at(sigmas))
-    return interval.finding(margin=1).is_significant
+    return interval.excludes_one
 
 
 def significant_sigmas(count: int) -> float:

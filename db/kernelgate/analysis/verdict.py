@@ -50,7 +50,7 @@ class Check:
 
     @cached_property
     def ratio(self) -> Ratio:
-        """Its top goes below 1 only by the alarm's stricter test, so improvements are claimed as warily."""
+        """Its high end takes the lenient tail, but falls below 1 only if that of the strict tail does."""
         mean = self.estimate.mean
         strict, lenient = self.estimate.half_width(self.alarm_tail), self.estimate.half_width(self.clear_tail)
         return ratio_from_logs(mean, mean - strict, max(mean + lenient, min(mean + strict, 0)))
@@ -58,7 +58,12 @@ class Check:
     @property
     def is_significant(self) -> bool:
         """Whether it changed at all, however little."""
-        return self.ratio.finding(margin=1).is_significant
+        return self.ratio.excludes_one
+
+    @property
+    def is_tolerated(self) -> bool:
+        """Whether it is significantly worse, but within its threshold."""
+        return self.result == "clear" and self.ratio.finding() is Finding.SLOWER
 
     @cached_property
     def result(self) -> CheckResult:

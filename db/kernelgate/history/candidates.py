@@ -21,6 +21,7 @@ from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.samples import Sample
 from kernelgate.history.causes import changed_details
 from kernelgate.history.results import RECENT_RUNS, ProjectResults
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Conditions, Measurement, Run, Testbed
 from kernelgate.store.selection import BenchmarkResults
 
@@ -132,7 +133,7 @@ def counterpart(
 
 
 def of_the_same_version(found: BenchmarkResults, others: Sequence[Measurement]) -> list[Measurement]:
-    """Less the cases that `found` has in another version. None, if that leaves no case in common."""
+    """Less the cases that `found` has in another version. Empty if that leaves no case in common."""
     versions = {each.name: each.version for each in found.measurements}
     kept = [each for each in others if versions.get(each.name, each.version) == each.version]
     return kept if len(kept) == len(others) or any(each.name in versions for each in kept) else []
@@ -162,7 +163,7 @@ def _confounders(runs: Sequence[Run], axis: str) -> dict[str, str]:
     found = {}
     for part in ("commit", *TESTBED_AXES):
         values = dict.fromkeys(
-            run.commit[:7] if part == "commit" else getattr(run.testbed, part) for run in runs
+            short_hash(run.commit, 7) if part == "commit" else getattr(run.testbed, part) for run in runs
         )
         if part != axis and len(values) > 1:
             found[part] = ", ".join(value or "none" for value in values)

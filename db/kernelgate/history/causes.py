@@ -11,6 +11,7 @@ from kernelgate.analysis.noise_models import Values
 from kernelgate.analysis.run_offsets import Indices
 from kernelgate.analysis.steps import Step
 from kernelgate.store.records import OWN_TUNING, Run
+from kernelgate.wording import distribution_key
 
 EDITED = "the benchmark was edited"
 
@@ -68,19 +69,19 @@ def blame_benchmark(
 
 
 def changed_number(*sides: tuple[Values, Values]) -> str | None:
-    """Says so if asv's `number` was set otherwise on the two sides, each of which is its numbers and times.
+    """Says so if the calls in a sample were set otherwise on two sides. A side is its numbers and times.
 
-    Left to itself, asv takes the fewest calls that fill a sample's time. So a real slowdown lowers the number
-    too, and only a change that no one sample time explains is the benchmark's.
+    Left to itself, a harness takes the fewest calls that fill a sample's time. So a real slowdown lowers the
+    number too, and only a change that no one sample time explains is the benchmark's.
     """
     (old, old_time), (new, new_time) = ((np.median(numbers), np.median(times)) for numbers, times in sides)
-    # A number that differs from run to run is asv's own choice.
+    # A number that differs from run to run is the harness's own choice.
     if old == new or min(old, new) < 1 or all(np.ptp(numbers) for numbers, _ in sides):
         return None
     shortest, longest = max((old - 1) * old_time, (new - 1) * new_time), min(old * old_time, new * new_time)
     if shortest <= longest * _CALIBRATION_ERROR**2:
         return None
-    return f"asv's number of calls in a sample went from {old:.0f} to {new:.0f}"
+    return f"the number of calls in a sample went from {old:.0f} to {new:.0f}"
 
 
 def besides_the_code(evidence: str, was_suite_edited: bool | None) -> tuple[Cause, str]:
@@ -93,7 +94,7 @@ def besides_the_code(evidence: str, was_suite_edited: bool | None) -> tuple[Caus
 
 
 def details_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
-    own = run.project.lower().replace("_", "-")
+    own = distribution_key(run.project)
     machine = dict(run.machine.details)
     # A virtual machine's memory differs by a few pages from one start to the next.
     if str(machine.get("ram")).isdecimal():
@@ -102,9 +103,7 @@ def details_of(run: Run) -> dict[Cause, Mapping[str, Any]]:
         "driver": run.device.details if run.device else {},
         "machine": machine,
         "environment": {
-            k: v
-            for k, v in run.environment.details.items()
-            if k.lower().replace("_", "-") not in (own, OWN_TUNING)
+            k: v for k, v in run.environment.details.items() if k != OWN_TUNING and distribution_key(k) != own
         },
     }
 

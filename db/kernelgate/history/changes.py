@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 
+from kernelgate.analysis.estimates import LEAST_CHANGE
 from kernelgate.analysis.events import ChangePoint, Event, Span, group_into_events
 from kernelgate.analysis.rules import Rules
 from kernelgate.history.doubts import Doubt, doubts_of_pairs, doubts_of_runs, is_borne_out
@@ -25,8 +26,6 @@ from kernelgate.store.records import Acknowledgement, Commit, Measurement, RunKi
 
 State = Literal["open", "acknowledged", "recovered", "improvement", "changed"]
 
-LEAST_CHANGE = 0.01
-"""Where code and data lie in memory moves times by this much."""
 _SHORTEST_ID = 4
 _SEEN_SHARE = 2 / 3
 
@@ -63,7 +62,7 @@ class Changes:
     """Those that the exclusions name, and that could not be found."""
 
     def id_of(self, event: Event) -> str:
-        return short(self.commits[event.span.at].hash) + _id_suffix(event)
+        return short_hash(self.commits[event.span.at].hash) + _id_suffix(event)
 
     def matching(self, text: str) -> list[Event]:
         """By an id, or any start of its hash. The id that an event had before it was narrowed will do."""
@@ -142,7 +141,7 @@ class Changes:
         return [(each, span) for each, span in near if each.cases & cases]
 
     def _covering(self, event: Event, by: str | None) -> list[Acknowledgement]:
-        """None, if the event has gained cases since, or is a drift that has gone on much further."""
+        """Empty if the event has gained cases since, or is a drift that has gone on much further."""
         least_end = event.span.after + _SEEN_SHARE * (event.span.at - event.span.after)
         given = [
             each
@@ -165,10 +164,6 @@ def _id_suffix(event: Event) -> str:
 
 def _signed(point: ChangePoint) -> str:
     return ("+" if point.size > 0 else "-") + point.case.name
-
-
-def short(commit: str) -> str:
-    return short_hash(commit, 8)
 
 
 def find_changes(

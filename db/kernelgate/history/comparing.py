@@ -26,10 +26,13 @@ def pooled(runs: Sequence[Sequence[Measurement]]) -> list[Measurement]:
     found: dict[str, Measurement] = {}
     for each in (each for run in runs for each in run):
         earlier = found.get(each.name)
-        if earlier and each.rounds and earlier.version == each.version:
-            found[each.name] = replace(each, rounds=[*earlier.rounds, *each.rounds])
-        else:
+        if not (earlier and each.round_values and earlier.version == each.version):
             found[each.name] = each
+        elif each.stated is None:
+            found[each.name] = replace(each, rounds=[*earlier.rounds, *each.rounds])
+        else:  # An imported run counts as one round.
+            rounds = [[value] for value in (*earlier.round_values, each.stated)]
+            found[each.name] = replace(each, rounds=rounds, stated=None)
     return list(found.values())
 
 

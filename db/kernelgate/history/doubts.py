@@ -57,7 +57,7 @@ def doubts_of_pairs(
                     yield from (Doubt(testbed, pair.span, "case", name) for name in gate.unmeasured_cases)
                 for each in gate.ratios:
                     limit, ratio = 1 + rules.threshold_of(each.level), interval_of(each)
-                    is_open = each.high > limit and not ratio.finding(margin=1).is_significant
+                    is_open = each.high > limit and not ratio.excludes_one
                     if is_open and (is_latest or each.ratio > limit):
                         yield Doubt(
                             testbed,

@@ -151,7 +151,7 @@ def _at_level(gate: Gate, level: str) -> list[GateRatio]:
 
 
 def _is_significant(stored: GateRatio) -> bool:
-    return interval_of(stored).finding(margin=1).is_significant
+    return interval_of(stored).excludes_one
 
 
 def _moved_with(whole: GateRatio, members: Sequence[GateRatio]) -> list[GateRatio]:

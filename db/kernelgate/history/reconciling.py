@@ -76,8 +76,6 @@ def _is_ruled_out(point: ChangePoint, own: Sequence[ChangePoint], pairs: Sequenc
         is_alone = not any(other.span.overlaps(pair.span) for other in own if other is not point)
         if is_alone and (seen := pair.cases.get(point.case.name)):
             most = _RULED_OUT_SHARE * point.harm
-            if seen.over(math.exp(most)).finding(margin=1).is_significant and abs(math.log(seen.ratio)) < abs(
-                most
-            ):
+            if seen.over(math.exp(most)).excludes_one and abs(math.log(seen.ratio)) < abs(most):
                 covered.update(range(*pair.span))
     return covered >= set(range(point.window.start, point.window.at))

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from kernelgate.analysis.fitting import LASTING
 from kernelgate.analysis.rules import Scope
+from kernelgate.analysis.verdict import SEVERITY
 from kernelgate.store.commits import in_order, read_commits
 from kernelgate.store.database import Database
-from kernelgate.store.gates import gate_links
+from kernelgate.store.gates import gate_links, gate_verdicts, read_gates
 from kernelgate.store.history import HistoryReader, Statuses
 from kernelgate.store.queries import read_measurements
-from kernelgate.store.records import BUILD, Conditions, Measurement, Run, RunKind
+from kernelgate.store.records import BUILD, Conditions, Gate, Measurement, Run, RunKind, Verdict
 from kernelgate.store.selection import (
     BenchmarkResults,
     group_by_benchmark,
@@ -50,6 +51,24 @@ class ProjectResults:
     @cached_property
     def histories(self) -> dict[Conditions, list[Run]]:
         return self.by_conditions([run for run in self.runs if run.kind.makes_history])
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """By the uid of each gate's head run. That of a sharded one is the most severe of its shards'."""
+        stored = gate_verdicts(self.database)
+        return {
+            head: max((stored[run.uid] for run in self.shards[head] if run.uid in stored), key=SEVERITY.index)
+            for head in self.links
+        }
+
+    def gates(self, heads: Sequence[str]) -> list[Gate]:
+        """With their geomeans alone. A sharded one is its most severe shard's, with the lists of them all."""
+        stored = read_gates(
+            self.database, [run.uid for head in heads for run in self.shards[head]], "geomean"
+        )
+        return [
+            _joined([stored[run.uid] for run in self.shards[head] if run.uid in stored]) for head in heads
+        ]
 
     def by_conditions(self, runs: Sequence[Run]) -> dict[Conditions, list[Run]]:
         """Each list has the latest first: by commit for runs that follow a branch, and else by time."""
@@ -176,6 +195,15 @@ def open_projects(database: Database, project: str | None) -> list[ProjectResult
 def by_project(database: Database, runs: Sequence[Run]) -> list[ProjectResults]:
     names = dict.fromkeys(run.project for run in runs)
     return [ProjectResults(database, [run for run in runs if run.project == name]) for name in names]
+
+
+def _joined(shards: Sequence[Gate]) -> Gate:
+    return replace(
+        max(shards, key=lambda gate: SEVERITY.index(gate.verdict)),
+        notes=list(dict.fromkeys(note for gate in shards for note in gate.notes)),
+        new_cases=[name for gate in shards for name in gate.new_cases],
+        unmeasured_cases=[name for gate in shards for name in gate.unmeasured_cases],
+    )
 
 
 def _shards_by_first(runs: Sequence[Run], links: Mapping[str, str]) -> dict[str, list[Run]]:

@@ -1,4 +1,4 @@
-"""The change points in runs that were made one by one: a nightly's, `run`'s, and those imported from asv."""
+"""The change points in runs that were made one by one: a nightly's, `run`'s, and imported ones."""
 
 import functools
 from collections import defaultdict
@@ -35,7 +35,11 @@ class Series:
     versions: Indices
     values: Values
     numbers: Values
-    """The calls in each of asv's samples; 0 where there is none."""
+    """The calls in each imported sample; 0 where there is none."""
+
+    @property
+    def is_timed(self) -> bool:
+        return self.case.metric == "time" and self.values.min() > 0
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def change_points(together: SeriesSet, rules: Rules, least: float) -> Iterator[C
     timed = {
         name: LogSeries(series.runs, np.log(series.values))
         for name, series in together.series.items()
-        if series.case.metric == "time" and series.values.min() > 0
+        if series.is_timed
     }
     nights = nights_of([(run.started_at - datetime.min).total_seconds() for run in together.runs])
     shapes = dict(zip(timed, find_shapes(list(timed.values()), nights, least), strict=True))

@@ -39,8 +39,7 @@ class SuiteTrends:
         conditions = together.conditions
         for name, series in together.series.items():
             case = series.case
-            is_timed = case.metric == "time" and series.values.min() > 0
-            if is_timed and self._scope.holds(case):
+            if series.is_timed and self._scope.holds(case):
                 self._stretches[conditions][case.suite] += _stretches(series)
                 self._cases[conditions, case.suite].add(name)
 

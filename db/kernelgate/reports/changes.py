@@ -11,7 +11,7 @@ from typing import Any
 from kernelgate.analysis.events import ChangePoint, Event, Span
 from kernelgate.analysis.fitting import LASTING
 from kernelgate.history.causes import EDITED
-from kernelgate.history.changes import Changes, short
+from kernelgate.history.changes import Changes
 from kernelgate.history.pairs import Trend
 from kernelgate.reports import numbers
 from kernelgate.reports.document import (
@@ -62,7 +62,7 @@ class EventReport:
 
     def state(self, event: Event) -> Text:
         if event.recovered_at is not None:
-            return ["recovered at ", Name(short(self.hash(event.recovered_at)))]
+            return ["recovered at ", Name(short_hash(self.hash(event.recovered_at)))]
         return self.changes.state_of(event)
 
     def cause(self, event: Event) -> list[str]:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from kernelgate.history.changes import short
 from kernelgate.history.doubts import Doubt
 from kernelgate.history.failures import Failure
 from kernelgate.history.health import Health, HealthState
@@ -11,6 +10,7 @@ from kernelgate.reports.changes import EventReport
 from kernelgate.reports.document import Name, Reference, Table, Text, and_joined, columns, few_names
 from kernelgate.reports.json_forms import ratio_json
 from kernelgate.reports.references import CaseTarget
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import BUILD
 from kernelgate.wording import count
 
@@ -96,7 +96,9 @@ def health_json(health: Health) -> dict[str, Any]:
 def _code_failures(health: Health) -> list[Text]:
     failures = [(run, each) for run, each in health.failures if each.stands_for_code]
     said: list[Text] = []
-    if unbuilt := list(dict.fromkeys(short(run.commit) for run, each in failures if each.benchmark == BUILD)):
+    if unbuilt := list(
+        dict.fromkeys(short_hash(run.commit) for run, each in failures if each.benchmark == BUILD)
+    ):
         said.append(["a tip that does not build or import (", *few_names(unbuilt), ")"])
     if modules := list(dict.fromkeys(each.benchmark for _, each in failures if each.benchmark != BUILD)):
         said.append([f"{count(len(modules), 'module')} that cannot be imported (", *few_names(modules), ")"])
@@ -111,7 +113,7 @@ def _failure_row(failure: Failure) -> list[Text]:
     if each.stands_for_code:
         name = "the build" if each.benchmark == BUILD else ["the module ", Name(each.benchmark)]
     last_line = (each.reason or "").strip().rpartition("\n")[2] if each.benchmark == BUILD else each.reason
-    return [name, Name(run.testbed), Name(short(run.commit)), each.status, Name(last_line or "")]
+    return [name, Name(run.testbed), Name(short_hash(run.commit)), each.status, Name(last_line or "")]
 
 
 def _doubted(doubt: Doubt) -> Text:

@@ -27,4 +27,4 @@ class GateTarget(NamedTuple):
 
 
 def commit_reference(commit: Commit) -> Reference:
-    return Reference(short_hash(commit.hash, 8), commit)
+    return Reference(short_hash(commit.hash), commit)

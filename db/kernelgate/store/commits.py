@@ -17,7 +17,7 @@ from kernelgate.store.writing import Batch
 _FACTS = ("authored_at", "generation", "subject", "url", "is_dropped")
 
 
-def short_hash(commit: str, digits: int) -> str:
+def short_hash(commit: str, digits: int = 8) -> str:
     """A name that is no hash, such as a folder's, stays whole."""
     return commit[:digits] if re.fullmatch("[0-9a-fA-F]{12,}", commit) else commit
 
@@ -68,7 +68,7 @@ def in_order(known: Mapping[str, Commit], runs: Iterable[Run]) -> list[Commit]:
         return commit.authored_at or measured, measured, commit.hash
 
     placed = sorted((c for c in known.values() if c.generation), key=lambda c: (c.generation, when(c)))
-    # Dates run backwards, so each counts as no earlier than those before it.
+    # Dates may run backwards, so each counts as no earlier than those before it.
     dates = list(itertools.accumulate(map(when, placed), max))
     places = {commit.hash: (at, 1) for at, commit in enumerate(placed)}
     return sorted(

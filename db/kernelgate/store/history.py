@@ -29,7 +29,7 @@ class Points:
 
 @dataclass(frozen=True)
 class NumberedPoints(Points):
-    """The same arrays, and how many calls asv made in each sample, or 0."""
+    """The same arrays, and how many calls another harness made in each sample, or 0."""
 
     numbers: NDArray[np.float64]
 

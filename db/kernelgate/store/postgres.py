@@ -55,7 +55,7 @@ class Postgres:
         )
 
     def prepare_for_writing(self) -> None:
-        """A server's readers and writers never wait for each other as it is."""
+        """Nothing to do: on a server, readers and writers do not block each other."""
 
     def insert(
         self, connection: sa.Connection, table: sa.Table, columns: Mapping[str, Sequence[Any]]

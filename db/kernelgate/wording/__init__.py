@@ -1,5 +1,6 @@
 """Small helpers for sentences, which every layer's messages share. They import nothing heavy."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -9,6 +10,11 @@ def count(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def distribution_key(name: str) -> str:
+    """Equal for all the spellings of one Python distribution's name."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def one_line(text: str) -> str:

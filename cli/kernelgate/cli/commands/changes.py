@@ -48,7 +48,8 @@ def changes(
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.cli.reviewing import HistoryFilter, review_changes
 
-    if (acknowledge is None) != (not (note or "").strip()) or (event and acknowledge):
+    is_whole = note is None if acknowledge is None else (note or "").strip() and not event
+    if not is_whole:
         raise CommandError("to acknowledge an event, give both --acknowledge EVENT and --note TEXT")
     wanted = HistoryFilter(
         project=project,

@@ -47,7 +47,7 @@ def compare(
 ) -> None:
     """Compare two stored commits, runs or machines, as the gate would.
 
-    It has the gate's exit codes.
+    Its exit codes are the gate's, from 0 to 4.
     """
     from kernelgate.cli.reports.delivery import ReportFiles
     from kernelgate.harness.errors import HarnessError
@@ -98,8 +98,7 @@ def compare(
 
 
 def _resolve(name: str) -> str:
-    from kernelgate.harness.builds.repository import git_or_nothing
+    from kernelgate.harness.builds.repository import find_commit
 
-    arguments = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    commit = git_or_nothing(Path.cwd(), *arguments)
-    return commit or os.path.realpath(name)  # A gate stores a source folder by its whole path.
+    # A gate stores a source folder by its whole path.
+    return find_commit(Path.cwd(), name) or os.path.realpath(name)

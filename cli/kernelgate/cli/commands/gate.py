@@ -72,7 +72,8 @@ def gate(
 ) -> None:
     """Measure two revisions, and say whether the head is slower.
 
-    Exits 0 for pass, 1 for regression, 2 for a wrong call, 3 for broken, and 4 for inconclusive.
+    Exits 0 for pass, 1 for regression, 2 for a wrong call, 3 for broken, and 4 for inconclusive
+    (5 with the setting on-inconclusive = "fail").
     """
     from kernelgate.cli.gating import gate_and_report
     from kernelgate.cli.reports.delivery import ReportFiles

@@ -40,7 +40,7 @@ def peers(
     files = ReportFiles.apart_from(db, json_file, markdown, html)
     chosen = measuring.choose_device(device)
     source, side = built_in_source(timeout), measuring.built_in_side(chosen, plugins or (), with_peers=True)
-    selection = measuring.selection_of(chosen, tuple(bench or ()), variant or (), None, quick=quick)
+    selection = measuring.selection_of(chosen.form, tuple(bench or ()), variant or (), quick=quick)
     # The goals are set for the built-in cases.
     targets = [] if cases else load_targets(provenance.benchmarks_folder(), chosen.form)
     limits = [] if cases else load_limits(provenance.benchmarks_folder())

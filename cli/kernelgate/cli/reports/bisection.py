@@ -7,7 +7,6 @@ from typing import Any
 
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.harness.workflows.bisect import Bisection, BisectTarget, Confirmation
-from kernelgate.history.changes import short
 from kernelgate.reports.comparisons.figures import interval_plot, rounds_table
 from kernelgate.reports.comparisons.report import worst_first
 from kernelgate.reports.document import (
@@ -24,6 +23,7 @@ from kernelgate.reports.document import (
 from kernelgate.reports.explanations import explanation_blocks, explanation_json
 from kernelgate.reports.json_forms import ratio_json
 from kernelgate.reports.numbers import fine_ratio, percent
+from kernelgate.store.commits import short_hash
 from kernelgate.wording import count
 
 _ROWS = 40
@@ -64,14 +64,14 @@ def bisection_blocks(found: Bisection, target: BisectTarget, options: Sequence[s
 
     probes: list[list[Text]] = [
         [
-            Name(short(each.commit)),
+            Name(short_hash(each.commit)),
             each.finding,
             fine_ratio(each.ratio),
             subject(each.commit),
         ]
         for each in found.probes
     ]
-    suspects: list[list[Text]] = [[Name(short(each)), subject(each)] for each in found.suspects]
+    suspects: list[list[Text]] = [[Name(short_hash(each)), subject(each)] for each in found.suspects]
     tables = (
         Table(
             "suspects",
@@ -106,7 +106,7 @@ def _confirmation(pair: Confirmation) -> Iterator[Block]:
 
 
 def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> Iterator[Text]:
-    ends, indicators = Name(f"{short(found.good)}..{short(found.bad)}"), found.indicators
+    ends, indicators = Name(f"{short_hash(found.good)}..{short_hash(found.bad)}"), found.indicators
     if found.interrupted:
         yield "It was interrupted."
     if not found.ends:
@@ -129,7 +129,7 @@ def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> I
         if is_a_part(own, indicators.ratio(found.ends) or own):
             yield "That is only a part of the whole step: bisect before and after it for the rest."
         if found.is_merge:
-            merge = short(culprit.hash)
+            merge = short_hash(culprit.hash)
             inside = f"kernelgate bisect $(git merge-base {merge}^1 {merge}^2) {merge}^2"
             yield [
                 "It is a merge. To search what it merged: ",
@@ -141,7 +141,7 @@ def _answer(found: Bisection, target: BisectTarget, options: Sequence[str]) -> I
     elif own:
         yield [
             "The search ended on ",
-            Name(short(found.suspects[0])),
+            Name(short_hash(found.suspects[0])),
             f", but it is {fine_ratio(own)} against the commit before it, which shows no step. ",
             "The change may be gradual: try a larger ",
             Name("--budget"),

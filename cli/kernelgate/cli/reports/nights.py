@@ -7,7 +7,6 @@ from kernelgate.analysis import stopping
 from kernelgate.analysis.verdict import SEVERITY
 from kernelgate.harness.workflows.nightly import PAIR_THRESHOLD, Night, Pair, Visit
 from kernelgate.harness.workflows.retrying import blames_machine
-from kernelgate.history.changes import short
 from kernelgate.reports.changes import EventReport, changes_json
 from kernelgate.reports.comparisons.sentences import case_notes
 from kernelgate.reports.document import (
@@ -23,6 +22,7 @@ from kernelgate.reports.document import (
 )
 from kernelgate.reports.json_forms import ratio_json
 from kernelgate.reports.numbers import fine_ratio, percent
+from kernelgate.store.commits import short_hash
 from kernelgate.wording import count
 
 _COMMIT_ROWS = 20
@@ -66,7 +66,11 @@ def night_blocks(nights: Sequence[Night], report: EventReport | None, notes: Seq
     if interrupted:
         news.append("interrupted")
     rows: list[list[Text]] = [
-        [Name(short(each.commit.hash)), _in(night, nights, _outcome(each)), Name(each.commit.subject or "")]
+        [
+            Name(short_hash(each.commit.hash)),
+            _in(night, nights, _outcome(each)),
+            Name(each.commit.subject or ""),
+        ]
         for night in nights
         for each in night.visits
     ]
@@ -141,9 +145,9 @@ def _pair_lines(night: Night) -> Iterator[Text]:
     for geomean in judgement.overall("geomean", "time"):
         yield [
             "In pairs, ",
-            Name(short(pair.head.commit)),
+            Name(short_hash(pair.head.commit)),
             f" takes {fine_ratio(geomean.ratio)} the time of ",
-            Name(short(pair.base.commit)),
+            Name(short_hash(pair.base.commit)),
             f", in geomean over {count(len(geomean.weights), 'case')}.",
         ]
     if uncompared := _named(pair, "fixed", "new"):

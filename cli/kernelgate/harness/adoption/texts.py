@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from kernelgate.harness.builds.git_facts import web_address
 from kernelgate.harness.builds.repository import git_or_nothing
-from kernelgate.harness.suite_options import KINDS, SuiteOptions
+from kernelgate.harness.suite_options import SuiteOptions
 
 _TEST_GROUPS = re.compile(r"tests?|testing|bench(marks?)?|perf")
 _NEEDS_STEP = """\
@@ -20,7 +20,6 @@ _NEEDS_STEP = """\
         if: steps.install.outputs.ready
         run: |
 """
-_LISTS = (*KINDS, "pattern")
 
 
 def settings_text(suite: SuiteOptions) -> str:
@@ -28,7 +27,7 @@ def settings_text(suite: SuiteOptions) -> str:
     for name, value in suite.given():
         values.setdefault(name, []).append(_toml_string(value))
     lines = [
-        f"{name} = [{', '.join(own)}]" if name in _LISTS and len(own) > 1 else f"{name} = {own[0]}"
+        f"{name} = [{', '.join(own)}]" if len(own) > 1 else f"{name} = {own[0]}"
         for name, own in values.items()
     ]
     return "\n".join([*lines, 'threshold = "3%"', "budget = 240", ""])

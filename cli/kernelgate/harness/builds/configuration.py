@@ -71,7 +71,8 @@ def _project_of(revisions: Revisions, revision: Revision, *, is_needed: bool) ->
             if project := revisions.project.at(revision.tree / within, f"the base's {within}"):
                 return project
     if is_needed:
-        raise HarnessError(f"the base has no {within or 'suite of its own'}: drop --suite base")
+        is_file = within and not within.name.startswith("--")
+        raise HarnessError(f"the base has no {within if is_file else 'suite of its own'}: drop --suite base")
     return None
 
 

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.layout import is_environment
 
 Packages = Mapping[str, Sequence[Path]]
 """The folders or the file of each top-level package or module, by its name."""
@@ -90,7 +91,7 @@ def _importable(folder: Path) -> list[Path]:
         for each in sorted(folder.iterdir())
         if each.name.removesuffix(".py").isidentifier()
         and not each.name.startswith("__")
-        and (each.suffix == ".py" or (each.is_dir() and not (each / "pyvenv.cfg").exists()))
+        and (each.suffix == ".py" or (each.is_dir() and not is_environment(each)))
     ]
 
 

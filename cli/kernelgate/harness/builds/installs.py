@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
+from kernelgate.wording import distribution_key
 
 RECORD_NAME = "kernelgate-installed.json"
 
@@ -36,10 +37,10 @@ class Installation:
 
     def record(self, own_names: Collection[str]) -> None:
         """Notes the new files, less those of dependencies: distributions of other names, from an index."""
-        own, added = set(map(_normalised, own_names)), set(self._files()) - self._before
+        own, added = set(map(distribution_key, own_names)), set(self._files()) - self._before
         for each in metadata.distributions(path=list(map(str, self._folders))):
             is_local = self._environment.name in (each.read_text("direct_url.json") or "")
-            if each.read_text("RECORD") and not is_local and _normalised(each.name or "") not in own:
+            if each.read_text("RECORD") and not is_local and distribution_key(each.name or "") not in own:
                 added -= {os.path.normpath(str(file.locate())) for file in each.files or ()}
         self._record.write_text(json.dumps(sorted(added)), encoding="utf-8")
 
@@ -68,7 +69,3 @@ class Installation:
         for folder in self._folders:
             for parent, _, names in os.walk(folder):
                 yield from (f"{parent}{os.sep}{name}" for name in names)
-
-
-def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.layout import is_environment
+from kernelgate.store.commits import short_hash
 
 # A hook's environment names the user's repository and index, which would redirect every command here.
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -49,6 +51,16 @@ def git_or_nothing(folder: Path, *arguments: str) -> str:
         return ""
 
 
+def find_commit(folder: Path, revision: str) -> str:
+    """The commit's hash, or nothing."""
+    named = git_or_nothing(folder, "rev-parse", "--verify", "--end-of-options", revision)
+    return named and git_or_nothing(folder, "rev-parse", "--verify", f"{named}^{{commit}}")
+
+
+def repository_name(url: str) -> str:
+    return re.split("[/:]", url.rstrip("/").removesuffix(".git"))[-1]
+
+
 class Repository:
     """A git repository."""
 
@@ -80,9 +92,7 @@ class Repository:
             )
 
     def find(self, revision: str) -> str:
-        """The commit's hash, or nothing."""
-        named = git_or_nothing(self.root, "rev-parse", "--verify", "--end-of-options", revision)
-        return named and git_or_nothing(self.root, "rev-parse", "--verify", f"{named}^{{commit}}")
+        return find_commit(self.root, revision)
 
     def resolve(self, revision: str) -> str:
         if commit := self.find(revision):
@@ -97,7 +107,8 @@ class Repository:
         if commit := git_or_nothing(self.root, "merge-base", first, second):
             return commit
         raise HarnessError(
-            f"{first[:10]} and {second[:10]} share no history: give a base that the head grew from"
+            f"{short_hash(first)} and {short_hash(second)} share no history: "
+            "give a base that the head grew from"
         )
 
     def first_parents(self, tip: str, *, after: str | None = None) -> list[str]:
@@ -117,7 +128,7 @@ class Repository:
         # git leaves out a file whose content it cannot find, and may still exit with 0.
         if missing := git(target, "ls-files", "-z", "--deleted").split("\0")[0]:
             raise HarnessError(
-                f"the checkout of {commit[:10]} lacks {missing}: "
+                f"the checkout of {short_hash(commit)} lacks {missing}: "
                 f"run `git fetch --refetch` or `git fsck` in {self.root}"
             )
         if not (target / ".gitmodules").exists():
@@ -173,9 +184,7 @@ class Repository:
                 path.is_relative_to(each) for each in outputs if not self.root.is_relative_to(each)
             )
             folders = [self.root / folder for folder in Path(name).parents]
-            is_generated = "__pycache__" in Path(name).parts or any(
-                (f / "pyvenv.cfg").exists() for f in folders
-            )
+            is_generated = "__pycache__" in Path(name).parts or any(map(is_environment, folders))
             if state != "??" or not (is_output or is_generated):
                 yield name
         # `git status` does not look at files that are marked assume-unchanged or skip-worktree.

@@ -5,16 +5,17 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NoReturn
 
+from kernelgate.harness import projects
 from kernelgate.harness.builds.cache import cache_folder
-from kernelgate.harness.builds.repository import Repository, git_or_nothing
+from kernelgate.harness.builds.repository import Repository, git_or_nothing, repository_name
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.host import Setup
+from kernelgate.harness.layout import is_environment
 from kernelgate.harness.settings import OWN_FILE, Settings, read_settings, settings_near
-from kernelgate.harness.sources import registry
 from kernelgate.harness.sources.base import Project
 
 Kind = Literal["revision", "folder", "interpreter"]
@@ -54,32 +55,22 @@ def resolve(
     outputs: Sequence[Path],
 ) -> Revisions:
     """Revisions are checked out under `scratch`. `outputs` are files that do not count as edits."""
-    kinds = {_kind(name, setup.repo or Path.cwd()) for name in (base, head) if name is not None}
-    if len(kinds) > 1:
-        raise HarnessError(
-            f"only one of {base!r} and {head!r} is a{' folder' if 'folder' in kinds else 'n interpreter'}: "
-            "give two revisions, two folders or two interpreters"
-        )
-    (kind,) = kinds
-    if kind == "interpreter" and setup.plugins:
-        raise HarnessError("--plugin needs two revisions or two folders, which hold the file")
-    if kind == "interpreter" and head is None:
-        raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
+    kind = _common_kind(base, head, setup)
     folders = [*([Path(head)] if head and kind == "folder" else []), Path.cwd()]
-    named = registry.named_project(setup, *folders)
-    config = None if named or setup.suite.kind else registry.find_config(*folders)
-    project = registry.open_project(config) if config else named
-    place = registry.place_of(setup)
+    named = projects.named_project(setup, *folders)
+    config = None if named or setup.suite.kind else projects.find_config(*folders)
+    project = projects.open_project(config) if config else named
+    place = projects.place_of(setup)
     if kind == "folder":
         own = project.folder / project.repo if project else place.folder
         sides = _folders(Path(base), Path(head or setup.repo or own))
         trees = [each.tree for each in sides if each.tree]
-        place = registry.Place(trees[1], trees[1])
+        place = projects.Place(trees[1], trees[1])
     elif kind == "interpreter":
         sides, trees = (_interpreter(base), _interpreter(head or "")), []
     else:
         if not (project or setup.suite.kind or setup.repo or (place.top / ".git").exists()):
-            registry.project_of(setup)  # That it finds no benchmarks is the first thing to mend.
+            projects.project_of(setup)  # That it finds no benchmarks is the first thing to mend.
         repository = open_repository(project, setup.repo or (None if project else place.top))
         if head is None and repository.is_bare:
             raise HarnessError(
@@ -92,7 +83,10 @@ def resolve(
     within, subdir = _within(anchor, trees), project.repo_subdir if project else ""
     if not named:
         settings = settings_of(sides[0], anchor, within, subdir, "the base's")
-        project = registry.folder_project(setup, place, settings, sides[0].tree) or project
+        gated = replace(setup, bench=setup.bench or settings.bench)
+        project = projects.folder_project(gated, place, settings, sides[0].tree) or project
+        if kind == "interpreter" and setup.suite.over(settings.suite).google_benchmark:
+            raise HarnessError("two interpreters would run the same binary: give revisions or folders")
     if project is None:
         _refuse_unchosen(place, folders)
     return Revisions(kind, *sides, project, _within(project.config_path, trees))
@@ -106,20 +100,35 @@ def settings_of(revision: Revision, config: Path, within: Path | None, subdir: s
     return own or (Settings() if within else settings_near(config.parent))
 
 
-def _refuse_unchosen(place: registry.Place, folders: Sequence[Path]) -> NoReturn:
+def _refuse_unchosen(place: projects.Place, folders: Sequence[Path]) -> NoReturn:
     suite = settings_near(place.folder).suite
     if not suite.kind:
-        raise registry.no_config(folders)
-    options = shlex.join(part for name, value in suite.given() for part in (f"--{name}", value))
+        raise projects.no_config(folders)
     raise HarnessError(
         "a gate takes its benchmarks from the base's settings, and these name none: "
-        f"commit yours to the base first, or add {options}"
+        f"commit yours to the base first, or add {shlex.join(suite.flags())}"
     )
 
 
 def _within(path: Path, trees: Sequence[Path]) -> Path | None:
     holders = sorted((tree for tree in trees if path.is_relative_to(tree)), key=lambda tree: -len(tree.parts))
     return path.relative_to(holders[0]) if holders else None
+
+
+def _common_kind(base: str, head: str | None, setup: Setup) -> Kind:
+    kinds = {_kind(name, setup.repo or Path.cwd()) for name in (base, head) if name is not None}
+    if len(kinds) > 1:
+        raise HarnessError(
+            f"only one of {base!r} and {head!r} is a{' folder' if 'folder' in kinds else 'n interpreter'}: "
+            "give two revisions, two folders or two interpreters"
+        )
+    (kind,) = kinds
+    options = {"--plugin": setup.plugins, "--build": setup.suite.build, "--python": setup.suite.python}
+    if kind == "interpreter" and (name := next((name for name in options if options[name]), None)):
+        raise HarnessError(f"{name} needs two revisions or two folders, and not two interpreters")
+    if kind == "interpreter" and head is None:
+        raise HarnessError(f"{base} is an interpreter: give the head's interpreter too")
+    return kind
 
 
 def _kind(name: str, repo: Path) -> Kind:
@@ -129,10 +138,6 @@ def _kind(name: str, repo: Path) -> Kind:
     if git_or_nothing(repo, "rev-parse", "--verify", "--end-of-options", name):
         return "revision"
     return "folder" if Path(name).is_dir() and not is_environment(Path(name)) else "interpreter"
-
-
-def is_environment(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
 def _interpreter(name: str) -> Revision:
@@ -178,10 +183,6 @@ def _repository(project: Project) -> Repository:
         return Repository((project.folder / project.repo).resolve())
     # Many projects name themselves by URL. A fork of one keeps the last part of that.
     remotes = git_or_nothing(project.folder, "config", "--get-regexp", r"^remote\..*\.url$").splitlines()
-    if _last_part(project.repo) in map(_last_part, remotes):
+    if repository_name(project.repo).lower() in (repository_name(each).lower() for each in remotes):
         return Repository(project.folder)
     return Repository.mirror(project.repo, cache_folder(project.repo) / "mirror.git")
-
-
-def _last_part(url: str) -> str:
-    return re.split("[/:]", url.rstrip("/").removesuffix(".git").lower())[-1]

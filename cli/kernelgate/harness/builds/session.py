@@ -13,10 +13,10 @@ from kernelgate.harness.builds import git_facts, revisions, sides
 from kernelgate.harness.builds.configuration import Configuration, Edits
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.host import Host, Setup
+from kernelgate.harness.projects import project_of, settings_in
 from kernelgate.harness.selection import Selection
-from kernelgate.harness.settings import settings_near
 from kernelgate.harness.sources.base import BenchmarkSource, Discovery, Project
-from kernelgate.harness.sources.registry import project_of
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Commit, Coverage, Described, Run, RunKind
 from kernelgate.wording import one_line
 
@@ -36,7 +36,8 @@ class BuildSession:
     def __init__(self, setup: Setup, host: Host, project: Project, environment: str) -> None:
         self.setup, self.host, self.project = setup, host, project
         self.repository = revisions.open_repository(project, setup.repo)
-        self.configuration = Configuration(settings_near(project.folder), project, False, None, Edits())
+        settings = settings_in(project, project.folder if self.repository.is_bare else self.repository.root)
+        self.configuration = Configuration(settings, project, False, None, Edits())
         self.builder = sides.Builder(self.configuration, project.config_path, environment, host.tell)
         self.project_name = setup.project or project.name
         self.machine = provenance.this_machine(setup.machine)
@@ -77,7 +78,7 @@ class BuildSession:
         ):
             self.repository.check_out(commit, tree := Path(folder, side))
             prepared = self.builder.build(side, revisions.Revision(commit, tree, False, commit), role)
-            found = sides.discover(source, prepared, working_tree, self.configuration, commit[:10])
+            found = sides.discover(source, prepared, working_tree, self.configuration, short_hash(commit))
         if found.faults and not found.cases:
             reason = next(iter(found.faults.values()))
             is_module = found.part == "module"

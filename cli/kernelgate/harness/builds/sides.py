@@ -11,14 +11,17 @@ from pathlib import Path
 
 from kernelgate.harness.builds import cache, imports
 from kernelgate.harness.builds.configuration import Configuration
-from kernelgate.harness.builds.revisions import Revision, Revisions, is_environment
+from kernelgate.harness.builds.revisions import Revision, Revisions
 from kernelgate.harness.builds.strays import without_strays
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.layout import is_environment, python_path, tree_of
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.provenance import ChosenDevice, with_tuning
 from kernelgate.harness.sources.base import BenchmarkSource, Build, Discovery, Project, Side
 from kernelgate.harness.suite_options import KINDS
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Described
+from kernelgate.wording import distribution_key
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,18 @@ class Builder:
     ) -> None:
         cache.size_limit()  # A wrong one is refused before any work.
         self.environment, self.home = environment, cache.cache_folder(config)
-        self._project, self._tell = configuration.project, tell
+        self._project, self._settings, self._tell = configuration.project, configuration.settings, tell
 
     def build(self, name: str, revision: Revision, role: str) -> Prepared:
         """`name` is "base" or "head". What was built under it before is gone."""
         edits = " with edits" if revision.dirty else ""
-        self._tell(f"Building {role}, {revision.commit[:10]}{edits}{_within(self.environment, ',')}")
+        self._tell(f"Building {role}, {short_hash(revision.commit)}{edits}{_within(self.environment, ',')}")
         tree = revision.tree or Path()
         build = self._project.build(self.environment, self.home / name, tree, revision.build_key)
-        prepared = _prepared(name, build, tree, self._project, lambda python: self.environment)
+        roots = (
+            {"PYTHONPATH": python_path(build.folder, self._settings.source_roots)} if build.is_copy else {}
+        )
+        prepared = _prepared(name, build, tree, self._project, lambda python: self.environment, roots)
         return replace(prepared, commits=(revision.commit, revision.build_key))
 
     @contextmanager
@@ -153,7 +159,7 @@ def discover(
     own, other = (imports.packages_in(tree, roots) for tree in (prepared.tree, other_tree))
     listing = partial(source.discover, prepared.side, {*own, *other, *imports.import_names(project.name)})
     if prepared.own_side:
-        tree = (prepared.side.root, *prepared.side.root.parents)[len(Path(project.repo_subdir).parts)]
+        tree = tree_of(prepared.side.root, project.repo_subdir)
         others = filter(None, (other_tree, Path(project.repo)))
         found = without_strays(listing, role, tree.resolve(), map(Path.resolve, others))
     else:
@@ -200,8 +206,8 @@ def _location_of(project: str, found: Discovery) -> Path | None:
 def differing_packages(base: Prepared, head: Prepared, project: str) -> Mapping[str, tuple[str, str]]:
     """The versions on each side, of all but the project itself. A side that lacks one has "none"."""
     before, after = base.environment.details, head.environment.details
-    own = project.lower().replace("_", "-")
-    names = (name for name in sorted(before.keys() | after.keys()) if name.replace("_", "-") != own)
+    own = distribution_key(project)
+    names = (name for name in sorted(before.keys() | after.keys()) if distribution_key(name) != own)
     versions = {name: (before.get(name, "none"), after.get(name, "none")) for name in names}
     return {name: both for name, both in versions.items() if both[0] != both[1]}
 
@@ -224,11 +230,8 @@ def stand_in(
         return replace(prepared, folder=prepared.folder if is_environment(prefix) else None)
     if not (link := scratch / (name or "tree")).exists():
         link.symlink_to(revision.tree)
-    roots = [
-        os.path.normpath(link / project.repo_subdir / root) for root in configuration.settings.source_roots
-    ]
     variables |= {
-        "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
+        "PYTHONPATH": python_path(link / project.repo_subdir, configuration.settings.source_roots),
         # Compiled files that only one folder holds would make its imports faster.
         "PYTHONPYCACHEPREFIX": str(compiled),
         "PYTHONDONTWRITEBYTECODE": None,

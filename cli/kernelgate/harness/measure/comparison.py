@@ -149,13 +149,7 @@ class PairedComparison:
                 return True
             playing &= {case.name for case in cases if case.status == "compared"}
             if number in evidence.LOOKS:
-                judgement = self.judgement()
-                waiting = {case.suite for case in judgement.with_status("unmeasured")}
-                whole = [
-                    check
-                    for check in judgement.checks
-                    if check.is_gated and (check.level != "suite" or check.name not in waiting)
-                ]
+                whole = _whole_checks(self.judgement())
                 if any(check.result == "regression" for check in whole):
                     return not self._are_others_brief()
                 playing &= {name for check in whole if check.result == "open" for name in check.weights}
@@ -189,12 +183,10 @@ class PairedComparison:
         """Gives rounds to the cases and suites that look past their thresholds. True if one is."""
         while self._spent_on_suspects < _SUSPECT_SHARE * self.budget and self.seconds < self.budget:
             judgement, before = self.judgement(), self.seconds
-            waiting = {case.suite for case in judgement.with_status("unmeasured")}
             suspects = [
                 check
-                for check in judgement.checks
-                if check.is_gated
-                and (check.level == "case" or (check.level == "suite" and check.name not in waiting))
+                for check in _whole_checks(judgement)
+                if check.level in ("case", "suite")
                 and check.estimate.mean > math.log1p(check.threshold)
                 and check.weights.keys() <= self._playing
                 and _could_be_shown(check)
@@ -240,6 +232,16 @@ class PairedComparison:
             for each in group.live
             if len(group.outcomes[each].rounds) < each.case.least_rounds
         }
+
+
+def _whole_checks(judgement: Judgement) -> list[Check]:
+    """The gated checks, less the suites of which some case has had no turn."""
+    waiting = {case.suite for case in judgement.with_status("unmeasured")}
+    return [
+        check
+        for check in judgement.checks
+        if check.is_gated and (check.level != "suite" or check.name not in waiting)
+    ]
 
 
 def _could_be_shown(suspect: Check) -> bool:

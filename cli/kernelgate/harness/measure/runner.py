@@ -29,7 +29,7 @@ class Runner:
 
     def __init__(self, source: BenchmarkSource, effort: Effort, groups: Sequence[Group], seed: int) -> None:
         """`groups` are all that it may be asked to measure. They share the time for pilots."""
-        self._source, self.effort, self._rng = source, effort, random.Random(seed)
+        self._source, self._rng = source, random.Random(seed)
         timed = [each for group in groups for each in group.live if each.case.is_repeated]
         self._horizon = Horizon(sum(map(effort.judges, timed)), effort)
         self.effort = replace(effort, lump_seconds=max(effort.lump_seconds, 4 * self._horizon.least))

@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelgate.harness.builds.revisions import is_environment
 from kernelgate.harness.builds.sides import Prepared
+from kernelgate.harness.layout import is_environment
 from kernelgate.harness.reach import contents
 from kernelgate.harness.sources.base import Discovery
 
@@ -228,7 +228,7 @@ def _named_in_code(
 
 def _files_under(place: Path) -> Iterator[Path]:
     for path in place.rglob("*") if place.is_dir() else [place]:
-        if path.is_file() and not set(_UNREAD_FOLDERS) & set(path.parts):
+        if path.is_file() and not set(_UNREAD_FOLDERS) & set(path.relative_to(place).parts):
             yield path
 
 

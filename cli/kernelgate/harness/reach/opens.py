@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from kernelgate.harness.layout import is_environment
+
 _IN_OPEN, _IN_QUEUE_OVERFLOW = 0x20, 0x4000
 _EVENT = struct.Struct("iIII")
 _UNWATCHED = (".git", ".kernelgate", "site-packages", "node_modules")
@@ -63,10 +65,10 @@ class OpenWatch:
 def watch_tree(*roots: Path) -> OpenWatch:
     """For every file under the folders, but for those of git and of environments."""
     watched = {}
-    for parent, folders, names in itertools.chain(*map(os.walk, roots)):
-        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [] if is_environment else [each for each in folders if each not in _UNWATCHED]
-        if not is_environment:
+    for parent, folders, _ in itertools.chain(*map(os.walk, roots)):
+        is_own = not is_environment(Path(parent))
+        folders[:] = [each for each in folders if is_own and each not in _UNWATCHED]
+        if is_own:
             folder = Path(parent)
             watched[folder] = folder.parent if folder.name == "__pycache__" else folder
         if len(watched) > _MOST_FOLDERS:

@@ -41,6 +41,8 @@ class Build(NamedTuple):
     """The names in that folder of what is not installed, such as the checkout that was built."""
     own_side: Side | None = None
     """Only where benchmarks run in the revision's folder: the side that has the revision's own suite."""
+    is_copy: bool = False
+    """Whether the folder is a plain copy of the tree, whose source roots are not yet on the import path."""
 
 
 class About(NamedTuple):

@@ -2,26 +2,23 @@
 
 import os
 import re
-import shutil
 import sys
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from kernelgate.analysis.rules import Patterns
-from kernelgate.harness.builds.cache import remove_whole
-from kernelgate.harness.builds.repository import git_or_nothing
+from kernelgate.harness.builds.repository import git_or_nothing, repository_name
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.layout import python_path
 from kernelgate.harness.settings import Settings
 from kernelgate.harness.sources.base import BenchmarkSource, Build, Side
+from kernelgate.harness.sources.plain import PlainProject, copy_revision
 from kernelgate.harness.sources.processes.launcher import Launcher, LaunchError
 from kernelgate.harness.suite_options import SuiteOptions
-from kernelgate.store.database import Database
-from kernelgate.store.records import Run
 
 _BUILD_SECONDS = 6 * 3600
 _LOG_LINES = 30
@@ -29,7 +26,7 @@ _FOLDER_VARIABLES = ("PWD", "OLDPWD")
 
 
 @dataclass(frozen=True, kw_only=True)
-class FolderProject(ABC):
+class FolderProject(PlainProject, ABC):
     """What the projects of `--pytest`, `--google-benchmark` and `--command` share."""
 
     top: Path
@@ -46,9 +43,6 @@ class FolderProject(ABC):
     config_path: Path = field(init=False)
     """No such file exists. It stands for the project in the cache, and says where its settings are."""
 
-    commit_url = None
-    branches = ("origin/HEAD", "main", "master", "HEAD")
-    outputs = ()
     runs_python = False
 
     def __post_init__(self) -> None:
@@ -77,20 +71,11 @@ class FolderProject(ABC):
     def at(self, path: Path, shown_as: str) -> Self | None:
         return replace(self, folder=path.parent) if path.parent.is_dir() else None
 
-    def require_benchmarks(self) -> None:  # noqa: B027 - a build makes them
+    def require_benchmarks(self) -> None:
         """Only each side can tell."""
-
-    def suite_files(self) -> Mapping[str, str]:
-        return {}
 
     def suite_digest(self) -> str | None:
         return None
-
-    def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
-        return ()
-
-    def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
-        return ()
 
     def environment_names(self) -> list[str]:
         return list(self.variable_sets())
@@ -98,17 +83,8 @@ class FolderProject(ABC):
     def variable_sets(self) -> dict[str, dict[str, str]]:
         return {self.options.kind or "": {}}
 
-    def unmeasured(self, *, is_built: bool) -> list[str]:
-        return []
-
     def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
-        """In a new copy of the tree each time, so that nothing of another revision's build is left."""
-        remove_whole(home)
-        try:
-            shutil.copytree(tree, home / "tree", symlinks=True)
-        except OSError as error:
-            raise BuildError(f"cannot copy the revision: {error}") from error
-        build = self.in_folder(home / "tree", home / "both")
+        build = self.in_folder(copy_revision(tree, home), home / "both")
         # A build's own files differ in their paths and dates, so the sides are told apart by their sources.
         return build if self.runs_python else build._replace(folder=tree)
 
@@ -120,18 +96,13 @@ class FolderProject(ABC):
             _run_build(self.options.build, side)
         return Build(side, tree, own_side=side)
 
-    def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:
-        """It has no result files of its own."""
-        return iter(())
-
     def _python(self) -> str:
         return sys.executable
 
     def _side_in(self, tree: Path) -> Side:
         root, python = tree / self.repo_subdir, self._python()
-        roots = (os.path.normpath(root / each) for each in self.settings.source_roots)
         variables = {
-            "PYTHONPATH": os.pathsep.join(filter(None, (*roots, os.environ.get("PYTHONPATH")))),
+            "PYTHONPATH": python_path(root, self.settings.source_roots),
             "PYTHONDONTWRITEBYTECODE": None,
             **dict.fromkeys(_FOLDER_VARIABLES),
         }
@@ -151,9 +122,7 @@ def project_name(folder: Path) -> str:
     remote = (
         git_or_nothing(folder, "config", "--get", "remote.origin.url") if (folder / ".git").exists() else ""
     )
-    return (
-        re.split("[/:]", remote.rstrip("/").removesuffix(".git"))[-1].strip(".") or folder.name or "project"
-    )
+    return repository_name(remote).strip(".") or folder.name or "project"
 
 
 def _run_build(command: str, side: Side) -> None:

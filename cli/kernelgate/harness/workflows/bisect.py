@@ -20,6 +20,7 @@ from kernelgate.harness.explain import explaining
 from kernelgate.harness.measure.comparison import PairedComparison
 from kernelgate.harness.reach.differences import Inspected
 from kernelgate.harness.workflows.pairing import compare_commits
+from kernelgate.store.commits import short_hash
 from kernelgate.store.explanations import Explanation
 from kernelgate.store.records import Commit, Run, RunKind
 
@@ -162,7 +163,7 @@ class _Search:
         while untried := [at for at in range(low + 1, high) if at not in passed_over]:
             at = min(untried, key=lambda at: abs(2 * at - low - high))
             found.probes.append(probe := self._probe(base, line[at], indicators))
-            self._session.host.tell(f"{line[at][:10]}: {probe.finding}")
+            self._session.host.tell(f"{short_hash(line[at])}: {probe.finding}")
             if probe.finding == "good":
                 low = at
             elif probe.finding == "bad":
@@ -239,7 +240,7 @@ class _Search:
         except BuildError as error:
             cause = str(error).splitlines()[-1]
             raise HarnessError(
-                f"{role}, {commit[:10]}, does not build ({cause}): give revisions that do"
+                f"{role}, {short_hash(commit)}, does not build ({cause}): give revisions that do"
             ) from error
 
     def _pair(

@@ -13,8 +13,9 @@ from typing import Any
 
 from kernelgate.harness import provenance
 from kernelgate.harness.builds.repository import Repository
+from kernelgate.harness.projects import ROOT_MARKS, Place
 from kernelgate.harness.sources.folders import project_name
-from kernelgate.harness.sources.registry import REPORT_READERS, ROOT_MARKS, Place
+from kernelgate.harness.sources.registry import REPORT_READERS
 from kernelgate.harness.sources.result_files import FileError, Report, Tally, parse_json, read_bytes
 from kernelgate.store.commits import describe_commits
 from kernelgate.store.database import Database

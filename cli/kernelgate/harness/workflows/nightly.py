@@ -23,7 +23,7 @@ from kernelgate.harness.workflows.pairing import compare_commits
 from kernelgate.harness.workflows.plan import Found, choose_among
 from kernelgate.harness.workflows.retrying import blames_disk
 from kernelgate.harness.workflows.run import effort_for, finish, record
-from kernelgate.store.commits import describe_commits, read_commits
+from kernelgate.store.commits import describe_commits, read_commits, short_hash
 from kernelgate.store.database import Database
 from kernelgate.store.gates import gate_links
 from kernelgate.store.queries import failure_reasons, list_runs, read_measurements, unbuilt_runs
@@ -212,7 +212,7 @@ class Nightly:
                 run := replace(run, finished_at=provenance.now()), [failure_of(BUILD, str(error))]
             )
             return Visit(commits[commit], "unbuilt", run, log=str(error))
-        if not night.index:
+        if all(visit.status == "unbuilt" for visit in night.visits):
             night.index = built.discovery.index
             if backlog.anchor and commit in backlog.after_anchor:
                 self._remember(commits[backlog.anchor])
@@ -249,7 +249,7 @@ class Nightly:
                 if at and self._is_late():
                     return run
                 list(record(database, run, runner, batch, _ROUNDS))
-                advance((at + 1) / len(batches), f"{run.commit[:10]}, {batch[-1].case.suite}")
+                advance((at + 1) / len(batches), f"{short_hash(run.commit)}, {batch[-1].case.suite}")
         return finish(database, run)
 
     def _remember(self, commit: Commit) -> None:
@@ -266,13 +266,13 @@ class Nightly:
         try:
             base = session.build("base", anchor, "the previous tip")
         except BuildError as error:
-            self._night.no_pair = f"{anchor[:10]} no longer builds ({str(error).splitlines()[-1]})"
+            self._night.no_pair = f"{short_hash(anchor)} no longer builds ({str(error).splitlines()[-1]})"
             return
         runs = [
             session.new_run(each.commit, each.prepared.environment, RunKind.PAIR, "gate")
             for each in (base, head)
         ]
-        session.host.tell(f"Measuring {head.commit[:10]} in pairs against {anchor[:10]}")
+        session.host.tell(f"Measuring {short_hash(head.commit)} in pairs against {short_hash(anchor)}")
         try:
             comparison = compare_commits(
                 session,

@@ -18,11 +18,12 @@ from kernelgate.dashboard.charts.figures import (
     scatter,
 )
 from kernelgate.dashboard.palette import BETTER, GREY, UNRESOLVED, WORSE, translucent
-from kernelgate.history.changes import Changes, short
+from kernelgate.history.changes import Changes
 from kernelgate.history.pairs import Trend
 from kernelgate.history.suites import SuiteTrend
 from kernelgate.history.timelines import Line, Timeline
 from kernelgate.reports import numbers
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Commit, Measurement
 from kernelgate.wording import count
 
@@ -38,7 +39,7 @@ _MOST_NAMED_BREAKS = 8
 
 
 def commit_words(commit: Commit) -> list[str]:
-    return [short(commit.hash), *([f"{commit.authored_at:%Y-%m-%d}"] if commit.authored_at else [])]
+    return [short_hash(commit.hash), *([f"{commit.authored_at:%Y-%m-%d}"] if commit.authored_at else [])]
 
 
 def suite_trends(
@@ -54,7 +55,7 @@ def suite_trends(
             line={"color": colours[trend.suite], "width": 2},
             showlegend=True,
             hoverinfo="all",
-            text=[label(short(commits[at].hash)) for at in trend.commits.tolist()],
+            text=[label(short_hash(commits[at].hash)) for at in trend.commits.tolist()],
             hovertemplate="%{y:.3f}x at %{text}",
             hoverlabel={"namelength": -1},
         )
@@ -139,7 +140,7 @@ def series(
     """`labels` and `colours` are by the name of a line. A mark's data are its run and that name's label."""
     runs, unit = timeline.runs, timeline.lines[0].case.unit
     about = [
-        hover(f"{short(run.commit)}, {run.started_at:%Y-%m-%d %H:%M}", commits[run.commit].subject or "")
+        hover(f"{short_hash(run.commit)}, {run.started_at:%Y-%m-%d %H:%M}", commits[run.commit].subject or "")
         for run in runs
     ]
     traces = [
@@ -177,7 +178,7 @@ def series(
 
     def tick(at: int) -> list[str]:
         return [
-            short(runs[at].commit),
+            short_hash(runs[at].commit),
             f"{commits[runs[at].commit].authored_at or runs[at].started_at:%Y-%m-%d}",
         ]
 

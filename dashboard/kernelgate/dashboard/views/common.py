@@ -10,9 +10,9 @@ from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import OpenProject
 from kernelgate.dashboard.links import conditions_id, param_key
 from kernelgate.dashboard.searches import Progress
-from kernelgate.history.changes import short
 from kernelgate.history.results import RECENT_RUNS, ProjectResults
 from kernelgate.reports.markdown import code_span
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Conditions, Run, RunKind
 
 ALL = "*"
@@ -113,7 +113,7 @@ def choose_param(view: View, name: str, values: Sequence[str], default: str = AL
 
 
 def commit_label(run: Run) -> str:
-    return f"{short(run.commit)} with edits" if run.dirty else short(run.commit)
+    return f"{short_hash(run.commit)} with edits" if run.dirty else short_hash(run.commit)
 
 
 def run_label(run: Run) -> str:

@@ -1,7 +1,7 @@
 """Is the project healthy?"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kernelgate.analysis.axes import VARIANT
@@ -24,7 +24,6 @@ from kernelgate.reports.health import health_headline, health_tables
 from kernelgate.reports.rankings.report import RankingReport
 from kernelgate.reports.rankings.sentences import headline
 from kernelgate.reports.references import GateTarget, commit_reference
-from kernelgate.store.gates import read_gates
 from kernelgate.store.records import Commit, Conditions, Gate
 from kernelgate.store.selection import describe_origin
 
@@ -38,7 +37,7 @@ def show(view: View, project: OpenProject) -> None:
     results, progress = project.results, common.searched(project)
     health, found, gates = project.health(progress), progress.found, _latest_gates(results)
     text.answer(health_headline(health))
-    last_gate = ["Last gate: ", _verdict(gates[0]), "."] if gates else ""
+    last_gate = ["Last gate: ", _verdict(*next(iter(gates.items()))), "."] if gates else ""
     text.aside(f"Last run: {describe_origin(results.last_run)}.", last_gate)
     show_tables(view, (replace(table, limit=_FEW_ROWS) for table in health_tables(health)))
     trends = _trend_chart(view, project, found) if found and results.histories else []
@@ -54,18 +53,18 @@ def show(view: View, project: OpenProject) -> None:
         show_table(view, _suite_table(trends, found.changes.commits))
 
 
-def _latest_gates(results: ProjectResults) -> list[Gate]:
+def _latest_gates(results: ProjectResults) -> dict[str, Gate]:
+    """By the uid of the run that stands for the head's shards."""
     heads = [run.uid for run in results.runs if run.uid in results.links and not results.is_dropped(run)][
         :_FEW_ROWS
     ]
-    gates = read_gates(results.database, heads, "geomean") if heads else {}
-    return [gates[uid] for uid in heads]
+    return dict(zip(heads, results.gates(heads), strict=True))
 
 
 def _trend_chart(view: View, project: OpenProject, found: SearchResult) -> list[SuiteTrend]:
     results = project.results
-    longest = next((each for each in results.histories if found.trends.get(each)), None)
-    if (conditions := common.choose_conditions(view, results, "Trend of", longest)) is None:
+    newest = next((each for each in results.histories if found.trends.get(each)), None)
+    if (conditions := common.choose_conditions(view, results, "Trend of", newest)) is None:
         return []
     trends = sorted(found.trends.get(conditions, ()), key=lambda each: -abs(math.log(each.levels[-1])))
     if not trends:
@@ -130,16 +129,17 @@ def _thinned(trend: SuiteTrend) -> SuiteTrend:
     return replace(trend, commits=trend.commits[kept], levels=trend.levels[kept])
 
 
-def _verdict(gate: Gate) -> Reference:
-    return Reference(gate.verdict, GateTarget(gate.head_uid))
+def _verdict(uid: str, gate: Gate) -> Reference:
+    return Reference(gate.verdict, GateTarget(uid))
 
 
-def _gate_table(results: ProjectResults, gates: Sequence[Gate]) -> Table[Gate]:
-    def row(gate: Gate) -> list[Text]:
-        base, head = (results.shards[uid][0] for uid in (results.links[gate.head_uid], gate.head_uid))
+def _gate_table(results: ProjectResults, gates: Mapping[str, Gate]) -> Table[str]:
+    def row(uid: str) -> list[Text]:
+        gate, base = gates[uid], results.shards[results.links[uid]][0]
+        (head,) = (run for run in results.shards[uid] if run.uid == gate.head_uid)
         geomean = [numbers.fine_ratio(time_geomean(gate)), f" in shard {head.shard}" if head.shard else ""]
         return [
-            _verdict(gate),
+            _verdict(uid, gate),
             geomean,
             Name(common.commit_label(base)),
             Name(common.commit_label(head)),
@@ -148,4 +148,4 @@ def _gate_table(results: ProjectResults, gates: Sequence[Gate]) -> Table[Gate]:
         ]
 
     headers = columns("verdict", "geomean", "base", "head", when="when (UTC)", machine="machine")
-    return Table("gates", "Latest gates", headers, gates, row)
+    return Table("gates", "Latest gates", headers, list(gates), row)

@@ -7,12 +7,10 @@ from kernelgate.dashboard.controls import View
 from kernelgate.dashboard.data import OpenProject
 from kernelgate.dashboard.links import conditions_id
 from kernelgate.dashboard.views import common
-from kernelgate.history.changes import short
 from kernelgate.history.results import ProjectResults
 from kernelgate.history.run_pairs import RunName
 from kernelgate.reports.comparisons.stored import CompareRequest
 from kernelgate.store.commits import short_hash
-from kernelgate.store.gates import gate_verdicts
 from kernelgate.store.records import Conditions, Run, RunKind, Testbed
 
 _NO_GATE, _SAME, _BEFORE, _AS_THE_GATE = "none", "same", "before", "gated"
@@ -21,11 +19,11 @@ _DROPPED = " (left the branch)"
 
 def choose_request(view: View, project: OpenProject) -> CompareRequest | None:
     """None, once the page says why there is nothing to compare."""
-    results, verdicts = project.results, gate_verdicts(project.results.database)
+    results, verdicts = project.results, project.results.verdicts
 
     def label(head: Run) -> str:
         kind = _DROPPED if results.is_dropped(head) else " (nightly)" if head.kind is RunKind.PAIR else ""
-        return f"{verdicts[head.uid]}: {short(head.commit)}, {head.started_at:%Y-%m-%d %H:%M}{kind}"
+        return f"{verdicts[head.uid]}: {short_hash(head.commit)}, {head.started_at:%Y-%m-%d %H:%M}{kind}"
 
     heads = sorted((run for run in results.runs if run.uid in results.links), key=results.is_dropped)
     gates = {run.uid: label(run) for run in heads}
@@ -47,8 +45,8 @@ def _has_two_sides(results: ProjectResults) -> bool:
 
 def _choose_sides(view: View, project: OpenProject) -> CompareRequest | None:
     results = project.results
-    longest = next((conditions for conditions, runs in results.histories.items() if len(runs) > 1), None)
-    if (of_head := common.choose_conditions(view, results, "Head from", longest)) is None:
+    newest = next((conditions for conditions, runs in results.histories.items() if len(runs) > 1), None)
+    if (of_head := common.choose_conditions(view, results, "Head from", newest)) is None:
         return None
     runs = results.histories[of_head]
     is_one_commit = all(run.commit == runs[0].commit for run in runs)
@@ -92,7 +90,7 @@ def _names(results: ProjectResults, runs: Sequence[Run]) -> dict[str, str]:
     for commit, own in by_commit.items():
         subject = results.commits[commit].subject or f"{own[0].started_at:%Y-%m-%d}"
         mark = _DROPPED if results.is_dropped(own[0]) else f" ({len(own)} runs)" if own[1:] else ""
-        names[commit] = f"{short(commit)}{mark}: {subject[:80]}"
+        names[commit] = f"{short_hash(commit)}{mark}: {subject[:80]}"
         names |= {run.uid: common.run_label(run) for run in own if len(own) > 1 or run.dirty}
     return names
 

@@ -83,7 +83,7 @@ def _case_json(case: CasePair) -> dict[str, Any]:
         "unit": case.either.unit,
         "higher_is_better": case.direction < 0,
         "status": case.status,
-        "new": case.is_new or case.status == "new",
+        "new": case.is_added,
         "reached": case.is_reached,
         "accepted": case.accepted,
         "steady": not case.either.is_unsteady,

@@ -62,7 +62,7 @@ class Comparison:
             command=self.command,
             notes=["".join(note) for note in self.notes],
             build_log=self.build_log,
-            new_cases=[case.name for case in judgement.cases if case.is_new or case.status == "new"],
+            new_cases=[case.name for case in judgement.cases if case.is_added],
             unmeasured_cases=[case.name for case in judgement.with_status("unmeasured")],
             reached_cases=[case.name for case in judgement.cases if case.is_reached],
             explanations=self.explanations,

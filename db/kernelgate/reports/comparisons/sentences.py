@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 from kernelgate.analysis import stopping
-from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.naming import is_named
 from kernelgate.analysis.rules import Rules
 from kernelgate.analysis.scatter import MIN_CHANGES
@@ -82,7 +81,7 @@ def answer(comparison: Comparison) -> Iterator[Text]:
 
 def _tolerated(judgement: Judgement) -> Iterator[Text]:
     """A pass must not be read as "nothing changed"."""
-    slower = [check for check in judgement.gated("clear") if check.ratio.finding() is Finding.SLOWER]
+    slower = [check for check in judgement.gated("clear") if check.is_tolerated]
     if worse := worst_first(slower):
         top = worse[0]
         yield [

@@ -25,7 +25,6 @@ from kernelgate.reports.document import Name, Reference, Text
 from kernelgate.reports.references import GateTarget
 from kernelgate.store.commits import short_hash
 from kernelgate.store.errors import StoreError
-from kernelgate.store.gates import gate_verdicts, read_gates
 from kernelgate.store.records import BUILD, Measurement, RunKind
 from kernelgate.store.selection import describe_testbed
 from kernelgate.wording import count
@@ -58,11 +57,8 @@ def compare_stored(
     request = _with_named_variants(projects, request)
     results, pair = _find(projects, request, resolve)
     base, head = pair.base[-1], pair.head[-1]
-    gate = None
-    if pair.is_paired:
-        (gate,) = read_gates(
-            results.database, [head.uid if head.uid in results.links else base.uid], "geomean"
-        ).values()
+    is_as_gated = pair.is_paired and head.uid in results.links
+    gate = results.gates([head.uid if is_as_gated else base.uid])[0] if pair.is_paired else None
     scope = _scope(request, Scope(Rules.from_stored(gate.rules)) if gate else results.fitting(own_scope()))
     stored = [[results.read(run) for run in side] for side in (pair.base, pair.head)]
     if _build_log(stored[0][-1]):
@@ -77,7 +73,6 @@ def compare_stored(
     judgement = judge(
         cases, evidence.paired(cases) if gate else unpaired_evidence(results, pair, cases), scope.rules
     )
-    is_as_gated = gate is not None and gate.head_uid == head.uid
     if log := _build_log(stored[1][-1]) or (gate.build_log if gate and is_as_gated else None):
         judgement = replace(judgement, verdict="broken")
     notes = [*_origins(pair), *case_notes(judgement, scope.rules)]
@@ -127,7 +122,7 @@ def _find(
         if request.tier in (None, run.tier) and request.kind in (None, run.kind)
     ]
     runs.sort(key=lambda run: run.started_at, reverse=True)
-    verdicts = gate_verdicts(projects[0].database) if projects else {}
+    verdicts = {head: verdict for each in projects for head, verdict in each.verdicts.items()}
     asked = Scope(bench=request.bench, variants=request.variants)
     pair = find_run_pair(
         runs,
@@ -170,14 +165,13 @@ def _through_nightly_pairs(
     for start, end in pairs:
         wider = judge_chain(results, [(start, end)], (start.commit, end.commit), scope)
         if wider and wider.verdict == "regression" and lies_between(results, wider, (start, end), pair):
-            span = f"{short_hash(start.commit, 8)}..{short_hash(end.commit, 8)}"
+            span = f"{short_hash(start.commit)}..{short_hash(end.commit)}"
             said = [
                 "The figures are from the nightly pair of ",
                 Name(span),
                 ". The separate runs of its commits put the whole change between these two.",
             ]
             return replace(separate, judgement=wider, is_paired=True, notes=[said, *separate.notes])
-    verdicts = gate_verdicts(results.database) if pairs else {}
     warnings: list[Text] = [
         [
             "Warning: a nightly's pair over some of these commits found a regression: ",
@@ -185,7 +179,7 @@ def _through_nightly_pairs(
             ".",
         ]
         for base, head in pairs
-        if verdicts[head.uid] == "regression"
+        if results.verdicts[head.uid] == "regression"
     ]
     return replace(separate, notes=[*warnings[:_MOST_NAMED_PAIRS], *separate.notes])
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kernelgate.analysis.cases import CasePair, PairStatus
-from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.verdict import Check, Judgement
 from kernelgate.reports import numbers
 from kernelgate.reports.comparisons.report import Comparison, worst_first
@@ -30,8 +29,7 @@ def result_word(judgement: Judgement, check: Check) -> str:
     rest = judgement.unaccepted(check)
     if rest is None:
         return "accepted"
-    is_tolerated = rest.result == "clear" and rest.ratio.finding() is Finding.SLOWER
-    return "worse, within limit" if is_tolerated else _RESULTS[rest.result]
+    return "worse, within limit" if rest.is_tolerated else _RESULTS[rest.result]
 
 
 def comparison_tables(

@@ -21,6 +21,7 @@ from kernelgate.reports.document import (
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.reports.rankings.sentences import HOW_TO_READ
 from kernelgate.reports.rankings.tables import speedup_cell, winner_cell
+from kernelgate.store.commits import short_hash
 from kernelgate.store.records import Run, Testbed
 from kernelgate.store.selection import describe_origin
 from kernelgate.wording import count
@@ -98,7 +99,7 @@ class AcrossReport:
             yield [self.labels[run.testbed], " is from ", Name(describe_origin(run)), "."]
             if not any(each.speedup for each in ranking.standings):
                 yield [Name(ranking.baseline), " has no value there: choose another baseline."]
-        if len({run.commit[:_SHORT_HASH] for run, _ in self.across.rankings}) > 1:
+        if len({short_hash(run.commit, _SHORT_HASH) for run, _ in self.across.rankings}) > 1:
             yield "Warning: these runs are of different commits."
         for run, exclusion in self.across.excluded:
             yield [self.labels[run.testbed], f" is left out, as it {_REASONS[exclusion]}."]

@@ -26,7 +26,7 @@ def remove(paths: Iterable[Path]) -> None:
 class Contents:
     """What some files held when they were noted. A folder stands for the files in it."""
 
-    def __init__(self, paths: Iterable[Path] = ()) -> None:
+    def __init__(self, paths: Iterable[Path]) -> None:
         files = (each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
         self._noted = {path: (_stamp(path), _digest(path)) for path in files if path.suffix != ".pyc"}
 

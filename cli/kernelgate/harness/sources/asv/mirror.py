@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from kernelgate.harness.drafts import write_whole
 from kernelgate.harness.sources.asv.results import files
 from kernelgate.harness.sources.asv.results.results import NIGHTLY_KEY, PROTOCOL_KEY, STAT_COLUMNS
 from kernelgate.harness.sources.result_files import FileError, read_bytes
@@ -135,7 +135,7 @@ def _update_file(path: Path, about: Mapping[str, Any], database: Database, runs:
 def _by_benchmark(measurements: Sequence[Measurement]) -> dict[str, list[Measurement]]:
     groups = defaultdict(list)
     for each in measurements:
-        if each.benchmark != BUILD and each.unit + each.version:
+        if each.benchmark != BUILD and (each.unit or each.version):  # A module's failure has neither.
             groups[each.benchmark].append(each)
     return groups
 
@@ -199,11 +199,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _write(path: Path, data: Mapping[str, Any]) -> None:
-    """Whole or not at all, so that a killed night leaves no truncated file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         make_folder(path.parent)
-        partial.write_text(json.dumps(data), encoding="utf-8")
-        partial.replace(path)
+        write_whole(path, json.dumps(data))
     except OSError as error:
         raise FileError(f"it cannot be written ({error.strerror})") from error

@@ -1,30 +1,23 @@
 """A project whose benchmarks are the operations that its plug-in files declare. Nothing of it is built."""
 
 import json
-import os
-import re
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from kernelgate.harness import provenance
 from kernelgate.harness.builds.repository import digest_of, git_or_nothing
-from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.sources.asv.source import AsvSource
 from kernelgate.harness.sources.base import Build, Side
+from kernelgate.harness.sources.plain import PlainProject, copy_revision
 from kernelgate.planning import tuning
-from kernelgate.store.database import Database
-from kernelgate.store.records import Run
 
 
-class PluginProject:
+class PluginProject(PlainProject):
     """Each revision's own plug-ins, run by kernelgate's suites on this interpreter."""
 
     repo, repo_subdir = ".", ""
-    commit_url: str | None = None
-    branches = ("origin/HEAD", "main", "master", "HEAD")
-    outputs = ()
     runs_python = True
 
     def __init__(self, folder: Path, plugins: Sequence[Path], tuning_file: Path | None) -> None:
@@ -59,17 +52,8 @@ class PluginProject:
     def require_benchmarks(self) -> None:
         """They are kernelgate's own."""
 
-    def suite_files(self) -> dict[str, str]:
-        return {}
-
     def suite_digest(self) -> str:
         return digest_of(self.benchmarks)
-
-    def regression_thresholds(self) -> tuple[tuple[re.Pattern[str], float], ...]:
-        return ()
-
-    def regression_first_commits(self) -> tuple[tuple[re.Pattern[str], str | None], ...]:
-        return ()
 
     def source(self, timeout: float | None = None) -> AsvSource:
         return AsvSource(timeout=timeout)
@@ -94,23 +78,5 @@ class PluginProject:
             variables[tuning.VARIABLE] = str(own) if (own := tree / self._tuning_file).is_file() else None
         return variables
 
-    def unmeasured(self, *, is_built: bool) -> list[str]:
-        return []
-
     def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
-        """A copy of the tree, which outlasts the checkout."""
-        shutil.rmtree(folder := home / "tree", ignore_errors=True)
-        try:
-            shutil.copytree(tree, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        except OSError as error:
-            raise BuildError(f"cannot copy the revision: {error}") from error
-        roots = os.pathsep.join(
-            filter(None, (str(folder), str(folder / "src"), os.environ.get("PYTHONPATH")))
-        )
-        return Build(
-            Side(self.benchmarks, (("PYTHONPATH", roots), *self._variables_in(folder).items())), folder
-        )
-
-    def publish(self, database: Database, runs: Sequence[Run], index: Mapping[str, Any]) -> Iterator[str]:
-        """It has no result files of its own."""
-        return iter(())
+        return self.in_folder(copy_revision(tree, home, ".git"), home)._replace(is_copy=True)

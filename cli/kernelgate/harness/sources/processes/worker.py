@@ -42,7 +42,7 @@ class Requests:
     def launch(
         self, script: str, folder: str, variables: dict[str, str | None], limit: float, kept_bytes: int
     ) -> Message:
-        """The reply has the last `kept_bytes` of the output, and a `cause` unless the command exits 0."""
+        """The reply has the last `kept_bytes` of the output, and a `cause` if the command was killed."""
         environment = {
             name: value for name, value in {**os.environ, **variables}.items() if value is not None
         }

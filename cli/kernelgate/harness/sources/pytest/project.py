@@ -11,6 +11,7 @@ from kernelgate.harness.builds import imports
 from kernelgate.harness.builds.cache import remove_whole
 from kernelgate.harness.builds.repository import fingerprints
 from kernelgate.harness.errors import BuildError, HarnessError
+from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.base import Build
 from kernelgate.harness.sources.folders import FolderProject
 from kernelgate.harness.sources.pytest.source import PytestSource
@@ -80,7 +81,7 @@ def _not_the_project(parent: str, names: list[str]) -> list[str]:
     return [
         name
         for name in names
-        if name in (".git", ".kernelgate", "__pycache__") or os.path.exists(f"{parent}/{name}/pyvenv.cfg")  # noqa: PTH110
+        if name in (".git", ".kernelgate", "__pycache__") or is_environment(Path(parent, name))
     ]
 
 

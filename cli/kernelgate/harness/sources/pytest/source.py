@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kernelgate.harness.builds import imports
 from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.layout import tree_of
 from kernelgate.harness.measure.worker import START_SECONDS, Reply, Worker
 from kernelgate.harness.sources.base import DEFAULT_TIMEOUT, Case, Discovery, Instance, Side
 from kernelgate.harness.sources.loading import WorkerLoader
@@ -32,7 +33,7 @@ class PytestSource:
         """`subdir` leads from a side's tree to its root."""
         self._paths, self._names, self._working_tree = paths, imports.import_names(project), working_tree
         self._own_code: dict[Side, OwnCode] = {}
-        self._depth, self._timeout = len(Path(subdir).parts), timeout or DEFAULT_TIMEOUT
+        self._subdir, self._timeout = subdir, timeout or DEFAULT_TIMEOUT
 
     def discover(self, side: Side, packages: Collection[str] = ()) -> Discovery:
         paths = [each for each in self._paths if (side.root / each).exists()]
@@ -89,7 +90,7 @@ class PytestSource:
         if "PYTHONPATH" not in dict(side.environment):
             return  # Such a side is an interpreter, and is meant to import what it has installed.
         if side not in self._own_code:
-            tree = (side.root, *side.root.parents)[self._depth].resolve()
+            tree = tree_of(side.root, self._subdir).resolve()
             role = f"the {side.name or 'tree'}"
             self._own_code[side] = OwnCode(role, tree, self._working_tree, self._names)
         self._own_code[side].require(modules)

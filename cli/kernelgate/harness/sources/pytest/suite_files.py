@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.pytest.naming import NAMES
 
 _DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
@@ -55,9 +56,7 @@ def files_under(folder: Path, start: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if name[0] != "."
-            and name not in _SKIPPED_FOLDERS
-            and not Path(parent, name, "pyvenv.cfg").exists()
+            if name[0] != "." and name not in _SKIPPED_FOLDERS and not is_environment(Path(parent, name))
         )
         yield from (Path(parent, name).relative_to(folder) for name in sorted(names) if name[0] != ".")
 

@@ -1,4 +1,4 @@
-"""pytest's side of a worker process. All use of pytest is in this folder.
+"""pytest's side of a worker process. Only this folder imports pytest.
 
 It runs on the project's own interpreter, which may be as old as Python 3.8. A session stays open while its
 module's tests are measured, and a test stays within its call of the fixture while its turns are served.
