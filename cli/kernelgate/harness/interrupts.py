@@ -1,6 +1,7 @@
 """Keeps a Ctrl-C out of steps that must not be left half done."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,9 @@ from contextlib import contextmanager
 @contextmanager
 def interrupts_deferred() -> Iterator[None]:
     """A signal that would raise KeyboardInterrupt within it raises that at its end."""
+    if threading.current_thread() is not threading.main_thread():  # No signal interrupts another thread.
+        yield
+        return
     numbers = [
         each
         for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
