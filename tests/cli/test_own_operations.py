@@ -248,7 +248,7 @@ def test_a_damaged_file_stops_a_run_and_no_search_writes_over_it(tmp_path):
 def commit(folder):
     for words in (
         ["init", "-qb", "main"],
-        ["add", "twice.py", "twice.cl", "tuning.txt"],
+        ["add", "--all"],
         ["commit", "-qm", "Edit"],
     ):
         subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *words], cwd=folder, check=True)

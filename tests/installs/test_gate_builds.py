@@ -18,7 +18,7 @@ SETUP = """
     with open(os.environ["BUILD_LOG"], "a") as log:
         print(os.getpid(), file=log)
     {extra}
-    setup(name="toy", version="1", py_modules=["toy"])
+    setup(name="toy", version="1", py_modules=["toy"], install_requires=["six"])
 """
 
 
@@ -42,7 +42,7 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
     built = log.read_text()
     gate(repo, code=1, sides=["main"])
     assert log.read_text() == built
-    write(repo, config(matrix=matrix, build_command=["python -m pip wheel -w {build_cache_dir} ."]))
+    write(repo, config(matrix=matrix, build_command=["python -m pip wheel --no-deps -w {build_cache_dir} ."]))
     gate(repo, "--bench", "a1", code=0, sides=["main"])
     assert (
         len(list(tmp_path.glob("cache/kernelgate/builds/*/*/*/project/dist"))) == 0

@@ -53,6 +53,8 @@ def test_a_printed_number_is_judged_in_its_unit(tmp_path, old, new, code, ratio)
         (r"(\d+)", "3 tokens/s", None, (3, "tokens/s", -1)),
         (r"(\d+)", "200 MS/s", None, (200, "MS/s", -1)),
         (r"avg: (\S+)", "avg: 5.2 min: 4.9", "ms", (0.0052, "seconds", 1)),
+        (r"([\d.]+)", "1.5 h", "s", (5400, "seconds", 1)),
+        (r"(\d+)", "3pts", "pts", (3, "pts", 0)),
         (r"(\d+)", "3 MiB", None, (3 << 20, "bytes", 1)),
         (r"(\d+)", "3 samples", "points", (3, "points", 0)),
     ],
@@ -83,6 +85,22 @@ def test_how_a_number_is_read(pattern, output, unit, expected):
 def test_a_number_that_could_be_misread_is_refused(pattern, output, cause):
     with pytest.raises(LaunchError, match=cause):
         printed_number(re.compile(pattern), output, None)
+
+
+@pytest.mark.parametrize(
+    ("output", "unit"),
+    [
+        ("2m", "s"),
+        ("2 m", "s"),
+        ("2.0M ops/s", "ops/s"),
+        ("900 k", "cycles"),
+        ("2 million", "x"),
+        ("2 days", "s"),
+    ],
+)
+def test_a_given_unit_does_not_hide_a_scale_that_is_printed(output, unit):
+    with pytest.raises(LaunchError, match="may scale it"):
+        printed_number(re.compile(r"([\d.]+)"), output, unit)
 
 
 @pytest.mark.parametrize(
@@ -227,3 +245,11 @@ def test_a_conda_environment_in_the_tree_is_no_edit(tmp_path):
     commit(tmp_path, {"result": "kernel: 1 ms"})
     write(tmp_path, {"env/conda-meta/history": "", "env/bin/tool": ""})
     assert gate(tmp_path, *PRINTED, code=0, sides=["main"], narrows=True)["head"]["dirty"] is False
+
+
+def test_folders_in_different_places_may_differ_in_what_lies_beside_them(tmp_path):
+    write(tmp_path, {"old/app/README": "", "new/app/README": ""})
+    options = "--command", "cat ../result", "--pattern", PATTERN
+    folders(tmp_path, "kernel: 1 ms", "kernel: 3 ms")
+    report = gate(tmp_path, *options, code=1, sides=["old/app", "new/app"], narrows=True)
+    assert report["geomean"]["ratio"] == pytest.approx(3)

@@ -258,3 +258,31 @@ def test_the_tests_run_on_the_named_or_the_active_environment(tmp_path):
         tmp_path, "--python", os.path.relpath(sys.executable, tmp_path), VIRTUAL_ENV=str(tmp_path / "bare")
     )
     assert len(rows) == 2
+
+
+EXTENSION = {
+    "pyproject.toml": "[tool.setuptools]\next-modules = [{name = '_fast', sources = ['fast.c']}]",
+    "fast.c": "",
+}
+
+
+def test_compiled_modules_that_nothing_builds_are_refused(tmp_path):
+    commit(pytest_project(tmp_path, EXTENSION), {})
+    write(tmp_path, {"fast.c": "int slower;"})
+    said = kernelgate("gate", "main", *OPTIONS, cwd=tmp_path, code=2).stderr
+    assert "nothing builds them" in said
+    assert "setuptools.setup()" in said
+    gate(tmp_path, *OPTIONS, "--build", "", code=0, sides=["main"], narrows=True)
+
+
+@pytest.mark.parametrize("by", ["name", "origin"])
+def test_a_module_that_only_the_installed_project_has_is_refused(tmp_path, by):
+    project = pytest_project(tmp_path / "shop", {"tests/conftest.py": "import _fast"})
+    installed = {
+        "_fast.py": "",
+        "it-1.dist-info/METADATA": f"Name: {'Shop' if by == 'name' else 'it'}",
+        "it-1.dist-info/RECORD": "_fast.py,,",
+        "it-1.dist-info/direct_url.json": json.dumps({"url": project.as_uri() if by == "origin" else ""}),
+    }
+    said = refusal("run", *OPTIONS, cwd=project, PYTHONPATH=str(write(tmp_path / "site-packages", installed)))
+    assert "would import _fast from" in said

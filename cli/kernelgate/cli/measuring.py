@@ -205,7 +205,7 @@ def measure(
         return finish(database, run), measurements
 
 
-def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
+def conclude(db: str, run: Run, measurements: Sequence[Measurement], *, is_summary: bool = False) -> None:
     """Says where the results are, and exits with the code that they call for."""
     db = Location.parse(db).shown
     if run.finished_at is None:
@@ -216,7 +216,7 @@ def conclude(db: str, run: Run, measurements: Sequence[Measurement]) -> None:
     if run.kind is RunKind.RUN:
         # `make run` does not put its environment on PATH, so the command is given as it was called.
         own, elsewhere = _own_command(), ["--db", db] if db != options.DEFAULT_DB else []
-        steps = {"To see every case": "variants"} if run.tier == "quick" else {}
+        steps = {"To see every case": "variants"} if is_summary else {}
         for purpose, command in (steps | {"To see the charts": "dashboard"}).items():
             print(one_line(f"{purpose}: {shlex.join([own, command, *elsewhere])}"))  # Unwrapped, for pasting.
     if any(each.status == "failed" for each in measurements):

@@ -83,8 +83,8 @@ def run_and_rank(db: str, request: RunRequest, files: ReportFiles) -> None:
         _announce(suite, lineup, request)
         groups = group_variants(lineup.cases, suite.side, lineup.axes)
         ended, measurements = measuring.measure(db, suite.run, suite.source, groups, request.rounds)
-    _report(ended, measurements, suite, lineup, request, files)
-    measuring.conclude(db, ended, measurements)
+    is_summary = _report(ended, measurements, suite, lineup, request, files)
+    measuring.conclude(db, ended, measurements, is_summary=is_summary)
     if any(_may_be_chosen(module, request.bench) for module in suite.faults):
         raise typer.Exit(1)
 
@@ -204,7 +204,8 @@ def _report(
     lineup: Lineup,
     request: RunRequest,
     files: ReportFiles,
-) -> None:
+) -> bool:
+    """Whether it printed only a summary."""
     found = group_by_benchmark(run, measurements)
     reports = [
         RankingReport.of(interleaved(each, axes, suite.rules), lineup.baselines.get(each.benchmark))
@@ -221,13 +222,17 @@ def _report(
         rankings_json(reports, models) | unranked.json(),
         [*ranking_blocks(reports, models), *unranked.blocks()],
     )
-    if request.quick and reports and not (request.bench or request.has_own_cases or request.axes):
+    is_summary = (
+        request.quick and len(reports) > 1 and not (request.bench or request.has_own_cases or request.axes)
+    )
+    if is_summary:
         files.write(*whole)
         ranked = [each for each in measurements if lineup.axes[each.benchmark]]
         print_summary(reports, ranked, measuring.variant_summaries(lineup.cases))
         print_blocks(unranked.blocks())
     else:
         files.publish(*whole)
+    return is_summary
 
 
 def _may_be_chosen(module: str, bench: Patterns) -> bool:

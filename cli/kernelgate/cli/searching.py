@@ -118,9 +118,10 @@ def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: Ch
     timed = [case for case in listed if case.metric == "time" and case.about.operation in tunable]
     timed = [case for case in timed if case.suite == case.about.operation]
     if not (autos := [case for case in timed if case.variant == "auto"]):
+        others = [name for name in tunable if all(case.about.operation != name for case in listed)]
         raise CommandError(
-            f"none of these cases can be tuned: give cases of {', '.join(tunable)}, "
-            "whose variants must give launches"
+            "none of these cases can be tuned: add a variant that gives launches"
+            + (f", or give cases of {', '.join(others)}" if others else "")
         )
     selection = Selection(
         bench=request.bench, tier=None if request.bench else "quick", device_kind=device.form

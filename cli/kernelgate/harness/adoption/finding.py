@@ -1,22 +1,25 @@
 """Looks through a project's files for benchmarks. It runs none of the project's code."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelgate.harness.sources.pytest.suite_files import benchmark_modules, holds_benchmarks, own_files
+from kernelgate.harness.sources.pytest.extensions import in_place_build
+from kernelgate.harness.sources.pytest.suite_files import (
+    benchmark_modules,
+    holds_benchmarks,
+    own_files,
+    text_of,
+)
 from kernelgate.harness.suite_options import SuiteOptions
 
-_LARGEST_FILE = 1 << 20
 _CMAKE_CALL = re.compile(r"\b(add_executable|target_link_libraries|option)\s*\(([^()]*)\)", re.IGNORECASE)
 _LIBRARY = re.compile(r"(benchmark::)?benchmark(_main)?|\$\{benchmark_LIBRARIES\}", re.IGNORECASE)
 _NAME = re.compile(r"[\w.+-]+")
 _SWITCH = re.compile(r"\w*bench(marks?|marking|es)?(_tests?)?", re.IGNORECASE)
 _NEGATION = re.compile(r"(^|_)(disable|no|skip|without|exclude)_", re.IGNORECASE)
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".cu")
-_COMPILED_SUFFIXES = (".c", ".pyx", ".rs", *_CPP_SUFFIXES)
 _BUILD_FOLDER = "build-kernelgate"
 
 
@@ -28,7 +31,7 @@ def find_suites(folder: Path) -> list[SuiteOptions]:
 
 def google_benchmark_sources(folder: Path) -> list[Path]:
     sources = (each for each in own_files(folder) if each.suffix in _CPP_SUFFIXES)
-    return [each for each in sources if "benchmark/benchmark.h" in _text(folder / each)]
+    return [each for each in sources if "benchmark/benchmark.h" in text_of(folder / each)]
 
 
 def _pytest_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
@@ -38,16 +41,14 @@ def _pytest_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
     paths = {each.parent if each.parent.name else each for each in modules}
     paths.update(each for each in odd if holds_benchmarks(folder / each, "test"))
     outermost = (each for each in paths if each.suffix == ".py" or paths.isdisjoint(each.parents))
-    is_compiled = "ext_modules" in _text(folder / "setup.py") and any(
-        each.suffix in _COMPILED_SUFFIXES for each in files
-    )
-    build = "python setup.py build_ext --inplace" if is_compiled else None
-    return SuiteOptions(pytest=tuple(sorted(map(str, outermost))), build=build)
+    return SuiteOptions(pytest=tuple(sorted(map(str, outermost))), build=in_place_build(folder))
 
 
 def _cmake_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
     """The executables that link the library by name. All are built into one folder, so that each is found."""
-    calls = [call for each in files if each.name == "CMakeLists.txt" for call in _calls(_text(folder / each))]
+    calls = [
+        call for each in files if each.name == "CMakeLists.txt" for call in _calls(text_of(folder / each))
+    ]
     executables = {
         words[0] for name, words in calls if name == "add_executable" and _NAME.fullmatch(words[0])
     }
@@ -79,8 +80,3 @@ def _calls(text: str) -> Iterator[tuple[str, list[str]]]:
     for name, arguments in _CMAKE_CALL.findall(bare):
         if words := arguments.replace('"', "").split():
             yield name.lower(), words
-
-
-def _text(path: Path) -> str:
-    is_read = os.access(path, os.R_OK) and path.is_file() and path.stat().st_size <= _LARGEST_FILE
-    return path.read_text(encoding="utf-8-sig", errors="replace") if is_read else ""

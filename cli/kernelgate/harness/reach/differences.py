@@ -116,6 +116,9 @@ def find_differences(base: Inspected, head: Inspected) -> Differences:
     doubt = walk.doubt
     if unlike := sorted(name for name in named if variables.get(name) == "other"):
         doubt = f"the code names ${unlike[0]}, which differs between the sides"
+    is_in_place = not head.prepared.commits and head.prepared.tree
+    if is_in_place and folders[0].parent != folders[1].parent:
+        doubt = "the folders lie in different places, so a path that leads out of them finds other files"
     if not _import_from_alike(base, head):
         doubt = "the sides import from different folders"
     return Differences(walk.files, doubt)

@@ -45,6 +45,11 @@ _BUILD_VARIABLES = re.compile(
 # It would install every dependency again. The last revision's files are removed before an install anyway.
 _FORCING = " --force-reinstall"
 _ASVS_INSTALL = "in-dir={env_dir} python -m pip install {wheel_file}"
+# asv's own default lacks --no-deps, and then finds several wheels for any project that has a dependency.
+_ASVS_BUILD = [
+    "PIP_NO_BUILD_ISOLATION=0 python -m build",
+    "python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}",
+]
 # Their tables in pyproject.toml play no part in a build.
 _CHECKING_TOOLS = {
     "black",
@@ -138,6 +143,8 @@ class RevisionBuild:
             raise HarnessError(
                 f"asv cannot make the environment {environment.name} ({cause}): mend that"
             ) from error
+        if self._conf.build_command is None:
+            environment._build_command = _ASVS_BUILD
         if self._can_clone(environment):
             environment._install_command = [
                 each.replace(_FORCING, "") if "{wheel_file}" in each else each

@@ -13,6 +13,7 @@ _SECONDS = {
     **dict.fromkeys(("ms", "msec", "msecs", "milliseconds"), 1e-3),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("min", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
 }
 _PREFIXES = {
     "": 1.0,
@@ -28,6 +29,10 @@ _BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))")
 _COUNTS = ("cycles", "instructions")
 # A word before a colon is the next number's name.
 _WORD = re.compile(r"[ \t]*[(\[]?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?![\w/]|[ \t]*[:=])")
+# Letters that touch the number, or a word that may scale it.
+_SCALING = re.compile(
+    r"[^\W\d_]+|[ \t]+([kKmMGTPB]i?|[dh]|mins?|hrs?|days?|thousand|[mb]illion)\b(?![ \t]*[:=])"
+)
 _MINUTES_BEFORE = re.compile(r"\d ?(h|hours?|m|min|minutes?),? ?$")
 _MINUTES_AFTER = re.compile(r" ?min(utes)?,? ?(and )?\d")
 # Beside the number, these show that the pattern has cut it.
@@ -78,6 +83,11 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
         around = "".join((*before.split()[-1:], text, *after.split()[:1]))[:60]
         raise LaunchError(f"printed {around!r}, of which {pattern.pattern!r} takes only {text!r}")
     word = match["unit"] if "unit" in pattern.groupindex else (follows := _WORD.match(after)) and follows[1]
+    unknown = word if "unit" in pattern.groupindex else (scale := _SCALING.match(after)) and scale[0].strip()
+    if unknown and unknown != default_unit and not _known(word or ""):
+        raise LaunchError(
+            f"printed {text} with {unknown!r}, which is no known unit and may scale it: print a plain number"
+        )
     scaled = _scaled(text, word or "", default_unit)
     if scaled.unit.metric == "time" and (_MINUTES_BEFORE.search(before[-20:]) or _MINUTES_AFTER.match(after)):
         raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")

@@ -194,7 +194,7 @@ def _gives(plan: Any, planner: Any, given: Any) -> bool:
 def _fields(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     """Each plain value within a plan, by its dotted path."""
     if path.endswith("sources") and isinstance(value, tuple):
-        value = ", ".join(getattr(each, "name", None) or f"a text ({_digest(each)})" for each in value)
+        value = ", ".join(filter(None, map(_name_of, value)))
     if dataclasses.is_dataclass(value):
         inner = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
     elif isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -213,6 +213,14 @@ def _fields(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
         return
     text = re.sub(r" at 0x[0-9a-f]+", "", str(value))
     yield path or "plan", text if len(text) <= _LONGEST_TEXT else f"a text ({_digest(text)})"
+
+
+def _name_of(source: Any) -> str:
+    """A file's name, or the macros of a text that has nothing else. An edit of other text is no new plan."""
+    if not isinstance(source, str):
+        return str(getattr(source, "name", ""))
+    macros = re.findall(r"(?m)^#define (\w+) (.*)$", source)
+    return " ".join(map("=".join, macros)) if len(macros) == len(source.splitlines()) else ""
 
 
 def _digest(text: object) -> str:

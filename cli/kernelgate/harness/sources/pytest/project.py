@@ -14,6 +14,7 @@ from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.base import Build
 from kernelgate.harness.sources.folders import FolderProject
+from kernelgate.harness.sources.pytest.extensions import require_built
 from kernelgate.harness.sources.pytest.source import PytestSource
 from kernelgate.harness.sources.pytest.suite_files import suite_files
 
@@ -45,6 +46,8 @@ class PytestProject(FolderProject):
         """If the tree's tests are not those that run, the side is a copy of it that has those."""
         build = super().in_folder(tree, spare)
         root = tree / self.repo_subdir
+        if self.options.build is None:
+            require_built(root)
         if root == self.folder or (own := self._suite_in(root)) == (wanted := self.suite_files()):
             return build
         remove_whole(spare)

@@ -113,3 +113,8 @@ def _test_folder(path: Path, packages: Collection[str]) -> Path | None:
         if name not in packages and (_TEST_FOLDER if at else _TOP_TEST_FOLDER).fullmatch(name):
             return Path(*path.parts[: at + 1])
     return None
+
+
+def text_of(path: Path) -> str:
+    is_read = os.access(path, os.R_OK) and path.is_file() and path.stat().st_size <= _LARGEST_MODULE
+    return path.read_text(encoding="utf-8-sig", errors="replace") if is_read else ""
