@@ -286,3 +286,20 @@ def test_a_module_that_only_the_installed_project_has_is_refused(tmp_path, by):
     }
     said = refusal("run", *OPTIONS, cwd=project, PYTHONPATH=str(write(tmp_path / "site-packages", installed)))
     assert "would import _fast from" in said
+
+
+def test_deep_calls_map_no_memory_for_their_frames(tmp_path):
+    tests = """
+        import resource
+
+        def descend(depth):
+            return depth and descend(depth - 1)
+
+        def test_deep(benchmark):
+            benchmark(descend, 500)
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(200):
+                descend(500)
+            assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 200
+    """
+    assert run(write(tmp_path, {"tests/test_deep.py": tests}))["test_deep",]["status"] == "ok"

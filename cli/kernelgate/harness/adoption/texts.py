@@ -30,7 +30,9 @@ def settings_text(suite: SuiteOptions) -> str:
         f"{name} = [{', '.join(own)}]" if len(own) > 1 else f"{name} = {own[0]}"
         for name, own in values.items()
     ]
-    return "\n".join([*lines, 'threshold = "3%"', "budget = 900  # seconds at most; the gate stops at its verdict", ""])
+    return "\n".join(
+        [*lines, 'threshold = "3%"', "budget = 900  # seconds at most; the gate stops at its verdict", ""]
+    )
 
 
 def workflow_text(folder: Path, subdir: Path, suite: SuiteOptions, config: Path | None) -> str:

@@ -247,4 +247,7 @@ class _Channel:
 if __name__ == "__main__":
     if not getattr(sys.flags, "safe_path", False):
         del sys.path[0]  # This folder's modules must not shadow the project's.
+    # CPython keeps frames in chunks of 16 KiB, and maps and unmaps one whenever calls cross an edge. That can
+    # double a benchmark's time, by the luck of its depth. A frame of 1 MiB gets a chunk with 1 MiB to spare.
+    serve.__code__ = serve.__code__.replace(co_stacksize=1 << 17)
     serve(**json.loads(sys.argv.pop()))
