@@ -18,7 +18,7 @@ SETUP = """
     with open(os.environ["BUILD_LOG"], "a") as log:
         print(os.getpid(), file=log)
     {extra}
-    setup(name="toy", version="1", py_modules=["toy"], install_requires=["six"])
+    setup(name="toy", version="1", py_modules=["toy"])
 """
 
 
@@ -28,6 +28,7 @@ def test_builds_are_cached_and_failures_and_interruptions_leave_them_sound(tmp_p
     for name, value in (("BUILD_LOG", log), ("XDG_CACHE_HOME", tmp_path / "cache"), ("TMPDIR", scratch)):
         monkeypatch.setenv(name, str(value))
     repo, sound = tmp_path / "repo", {"setup.py": SETUP.format(extra="")}
+    sound["setup.py"] = sound["setup.py"].replace("py_modules", 'install_requires=["six"], py_modules')
     needs = {"benchmarks/__init__.py": "import os, six\nassert os.environ['FLAVOUR'] == 'mint'"}
     matrix = {"req": {"six": ["1.16.0"]}, "env_nobuild": {"FLAVOUR": ["mint"]}}
     first = commit(repo, {**library(), **config(matrix=matrix), **suites(), **needs, **sound})
