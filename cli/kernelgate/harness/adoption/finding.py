@@ -41,7 +41,7 @@ def _pytest_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:
     paths = {each.parent if each.parent.name else each for each in modules}
     paths.update(each for each in odd if holds_benchmarks(folder / each, "test"))
     outermost = (each for each in paths if each.suffix == ".py" or paths.isdisjoint(each.parents))
-    return SuiteOptions(pytest=tuple(sorted(map(str, outermost))), build=in_place_build(folder))
+    return SuiteOptions(pytest=tuple(sorted(map(str, outermost))), build=in_place_build(folder, files))
 
 
 def _cmake_suite(folder: Path, files: Sequence[Path]) -> SuiteOptions:

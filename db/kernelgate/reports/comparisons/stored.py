@@ -122,7 +122,6 @@ def _find(
         if request.tier in (None, run.tier) and request.kind in (None, run.kind)
     ]
     runs.sort(key=lambda run: run.started_at, reverse=True)
-    verdicts = {head: verdict for each in projects for head, verdict in each.verdicts.items()}
     asked = Scope(bench=request.bench, variants=request.variants)
     pair = find_run_pair(
         runs,
@@ -130,7 +129,7 @@ def _find(
         (request.first, request.second),
         resolve,
         size=lambda run: len(within(asked, by_name[run.project].read(run))),
-        severity=lambda run: SEVERITY.index(verdicts.get(run.uid, "pass")),
+        severity=lambda run: SEVERITY.index(by_name[run.project].verdicts.get(run.uid, "pass")),
     )
     return by_name[pair.head[-1].project], pair
 

@@ -82,13 +82,16 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
     if _CUT_BEFORE.search(before[-8:]) or _CUT_AFTER.match(after) or re.search(r"(?<![\w-])-$", before[-2:]):
         around = "".join((*before.split()[-1:], text, *after.split()[:1]))[:60]
         raise LaunchError(f"printed {around!r}, of which {pattern.pattern!r} takes only {text!r}")
-    word = match["unit"] if "unit" in pattern.groupindex else (follows := _WORD.match(after)) and follows[1]
-    unknown = word if "unit" in pattern.groupindex else (scale := _SCALING.match(after)) and scale[0].strip()
-    if unknown and unknown != default_unit and not _known(word or ""):
+    if "unit" in pattern.groupindex:
+        word = suffix = match["unit"] or ""
+    else:
+        word = follows[1] if (follows := _WORD.match(after)) else ""
+        suffix = scale[0].strip() if (scale := _SCALING.match(after)) else ""
+    if suffix and suffix != default_unit and not _known(word):
         raise LaunchError(
-            f"printed {text} with {unknown!r}, which is no known unit and may scale it: print a plain number"
+            f"printed {text} with {suffix!r}, which is no known unit and may scale it: print a plain number"
         )
-    scaled = _scaled(text, word or "", default_unit)
+    scaled = _scaled(text, word, default_unit)
     if scaled.unit.metric == "time" and (_MINUTES_BEFORE.search(before[-20:]) or _MINUTES_AFTER.match(after)):
         raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")
     if scaled.unit.metric == "time" and number <= 0:

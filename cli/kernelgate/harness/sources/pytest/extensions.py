@@ -1,6 +1,7 @@
 """Tells from a project's packaging files whether it has compiled modules, and how they are built."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernelgate.harness.errors import BuildError
@@ -11,10 +12,10 @@ _SETUPTOOLS = re.compile(r"\b(ext[_-]modules|cffi_modules|rust_extensions)\b")
 _OTHER_BACKENDS = re.compile(r"""build-backend\s*=\s*["'](maturin|mesonpy|scikit_build_core)""")
 
 
-def in_place_build(folder: Path) -> str | None:
+def in_place_build(folder: Path, files: Sequence[Path]) -> str | None:
     """The command that builds its compiled modules beside their sources, if setuptools has any to build."""
     has_script = (folder / "setup.py").is_file()
-    if not _SETUPTOOLS.search(_packaging(folder)) or not _suffixes(folder).intersection(_SOURCES):
+    if not _SETUPTOOLS.search(_packaging(folder)) or not any(each.suffix in _SOURCES for each in files):
         return None
     setup = "setup.py" if has_script else "-c 'import setuptools; setuptools.setup()'"
     return f"python {setup} build_ext --inplace"
@@ -22,7 +23,8 @@ def in_place_build(folder: Path) -> str | None:
 
 def require_built(folder: Path) -> None:
     """Unbuilt, a project would run its fallback in Python, and no change of the compiled code would show."""
-    suffixes, command = _suffixes(folder), in_place_build(folder)
+    files = own_files(folder)
+    suffixes, command = {each.suffix for each in files}, in_place_build(folder, files)
     if ".so" not in suffixes and (
         command or ".pyx" in suffixes or _OTHER_BACKENDS.search(_packaging(folder))
     ):
@@ -35,7 +37,3 @@ def require_built(folder: Path) -> None:
 
 def _packaging(folder: Path) -> str:
     return "\n".join(text_of(folder / name) for name in ("setup.py", "pyproject.toml"))
-
-
-def _suffixes(folder: Path) -> set[str]:
-    return {each.suffix for each in own_files(folder)}
