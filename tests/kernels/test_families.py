@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from calibration.tile_sweep import Shape
 from kernelgate.kernels import OPERATIONS
 from kernelgate.planning import UnsupportedError
 from kernelgate.planning.parameters import Configuration, space_of
@@ -17,7 +18,7 @@ from tests.support.checks import (
     check_strided_axpy,
     reducible_values,
 )
-from tests.support.devices import FORMS, is_stand_in, queue_for, quick_queue
+from tests.support.devices import AMPERE, FORMS, is_stand_in, queue_for, quick_queue
 from tests.support.products import check_matmul
 from tests.support.sampling import variation
 
@@ -97,3 +98,11 @@ def test_any_configuration_is_right_on_any_shape(form, seed, draw):
     limits = {"max_group_size": 256, "local_bytes": 48 << 10} if is_stand_in(queue_for(form)) else {}
     with quick_queue(form, **limits) as queue:
         assert check_some(queue, draw, seed, 1 if is_stand_in(queue) else 6)
+
+
+def test_a_search_can_split_a_deep_product_as_finely_as_the_built_in_choice():
+    problem = Shape(1, 16, 16, 65536).product(np.dtype("float32"))
+    space = space_of(OPERATIONS["gemm"].planner("gpu_tiling"))
+    first = space.starts(problem, AMPERE)[0]
+    assert first["parts"] > 64
+    assert first in list(space.admitted(problem, AMPERE))

@@ -17,7 +17,6 @@ from kernelgate.kernels.elements import uses_tensor_cores
 from kernelgate.planning import DeviceTraits, UnsupportedError, tunable
 from kernelgate.planning.parameters import Values
 
-_PARTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64)
 _ITEM_ROWS = {False: (2, 4, 8), True: (16, 32)}
 
 
@@ -45,7 +44,7 @@ def _gpu_starts(problem: Attention, device: DeviceTraits) -> Iterator[Values]:
         if tile.fits(problem, device) and tile.keys == 64:
             parts = gpu_parts.choose_parts(_in_tasks_of(tile.rows, problem, device), device, tile)
             sizes = {"rows": tile.rows, "item_rows": tile.item_rows, "keys": tile.keys, "depth": tile.depth}
-            yield {**sizes, "parts": max(each for each in _PARTS if each <= parts)}
+            yield {**sizes, "parts": max(each for each in gpu_parts.PART_COUNTS if each <= parts)}
 
 
 @ATTENTION.family
@@ -54,7 +53,7 @@ def _gpu_starts(problem: Attention, device: DeviceTraits) -> Iterator[Values]:
     item_rows=(2, 4, 8, 16, 32),
     keys=(16, 32, 64),
     depth=(16, 32),
-    parts=_PARTS,
+    parts=gpu_parts.PART_COUNTS,
     where=(
         lambda device: device.kind == "gpu",
         _may_choose_tasks,
@@ -81,7 +80,7 @@ def gpu_tiling(
 @ATTENTION.family
 @tunable(
     consumers=(1, 2, 3),
-    parts=range(1, max(_PARTS) + 1),
+    parts=range(1, max(gpu_parts.PART_COUNTS) + 1),
     where=(lambda device: device.has_wgmma, _may_choose_tasks),
     starts=lambda problem, device: [{"consumers": consumers, "parts": 1} for consumers in (1, 2, 3)],
 )

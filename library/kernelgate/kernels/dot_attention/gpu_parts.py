@@ -7,7 +7,7 @@ from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.planning import DeviceTraits
 from kernelgate.planning.integers import ceil_div, round_up
 
-_PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+PART_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _MOST_GROUPS_PER_UNIT = 24
 MOST_PARTIAL_BYTES = 64 << 20
 _SCHEDULERS = 4
@@ -41,7 +41,7 @@ def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
         _MOST_GROUPS_PER_UNIT * device.compute_units // problem.tasks,
         MOST_PARTIAL_BYTES // partial_bytes(problem, 1),
     )
-    counts = [1, *(each for each in _PART_COUNTS if each <= most)]
+    counts = [each for each in PART_COUNTS if each <= max(most, 1)]
     parts = min(counts, key=lambda each: _microseconds(problem, device, tile, each))
     # Half of a causal mask's parts have nothing to do.
     return min(2 * parts, most) if parts > 1 and problem.is_uneven else parts

@@ -15,7 +15,6 @@ from kernelgate.planning.parameters import Values
 
 # The sums of a work-item, and on tensor cores those of a warp.
 _ITEMS = {False: ((4, 4), (8, 4), (8, 8)), True: ((16, 16), (32, 32), (64, 32))}
-_PARTS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)
 _STARTS = 8
 
 
@@ -68,7 +67,7 @@ def _splits_usefully(problem: Product, device: DeviceTraits, rows: int, columns:
 @tunable(
     rows=HEIGHTS,
     columns=(8, 16, 32, 64, 128),
-    parts=_PARTS,
+    parts=gpu_choice.PART_COUNTS,
     item_rows=(4, 8, 16, 32, 64),
     item_columns=(4, 8, 16, 32),
     depth=(8, 16, 32, 64),

@@ -8,7 +8,7 @@ from kernelgate.kernels.gemm.problem import Product
 from kernelgate.planning import DeviceTraits, UnsupportedError
 from kernelgate.planning.integers import ceil_div, round_up
 
-_PART_COUNTS = (2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
+PART_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
 _MOST_GROUPS_PER_UNIT = 8
 _SHALLOWEST_PART = 128
 # The second launch, and the rate at which partial sums are written and read back.
@@ -75,7 +75,7 @@ def choose_tile(product: Product, device: DeviceTraits, heights: tuple[int, ...]
 
 def part_counts(tile: Tile, product: Product, device: DeviceTraits) -> list[int]:
     most = most_parts(tile.rows, tile.columns, product, device)
-    return [1, *(parts for parts in _PART_COUNTS if parts <= most)]
+    return [parts for parts in PART_COUNTS if parts <= max(most, 1)]
 
 
 def most_parts(rows: int, columns: int, product: Product, device: DeviceTraits) -> int:
