@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import itertools
 import sys
 import time
 from collections import deque
@@ -31,6 +32,32 @@ class Options(NamedTuple):
     warm_up_seconds: float
     warm_up_calls: int
     """The warm-up ends after these, if that is sooner."""
+
+
+class _Stopwatch(Stopwatch):
+    """Passes the arguments as pytest-benchmark does, so that the two agree on a call of under 1 us too."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        args: Any,
+        kwargs: Message,
+        timer: Callable[[], float],
+        *,
+        keeps_result: bool = False,
+    ) -> None:
+        call = functools.partial(function, *args, **kwargs)
+        super().__init__(_outside_a_loop(call), timer, function, keeps_result=keeps_result)
+        self._arguments = args, kwargs
+
+    def _time_function(self, runs: int) -> tuple[float, float]:
+        function: Callable[..., Any] = self._function
+        (args, kwargs), timer, repeats = self._arguments, self._timer, itertools.repeat(None, runs)
+        used = time.thread_time()
+        started = timer()
+        for _ in repeats:
+            function(*args, **kwargs)
+        return timer() - started, time.thread_time() - used
 
 
 class TestLoop(Loop):
@@ -68,8 +95,8 @@ class FreeLoop(TestLoop):
 
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: Message, options: Options) -> None:
         super().__init__({"least_calls": options.least_calls, "turn_seconds": options.turn_seconds}, options)
-        self._call = functools.partial(function, *args, **kwargs) if args or kwargs else function
-        self._stopwatch = Stopwatch(_outside_a_loop(self._call), options.timer, self._call)
+        self._call = functools.partial(function, *args, **kwargs)
+        self._stopwatch = _Stopwatch(function, args, kwargs, options.timer)
         if options.warm_up_seconds:
             started = time.perf_counter()
             self._batch(1)
@@ -120,9 +147,8 @@ class PedanticLoop(TestLoop):
         total = off_core = 0.0
         for _ in range(calls):
             args, kwargs = self._next_arguments()
-            call = functools.partial(self._target, *args, **kwargs)
             self._result, self._left = None, self._left - 1
-            stopwatch = Stopwatch(_outside_a_loop(call), self._options.timer, call, keeps_result=True)
+            stopwatch = _Stopwatch(self._target, args, kwargs, self._options.timer, keeps_result=True)
             with observer:
                 seconds, away = self._timed(stopwatch, self._iterations)
             total, off_core, self._result = total + seconds, off_core + away, stopwatch.result
