@@ -1,5 +1,6 @@
 """What Hopper's kernels share on the host."""
 
+import dataclasses
 import functools
 
 from kernelgate.kernels.elements import PACKET_BYTES, TENSOR_CORES, DType, dtype_name
@@ -27,6 +28,14 @@ _STAGING_BYTES = 4096
 # For aligning the ring, for three maps' drafts, and for three barriers in each of up to 16 stages.
 _SPARE_BYTES = 1024 + 3 * 128 + 3 * 8 * 16
 _LONGEST_STRIDE = 2**40
+
+
+def without_wgmma(device: DeviceTraits) -> DeviceTraits:
+    return dataclasses.replace(device, has_wgmma=False)
+
+
+def without_tensor_cores(device: DeviceTraits) -> DeviceTraits:
+    return dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False)
 
 
 def obstacle(dtype: DType, dtypes: tuple[str, ...], device: DeviceTraits) -> str:

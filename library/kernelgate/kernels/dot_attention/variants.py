@@ -1,6 +1,5 @@
 """The ways to run attention, once its rows are split into tasks."""
 
-import dataclasses
 import math
 
 from kernelgate.kernels.dot_attention import hopper_tiles
@@ -10,6 +9,7 @@ from kernelgate.kernels.dot_attention.launches import Fused, packing_once, readi
 from kernelgate.kernels.dot_attention.problem import Attention
 from kernelgate.kernels.dot_attention.unfused import Unfused, plan_unfused
 from kernelgate.kernels.elements import dtype_name
+from kernelgate.kernels.hopper import without_tensor_cores, without_wgmma
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
 from kernelgate.planning.limits import SINGLES
 from kernelgate.planning.variants import Keying
@@ -62,13 +62,13 @@ def pack_once(problem: Attention, device: DeviceTraits) -> Plan:
 @ATTENTION.variant
 def portable(problem: Attention, device: DeviceTraits) -> Plan:
     """`auto` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return auto(problem, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+    return auto(problem, without_tensor_cores(device))
 
 
 @ATTENTION.variant
 def ampere(problem: Attention, device: DeviceTraits) -> Plan:
     """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
-    return auto(problem, dataclasses.replace(device, has_wgmma=False))
+    return auto(problem, without_wgmma(device))
 
 
 @ATTENTION.variant

@@ -1,6 +1,5 @@
 """The tilings that `kernelgate tune` searches for a product."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from kernelgate.kernels.elements import uses_tensor_cores
@@ -10,6 +9,7 @@ from kernelgate.kernels.gemm.launches import HEIGHTS
 from kernelgate.kernels.gemm.problem import Product
 from kernelgate.kernels.gemm.tiling import CpuTiling, Tiling
 from kernelgate.kernels.gemm.variants import GEMM, Plan, stacked, tiled
+from kernelgate.kernels.hopper import without_wgmma
 from kernelgate.planning import DeviceTraits, UnsupportedError, tunable
 from kernelgate.planning.parameters import Values
 
@@ -113,6 +113,6 @@ def hopper_tiling(product: Product, device: DeviceTraits, rows: int, columns: in
     tile = next((each for each in hopper_choice.tiles_for(product) if each[:2] == (rows, columns)), None)
     if tile is None or parts > hopper_tiles.most_parts(tile, product, device):
         raise UnsupportedError(f"the Hopper form has no tile of {rows} x {columns} in {parts} parts here")
-    usual = tiled(product, dataclasses.replace(device, has_wgmma=False), HEIGHTS)
+    usual = tiled(product, without_wgmma(device), HEIGHTS)
     launches = hopper_launches(product, device, hopper_tiles.schedule_of(tile, parts, product, device))
     return usual._replace(launches=usual.launches._replace(hopper=launches))

@@ -1,6 +1,5 @@
 """The ways to run a batch of matrix products."""
 
-import dataclasses
 from typing import NamedTuple
 
 from kernelgate.kernels.elements import COMPLEXES, dtype_name
@@ -8,6 +7,7 @@ from kernelgate.kernels.gemm.launches import HEIGHTS, Blocks, Launches, plan_hop
 from kernelgate.kernels.gemm.problem import Axis, Product
 from kernelgate.kernels.gemm.programs import BATCH_AXES
 from kernelgate.kernels.gemm.tiling import Tiling
+from kernelgate.kernels.hopper import without_tensor_cores, without_wgmma
 from kernelgate.planning import DeviceTraits, Operation, UnsupportedError
 from kernelgate.planning.limits import FLOATS, checked_size
 from kernelgate.planning.variants import Keying
@@ -92,13 +92,13 @@ def tile_128(product: Product, device: DeviceTraits) -> Plan:
 @GEMM.variant
 def portable(product: Product, device: DeviceTraits) -> Plan:
     """`auto` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return auto(product, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+    return auto(product, without_tensor_cores(device))
 
 
 @GEMM.variant
 def ampere(product: Product, device: DeviceTraits) -> Plan:
     """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
-    return auto(product, dataclasses.replace(device, has_wgmma=False))
+    return auto(product, without_wgmma(device))
 
 
 @GEMM.variant

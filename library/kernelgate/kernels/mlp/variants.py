@@ -1,6 +1,5 @@
 """The ways to run a multilayer perceptron. A plan lists the kernels that each layer asks the cache for."""
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from kernelgate.kernels.gemm import variants as gemm
 from kernelgate.kernels.gemm.cpu_blocks import LINE_BYTES
 from kernelgate.kernels.gemm.problem import Operand, Product
 from kernelgate.kernels.gemm.running import pack_scalars
+from kernelgate.kernels.hopper import without_tensor_cores, without_wgmma
 from kernelgate.kernels.mlp.cpu_chain import plan_cpu_chain
 from kernelgate.kernels.mlp.gpu_chain import plan_gpu_chain
 from kernelgate.kernels.mlp.packing import packed_operand
@@ -75,13 +75,13 @@ def fused(network: Network, device: DeviceTraits) -> Plan:
 @MLP.variant
 def portable(network: Network, device: DeviceTraits) -> Plan:
     """`fused` in plain OpenCL, as it runs on a device that has no tensor cores."""
-    return fused(network, dataclasses.replace(device, has_tensor_cores=False, has_wgmma=False))
+    return fused(network, without_tensor_cores(device))
 
 
 @MLP.variant
 def ampere(network: Network, device: DeviceTraits) -> Plan:
     """`auto` without the Hopper form, as it runs on NVIDIA's other GPUs."""
-    return auto(network, dataclasses.replace(device, has_wgmma=False))
+    return auto(network, without_wgmma(device))
 
 
 @MLP.variant
