@@ -79,8 +79,8 @@ def test_a_noisy_pair_is_not_good_health(file):
         ),
         (
             "s",
-            "At the latest commit, c0de2, this benchmark's module cannot",
-            "1 module that cannot be imported (s)",
+            "At the latest commit, c0de2, this benchmark's suite cannot",
+            "1 suite that cannot be loaded (s)",
         ),
     ],
 )

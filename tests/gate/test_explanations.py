@@ -3,12 +3,17 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
+from calibration.tile_sweep import Shape
 from kernelgate.analysis.growth import sure_growth
 from kernelgate.harness.explain import causes
+from kernelgate.harness.sources.in_worker import kernels
+from kernelgate.kernels import own_kernel
 from kernelgate.store.explanations import Amounts, Explanation, Fact, KernelFinding
 from tests.support.commands import command_with, kernelgate
+from tests.support.devices import AMPERE
 from tests.support.histories import reported, toy_repository
 from tests.support.pages import Page, start
 from tests.support.projects import commit, gate, library, two_folders
@@ -221,6 +226,16 @@ def test_the_librarys_variant_and_plan_are_compared(tmp_path):
     (explanation,) = gate(tmp_path, code=1)["explanations"]
     assert "The plan differs: reduce: variant from tree to " in explanation["causes"][0]["text"]
     assert "cascade_dynamic" in explanation["plan"][0]["head"]
+
+
+def test_an_own_kernels_plan_differs_by_its_sizes_and_not_by_its_text():
+    def fields(body, group_size=1):
+        product = Shape(1, 8, 8, 8).product(np.dtype("float32"))
+        return dict(
+            kernels._fields(own_kernel(product, AMPERE, body, groups=1, group_size=group_size), "", 9)
+        )
+
+    assert fields("int one;") == fields("int other;") != fields("int one;", group_size=2)
 
 
 FAULTS = {"fails": "1 / 0", "crashes": "__import__('os').abort()", "hangs": "time.sleep(999)"}

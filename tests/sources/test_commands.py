@@ -54,13 +54,20 @@ def test_a_printed_number_is_judged_in_its_unit(tmp_path, old, new, code, ratio)
         (r"(\d+)", "200 MS/s", None, (200, "MS/s", -1)),
         (r"avg: (\S+)", "avg: 5.2 min: 4.9", "ms", (0.0052, "seconds", 1)),
         (r"([\d.]+)", "1.5 h", "s", (5400, "seconds", 1)),
+        (r"avg: (\S+)", "avg: 5.2 (min 4.9)", "ms", (0.0052, "seconds", 1)),
+        (r"(\d+) B/op", "12 ns/op 16 B/op", "B/op", (16, "bytes", 1)),
+        (r"([\d.]+)", "1.8 Gbits/sec", None, (1.8e9, "bits/s", -1)),
+        (r"([\d.]+)", "900 Mbps", "Gbps", (9e8, "bps", -1)),
+        (r"\d+ (\d+) ms", "size 64 800 ms", None, (0.8, "seconds", 1)),
+        (r"t=(\S+)", "t=1.2 ms 900 us", None, (1.2e-3, "seconds", 1)),
+        (r"(\S+) ms$", "12 ms 11 ms", None, (0.011, "seconds", 1)),
         (r"(\d+)", "3pts", "pts", (3, "pts", 0)),
         (r"(\d+)", "3 MiB", None, (3 << 20, "bytes", 1)),
         (r"(\d+)", "3 samples", "points", (3, "points", 0)),
     ],
 )
 def test_how_a_number_is_read(pattern, output, unit, expected):
-    value, found = printed_number(re.compile(pattern), output, unit)
+    value, found, _ = printed_number(re.compile(pattern), output, unit)
     assert (value, found.name, found.direction) == (pytest.approx(expected[0]), *expected[1:])
 
 
@@ -78,6 +85,11 @@ def test_how_a_number_is_read(pattern, output, unit, expected):
         (r"t=(\d+)", "t=1 ms t=2 ms", "2 matches"),
         (r"t=(\d+)", "t=1 min 10 s", "several units"),
         (r"(\d+) s", "t=1 min 10 s", "several units"),
+        (r"t=(\d+)", "t=1s 100ms", "several units"),
+        (r"(\d+)ms", "1s 800ms", "several units"),
+        (r"t=(\d+)", "t=1 minute 20 seconds", "several units"),
+        (r"(\d+) ms", "t=1 800 ms", "takes only '800'"),
+        (r"t=(\d+)", "t=1\N{NARROW NO-BREAK SPACE}800 ms", "takes only '1'"),
         (r"t=\d+", "t=1 ms", "put a group around"),
         (r"t=(\d+)", "done", "nothing that matches"),
     ],
@@ -253,3 +265,26 @@ def test_folders_in_different_places_may_differ_in_what_lies_beside_them(tmp_pat
     folders(tmp_path, "kernel: 1 ms", "kernel: 3 ms")
     report = gate(tmp_path, *options, code=1, sides=["old/app", "new/app"], narrows=True)
     assert report["geomean"]["ratio"] == pytest.approx(3)
+
+
+def test_a_word_that_changes_after_the_number_may_be_its_scale(tmp_path):
+    report = gate(folders(tmp_path, "kernel: 900 mb", "kernel: 1.8 gb"), *PRINTED, "--unit", "MB", code=3)
+    assert "with 'gb', and at first with 'mb'" in report["text"]
+
+
+def test_bisect_keeps_the_direction_of_a_rate_that_is_named(tmp_path):
+    hashes = [commit(tmp_path, {"result": f"kernel: {each} GB/s"}) for each in (10, 20, 5, 5.0)]
+    kernelgate("bisect", hashes[0], "main", *PRINTED, "--bench", "cat", "--json", "found.json", cwd=tmp_path)
+    assert json.loads((tmp_path / "found.json").read_text())["suspects"] == [hashes[2]]
+
+
+def test_a_nightly_measures_a_commit_again_under_another_pattern(tmp_path):
+    commit(tmp_path, {"result": "kernel: 1 ms, copy: 2 ms"})
+    for pattern in (PATTERN, r"copy: (\d+)"):
+        kernelgate("nightly", "--command", "cat result", "--pattern", pattern, cwd=tmp_path)
+    assert {row["value"] for row in exported(cwd=tmp_path)} == {0.001, 0.002}
+
+
+def test_the_bases_suite_does_not_claim_the_heads_scripts(tmp_path):
+    report = gate(folders(tmp_path, "kernel: 1 ms", "kernel: 1.0 ms"), *PRINTED, "--suite", "base", code=0)
+    assert "Each side ran its own scripts" in report["text"]

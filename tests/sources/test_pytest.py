@@ -273,6 +273,13 @@ def test_compiled_modules_that_nothing_builds_are_refused(tmp_path):
     assert "nothing builds them" in said
     assert "setuptools.setup()" in said
     gate(tmp_path, *OPTIONS, "--build", "", code=0, sides=["main"], narrows=True)
+    elsewhere = "--build", "mkdir build && touch build/_fast.so"
+    assert "leaves none" in kernelgate("gate", "main", *OPTIONS, *elsewhere, cwd=tmp_path, code=2).stderr
+
+
+def test_a_build_script_of_poetrys_counts_as_compiled_modules(tmp_path):
+    pytest_project(tmp_path, {"pyproject.toml": "[tool.poetry.build]\nscript = 'build.py'", "fast.c": ""})
+    assert "nothing builds them" in refusal("run", *OPTIONS, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("by", ["name", "origin"])

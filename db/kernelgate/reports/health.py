@@ -101,7 +101,7 @@ def _code_failures(health: Health) -> list[Text]:
     ):
         said.append(["a tip that does not build or import (", *few_names(unbuilt), ")"])
     if modules := list(dict.fromkeys(each.benchmark for _, each in failures if each.benchmark != BUILD)):
-        said.append([f"{count(len(modules), 'module')} that cannot be imported (", *few_names(modules), ")"])
+        said.append([f"{count(len(modules), 'suite')} that cannot be loaded (", *few_names(modules), ")"])
     return said
 
 
@@ -111,7 +111,7 @@ def _failure_row(failure: Failure) -> list[Text]:
         each.name, CaseTarget(each, run.conditions if run.kind.makes_history else run.testbed)
     )
     if each.stands_for_code:
-        name = "the build" if each.benchmark == BUILD else ["the module ", Name(each.benchmark)]
+        name = "the build" if each.benchmark == BUILD else ["the suite ", Name(each.benchmark)]
     last_line = (each.reason or "").strip().rpartition("\n")[2] if each.benchmark == BUILD else each.reason
     return [name, Name(run.testbed), Name(short_hash(run.commit)), each.status, Name(last_line or "")]
 

@@ -18,6 +18,11 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
             *few_names(edits.benchmarks),
             f". Both sides ran {whose} suite.",
         ]
+    working = {case.name for case in cases if case.status == "compared"}
+    if own := [name for name in result.comparison.plan.from_own_suite if name in working]:
+        yield ["The base ran its own version of ", *few_names(own), ", since it cannot run the edited suite."]
+    if result.configuration.uses_base_suite and not result.configuration.project.runs_python:
+        yield "Each side ran its own scripts and programs, so review any change to what they measure."
     if edits.config:
         yield f"This change edits the suite's configuration. Both sides used {whose}."
     if edits.settings:
@@ -39,7 +44,6 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
         yield ["Warning: ", Name(warning), "."]
     if result.unmeasured:
         yield ["Not measured, of the matrix: ", *few_names(result.unmeasured), "."]
-    working = {case.name for case in cases if case.status == "compared"}
     errors = (group.clash for group in result.comparison.plan.groups if group.clash)
     if clashes := {
         each.instance.case.name: each.reason for each in errors if each.instance.case.name in working

@@ -125,7 +125,7 @@ def _warnings(night: Night) -> Iterator[Text]:
         yield "Warning: a build lacked disk space, memory or the network. The next night tries it again."
     elif night.is_tip_unbuilt:
         yield [
-            "Warning: a commit that does not build is tried again after a day, and then ever more seldom. "
+            "Warning: a commit that does not build is tried again the next night, and then ever more seldom. "
             "To try it at once, run with ",
             Name("--retry-failed"),
             ".",

@@ -1,6 +1,7 @@
 """Checks that a side imports its own revision's files, and not those of another tree."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import metadata
@@ -77,6 +78,19 @@ def require_own_files(role: str, locations: Packages, own: Packages, other: Pack
                         f"{role} would import {place / inner}, which is not its own version of it: "
                         "remove the suite's change of sys.path or the stale installation, or set source-roots"
                     )
+
+
+def installed_twins(packages: Packages, installed: Packages) -> dict[Path, Path]:
+    """The installed version of each of a tree's modules. A loose script in another tree counts as none."""
+    return {
+        (own / inner).resolve(): place / inner
+        for name in packages.keys() - sys.stdlib_module_names
+        for place in installed.get(name, ())
+        if (place / "__init__.py").is_file() or place.parent.name in _INSTALLED
+        for own in packages[name]
+        for inner in _files_in(own)
+        if (own / inner).suffix == ".py" and (place / inner).is_file()
+    }
 
 
 def _shadows(portion: Path, inner: Path) -> bool:

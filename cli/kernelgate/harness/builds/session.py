@@ -42,10 +42,11 @@ class BuildSession:
         self.project_name = setup.project or project.name
         self.machine = provenance.this_machine(setup.machine)
         self.device = host.choose_device(setup.device) if setup.device else None
+        patterns = (each.pattern for each in setup.suite.pattern)
         self.coverage = Coverage(
             tuple(sorted(each.pattern for each in setup.bench)),
             tuple(sorted(setup.variants)),
-            tuple(sorted([*(path.name for path in setup.cases), *setup.suite.targets])),
+            tuple(sorted([*(path.name for path in setup.cases), *setup.suite.targets, *patterns])),
         )
         self._suite_digest = project.suite_digest()
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from kernelgate.harness.builds import cache, imports
 from kernelgate.harness.builds.configuration import Configuration
 from kernelgate.harness.builds.revisions import Revision, Revisions
-from kernelgate.harness.builds.strays import without_strays
+from kernelgate.harness.builds.strays import without_shadows, without_strays
 from kernelgate.harness.errors import BuildError, HarnessError
-from kernelgate.harness.layout import is_environment, python_path, tree_of
+from kernelgate.harness.layout import is_environment, path_with, python_path, tree_of
 from kernelgate.harness.measure.worker import START_SECONDS, Worker
 from kernelgate.harness.provenance import ChosenDevice, with_tuning
 from kernelgate.harness.sources.base import BenchmarkSource, Build, Discovery, Project, Side
@@ -162,10 +162,22 @@ def discover(
         tree = tree_of(prepared.side.root, project.repo_subdir)
         others = filter(None, (other_tree, Path(project.repo)))
         found = without_strays(listing, role, tree.resolve(), map(Path.resolve, others))
+    elif prepared.tree is None and (tree := Path(project.repo).resolve()).is_dir():
+        found = without_shadows(listing, role, tree, _twins_of(prepared.side, tree, roots, project))
     else:
         found = listing()
     imports.require_own_files(role, found.locations, own, other, project.benchmarks)
     return found
+
+
+def _twins_of(interpreter: Side, tree: Path, roots: Sequence[str], project: Project) -> dict[Path, Path]:
+    """What it has installed of the tree's modules, less the suite's, which both sides are meant to run."""
+    packages = imports.packages_in(tree, roots)
+    with closing(Worker(interpreter)) as worker:
+        found = worker.ask("locate", START_SECONDS, packages=list(packages)).get("locations", {})
+    twins = imports.installed_twins(packages, {name: list(map(Path, own)) for name, own in found.items()})
+    suite = {(project.benchmarks / name).resolve() for name in project.suite_files()}
+    return {file: twin for file, twin in twins.items() if file not in suite}
 
 
 def shared_location(
@@ -224,7 +236,7 @@ def stand_in(
 
     if revision.tree is None:
         python, prefix = revision.commit, Path(revision.commit).parent.parent
-        variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        variables["PATH"] = path_with(Path(python), scratch / f"{name}-bin")
         side = Side(project.benchmarks, tuple(variables.items()), python)
         prepared = _prepared(name, Build(side, prefix), None, project, named)
         return replace(prepared, folder=prepared.folder if is_environment(prefix) else None)

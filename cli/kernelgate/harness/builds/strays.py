@@ -1,10 +1,10 @@
-"""Checks that a side which runs in its own folder does not use the files of another tree.
+"""Checks that a side does not use the files of another tree.
 
 A library's search path, an editable install or a link may lead there, in any language.
 """
 
 import filecmp
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -24,10 +24,8 @@ _CODE_STARTS = (b"\x7fELF", b"#!")
 def without_strays(run: Callable[[], T], role: str, own: Path, others: Iterable[Path]) -> T:
     """Calls `run`, and refuses the side if that opens another tree's version of a file."""
     trees = [each for each in dict.fromkeys(others) if each != own]
-    result, strays = _watched(run, own, trees)
-    for _ in range(_RUNS - 1):
-        strays &= _watched(run, own, trees)[1] if strays else set()
-    for file in sorted(strays):
+    result, strays = _always_opened(run, trees, lambda file: _is_stray(file, own, trees))
+    for file in strays:
         raise HarnessError(
             f"{role} would use {file}, which is not its own version of that file: "
             "check for an editable install, a link, an RPATH or LD_LIBRARY_PATH that leads there, "
@@ -36,7 +34,30 @@ def without_strays(run: Callable[[], T], role: str, own: Path, others: Iterable[
     return result
 
 
-def _watched(run: Callable[[], T], own: Path, trees: list[Path]) -> tuple[T, set[Path]]:
+def without_shadows(run: Callable[[], T], role: str, tree: Path, twins: Mapping[Path, Path]) -> T:
+    """For an interpreter. `twins` has its installed version of each file that the tree could shadow."""
+    result, shadows = _always_opened(
+        run, [tree], lambda file: file in twins and not filecmp.cmp(file, twins[file], shallow=False)
+    )
+    for file in shadows:
+        raise HarnessError(
+            f"{role} would import {file} in place of its own {twins[file]}: "
+            "run the benchmarks from a folder that does not hold the package, or compare two revisions"
+        )
+    return result
+
+
+def _always_opened(
+    run: Callable[[], T], trees: list[Path], is_wrong: Callable[[Path], bool]
+) -> tuple[T, list[Path]]:
+    result, opened = _watched(run, trees)
+    wrong = set(filter(is_wrong, opened))
+    for _ in range(_RUNS - 1):
+        wrong &= _watched(run, trees)[1] if wrong else set()
+    return result, sorted(wrong)
+
+
+def _watched(run: Callable[[], T], trees: list[Path]) -> tuple[T, set[Path]]:
     try:
         watch = watch_tree(*trees)
     except OSError:
@@ -45,7 +66,7 @@ def _watched(run: Callable[[], T], own: Path, trees: list[Path]) -> tuple[T, set
         result, opened = run(), set[Path]()
         with suppress(OSError):
             opened = watch.take()
-    return result, {file for file in opened if _is_stray(file, own, trees)}
+    return result, opened
 
 
 def _is_stray(file: Path, own: Path, trees: list[Path]) -> bool:

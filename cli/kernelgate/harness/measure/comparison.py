@@ -13,7 +13,7 @@ from kernelgate.analysis.verdict import Check, Judgement, judge
 from kernelgate.harness.measure.group import Group, Outcome
 from kernelgate.harness.measure.protocol import Effort
 from kernelgate.harness.measure.runner import Runner
-from kernelgate.harness.sources.base import BenchmarkSource, Case
+from kernelgate.harness.sources.base import BenchmarkSource, Case, Instance
 from kernelgate.store.records import IDENTICAL, Measurement
 
 # Turns are short: the closer two samples lie, the more of their noise they share.
@@ -40,11 +40,27 @@ class Plan:
     """The base's own version of a group, if its suite differs: a change may break a case by editing it."""
     new: set[str] = field(default_factory=set)
     """The names that the base's own suite lacks."""
+    from_own_suite: list[str] = field(default_factory=list)
+    """The names that the base runs from its own suite, since it cannot run the head's."""
     reached: set[str] = field(default_factory=set)
     """The names of the cases that were seen to run what the change edits."""
     likely_broken: Sequence[Group] = ()
     seconds: float = 0
     """What finding those took of the budget."""
+
+    def with_original_base(self, group: Group) -> Group | None:
+        """Replaces a group whose base cannot run the head's suite, if its benchmarks are unedited."""
+        original, heads = self.originals[group], group.live
+        if group.rounds > 1 or any(each.side.name == "base" for each in heads):
+            return None
+        bases = {(each.case.name, each.case.version): each.side for each in original.outcomes}
+        if not all((each.case.name, each.case.version) in bases for each in heads):
+            return None
+        own = (Instance(each.case, bases[each.case.name, each.case.version]) for each in heads)
+        self.groups[self.groups.index(group)] = mended = Group((*own, *heads))
+        del self.originals[group]
+        self.from_own_suite += [each.case.name for each in heads]
+        return mended
 
     def leave_out(self, identical: Collection[Group]) -> None:
         self.absent += [
@@ -169,8 +185,9 @@ class PairedComparison:
 
     def _play(self, groups: Sequence[Group], names: Collection[str]) -> None:
         for group in self._runner.play_round(groups, names, self.budget - self.plan.seconds):
-            if (original := self.plan.originals.get(group)) and not group.live:
-                list(self._runner.play_round([original]))
+            if original := self.plan.originals.get(group):
+                instead = self.plan.with_original_base(group) if group.live else original
+                list(self._runner.play_round([instead]) if instead else ())
             self._advance(self.seconds / self.budget, f"round {max(group.rounds, 1)}, {group.case.suite}")
 
     def _is_short_of_time(self, number: int) -> bool:

@@ -57,6 +57,10 @@ class Process:
             "packages": {str(each.metadata["Name"]).lower(): each.version for each in installed},
         }
 
+    def locate(self, packages: list[str]) -> Message:
+        found: Message = _import_own("sources.in_worker.imports").ImportWatch(packages).reply()
+        return found
+
     def branch(self, shares_files: bool = True) -> Message:
         """Goes on in a fork, until `leave` returns to this process."""
         if not shares_files and _open_files() - self._open_at_start:  # Forks would share their positions.

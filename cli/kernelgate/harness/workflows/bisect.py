@@ -19,6 +19,7 @@ from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.explain import explaining
 from kernelgate.harness.measure.comparison import PairedComparison
 from kernelgate.harness.reach.differences import Inspected
+from kernelgate.harness.sources.base import Case
 from kernelgate.harness.workflows.pairing import compare_commits
 from kernelgate.store.commits import short_hash
 from kernelgate.store.explanations import Explanation
@@ -132,15 +133,19 @@ class _Search:
     def __init__(self, session: BuildSession, target: BisectTarget, budget: float, found: Bisection) -> None:
         self._session, self._target, self._budget, self._found = session, target, budget, found
         rules = session.configuration.settings.rules
-        # Cases that were named are followed even if nobody has said which way is better.
-        lower = (re.compile(""),) if target.cases or session.setup.bench else rules.lower_is_better
         self._rules = Rules(
-            target.threshold, target.threshold, target.threshold, lower, rules.higher_is_better
+            target.threshold,
+            target.threshold,
+            target.threshold,
+            rules.lower_is_better,
+            rules.higher_is_better,
         )
 
     def run(self, line: list[str]) -> None:
         found, target = self._found, self._target
         base = self._end("base", found.good, "the good end")
+        if target.cases or self._session.setup.bench:
+            self._follow_undirected(base.discovery.cases)
         least = math.log(MARGIN)
         found.ends = self._pair(
             base,
@@ -172,6 +177,13 @@ class _Search:
                 passed_over.add(at)
             found.suspects = line[low + 1 : high + 1]
         self._confirm(line[low], line[high], indicators)
+
+    def _follow_undirected(self, cases: Sequence[Case]) -> None:
+        """Cases that were named are followed even if nobody has said which way is better."""
+        rules = self._rules
+        if names := [re.escape(each.name) for each in cases if not rules.direction(each)]:
+            lower = (*rules.lower_is_better, re.compile(f"^(?:{'|'.join(names)})$"))
+            self._rules = replace(rules, lower_is_better=lower)
 
     def _probe(self, base: Built, commit: str, indicators: IndicatorCases) -> Probe:
         try:

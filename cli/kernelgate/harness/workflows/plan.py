@@ -48,6 +48,7 @@ def plan_comparison(base: Found, head: Found, selection: Selection, other: Found
                     instances.append(Instance(case, found.side))
                 elif other and found is base and _runs_from_own_suite(case, base, other, others):
                     instances.append(Instance(case, other.side))
+                    plan.from_own_suite.append(case.name)
                 else:
                     plan.absent.append((found.side.name, case, _absence(case, found.discovery)))
         elif other and other.side.name == "head":

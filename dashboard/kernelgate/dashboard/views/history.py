@@ -153,7 +153,7 @@ def _latest_run(results: ProjectResults, found: Timeline, labels: Mapping[str, s
     if last in found.unbuilt:
         yield ["The latest commit, ", tip, ", does not build or import, so it has no results."]
     elif last in found.unloaded:
-        yield ["At the latest commit, ", tip, ", this benchmark's module cannot be imported."]
+        yield ["At the latest commit, ", tip, ", this benchmark's suite cannot be loaded."]
     else:
         for status, words in (("failed", "failed"), ("skipped", "was skipped"), ("", "was not measured")):
             lacking = (line for line in found.lines if np.isnan(line.values[last]))
@@ -169,7 +169,7 @@ def _other_failures(project: OpenProject, found: Timeline) -> Iterator[Text]:
             and run.uid == found.runs[-1].uid
             and len(found.runs) - 1 not in (*found.unbuilt, *found.unloaded)
         ):
-            yield ["Warning: at the latest commit, the module ", Name(each.benchmark), " cannot be imported."]
+            yield ["Warning: at the latest commit, the suite ", Name(each.benchmark), " cannot be loaded."]
 
 
 def _changes(

@@ -8,13 +8,17 @@ from kernelgate.harness.sources.processes.launcher import LaunchError
 from kernelgate.store.records import Metric
 
 _SECONDS = {
-    **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "usec", "microseconds"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "msecs", "milliseconds"), 1e-3),
+    **dict.fromkeys(("ns", "nsec", "nanosecond", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "usec"), 1e-6),
+    **dict.fromkeys(("microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1e-3),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("min", "minutes"), 60.0),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hour", "hours"), 3600.0),
 }
+# Alone, these could mean something else. Beside another part of a time, they do not.
+_PARTS = {**_SECONDS, "m": 60.0, "mins": 60.0, "hr": 3600.0, "hrs": 3600.0}
+_PARTS |= dict.fromkeys(("d", "day", "days"), 86400.0)
 _PREFIXES = {
     "": 1.0,
     "k": 1e3,
@@ -23,18 +27,20 @@ _PREFIXES = {
 }
 _PREFIX = "|".join(sorted(_PREFIXES, key=len, reverse=True))
 _RATE = re.compile(
-    rf"({_PREFIX})(?:((?i:flops?))(?i:/s|/sec)?|(Hz|(?i:fps|ops))|(B|b|(?i:ops?|it|items))?/s(?:ec)?)"
+    rf"({_PREFIX})(?:((?i:flops?))(?i:/s|/sec)?|(Hz|bps|(?i:fps|ops))"
+    r"|(B|b|(?i:ops?|it|items|bits?|bytes))?/s(?:ec)?)"
 )
-_BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))")
+_BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))(?:/op)?")
 _COUNTS = ("cycles", "instructions")
-# A word before a colon is the next number's name.
-_WORD = re.compile(r"[ \t]*[(\[]?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?![\w/]|[ \t]*[:=])")
+# A word before a colon is the next number's name, and one in brackets must be all that they hold.
+_WORD = re.compile(r"[ \t]*([(\[])?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?(1)[)\]]|(?![\w/]|[ \t]*[:=]))")
 # Letters that touch the number, or a word that may scale it.
 _SCALING = re.compile(
     r"[^\W\d_]+|[ \t]+([kKmMGTPB]i?|[dh]|mins?|hrs?|days?|thousand|[mb]illion)\b(?![ \t]*[:=])"
 )
-_MINUTES_BEFORE = re.compile(r"\d ?(h|hours?|m|min|minutes?),? ?$")
-_MINUTES_AFTER = re.compile(r" ?min(utes)?,? ?(and )?\d")
+_PART_BEFORE = re.compile(r"(?<![\d.])\d+ ?([^\W\d_]+),? ?(?:and )?$")
+_PART_AFTER = re.compile(r" ?[^\W\d_]+,? ?(?:and )?[\d.]+ ?([^\W\d_]*)")
+_THOUSANDS = re.compile(r"(?<![\w.,])\d{1,3}[^\S\t\n]\d{3}(?!\d)")
 # Beside the number, these show that the pattern has cut it.
 _CUT_BEFORE, _CUT_AFTER = (
     re.compile(r"(\d[,.:'_]?|\d[eE][+-]?|(?<![\w.])\.)$"),
@@ -57,7 +63,16 @@ class Scaled(NamedTuple):
     factor: float
 
 
-def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | None) -> tuple[float, Unit]:
+class Printed(NamedTuple):
+    """A number from a command's output."""
+
+    value: float
+    unit: Unit
+    word: str
+    """What follows it, if that is no known unit. Only numbers with the same word are surely on one scale."""
+
+
+def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | None) -> Printed:
     """The first group that is not named `unit` is the number. The unit is that group, or the next word."""
     matches = list(
         re.compile(pattern.pattern, pattern.flags | re.MULTILINE).finditer(output.replace("\r\n", "\n"))
@@ -82,21 +97,46 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
     if _CUT_BEFORE.search(before[-8:]) or _CUT_AFTER.match(after) or re.search(r"(?<![\w-])-$", before[-2:]):
         around = "".join((*before.split()[-1:], text, *after.split()[:1]))[:60]
         raise LaunchError(f"printed {around!r}, of which {pattern.pattern!r} takes only {text!r}")
+    if grouped := _thousands_around(match, group):
+        raise LaunchError(
+            f"printed {grouped!r}, of which {pattern.pattern!r} takes only {text!r}: "
+            "if those are two numbers, make the pattern match both"
+        )
     if "unit" in pattern.groupindex:
         word = suffix = match["unit"] or ""
     else:
-        word = follows[1] if (follows := _WORD.match(after)) else ""
+        word = follows[2] if (follows := _WORD.match(after)) else ""
         suffix = scale[0].strip() if (scale := _SCALING.match(after)) else ""
-    if suffix and suffix != default_unit and not _known(word):
+    if suffix and default_unit not in (suffix, word) and not _known(word):
         raise LaunchError(
             f"printed {text} with {suffix!r}, which is no known unit and may scale it: print a plain number"
         )
     scaled = _scaled(text, word, default_unit)
-    if scaled.unit.metric == "time" and (_MINUTES_BEFORE.search(before[-20:]) or _MINUTES_AFTER.match(after)):
+    if scaled.unit.metric == "time" and _is_one_part(before[-40:], text, after, scaled.factor):
         raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")
     if scaled.unit.metric == "time" and number <= 0:
         raise LaunchError(f"printed a time of {text}: print more digits, or time more work")
-    return number * scaled.factor, scaled.unit
+    return Printed(number * scaled.factor, scaled.unit, "" if _known(word) else word)
+
+
+def _thousands_around(match: re.Match[str], group: int) -> str | None:
+    """A number such as 1 800, if the group holds a part of it, and the rest lies outside the whole match."""
+    start, end = match.span(group)
+    for at in range(max(start - 4, 0), start + 1):
+        found = _THOUSANDS.match(match.string, at)
+        if found and found.end() > start and (at < match.start() or found.end() > max(match.end(), end)):
+            return found[0]
+    return None
+
+
+def _is_one_part(before: str, number: str, after: str, seconds: float) -> bool:
+    """Of a time such as 1 s 800 ms, whose larger parts are whole numbers. `seconds` are its own unit's."""
+    larger, smaller = _PART_BEFORE.search(before), _PART_AFTER.match(after)
+    if larger and _PARTS.get(larger[1].lower(), 0) > seconds:
+        return True
+    if smaller and seconds >= _SECONDS["min"]:
+        return True
+    return bool(smaller and number.isdigit() and _PARTS.get(smaller[1].lower(), math.inf) < seconds)
 
 
 def _scaled(number: str, word: str, default_unit: str | None) -> Scaled:

@@ -1,6 +1,5 @@
 """The project and the source of `--command`."""
 
-import re
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 
@@ -47,17 +46,23 @@ class CommandSource(ProcessSource):
                     )
         return Discovery(found, faults, part="command", warnings=warnings)
 
-    def read(self, launcher: Launcher, call: tuple[str, re.Pattern[str] | None], side: Side) -> Readings:
-        command, pattern = call
+    def read(self, launcher: Launcher, call: cases.Call, side: Side) -> Readings:
+        command, pattern, word = call
         ended = self._launch(launcher, command, side)
         if pattern is None:
             return {cases.TIME: ended.seconds, cases.MEMORY: ended.peak_bytes}
-        value, unit = printed_number(pattern, ended.output, self._options.unit)
-        return {unit.name: value}
+        printed = printed_number(pattern, ended.output, self._options.unit)
+        if printed.word != word:
+            now, first = (repr(each) if each else "no unknown word" for each in (printed.word, word))
+            raise LaunchError(
+                f"printed its number with {now}, and at first with {first}, so the scale may have changed: "
+                "print it in one way"
+            )
+        return {printed.unit.name: printed.value}
 
     def _cases(self, command: str, output: str) -> list[Case]:
         return [
-            cases.printed_case(command, pattern, printed_number(pattern, output, self._options.unit)[1])
+            cases.printed_case(command, pattern, printed_number(pattern, output, self._options.unit))
             for pattern in dict.fromkeys(self._options.pattern)
         ] or cases.process_cases(command)
 

@@ -1,19 +1,20 @@
 """The project of `--pytest`: each side's own code, under one version of the tests."""
 
+import filecmp
 import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from kernelgate.harness.builds import imports
 from kernelgate.harness.builds.cache import remove_whole
-from kernelgate.harness.builds.repository import fingerprints
 from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.base import Build
 from kernelgate.harness.sources.folders import FolderProject
+from kernelgate.harness.sources.pytest.config_files import NAMES
 from kernelgate.harness.sources.pytest.extensions import require_built
 from kernelgate.harness.sources.pytest.source import PytestSource
 from kernelgate.harness.sources.pytest.suite_files import suite_files
@@ -40,14 +41,16 @@ class PytestProject(FolderProject):
         return hashlib.sha256(ascii(self.suite_files()).encode()).hexdigest()[:32]
 
     def source(self, timeout: float | None = None) -> PytestSource:
-        return PytestSource(self.options.targets, self.name, self.top, self.repo_subdir, timeout)
+        return PytestSource(
+            self.options.targets, self.name, self.top, self.repo_subdir, timeout, self._require_shared
+        )
 
     def in_folder(self, tree: Path, spare: Path) -> Build:
         """If the tree's tests are not those that run, the side is a copy of it that has those."""
         build = super().in_folder(tree, spare)
         root = tree / self.repo_subdir
-        if self.options.build is None:
-            require_built(root)
+        if self.options.build != "":
+            require_built(root, self.settings.source_roots, has_build=bool(self.options.build))
         if root == self.folder or (own := self._suite_in(root)) == (wanted := self.suite_files()):
             return build
         remove_whole(spare)
@@ -55,14 +58,28 @@ class PytestProject(FolderProject):
         try:
             shutil.copytree(tree, spare, symlinks=True, ignore=_not_the_project)
             for name in (name for name in {**own, **wanted} if own.get(name) != wanted.get(name)):
-                _replace(side.root / name, self.folder / name if name in wanted else None, spare)
+                # A file that pytest only shares, such as pyproject.toml, is there for other readers too.
+                is_kept = name in wanted or (Path(name).name in NAMES and (self.folder / name).is_file())
+                _replace(side.root / name, self.folder / name if is_kept else None, spare)
         except OSError as error:
             raise BuildError(f"cannot copy the tests into it: {error}") from error
         return build._replace(side=side, folder=spare)
 
+    def _require_shared(self, root: Path, modules: Collection[str]) -> None:
+        """pytest may collect a module that its text does not show to be one of the suite."""
+        differing = {
+            name
+            for name in modules
+            if (self.folder / name).is_file() and not filecmp.cmp(root / name, self.folder / name, False)
+        }
+        for name in sorted(differing and differing - {*self.suite_files(), *self._suite_in(root)}):
+            raise HarnessError(
+                f"{name} has benchmarks and differs between the sides, but lies among the project's code: "
+                f"add --pytest {name}, or move it to a folder of tests"
+            )
+
     def _suite_in(self, folder: Path) -> dict[str, str]:
-        files = suite_files(folder, self.options.targets, imports.import_names(self.name))
-        return {str(each): fingerprints(folder / each)["."] for each in files}
+        return suite_files(folder, self.options.targets, imports.import_names(self.name))
 
     def _python(self) -> str:
         """The one that the options name, or else that of the active environment."""

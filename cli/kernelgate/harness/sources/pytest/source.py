@@ -28,9 +28,16 @@ class PytestSource:
     """pytest's tests, run by pytest, with a `benchmark` fixture that serves the harness's turns."""
 
     def __init__(
-        self, paths: Sequence[str], project: str, working_tree: Path, subdir: str, timeout: float | None
+        self,
+        paths: Sequence[str],
+        project: str,
+        working_tree: Path,
+        subdir: str,
+        timeout: float | None,
+        on_modules: Callable[[Path, Collection[str]], None],
     ) -> None:
-        """`subdir` leads from a side's tree to its root."""
+        """`subdir` leads from a side's tree to its root. `on_modules` gets a root, and its tests' modules."""
+        self._on_modules = on_modules
         self._paths, self._names, self._working_tree = paths, imports.import_names(project), working_tree
         self._own_code: dict[Side, OwnCode] = {}
         self._subdir, self._timeout = subdir, timeout or DEFAULT_TIMEOUT
@@ -49,6 +56,7 @@ class PytestSource:
             )
         located = {name: places[0] for name, places in reply["locations"].items() if places}
         self._require_own_code(side, located | reply["imported"])
+        self._on_modules(side.root, {each["module"] for each in reply["tests"]})
         faults = reply["faults"]
         others = {name: faults.pop(name) for name in list(faults) if _holds_no_benchmark(side.root / name)}
         unloaded = "".join(

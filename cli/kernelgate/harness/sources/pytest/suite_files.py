@@ -1,19 +1,19 @@
 """Which of a project's files are its pytest suite, and not the code that the suite measures."""
 
 import ast
-import configparser
+import functools
 import os
 import re
-import tomllib
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from kernelgate.harness.builds.repository import fingerprints
 from kernelgate.harness.layout import is_environment
+from kernelgate.harness.sources.pytest import config_files
 from kernelgate.harness.sources.pytest.naming import NAMES
 
-_DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
 _TEST_FOLDER = re.compile(r"tests?")
 _TOP_TEST_FOLDER = re.compile(r"(test(s|ing)?|bench(es|marks?|marking)?|perf(ormance)?)([_-]?tests?)?")
 _VENDORED = re.compile(r"third[_-]?party|3rdparty|external|extern|_?vendor(ed)?|_?deps", re.IGNORECASE)
@@ -23,24 +23,33 @@ _SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages", "build", "di
 _LARGEST_MODULE = 1 << 22
 
 
-def suite_files(folder: Path, paths: Sequence[str], packages: Collection[str]) -> list[Path]:
-    """The benchmark modules under the paths, each conftest.py above those, and their test folders.
+def suite_files(folder: Path, paths: Sequence[str], packages: Collection[str]) -> dict[str, str]:
+    """A fingerprint of each, by its path from `folder`. `packages` are likely names of the project's.
 
-    They are given from `folder`. `packages` are names that the project's own code may have.
+    They are the benchmark modules under the paths, their test folders, and each conftest.py and pytest
+    configuration above them.
     """
     named = [Path(each) for each in paths if (folder / each).is_file()]
     files = (file for path in paths for file in files_under(folder, Path(path)))
     modules = {*named, *benchmark_modules(folder, list(files))}
-    found = modules | {parent / "conftest.py" for each in modules for parent in each.parents}
-    for tests in filter(None, {_test_folder(each.parent, packages) for each in modules}):
+    above = {parent for each in (*modules, *(Path(path, "_") for path in paths)) for parent in each.parents}
+    found = modules | {each / "conftest.py" for each in above}
+    for tests in filter(None, {_test_folder(each, packages) for each in above}):
         found.update(each for each in files_under(folder, tests) if each.suffix not in _BUILT)
-    return sorted(each for each in found if (folder / each).is_file())
+    configs = {each / name for each in above for name in config_files.NAMES}
+    sections = {str(each): config_files.section_of(folder / each) for each in configs - found}
+    prints = {str(each): fingerprints(folder / each)["."] for each in found if (folder / each).is_file()}
+    prints |= {name: ascii(sorted(own.items())) for name, own in sections.items() if own is not None}
+    return dict(sorted(prints.items()))
 
 
 def benchmark_modules(folder: Path, files: Sequence[Path]) -> list[Path]:
     """Those of the files that pytest collects by their names, and that hold benchmarks."""
-    patterns = _python_files(folder)
-    return [each for each in files if any(map(each.match, patterns)) and holds_benchmarks(folder / each)]
+    patterns = functools.cache(functools.partial(config_files.python_files, folder))
+    tests = [each for each in files if each.suffix == ".py" and any(map(each.match, patterns(each.parent)))]
+    conftests = {folder / parent / "conftest.py" for each in tests for parent in each.parents}
+    fixtures = _with_wrappers([node for each in conftests for node in _nodes_of(each)])
+    return [each for each in tests if holds_benchmarks(folder / each, fixtures=fixtures)]
 
 
 def own_files(folder: Path) -> list[Path]:
@@ -61,50 +70,43 @@ def files_under(folder: Path, start: Path) -> Iterator[Path]:
         yield from (Path(parent, name).relative_to(folder) for name in sorted(names) if name[0] != ".")
 
 
-def holds_benchmarks(module: Path, prefix: str = "") -> bool:
-    """Whether anything in it has the mark, or a function whose name starts so takes the fixture."""
-    try:
-        if module.stat().st_size > _LARGEST_MODULE or b"benchmark" not in (source := module.read_bytes()):
-            return False
-        with warnings.catch_warnings(action="ignore"):
-            nodes = ast.walk(ast.parse(source))
-    except (OSError, ValueError, RecursionError):
+def holds_benchmarks(module: Path, prefix: str = "", fixtures: Collection[str] = NAMES) -> bool:
+    """Whether anything in it has the mark, or a function whose name starts so takes one of the fixtures."""
+    if not any(map((source := text_of(module)).__contains__, fixtures)):
         return False
-    except SyntaxError:  # It may be for a newer Python, or the change may have broken it.
-        return bool(re.search(rb"def test\w*\([^)]*benchmark|mark\.(codspeed_)?benchmark", source))
-    return any(_is_mark(node) or _takes_fixture(node, prefix) for node in nodes)
+    if not (nodes := _nodes_of(module)):  # It may be for a newer Python, or the change may have broken it.
+        return bool(re.search(r"def test\w*\([^)]*benchmark|mark\.(codspeed_)?benchmark", source))
+    takers = _taking(nodes, fixtures)
+    return any(map(_is_mark, nodes)) or any(name.startswith(prefix) for name in takers)
+
+
+def _nodes_of(module: Path) -> list[ast.AST]:
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        return list(ast.walk(ast.parse(text_of(module))))
+    return []
+
+
+def _with_wrappers(nodes: Sequence[ast.AST]) -> set[str]:
+    """The fixtures, with the functions that take one of them, and so on."""
+    names = set(NAMES)
+    while more := _taking(nodes, names) - names:
+        names |= more
+    return names
 
 
 def _is_mark(node: ast.AST) -> bool:
     return isinstance(node, ast.Attribute) and node.attr in NAMES and ast.unparse(node.value).endswith("mark")
 
 
-def _takes_fixture(node: ast.AST, prefix: str) -> bool:
+def _taking(nodes: Sequence[ast.AST], fixtures: Collection[str]) -> set[str]:
+    functions = (each for each in nodes if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef))
+    return {each.name for each in functions if any(one.arg in fixtures for one in _required(each.args))}
+
+
+def _required(given: ast.arguments) -> list[ast.arg]:
     """An argument that has a default is no fixture."""
-    if not (isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith(prefix)):
-        return False
-    given = node.args
-    required = given.args[: len(given.args) - len(given.defaults)]
-    required += [
-        each for each, default in zip(given.kwonlyargs, given.kw_defaults, strict=True) if not default
-    ]
-    return any(each.arg in NAMES for each in required)
-
-
-def _python_files(folder: Path) -> Sequence[str]:
-    """pytest's setting of that name."""
-    for name in ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"):
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, configparser.Error):
-            text = (folder / name).read_text(encoding="utf-8-sig")
-            if name.endswith(".toml"):
-                document = tomllib.loads(text)
-                table = document.get("tool", document)["pytest"]
-                value = table.get("ini_options", table)["python_files"]
-            else:
-                (parser := configparser.RawConfigParser()).read_string(text)
-                value = parser["tool:pytest" if name == "setup.cfg" else "pytest"]["python_files"]
-            return value.split() if isinstance(value, str) else [str(each) for each in value if each]
-    return _DEFAULT_PATTERNS
+    named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    return [*given.args[: len(given.args) - len(given.defaults)], *(each for each, own in named if not own)]
 
 
 def _test_folder(path: Path, packages: Collection[str]) -> Path | None:
