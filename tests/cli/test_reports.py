@@ -124,7 +124,7 @@ def test_a_gpu_machines_results_come_home(folder):
     store(folder / "gpu.sqlite", contest(big={"slow": 500, "a": 1}), device=GPU)
     before, at_home = (folder / "gpu.sqlite").read_bytes(), exported("--samples", cwd=folder)
     assert "Added 2 measurements" in kernelgate("import", "gpu.sqlite", cwd=folder).stdout
-    assert "it already had 2." in kernelgate("import", "gpu.sqlite", cwd=folder).stdout
+    assert "it already had 2 measurements of theirs." in kernelgate("import", "gpu.sqlite", cwd=folder).stdout
     assert exported("--samples", cwd=folder) == at_home + exported(
         "--samples", "--db", "gpu.sqlite", cwd=folder
     )

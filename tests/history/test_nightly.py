@@ -64,7 +64,7 @@ def test_three_nights(repo):
     assert visited(nightly(repo, "--retry-failed", "--since", slow)) == [(broken_tip, "unbuilt")]
     assert git(repo, "status", "--porcelain") == ""
 
-    kernelgate("compare", first, slow, cwd=repo, code=1)
+    assert "A nightly measured this pair" in kernelgate("compare", first, slow, cwd=repo, code=1).stdout
     assert "does not build" in kernelgate("compare", mended, broken_tip, cwd=repo, code=3).stdout
     assert "1.00±0s | 770±0ms" in " ".join(asv(repo, "compare", first, slow, "--machine", "box").split())
     asv(repo, "publish", "--no-pull")

@@ -188,7 +188,7 @@ def _merge(origin: Database, runs: Sequence[Run], database: Database) -> dict[st
             step("importing")
     say(
         f"Added {count(added, 'measurement')} from {count(len(runs), 'run')} to {database}; "
-        f"it already had {total - added}."
+        f"it already had {count(total - added, 'measurement')} of theirs."
     )
     projects = list(dict.fromkeys(run.project for run in runs))
     for project in projects:  # One database may have imported a benchmark after asv had stopped listing it.

@@ -79,7 +79,8 @@ def compare_stored(
     if gate:
         said = {"".join(note) for note in notes}
         earlier = [Name(note) for note in gate.notes if is_as_gated and note not in said]
-        notes = [["Measured by ", Name(gate.command), "."], *notes, *earlier]
+        how = "A nightly measured this pair, like " if head.kind is RunKind.PAIR else "Measured by "
+        notes = [[how, Name(gate.command), "."], *notes, *earlier]
     names = {case.name for case in cases}
     comparison = Comparison(
         judgement,
