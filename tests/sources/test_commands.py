@@ -61,6 +61,10 @@ def test_a_printed_number_is_judged_in_its_unit(tmp_path, old, new, code, ratio)
         (r"\d+ (\d+) ms", "size 64 800 ms", None, (0.8, "seconds", 1)),
         (r"t=(\S+)", "t=1.2 ms 900 us", None, (1.2e-3, "seconds", 1)),
         (r"(\S+) ms$", "12 ms 11 ms", None, (0.011, "seconds", 1)),
+        (r"t=([\d.]+)", "t=2.7 \N{PLUS-MINUS SIGN} 0.01 ms", "us", (2.7e-3, "seconds", 1)),
+        (r"([\d.]+) \+", "(900 +/- 3) us", None, (9e-4, "seconds", 1)),
+        (r"us\): (\d+)", "second run, s=128, setup 3 ms, time (us): 900", "us", (9e-4, "seconds", 1)),
+        (r"avg (\d+)", "avg 900, total 3 s", "us", (9e-4, "seconds", 1)),
         (r"(\d+)", "3pts", "pts", (3, "pts", 0)),
         (r"(\d+)", "3 MiB", None, (3 << 20, "bytes", 1)),
         (r"(\d+)", "3 samples", "points", (3, "points", 0)),
@@ -113,6 +117,15 @@ def test_a_number_that_could_be_misread_is_refused(pattern, output, cause):
 def test_a_given_unit_does_not_hide_a_scale_that_is_printed(output, unit):
     with pytest.raises(LaunchError, match="may scale it"):
         printed_number(re.compile(r"([\d.]+)"), output, unit)
+
+
+@pytest.mark.parametrize(
+    "output",
+    ["time (ms): 2.7", "time [s] 2.7", "time_ms=2.7", "in seconds: 2.7", "1/2.7/3 ms", "2.7 [2, 3] ms"],
+)
+def test_a_given_unit_does_not_overrule_one_elsewhere_on_the_line(output):
+    with pytest.raises(LaunchError, match="though --unit is us"):
+        printed_number(re.compile(r"(2\.7)"), output, "us")
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ def test_pytest_benchmarks_saved_runs_make_a_history(tmp_path, monkeypatch):
         [],
     )
     options = "-p", "pytest_benchmark.plugin", "-k", "work", "--benchmark-autosave"
+    options += ("--benchmark-json=../latest.json",)
     for cost in (1.0, 2.0):
         hashes.append(commit(project, library(a2=cost)))
         subprocess.run(
@@ -45,7 +46,7 @@ def test_pytest_benchmarks_saved_runs_make_a_history(tmp_path, monkeypatch):
         (hashes[1], "a2"): 2,
     }
     assert {(row["kind"], row["benchmark"]) for row in rows} == {("imported", "tests/test_toy.py::test_work")}
-    assert "Added 0 measurements" in kernelgate("import", "shop", cwd=tmp_path).stdout
+    assert "Added 0 measurements" in kernelgate("import", "shop", "latest.json", cwd=tmp_path).stdout
     kernelgate("import", ".kernelgate/results.sqlite", "--db", "copy.sqlite", cwd=tmp_path)
     assert exported("--db", "copy.sqlite", cwd=tmp_path) == exported(cwd=tmp_path) == rows
 

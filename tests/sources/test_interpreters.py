@@ -43,3 +43,17 @@ def test_python3_is_each_sides_own_where_one_folder_holds_both(tmp_path):
     project = write(tmp_path / "project", {"kernelgate.toml": "", "bench.py": script})
     report = gate(project, *SUITES["command"], code=1, sides=["../bin/python3.a", "../bin/python3.b"])
     assert report["geomean"]["ratio"] == pytest.approx(2)
+
+
+def test_a_command_must_start_each_sides_own_interpreter(tmp_path):
+    for name, cost in (("old", 1), ("new", 2)):
+        venv.create(tmp_path / name, symlinks=True)
+        write(tmp_path / name, {"bin/tool": f"#!{tmp_path}/{name}/bin/python\nprint('t={cost} ms')"})
+        (tmp_path / name / "bin/tool").chmod(0o755)
+    project = write(tmp_path / "project", {"kernelgate.toml": "", "bench.py": "print('t=1 ms')"})
+    options = "--pattern", r"t=(\S+)", "--command"
+    report = gate(project, *options, "tool", code=1, sides=SIDES)
+    assert report["geomean"]["ratio"] == pytest.approx(2)
+    assert "same code" not in report["text"]
+    said = kernelgate("gate", *SIDES, *options, f"{SIDES[1]} bench.py", cwd=project, code=2).stderr
+    assert f"does not start {project}/{SIDES[0]}" in said

@@ -72,3 +72,17 @@ def test_an_unedited_test_is_compared_though_its_fixture_needs_the_heads_code(tm
     report = gate(tmp_path, "--pytest", "tests", "--bench", "a1", code=1, narrows=True)
     assert report["geomean"]["ratio"] == pytest.approx(2)
     assert "The base ran its own version of tests/test_toy.py::test_work[a1]" in report["text"]
+
+
+def test_the_shared_configuration_may_not_choose_a_sides_code(tmp_path):
+    def side(name, path, **costs):
+        code = {f"{folder}/toy.py": library(a1=cost)["toy.py"] for folder, cost in costs.items()}
+        ini = f"[pytest]\npythonpath = {path}"
+        write(tmp_path / name, {**code, "tests/test_toy.py": TESTS, "pytest.ini": ini})
+
+    side("old", "v1", v1=1.0, v2=2.0)
+    side("new", "v2", v1=1.0, v2=2.0)
+    said = kernelgate("gate", "old", "new", "--pytest", "tests", cwd=tmp_path, code=2)
+    assert "pythonpath has ['v1']" in said.stdout + said.stderr
+    side("new", "v1 tests src", v1=2.0)
+    assert ratio(tmp_path, "--pytest", "tests", "--bench", "a1") == pytest.approx(2)

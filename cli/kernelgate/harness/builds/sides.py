@@ -237,7 +237,7 @@ def stand_in(
     if revision.tree is None:
         python, prefix = revision.commit, Path(revision.commit).parent.parent
         variables["PATH"] = path_with(Path(python), scratch / f"{name}-bin")
-        side = Side(project.benchmarks, tuple(variables.items()), python)
+        side = Side(project.benchmarks, tuple(variables.items()), python, is_interpreter=True)
         prepared = _prepared(name, Build(side, prefix), None, project, named)
         return replace(prepared, folder=prepared.folder if is_environment(prefix) else None)
     if not (link := scratch / (name or "tree")).exists():

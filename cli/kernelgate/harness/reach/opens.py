@@ -76,6 +76,13 @@ def watch_tree(*roots: Path) -> OpenWatch:
     return OpenWatch(watched)
 
 
+def watch_interpreter(python: Path) -> OpenWatch:
+    """For its folder's programs, and the file that a virtual environment's Python reads as it starts."""
+    prefix = python.parent.parent
+    folders = (python.parent, prefix if (prefix / "pyvenv.cfg").is_file() else python.resolve().parent)
+    return OpenWatch({each: each for each in folders})
+
+
 def _checked(result: int) -> int:
     if result < 0:
         raise OSError(f"inotify fails: {os.strerror(ctypes.get_errno())}")

@@ -29,6 +29,8 @@ class Side:
     python: str = sys.executable
     name: str = ""
     """"base" or "head" in a paired comparison."""
+    is_interpreter: bool = False
+    """Whether it shares its root with the other side, and only `python` is its own."""
 
 
 class Build(NamedTuple):

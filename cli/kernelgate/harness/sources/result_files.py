@@ -33,6 +33,8 @@ class Report:
     commit: str | None = None
     authored_at: datetime | None = None
     dirty: bool | None = None
+    identity: object = None
+    """What all the files of this one run share, if its harness may write several."""
 
 
 @dataclass

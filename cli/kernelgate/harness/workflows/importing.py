@@ -109,7 +109,7 @@ def _run_of(path: Path, report: Report, data: Any, labels: Labels, commit: str |
     if labels.machine:  # The details of this machine are not those of another.
         machine = replace(machine, name=labels.machine, details=machine.details if report.machine else {})
     return Run(
-        uid=_digest(data),
+        uid=_digest(report.identity or data),
         project=project,
         commit=commit or f"{started_at:%Y-%m-%dT%H:%M:%S} {path.stem}",
         dirty=report.dirty,

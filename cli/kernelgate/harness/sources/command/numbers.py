@@ -34,6 +34,11 @@ _BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))(?:/op)?")
 _COUNTS = ("cycles", "instructions")
 # A word before a colon is the next number's name, and one in brackets must be all that they hold.
 _WORD = re.compile(r"[ \t]*([(\[])?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?(1)[)\]]|(?![\w/]|[ \t]*[:=]))")
+_SPREAD = re.compile(r"[ \t]*\(?(?:\N{PLUS-MINUS SIGN}|\+/?-)[ \t]*[\d.]+(?:[eE][+-]?\d+)?\)?")
+# A word of the number's label, which is no other number's unit. A lone letter is more often a name.
+_LABEL = re.compile(r"(?<![^\W_]|/)(?<!\d )([^\W\d_]{2,}(?:/[^\W\d_]+)?|(?<=[(\[_])[^\W\d_]\b)")
+_NEXT_WORD = re.compile(r"[\W\d]*([^\W\d_]+(?:/[^\W\d_]+)?)(?![\w/]|[ \t]*[:=])")
+_PLAIN_WORDS = ("min", "second")
 # Letters that touch the number, or a word that may scale it.
 _SCALING = re.compile(
     r"[^\W\d_]+|[ \t]+([kKmMGTPB]i?|[dh]|mins?|hrs?|days?|thousand|[mb]illion)\b(?![ \t]*[:=])"
@@ -105,13 +110,19 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
     if "unit" in pattern.groupindex:
         word = suffix = match["unit"] or ""
     else:
-        word = follows[2] if (follows := _WORD.match(after)) else ""
-        suffix = scale[0].strip() if (scale := _SCALING.match(after)) else ""
+        rest = after[spread.end() :] if (spread := _SPREAD.match(after)) else after
+        word = follows[2] if (follows := _WORD.match(rest)) else ""
+        suffix = scale[0].strip() if (scale := _SCALING.match(rest)) else ""
     if suffix and default_unit not in (suffix, word) and not _known(word):
         raise LaunchError(
             f"printed {text} with {suffix!r}, which is no known unit and may scale it: print a plain number"
         )
     scaled = _scaled(text, word, default_unit)
+    if not _known(word) and (other := _other_scale(before, after, scaled)):
+        raise LaunchError(
+            f"printed {text} on a line that says {other!r}, though --unit is {default_unit}: "
+            "take the unit from the output, with a group (?P<unit>...)"
+        )
     if scaled.unit.metric == "time" and _is_one_part(before[-40:], text, after, scaled.factor):
         raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")
     if scaled.unit.metric == "time" and number <= 0:
@@ -126,6 +137,16 @@ def _thousands_around(match: re.Match[str], group: int) -> str | None:
         found = _THOUSANDS.match(match.string, at)
         if found and found.end() > start and (at < match.start() or found.end() > max(match.end(), end)):
             return found[0]
+    return None
+
+
+def _other_scale(before: str, after: str, given: Scaled) -> str | None:
+    """Another multiple of the unit, in a label such as `time (us):` or after a list such as `1/2/3 us`."""
+    following = _NEXT_WORD.match(after.partition("\n")[0])
+    words = [*_LABEL.findall(before.rpartition("\n")[2]), *(following.groups() if following else ())]
+    for word in words:
+        if word not in _PLAIN_WORDS and (said := _known(word)) and said.unit == given.unit and said != given:
+            return str(word)
     return None
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
-from kernelgate.harness.reach.opens import watch_tree
+from kernelgate.harness.errors import HarnessError
+from kernelgate.harness.reach.opens import watch_interpreter, watch_tree
 from kernelgate.harness.sources.base import Case, Discovery, Side
 from kernelgate.harness.sources.command import cases
 from kernelgate.harness.sources.command.numbers import printed_number
@@ -40,6 +42,11 @@ class CommandSource(ProcessSource):
                 except LaunchError as error:
                     faults[command] = f"{command} {error}"
                     continue
+                if side.is_interpreter and not is_own:
+                    raise HarnessError(
+                        f"{command!r} does not start {side.python}, so both sides would run the same code: "
+                        "write python, or a program's name, with no folder"
+                    )
                 if side.name and not is_own:
                     warnings.append(
                         f"{command} opens no file of its side's folder, so it may run the same code on both"
@@ -72,11 +79,12 @@ class CommandSource(ProcessSource):
         return launcher.launch(command, side, self._timeout)
 
     def _watched(self, launcher: Launcher, command: str, side: Side) -> tuple[Ended, bool]:
-        """With False only if the command surely opened no file under the side's folder."""
+        """With False only if the command surely opened none of the side's own files."""
         with ExitStack() as stack:
             watch = None
             with suppress(OSError):
-                watch = stack.enter_context(closing(watch_tree(side.root)))
+                watch = watch_interpreter(Path(side.python)) if side.is_interpreter else watch_tree(side.root)
+                stack.enter_context(closing(watch))
             ended = self._launch(launcher, command, side)
             with suppress(OSError):
                 return ended, watch is None or any(not each.is_dir() for each in watch.take())

@@ -1,8 +1,10 @@
 """Reads pytest's part of a project's configuration files."""
 
 import configparser
+import itertools
+import os
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,7 +30,17 @@ def section_of(file: Path) -> Mapping[str, Any] | None:
 
 def python_files(folder: Path, within: Path) -> Sequence[str]:
     """pytest's setting of that name, from the nearest file at or above `folder / within`."""
-    for file in (folder / each / name for each in (within, *within.parents) for name in NAMES):
-        if file.is_file() and (value := (section_of(file) or {}).get("python_files")):
-            return [str(each) for each in value if each] if isinstance(value, list) else str(value).split()
-    return _DEFAULT_PATTERNS
+    return next((words for _, words in _settings(folder, within, "python_files")), _DEFAULT_PATTERNS)
+
+
+def python_path(folder: Path, within: Path) -> list[Path]:
+    """Likewise the setting `pythonpath`, as paths from `folder`."""
+    place, words = next(_settings(folder, within, "pythonpath"), (within, []))
+    return [Path(os.path.normpath(place / each)) for each in words]
+
+
+def _settings(folder: Path, within: Path, key: str) -> Iterator[tuple[Path, list[str]]]:
+    for place, name in itertools.product((within, *within.parents), NAMES):
+        if (file := folder / place / name).is_file() and (value := (section_of(file) or {}).get(key)):
+            words = value if isinstance(value, list) else str(value).split()
+            yield place, [str(each) for each in words if each]

@@ -14,7 +14,7 @@ from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.base import Build
 from kernelgate.harness.sources.folders import FolderProject
-from kernelgate.harness.sources.pytest.config_files import NAMES
+from kernelgate.harness.sources.pytest.config_files import NAMES, python_path
 from kernelgate.harness.sources.pytest.extensions import require_built
 from kernelgate.harness.sources.pytest.source import PytestSource
 from kernelgate.harness.sources.pytest.suite_files import suite_files
@@ -53,6 +53,7 @@ class PytestProject(FolderProject):
             require_built(root, self.settings.source_roots, has_build=bool(self.options.build))
         if root == self.folder or (own := self._suite_in(root)) == (wanted := self.suite_files()):
             return build
+        self._require_own_imports(root, wanted)
         remove_whole(spare)
         side = self._side_in(spare)
         try:
@@ -64,6 +65,25 @@ class PytestProject(FolderProject):
         except OSError as error:
             raise BuildError(f"cannot copy the tests into it: {error}") from error
         return build._replace(side=side, folder=spare)
+
+    def _require_own_imports(self, root: Path, suite: Collection[str]) -> None:
+        """The configuration that both sides share must not choose which of a side's code it imports."""
+        usual = {Path(each) for each in self.settings.source_roots}
+        usual.update(parent for name in suite for parent in Path(name).parents if parent.name)
+        for path in map(Path, self.options.targets):
+            own, shared = (
+                [
+                    str(each)
+                    for each in python_path(tree, path)
+                    if each not in usual and (root / each).is_dir()
+                ]
+                for tree in (root, self.folder)
+            )
+            if own != shared:
+                raise BuildError(
+                    f"its pytest pythonpath has {own}, and that of the tests which run has {shared}, so it "
+                    "would not import its own code: choose the code in a module, or compare with --command"
+                )
 
     def _require_shared(self, root: Path, modules: Collection[str]) -> None:
         """pytest may collect a module that its text does not show to be one of the suite."""

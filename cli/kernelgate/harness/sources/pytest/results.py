@@ -42,6 +42,11 @@ def read_report(data: Mapping[str, Any]) -> Report | None:
         commit=str(commit["id"]) if commit.get("id") and commit["id"] not in _NO_COMMIT else None,
         authored_at=moment(commit.get("author_time") or commit.get("time")),
         dirty=None if commit.get("dirty") is None else bool(commit["dirty"]),
+        identity=[
+            machine.get("node"),
+            commit,
+            [(each["fullname"], {**each["stats"], "data": None}) for each in data["benchmarks"]],
+        ],
     )
 
 
