@@ -162,7 +162,7 @@ def discover(
         tree = tree_of(prepared.side.root, project.repo_subdir)
         others = filter(None, (other_tree, Path(project.repo)))
         found = without_strays(listing, role, tree.resolve(), map(Path.resolve, others))
-    elif prepared.tree is None and (tree := Path(project.repo).resolve()).is_dir():
+    elif prepared.side.is_interpreter and (tree := Path(project.repo).resolve()).is_dir():
         found = without_shadows(listing, role, tree, _twins_of(prepared.side, tree, roots, project))
     else:
         found = listing()

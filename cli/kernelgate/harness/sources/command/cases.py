@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from kernelgate.harness.sources.base import Case
-from kernelgate.harness.sources.command.numbers import Printed, Unit
+from kernelgate.harness.sources.command.numbers import Printed
+from kernelgate.harness.sources.command.units import Unit
 from kernelgate.harness.sources.processes.source import Address
 from kernelgate.store.facts import CaseFacts
 

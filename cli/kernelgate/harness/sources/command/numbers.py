@@ -4,34 +4,12 @@ import math
 import re
 from typing import NamedTuple
 
+from kernelgate.harness.sources.command.units import SECONDS, Scaled, Unit, known_unit
 from kernelgate.harness.sources.processes.launcher import LaunchError
-from kernelgate.store.records import Metric
 
-_SECONDS = {
-    **dict.fromkeys(("ns", "nsec", "nanosecond", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "usec"), 1e-6),
-    **dict.fromkeys(("microsecond", "microseconds"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "msecs", "millisecond", "milliseconds"), 1e-3),
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
-}
 # Alone, these could mean something else. Beside another part of a time, they do not.
-_PARTS = {**_SECONDS, "m": 60.0, "mins": 60.0, "hr": 3600.0, "hrs": 3600.0}
+_PARTS = {**SECONDS, "m": 60.0, "mins": 60.0, "hr": 3600.0, "hrs": 3600.0}
 _PARTS |= dict.fromkeys(("d", "day", "days"), 86400.0)
-_PREFIXES = {
-    "": 1.0,
-    "k": 1e3,
-    **{letter: 1e3**power for power, letter in enumerate("KMGTP", 1)},
-    **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", 1)},
-}
-_PREFIX = "|".join(sorted(_PREFIXES, key=len, reverse=True))
-_RATE = re.compile(
-    rf"({_PREFIX})(?:((?i:flops?))(?i:/s|/sec)?|(Hz|bps|(?i:fps|ops))"
-    r"|(B|b|(?i:ops?|it|items|bits?|bytes))?/s(?:ec)?)"
-)
-_BYTES = re.compile(rf"({_PREFIX})(?:B|(?i:bytes))(?:/op)?")
-_COUNTS = ("cycles", "instructions")
 # A word before a colon is the next number's name, and one in brackets must be all that they hold.
 _WORD = re.compile(r"[ \t]*([(\[])?([^\W\d_]+(?:/[^\W\d_]+)?|/s)(?(1)[)\]]|(?![\w/]|[ \t]*[:=]))")
 _SPREAD = re.compile(r"[ \t]*\(?(?:\N{PLUS-MINUS SIGN}|\+/?-)[ \t]*[\d.]+(?:[eE][+-]?\d+)?\)?")
@@ -51,21 +29,6 @@ _CUT_BEFORE, _CUT_AFTER = (
     re.compile(r"(\d[,.:'_]?|\d[eE][+-]?|(?<![\w.])\.)$"),
     re.compile(r"[,.:'_]?\d|[eE][+-]?\d"),
 )
-
-
-class Unit(NamedTuple):
-    """What a printed number is a measure of."""
-
-    name: str
-    metric: Metric
-    direction: int
-
-
-class Scaled(NamedTuple):
-    """A unit as it is written, such as ms: a multiple of one that is stored."""
-
-    unit: Unit
-    factor: float
 
 
 class Printed(NamedTuple):
@@ -113,12 +76,13 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
         rest = after[spread.end() :] if (spread := _SPREAD.match(after)) else after
         word = follows[2] if (follows := _WORD.match(rest)) else ""
         suffix = scale[0].strip() if (scale := _SCALING.match(rest)) else ""
-    if suffix and default_unit not in (suffix, word) and not _known(word):
+    is_known = known_unit(word) is not None
+    if suffix and default_unit not in (suffix, word) and not is_known:
         raise LaunchError(
             f"printed {text} with {suffix!r}, which is no known unit and may scale it: print a plain number"
         )
     scaled = _scaled(text, word, default_unit)
-    if not _known(word) and (other := _other_scale(before, after, scaled)):
+    if not is_known and (other := _other_scale(before, after, scaled)):
         raise LaunchError(
             f"printed {text} on a line that says {other!r}, though --unit is {default_unit}: "
             "take the unit from the output, with a group (?P<unit>...)"
@@ -127,7 +91,7 @@ def printed_number(pattern: re.Pattern[str], output: str, default_unit: str | No
         raise LaunchError(f"printed {text} as one part of a time in several units: print a single number")
     if scaled.unit.metric == "time" and number <= 0:
         raise LaunchError(f"printed a time of {text}: print more digits, or time more work")
-    return Printed(number * scaled.factor, scaled.unit, "" if _known(word) else word)
+    return Printed(number * scaled.factor, scaled.unit, "" if is_known else word)
 
 
 def _thousands_around(match: re.Match[str], group: int) -> str | None:
@@ -145,7 +109,12 @@ def _other_scale(before: str, after: str, given: Scaled) -> str | None:
     following = _NEXT_WORD.match(after.partition("\n")[0])
     words = [*_LABEL.findall(before.rpartition("\n")[2]), *(following.groups() if following else ())]
     for word in words:
-        if word not in _PLAIN_WORDS and (said := _known(word)) and said.unit == given.unit and said != given:
+        if (
+            word not in _PLAIN_WORDS
+            and (said := known_unit(word))
+            and said.unit == given.unit
+            and said != given
+        ):
             return str(word)
     return None
 
@@ -155,14 +124,16 @@ def _is_one_part(before: str, number: str, after: str, seconds: float) -> bool:
     larger, smaller = _PART_BEFORE.search(before), _PART_AFTER.match(after)
     if larger and _PARTS.get(larger[1].lower(), 0) > seconds:
         return True
-    if smaller and seconds >= _SECONDS["min"]:
+    if smaller and seconds >= SECONDS["min"]:
         return True
     return bool(smaller and number.isdigit() and _PARTS.get(smaller[1].lower(), math.inf) < seconds)
 
 
 def _scaled(number: str, word: str, default_unit: str | None) -> Scaled:
-    printed = _known(word)
-    given = (_known(default_unit) or Scaled(Unit(default_unit, "tracked", 0), 1)) if default_unit else None
+    printed = known_unit(word)
+    given = (
+        (known_unit(default_unit) or Scaled(Unit(default_unit, "tracked", 0), 1)) if default_unit else None
+    )
     if printed and given and printed.unit != given.unit:
         raise LaunchError(f"printed {number} {word}, which is no number of {default_unit}: mend --unit")
     if not (scaled := printed or given):
@@ -170,18 +141,3 @@ def _scaled(number: str, word: str, default_unit: str | None) -> Scaled:
             f"printed {number} with no known unit after it: give one, such as --unit ms or --unit GB/s"
         )
     return scaled
-
-
-def _known(word: str) -> Scaled | None:
-    """Letter case matters, since MS/s is a rate and ms/op a time."""
-    if rate := _RATE.fullmatch(word):
-        name = "FLOP/s" if rate[2] else rate[3] or f"{rate[4] or ''}/s"
-        return Scaled(Unit(name, "tracked", -1), _PREFIXES[rate[1]])
-    if word.endswith(("/s", "/sec")):
-        return Scaled(Unit(word, "tracked", -1), 1)
-    time = word.partition("/")[0]
-    if factor := _SECONDS.get(time.lower() if len(time) > len("ms") else time):
-        return Scaled(Unit("seconds", "time", 1), factor)
-    if size := _BYTES.fullmatch(word):
-        return Scaled(Unit("bytes", "memory", 1), _PREFIXES[size[1]])
-    return Scaled(Unit(word, "tracked", 1), 1) if word in _COUNTS else None

@@ -33,7 +33,7 @@ def python_files(folder: Path, within: Path) -> Sequence[str]:
     return next((words for _, words in _settings(folder, within, "python_files")), _DEFAULT_PATTERNS)
 
 
-def python_path(folder: Path, within: Path) -> list[Path]:
+def pythonpath(folder: Path, within: Path) -> list[Path]:
     """Likewise the setting `pythonpath`, as paths from `folder`."""
     place, words = next(_settings(folder, within, "pythonpath"), (within, []))
     return [Path(os.path.normpath(place / each)) for each in words]

@@ -14,7 +14,7 @@ from kernelgate.harness.errors import BuildError, HarnessError
 from kernelgate.harness.layout import is_environment
 from kernelgate.harness.sources.base import Build
 from kernelgate.harness.sources.folders import FolderProject
-from kernelgate.harness.sources.pytest.config_files import NAMES, python_path
+from kernelgate.harness.sources.pytest.config_files import NAMES, pythonpath
 from kernelgate.harness.sources.pytest.extensions import require_built
 from kernelgate.harness.sources.pytest.source import PytestSource
 from kernelgate.harness.sources.pytest.suite_files import suite_files
@@ -72,11 +72,7 @@ class PytestProject(FolderProject):
         usual.update(parent for name in suite for parent in Path(name).parents if parent.name)
         for path in map(Path, self.options.targets):
             own, shared = (
-                [
-                    str(each)
-                    for each in python_path(tree, path)
-                    if each not in usual and (root / each).is_dir()
-                ]
+                [str(each) for each in pythonpath(tree, path) if each not in usual and (root / each).is_dir()]
                 for tree in (root, self.folder)
             )
             if own != shared:
