@@ -9,6 +9,7 @@ import pytest
 
 from kernelgate.kernels import OPERATIONS, attention
 from kernelgate.kernels.dot_attention import gpu_tiles
+from kernelgate.kernels.dot_attention.choice import kernels_for_any_size
 from kernelgate.kernels.dot_attention.problem import Attention, Operand
 from kernelgate.planning import SPLIT_M, split_m
 from kernelgate.runtime import release_memory
@@ -16,7 +17,7 @@ from kernelgate.runtime.launcher import launcher_for
 from tests.support.checks import attention_reference, check_attention, random_values
 from tests.support.devices import AMPERE, FORMS, TARGETS, general_variants, queue_for, quick_queue
 from tests.support.guarded import Guarded
-from tests.support.sampling import sample
+from tests.support.sampling import sample, variation
 
 VARIANTS = general_variants("attention")
 # One width of v, since a GPU has a program for each.
@@ -244,6 +245,50 @@ def test_groups_share_the_rows_of_the_highest_task(variant, dtype, width, is_cau
     mask = Operand(4096, 1, (0,)) if is_causal else None
     asked = problem(dtype, width, kernel_m=128)._replace(batch=(100,), mask=mask)
     assert OPERATIONS["attention"].plan(variant, asked, AMPERE).launch.groups == 100 * 4096 // rows
+
+
+def free_problem(matrices, m, keys, width, **others):
+    rows = Operand(width, 1, (max(m, keys) * width,))
+    asked = Attention(np.dtype("f4"), m, keys, width, width, 1, (matrices,), min(m, 64), rows, rows, rows)
+    return asked._replace(**{"keeps_tasks": False, **others})
+
+
+@pytest.mark.parametrize(
+    ("asked", "rows", "item_rows"),
+    [
+        (free_problem(8, 49, 49, 16), 16, 2),
+        (free_problem(8, 49, 49, 16, keeps_tasks=True), 64, 4),
+        (free_problem(8, 49, 49, 128), 64, 4),
+        (free_problem(8, 1024, 1024, 80), 64, 8),
+        (free_problem(8, 1024, 1024, 80, keeps_tasks=True), 64, 4),
+        (free_problem(8, 1024, 1024, 80, is_causal=True), 64, 4),
+        (free_problem(8, 1024, 1024, 64), 64, 4),
+        (free_problem(8, 1024, 1024, 120), 64, 4),
+        (free_problem(800, 1, 1024, 80), 16, 2),
+        (free_problem(44, 104, 26, 128, kernel_m=104), 64, 4),
+    ],
+)
+def test_a_free_call_gets_the_tile_for_its_size(asked, rows, item_rows):
+    plan = OPERATIONS["attention"].plan("auto", asked, AMPERE)
+    assert {f"-DROWS={rows}", f"-DITEM_ROWS={item_rows}"} <= set(plan.launch.kernel.options.split())
+    assert plan.launch.groups % (asked.matrices * math.ceil(asked.m / rows)) == 0
+    assert plan.launch.kernel in kernels_for_any_size(asked._replace(m=1, keys=1, kernel_m=1), AMPERE)
+
+
+def test_the_longest_causal_task_is_shared_if_it_would_finish_alone():
+    def is_shared(matrices, tokens):
+        asked = free_problem(matrices, tokens, tokens, 128, is_causal=True)
+        return OPERATIONS["attention"].plan("auto", asked, AMPERE).join is not None
+
+    assert is_shared(3, 5419)
+    assert not is_shared(300, 1024)
+    assert not is_shared(3, 64)
+
+
+@pytest.mark.parametrize("tile", [gpu_tiles.LOW_TILE, variation(gpu_tiles.DENSE_TILE)])
+def test_the_special_tiles_are_right(tile):
+    name = f"gpu_tiling(rows={tile.rows}, item_rows={tile.item_rows}, keys=64, depth={tile.depth}, parts=2)"
+    check_attention(queue_for("any:gpu"), (1, 2, 93, 197, 72, 80), variant=name)
 
 
 def test_the_portable_variant_has_no_ptx():

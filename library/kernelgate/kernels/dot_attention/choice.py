@@ -1,14 +1,14 @@
 """Which fused form `auto` runs."""
 
 from kernelgate.kernels.dot_attention import hopper_tiles
-from kernelgate.kernels.dot_attention.gpu_tiles import HEIGHTS
+from kernelgate.kernels.dot_attention.gpu_tiles import HEIGHTS, special_tiles
 from kernelgate.kernels.dot_attention.hopper_launches import (
     OnHopper,
     hopper_kernel,
     hopper_launches,
     obstacle,
 )
-from kernelgate.kernels.dot_attention.launches import Fused, reading_in_tasks, sharing_keys
+from kernelgate.kernels.dot_attention.launches import Fused, gpu_launches, reading_in_tasks, sharing_keys
 from kernelgate.kernels.dot_attention.problem import Attention, with_heads_as_rows
 from kernelgate.planning import DeviceTraits
 from kernelgate.runtime.programs import KernelSpec
@@ -36,7 +36,9 @@ def kernels_for_any_size(problem: Attention, device: DeviceTraits) -> list[Kerne
     """All that `best_fused` can need at these widths."""
     heights = (problem._replace(kernel_m=rows) for rows in HEIGHTS)
     tiles = [] if obstacle(problem, device) else hopper_tiles.tiles(problem)
+    special = [] if problem.keeps_tasks else special_tiles(problem, device)
     return [
+        *(gpu_launches(problem, device, tile, 1).launch.kernel for tile in special),
         *(reading_in_tasks(each, device).launch.kernel for each in heights),
         *(hopper_kernel(problem, device, tile) for tile in tiles),
     ]

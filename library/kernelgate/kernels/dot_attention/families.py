@@ -40,7 +40,7 @@ def cpu_tasks(problem: Attention, device: DeviceTraits, rows: int = 128, packs_o
 
 
 def _gpu_starts(problem: Attention, device: DeviceTraits) -> Iterator[Values]:
-    for tile in (*gpu_tiles.TILES, gpu_tiles.Tile(64, 8, 64)):
+    for tile in (*gpu_tiles.TILES, gpu_tiles.DENSE_TILE):
         if tile.fits(problem, device) and tile.keys == 64:
             parts = gpu_parts.choose_parts(_in_tasks_of(tile.rows, problem, device), device, tile)
             sizes = {"rows": tile.rows, "item_rows": tile.item_rows, "keys": tile.keys, "depth": tile.depth}

@@ -12,6 +12,8 @@ _MOST_GROUPS_PER_UNIT = 24
 MOST_PARTIAL_BYTES = 64 << 20
 _SCHEDULERS = 4
 _JOIN_MICROSECONDS = 6.5
+# The groups that a compute unit holds of any tile, and the keys whose second half takes longer than a join.
+_ONE_WAVE_GROUPS, _KEYS_WORTH_A_JOIN = 3, 512
 # The warps that a compute unit holds, and how few once their sums take this many registers.
 _RESIDENT_WARPS, _CROWDED_WARPS, _CROWDING_REGISTERS = 12, 8, 96
 
@@ -44,7 +46,19 @@ def choose_parts(problem: Attention, device: DeviceTraits, tile: Tile) -> int:
     counts = [each for each in PART_COUNTS if each <= max(most, 1)]
     parts = min(counts, key=lambda each: _microseconds(problem, device, tile, each))
     # Half of a causal mask's parts have nothing to do.
-    return min(2 * parts, most) if parts > 1 and problem.is_uneven else parts
+    is_doubled = problem.is_uneven if parts > 1 else _awaits_last_rows(problem, device, tile)
+    return max(min(2 * parts, most), 1) if is_doubled else parts
+
+
+def _awaits_last_rows(problem: Attention, device: DeviceTraits, tile: Tile) -> bool:
+    """Whether all causal tasks start at once, so that the call lasts as long as its longest one."""
+    is_one_wave = problem.tasks < _ONE_WAVE_GROUPS * device.compute_units
+    return (
+        problem.is_causal
+        and is_one_wave
+        and problem.keys >= _KEYS_WORTH_A_JOIN
+        and not tile.uses_tensor_cores
+    )
 
 
 def part_keys(problem: Attention, tile: Tile, parts: int) -> int:

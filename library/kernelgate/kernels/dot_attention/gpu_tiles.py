@@ -14,6 +14,9 @@ _ACROSS = 8
 _DEPTH = 16
 # Of a work-item's 255 registers, what its queries, scores and sums may take.
 _MOST_HELD = 200
+# In blocks of LOW_TILE for each compute unit. On an H200 that tile gains up to the first count, and
+# DENSE_TILE from the second.
+_FEW_BLOCKS, _MANY_BLOCKS = 3, 13
 
 
 class Tile(NamedTuple):
@@ -68,6 +71,16 @@ class Tile(NamedTuple):
         return {**shared, "DEPTH": self.depth, "VALUE_DEPTH": self.value_depth(problem)}
 
 
+LOW_TILE = Tile(16, 2, 64, depth=32)
+"""It spreads a small call over the most work-items."""
+
+DENSE_TILE = Tile(64, 8, 64)
+"""It reads local memory least for each product, and needs most of NVIDIA's 255 registers."""
+
+# The widths at which each gains on an H200. Up to 64, the usual tiles leave registers for more warps than
+# DENSE_TILE does.
+_SPECIAL_WIDTHS = {LOW_TILE: range(1, 128), DENSE_TILE: range(65, 105)}
+
 # For each height, the fastest on Hopper first, and then those that fit wider rows or smaller devices.
 TILES = (
     Tile(64, 4, 64),
@@ -88,6 +101,29 @@ def choose_tile(problem: Attention, device: DeviceTraits) -> Tile:
     heights = {tile.rows for tile in fitting}
     height = min((each for each in heights if each >= problem.kernel_m), default=max(heights))
     return next(tile for tile in fitting if tile.rows == height)
+
+
+def special_tiles(problem: Attention, device: DeviceTraits) -> list[Tile]:
+    """Those that beat `choose_tile` at some sizes of these widths. They were measured only on NVIDIA."""
+    width = max(problem.width, problem.value_width)
+    return [
+        tile
+        for tile, widths in _SPECIAL_WIDTHS.items()
+        if device.has_tensor_cores and width in widths and tile.fits(problem, device)
+    ]
+
+
+def choose_free_tile(problem: Attention, device: DeviceTraits) -> Tile:
+    """As `choose_tile`, for a call whose tasks may have any height."""
+    special = special_tiles(problem, device)
+    blocks = problem.matrices * ceil_div(problem.m, LOW_TILE.rows) * ceil_div(problem.keys, LOW_TILE.keys)
+    is_small = blocks <= _FEW_BLOCKS * device.compute_units or problem.m <= LOW_TILE.rows
+    is_large = blocks >= _MANY_BLOCKS * device.compute_units and problem.m >= DENSE_TILE.rows
+    if is_small and LOW_TILE in special:
+        return LOW_TILE
+    if is_large and DENSE_TILE in special and not problem.is_uneven:
+        return DENSE_TILE
+    return choose_tile(problem, device)
 
 
 def best_height(problem: Attention, device: DeviceTraits) -> int:

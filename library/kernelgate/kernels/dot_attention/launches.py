@@ -75,7 +75,11 @@ def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
         return reading_in_tasks(problem, device)
     if problem.kernel_m == max(gpu_tiles.HEIGHTS):
         problem = problem._replace(kernel_m=gpu_tiles.best_height(problem, device))
-    tile = gpu_tiles.choose_tile(problem, device)
+    if problem.keeps_tasks:
+        tile = gpu_tiles.choose_tile(problem, device)
+    else:
+        tile = gpu_tiles.choose_free_tile(problem, device)
+        problem = problem._replace(kernel_m=min(tile.rows, problem.m))
     return gpu_launches(problem, device, tile, gpu_parts.choose_parts(problem, device, tile))
 
 
