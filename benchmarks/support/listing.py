@@ -72,6 +72,10 @@ def own_operations() -> dict[str, Any]:
     declared = dict(importlib.import_module("kernelgate.planning.plugins").declared_operations())
     if not (declared or adds_variants):
         raise LookupError("the plug-ins declare no operation, and add no variant")
+    if _TREE and (found := importlib.import_module("kernelgate.planning.tuning").named_by(os.environ)):
+        # A revision's tuning file must be sound for the operations that no case measures, too.
+        for operation in (*_library_operations(), *declared.values()):
+            operation.check_rules(found)
     return declared
 
 

@@ -18,7 +18,9 @@ from .workloads import Workload, WrongResultError, require_close
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-9, "bfloat16": 2**-6}
 # What float64 leaves of an output that is really 0.
 _ROUNDING_NOISE = 1e-13
-_OTHER_POISON = b"\x5a"
+# Each fills every byte. A running maximum passes over a NaN, but not over a huge number, and so on.
+_FLOAT_POISONS = (b"\x7b", b"\xfb")
+_INTEGER_POISONS = (b"\x7f", b"\x80", b"\x00")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,13 +103,22 @@ class OwnWorkload(Workload):
         require_close(np.asarray(backend.get(result)), self._expected, self._tolerance)
         if self._is_trial:
             self._require_same_inputs(backend)
-            backend.spoil(result)  # Or a later call that writes nothing could be handed this memory.
 
     def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
-        """An output that was never written passed the first check if the poison is its right value."""
-        if isinstance(backend, Banded) and (_is_integer(self._dtype) or np.isnan(self._expected).any()):
-            backend.poison = _OTHER_POISON
-            self.verify(backend, call)
+        """The result must not depend on what its memory held, or the scratch buffer."""
+        for poison in _INTEGER_POISONS if _is_integer(self._dtype) else _FLOAT_POISONS:
+            value = np.frombuffer(poison * self._dtype.itemsize, self._dtype)[0]
+            if isinstance(backend, Banded):
+                backend.poison = poison
+            else:  # A function's allocator is likely to hand out next what was freed last.
+                backend.put(np.full(self._expected.shape, value))
+            try:
+                self.verify(backend, call)
+            except WrongResultError as error:
+                raise WrongResultError(
+                    f"where its memory held {float(value):.3g} before the call, {error}"
+                ) from error
+        backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
 
     def _require_same_inputs(self, backend: Backend) -> None:
         for name, values in self._inputs.items():

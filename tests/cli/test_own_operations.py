@@ -224,9 +224,13 @@ def test_a_run_follows_the_file_and_stores_which_it_was(tmp_path):
         f"tuned by {read_tuning(tmp_path / 'tuning.txt').label}"
         in kernelgate("variants", cwd=tmp_path).stdout
     )
+    assert {row["tuning"] for row in exported(cwd=tmp_path)} == {read_tuning(tmp_path / "tuning.txt").label}
     tuning_file(tmp_path, "faulty", "Other GPU")
-    done = kernelgate("run", "--quick", *RUN, cwd=tmp_path, KERNELGATE_TUNING="tuning.txt")
-    assert "tuning.txt is not applied: it was tuned on Other GPU" in done.stderr
+    done = kernelgate(
+        "run", "--quick", *RUN, "--markdown", "a.md", cwd=tmp_path, KERNELGATE_TUNING="tuning.txt"
+    )
+    for text in (done.stderr, (tmp_path / "a.md").read_text()):
+        assert "tuning.txt is not applied: it was tuned on Other GPU" in text
     (report,) = json.loads((tmp_path / "report.json").read_text())["benchmarks"]
     assert (report["run"]["tuning"], len(report["ranking"])) == (None, 3)
 
@@ -314,6 +318,83 @@ for op in (masked, found):
         ("masked", "wrong"),
         ("found", "wrong"),
     }
+
+
+@pytest.mark.variation
+def test_a_result_may_not_depend_on_what_its_memory_held(tmp_path):
+    (tmp_path / "twice.cl").write_text("""
+        kernel void fold(global const T* x, global T* y, global T* kept, long reads) {
+            const long row = get_global_id(0);
+            T best = reads == 1 ? y[row] : reads == 2 ? kept[row] : x[8 * row];
+            for (long i = 0; i < 8; i++) best = FOLD(best, x[8 * row + i]);
+            y[row] = best;
+        }""")
+    (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
+@own_operation("(m,8)->(m)", cases=[5])
+def largest(x): return x.max(1)
+@own_operation("(m,8)->(m)", cases=[5])
+def least(x): return x.min(1)
+@own_operation("(m,8)->(m)", cases=[5], dtypes=["uint32"], inputs=lambda p, rng: rng.integers(1, 99, (5, 8)))
+def fewest(x): return x.min(1)
+for op, stored, fold in ((largest, "float", "fmax"), (least, "float", "fmin"), (fewest, "uint", "min")):
+    for reads, name in enumerate(("right", "result", "scratch")):
+        given = {"defines": {"T": stored, "FOLD": fold}, "scalars": [reads], "scratch_bytes": 20}
+        op.variant(lambda p, d, op=op, given=given: op.launch("fold", groups=p.m, **given), name=name)
+largest.variant(lambda x: x.max(1), name="function", arrays="numpy")
+""")
+    results(tmp_path, code=1)
+    rows = [row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]]
+    failed = [row for row in rows if row["status"] == "failed"]
+    assert sorted(row["params"]["variant"] for row in failed) == ["result"] * 3 + ["scratch"] * 3
+    assert all("where its memory held" in row["reason"] for row in failed)
+
+
+@pytest.mark.variation
+def test_a_function_may_return_a_view_of_its_input(tmp_path):
+    (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
+@own_operation("(m,n)->(n,m)", cases=[(3, 4)])
+def turned(x): return x.T
+turned.variant(lambda x: x.T, name="view", arrays="numpy")
+""")
+    assert results(tmp_path)["view"]["status"] == "ok"
+
+
+@pytest.mark.sweep
+def test_a_search_takes_no_trial_from_before_an_edit_of_the_package(tmp_path):
+    (package := tmp_path / "src/mylib").mkdir(parents=True)
+    write(package, FAULTY.replace("range(7)", "[7]").replace("device, fault)\n", "device, 2)\n"))
+    (tmp_path / "twice.py").write_text("from mylib.twice import twice")
+
+    def search():
+        options = ("--output", "tuning.txt", "--budget", 600)
+        done = kernelgate("tune", *RUN, *options, cwd=tmp_path, PYTHONPATH=str(package.parent))
+        (case,) = json.loads((tmp_path / "report.json").read_text())["cases"]
+        return list(case["faults"]), "It went on from" in done.stdout
+
+    assert [search(), search()] == [(["faulty(fault=7)"], False), (["faulty(fault=7)"], True)]
+    write(package, FAULTY.replace("range(7)", "[7]"))
+    assert search() == ([], False)
+
+
+@pytest.mark.sweep
+def test_the_gate_reads_a_tuning_file_whole_and_shares_one_that_git_does_not_track(tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write(folder)
+    commit(folder)
+    options = ("--plugin", "twice.py", "--tuning", "tuning.txt", "--device", "cpu", "--threshold", "900%")
+
+    def gate_with(size, code=0):
+        tuning_file(folder, "plain")
+        text = (folder / "tuning.txt").read_text().replace("operations: twice", "operations: twice, axpy")
+        rule = f"axpy dtype=float32 layout=rows batch=strided vectors=1 n=9 -> cpu_tasks(task_bytes={size})"
+        (folder / "tuning.txt").write_text(text.replace("\nend", f"\n{rule}\nend"))
+        return kernelgate("gate", "main", *options, "--db", tmp_path / "db", cwd=folder, code=code).stdout
+
+    assert "Both sides followed the tuning file" in gate_with(65536)
+    commit(folder)
+    assert "edits the tuning rules of axpy, and the verdict does not cover" in gate_with(131072)
+    assert "tuning.txt, line 5: " in gate_with(7, code=3)
 
 
 @pytest.mark.sweep

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from kernelgate.analysis.searches import Fault, case_searches, fault_of
+from kernelgate.cli.reports import search_notes
 from kernelgate.harness.sources.base import About, Case, DropoutError, Side
 from kernelgate.harness.tuning import qualifying
 from kernelgate.harness.tuning.optimiser import Optimiser
@@ -18,7 +19,9 @@ from kernelgate.harness.workflows.tune import Search
 from kernelgate.history.trials import earlier_trials
 from kernelgate.planning import tuning
 from kernelgate.planning.parameters import Configuration
+from kernelgate.reports.searches import SearchReport, search_json
 from kernelgate.store.database import Database
+from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.queries import list_runs
 from kernelgate.store.trials import Stage
 from kernelgate.store.writing import Writer
@@ -154,6 +157,10 @@ def test_a_rule_leaves_out_the_sizes_that_its_winner_gets_wrong(tmp_path):
     result, found, _, _ = search(tmp_path, cost, seed=3)
     assert {rows % 8 for rows in range(2000) if choice_at(found, rows) != "untuned"} == {0}
     assert choice_at(found, 600) == result.chosen == BEST
+    (case,) = search_json(SearchReport(make_run(kind="tune"), [result]))["cases"]
+    assert {(each["fault"], int(each["sizes"]) % 8 > 0) for each in case["nearby_faults"]} == {
+        ("wrong", True)
+    }
 
 
 def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
@@ -182,13 +189,28 @@ def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
     assert worst in search(tmp_path, cost, version="2")[3].loaded
 
 
-def test_only_the_earlier_rules_that_cover_a_tuned_shape_go(tmp_path):
-    rules = [
-        tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(NAMES[0]), line=4)
-        for sizes in (range(400, 600), range(2000, 3000))
-    ]
-    _, found, _, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
-    assert [choice_at(found, rows) for rows in (450, ROWS, 2500)] == ["untuned", "untuned", NAMES[0]]
+def earlier_rule(sizes, name, remark=""):
+    return tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(name), remark, line=4)
+
+
+def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
+    rules = [earlier_rule(sizes, NAMES[0], "near it") for sizes in (range(400, 600), range(2000, 3000))]
+    rules.append(earlier_rule(range(500, 9000), NAMES[1]))
+    _, found, tuned, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
+    assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 8000)] == ["untuned", "untuned", *NAMES[:2]]
+    ((note, removed),) = search_notes.of_rules(tuned, rules, found.rules)
+    assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
+
+
+def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):
+    def cost(name, rows):
+        return bowl(name, rows) + (name != "untuned" and rows != ROWS)
+
+    rules = [earlier_rule(range(1, 9000), NAMES[0], "mine")]
+    _, found, tuned, _ = search(tmp_path, cost, rules=rules)
+    assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
+    ((note, harmful),) = search_notes.of_rules(tuned, rules, found.rules)
+    assert (note.startswith("Warning: your rule did harm"), harmful) == (True, str(rules[0]))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -224,10 +246,7 @@ def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
             raise KeyboardInterrupt
         return bowl(name, rows)
 
-    earlier = tuning.Rule(
-        "op", {"dtype": "float32", "rows": range(400, 600)}, Configuration.parse(BEST), line=4
-    )
-    _, found, _, _ = search(tmp_path, cost, rules=[earlier])
+    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 600), BEST, "near it")])
     assert choice_at(found, 450) == choice_at(found, ROWS) == BEST
 
 
@@ -235,3 +254,13 @@ def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
 def test_a_hang_is_tried_again_only_with_more_time(tmp_path, waited, is_tried_again):
     search(tmp_path, lambda name, rows: f"timed out after {waited} s" if name == BEST else bowl(name, rows))
     assert (search(tmp_path, bowl)[0].chosen == BEST) is is_tried_again
+
+
+def test_the_report_gives_the_tuned_cases_share_of_their_model(tmp_path):
+    use = ModelUse("net", 3, "op", 5, ModelCoverage(5, 1000, 400, (("Conv", 600),), ()))
+    cases = [
+        Case(benchmark="op.time", suite="op", params={"case": name}, facts=CaseFacts(use=use, flops=100))
+        for name in ("one", "not reached")
+    ]
+    (note,) = search_notes.of_models(cases, [search(tmp_path, bowl)[0]])
+    assert "".join(note).startswith("net: The timed calls hold 30% of the model's FLOPs.")

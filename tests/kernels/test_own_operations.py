@@ -167,3 +167,17 @@ def test_auto_passes_over_a_kernel_that_needs_too_much_local_memory(one_queue, t
         copy.variant(lambda p, d, n=floats: copy.launch("copy", groups=1, defines={"FLOATS": n}), name=name)
     assert copy(cla.to_device(one_queue, np.float32([7]))).get() == 7
     assert {path.name for path in copy.files} == {"copy.cl", "room.h"}
+
+
+def test_sources_as_users_save_them(one_queue, tmp_path):
+    (tmp_path / "once.h").write_text("#pragma once\nfloat next(float x) { return x + 1; }")
+    (tmp_path / "add.cl").write_bytes(
+        b'#include "once.h"\r\n#include "once.h"\r\n// 3 \xb5s,\x0c or so\r\n'
+        b"kernel void add(global const float* x, global float* y) { *y = next(*x); }"
+    )
+    (tmp_path / "wide.cl").write_text("// Saved as Unicode", "utf-16")
+    add = own_operation("(1)->(1)", source=tmp_path / "add.cl")(lambda x: x + 1)
+    add.variant(lambda p, d: add.launch("add", groups=1), name="plain")
+    assert add(cla.to_device(one_queue, np.float32([7]))).get() == 8
+    with pytest.raises(ValueError, match=r"wide\.cl is not UTF-8"):
+        own_operation("(1)->(1)", source=[tmp_path / "wide.cl"])(lambda x: x)

@@ -135,3 +135,14 @@ def test_external_weights_are_not_blamed_for_a_shape_that_data_decides(counted):
     _, notes = counted(m, save_as_external_data=True, size_threshold=0)
     assert "NonZero gives depends on values that the file does not hold" in notes
     assert "xternal" not in notes
+
+
+@pytest.mark.parametrize(("batch", "options", "products"), [("batch", ("--dim", "batch=8"), 2), (8, (), 1)])
+def test_work_on_a_constant_counts_if_it_follows_a_dynamic_size(counted, batch, options, products):
+    """Learned queries, as in DETR. With a fixed batch, a runtime works their projection out once."""
+    m = Model(opset=18)
+    x = m.input(batch, 256, 256)
+    queries = m.Expand(m.weights(1, 100, 256), m.Concat(m.Add(m.Shape(x, end=1), [0]), [1, 1], axis=0))
+    m.MatMul(m.MatMul(queries, m.weights(256, 256)), x)
+    entry, _ = counted(m, *options)
+    assert entry["flops"] == entry["covered_flops"] == products * 2 * 8 * 100 * 256 * 256

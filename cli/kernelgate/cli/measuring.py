@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
 from kernelgate.kernels import OPERATIONS, hopper
 from kernelgate.planning import Operation
 from kernelgate.planning.plugins import PluginError, declared_operations, load_plugins
+from kernelgate.reports.document import Name, Paragraph
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
 from kernelgate.runtime.traits import has_wgmma, tuning_name
@@ -111,17 +112,30 @@ def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
     }
 
 
-def built_in_side(
-    device: ChosenDevice | None,
-    plugins: Sequence[Path],
-    *,
-    with_peers: bool = False,
-    scratch: str | None = None,
-) -> Side:
+def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], scratch: str | None = None) -> Side:
     """With no device, the suites can be listed but not measured. `scratch` is a search's own folder."""
-    listing = {**add_plugins(plugins), **library_listing(device), "scratch": scratch}
-    listing["peers"] = device.form if device and with_peers else None
-    listing["tuned"] = tunings.apply(device, all_operations()) if device else []
+    return _side(device, {**add_plugins(plugins), "scratch": scratch})
+
+
+def tuned_side(
+    device: ChosenDevice, plugins: Sequence[Path], *, with_peers: bool = False
+) -> tuple[Side, Sequence[str]]:
+    """Under the tuning file, if there is one. The warnings say what of that file is not applied."""
+    loaded = add_plugins(plugins)
+    applied = tunings.apply(device, all_operations())
+    listing = {**loaded, "peers": device.form if with_peers else None, "tuned": applied.operations}
+    return _side(device, listing), applied.warnings
+
+
+def announce(warnings: Sequence[str]) -> list[Paragraph]:
+    """Tells them before anything is measured, and gives them for the report."""
+    for each in warnings:
+        print(one_line(f"Warning: {each}."), file=sys.stderr)
+    return [Paragraph(["Warning: ", Name(each), "."]) for each in warnings]
+
+
+def _side(device: ChosenDevice | None, own: Mapping[str, Any]) -> Side:
+    listing = {**own, **library_listing(device)}
     environment = {"KERNELGATE_LISTING": json.dumps(listing)}
     if device:
         environment["KERNELGATE_DEVICE"] = str(device.number)

@@ -28,6 +28,7 @@ from kernelgate.harness.suite_options import SuiteOptions
 from kernelgate.harness.workflows.run import list_cases
 from kernelgate.harness.working_tree import open_working_tree
 from kernelgate.history.candidates import interleaved
+from kernelgate.reports.document import Paragraph
 from kernelgate.reports.models import shown_models
 from kernelgate.reports.rankings.forms import ranking_blocks, rankings_json
 from kernelgate.reports.rankings.report import RankingReport
@@ -74,6 +75,7 @@ class _Suite:
     run: Run
     faults: Mapping[str, str] = field(default_factory=dict)
     """Why each module that does not load does not."""
+    warnings: Sequence[Paragraph] = ()
 
 
 def run_and_rank(db: str, request: RunRequest, files: ReportFiles) -> None:
@@ -113,7 +115,8 @@ def _opened(request: RunRequest) -> AbstractContextManager[_Suite]:
 @contextmanager
 def _library_suite(request: RunRequest) -> Iterator[_Suite]:
     device = measuring.choose_device(request.device)
-    source, side = built_in_source(request.timeout), measuring.built_in_side(device, request.plugins)
+    side, warnings = measuring.tuned_side(device, request.plugins)
+    source, warned = built_in_source(request.timeout), measuring.announce(warnings)
     labels = measuring.Labels(
         request.project or options.DEFAULT_PROJECT, request.commit, request.machine, request.shard
     )
@@ -124,6 +127,7 @@ def _library_suite(request: RunRequest) -> Iterator[_Suite]:
         cases=list_cases(source, side),
         device_kind=device.form,
         run=measuring.new_run(RunKind.RUN, device, labels, quick=request.quick),
+        warnings=warned,
     )
 
 
@@ -150,8 +154,6 @@ def _project_suite(request: RunRequest, project: Project) -> Iterator[_Suite]:
         # Only a suite that states its cases' tiers for each kind of device, as kernelgate's own does.
         device = terminal.choose_device(None) if any(case.tiers for case in found.cases) else None
         prepared, objection = tree.prepared.tuned_on(device)
-        if objection:
-            terminal.tell(objection)
         labels = measuring.Labels(
             request.project or project.name, request.commit, request.machine, request.shard
         )
@@ -165,6 +167,7 @@ def _project_suite(request: RunRequest, project: Project) -> Iterator[_Suite]:
             rules=tree.settings.rules,
             run=run,
             faults=found.faults,
+            warnings=measuring.announce([objection] if objection else []),
         )
 
 
@@ -220,7 +223,7 @@ def _report(
     models = shown_models(of_variants, of_variants)
     whole = (
         rankings_json(reports, models) | unranked.json(),
-        [*ranking_blocks(reports, models), *unranked.blocks()],
+        [*suite.warnings, *ranking_blocks(reports, models), *unranked.blocks()],
     )
     is_summary = (
         request.quick and len(reports) > 1 and not (request.bench or request.has_own_cases or request.axes)

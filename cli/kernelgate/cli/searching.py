@@ -9,14 +9,17 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernelgate import kernels, runtime
 from kernelgate.analysis.rules import Patterns
 from kernelgate.analysis.searches import CaseSearch, case_searches
 from kernelgate.cli import measuring
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
 from kernelgate.cli.hosting import Terminal
+from kernelgate.cli.reports import search_notes
 from kernelgate.cli.reports.delivery import ReportFiles
 from kernelgate.cli.terminal import say
 from kernelgate.harness.builds.cache import cache_folder
+from kernelgate.harness.builds.repository import digest_of
 from kernelgate.harness.drafts import write_whole
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
@@ -29,7 +32,6 @@ from kernelgate.harness.workflows.run import finish, list_cases
 from kernelgate.harness.workflows.tune import SECONDS_A_CASE, Search, Tuned
 from kernelgate.history.trials import earlier_trials, search_trials
 from kernelgate.planning import tuning
-from kernelgate.reports.document import Name, Text, few_names
 from kernelgate.reports.searches import SearchReport, search_blocks, search_json
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -68,8 +70,8 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
         closing(built_in_source()) as source,
         reporting(HarnessError, StoreError),
     ):
-        rulebook = Rulebook(device.tuning_name, _rules_of(request.output, device))
-        side = measuring.built_in_side(device, request.plugins, scratch=scratch)
+        rulebook = Rulebook(device.tuning_name, old_rules := _rules_of(request.output, device))
+        side = measuring.built_in_side(device, request.plugins, scratch)
         cases = _cases(request, source, side, device)
         budget = request.budget or SECONDS_A_CASE * len(cases)
         run = measuring.new_run(RunKind.TUNE, device, request.labels, quick=False)
@@ -96,9 +98,14 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
                         run = finish(database, run)
                     except KeyboardInterrupt:
                         pass
-            found = case_searches(search_trials(database, list_runs(database), run))
+            found = case_searches(trials := search_trials(database, list_runs(database), run))
     left = _unconfirmed(cases, found, search.tuned)
-    report = SearchReport(run, found, list(_notes(search.tuned, left)))
+    notes = [
+        *search_notes.of_models(cases, found),
+        *search_notes.of_cases(search.tuned, left, len(trials) - len(track.trials)),
+        *search_notes.of_rules(search.tuned, old_rules, written[-1].rules if written else old_rules),
+    ]
+    report = SearchReport(run, found, notes)
     files.publish(search_json(report), list(search_blocks(report)))
     if written:
         say(f"Wrote {request.output}. To use it, set {tuning.VARIABLE} to its path, or pass --tuning.")
@@ -112,7 +119,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
 
 
 def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: ChosenDevice) -> list[Case]:
-    """Each one's `auto`, under a version that also changes with the plug-ins of its operation."""
+    """Each one's `auto`, under a version that also changes with its plug-ins and the library's kernels."""
     operations, listed = measuring.all_operations(), list_cases(source, side)
     tunable = [name for name, each in operations.items() if each.keying]
     timed = [case for case in listed if case.metric == "time" and case.about.operation in tunable]
@@ -127,9 +134,12 @@ def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: Ch
         bench=request.bench, tier=None if request.bench else "quick", device_kind=device.form
     )
 
+    # A commit does not tell of uncommitted edits.
+    library = [digest_of(Path(each.__file__ or "").parent)[:8] for each in (kernels, runtime)]
+
     def versioned(case: Case) -> Case:
         versions = {each.version for each in timed if each.problem == case.problem}
-        return replace(case, version=" ".join(sorted(versions)))
+        return replace(case, version=" ".join([*sorted(versions), *library]))
 
     return list(map(versioned, selection.choose(autos)))
 
@@ -169,13 +179,3 @@ def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tune
     done = {(each.suite, each.case) for each in found if each.chosen}
     done |= {(each.instance.case.suite, each.instance.case.params["case"]) for each in tuned.dropped_out}
     return [" ".join(name) for name in names if name not in done]
-
-
-def _notes(tuned: Tuned, left: Sequence[str]) -> Iterator[Text]:
-    if left:
-        yield ["Not tuned yet: ", *few_names(left), ". Run again to go on, or give a larger --budget."]
-    for error in tuned.dropped_out:
-        case = error.instance.case
-        yield [Name(f"{case.suite} {case.params['case']}"), f" {error.status}: ", Name(error.reason)]
-    for rule in tuned.withdrawn:
-        yield ["Left out of the file, since it did harm on a held-out shape: ", Name(str(rule))]

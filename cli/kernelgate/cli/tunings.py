@@ -1,16 +1,14 @@
 """Checks the file of `--tuning`, and hands it to every worker that the command starts."""
 
 import os
-import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
 from kernelgate.cli.errors import reporting
-from kernelgate.wording import one_line
 
 if TYPE_CHECKING:
     from kernelgate.harness.provenance import ChosenDevice
@@ -37,26 +35,26 @@ def hand_to_workers(context: typer.Context, path: Path | None) -> Path | None:
     return path
 
 
-def apply(device: "ChosenDevice", operations: "Mapping[str, Operation[Any, Any, Any]]") -> list[str]:
-    """The operations whose `auto` the file changes. One for another device is taken out of force."""
-    from dataclasses import replace
+class Applied(NamedTuple):
+    """What came of a tuning file on one device."""
 
+    operations: Sequence[str] = ()
+    """Those whose `auto` it changes."""
+    warnings: Sequence[str] = ()
+
+
+def apply(device: "ChosenDevice", operations: "Mapping[str, Operation[Any, Any, Any]]") -> Applied:
+    """A file for another device is taken out of force."""
     from kernelgate.planning import tuning
 
-    if not (path := os.environ.get(_VARIABLE)):
-        return []
     with reporting(tuning.TuningError):
-        found = replace(tuning.read_tuning(Path(path)), path=Path(path).name)
+        if not (found := tuning.named_by(os.environ)):
+            return Applied()
         if found.device != device.tuning_name:
-            print(one_line(f"{found.other_device(device.tuning_name)}."), file=sys.stderr)
             del os.environ[_VARIABLE]
-            return []
-        for name in found.operations:
-            if name in operations:
-                operations[name].check_rules(found)
-            else:
-                print(
-                    f"Warning: {found.path} has rules for {name}, which no plug-in here declares.",
-                    file=sys.stderr,
-                )
-    return found.operations
+            return Applied(warnings=[found.other_device(device.tuning_name)])
+        for operation in operations.values():
+            operation.check_rules(found)
+    unknown = (name for name in found.operations if name not in operations)
+    warnings = [f"{found.path} has rules for {name}, which no plug-in here declares" for name in unknown]
+    return Applied(found.operations, warnings)

@@ -60,8 +60,8 @@ def place_of(setup: Setup) -> Place:
     return Place.around(Path.cwd() if is_within else setup.repo or Path())
 
 
-def named_project(setup: Setup, *folders: Path) -> Project | None:
-    """That of --config or --plugin, which no setting replaces."""
+def named_project(setup: Setup, *folders: Path, is_side: bool = False) -> Project | None:
+    """That of --config or --plugin, which no setting replaces. `is_side` is for a gate of two folders."""
     setup.suite.check()
     given = [name for name, value in (("--plugin", setup.plugins), ("--config", setup.config)) if value]
     if len(given) > 1:
@@ -72,7 +72,7 @@ def named_project(setup: Setup, *folders: Path) -> Project | None:
         raise HarnessError(f"{given[0]} and --{setup.suite.kind} choose different suites: give only one")
     setup.suite.refuse_without_kind()
     if setup.plugins:
-        return plugin_project(setup.repo or folders[0], setup.plugins, setup.tuning)
+        return plugin_project(setup.repo or folders[0], setup.plugins, setup.tuning, is_side=is_side)
     return open_project(setup.config, *folders)
 
 

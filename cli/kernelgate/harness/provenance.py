@@ -99,16 +99,30 @@ def with_tuning(
 
     One for another device is not added, and the text then says so.
     """
-    if not (path := variables.get(tuning.VARIABLE, os.environ.get(tuning.VARIABLE))):
+    if not (found := _tuning_of(variables)):
         return environment, None
-    try:
-        found = replace(tuning.read_tuning(Path(path)), path=Path(path).name)
-    except tuning.TuningError:
-        return environment, None  # Every case of `auto` fails, with the reason.
     if device and found.device != device.tuning_name:
         return environment, found.other_device(device.tuning_name)
     key = OWN_TUNING if tuning.VARIABLE in variables else TUNING
     return replace(environment, details={**environment.details, key: found.label}), None
+
+
+def retuned(first: Mapping[str, str | None], second: Mapping[str, str | None]) -> list[str]:
+    """The operations whose rules differ between the tuning files that two sides' variables name."""
+    before, after = (
+        {name: [rule[:3] for rule in found.rules if rule.operation == name] for name in found.operations}
+        if (found := _tuning_of(variables))
+        else {}
+        for variables in (first, second)
+    )
+    return [name for name in before | after if before.get(name) != after.get(name)]
+
+
+def _tuning_of(variables: Mapping[str, str | None]) -> tuning.Tuning | None:
+    try:
+        return tuning.named_by({**os.environ, **variables})
+    except tuning.TuningError:
+        return None  # Every case of `auto` fails, with the reason.
 
 
 def _checkout() -> Path | None:

@@ -48,7 +48,8 @@ class Inference:
             )
             has_rank = tensor.dims is not None
             cause = None if has_rank else f"the input {value.name} has no shape"
-            self._tensors[value.name] = replace(tensor, needs=needs, cause=cause)
+            is_dynamic = Tensor(value.type).shape is None
+            self._tensors[value.name] = replace(tensor, needs=needs, cause=cause, is_dynamic=is_dynamic)
         self._walk(model.graph)
         self.makers = {name: node for node in self.nodes for name in node.output if name}
 
@@ -127,7 +128,8 @@ class Inference:
             unknown = cause or f"the shape that {op} gives depends on {lacking}"
             return replace(tensor, is_constant=is_constant, needs=needs, cause=unknown, misfits=misfits)
 
-        return {name: finished(name, tensor) for name, tensor in tensors.items()}
+        is_dynamic = any(each.is_dynamic for each in given.values())
+        return {name: replace(finished(name, each), is_dynamic=is_dynamic) for name, each in tensors.items()}
 
     def _types(self, node: onnx.NodeProto, given: Mapping[str, Tensor]) -> dict[str, onnx.TypeProto]:
         """Through a model of one node, since `infer_node_outputs` skips operators that are functions."""

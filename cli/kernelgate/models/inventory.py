@@ -71,13 +71,18 @@ def take_inventory(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Inventor
     for node in tensors.nodes:
         if id(node) in blocks:
             inventory.nodes[blocks[id(node)].call].append(node.name or op_of(node))
-        is_constant = all(tensors[name].is_constant for name in node.output if name)
-        if not (id(node) in absorbed or op_of(node) in VIEWS or is_constant):
+        if not (id(node) in absorbed or op_of(node) in VIEWS or _is_free(node, tensors)):
             _add(node, tensors, inventory)
     if inventory.uncounted:
         _require_sizes(model, sizes)
     inventory.left_out = dict(sorted(inventory.left_out.items(), key=lambda item: item[0] == _NO_SUITE))
     return inventory
+
+
+def _is_free(node: onnx.NodeProto, tensors: Inference) -> bool:
+    """A runtime folds constants, unless they follow an open dimension. Then only the small ones are sizes."""
+    outputs = (tensors[name] for name in node.output if name)
+    return all(each.is_constant and (each.value is not None or not each.is_dynamic) for each in outputs)
 
 
 def _add(node: onnx.NodeProto, tensors: Inference, inventory: Inventory) -> None:

@@ -20,7 +20,9 @@ class Tensor:
     type: onnx.TypeProto = field(default_factory=onnx.TypeProto)
     value: NDArray[Any] | None = None
     is_constant: bool = False
-    """Whether it is the same in every call, so that a runtime works it out once."""
+    """Whether it is the same in every call with these sizes."""
+    is_dynamic: bool = False
+    """Whether it comes from an input with an open dimension, so that a runtime works it out in every call."""
     needs: frozenset[str] = frozenset()
     """The open dimensions that keep its shape or its value unknown."""
     cause: str | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelgate.analysis.axes import VARIANT, case_label
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.samples import Sample, ratio_of, sample_of
-from kernelgate.store.facts import ModelCoverage, ModelUse
+from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.records import Measurement
 
 DEFAULT = "auto"
@@ -68,7 +68,7 @@ class ModelTime:
             return None
         if self.timed_calls == stated.calls:
             return stated if self.timed_flops == stated.covered_flops else None
-        most = max(self.timed_flops, *(suite.flops for suite in self.suites))
+        most = max([self.timed_flops, *(suite.flops for suite in self.suites)])
         return stated if most <= stated.covered_flops else None
 
 
@@ -95,6 +95,21 @@ def model_times(measurements: Iterable[Measurement], error_rate: float) -> list[
         if (use := each.facts.use) and not each.facts.beside:
             models.setdefault(use.model, {}).setdefault(each.benchmark, []).append(_Call(use, each))
     return [_model_time(list(suites.values()), error_rate) for suites in models.values()]
+
+
+def model_shares(cases: Iterable[CaseFacts]) -> list[ModelTime]:
+    """The part of each model that these cases are, with no times."""
+    models: dict[str, list[tuple[ModelUse, int]]] = {}
+    for facts in cases:
+        if facts.use:
+            models.setdefault(facts.use.model, []).append((facts.use, int(facts.flops or 0)))
+
+    def share(own: Sequence[tuple[ModelUse, int]]) -> ModelTime:
+        calls, flops = sum(use.times for use, _ in own), sum(use.times * each for use, each in own)
+        first = own[0][0]
+        return ModelTime(first.model, first.model_calls, calls, {}, [], flops, first.coverage)
+
+    return list(map(share, models.values()))
 
 
 def _model_time(suites: Sequence[Sequence[_Call]], error_rate: float) -> ModelTime:

@@ -81,6 +81,12 @@ class CaseSearch:
         return {name: each for name, each in latest.items() if fault_of(each)}
 
     @property
+    def nearby_faults(self) -> list[Trial]:
+        """Those at other sizes."""
+        resized = self.of_stage(Stage.PROBE, Stage.HELD_OUT)
+        return [each for each in resized if each.measurement.status == "failed"]
+
+    @property
     def heats(self) -> list[dict[str, list[float]]]:
         """A final counts as one more."""
         groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))

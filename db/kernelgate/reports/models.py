@@ -80,11 +80,13 @@ def model_summary(model: ModelTime) -> Text:
     return [*subject, f" takes {numbers.quantity(total)} with {DEFAULT}, for {scope}: ", *shares, "."]
 
 
-def coverage_summary(model: ModelTime) -> Text:
+def coverage_summary(model: ModelTime) -> list[str]:
     """How much of the model the timed calls are."""
     if (coverage := model.coverage) is None:
         cause = "its cases have been edited" if model.stated_coverage else "its cases file does not state it"
-        return f"These calls may be a small part of the model. Their share of its FLOPs is unknown: {cause}."
+        return [
+            f"These calls may be a small part of the model. Their share of its FLOPs is unknown: {cause}."
+        ]
     flops = model.timed_flops or coverage.covered_flops
     subject = "The timed calls hold" if model.timed_flops else "Its cases were written to hold"
     whole = "the FLOPs that could be counted" if coverage.uncounted_nodes else "the model's FLOPs"

@@ -20,7 +20,7 @@ from kernelgate.reports.document import Block, Name, Paragraph, Table, Text, col
 from kernelgate.reports.json_forms import ratio_json, run_json
 from kernelgate.store.records import Run
 from kernelgate.store.selection import describe_origin
-from kernelgate.store.trials import Stage, Trial
+from kernelgate.store.trials import Trial
 from kernelgate.wording import count
 
 HOW_TO_READ = (
@@ -54,11 +54,7 @@ class SearchReport:
         """By case and kind. Those at other sizes count too, since they show a kernel's limits."""
         found = []
         for case in self.cases:
-            resized = case.of_stage(Stage.PROBE, Stage.HELD_OUT)
-            failed = [
-                *case.faults.values(),
-                *(each for each in resized if each.measurement.status == "failed"),
-            ]
+            failed = [*case.faults.values(), *case.nearby_faults]
             for fault in dict.fromkeys(map(fault_of, failed)):
                 found.append((case, fault, [each for each in failed if fault_of(each) is fault]))
         return found
@@ -82,9 +78,7 @@ def headline(report: SearchReport) -> Text:
 def held_out_sentence(report: SearchReport) -> Text:
     if not (shapes := report.held_out):
         has_wins = any(case.chosen not in (None, UNTUNED) for case in report.cases)
-        return (
-            "No held-out shape was measured: the time ran out, or no size is 16 or more." if has_wins else ""
-        )
+        return "No held-out shape was measured." if has_wins else ""
     return [
         f"On {count(len(shapes), 'held-out shape')} near the winners, of which the rules change "
         f"{sum(each.is_tuned for each in shapes)}, the gain is ",
@@ -148,6 +142,9 @@ def search_blocks(report: SearchReport) -> Iterator[Block]:
 
 
 def search_json(report: SearchReport) -> dict[str, Any]:
+    def fault_json(trial: Trial) -> dict[str, Any]:
+        return {"fault": fault_of(trial), "reason": trial.measurement.reason}
+
     def case_json(case: CaseSearch) -> dict[str, Any]:
         return {
             "suite": case.suite,
@@ -156,10 +153,11 @@ def search_json(report: SearchReport) -> dict[str, Any]:
             "tried": case.tried,
             "choice": case.chosen,
             "finalists": {name: ratio_json(each) for name, each in case.speedups.items()},
-            "faults": {
-                name: {"fault": fault_of(each), "reason": each.measurement.reason}
-                for name, each in case.faults.items()
-            },
+            "faults": {name: fault_json(each) for name, each in case.faults.items()},
+            "nearby_faults": [
+                {"configuration": each.configuration, "sizes": each.sizes, **fault_json(each)}
+                for each in case.nearby_faults
+            ],
         }
 
     def shape_json(shape: HeldOutShape) -> dict[str, Any]:

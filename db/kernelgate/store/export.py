@@ -37,6 +37,7 @@ COLUMNS = (
     "protocol",
     "group",
     "steady",
+    "tuning",
 )
 
 _COUNTS = ("number", "repeat")
@@ -63,6 +64,7 @@ def about_run(run: Run, commit: Commit | None) -> dict[str, Any]:
         "subject": commit and commit.subject,
         "url": commit and commit.url,
         "protocol": run.protocol,
+        "tuning": run.tuning,
     }
 
 

@@ -1,6 +1,5 @@
 """Loads the files and installed packages that add variants, or declare operations of their own."""
 
-import ast
 import functools
 import hashlib
 import importlib
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelgate.planning.mistakes import explained
+from kernelgate.planning.plugin_sources import digest_of_sources
 from kernelgate.planning.variants import Operation
 
 ENTRY_POINTS = "kernelgate.variants"
@@ -25,6 +25,11 @@ class Declared(Operation[Any, Any, Any]):
     """The file and the line that do so."""
     files: Sequence[Path]
     """Those of its kernels."""
+
+    @property
+    def definitions(self) -> list[Callable[..., Any]]:
+        """The user's functions that it is made of."""
+        return list(map(self.planner, self.variants))
 
 
 DECLARED: list[Declared] = []
@@ -66,7 +71,9 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
         }
         _require_distinct_names()
         declared = [each.name for each in DECLARED[known:]]
-        digest = _digest(origin, module, [path for each in DECLARED[known:] for path in each.files])
+        functions = (function for each in DECLARED[known:] for function in each.definitions)
+        kernels = (path for each in DECLARED[known:] for path in each.files)
+        digest = digest_of_sources(origin, module, functions, kernels)
         return Plugin(origin, digest, {name: own for name, own in added.items() if own}, declared)
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
@@ -101,37 +108,6 @@ def _require_distinct_names() -> None:
     for each in DECLARED:
         if (first := places.setdefault(each.name, each.place)) != each.place:
             raise PluginError(f"{first} and {each.place} both declare {each.name}: rename one")
-
-
-def _digest(origin: str, module: types.ModuleType, kernels: Iterable[Path]) -> str:
-    """Kernels may lie beside it. So may other modules, which count if its package or imports hold them."""
-    path = Path(module.__file__ or "")
-    patterns = ("**/*.cl", "**/*.py") if module.__package__ else ("*.cl",)
-    files = sorted(
-        {
-            *kernels,
-            *_with_imports(path),
-            *(each for pattern in patterns for each in path.parent.glob(pattern)),
-        }
-    )
-    sources = (each.read_bytes() for each in files if each.is_file())
-    return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:8]
-
-
-def _with_imports(path: Path) -> list[Path]:
-    """The file, and the modules and packages beside it that it imports, directly or not."""
-    found = [path]
-    for each in found:
-        for node in ast.walk(ast.parse(each.read_bytes())) if each.suffix == ".py" else ():
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-            tops = [path.parent / name.partition(".")[0] for name in names if name]
-            siblings = {each.with_suffix(".py") for each in tops}
-            siblings |= {
-                inner for top in tops for suffix in ("py", "cl") for inner in top.glob(f"**/*.{suffix}")
-            }
-            found += sorted(sibling for sibling in siblings - set(found) if sibling.is_file())
-    return found
 
 
 def _run_file(path: Path) -> types.ModuleType:

@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,6 +111,12 @@ def read_tuning(path: Path) -> Tuning:
         line = content.count(b"\n", 0, error.start) + 1
         raise TuningError(f"{path}, line {line}: this is not UTF-8 text") from None
     return _parsed(text, str(path))
+
+
+def named_by(variables: Mapping[str, str | None]) -> Tuning | None:
+    """The file of $KERNELGATE_TUNING, whatever its device. Messages give its name without its folder."""
+    path = variables.get(VARIABLE)
+    return replace(read_tuning(Path(path)), path=Path(path).name) if path else None
 
 
 def in_force(device: str) -> Tuning | None:

@@ -14,7 +14,8 @@ def tune(
         typer.Option(
             metavar="FILE",
             callback=options.writable,
-            help="The tuning file to write. One that is already there keeps its rules for other shapes.",
+            help="The tuning file to write. One that is already there keeps its rules, except those "
+            "that a search wrote around the same shapes.",
         ),
     ],
     bench: options.Benches = None,

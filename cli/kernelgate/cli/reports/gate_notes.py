@@ -36,10 +36,7 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
     if result.differing_packages:
         versions = [f"{name} {old} to {new}" for name, (old, new) in result.differing_packages.items()]
         yield ["The sides also differ in: ", *few_names(versions), "."]
-    if result.unapplied_tuning:
-        yield ["Warning: ", Name(result.unapplied_tuning), "."]
-    elif result.head.tuning and result.head.tuning == result.base.tuning:
-        yield ["Both sides followed the tuning file ", Name(result.head.tuning), "."]
+    yield from _tuning_notes(result)
     for warning in result.warnings:
         yield ["Warning: ", Name(warning), "."]
     if result.unmeasured:
@@ -55,6 +52,30 @@ def gate_notes(result: GateResult) -> Iterator[Text]:
             " did not run beside the other side (",
             reason,
             "), and then did alone.",
+        ]
+
+
+def _tuning_notes(result: GateResult) -> Iterator[Text]:
+    if result.unapplied_tuning:
+        yield ["Warning: ", Name(result.unapplied_tuning), "."]
+    elif result.head.tuning and result.head.tuning == result.base.tuning:
+        yield ["Both sides followed the tuning file ", Name(result.head.tuning), "."]
+    with_auto = {case.suite for case in result.judgement.cases if case.either.params.get("variant") == "auto"}
+    if judged := [name for name in result.retuned if name in with_auto]:
+        yield [
+            "This change edits the tuning rules of ",
+            *few_names(judged),
+            ". Only the cases' shapes were timed.",
+        ]
+    if unjudged := [name for name in result.retuned if name not in with_auto]:
+        yield [
+            "Warning: this change edits the tuning rules of ",
+            *few_names(unjudged),
+            ", and the verdict does not cover that. To time those rules, give their shapes with ",
+            Name("--cases"),
+            ", and measure ",
+            Name("auto"),
+            ".",
         ]
 
 

@@ -57,7 +57,7 @@ def resolve(
     """Revisions are checked out under `scratch`. `outputs` are files that do not count as edits."""
     kind = _common_kind(base, head, setup)
     folders = [*([Path(head)] if head and kind == "folder" else []), Path.cwd()]
-    named = projects.named_project(setup, *folders)
+    named = projects.named_project(setup, *folders, is_side=kind == "folder")
     config = None if named or setup.suite.kind else projects.find_config(*folders)
     project = projects.open_project(config) if config else named
     place = projects.place_of(setup)

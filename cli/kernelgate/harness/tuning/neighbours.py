@@ -24,7 +24,7 @@ STEPS = (8, 64)
 
 _FARTHEST = 1.5
 # A smaller size, such as a batch of 1, usually calls for another kernel, so it stays as it is.
-_LEAST_VARIED = 16
+LEAST_VARIED = 16
 _PROBE_ROUNDS, _DRAWS = 3, 20
 # Powers of _FARTHEST.
 _WALK = (1 / 3, 2 / 3, 1)
@@ -161,7 +161,7 @@ def held_out_sizes(sizes: Sequence[int], seen: Collection[Sizes], rng: random.Ra
 
 
 def _varied(sizes: Sequence[int]) -> list[int]:
-    return [at for at, size in enumerate(sizes) if size >= _LEAST_VARIED]
+    return [at for at, size in enumerate(sizes) if size >= LEAST_VARIED]
 
 
 def _steps(sizes: Sequence[int], varied: Sequence[int], steps: Sequence[int]) -> list[int]:

@@ -8,6 +8,9 @@ from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Key, Rule, Tuning
 from kernelgate.planning.variants import UNTUNED
 
+NEAR = "near "
+"""Starts the remark of each range that a search writes. Any other range is the user's, and stays."""
+
 
 class Rulebook:
     """The rules so far. One for a tuned shape comes before any for a range of shapes."""
@@ -28,8 +31,10 @@ class Rulebook:
         self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
 
     def retire(self, operation: str, key: Key) -> None:
-        """Drops the file's earlier ranges around a shape, once the search knows better."""
-        self._rules = [each for each in self._rules if not (each.line and _covers(each, operation, key))]
+        """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""
+        earlier = [each for each in self._rules if each.line and is_searched_range(each)]
+        for rule in (each for each in earlier if _covers(each, operation, key)):
+            self._rules.remove(rule)
 
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)
@@ -43,6 +48,10 @@ class Rulebook:
     def tuning(self) -> Tuning:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
         return Tuning(self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)))
+
+
+def is_searched_range(rule: Rule) -> bool:
+    return not rule.is_exact and rule.remark.startswith(NEAR)
 
 
 def _covers(rule: Rule, operation: str, key: Key) -> bool:

@@ -73,6 +73,8 @@ class GateResult:
     explaining_seconds: float = 0
     unapplied_tuning: str | None = None
     """Says why the head's tuning file is not applied."""
+    retuned: Sequence[str] = ()
+    """The operations whose tuning rules the change edits."""
     warnings: Sequence[str] = ()
     """The source's."""
 
@@ -168,6 +170,7 @@ class _Gate:
             shared_location = sides.shared_location(name, (base, head), discoveries)
             plan = self._plan(source, inspected)
             (base, _), (head, objection) = base.tuned_on(self._device), head.tuned_on(self._device)
+            retuned = provenance.retuned(dict(base.side.environment), dict(head.side.environment))
             differences, reach, interrupted = None, Reach(), False
             try:
                 if not self._request.measures_all:
@@ -192,6 +195,7 @@ class _Gate:
             differing_files=differences.shown(inspected) if differences else (),
             reach=reach,
             unapplied_tuning=objection,
+            retuned=retuned,
             warnings=list(dict.fromkeys(warning for each in discoveries for warning in each.warnings)),
         )
 

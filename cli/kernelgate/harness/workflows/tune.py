@@ -13,7 +13,7 @@ from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning import neighbours
 from kernelgate.harness.tuning.finals import Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
-from kernelgate.harness.tuning.rulebook import Rulebook
+from kernelgate.harness.tuning.rulebook import NEAR, Rulebook, is_searched_range
 from kernelgate.harness.tuning.subjects import Subject, describe
 from kernelgate.harness.tuning.track import Track, by_configuration
 from kernelgate.planning import tuning
@@ -28,8 +28,9 @@ LEAST_SECONDS_A_CASE = 15
 
 # These share each start of a worker. A Ctrl-C costs at most their finals.
 _CASES_AT_ONCE = 4
-# The shares of their time by which the heats, the finals and the probes end.
-_HEATS_END, _FINALS_END, _PROBES_END = 0.6, 0.8, 0.9
+# The share of their time by which the heats, the finals and the probes end, and the seconds that the later
+# stages need to start their processes. To leave those, a stage ends up to that much sooner.
+_STAGE_ENDS, _MOST_SOONER = ((0.6, 15), (0.8, 9), (0.9, 6)), 0.4
 _HELD_OUT_ROUNDS, _MOST_HELD_OUT_ROUNDS, _HELD_OUT_RIVALS = 3, 8, 3
 
 
@@ -41,6 +42,12 @@ class Tuned:
     """The cases that the built-in choice fails or skips."""
     withdrawn: list[tuning.Rule] = field(default_factory=list)
     """The rules that were surely slower on a held-out shape."""
+    harmful: list[tuning.Rule] = field(default_factory=list)
+    """As those, but the user wrote them, so they stay."""
+    too_small: list[Subject] = field(default_factory=list)
+    """The cases with a winner and no size to vary."""
+    too_late: list[Subject] = field(default_factory=list)
+    """Those whose held-out shapes got too few rounds."""
 
 
 class Search:
@@ -72,9 +79,8 @@ class Search:
 
     def _tune(self, cases: Sequence[Case], seconds: float) -> None:
         started = time.monotonic()
-        heats_end, finals_end, probes_end, end = (
-            started + share * seconds for share in (_HEATS_END, _FINALS_END, _PROBES_END, 1)
-        )
+        heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
+        end = started + seconds
         searches = dict(self._heats(cases, heats_end))
         results = play_finals(self._track, searches, self._rulebook.configurations, finals_end, end)
         for subject, result in results.items():
@@ -114,7 +120,7 @@ class Search:
         for probing in (neighbours.Prober.along_leading_size, neighbours.Prober.around):
             for subject, prober in probers.items():
                 if keys := probing(prober):
-                    name, remark = wins[subject].configuration, one_line(f"near {subject.name[1]}")
+                    name, remark = wins[subject].configuration, one_line(f"{NEAR}{subject.name[1]}")
                     self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
         for subject in probers if time.monotonic() < deadline else ():
             self._rulebook.retire(subject.operation, subject.key)
@@ -131,6 +137,7 @@ class Search:
             rivals = list(dict.fromkeys([result.configuration, *result.finalists]))[:_HELD_OUT_RIVALS]
             for sizes in neighbours.held_out_sizes(subject.sizes, seen, track.rng):
                 groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, side)] = subject
+        self.tuned.too_small += [each for each in wins if each not in groups.values()]
         track.play_fresh(
             lambda rounds: groups if rounds < _MOST_HELD_OUT_ROUNDS else (),
             _HELD_OUT_ROUNDS,
@@ -140,14 +147,19 @@ class Search:
         for group, subject in groups.items():
             if group.rounds >= _HELD_OUT_ROUNDS or not group.rounds or _does_harm(group):
                 track.store(subject, Stage.HELD_OUT, group.measurements())
+            elif subject not in self.tuned.too_late:
+                self.tuned.too_late.append(subject)
             if _does_harm(group):
-                self._withdraw(drafted, subject.operation, [subject.key, track.key_of(group) or {}])
+                self._withdraw(drafted, subject, track.key_of(group) or {})
         self._on_change(self._rulebook.tuning())
 
-    def _withdraw(self, drafted: tuning.Tuning, operation: str, keys: Sequence[tuning.Key]) -> None:
-        """The ranges that cover any of the keys. The harm may be that of a neighbouring case's rule."""
-        for rule in drafted.rules:
-            is_own = rule.operation == operation and any(map(rule.covers, keys)) and not rule.is_exact
+    def _withdraw(self, drafted: tuning.Tuning, subject: Subject, harmed: tuning.Key) -> None:
+        """The ranges that cover either shape. The harm may be that of a neighbouring case's rule."""
+        if (cause := drafted.rule_for(subject.operation, harmed)) and not is_searched_range(cause):
+            self.tuned.harmful += [cause] if cause not in self.tuned.harmful else []
+            return
+        for rule in filter(is_searched_range, drafted.rules):
+            is_own = rule.operation == subject.operation and any(map(rule.covers, (subject.key, harmed)))
             if is_own and rule not in self.tuned.withdrawn:
                 self._rulebook.withdraw(rule)
                 self.tuned.withdrawn.append(rule)
@@ -155,6 +167,11 @@ class Search:
     def _earlier_of(self, case: Case) -> list[Trial]:
         own = (case.suite, case.params["case"]), case.version
         return [each for each in self._earlier if (each.case, each.measurement.version) == own]
+
+
+def _stage_ends(seconds: float) -> Iterator[float]:
+    for share, later in _STAGE_ENDS:
+        yield max(min(share * seconds, seconds - later), (1 - _MOST_SOONER) * share * seconds)
 
 
 def _does_harm(group: Group) -> bool:

@@ -192,6 +192,10 @@ class OwnOperation(Declared):
             "; ".join([f"no variant of {self.name} gives launches for {problem}", *reasons])
         )
 
+    @property
+    def definitions(self) -> list[Callable[..., Any]]:
+        return [self.measuring.reference, *super().definitions]
+
     def _taken_names(self) -> list[str]:
         return [*super()._taken_names(), *self.functions]
 
@@ -217,7 +221,7 @@ def own_operation(
     flops: Count | None = None,
     bytes: Count | None = None,
     derived: Mapping[str, Count] | None = None,
-    source: str | Sequence[str] | None = None,
+    source: str | Path | Sequence[str | Path] | None = None,
 ) -> Callable[[Callable[..., Any]], OwnOperation]:
     """Decorator: makes an operation of its numpy reference, whose name and parameters it takes."""
     names = [dtypes] if isinstance(dtypes, str) else list(dtypes)
@@ -234,7 +238,7 @@ def own_operation(
 
     def declare(reference: Callable[..., Any]) -> OwnOperation:
         file = Path(inspect.getfile(reference)).absolute()
-        given = [source] if isinstance(source, str) else source or [f"{file.stem}.cl"]
+        given = [source] if isinstance(source, str | Path) else source or [f"{file.stem}.cl"]
         measuring = Measuring(reference, shapes, inputs, tolerances, flops, bytes)
         operation = OwnOperation(
             signature, names, derived or {}, [file.parent / each for each in given], measuring

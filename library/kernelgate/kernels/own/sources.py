@@ -1,17 +1,19 @@
 """Reads a user's `.cl` files, with the files that they include."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
+_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 
 
 def with_includes(files: Sequence[Path]) -> list[Path]:
     """Those that exist."""
     found = [each for each in files if each.is_file()]
     for path in found:
-        for line in path.read_text("utf-8-sig", errors="replace").splitlines():
+        for line in _lines(path):
             if (included := _included(path, line)) and included not in found:
                 found.append(included)
     return found
@@ -27,14 +29,24 @@ def joined(files: Sequence[Path]) -> str:
 
 def _expanded(path: Path, including: tuple[Path, ...]) -> str:
     """A driver would not know where to look, and its cache would miss an edit of the included file."""
-    lines = [f'#line 1 "{path.name}"']
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+    lines, own = [f'#line 1 "{path.name}"'], _lines(path)
+    for number, line in enumerate(own, 1):
         if (included := _included(path, line)) is None:
-            lines.append(line)
+            lines.append(_ONCE.sub("", line) if _ONCE.match(line) else line)
         else:
             inner = "" if included in including else _expanded(included, (*including, path))
             lines += [inner, f'#line {number + 1} "{path.name}"']
+    if any(map(_ONCE.match, own)):
+        guard = f"ONCE_{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"
+        lines = [f"#ifndef {guard}", f"#define {guard}", *lines, "#endif"]
     return "\n".join(lines)
+
+
+def _lines(path: Path) -> list[str]:
+    """A compiler passes over any byte in a comment, and names the line of one that stands elsewhere."""
+    if "\0" in (text := path.read_text("utf-8-sig", errors="replace")):
+        raise ValueError(f"{path.name} is not UTF-8 text: save it as that")
+    return text.removesuffix("\n").split("\n")
 
 
 def _included(path: Path, line: str) -> Path | None:

@@ -28,10 +28,12 @@ class PluginProject(PlainProject):
         """No such file exists. It stands for the project in the cache, and says where its settings are."""
 
     @classmethod
-    def around(cls, start: Path, plugins: Sequence[Path], tuning_file: Path | None) -> Self:
-        """`start` is a side's folder, or lies in the repository. A tuning file there is each side's own."""
-        is_side = start != Path.cwd()
-        top = "" if is_side else git_or_nothing(start, "rev-parse", "--show-toplevel")
+    def around(cls, start: Path, plugins: Sequence[Path], tuning_file: Path | None, *, is_side: bool) -> Self:
+        """`start` is a side's folder, or lies in the repository.
+
+        A tuning file in that folder, or one that git tracks, is each side's own.
+        """
+        top = git_or_nothing(start, "rev-parse", "--show-toplevel") if start == Path.cwd() else ""
         folder = Path(top or start).resolve()
 
         def within(path: Path) -> Path | None:
@@ -42,7 +44,9 @@ class PluginProject(PlainProject):
             if not within(path):
                 raise HarnessError(f"--plugin {path} is no file in {folder}: name one that the project holds")
         own_tuning = tuning_file and within(tuning_file)
-        if own_tuning and git_or_nothing(folder, "check-ignore", "--", str(own_tuning)):
+        if own_tuning and not (
+            is_side or git_or_nothing(folder, "ls-files", "--", f":(literal){own_tuning}")
+        ):
             own_tuning = None
         return cls(folder, list(filter(None, map(within, plugins))), own_tuning)
 
