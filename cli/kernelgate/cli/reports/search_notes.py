@@ -29,9 +29,9 @@ def of_cases(tuned: Tuned, left: Sequence[str], earlier_trials: int) -> Iterator
         yield [Name(f"{case.suite} {case.params['case']}"), f" {error.status}: ", Name(error.reason)]
     if late := [" ".join(each.name) for each in tuned.too_late]:
         yield [
-            "The time ran out before the held-out shapes of ",
+            "The time ran out among the shapes near ",
             *few_names(late),
-            ": give a larger --budget.",
+            ". A larger --budget may give rules for more shapes.",
         ]
     if small := [" ".join(each.name) for each in tuned.too_small]:
         yield [

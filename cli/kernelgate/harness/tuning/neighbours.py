@@ -54,7 +54,7 @@ class Prober:
     def __init__(self, track: Track, subject: Subject, winner: str, speedup: float, deadline: float) -> None:
         self._track, self._subject, self._winner = track, subject, winner
         self._speedup, self._deadline = speedup, deadline
-        self._varied = _varied(subject.sizes)
+        self._varied, self.ran_out_of_time = _varied(subject.sizes), False
         self._probes: dict[Sizes, _Probe | _Miss] = {tuple(subject.sizes): _Miss.NOTHING_NEW}
 
     def along_leading_size(self) -> list[Key]:
@@ -105,6 +105,7 @@ class Prober:
 
     def _probe(self, sizes: Sizes) -> _Probe | _Miss:
         if time.monotonic() > self._deadline:
+            self.ran_out_of_time = True
             return _Miss.NO_GAIN
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
         track.race(group, _PROBE_ROUNDS, math.inf, drops=False)

@@ -47,7 +47,7 @@ class Tuned:
     too_small: list[Subject] = field(default_factory=list)
     """The cases with a winner and no size to vary."""
     too_late: list[Subject] = field(default_factory=list)
-    """Those whose held-out shapes got too few rounds."""
+    """Those whose probes or held-out shapes were cut short."""
 
 
 class Search:
@@ -122,6 +122,7 @@ class Search:
                 if keys := probing(prober):
                     name, remark = wins[subject].configuration, one_line(f"{NEAR}{subject.name[1]}")
                     self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
+        self.tuned.too_late += [subject for subject, prober in probers.items() if prober.ran_out_of_time]
         for subject in probers if time.monotonic() < deadline else ():
             self._rulebook.retire(subject.operation, subject.key)
 
