@@ -23,8 +23,8 @@ class Banded(OpenCl):
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
-        self.poison = _POISON
-        self._bands: list[tuple[Any, int, bytes]] = []
+        self._poison = _POISON
+        self._bands: list[tuple[Any, int]] = []
 
     def put(self, values: NDArray[Any]) -> cla.Array:
         buffer = launcher_for(self.queue).allocate(values.nbytes, "an input")
@@ -34,15 +34,21 @@ class Banded(OpenCl):
 
     def allocate(self, pool: Any, size: int) -> Any:
         launcher_for(self.queue).check_allocation(size + _BAND_BYTES, "an array with its guard band")
-        buffer = _poisoned(self.queue, pool, size + _BAND_BYTES, self.poison)
-        self._bands.append((buffer, size, self.poison))
+        buffer = _poisoned(self.queue, pool, size + _BAND_BYTES, self._poison)
+        self._bands.append((buffer, size))
         return buffer
+
+    def change_poison(self, poison: bytes) -> None:
+        """Of its bands, and of all that it allocates from now on."""
+        self._poison = poison
+        for buffer, size in self._bands:
+            cl.enqueue_fill_buffer(self.queue, buffer, poison, size, _BAND_BYTES)
 
     def require_intact(self) -> None:
         band = np.empty(_BAND_BYTES, np.uint8)
-        for buffer, size, poison in self._bands:
+        for buffer, size in self._bands:
             cl.enqueue_copy(self.queue, band, buffer, src_offset=size)
-            if band.tobytes() != poison * _BAND_BYTES:
+            if band.tobytes() != self._poison * _BAND_BYTES:
                 raise WrongResultError("it writes past the end of an array")
 
 

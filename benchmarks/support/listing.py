@@ -116,6 +116,6 @@ def _load_once() -> Sequence[Any] | Exception:
     except plugins.PluginError as error:
         return error  # type: ignore[no-any-return]
     for now, (origin, digest, *_) in () if _TREE else zip(loaded, _LISTING["plugins"], strict=True):
-        if now.digest != digest:
+        if now.is_edited_since(digest):
             return RuntimeError(f"{origin} was edited during the run: run again")
     return list(loaded)

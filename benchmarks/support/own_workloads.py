@@ -19,8 +19,8 @@ _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-9, "bfloat16": 
 # What float64 leaves of an output that is really 0.
 _ROUNDING_NOISE = 1e-13
 # Each fills every byte. A running maximum passes over a NaN, but not over a huge number, and so on.
-_FLOAT_POISONS = (b"\x7b", b"\xfb")
-_INTEGER_POISONS = (b"\x7f", b"\x80", b"\x00")
+# Inputs and scratch may hold any type, whatever the result's. Short integers need their very extremes.
+_POISONS, _INTEGER_POISONS = (b"\x7b", b"\xfb", b"\x00"), (b"\x7f", b"\x80")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,18 +105,20 @@ class OwnWorkload(Workload):
             self._require_same_inputs(backend)
 
     def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
-        """The result must not depend on what its memory held, or the scratch buffer."""
-        for poison in _INTEGER_POISONS if _is_integer(self._dtype) else _FLOAT_POISONS:
-            value = np.frombuffer(poison * self._dtype.itemsize, self._dtype)[0]
+        """The result must not depend on what its memory held, or the scratch buffer, or the guard bands."""
+        dtypes = (self._dtype, *(each.dtype for each in self._inputs.values()))
+        for poison in (*_POISONS, *(_INTEGER_POISONS if any(map(_is_integer, dtypes)) else ())):
             if isinstance(backend, Banded):
-                backend.poison = poison
+                backend.change_poison(poison)
             else:  # A function's allocator is likely to hand out next what was freed last.
+                value = np.frombuffer(poison * self._dtype.itemsize, self._dtype)[0]
                 backend.put(np.full(self._expected.shape, value))
             try:
                 self.verify(backend, call)
             except WrongResultError as error:
                 raise WrongResultError(
-                    f"where its memory held {float(value):.3g} before the call, {error}"
+                    "it reads memory that it never wrote, or past the end of an input: "
+                    f"with bytes of 0x{poison.hex()} there, {error}"
                 ) from error
         backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
 

@@ -326,8 +326,13 @@ def test_a_result_may_not_depend_on_what_its_memory_held(tmp_path):
         kernel void fold(global const T* x, global T* y, global T* kept, long reads) {
             const long row = get_global_id(0);
             T best = reads == 1 ? y[row] : reads == 2 ? kept[row] : x[8 * row];
-            for (long i = 0; i < 8; i++) best = FOLD(best, x[8 * row + i]);
+            for (long i = 0; i < 8 + (reads == 3 && row == 4); i++) best = FOLD(best, x[8 * row + i]);
             y[row] = best;
+        }
+        kernel void place(global const T* x, global int* y, global T* kept) {
+            const long row = get_global_id(0);
+            for (long i = 0; i < 8; i++)
+                if (!(x[8 * row + i] >= kept[row])) kept[row] = x[8 * row + (y[row] = i)];
         }""")
     (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
 @own_operation("(m,8)->(m)", cases=[5])
@@ -337,16 +342,22 @@ def least(x): return x.min(1)
 @own_operation("(m,8)->(m)", cases=[5], dtypes=["uint32"], inputs=lambda p, rng: rng.integers(1, 99, (5, 8)))
 def fewest(x): return x.min(1)
 for op, stored, fold in ((largest, "float", "fmax"), (least, "float", "fmin"), (fewest, "uint", "min")):
-    for reads, name in enumerate(("right", "result", "scratch")):
+    for reads, name in enumerate(("right", "result", "scratch", "past_the_end")):
         given = {"defines": {"T": stored, "FOLD": fold}, "scalars": [reads], "scratch_bytes": 20}
         op.variant(lambda p, d, op=op, given=given: op.launch("fold", groups=p.m, **given), name=name)
+@own_operation("(m,8)->int32(m)", cases=[5])
+def argmin(x): return x.argmin(1)
+@argmin.variant
+def scratch(p, d):
+    return argmin.launch("place", groups=5, defines={"T": "float", "FOLD": "fmin"}, scratch_bytes=20)
 largest.variant(lambda x: x.max(1), name="function", arrays="numpy")
 """)
     results(tmp_path, code=1)
     rows = [row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]]
     failed = [row for row in rows if row["status"] == "failed"]
-    assert sorted(row["params"]["variant"] for row in failed) == ["result"] * 3 + ["scratch"] * 3
-    assert all("where its memory held" in row["reason"] for row in failed)
+    wrong = ["result", "scratch", "past_the_end"] * 3
+    assert sorted(row["params"]["variant"] for row in failed) == sorted([*wrong, "scratch", "auto"])
+    assert all("it reads memory that it never wrote" in row["reason"] for row in failed)
 
 
 @pytest.mark.variation
@@ -367,7 +378,7 @@ def test_a_search_takes_no_trial_from_before_an_edit_of_the_package(tmp_path):
 
     def search():
         options = ("--output", "tuning.txt", "--budget", 600)
-        done = kernelgate("tune", *RUN, *options, cwd=tmp_path, PYTHONPATH=str(package.parent))
+        done = kernelgate("tune", *RUN, *options, cwd=tmp_path, PYTHONPATH="src")
         (case,) = json.loads((tmp_path / "report.json").read_text())["cases"]
         return list(case["faults"]), "It went on from" in done.stdout
 
@@ -394,6 +405,8 @@ def test_the_gate_reads_a_tuning_file_whole_and_shares_one_that_git_does_not_tra
     assert "Both sides followed the tuning file" in gate_with(65536)
     commit(folder)
     assert "edits the tuning rules of axpy, and the verdict does not cover" in gate_with(131072)
+    (folder / "link.txt").symlink_to("tuning.txt")
+    options += ("--tuning", "link.txt")
     assert "tuning.txt, line 5: " in gate_with(7, code=3)
 
 

@@ -16,8 +16,8 @@ def test_the_winner_of_each_shape_and_the_held_out_figures(file):
     assert [x for trace in chart["data"] for x in trace["x"] if x] == [pytest.approx(2)]
 
 
-def test_time_against_each_parameter(file):
-    store_search(file)
+def test_time_against_each_parameter_is_scaled_to_the_final(file):
+    store_search(file, load=3)
     start(file)
     rows, up = Page("Tuning", view="parameters").charts
     assert (rows["layout"]["xaxis"]["ticktext"], up["layout"]["xaxis"]["ticktext"]) == (

@@ -194,12 +194,22 @@ def earlier_rule(sizes, name, remark=""):
 
 
 def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
-    rules = [earlier_rule(sizes, NAMES[0], "near it") for sizes in (range(400, 600), range(2000, 3000))]
+    rules = [earlier_rule(sizes, NAMES[0], "tuned near it") for sizes in (range(400, 600), range(2000, 3000))]
     rules.append(earlier_rule(range(500, 9000), NAMES[1]))
     _, found, tuned, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
     assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 8000)] == ["untuned", "untuned", *NAMES[:2]]
     ((note, removed),) = search_notes.of_rules(tuned, rules, found.rules)
     assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
+
+
+def test_a_range_that_the_user_has_pinned_stays(tmp_path):
+    exact, near = search(tmp_path, bowl)[1].rules
+    rules = [earlier_rule(each.conditions["rows"], NAMES[0], "near my limit") for each in (exact, near)]
+    _, found, tuned, _ = search(tmp_path, bowl, rules=rules, version="2")
+    assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
+    assert [rule for note, rule in search_notes.of_rules(tuned, rules, found.rules) if "Removed" in note] == [
+        str(rules[0])
+    ]
 
 
 def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):
@@ -246,7 +256,7 @@ def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
             raise KeyboardInterrupt
         return bowl(name, rows)
 
-    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 600), BEST, "near it")])
+    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 600), BEST, "tuned near it")])
     assert choice_at(found, 450) == choice_at(found, ROWS) == BEST
 
 

@@ -138,11 +138,12 @@ def test_external_weights_are_not_blamed_for_a_shape_that_data_decides(counted):
 
 
 @pytest.mark.parametrize(("batch", "options", "products"), [("batch", ("--dim", "batch=8"), 2), (8, (), 1)])
-def test_work_on_a_constant_counts_if_it_follows_a_dynamic_size(counted, batch, options, products):
+@pytest.mark.parametrize("width", [4, 256])
+def test_work_on_a_constant_counts_if_it_follows_a_dynamic_size(counted, batch, options, products, width):
     """Learned queries, as in DETR. With a fixed batch, a runtime works their projection out once."""
     m = Model(opset=18)
-    x = m.input(batch, 256, 256)
-    queries = m.Expand(m.weights(1, 100, 256), m.Concat(m.Add(m.Shape(x, end=1), [0]), [1, 1], axis=0))
-    m.MatMul(m.MatMul(queries, m.weights(256, 256)), x)
+    x = m.input(batch, width, width)
+    queries = m.Expand(m.weights(1, 100, width), m.Concat(m.Add(m.Shape(x, end=1), [0]), [1, 1], axis=0))
+    m.MatMul(m.MatMul(queries, m.weights(width, width)), x)
     entry, _ = counted(m, *options)
-    assert entry["flops"] == entry["covered_flops"] == products * 2 * 8 * 100 * 256 * 256
+    assert entry["flops"] == entry["covered_flops"] == products * 2 * 8 * 100 * width * width

@@ -16,10 +16,6 @@ def test_a_plug_ins_version_follows_the_modules_that_it_imports(tmp_path, monkey
         (tmp_path / name).write_text(text)
         return load_plugins([tmp_path / "mine.py"], [])[-1].digest
 
-    (tmp_path / "elsewhere").mkdir()
-    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
-    version_after("my_limits.py", "import my_units")
-    assert version_after("elsewhere/my_units.py", "") != version_after("elsewhere/my_units.py", "A = 1")
     assert (
         version_after("my_limits.py", "A = 1")
         == version_after("other.py", "")
@@ -64,3 +60,26 @@ def test_the_digest_follows_the_package_that_declares_the_operation(tmp_path, mo
         digests.add(plugins.load_plugins([tmp_path / "mine.py"], ())[-1].digest)
         del plugins.DECLARED[known:], sys.modules[f"{name}.ops"]
     assert len(digests) == 3
+
+
+def test_the_digest_follows_uninstalled_modules_that_others_import(tmp_path, monkeypatch):
+    for folder in ("plugin", "plugin/templates", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    (tmp_path / "plugin/templates/kernel.py").write_text("def {{ name }}")
+    (tmp_path / "elsewhere/my_outer.py").write_text("import my_inner")
+    (tmp_path / "plugin/mine.py").write_text(
+        "import sys, types\nsys.modules['my_stub'] = types.ModuleType('my_stub')\n"
+        "import my_stub, my_outer, templates"
+    )
+
+    def loaded_with(text):
+        (tmp_path / "elsewhere/my_inner.py").write_text(text)
+        plugin = load_plugins([tmp_path / "plugin/mine.py"], [])[-1]
+        for name in ("my_stub", "my_outer", "my_inner", "templates"):
+            del sys.modules[name]
+        return plugin
+
+    first, second = loaded_with(""), loaded_with("A = 1")
+    assert first.digest != second.digest == loaded_with("A = 1").digest
+    assert not second.is_edited_since(first.digest)

@@ -137,6 +137,10 @@ def announce(warnings: Sequence[str]) -> list[Paragraph]:
 def _side(device: ChosenDevice | None, own: Mapping[str, Any]) -> Side:
     listing = {**own, **library_listing(device)}
     environment = {"KERNELGATE_LISTING": json.dumps(listing)}
+    if roots := os.environ.get("PYTHONPATH"):  # A worker starts in another folder.
+        environment["PYTHONPATH"] = os.pathsep.join(
+            str(Path(each).absolute()) for each in roots.split(os.pathsep)
+        )
     if device:
         environment["KERNELGATE_DEVICE"] = str(device.number)
     return Side(provenance.benchmarks_folder(), tuple(environment.items()))

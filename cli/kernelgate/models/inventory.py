@@ -80,9 +80,9 @@ def take_inventory(model: onnx.ModelProto, sizes: Mapping[str, int]) -> Inventor
 
 
 def _is_free(node: onnx.NodeProto, tensors: Inference) -> bool:
-    """A runtime folds constants, unless they follow an open dimension. Then only the small ones are sizes."""
+    """A runtime folds constants, unless they follow an open dimension. Arithmetic on sizes is trifling."""
     outputs = (tensors[name] for name in node.output if name)
-    return all(each.is_constant and (each.value is not None or not each.is_dynamic) for each in outputs)
+    return all(each.is_constant and (each.holds_sizes or not each.is_dynamic) for each in outputs)
 
 
 def _add(node: onnx.NodeProto, tensors: Inference, inventory: Inventory) -> None:

@@ -44,6 +44,11 @@ class Tensor:
         return sizes if sizes == self.dims else None
 
     @property
+    def holds_sizes(self) -> bool:
+        """Whether it is a few known integers or truth values, or one known number such as a scale."""
+        return self.value is not None and (self.value.dtype.kind in "iub" or self.value.size <= 1)
+
+    @property
     def dtype(self) -> str:
         code = self.type.tensor_type.elem_type
         return helper.tensor_dtype_to_np_dtype(code).name if code else "an unknown dtype"

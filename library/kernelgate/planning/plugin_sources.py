@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import importlib.util
 import inspect
 import site
 import sys
@@ -11,61 +10,71 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+DIGEST_LENGTH = 8
+
 _SUFFIXES = ("py", "cl")
 
 
-def digest_of_sources(
-    origin: str, module: ModuleType, functions: Iterable[Callable[..., Any]], kernels: Iterable[Path]
-) -> str:
-    """`functions` define its operations, and may come from any module."""
+def digest_of(origin: str, files: Iterable[Path]) -> str:
+    sources = (each.read_bytes() for each in sorted(files) if each.is_file())
+    return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:DIGEST_LENGTH]
+
+
+def own_files(module: ModuleType, functions: Iterable[Callable[..., Any]]) -> set[Path]:
+    """Every process finds the same. `functions` define its operations, and may come from any module."""
     homes = filter(None, (inspect.getmodule(getattr(each, "func", each)) for each in functions))
     modules = {module, *(each for each in homes if not each.__name__.startswith("kernelgate."))}
-    files = sorted({*kernels, *(path for each in modules for path in _files_of(each))})
-    sources = (each.read_bytes() for each in files if each.is_file())
-    return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:8]
+    return {path for each in modules for path in _files_of(each)}
+
+
+def uninstalled_files(names: Iterable[str]) -> set[Path]:
+    """Of those loaded modules that come from PYTHONPATH or an editable install, with their whole packages."""
+    installs, found = (*site.getsitepackages(), site.getusersitepackages()), set[Path]()
+    for name in names:
+        is_ours_or_pythons = name.partition(".")[0] in (*sys.stdlib_module_names, "kernelgate")
+        if is_ours_or_pythons or not (path := _path_of(sys.modules.get(name))):
+            continue
+        if not any(map(path.is_relative_to, installs)):
+            found |= {path, *(_under(path.parent) if path.stem == "__init__" else ())}
+    return found
+
+
+def _path_of(module: ModuleType | None) -> Path | None:
+    """A stand-in for a module may have no file, or answer to every attribute."""
+    name = inspect.getattr_static(module, "__file__", None)
+    return Path(name) if isinstance(name, str) else None
 
 
 def _files_of(module: ModuleType) -> list[Path]:
     """Kernels may lie beside it. So may other modules, which count if its package or imports hold them."""
-    if not (name := getattr(module, "__file__", None)):
+    if not (path := _path_of(module)):
         return []
-    path = Path(name)
     beside = _under(path.parent) if module.__package__ else path.parent.glob("*.cl")
     return [*beside, *_with_imports(path)]
 
 
 def _with_imports(path: Path) -> list[Path]:
-    """The file, and what it imports of the user's own. Modules beside it count with their imports."""
-    found, elsewhere = [path], set[str]()
+    """The file, and the modules and packages beside it that it imports, directly or not."""
+    found = [path]
     for each in found:
         for name in _imported(each) if each.suffix == ".py" else ():
             top = path.parent / name
             siblings = {own for own in (top.with_suffix(".py"), *_under(top)) if own.is_file()}
             found += sorted(siblings - set(found))
-            if not siblings:
-                elsewhere.add(name)
-    return [*found, *(each for name in elsewhere for each in _uninstalled(name))]
+    return found
 
 
 def _imported(path: Path) -> Iterator[str]:
-    """The first part of each module's name."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    """The first part of each module's name. A package may hold files that are not Python, as templates."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
             yield node.module.partition(".")[0]
-
-
-def _uninstalled(name: str) -> list[Path]:
-    """The files of a module or package that comes from PYTHONPATH, or from an editable install."""
-    if name in (*sys.stdlib_module_names, "__main__", "kernelgate"):
-        return []
-    if not (spec := importlib.util.find_spec(name)):
-        return []
-    installs = (*site.getsitepackages(), site.getusersitepackages())
-    places = map(Path, spec.submodule_search_locations or filter(None, [spec.origin]))
-    own = (place for place in places if not any(map(place.is_relative_to, installs)))
-    return [each for place in own for each in (place, *_under(place))]
 
 
 def _under(folder: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelgate.planning.mistakes import explained
-from kernelgate.planning.plugin_sources import digest_of_sources
+from kernelgate.planning.plugin_sources import DIGEST_LENGTH, digest_of, own_files, uninstalled_files
 from kernelgate.planning.variants import Operation
 
 ENTRY_POINTS = "kernelgate.variants"
@@ -47,15 +47,20 @@ class Plugin(NamedTuple):
     origin: str
     """The file's name, or the package's with its version."""
     digest: str
-    """Of its origin and its sources."""
+    """Of its origin and its own sources; then a second, of any other uninstalled code that it loads."""
     added: dict[str, list[str]]
     """The names of its variants, by operation."""
     declared: list[str]
     """The names of its own operations."""
 
+    def is_edited_since(self, digest: str) -> bool:
+        """By its own sources alone, since another process may have loaded other modules."""
+        return self.digest[:DIGEST_LENGTH] != digest[:DIGEST_LENGTH]
+
 
 def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, Any, Any]]) -> list[Plugin]:
     """The installed packages, then the files. It tells what each added to these operations."""
+    earlier_modules, counted = set(sys.modules), set[Path]()
 
     def loaded(origin: str, run: Callable[[], types.ModuleType], folder: Path | None, remedy: str) -> Plugin:
         before, known = {each: each.variants for each in (*operations, *DECLARED)}, len(DECLARED)
@@ -72,8 +77,10 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
         _require_distinct_names()
         declared = [each.name for each in DECLARED[known:]]
         functions = (function for each in DECLARED[known:] for function in each.definitions)
-        kernels = (path for each in DECLARED[known:] for path in each.files)
-        digest = digest_of_sources(origin, module, functions, kernels)
+        sources = own_files(module, functions) | {path for each in DECLARED[known:] for path in each.files}
+        counted.update(sources)
+        others = uninstalled_files(sys.modules.keys() - earlier_modules) - counted
+        digest = digest_of(origin, sources) + (digest_of(origin, others) if others else "")
         return Plugin(origin, digest, {name: own for name, own in added.items() if own}, declared)
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)

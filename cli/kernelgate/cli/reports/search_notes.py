@@ -46,7 +46,7 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         yield ["Left out of the file, since it did harm on a held-out shape: ", Name(str(rule))]
     for rule in tuned.harmful:
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
-    told = [(each.operation, each.conditions) for each in (*after, *tuned.withdrawn)]
+    told = [(each.operation, each.conditions, each.configuration) for each in (*after, *tuned.withdrawn)]
     for rule in before:
-        if (rule.operation, rule.conditions) not in told:
+        if (rule.operation, rule.conditions, rule.configuration) not in told:
             yield ["Removed from the file, since a shape that it covers was tuned again: ", Name(str(rule))]

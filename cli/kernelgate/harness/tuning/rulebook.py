@@ -8,7 +8,7 @@ from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Key, Rule, Tuning
 from kernelgate.planning.variants import UNTUNED
 
-NEAR = "near "
+NEAR = "tuned near "
 """Starts the remark of each range that a search writes. Any other range is the user's, and stays."""
 
 
@@ -24,11 +24,12 @@ class Rulebook:
         self._rules.insert(0, _spanning(operation, [key], configuration, remark))
 
     def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
-        """To all shapes between the keys, unless they are of different kinds."""
+        """To all shapes between the keys, unless they are of different kinds, or the user has that range."""
         if len({tuple(each for each in key.values() if isinstance(each, str)) for key in keys}) > 1:
             return
         rule = _spanning(operation, keys, configuration, remark)
-        self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
+        if all(is_searched_range(each) for each in self._rules if each[:2] == rule[:2]):
+            self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
 
     def retire(self, operation: str, key: Key) -> None:
         """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""

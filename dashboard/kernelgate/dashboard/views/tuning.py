@@ -73,9 +73,10 @@ def _parameters(view: View, case: CaseSearch) -> None:
         return
     variant = view.choice("Variant", "variant", list(dict.fromkeys(each.variant for each in tried.values())))
     own = {name: dict(each.values) for name, each in tried.items() if each.variant == variant}
+    # The final's, as in the table of winners. Heats may be of an earlier search, on a busier machine.
     built_in = statistics.median(
         each.measurement.value
-        for each in case.of_stage(Stage.HEAT, Stage.FINAL)
+        for each in (case.final.values() if case.chosen else case.of_stage(Stage.HEAT))
         if each.configuration == UNTUNED and each.measurement.value
     )
     for at, parameter in enumerate(next(iter(own.values()))):

@@ -43,11 +43,8 @@ class PluginProject(PlainProject):
         for path in plugins:
             if not within(path):
                 raise HarnessError(f"--plugin {path} is no file in {folder}: name one that the project holds")
-        own_tuning = tuning_file and within(tuning_file)
-        if own_tuning and not (
-            is_side or git_or_nothing(folder, "ls-files", "--", f":(literal){own_tuning}")
-        ):
-            own_tuning = None
+        places = (within(tuning_file), within(tuning_file.resolve())) if tuning_file else ()
+        own_tuning = next((each for each in places if each and (is_side or _is_tracked(folder, each))), None)
         return cls(folder, list(filter(None, map(within, plugins))), own_tuning)
 
     def at(self, path: Path, shown_as: str) -> None:
@@ -84,3 +81,7 @@ class PluginProject(PlainProject):
 
     def build(self, environment: str, home: Path, tree: Path, commit: str) -> Build:
         return self.in_folder(copy_revision(tree, home, ".git"), home)._replace(is_copy=True)
+
+
+def _is_tracked(repository: Path, path: Path) -> bool:
+    return bool(git_or_nothing(repository, "ls-files", "--", f":(literal){path}"))
