@@ -75,7 +75,7 @@ def sharing_keys(problem: Attention, device: DeviceTraits) -> Fused:
         return reading_in_tasks(problem, device)
     if problem.kernel_m == max(gpu_tiles.HEIGHTS):
         problem = problem._replace(kernel_m=gpu_tiles.best_height(problem, device))
-    if problem.keeps_tasks:
+    if problem.keeps_tasks or not device.has_tensor_cores:  # The free choice was measured only on NVIDIA.
         tile = gpu_tiles.choose_tile(problem, device)
     else:
         tile = gpu_tiles.choose_free_tile(problem, device)
