@@ -17,6 +17,7 @@ import typer
 from kernelgate.analysis.rules import Patterns
 from kernelgate.cli import options, tunings
 from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_signals, reporting
+from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.terminal import SUMMARY_COLUMNS, progress, say
 from kernelgate.forest import FOREST
 from kernelgate.graph import PIPELINE
@@ -119,18 +120,18 @@ def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], scratch:
 
 def tuned_side(
     device: ChosenDevice, plugins: Sequence[Path], *, with_peers: bool = False
-) -> tuple[Side, Sequence[str]]:
+) -> tuple[Side, list[Paragraph]]:
     """Under the tuning file, if there is one. The warnings say what of that file is not applied."""
     loaded = add_plugins(plugins)
     applied = tunings.apply(device, all_operations())
     listing = {**loaded, "peers": device.form if with_peers else None, "tuned": applied.operations}
-    return _side(device, listing), applied.warnings
+    return _side(device, listing), announce(applied.warnings)
 
 
 def announce(warnings: Sequence[str]) -> list[Paragraph]:
     """Tells them before anything is measured, and gives them for the report."""
     for each in warnings:
-        print(one_line(f"Warning: {each}."), file=sys.stderr)
+        Terminal().tell(f"Warning: {each}.")
     return [Paragraph(["Warning: ", Name(each), "."]) for each in warnings]
 
 

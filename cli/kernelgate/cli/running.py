@@ -116,7 +116,7 @@ def _opened(request: RunRequest) -> AbstractContextManager[_Suite]:
 def _library_suite(request: RunRequest) -> Iterator[_Suite]:
     device = measuring.choose_device(request.device)
     side, warnings = measuring.tuned_side(device, request.plugins)
-    source, warned = built_in_source(request.timeout), measuring.announce(warnings)
+    source = built_in_source(request.timeout)
     labels = measuring.Labels(
         request.project or options.DEFAULT_PROJECT, request.commit, request.machine, request.shard
     )
@@ -127,7 +127,7 @@ def _library_suite(request: RunRequest) -> Iterator[_Suite]:
         cases=list_cases(source, side),
         device_kind=device.form,
         run=measuring.new_run(RunKind.RUN, device, labels, quick=request.quick),
-        warnings=warned,
+        warnings=warnings,
     )
 
 

@@ -40,7 +40,7 @@ def peers(
     files = ReportFiles.apart_from(db, json_file, markdown, html)
     chosen = measuring.choose_device(device)
     side, warnings = measuring.tuned_side(chosen, plugins or (), with_peers=True)
-    source, warned = built_in_source(timeout), measuring.announce(warnings)
+    source = built_in_source(timeout)
     selection = measuring.selection_of(chosen.form, tuple(bench or ()), variant or (), quick=quick)
     # The goals are set for the built-in cases.
     targets = [] if cases else load_targets(provenance.benchmarks_folder(), chosen.form)
@@ -52,5 +52,5 @@ def peers(
     )
     ended, measurements = measuring.measure(db, started, source, groups, rounds)
     report = PeerReport.of(ended, measurements, targets, limits)
-    files.publish(peers_json(report), [*warned, *peer_blocks(report)])
+    files.publish(peers_json(report), [*warnings, *peer_blocks(report)])
     measuring.conclude(db, ended, measurements)

@@ -33,9 +33,11 @@ class Rulebook:
 
     def retire(self, operation: str, key: Key) -> None:
         """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""
-        earlier = [each for each in self._rules if each.line and is_searched_range(each)]
-        for rule in (each for each in earlier if _covers(each, operation, key)):
-            self._rules.remove(rule)
+        self._rules = [
+            each
+            for each in self._rules
+            if not (each.line and is_searched_range(each) and _covers(each, operation, key))
+        ]
 
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)

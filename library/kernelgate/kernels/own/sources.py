@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
-_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_ONCE = re.compile(r"^\s*#\s*pragma\s+once\b")
 
 
 def with_includes(files: Sequence[Path]) -> list[Path]:
@@ -32,7 +32,7 @@ def _expanded(path: Path, including: tuple[Path, ...]) -> str:
     lines, own = [f'#line 1 "{path.name}"'], _lines(path)
     for number, line in enumerate(own, 1):
         if (included := _included(path, line)) is None:
-            lines.append(_ONCE.sub("", line) if _ONCE.match(line) else line)
+            lines.append(_ONCE.sub("", line))
         else:
             inner = "" if included in including else _expanded(included, (*including, path))
             lines += [inner, f'#line {number + 1} "{path.name}"']
