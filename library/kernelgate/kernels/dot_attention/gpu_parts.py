@@ -58,6 +58,7 @@ def _awaits_last_rows(problem: Attention, device: DeviceTraits, tile: Tile) -> b
         and is_one_wave
         and problem.keys >= _KEYS_WORTH_A_JOIN
         and not tile.uses_tensor_cores
+        and device.has_tensor_cores  # It was measured only on NVIDIA.
     )
 
 
