@@ -15,7 +15,7 @@ DIGEST_LENGTH = 8
 _SUFFIXES = ("py", "cl")
 
 
-def digest_of(origin: str, files: Iterable[Path]) -> str:
+def files_digest(origin: str, files: Iterable[Path]) -> str:
     sources = (each.read_bytes() for each in sorted(files) if each.is_file())
     return hashlib.sha256(b"".join([origin.encode(errors="replace"), *sources])).hexdigest()[:DIGEST_LENGTH]
 

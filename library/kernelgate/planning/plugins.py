@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelgate.planning.mistakes import explained
-from kernelgate.planning.plugin_sources import DIGEST_LENGTH, digest_of, own_files, uninstalled_files
+from kernelgate.planning.plugin_sources import DIGEST_LENGTH, files_digest, own_files, uninstalled_files
 from kernelgate.planning.variants import Operation
 
 ENTRY_POINTS = "kernelgate.variants"
@@ -80,7 +80,7 @@ def load_plugins(files: Iterable[Path], operations: Collection[Operation[Any, An
         sources = own_files(module, functions) | {path for each in DECLARED[known:] for path in each.files}
         counted.update(sources)
         others = uninstalled_files(sys.modules.keys() - earlier_modules) - counted
-        digest = digest_of(origin, sources) + (digest_of(origin, others) if others else "")
+        digest = files_digest(origin, sources) + (files_digest(origin, others) if others else "")
         return Plugin(origin, digest, {name: own for name, own in added.items() if own}, declared)
 
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda point: point.value)
