@@ -15,7 +15,7 @@ from kernelgate.harness.tuning import qualifying
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
-from kernelgate.harness.workflows.tune import Search
+from kernelgate.harness.workflows import tune
 from kernelgate.history.trials import earlier_trials
 from kernelgate.planning import tuning
 from kernelgate.planning.parameters import Configuration
@@ -49,7 +49,7 @@ def bowl(name, rows):
 
 
 class Source(SimulatedSource):
-    """`cost` gives a configuration's time at some rows, in milliseconds, or the reason why it fails."""
+    """`cost` gives a configuration's milliseconds at some rows, a function that draws them, or its fault."""
 
     def __init__(self, cost, seed, slow_share):
         super().__init__(slow_share)
@@ -60,7 +60,7 @@ class Source(SimulatedSource):
         yield {each: self._process(each) for each in instances}
 
     def _process(self, instance):
-        rows = int(instance.case.params["case"].partition("@")[2] or ROWS)
+        rows = int(instance.case.params["case"].rpartition("@")[2])
         name, key = instance.case.variant, {"dtype": "float32", "rows": rows}
         self.loaded.append(name)
         if name == "auto":
@@ -70,15 +70,18 @@ class Source(SimulatedSource):
             name = str(rule.configuration) if rule else "untuned"
         if isinstance(cost := self.cost(name, rows), str):
             raise DropoutError(instance, "failed", cost)
-        luck = self.machine.rng.gauss(1, 0.005)
-        process = Process(self.machine, lambda own: cost * 1e-3 * luck * own.rng.gauss(1, 0.01), False)
-        space = {"key": key, "sizes": [ROWS], "choices": CHOICES, "candidates": NAMES}
+        luck, of_call = self.machine.rng.gauss(1, 0.005), cost if callable(cost) else lambda own: cost
+        process = Process(
+            self.machine, lambda own: of_call(own) * 1e-3 * luck * own.rng.gauss(1, 0.01), False
+        )
+        space = {"key": key, "sizes": [rows], "choices": CHOICES, "candidates": NAMES}
         space |= {"starts": [], "faults": {}, "untuned": None}
         process.describe = {"launches": name, "key": key, "space": space}.__getitem__
+        process.instance = instance
         return process
 
 
-def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
+def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(ROWS,)):
     source, run, written = (
         Source(cost, seed, slow_share),
         make_run(kind="tune", seed=seed, finished_at=None),
@@ -87,7 +90,7 @@ def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
     case = Case(
         benchmark="op.time",
         suite="op",
-        params={"case": "one", "variant": "auto"},
+        params={"variant": "auto"},
         about=About(operation="op"),
         version=version,
         shares_process=True,
@@ -96,10 +99,10 @@ def search(folder, cost, seed=1, slow_share=0, rules=(), version="1"):
     with Database(str(folder / "db.sqlite"), writable=True) as database:
         earlier = earlier_trials(database, list_runs(database), run)
         track = Track(source, Side(folder), Writer(database), run, lambda name: None)
-        found = Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
+        found = tune.Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
         with suppress(KeyboardInterrupt):
-            found.run([case], time.monotonic() + 1e4)
-    (result,) = case_searches(track.trials)
+            found.run([case.with_params(case=str(rows)) for rows in shapes], time.monotonic() + 1e4)
+    result = case_searches(track.trials)[0]
     return result, written[-1], found.tuned, source
 
 
@@ -127,6 +130,49 @@ def test_it_finds_the_best_and_extends_it(tmp_path, seed, slow_share):
 def test_among_equals_the_built_in_choice_stays(tmp_path, seed):
     result, found, _, _ = search(tmp_path, lambda name, rows: 1, seed, 0.3)
     assert result.chosen == choice_at(found, ROWS) == "untuned"
+
+
+@sample("seed", range(1, 9))
+def test_stalls_in_most_turns_do_not_hide_a_best_that_leads_by_four_percent(tmp_path, seed):
+    def cost(name, rows):
+        quiet = {BEST: 2, "untuned": 4}.get(name, 2.08)
+        return lambda own: quiet * own.rng.choice([1, 1, 1, 1, 1.3, 1.5, 1.5, 1.8, 3, 8])
+
+    assert search(tmp_path, cost, seed)[0].chosen == BEST
+
+
+def test_a_configuration_that_is_only_sometimes_fast_does_not_win(tmp_path):
+    def cost(name, rows):
+        return (lambda own: own.rng.choice([0.7, 1.2, 1.2, 1.2])) if name in NAMES[:6] else bowl(name, rows)
+
+    assert search(tmp_path, cost)[0].chosen == BEST
+
+
+def test_a_configuration_that_fails_in_a_later_turn_drops_out_alone(tmp_path):
+    def cost(name, rows):
+        def of_call(own):
+            if own.calls > 50:
+                raise DropoutError(own.instance, "failed", "crashed (Aborted)")
+            return 1
+
+        return of_call if name == BEST else bowl(name, rows)
+
+    result, *_ = search(tmp_path, cost)
+    assert {name: fault_of(each) for name, each in result.faults.items()} == {BEST: Fault.CRASHED}
+    assert bowl(result.chosen, ROWS) == 1.06
+
+
+@sample("seed", range(1, 5))
+def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
+    shapes = (ROWS, 384, 448, 576)
+    result, *_ = search(tmp_path, bowl, seed, shapes=shapes)
+    assert result.held_out
+    assert not {int(each.sizes) for each in result.held_out} & set(shapes)
+
+
+@pytest.mark.parametrize(("seconds", "ends"), [(100, (60, 80, 90)), (30, (15, 21, 24)), (15, (5.4, 7.2, 9))])
+def test_a_short_budget_leaves_the_held_out_shapes_six_seconds(seconds, ends):
+    assert tuple(tune._stage_ends(seconds)) == pytest.approx(ends)
 
 
 def test_faults_are_recorded_and_the_search_goes_on(tmp_path):
@@ -270,7 +316,7 @@ def test_the_report_gives_the_tuned_cases_share_of_their_model(tmp_path):
     use = ModelUse("net", 3, "op", 5, ModelCoverage(5, 1000, 400, (("Conv", 600),), ()))
     cases = [
         Case(benchmark="op.time", suite="op", params={"case": name}, facts=CaseFacts(use=use, flops=100))
-        for name in ("one", "not reached")
+        for name in (str(ROWS), "not reached")
     ]
     (note,) = search_notes.of_models(cases, [search(tmp_path, bowl)[0]])
     assert "".join(note).startswith("net: The timed calls hold 30% of the model's FLOPs.")

@@ -1,21 +1,32 @@
-"""The statistics of a search: who drops out of a heat, what the heats say together, and who wins a final."""
+"""The statistics of a search: who drops out of a race, what the races say together, and who wins a final."""
 
+import itertools
 import math
+import operator
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from kernelgate.analysis.estimates import MARGIN, Estimate, Finding, Ratio
+from kernelgate.analysis.estimates import MARGIN, Finding, Ratio
 from kernelgate.analysis.ranking import ERROR_RATE
 from kernelgate.analysis.samples import Sample, ratio_of
 
-Rounds = Sequence[Sequence[float]]
-"""The time of each turn, in each round."""
+Turns = Sequence[float]
+"""A configuration's time in each turn, until it dropped out."""
 
-# A heat only decides who gets more time, so a wrong drop costs little.
-_HEAT_ERROR_RATE = 0.1
+Race = Mapping[str, Turns]
+"""By configuration. Turns of the same number were taken one after another."""
+
+# The standard deviations by which a sign test drops a configuration. It takes at least 7 turns.
+_DROP_SPREADS = 2.5
+# A configuration whose every turn is this much slower than the fastest drops out sooner. On a busy machine,
+# stalls can spoil two short turns in a row, so it gets four, unless it loses more than a stall's seconds.
+_HOPELESS_FACTOR, _HOPELESS_TURNS, _STALL_SECONDS = 3, 4, 0.05
+# Where its process placed a configuration's code and arrays moves its time by about this share, however long
+# the race. And a few turns may agree by chance, so each counts as at least this noisy.
+_PROCESS_LUCK, _LEAST_TURN_NOISE = 0.007, 0.02
 # A final is looked at twice: after its usual rounds, and after its most.
 _LOOKS = 2
 _LEAST_PROBES = 3
@@ -23,43 +34,63 @@ _LEAST_PROBES = 3
 _PROBE_SPREADS = 2.5
 
 
-def surely_slower(heat: Mapping[str, Rounds]) -> set[str]:
-    """Than the heat's leader, by their turns so far."""
-    logs = {name: Estimate.from_rounds(np.log(np.concatenate(rounds))) for name, rounds in heat.items()}
-    leader = min(logs.values(), key=lambda each: each.mean)
-    inverse = Estimate(-leader.mean, leader.standard_error, leader.degrees_of_freedom)
-    behind = {
-        name: Estimate.of_product([own, inverse]).interval(_HEAT_ERROR_RATE) for name, own in logs.items()
-    }
-    return {name for name, ratio in behind.items() if ratio.finding() is Finding.SLOWER}
+def surely_slower(turns: Sequence[Turns]) -> list[bool]:
+    """Whether each has lost too many turns to the leader. All have taken the same turns."""
+    times = np.array(turns)
+    leader = times[np.median(times / times.min(axis=0), axis=1).argmin()]
+    is_behind = np.sign(times - MARGIN * leader).sum(axis=1) > _DROP_SPREADS * math.sqrt(len(leader))
+    stall = _STALL_SECONDS if len(leader) < _HOPELESS_TURNS else 0
+    is_hopeless = (times.min(axis=1) > _HOPELESS_FACTOR * times.min() + stall) & (len(leader) > 1)
+    return list(is_behind | is_hopeless)
 
 
-def round_times(rounds: Rounds, *, is_final: bool) -> list[float]:
-    """A heat's few turns count by their least, since noise only adds. No confirmation rests on that."""
-    return [(statistics.median if is_final else min)(turns) for turns in rounds]
+def usual_ratio(over: Turns, under: Turns) -> float:
+    """Load that slows both cancels within a turn, and the median passes over turns where it slowed one."""
+    return math.exp(statistics.median(_log_ratios(over, under)))
 
 
-def relative_costs(heats: Iterable[Mapping[str, Sequence[float]]], reference: str) -> dict[str, float]:
-    """Each configuration's time over the reference's, by least squares on the logarithms.
+def best_ratio(over: Turns, under: Turns) -> float:
+    """Of their fastest turns, among those that both took.
 
-    A heat gives a time for each round. Every round has a level of its own, so only times that took turns are
-    held against each other. A configuration that raced in several heats links them.
+    Noise only adds, so on a busy machine this errs less than the usual ratio of a few turns. But it flatters
+    a configuration that is only sometimes fast.
     """
-    rounds = [
-        {name: math.log(own[at]) for name, own in heat.items() if at < len(own)}
-        for heat in heats
-        for at in range(max(map(len, heat.values()), default=0))
-    ]
-    places = {name: at for at, name in enumerate(dict.fromkeys(name for each in rounds for name in each))}
+    return min(over[: len(under)]) / min(under[: len(over)])
+
+
+def relative_costs(
+    races: Sequence[Race], reference: str, ratio: Callable[[Turns, Turns], float] = usual_ratio
+) -> dict[str, float]:
+    """Each configuration's time over the reference's, by weighted least squares on the logarithms.
+
+    Only two that were in one race give a ratio. Those that were in several link the races.
+    """
+    places = {name: at for at, name in enumerate(dict.fromkeys(name for race in races for name in race))}
     if reference not in places:
         return {}
-    normal, sums = 1e-9 * np.eye(len(places)), np.zeros(len(places))
-    for each in rounds:
-        own, logs = [places[name] for name in each], np.array(list(each.values()))
-        normal[np.ix_(own, own)] += np.eye(len(own)) - 1 / len(own)
-        sums[own] += logs - logs.mean()
-    solved = np.linalg.solve(normal, sums)
+    weights, gaps = np.zeros((2, len(places), len(places)))
+    for race in races:
+        # A configuration's ratios all rest on its own turns, so they share one weight.
+        fields = {len(own): sum(len(each) >= len(own) for each in race.values()) for own in race.values()}
+        for one, other in itertools.combinations(race, 2):
+            logs, pair = _log_ratios(race[one], race[other]), (places[one], places[other])
+            weight = 1 / _variance_of_median(logs) / fields[len(logs)]
+            weights[pair] += weight
+            gaps[pair] += weight * math.log(ratio(race[one], race[other]))
+    weights = weights + weights.T
+    solved = np.linalg.solve(np.diag(weights.sum(axis=1) + 1e-9) - weights, (gaps - gaps.T).sum(axis=1))
     return {name: math.exp(solved[at] - solved[places[reference]]) for name, at in places.items()}
+
+
+def _log_ratios(over: Turns, under: Turns) -> list[float]:
+    return sorted(map(math.log, map(operator.truediv, over, under)))
+
+
+def _variance_of_median(logs: Sequence[float]) -> float:
+    """From the order statistics that lie two standard errors either side, so quiet races count for more."""
+    outside = max(int(len(logs) / 2 - math.sqrt(len(logs))), 0)
+    error = (logs[-1 - outside] - logs[outside]) / 4
+    return error**2 + _LEAST_TURN_NOISE**2 / len(logs) + _PROCESS_LUCK**2
 
 
 def final_speedups(final: Mapping[str, Sample], reference: str) -> dict[str, Ratio]:

@@ -1,5 +1,6 @@
 """What a search found, from its stored trials."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from enum import StrEnum
@@ -11,6 +12,7 @@ from kernelgate.analysis.estimates import Ratio, geomean
 from kernelgate.analysis.ranking import ERROR_RATE
 from kernelgate.analysis.samples import Pair, Sample, ratio_of, samples_of
 from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.records import Measurement
 from kernelgate.store.trials import Stage, Trial, in_groups
 
 
@@ -86,23 +88,35 @@ class CaseSearch:
         resized = self.of_stage(Stage.PROBE, Stage.HELD_OUT)
         return [each for each in resized if each.measurement.status == "failed"]
 
-    @property
-    def heats(self) -> list[dict[str, list[float]]]:
-        """A final counts as one more."""
-        groups = in_groups(self.of_stage(Stage.HEAT, Stage.FINAL))
+    @cached_property
+    def races(self) -> list[racing.Race]:
+        """Those of qualifying and the heats. A final counts as one more."""
         return [
-            {
-                name: racing.round_times(each.measurement.rounds, is_final=each.stage is Stage.FINAL)
-                for name, each in group.items()
-            }
-            for group in groups
+            race_of({name: each.measurement for name, each in group.items()}, stage)
+            for stage in (Stage.HEAT, Stage.FINAL)
+            for group in in_groups(self.of_stage(stage))
         ]
 
     @cached_property
     def costs(self) -> dict[str, float]:
         """Each sound configuration's time over that of the built-in choice, fastest first."""
-        costs = racing.relative_costs(self.heats, UNTUNED)
+        costs = racing.relative_costs(self.races, UNTUNED)
         return {name: costs[name] for name in sorted(costs, key=costs.__getitem__) if name not in self.faults}
+
+    @cached_property
+    def prospects(self) -> dict[str, float]:
+        """Each sound configuration's time over the leader's, by its usual turn or else its fastest.
+
+        The lower of the two counts, so that noise does not keep a good configuration out of the heats.
+        """
+        fastest = racing.relative_costs(self.races, UNTUNED, racing.best_ratio)
+        measures = [self.costs, {name: fastest[name] for name in self.costs}]
+        leads = [min(each.values(), default=1) for each in measures]
+        lower = {
+            name: min(each[name] / lead for each, lead in zip(measures, leads, strict=True))
+            for name in self.costs
+        }
+        return {name: lower[name] for name in sorted(lower, key=lower.__getitem__)}
 
     @property
     def tried(self) -> int:
@@ -141,6 +155,15 @@ def case_searches(trials: Iterable[Trial]) -> list[CaseSearch]:
     for each in trials:
         by_case.setdefault(each.case, []).append(each)
     return [CaseSearch(*case, own) for case, own in by_case.items()]
+
+
+def race_of(group: Mapping[str, Measurement], stage: Stage) -> racing.Race:
+    """A final's turns differ in length from one finalist to the next, so its rounds stand for turns."""
+    return {
+        name: each.round_values if stage is Stage.FINAL else list(itertools.chain(*each.rounds))
+        for name, each in group.items()
+        if each.rounds
+    }
 
 
 def geomean_ratio(pairs: Sequence[Pair]) -> Ratio:

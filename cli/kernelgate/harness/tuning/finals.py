@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.samples import samples_of
-from kernelgate.analysis.searches import CaseSearch
+from kernelgate.analysis.searches import CaseSearch, race_of
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
@@ -86,10 +86,7 @@ def _finalists(search: CaseSearch, shared: Sequence[str]) -> list[str]:
 
 def _costs(search: CaseSearch, final: Group) -> dict[str, float]:
     """The heats have a say in which of the confirmed finalists is best, though none in confirming them."""
-    rounds = {
-        name: racing.round_times(each.rounds, is_final=True) for name, each in by_configuration(final).items()
-    }
-    return racing.relative_costs([*search.heats, rounds], UNTUNED)
+    return racing.relative_costs([*search.races, race_of(by_configuration(final), Stage.FINAL)], UNTUNED)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

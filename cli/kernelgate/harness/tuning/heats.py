@@ -5,11 +5,13 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from kernelgate.analysis.searches import CaseSearch, fault_of
 from kernelgate.harness.measure.group import Group, Outcome
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.qualifying import Qualifier
+from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track
 from kernelgate.planning.variants import UNTUNED
@@ -17,7 +19,7 @@ from kernelgate.store.trials import Stage, Trial
 
 _NEWCOMERS_A_PROCESS, _LEAST_NEWCOMERS, _LEADERS = 3, 8, 2
 # A leader may owe its place to luck, and a rival its own to a burst of noise, so the best meet several times.
-_HEATS_SHARE, _FIELDS, _HEAT_ROUNDS = 0.2, (12, 10, 8, 8, 6, 6), 2
+_HEATS_SHARE, _FIELDS, _MOST_TURNS = 0.2, (16, 8, 6), 150
 _FIELD_FACTOR = 1.35
 
 
@@ -45,12 +47,12 @@ class Heats:
         with closing(self._track.qualifier(self._subject)) as qualifier:
             self._qualify(qualifier, deadline - _HEATS_SHARE * (deadline - time.monotonic()))
         for at, size in enumerate(_FIELDS):
-            costs = self.found.costs
-            field = [name for name in costs if costs[name] < _FIELD_FACTOR * min(costs.values())][:size]
+            field = [name for name, factor in self.found.prospects.items() if factor < _FIELD_FACTOR][:size]
             # Every search has a heat, since its trials say which version of the case it is of.
             if at and (len(field) < 2 or time.monotonic() > deadline):
                 break
-            self._play(field or [UNTUNED], lambda group: self._track.race(group, _HEAT_ROUNDS, deadline))
+            length = Length(_MOST_TURNS, (deadline - time.monotonic()) / (len(_FIELDS) - at))
+            self._play(field or [UNTUNED], partial(self._track.race, length=length))
 
     def _qualify(self, qualifier: Qualifier, deadline: float) -> None:
         """The leaders take turns with each batch of newcomers, and so link it to all the others."""
@@ -58,11 +60,11 @@ class Heats:
         while time.monotonic() < deadline and UNTUNED not in (found := self.found).faults:
             if not (newcomers := self._propose(found, count)):
                 break
-            leaders = list(found.costs)[:_LEADERS] or [UNTUNED]
+            leaders = list(found.prospects)[:_LEADERS] or [UNTUNED]
             self._play([*leaders, *newcomers], lambda group: qualifier.qualify(group, deadline))
 
     def _propose(self, found: CaseSearch, count: int) -> list[str]:
-        costs, same = found.costs | dict.fromkeys(found.faults, math.inf), self._subject.untuned
+        costs, same = found.prospects | dict.fromkeys(found.faults, math.inf), self._subject.untuned
         if same and UNTUNED in costs:
             costs[same] = costs[UNTUNED]
         return self._optimiser.propose(costs, [same] if same else [], count)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
+from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
 from kernelgate.planning.integers import round_up
@@ -25,7 +26,7 @@ STEPS = (8, 64)
 _FARTHEST = 1.5
 # A smaller size, such as a batch of 1, usually calls for another kernel, so it stays as it is.
 LEAST_VARIED = 16
-_PROBE_ROUNDS, _DRAWS = 3, 20
+_PROBE_LENGTH, _DRAWS = Length(turns=24, seconds=0.15, drops=False), 20
 # Powers of _FARTHEST.
 _WALK = (1 / 3, 2 / 3, 1)
 
@@ -108,7 +109,7 @@ class Prober:
             self.ran_out_of_time = True
             return _Miss.NO_GAIN
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
-        track.race(group, _PROBE_ROUNDS, math.inf, drops=False)
+        track.race(group, _PROBE_LENGTH)
         track.store(self._subject, Stage.PROBE, group.measurements())
         measured = by_configuration(group)
         if not all(each.rounds for each in measured.values()):
@@ -116,8 +117,8 @@ class Prober:
         if measured[self._winner].same_as:
             return _Miss.NOTHING_NEW
         # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
-        usual, own = (min(itertools.chain(*measured[name].rounds)) for name in (UNTUNED, self._winner))
-        if (speedup := usual / own) < MARGIN:
+        turns = [measured[name].rounds[0] for name in (UNTUNED, self._winner)]
+        if (speedup := min(racing.usual_ratio(*turns), racing.best_ratio(*turns))) < MARGIN:
             return _Miss.NO_GAIN
         key = track.key_of(group)
         return _Probe(sizes, key, speedup) if key else _Miss.FAULT

@@ -1,27 +1,22 @@
-"""Builds and checks new configurations side by side, and then times each briefly, one after another.
+"""Builds and checks new configurations side by side, and then gives them a short race.
 
 Compiling is most of what a new configuration costs, and most configurations are too slow to deserve a heat.
 """
 
-import math
 import os
 import random
 import time
 from collections import deque
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 from kernelgate.harness.measure.group import Group
-from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loaded, Loader
-from kernelgate.store.records import Method
+from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader
+from kernelgate.harness.tuning.race import Length, race
 
 _MOST_PROCESSES = 12
 # Each process holds the case's arrays several times over, on the host and on the device.
 _MOST_BYTES = 1 << 30
-_TURNS, _TURN_SECONDS = 4, 0.001
-# After two turns, a configuration that is this much slower than the fastest gets no more.
-_HOPELESS_FACTOR = 3
+_LENGTH = Length(turns=16, seconds=0.3)
 
 
 class Qualifier:
@@ -46,23 +41,7 @@ class Qualifier:
         self._waiting.extend(group.live)
         shares = list(self._threads.map(lambda loader: self._build(loader, group, deadline), self.loaders))
         self._waiting.clear()
-        while True:
-            try:
-                with ExitStack() as stack:
-                    loaded: dict[Instance, Loaded] = {}
-                    for loader, share in zip(self.loaders, shares, strict=True):
-                        if sound := [each for each in share if each in group.live]:
-                            loaded |= stack.enter_context(loader.load(sound))
-                    turns = self._time(loaded)
-            except DropoutError as error:
-                group.drop(error)
-                for loader in self.loaders:
-                    loader.close()
-            else:
-                break
-        for instance, own in turns.items():
-            group.outcomes[instance].rounds.append(own)
-            group.outcomes[instance].method = Method(group.uid)
+        race(group, list(zip(self.loaders, shares, strict=True)), _LENGTH, self._rng)
 
     def _build(self, loader: Loader, group: Group, deadline: float) -> list[Instance]:
         built = []
@@ -81,18 +60,3 @@ class Qualifier:
             return self._waiting.popleft()
         except IndexError:
             return None
-
-    def _time(self, loaded: Mapping[Instance, Loaded]) -> dict[Instance, list[float]]:
-        turns: dict[Instance, list[float]] = {each: [] for each in loaded}
-        playing = list(loaded)
-        for turn in range(_TURNS if playing else 0):
-            for each in self._rng.sample(playing, len(playing)):
-                seconds = min(turns[each], default=_TURN_SECONDS)
-                # The first call brings back the caches, and on a GPU the process's context.
-                calls = math.ceil(_TURN_SECONDS / seconds)
-                timed = loaded[each].run([1, calls], None, (1 + calls) * seconds).batches[-1]
-                turns[each].append(timed.total / timed.calls)
-            if turn:
-                fastest = min(map(min, turns.values()))
-                playing = [each for each in playing if min(turns[each]) < _HOPELESS_FACTOR * fastest]
-        return turns

@@ -5,39 +5,35 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 
-from kernelgate.analysis import racing
 from kernelgate.harness.measure.group import Group
-from kernelgate.harness.measure.protocol import Effort, Profile
+from kernelgate.harness.measure.protocol import Effort
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Loader, Side
 from kernelgate.harness.tuning.qualifying import Qualifier
+from kernelgate.harness.tuning.race import Length, race
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.planning.tuning import Key
 from kernelgate.store.records import NOT_REACHED, Measurement, Run
 from kernelgate.store.trials import Stage, Trial
 from kernelgate.store.writing import Writer
 
-# A heat's candidates share one process, which is never paused, so its threads need no long turns.
-_HEAT = Effort(
-    turn_seconds=0.003,
+# The configurations share one process, which is never paused, so its threads need no long turns.
+_FRESH = Effort(
+    turn_seconds=0.004,
     background_turn_seconds=0.006,
-    least_turns=3,
-    most_turns=3,
+    least_turns=10,
+    most_turns=10,
     pilot_seconds=0,
-    least_horizon=0.01,
+    least_horizon=0.03,
     spare_seconds=0,
-    lump_seconds=0.01,
+    lump_seconds=0.1,
     checks_pauses=False,
-)
-_FRESH = replace(
-    _HEAT, turn_seconds=0.004, least_turns=10, most_turns=10, least_horizon=0.03, lump_seconds=0.1
 )
 
 
 class Track:
-    """Where a search measures. Heats share one process, and each fresh round has a new one."""
+    """Where a search measures. Heats and probes share one process, and each fresh round has a new one."""
 
     def __init__(
         self,
@@ -50,7 +46,6 @@ class Track:
         self.side, self.rng = side, random.Random(run.seed)
         self._source, self._writer, self._run, self._on_step = source, writer, run, on_step
         self._numbers = itertools.count(1)
-        self._profiles: dict[tuple[str, ...], Profile] = {}
         self.loader: Loader = source.loader(self.rng.getrandbits(32))
         self.trials: list[Trial] = []
 
@@ -65,21 +60,8 @@ class Track:
     def qualifier(self, subject: Subject) -> Qualifier:
         return Qualifier(self._source, subject.case.facts.footprint or 1, self.rng)
 
-    def race(self, group: Group, rounds: int, deadline: float, *, drops: bool = True) -> None:
-        """Plays that many rounds, or at least one. The surely slower sit the rest out."""
-        runner = Runner(self._source, _HEAT, [group], self.rng.getrandbits(32))
-        keys = {each: (each.case.suite, each.case.name) for each in group.outcomes}
-        group.profiles = {each: self._profiles[key] for each, key in keys.items() if key in self._profiles}
-        racing_on = {each.case.name for each in group.live}
-        for _ in range(rounds):
-            runner.play(group, racing_on, self.loader)
-            times = {each.case.name: group.outcomes[each].rounds for each in group.live}
-            times = {name: own for name, own in times.items() if name in racing_on}
-            racing_on = times.keys() - (racing.surely_slower(times) if times and drops else set())
-            self._on_step(_label(group))
-            if len(racing_on) < 2 or time.monotonic() > deadline:
-                break
-        self._profiles |= {keys[each]: profile for each, profile in group.profiles.items()}
+    def race(self, group: Group, length: Length) -> None:
+        race(group, [(self.loader, group.live)], length, self.rng)
 
     def play_fresh(
         self, groups: Callable[[int], Collection[Group]], least: int, deadline: float, last_moment: float

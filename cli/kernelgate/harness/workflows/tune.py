@@ -64,6 +64,7 @@ class Search:
     ) -> None:
         self._track, self._rulebook, self._scratch, self._timeout = track, rulebook, scratch, timeout
         self._earlier, self._on_change = earlier, on_change
+        self._subjects: list[Subject] = []
         self.tuned = Tuned()
 
     def run(self, cases: Sequence[Case], deadline: float) -> None:
@@ -105,6 +106,7 @@ class Search:
                 self._track.loader.close()
                 self.tuned.dropped_out.append(error)
                 continue
+            self._subjects.append(subject)
             heats = Heats(self._track, subject, self._earlier_of(case), hints)
             heats.run(now + (deadline - now) / (len(cases) - at))
             hints = [*list((found := heats.found).costs)[:2], *hints]
@@ -133,10 +135,10 @@ class Search:
         side = replace(track.side, environment=(*track.side.environment, (tuning.VARIABLE, str(draft))))
         groups: dict[Group, Subject] = {}
         for subject, result in wins.items():
-            probed = (each.sizes for each in track.trials if each.case == subject.name and each.sizes)
-            seen = {tuple(map(int, sizes.split("x"))) for sizes in probed}
             rivals = list(dict.fromkeys([result.configuration, *result.finalists]))[:_HELD_OUT_RIVALS]
-            for sizes in neighbours.held_out_sizes(subject.sizes, seen, track.rng):
+            for sizes in neighbours.held_out_sizes(
+                subject.sizes, self._sizes_seen(subject.case.suite), track.rng
+            ):
                 groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, side)] = subject
         self.tuned.too_small += [each for each in wins if each not in groups.values()]
         track.play_fresh(
@@ -153,6 +155,12 @@ class Search:
             if _does_harm(group):
                 self._withdraw(drafted, subject, track.key_of(group) or {})
         self._on_change(self._rulebook.tuning())
+
+    def _sizes_seen(self, suite: str) -> set[neighbours.Sizes]:
+        """A shape that another case tuned or probed has had a say in the rules too."""
+        probed = (each.sizes for each in self._track.trials if each.case[0] == suite and each.sizes)
+        tuned = (tuple(each.sizes) for each in self._subjects if each.case.suite == suite)
+        return {*tuned, *(tuple(map(int, sizes.split("x"))) for sizes in probed)}
 
     def _withdraw(self, drafted: tuning.Tuning, subject: Subject, harmed: tuning.Key) -> None:
         """The ranges that cover either shape. The harm may be that of a neighbouring case's rule."""
