@@ -1,5 +1,6 @@
 """The operations that a user's plug-ins declare. Each is a suite of its own."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -12,7 +13,7 @@ from .peers import cuda_arrays, host, pytorch
 from .support import backends, case_files, listing
 from .support.backends import Backend, Call
 from .support.case_files import InputError
-from .support.own_workloads import OwnCase, OwnWorkload
+from .support.own_workloads import NoFiniteValueError, OneSignWorkload, OwnCase, OwnWorkload
 from .support.suite import Peer, Suite
 from .support.workloads import Workload
 
@@ -35,6 +36,11 @@ class _OwnSuite(Suite):
     @classmethod
     def trials(cls, case: OwnCase) -> Iterator[Workload]:
         yield OwnWorkload(case, seed=2, is_trial=True)
+        if cls.declared.measuring.inputs:  # Another sign may break what the user's inputs promise.
+            return
+        for sign in (-1, 1):
+            with contextlib.suppress(NoFiniteValueError):
+                yield OneSignWorkload(case, sign)
 
     @classmethod
     def variants(cls) -> list[str]:

@@ -19,37 +19,43 @@ _BAND_BYTES = 1 << 16
 
 
 class Banded(OpenCl):
-    """Within `poisoned_pool`, each of its arrays and results is followed by a band of poison."""
+    """Within `poisoned_pool`, each of its arrays and results lies between two bands of poison."""
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
         self._poison = _POISON
-        self._bands: list[tuple[Any, int]] = []
+        self._bands: list[tuple[cl.Buffer, int]] = []
+        """The buffer of each, and where in that it starts."""
 
     def put(self, values: NDArray[Any]) -> cla.Array:
-        buffer = launcher_for(self.queue).allocate(values.nbytes, "an input")
+        buffer = self.allocate(values.nbytes)
         array = cla.Array(self.queue, values.shape, values.dtype, data=buffer)
         array.set(np.ascontiguousarray(values))
         return array
 
-    def allocate(self, pool: Any, size: int) -> Any:
-        launcher_for(self.queue).check_allocation(size + _BAND_BYTES, "an array with its guard band")
-        buffer = _poisoned(self.queue, pool, size + _BAND_BYTES, self._poison)
-        self._bands.append((buffer, size))
-        return buffer
+    def allocate(self, size: int) -> cl.Buffer:
+        """Not from the pool, which would hand the memory out again while a sub-buffer still uses it."""
+        total = size + 2 * _BAND_BYTES
+        launcher_for(self.queue).check_allocation(total, "an array with its guard bands")
+        whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, total)
+        cl.enqueue_fill_buffer(self.queue, whole, self._poison, 0, total)
+        inner = whole.get_sub_region(_BAND_BYTES, size + _BAND_BYTES)
+        self._bands += [(whole, 0), (inner, size)]
+        return inner
 
     def change_poison(self, poison: bytes) -> None:
         """Of its bands, and of all that it allocates from now on."""
         self._poison = poison
-        for buffer, size in self._bands:
-            cl.enqueue_fill_buffer(self.queue, buffer, poison, size, _BAND_BYTES)
+        for buffer, start in self._bands:
+            cl.enqueue_fill_buffer(self.queue, buffer, poison, start, _BAND_BYTES)
 
     def require_intact(self) -> None:
         band = np.empty(_BAND_BYTES, np.uint8)
-        for buffer, size in self._bands:
-            cl.enqueue_copy(self.queue, band, buffer, src_offset=size)
+        for buffer, start in self._bands:
+            cl.enqueue_copy(self.queue, band, buffer, src_offset=start)
             if band.tobytes() != self._poison * _BAND_BYTES:
-                raise WrongResultError("it writes past the end of an array")
+                where = "past the end" if start else "before the start"
+                raise WrongResultError(f"it writes {where} of an array")
 
 
 class _PoisoningPool:
@@ -58,7 +64,7 @@ class _PoisoningPool:
 
     def allocate(self, size: int) -> Any:
         if isinstance(self._backend, Banded):
-            return self._backend.allocate(self._pool, size)
+            return self._backend.allocate(size)
         return _poisoned(self._backend.queue, self._pool, size)
 
     def __getattr__(self, name: str) -> Any:
@@ -79,8 +85,8 @@ def poisoned_pool(backend: Backend) -> Iterator[None]:
         launcher.pool = pool
 
 
-def _poisoned(queue: cl.CommandQueue, pool: Any, size: int, poison: bytes = _POISON) -> Any:
+def _poisoned(queue: cl.CommandQueue, pool: Any, size: int) -> Any:
     buffer = pool.allocate(size)
     if size:
-        cl.enqueue_fill_buffer(queue, buffer, poison, 0, size)
+        cl.enqueue_fill_buffer(queue, buffer, _POISON, 0, size)
     return buffer

@@ -21,6 +21,8 @@ _ROUNDING_NOISE = 1e-13
 # Each fills every byte. A running maximum passes over a NaN, but not over a huge number, and so on.
 # Inputs and scratch may hold any type, whatever the result's. Short integers need their very extremes.
 _POISONS, _INTEGER_POISONS = (b"\x7b", b"\xfb", b"\x00"), (b"\x7f", b"\x80")
+# A gross error exceeds this many tolerances, and this share of the output on top.
+_GROSS_FACTOR, _GROSS_ERROR = 8, 0.02
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,10 @@ class OwnCase(Case):
         return sum(math.prod(each.shape(problem)) * each.dtype(problem).itemsize for each in arrays)
 
 
+class NoFiniteValueError(ValueError):
+    """The inputs lie outside the reference's domain."""
+
+
 class OwnWorkload(Workload):
     """Every output is held against the reference, which gets its floats in float64."""
 
@@ -67,7 +73,7 @@ class OwnWorkload(Workload):
         super().__init__()
         self._operation, self._is_trial = case.operation, is_trial
         problem, measuring, signature = case.problem, case.operation.measuring, case.operation.signature
-        self._inputs = _inputs(signature, problem, measuring.inputs, np.random.default_rng(seed))
+        self._inputs = _inputs(signature, problem, self._drawing(measuring), np.random.default_rng(seed))
         self._dtype, shape = signature.result.dtype(problem), signature.result.shape(problem)
         wide = [
             each.astype(each.dtype if _is_integer(each.dtype) else np.float64)
@@ -80,12 +86,15 @@ class OwnWorkload(Workload):
             )
         finite = np.isfinite(self._expected)
         if not finite.any():
-            raise ValueError(
+            raise NoFiniteValueError(
                 "the reference gives no finite value on these inputs: set inputs= to suitable ones"
             )
         relative = measuring.tolerance.get(case.dtype, _TOLERANCES.get(self._dtype.name, 0))
         sizes = np.abs(np.where(finite, self._expected, 0).astype(np.float64))
         self._tolerance = relative * (sizes + _usual_size(sizes[finite])) + _underflow(self._dtype, relative)
+
+    def _drawing(self, measuring: Any) -> Any:
+        return measuring.inputs
 
     def library_call(self, backend: Backend, variant: str) -> Call:
         arrays = [self.on(backend, name, values) for name, values in self._inputs.items()]
@@ -117,7 +126,7 @@ class OwnWorkload(Workload):
                 self.verify(backend, call)
             except WrongResultError as error:
                 raise WrongResultError(
-                    "it reads memory that it never wrote, or past the end of an input: "
+                    "it reads memory that it never wrote, or outside an input: "
                     f"with bytes of 0x{poison.hex()} there, {error}"
                 ) from error
         backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
@@ -127,6 +136,39 @@ class OwnWorkload(Workload):
             now = np.asarray(backend.get(self.on(backend, name, values))).astype(values.dtype)
             if now.tobytes() != values.tobytes():
                 raise WrongResultError(f"it writes to its input {name}")
+
+
+class OneSignWorkload(OwnWorkload):
+    """Normal inputs, made all positive or all negative. They show a maximum or a minimum that takes in a 0.
+
+    Long sums of them round worse and may overflow, so it looks only for gross errors among finite outputs.
+    """
+
+    def __init__(self, case: OwnCase, sign: int) -> None:
+        self._sign = sign
+        with np.errstate(all="ignore"):
+            super().__init__(case, seed=3)
+        if not _is_integer(self._dtype):
+            self._tolerance = _GROSS_FACTOR * self._tolerance + _GROSS_ERROR * np.abs(self._expected)
+
+    def _drawing(self, measuring: Any) -> Any:
+        return lambda problem, rng: [
+            self._sign * np.abs(each) for each in _normal_inputs(self._operation.signature, problem, rng)
+        ]
+
+    def verify(self, backend: Backend, call: Call) -> None:
+        result = call()
+        backend.finish()
+        actual = np.asarray(backend.get(result))
+        finite = np.isfinite(actual) & np.isfinite(self._expected)
+        try:
+            require_close(actual[finite], self._expected[finite], np.asarray(self._tolerance)[finite])
+        except WrongResultError as error:
+            sign = "positive" if self._sign > 0 else "negative"
+            raise WrongResultError(f"on inputs that are all {sign}, {error}") from error
+
+    def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
+        backend.spoil(call())
 
 
 def _usual_size(sizes: NDArray[np.float64]) -> float:
@@ -147,6 +189,10 @@ def _is_integer(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "iu"
 
 
+def _normal_inputs(signature: Any, problem: Any, rng: np.random.Generator) -> list[NDArray[np.float32]]:
+    return [rng.standard_normal(each.shape(problem), np.float32) for each in signature.inputs.values()]
+
+
 def _inputs(signature: Any, problem: Any, make: Any, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
     declared = signature.inputs
     given: Sequence[Any]
@@ -155,7 +201,7 @@ def _inputs(signature: Any, problem: Any, make: Any, rng: np.random.Generator) -
     elif integers := [name for name, each in declared.items() if _is_integer(each.dtype(problem))]:
         raise ValueError(f"{integers[0]} holds integers, which have no default values: set inputs=")
     else:
-        given = [rng.standard_normal(each.shape(problem), np.float32) for each in declared.values()]
+        given = _normal_inputs(signature, problem, rng)
     if len(given) != len(declared):
         raise ValueError(f"inputs must return {', '.join(declared)}, not {len(given)} arrays")
     inputs = {}

@@ -326,7 +326,8 @@ def test_a_result_may_not_depend_on_what_its_memory_held(tmp_path):
         kernel void fold(global const T* x, global T* y, global T* kept, long reads) {
             const long row = get_global_id(0);
             T best = reads == 1 ? y[row] : reads == 2 ? kept[row] : x[8 * row];
-            for (long i = 0; i < 8 + (reads == 3 && row == 4); i++) best = FOLD(best, x[8 * row + i]);
+            for (long i = -(reads == 4 && row == 0); i < 8 + (reads == 3 && row == 4); i++)
+                best = FOLD(best, x[8 * row + i]);
             y[row] = best;
         }
         kernel void place(global const T* x, global int* y, global T* kept) {
@@ -342,7 +343,7 @@ def least(x): return x.min(1)
 @own_operation("(m,8)->(m)", cases=[5], dtypes=["uint32"], inputs=lambda p, rng: rng.integers(1, 99, (5, 8)))
 def fewest(x): return x.min(1)
 for op, stored, fold in ((largest, "float", "fmax"), (least, "float", "fmin"), (fewest, "uint", "min")):
-    for reads, name in enumerate(("right", "result", "scratch", "past_the_end")):
+    for reads, name in enumerate(("right", "result", "scratch", "past_the_end", "before")):
         given = {"defines": {"T": stored, "FOLD": fold}, "scalars": [reads], "scratch_bytes": 20}
         op.variant(lambda p, d, op=op, given=given: op.launch("fold", groups=p.m, **given), name=name)
 @own_operation("(m,8)->int32(m)", cases=[5])
@@ -355,9 +356,53 @@ largest.variant(lambda x: x.max(1), name="function", arrays="numpy")
     results(tmp_path, code=1)
     rows = [row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]]
     failed = [row for row in rows if row["status"] == "failed"]
-    wrong = ["result", "scratch", "past_the_end"] * 3
+    wrong = ["result", "scratch", "past_the_end", "before"] * 3
     assert sorted(row["params"]["variant"] for row in failed) == sorted([*wrong, "scratch", "auto"])
     assert all("it reads memory that it never wrote" in row["reason"] for row in failed)
+
+
+@pytest.mark.variation
+def test_a_write_before_the_result_fails_only_its_own_variant(tmp_path):
+    (tmp_path / "twice.cl").write_text(
+        "kernel void copy(global const float* x, global float* y, long at) { y[0] = y[at] = x[0]; }"
+    )
+    (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[1])
+def same(x): return x
+for name, at in {"right": 0, "early": -8}.items():
+    same.variant(lambda p, d, at=at: same.launch("copy", groups=1, scalars=[at]), name=name)
+""")
+    assert {name for name, each in results(tmp_path, code=1).items() if each["status"] != "ok"} == {"early"}
+    assert {row["reason"] for row in exported(cwd=tmp_path) if row["status"] == "failed"} == {
+        "WrongResultError: it writes before the start of an array"
+    }
+
+
+@pytest.mark.variation
+def test_inputs_of_one_sign_show_a_stray_zero_and_fail_no_sound_variant(tmp_path):
+    (tmp_path / "twice.py").write_text("""import numpy as np
+from kernelgate.kernels import own_operation
+@own_operation("(m,n)->(m)", cases=[(5, 250)])
+def largest(x): return x.max(1)
+largest.variant(lambda x: x.max(1, initial=0), name="from_zero", arrays="numpy")
+@own_operation("(m,n)->(m)", cases=[(5, 250)])
+def least(x): return x.min(1)
+least.variant(lambda x: x.min(1, initial=0), name="from_zero", arrays="numpy")
+@own_operation("(n)->(n)", cases=[50])
+def root(x): return np.sqrt(x)
+root.variant(lambda x: np.sqrt(x), name="outside_its_domain", arrays="numpy")
+@own_operation("(m,n)->(m)", cases=[(2, 100000)], dtypes=["float16"])
+def total(x): return x.sum(1)
+total.variant(lambda x: x.sum(1, np.float32).astype(x.dtype), name="overflowing", arrays="numpy")
+""")
+    results(tmp_path, code=1)
+    rows = [row for row in exported(cwd=tmp_path) if "time_call" in row["benchmark"]]
+    assert sorted((row["params"]["variant"], (row["reason"] or "").partition(",")[0]) for row in rows) == [
+        ("from_zero", "WrongResultError: on inputs that are all negative"),
+        ("from_zero", "WrongResultError: on inputs that are all positive"),
+        ("outside_its_domain", ""),
+        ("overflowing", ""),
+    ]
 
 
 @pytest.mark.variation
