@@ -23,6 +23,11 @@ def test_a_quiet_race_outweighs_a_noisy_one():
     assert 0.95 < racing.relative_costs(races, "a")["b"] < 0.96
 
 
+def test_one_steady_race_does_not_outvote_several():
+    races = [{"a": [1] * 7, "b": [3] * 7}, *[{"a": [1] * 50, "b": [0.95] * 50}] * 2]
+    assert racing.relative_costs(races, "a")["b"] == pytest.approx(0.95, rel=0.005)
+
+
 def test_nothing_is_relative_to_a_reference_that_never_ran():
     assert racing.relative_costs([{"a": [1], "b": [2]}], "c") == {}
 

@@ -1,5 +1,6 @@
 """A whole search, on a simulated machine whose true times are known."""
 
+import itertools
 import math
 import random
 import time
@@ -16,7 +17,7 @@ from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
-from kernelgate.history.trials import earlier_trials
+from kernelgate.history.trials import earlier_trials, search_trials
 from kernelgate.planning import tuning
 from kernelgate.planning.parameters import Configuration
 from kernelgate.reports.searches import SearchReport, search_json
@@ -162,6 +163,49 @@ def test_a_configuration_that_fails_in_a_later_turn_drops_out_alone(tmp_path):
     assert bowl(result.chosen, ROWS) == 1.06
 
 
+@sample(("stall", "seed"), [(10, 1), (4, 2), (30, 3)])
+def test_configurations_that_stall_do_not_keep_the_best_mean_out_of_the_final(tmp_path, stall, seed):
+    def cost(name, rows):
+        if name in NAMES[:12]:
+            return lambda own: 0.5 + 2 * stall * (own.calls % 20 == 0)
+        return {BEST: 0.75, "untuned": 1.5}.get(name, 0.85)
+
+    assert search(tmp_path, cost, seed)[0].chosen == BEST
+
+
+def test_a_configuration_that_is_slow_to_warm_up_gets_a_second_look(tmp_path):
+    calls = itertools.count()
+
+    def cost(name, rows):
+        return (lambda own: 3 if next(calls) < 30 else 0.95) if name == NAMES[0] else bowl(name, rows)
+
+    assert search(tmp_path, cost)[0].chosen == NAMES[0]
+
+
+def test_when_all_finalists_crash_the_next_best_get_a_final(tmp_path, monkeypatch):
+    crashing, play_fresh = set(), Track.play_fresh
+
+    def crash_in_finals(*arguments):
+        crashing.update(NAMES[:2])
+        play_fresh(*arguments)
+
+    def cost(name, rows):
+        return "crashed (Aborted)" if name in crashing else 0.5 if name in NAMES[:2] else bowl(name, rows)
+
+    monkeypatch.setattr(Track, "play_fresh", crash_in_finals)
+    assert search(tmp_path, cost)[0].chosen == BEST
+    search(tmp_path, cost, seed=2)
+    with Database(str(tmp_path / "db.sqlite")) as database:
+        latest = max(runs := list_runs(database), key=lambda run: run.started_at)
+        (reported,) = case_searches(search_trials(database, runs, latest))
+    assert (reported.chosen, reported.faults.keys()) == (BEST, set(NAMES[:2]))
+
+
+def test_long_calls_get_only_the_finalists_and_held_out_shapes_that_fit(tmp_path):
+    result, *_ = search(tmp_path, lambda name, rows: 1.25e5 * bowl(name, rows))
+    assert (result.chosen, len(result.final), len(result.held_out)) == (BEST, 3, 1)
+
+
 @sample("seed", range(1, 5))
 def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
     shapes = (ROWS, 384, 448, 576)
@@ -256,6 +300,31 @@ def test_a_range_that_the_user_has_pinned_stays(tmp_path):
     assert [rule for note, rule in search_notes.of_rules(tuned, rules, found.rules) if "Removed" in note] == [
         str(rules[0])
     ]
+
+
+def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
+    _, found, _, _ = search(tmp_path, bowl, rules=[earlier_rule(range(590, 610), "untuned", "mine")])
+    assert [choice_at(found, rows) for rows in (580, 600, 620)] == [BEST, "untuned", BEST]
+
+
+def test_the_files_own_configuration_defends_its_shape_in_the_final(tmp_path):
+    result, *_ = search(tmp_path, bowl, rules=[earlier_rule(range(ROWS, ROWS + 1), NAMES[3])])
+    assert (result.chosen, NAMES[3] in result.final) == (BEST, True)
+
+
+def test_a_rule_goes_if_it_is_wrong_on_a_shape_that_it_covers(tmp_path):
+    def cost(name, rows):
+        return "WrongResultError: all" if name == NAMES[0] else bowl(name, rows)
+
+    rules = [earlier_rule(sizes, NAMES[0], "mine") for sizes in (range(500, 2000), range(5000, 6000))]
+    _, found, tuned, _ = search(tmp_path, cost, rules=rules)
+    assert [choice_at(found, rows) for rows in (1900, 5500)] == ["untuned", NAMES[0]]
+    removed, warning = map("".join, search_notes.of_rules(tuned, rules, found.rules))
+    assert (
+        removed
+        == f"Removed from the file, since it gives wrong results on a shape that it covers: {rules[0]}"
+    )
+    assert warning.endswith(f"failed on op {ROWS} (wrong), and it is still in the file: {rules[1]}")
 
 
 def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):

@@ -34,9 +34,9 @@ class Terminal:
 
         def advance(share: float, name: str) -> None:
             nonlocal done
-            while done < int(min(share, 1) * _STEPS):
-                done += 1
-                step(name)
+            if (made := int(min(share, 1) * _STEPS) - done) > 0:
+                done += made
+                step(name, made)
 
         with progress(_STEPS) as step:
             yield advance

@@ -49,8 +49,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Iterable[object]], keys: 
 
 
 @contextmanager
-def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call after each step, with its name. A log gets a line at some tenths instead."""
+def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[..., None]]:
+    """Yields a function to call after some steps, with a name. A log gets a line at some tenths instead."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -75,12 +75,12 @@ def progress(steps: int, *, is_shown: bool = True) -> Iterator[Callable[[str], N
         (task,) = bar.tasks
         drawn, logged = 0.0, time.monotonic()
 
-        def step(name: str) -> None:
+        def step(name: str, made: int = 1) -> None:
             nonlocal drawn, logged
             if is_due := time.monotonic() > drawn + _REDRAW_SECONDS:
                 drawn = time.monotonic()
-            bar.update(task.id, advance=1, description=one_line(name), refresh=is_due)
-            is_tenth = task.completed * 10 // steps > (task.completed - 1) * 10 // steps
+            bar.update(task.id, advance=made, description=one_line(name), refresh=is_due)
+            is_tenth = task.completed * 10 // steps > (task.completed - made) * 10 // steps
             if (
                 is_shown
                 and bar.disable

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelgate.analysis.estimates import MARGIN, Finding, Ratio
 from kernelgate.analysis.ranking import ERROR_RATE
@@ -27,6 +28,8 @@ _HOPELESS_FACTOR, _HOPELESS_TURNS, _STALL_SECONDS = 3, 4, 0.05
 # Where its process placed a configuration's code and arrays moves its time by about this share, however long
 # the race. And a few turns may agree by chance, so each counts as at least this noisy.
 _PROCESS_LUCK, _LEAST_TURN_NOISE = 0.007, 0.02
+# A ratio that misses the fit by this many of its standard errors keeps half its weight in the next fit.
+_MISFIT_SPREADS, _FITS = 3, 4
 # A final is looked at twice: after its usual rounds, and after its most.
 _LOOKS = 2
 _LEAST_PROBES = 3
@@ -68,18 +71,29 @@ def relative_costs(
     places = {name: at for at, name in enumerate(dict.fromkeys(name for race in races for name in race))}
     if reference not in places:
         return {}
-    weights, gaps = np.zeros((2, len(places), len(places)))
+    pairs = []
     for race in races:
         # A configuration's ratios all rest on its own turns, so they share one weight.
         fields = {len(own): sum(len(each) >= len(own) for each in race.values()) for own in race.values()}
         for one, other in itertools.combinations(race, 2):
-            logs, pair = _log_ratios(race[one], race[other]), (places[one], places[other])
-            weight = 1 / _variance_of_median(logs) / fields[len(logs)]
-            weights[pair] += weight
-            gaps[pair] += weight * math.log(ratio(race[one], race[other]))
-    weights = weights + weights.T
-    solved = np.linalg.solve(np.diag(weights.sum(axis=1) + 1e-9) - weights, (gaps - gaps.T).sum(axis=1))
+            logs, gap = _log_ratios(race[one], race[other]), math.log(ratio(race[one], race[other]))
+            pairs.append((places[one], places[other], gap, _variance_of_median(logs), fields[len(logs)]))
+    solved = _fitted(pairs, len(places)) if pairs else np.zeros(len(places))
     return {name: math.exp(solved[at] - solved[places[reference]]) for name, at in places.items()}
+
+
+def _fitted(pairs: Sequence[tuple[int, int, float, float, int]], count: int) -> NDArray[np.float64]:
+    """A race that the others belie, such as one during a warm-up, loses its weight in the refits."""
+    ones, others, gaps, variances, fields = map(np.array, zip(*pairs, strict=True))
+    misfits = np.zeros(len(pairs))
+    for _ in range(_FITS):
+        weights, links = 1 / (variances + (misfits / _MISFIT_SPREADS) ** 2) / fields, np.zeros((count, count))
+        np.add.at(links, (ones, others), weights)
+        links += links.T
+        sums = np.bincount(ones, weights * gaps, count) - np.bincount(others, weights * gaps, count)
+        solved: NDArray[np.float64] = np.linalg.solve(np.diag(links.sum(axis=1) + 1e-9) - links, sums)
+        misfits = solved[ones] - solved[others] - gaps
+    return solved
 
 
 def _log_ratios(over: Turns, under: Turns) -> list[float]:
@@ -106,9 +120,20 @@ def is_win(speedup: Ratio) -> bool:
     return speedup.finding() is Finding.SLOWER
 
 
-def winners(speedups: Mapping[str, Ratio], costs: Mapping[str, float]) -> list[str]:
-    """Of those that surely beat the reference in the final, the best by `costs` and any that is as good."""
-    wins = sorted((name for name in speedups if is_win(speedups[name])), key=costs.__getitem__)
+def winners(final: Mapping[str, Sample], reference: str, costs: Mapping[str, float]) -> list[str]:
+    """Of those that surely beat the reference in the final, the best by `costs` and any that is as good.
+
+    `costs` rest on many more turns, but on their medians, which leave out a configuration's own stalls. So a
+    finalist is out if a rival has a lower mean, and the interval either shows that or rules out `costs`.
+    """
+
+    def loses(name: str, rival: str) -> bool:
+        ratio = ratio_of([(final[name], final[rival])], ERROR_RATE)
+        return ratio.ratio > 1 and ratio.low > MARGIN * min(costs[name] / costs[rival], 1)
+
+    confirmed = [name for name, each in final_speedups(final, reference).items() if is_win(each)]
+    wins = [name for name in confirmed if not any(loses(name, rival) for rival in confirmed)]
+    wins.sort(key=costs.__getitem__)
     return [name for name in wins if costs[name] <= MARGIN * costs[wins[0]]]
 
 

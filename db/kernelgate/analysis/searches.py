@@ -1,6 +1,7 @@
 """What a search found, from its stored trials."""
 
 import itertools
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from enum import StrEnum
@@ -99,9 +100,21 @@ class CaseSearch:
 
     @cached_property
     def costs(self) -> dict[str, float]:
-        """Each sound configuration's time over that of the built-in choice, fastest first."""
+        """Each sound configuration's usual time over that of the built-in choice, fastest first."""
         costs = racing.relative_costs(self.races, UNTUNED)
-        return {name: costs[name] for name in sorted(costs, key=costs.__getitem__) if name not in self.faults}
+        return _lowest_first({name: cost for name, cost in costs.items() if name not in self.faults})
+
+    @cached_property
+    def mean_costs(self) -> dict[str, float]:
+        """As `costs`, but with each one's stalls. On a busy machine, the machine's are among those."""
+        factors: dict[str, list[float]] = {name: [] for name in self.costs}
+        for name, turns in itertools.chain(*(race.items() for race in self.races)):
+            usual = statistics.median(turns)
+            factors.setdefault(name, []).extend(each / usual for each in turns)
+        means = {name: cost * statistics.fmean(factors[name]) for name, cost in self.costs.items()}
+        return _lowest_first(
+            {name: mean / statistics.fmean(factors[UNTUNED]) for name, mean in means.items()}
+        )
 
     @cached_property
     def prospects(self) -> dict[str, float]:
@@ -116,11 +129,20 @@ class CaseSearch:
             name: min(each[name] / lead for each, lead in zip(measures, leads, strict=True))
             for name in self.costs
         }
-        return {name: lower[name] for name in sorted(lower, key=lower.__getitem__)}
+        return _lowest_first(lower)
+
+    @cached_property
+    def call_seconds(self) -> float:
+        """Of the built-in choice."""
+        return statistics.median(each for race in self.races for each in race.get(UNTUNED, ()))
+
+    def turns_of(self, configuration: str) -> int:
+        return sum(len(race.get(configuration, ())) for race in self.races)
 
     @property
     def tried(self) -> int:
-        return len({*self.costs, *self.faults} - {UNTUNED})
+        """A rule's configuration plays the final as it is written, which may be a second name for one."""
+        return min(len({*self.costs, *self.faults} - {UNTUNED}), self.configurations)
 
     @property
     def configurations(self) -> int:
@@ -173,6 +195,10 @@ def geomean_ratio(pairs: Sequence[Pair]) -> Ratio:
 def geomean_regret(shapes: Sequence[HeldOutShape]) -> Ratio:
     """Its ends are the geomeans of the shapes' own, which errs on the wide side."""
     return Ratio(*map(geomean, zip(*(astuple(each.regret) for each in shapes), strict=True)))
+
+
+def _lowest_first(costs: Mapping[str, float]) -> dict[str, float]:
+    return {name: costs[name] for name in sorted(costs, key=costs.__getitem__)}
 
 
 def _samples(group: Mapping[str, Trial]) -> dict[str, Sample]:

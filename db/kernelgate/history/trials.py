@@ -25,9 +25,9 @@ def earlier_trials(database: Database, runs: Sequence[Run], search: Run) -> list
 
 
 def search_trials(database: Database, runs: Sequence[Run], search: Run) -> list[Trial]:
-    """The search's own, after the earlier heats on the same versions of its cases."""
+    """The search's own, after the earlier heats and faults on the same versions of its cases."""
     own = list(map(Trial, read_measurements(database, search)))
     versions = {(each.case, each.measurement.version) for each in own}
     earlier = earlier_trials(database, runs, search)
-    heats = (each for each in earlier if each.stage is Stage.HEAT)
-    return [*(each for each in heats if (each.case, each.measurement.version) in versions), *own]
+    kept = (each for each in earlier if each.stage is Stage.HEAT or not each.measurement.rounds)
+    return [*(each for each in kept if (each.case, each.measurement.version) in versions), *own]

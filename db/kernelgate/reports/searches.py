@@ -78,7 +78,7 @@ def headline(report: SearchReport) -> Text:
 def held_out_sentence(report: SearchReport) -> Text:
     if not (shapes := report.held_out):
         has_wins = any(case.chosen not in (None, UNTUNED) for case in report.cases)
-        return "No held-out shape was measured." if has_wins else ""
+        return "No held-out shape got a time." if has_wins else ""
     return [
         f"On {count(len(shapes), 'held-out shape')} near the winners, of which the rules change "
         f"{sum(each.is_tuned for each in shapes)}, the gain is ",
@@ -120,7 +120,8 @@ def tables(report: SearchReport) -> list[Table[Any]]:
     def fault_row(item: tuple[CaseSearch, Fault | None, list[Trial]]) -> list[Text]:
         case, fault, (first, *others) = item
         example = [Name(first.configuration), f" at {first.sizes}" if first.sizes else ""]
-        total = numbers.integer(1 + len(others))
+        # Where `auto` fails on a held-out shape, the cause is its rule's configuration.
+        total = numbers.integer(max(len({each.configuration for each in (first, *others)} - {"auto"}), 1))
         return [Name(case.suite), Name(case.case), str(fault), total, example, Name(first.measurement.reason)]
 
     choices = columns("suite", "case", "tried", "choice", "time", speedup="speed-up", rival="best rival")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kernelgate.analysis.models import model_shares
-from kernelgate.analysis.searches import CaseSearch
+from kernelgate.analysis.searches import CaseSearch, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
 from kernelgate.harness.workflows.tune import Tuned
@@ -46,7 +46,17 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         yield ["Left out of the file, since it did harm on a held-out shape: ", Name(str(rule))]
     for rule in tuned.harmful:
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
-    told = [(each.operation, each.conditions, each.configuration) for each in (*after, *tuned.withdrawn)]
+    for rule in tuned.wrong:
+        yield [
+            "Removed from the file, since it gives wrong results on a shape that it covers: ",
+            Name(str(rule)),
+        ]
+    for text in map(str, after):
+        if trial := tuned.suspect.get(text):
+            failure = ["Warning: this rule's configuration failed on ", Name(" ".join(trial.case))]
+            yield [*failure, f" ({fault_of(trial)}), and it is still in the file: ", Name(text)]
+    known = (*after, *tuned.withdrawn, *tuned.wrong)
+    told = [(each.operation, each.conditions, each.configuration) for each in known]
     for rule in before:
         if (rule.operation, rule.conditions, rule.configuration) not in told:
             yield ["Removed from the file, since a shape that it covers was tuned again: ", Name(str(rule))]

@@ -1,7 +1,8 @@
-"""Confirms each case's best configurations against the built-in choice, on rounds that chose none of them."""
+"""Confirms each case's best configurations against the built-in choice, on fresh rounds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kernelgate.analysis import racing
@@ -9,14 +10,13 @@ from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import CaseSearch, race_of
 from kernelgate.harness.measure.group import Group
+from kernelgate.harness.tuning.finalists import challengers, finalists
+from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.subjects import Subject
-from kernelgate.harness.tuning.track import Track, by_configuration
+from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import CHOSEN, Stage
 
-_FINALISTS, _GUESTS = 4, 2
-# A finalist must have measured within this factor of the case's best.
-_FINAL_FACTOR = 1.15
 _LEAST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 4, 12, 30
 
 
@@ -27,23 +27,73 @@ class Result(NamedTuple):
     speedup: Ratio | None
     """None where the built-in choice stays."""
     finalists: Sequence[str]
+    call_seconds: float
+    """Of the built-in choice."""
+
+
+@dataclass
+class _Finals:
+    """The finals of one case."""
+
+    subject: Subject
+    search: CaseSearch
+    waiting: Sequence[str]
+    """The finalists of its next final, if it needs one."""
+    played: set[str] = field(default_factory=set)
+    deciding: Group | None = None
+    """The latest that got enough rounds."""
+
+    def next_group(self, track: Track, seconds: float) -> Group:
+        """Where calls are long, it has only as many finalists as fit in that time."""
+        affordable = int(seconds / (CALLS_FOR_FRESH_ROUNDS * self.search.call_seconds)) - 1
+        return track.group(self.subject, [UNTUNED, *self.waiting[: max(affordable, 1)]])
+
+    def end(self, track: Track, group: Group) -> None:
+        measured, self.waiting = by_configuration(group), []
+        self.played |= measured.keys()
+        if len(measured[UNTUNED].rounds) < _LEAST_ROUNDS:
+            _store(track, self.subject, group, None)
+            return
+        if self.deciding:
+            _store(track, self.subject, self.deciding, None)
+        self.deciding = group
+        if newcomers := challengers(self.search, _speedups(group), self.played):
+            self.waiting = [*_winners(self.search, group)[:1], *newcomers]
 
 
 def play_finals(
-    track: Track,
-    searches: Mapping[Subject, CaseSearch],
-    favoured: Sequence[str],
-    deadline: float,
-    last: float,
+    track: Track, searches: Mapping[Subject, CaseSearch], rulebook: Rulebook, deadline: float, last: float
 ) -> dict[Subject, Result]:
-    """`favoured` are already in the tuning file. A case whose final gets too few rounds has no result."""
-    leaders = [name for search in searches.values() for name in list(search.costs)[:1]]
-    groups = {
-        subject: track.group(subject, [UNTUNED, *_finalists(search, [*favoured, *leaders])])
+    """They end by `deadline` if they can, and else by `last`. A case with too few rounds has no result."""
+    shared = [
+        *rulebook.configurations,
+        *(name for each in searches.values() for name in list(each.costs)[:1]),
+    ]
+    cases = playing = [
+        _Finals(
+            subject, search, finalists(search, rulebook.choice_at(subject.operation, subject.key), shared)
+        )
         for subject, search in searches.items()
         if UNTUNED in search.costs
-    }
-    unsettled = list(groups.values())
+    ]
+    while playing:
+        groups = [each.next_group(track, (last - time.monotonic()) / len(playing)) for each in playing]
+        _play(track, groups, deadline, last)
+        for each, group in zip(playing, groups, strict=True):
+            each.end(track, group)
+        playing = [each for each in playing if each.waiting]
+    ended = {each.subject: each.deciding for each in cases if each.deciding}
+    chosen = racing.fewest_winners({each: _winners(searches[each], group) for each, group in ended.items()})
+    results = {}
+    for subject, group in ended.items():
+        name, speedups = chosen.get(subject, UNTUNED), _speedups(group)
+        _store(track, subject, group, name)
+        results[subject] = Result(name, speedups.get(name), list(speedups), searches[subject].call_seconds)
+    return results
+
+
+def _play(track: Track, groups: Collection[Group], deadline: float, last: float) -> None:
+    unsettled = list(groups)
 
     def playing(rounds: int) -> list[Group]:
         if rounds == _USUAL_ROUNDS:
@@ -52,41 +102,19 @@ def play_finals(
         return has_rivals if rounds < _MOST_ROUNDS else []
 
     track.play_fresh(playing, _LEAST_ROUNDS, deadline, last)
-    ended = {
-        subject: _speedups(group)
-        for subject, group in groups.items()
-        if len(by_configuration(group)[UNTUNED].rounds) >= _LEAST_ROUNDS
-    }
-    chosen = racing.fewest_winners(
-        {
-            subject: racing.winners(own, _costs(searches[subject], groups[subject]))
-            for subject, own in ended.items()
-        }
-    )
-    results = {}
-    for subject, group in groups.items():
-        name = chosen.get(subject, UNTUNED) if subject in ended else None
-        measured = by_configuration(group)
-        track.store(
-            subject,
-            Stage.FINAL,
-            (replace(each, reason=CHOSEN) if own == name else each for own, each in measured.items()),
-        )
-        if name:
-            results[subject] = Result(name, ended[subject].get(name), list(ended[subject]))
-    return results
 
 
-def _finalists(search: CaseSearch, shared: Sequence[str]) -> list[str]:
-    """The case's best, and some that other cases use, so that the file may need fewer configurations."""
-    costs = {name: cost for name, cost in search.costs.items() if name != UNTUNED}
-    near = [name for name in costs if costs[name] < _FINAL_FACTOR * min(search.costs.values())]
-    return near[:_FINALISTS] + [name for name in near[_FINALISTS:] if name in shared][:_GUESTS]
+def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> None:
+    measured = by_configuration(final)
+    marked = (replace(each, reason=CHOSEN) if name == chosen else each for name, each in measured.items())
+    track.store(subject, Stage.FINAL, marked)
 
 
-def _costs(search: CaseSearch, final: Group) -> dict[str, float]:
-    """The heats have a say in which of the confirmed finalists is best, though none in confirming them."""
-    return racing.relative_costs([*search.races, race_of(by_configuration(final), Stage.FINAL)], UNTUNED)
+def _winners(search: CaseSearch, final: Group) -> list[str]:
+    """The races have a say in which of the confirmed finalists is best, though none in confirming them."""
+    measured = by_configuration(final)
+    costs = racing.relative_costs([*search.races, race_of(measured, Stage.FINAL)], UNTUNED)
+    return racing.winners(samples_of(measured), UNTUNED, costs)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

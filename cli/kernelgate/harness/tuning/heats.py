@@ -21,6 +21,9 @@ _NEWCOMERS_A_PROCESS, _LEAST_NEWCOMERS, _LEADERS = 3, 8, 2
 # A leader may owe its place to luck, and a rival its own to a burst of noise, so the best meet several times.
 _HEATS_SHARE, _FIELDS, _MOST_TURNS = 0.2, (16, 8, 6), 150
 _FIELD_FACTOR = 1.35
+# What the check and the shortest race take of a configuration whose calls are long.
+_HEAT_CALLS = 5
+_SECOND_LOOK_FACTOR, _SECOND_LOOK_TURNS = 10, 64
 
 
 class Heats:
@@ -44,15 +47,37 @@ class Heats:
 
     def run(self, deadline: float) -> None:
         self._record_unplanned()
+        qualifying_end = deadline - _HEATS_SHARE * (deadline - time.monotonic())
         with closing(self._track.qualifier(self._subject)) as qualifier:
-            self._qualify(qualifier, deadline - _HEATS_SHARE * (deadline - time.monotonic()))
+            self._qualify(qualifier, qualifying_end)
+        self._look_again(qualifying_end)
         for at, size in enumerate(_FIELDS):
-            field = [name for name, factor in self.found.prospects.items() if factor < _FIELD_FACTOR][:size]
+            seconds = (deadline - time.monotonic()) / (len(_FIELDS) - at)
+            field = self._field(_FIELD_FACTOR, seconds, _HEAT_CALLS)[:size]
             # Every search has a heat, since its trials say which version of the case it is of.
-            if at and (len(field) < 2 or time.monotonic() > deadline):
+            if at and len(field) < 2:
                 break
-            length = Length(_MOST_TURNS, (deadline - time.monotonic()) / (len(_FIELDS) - at))
-            self._play(field or [UNTUNED], partial(self._track.race, length=length))
+            self._play([*field, UNTUNED], partial(self._track.race, length=Length(_MOST_TURNS, seconds)))
+
+    def _look_again(self, deadline: float) -> None:
+        """Spends time that qualifying left on those that dropped out early, which may be slow to warm up."""
+        found, seconds = self.found, deadline - time.monotonic()
+        near = self._field(_SECOND_LOOK_FACTOR, seconds, _SECOND_LOOK_TURNS)
+        waiting = [name for name in near if found.turns_of(name) < _SECOND_LOOK_TURNS]
+        while waiting and (seconds := deadline - time.monotonic()) > 0:
+            field, length = waiting[: _FIELDS[0]], Length(_SECOND_LOOK_TURNS, seconds, drops=False)
+            self._play([*list(self.found.costs)[:1], *field], partial(self._track.race, length=length))
+            del waiting[: len(field)]
+
+    def _field(self, factor: float, seconds: float, calls: int) -> list[str]:
+        """The best of those within that factor of the leader, as far as the time lets each make the calls."""
+        found, field = self.found, []
+        for name, prospect in found.prospects.items():
+            seconds -= calls * found.costs[name] * found.call_seconds
+            if prospect >= factor or seconds < 0:
+                break
+            field.append(name)
+        return field
 
     def _qualify(self, qualifier: Qualifier, deadline: float) -> None:
         """The leaders take turns with each batch of newcomers, and so link it to all the others."""

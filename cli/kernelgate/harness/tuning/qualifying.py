@@ -16,7 +16,7 @@ from kernelgate.harness.tuning.race import Length, race
 _MOST_PROCESSES = 12
 # Each process holds the case's arrays several times over, on the host and on the device.
 _MOST_BYTES = 1 << 30
-_LENGTH = Length(turns=16, seconds=0.3)
+_LENGTH = Length(turns=16, seconds=0.5)
 
 
 class Qualifier:

@@ -18,7 +18,13 @@ from kernelgate.store.records import Method
 
 # Far shorter than a burst of noise, so that neighbouring turns share it.
 _TURN_SECONDS = 0.001
-_LEAST_TURNS, _CLOSE_FACTOR = 4, 3
+# A race has this many turns even if its time is up, so that each has a median.
+_LEAST_TURNS = 3
+# Those within this factor of the fastest make the same calls, since a turn with more would catch more stalls.
+_CLOSE_FACTOR = 3
+# An untimed lead-in brings back the caches, and on a GPU the process's context. That is nothing to a call of
+# this length.
+_LONG_CALL_SECONDS = 0.03
 
 Share = tuple[Loader, Sequence[Instance]]
 """The instances that run in one loader's process."""
@@ -62,15 +68,17 @@ def _take_turns(
 ) -> dict[Instance, list[float]]:
     turns: dict[Instance, list[float]] = {each: [] for each in loaded}
     playing, deadline = list(loaded), time.monotonic() + length.seconds
-    for taken in range(length.turns if playing else 0):
-        if taken >= _LEAST_TURNS and (len(playing) < 2 or time.monotonic() > deadline):
+    for taken in range(length.turns):
+        is_over = len(playing) < 2 or time.monotonic() > deadline
+        if not playing or (is_over and taken >= _LEAST_TURNS):
             break
         least = {each: min(turns[each], default=_TURN_SECONDS) for each in playing}
+        # It varies, or a stall that comes every n calls could fall on the lead-ins alone.
+        lead_in = rng.choice((1, 1, 1, 2)) if taken else 1
         for each in rng.sample(playing, len(playing)):
-            # Close rivals make the same calls, since a turn with more would catch more stalls.
             calls = math.ceil(_TURN_SECONDS / max(min(least.values()), least[each] / _CLOSE_FACTOR))
-            # The first call brings back the caches, and on a GPU the process's context.
-            timed = loaded[each].run([1, calls], None, (1 + calls) * least[each]).batches[-1]
+            counts = [lead_in, calls] if least[each] < _LONG_CALL_SECONDS else [calls]
+            timed = loaded[each].run(counts, None, sum(counts) * least[each]).batches[-1]
             turns[each].append(timed.total / timed.calls)
         if length.drops:
             dropped = racing.surely_slower([turns[each] for each in playing])

@@ -24,12 +24,17 @@ class Rulebook:
         self._rules.insert(0, _spanning(operation, [key], configuration, remark))
 
     def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
-        """To all shapes between the keys, unless they are of different kinds, or the user has that range."""
+        """To all shapes between the keys, if those are of one kind. The user's ranges come first."""
         if len({tuple(each for each in key.values() if isinstance(each, str)) for key in keys}) > 1:
             return
         rule = _spanning(operation, keys, configuration, remark)
-        if all(is_searched_range(each) for each in self._rules if each[:2] == rule[:2]):
-            self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
+        if any(_is_users_range(each) for each in self._rules if each[:2] == rule[:2]):
+            return
+        self._rules = [each for each in self._rules if each[:2] != rule[:2]]
+        users = [
+            at for at, each in enumerate(self._rules) if each.operation == operation and _is_users_range(each)
+        ]
+        self._rules.insert(max(users, default=-1) + 1, rule)
 
     def retire(self, operation: str, key: Key) -> None:
         """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""
@@ -41,6 +46,17 @@ class Rulebook:
 
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)
+
+    def naming(self, operation: str, configuration: str) -> list[Rule]:
+        return [
+            each
+            for each in self._rules
+            if (each.operation, str(each.configuration)) == (operation, configuration)
+        ]
+
+    def choice_at(self, operation: str, key: Key) -> str | None:
+        rule = self.tuning().rule_for(operation, key)
+        return str(rule.configuration) if rule else None
 
     @property
     def configurations(self) -> list[str]:
@@ -55,6 +71,10 @@ class Rulebook:
 
 def is_searched_range(rule: Rule) -> bool:
     return not rule.is_exact and rule.remark.startswith(NEAR)
+
+
+def _is_users_range(rule: Rule) -> bool:
+    return not (rule.is_exact or is_searched_range(rule))
 
 
 def _covers(rule: Rule, operation: str, key: Key) -> bool:

@@ -24,12 +24,15 @@ _FRESH = Effort(
     background_turn_seconds=0.006,
     least_turns=10,
     most_turns=10,
-    pilot_seconds=0,
+    pilot_seconds=0.5,
     least_horizon=0.03,
     spare_seconds=0,
     lump_seconds=0.1,
     checks_pauses=False,
 )
+
+CALLS_FOR_FRESH_ROUNDS = 20
+"""About the calls of a slow instance in its checks, its pilot and the fewest fresh rounds."""
 
 
 class Track:

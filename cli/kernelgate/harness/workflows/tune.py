@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.samples import samples_of
-from kernelgate.analysis.searches import CaseSearch, geomean_ratio
+from kernelgate.analysis.searches import CaseSearch, Fault, fault_of, geomean_ratio
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning import neighbours
@@ -15,7 +15,7 @@ from kernelgate.harness.tuning.finals import Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
 from kernelgate.harness.tuning.rulebook import NEAR, Rulebook, is_searched_range
 from kernelgate.harness.tuning.subjects import Subject, describe
-from kernelgate.harness.tuning.track import Track, by_configuration
+from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.planning import tuning
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Stage, Trial
@@ -44,6 +44,10 @@ class Tuned:
     """The rules that were surely slower on a held-out shape."""
     harmful: list[tuning.Rule] = field(default_factory=list)
     """As those, but the user wrote them, so they stay."""
+    wrong: list[tuning.Rule] = field(default_factory=list)
+    """The rules that were withdrawn since their configuration is wrong on a shape that they cover."""
+    suspect: dict[str, Trial] = field(default_factory=dict)
+    """The other rules whose configuration failed on some case, by their text."""
     too_small: list[Subject] = field(default_factory=list)
     """The cases with a winner and no size to vary."""
     too_late: list[Subject] = field(default_factory=list)
@@ -83,14 +87,16 @@ class Search:
         heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
         end = started + seconds
         searches = dict(self._heats(cases, heats_end))
-        results = play_finals(self._track, searches, self._rulebook.configurations, finals_end, end)
+        results = play_finals(self._track, searches, self._rulebook, finals_end, end)
+        for subject in searches:
+            self._withdraw_faulty(subject)
         for subject, result in results.items():
             gain = f": {result.speedup.ratio:.3f}x" if result.speedup else ""
             remark = one_line(f"{subject.name[1]}{gain}")
             self._rulebook.settle(subject.operation, subject.key, result.configuration, remark)
             if not result.speedup:
                 self._rulebook.retire(subject.operation, subject.key)
-        if results:
+        if results or self.tuned.wrong:
             self._on_change(self._rulebook.tuning())
             wins = {subject: result for subject, result in results.items() if result.speedup}
             self._extend(wins, probes_end)
@@ -112,11 +118,22 @@ class Search:
             hints = [*list((found := heats.found).costs)[:2], *hints]
             yield subject, found
 
+    def _withdraw_faulty(self, subject: Subject) -> None:
+        """A rule goes if its configuration is wrong on a shape that it covers, whoever wrote it."""
+        own = [each for each in self._track.trials if each.case == subject.name]
+        for name, trial in CaseSearch(*subject.name, [*self._earlier_of(subject.case), *own]).faults.items():
+            for rule in self._rulebook.naming(subject.operation, name):
+                if fault_of(trial) is Fault.WRONG and rule.covers(subject.key):
+                    self._rulebook.withdraw(rule)
+                    self.tuned.wrong.append(rule)
+                elif fault_of(trial) is not Fault.UNSUPPORTED and rule.line:
+                    self.tuned.suspect.setdefault(str(rule), trial)
+
     def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Every case gets its first rule before any gets its second."""
         probers = {
             subject: neighbours.Prober(self._track, subject, name, speedup.ratio, deadline)
-            for subject, (name, speedup, _) in wins.items()
+            for subject, (name, speedup, *_) in wins.items()
             if speedup
         }
         for probing in (neighbours.Prober.along_leading_size, neighbours.Prober.around):
@@ -125,8 +142,9 @@ class Search:
                     name, remark = wins[subject].configuration, one_line(f"{NEAR}{subject.name[1]}")
                     self._rulebook.extend(subject.operation, [subject.key, *keys], name, remark)
         self.tuned.too_late += [subject for subject, prober in probers.items() if prober.ran_out_of_time]
-        for subject in probers if time.monotonic() < deadline else ():
-            self._rulebook.retire(subject.operation, subject.key)
+        if time.monotonic() < deadline:
+            for subject in probers:
+                self._rulebook.retire(subject.operation, subject.key)
 
     def _hold_out(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Measures the real `auto`, under the file as it stands."""
@@ -134,13 +152,18 @@ class Search:
         draft.write_text((drafted := self._rulebook.tuning()).text(), encoding="utf-8")
         side = replace(track.side, environment=(*track.side.environment, (tuning.VARIABLE, str(draft))))
         groups: dict[Group, Subject] = {}
+        spare = deadline - time.monotonic()
         for subject, result in wins.items():
             rivals = list(dict.fromkeys([result.configuration, *result.finalists]))[:_HELD_OUT_RIVALS]
-            for sizes in neighbours.held_out_sizes(
-                subject.sizes, self._sizes_seen(subject.case.suite), track.rng
-            ):
-                groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, side)] = subject
-        self.tuned.too_small += [each for each in wins if each not in groups.values()]
+            shapes = neighbours.held_out_sizes(subject.sizes, self._sizes_seen(subject.case.suite), track.rng)
+            if not shapes:
+                self.tuned.too_small.append(subject)
+            for sizes in shapes:
+                if (seconds := (1 + len(rivals)) * CALLS_FOR_FRESH_ROUNDS * result.call_seconds) < spare:
+                    groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, side)] = subject
+                    spare -= seconds
+                elif subject not in self.tuned.too_late:
+                    self.tuned.too_late.append(subject)
         track.play_fresh(
             lambda rounds: groups if rounds < _MOST_HELD_OUT_ROUNDS else (),
             _HELD_OUT_ROUNDS,
