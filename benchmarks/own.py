@@ -127,3 +127,10 @@ def _suite_for(operation: Any) -> type[Suite]:
 
 # Under other names than their own, which might be those of this module's imports.
 globals().update({f"suite_{name}": _suite_for(each) for name, each in listing.own_operations().items()})
+
+
+def __getattr__(name: str) -> Any:
+    """asv-runner looks a class up by its own name. Failing that, it discovers every suite, at each setup."""
+    if f"suite_{name}" not in globals():
+        raise AttributeError(name)
+    return globals()[f"suite_{name}"]

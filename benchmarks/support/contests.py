@@ -112,9 +112,9 @@ class Contest:
         return workload.library_call(backend, variant)  # type: ignore[arg-type]
 
     def _vet(self, variant: str, backend: Backend) -> None:
-        """A search does so only once for all its processes."""
+        """A run or a search does so only once for all its processes."""
         digest = hashlib.sha256(repr((self.suite.operation, self.case, variant)).encode()).hexdigest()
-        if (passed := listing.SCRATCH and listing.SCRATCH / digest) and passed.exists():
+        if (passed := listing.VETTED and listing.VETTED / digest) and passed.exists():
             return
         trusted = "untuned" if getattr(self.operation, "keying", None) else "auto"
         for trial in self._trials:

@@ -21,6 +21,9 @@ PEER_DEVICE_KIND: str | None = _LISTING.get("peers")
 SCRATCH = Path(_LISTING["scratch"]) if _LISTING.get("scratch") else None
 """A search's own folder. It takes the place of the user's cache, for shapes that no later run will have."""
 
+VETTED = Path(_LISTING["vetted"]) if _LISTING.get("vetted") else None
+"""Where one command's processes note the variants that have passed the stricter check."""
+
 # Set when the plug-ins are those of a revision, which alone can say what they hold.
 _TREE = os.environ.get("KERNELGATE_TREE") if _LISTING.get("in_tree") else None
 

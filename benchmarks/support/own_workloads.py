@@ -133,8 +133,8 @@ class OwnWorkload(Workload):
 
     def _require_same_inputs(self, backend: Backend) -> None:
         for name, values in self._inputs.items():
-            now = np.asarray(backend.get(self.on(backend, name, values))).astype(values.dtype)
-            if now.tobytes() != values.tobytes():
+            now = np.asarray(backend.get(self.on(backend, name, values)), values.dtype)
+            if not np.array_equal(now.view(bits := f"u{values.itemsize}"), values.view(bits)):
                 raise WrongResultError(f"it writes to its input {name}")
 
 
@@ -160,9 +160,11 @@ class OneSignWorkload(OwnWorkload):
         result = call()
         backend.finish()
         actual = np.asarray(backend.get(result))
-        finite = np.isfinite(actual) & np.isfinite(self._expected)
+        expected, tolerance = self._expected, self._tolerance
+        if not (finite := np.isfinite(actual) & np.isfinite(expected)).all():
+            actual, expected, tolerance = actual[finite], expected[finite], tolerance[finite]
         try:
-            require_close(actual[finite], self._expected[finite], np.asarray(self._tolerance)[finite])
+            require_close(actual, expected, tolerance)
         except WrongResultError as error:
             sign = "positive" if self._sign > 0 else "negative"
             raise WrongResultError(f"on inputs that are all {sign}, {error}") from error

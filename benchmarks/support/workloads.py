@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from .backends import Backend, Call, OpenCl
 
+# Larger temporaries get new pages from the system each time, which can be most of a check's time.
+_BLOCK = 8192
+
 
 class WrongResultError(Exception):
     """A variant's output differs from the reference, so it gets no time."""
@@ -70,13 +73,22 @@ def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArr
     if actual.dtype.kind in "iu" and expected.dtype.kind in "iu" and not np.any(tolerance):
         wrong = np.asarray(actual != expected)  # float64 would round 64-bit integers.
     else:
-        wide = actual.astype(np.result_type(expected, np.float64))
-        with np.errstate(invalid="ignore"):
-            wrong = np.asarray(~(np.abs(wide - expected) <= tolerance))
-        if wrong.any():
-            wrong &= (wide != expected) & ~(np.isnan(wide) & np.isnan(expected))
+        flat = [each.reshape(-1) for each in np.broadcast_arrays(actual, expected, tolerance)]
+        wrong = np.empty(actual.size, bool)
+        for start in range(0, actual.size, _BLOCK):
+            wrong[start : start + _BLOCK] = _is_far(*(each[start : start + _BLOCK] for each in flat))
+        wrong = wrong.reshape(actual.shape)
     if wrong.any():
         raise WrongResultError(
             f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "
             f"the first is {actual[wrong][0]}, not {expected[wrong][0]:.8g}"
         )
+
+
+def _is_far(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArray[Any]) -> NDArray[np.bool_]:
+    wide = actual.astype(np.result_type(expected, np.float64))
+    with np.errstate(invalid="ignore"):
+        far: NDArray[np.bool_] = ~(np.abs(wide - expected) <= tolerance)
+    if far.any():
+        far &= (wide != expected) & ~(np.isnan(wide) & np.isnan(expected))
+    return far

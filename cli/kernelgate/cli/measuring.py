@@ -6,9 +6,10 @@ import secrets
 import shlex
 import shutil
 import sys
+import tempfile
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,17 +116,19 @@ def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
 
 def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], scratch: str | None = None) -> Side:
     """With no device, the suites can be listed but not measured. `scratch` is a search's own folder."""
-    return _side(device, {**add_plugins(plugins), "scratch": scratch})
+    return _side(device, {**add_plugins(plugins), "scratch": scratch, "vetted": scratch})
 
 
+@contextmanager
 def tuned_side(
     device: ChosenDevice, plugins: Sequence[Path], *, with_peers: bool = False
-) -> tuple[Side, list[Paragraph]]:
+) -> Iterator[tuple[Side, list[Paragraph]]]:
     """Under the tuning file, if there is one. The warnings say what of that file is not applied."""
     loaded = add_plugins(plugins)
     applied = tunings.apply(device, all_operations())
     listing = {**loaded, "peers": device.form if with_peers else None, "tuned": applied.operations}
-    return _side(device, listing), announce(applied.warnings)
+    with tempfile.TemporaryDirectory(prefix="kernelgate-") as vetted:
+        yield _side(device, {**listing, "vetted": vetted}), announce(applied.warnings)
 
 
 def announce(warnings: Sequence[str]) -> list[Paragraph]:

@@ -115,20 +115,20 @@ def _opened(request: RunRequest) -> AbstractContextManager[_Suite]:
 @contextmanager
 def _library_suite(request: RunRequest) -> Iterator[_Suite]:
     device = measuring.choose_device(request.device)
-    side, warnings = measuring.tuned_side(device, request.plugins)
     source = built_in_source(request.timeout)
     labels = measuring.Labels(
         request.project or options.DEFAULT_PROJECT, request.commit, request.machine, request.shard
     )
-    yield _Suite(
-        source=source,
-        side=side,
-        rules=settings_near(Path.cwd()).rules,
-        cases=list_cases(source, side),
-        device_kind=device.form,
-        run=measuring.new_run(RunKind.RUN, device, labels, quick=request.quick),
-        warnings=warnings,
-    )
+    with measuring.tuned_side(device, request.plugins) as (side, warnings):
+        yield _Suite(
+            source=source,
+            side=side,
+            rules=settings_near(Path.cwd()).rules,
+            cases=list_cases(source, side),
+            device_kind=device.form,
+            run=measuring.new_run(RunKind.RUN, device, labels, quick=request.quick),
+            warnings=warnings,
+        )
 
 
 @contextmanager

@@ -39,18 +39,18 @@ def peers(
 
     files = ReportFiles.apart_from(db, json_file, markdown, html)
     chosen = measuring.choose_device(device)
-    side, warnings = measuring.tuned_side(chosen, plugins or (), with_peers=True)
     source = built_in_source(timeout)
     selection = measuring.selection_of(chosen.form, tuple(bench or ()), variant or (), quick=quick)
     # The goals are set for the built-in cases.
     targets = [] if cases else load_targets(provenance.benchmarks_folder(), chosen.form)
     limits = [] if cases else load_limits(provenance.benchmarks_folder())
-    with reporting(HarnessError):
-        groups = group_variants(selection.with_peers(list_cases(source, side), targets), side)
-    started = measuring.new_run(
-        RunKind.PEERS, chosen, measuring.Labels(project, commit, machine), quick=quick
-    )
-    ended, measurements = measuring.measure(db, started, source, groups, rounds)
+    with measuring.tuned_side(chosen, plugins or (), with_peers=True) as (side, warnings):
+        with reporting(HarnessError):
+            groups = group_variants(selection.with_peers(list_cases(source, side), targets), side)
+        started = measuring.new_run(
+            RunKind.PEERS, chosen, measuring.Labels(project, commit, machine), quick=quick
+        )
+        ended, measurements = measuring.measure(db, started, source, groups, rounds)
     report = PeerReport.of(ended, measurements, targets, limits)
     files.publish(peers_json(report), [*warnings, *peer_blocks(report)])
     measuring.conclude(db, ended, measurements)
