@@ -214,8 +214,10 @@ def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
     assert not {int(each.sizes) for each in result.held_out} & set(shapes)
 
 
-@pytest.mark.parametrize(("seconds", "ends"), [(100, (60, 80, 90)), (30, (15, 21, 24)), (15, (5.4, 7.2, 9))])
-def test_a_short_budget_leaves_the_held_out_shapes_six_seconds(seconds, ends):
+@pytest.mark.parametrize(
+    ("seconds", "ends"), [(100, (60, 80, 90)), (25, (13, 17.5, 20)), (15, (5.4, 7.5, 10))]
+)
+def test_a_short_budget_leaves_the_held_out_shapes_five_seconds(seconds, ends):
     assert tuple(tune._stage_ends(seconds)) == pytest.approx(ends)
 
 

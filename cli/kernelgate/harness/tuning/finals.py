@@ -18,6 +18,8 @@ from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import CHOSEN, Stage
 
 _LEAST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 4, 12, 30
+# A final that lacks a round gives nothing, so it may overrun by this share of the later stages' time.
+_GRACE = 0.3
 
 
 class Result(NamedTuple):
@@ -64,7 +66,7 @@ class _Finals:
 def play_finals(
     track: Track, searches: Mapping[Subject, CaseSearch], rulebook: Rulebook, deadline: float, last: float
 ) -> dict[Subject, Result]:
-    """They end by `deadline` if they can, and else by `last`. A case with too few rounds has no result."""
+    """They end by `deadline` if they can, or else near `last`. A case with too few rounds has no result."""
     shared = [
         *rulebook.configurations,
         *(name for each in searches.values() for name in list(each.costs)[:1]),
@@ -101,7 +103,7 @@ def _play(track: Track, groups: Collection[Group], deadline: float, last: float)
         has_rivals = [each for each in unsettled if len(each.live) > 1 or rounds < _LEAST_ROUNDS]
         return has_rivals if rounds < _MOST_ROUNDS else []
 
-    track.play_fresh(playing, _LEAST_ROUNDS, deadline, last)
+    track.play_fresh(playing, _LEAST_ROUNDS, deadline, last + _GRACE * (last - deadline))
 
 
 def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> None:

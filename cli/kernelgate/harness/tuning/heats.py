@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import partial
 
 from kernelgate.analysis.searches import CaseSearch, fault_of
@@ -48,7 +47,7 @@ class Heats:
     def run(self, deadline: float) -> None:
         self._record_unplanned()
         qualifying_end = deadline - _HEATS_SHARE * (deadline - time.monotonic())
-        with closing(self._track.qualifier(self._subject)) as qualifier:
+        with self._track.qualifier(self._subject) as qualifier:
             self._qualify(qualifier, qualifying_end)
         self._look_again(qualifying_end)
         for at, size in enumerate(_FIELDS):

@@ -18,7 +18,8 @@ from kernelgate.planning.parameters import Configuration, are_numbers, in_order
 Choices = Mapping[str, Mapping[str, Sequence[str]]]
 """The values of each parameter, by variant."""
 
-_RANDOM_TRIALS = 10
+# No more than the first batch has, so that the second already follows the model.
+_RANDOM_TRIALS = 8
 # How much slower than the best a configuration is matters only up to here. A fault counts as this slow.
 _WORST_FACTOR = 3
 # The standard deviations of optimism with which a batch's places are filled, in turn.

@@ -8,6 +8,7 @@ import random
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from typing import Self
 
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader
@@ -22,18 +23,26 @@ _LENGTH = Length(turns=16, seconds=0.5)
 class Qualifier:
     """The processes in which one case's configurations qualify."""
 
-    def __init__(self, source: BenchmarkSource, footprint: float, rng: random.Random) -> None:
+    def __init__(
+        self, source: BenchmarkSource, started: Loader, footprint: float, rng: random.Random
+    ) -> None:
+        """It borrows the `started` loader, whose process has the case's inputs and a warm compiler."""
         count = max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
-        self.loaders = [source.loader(rng.getrandbits(32)) for _ in range(count)]
+        self.loaders = [started, *(source.loader(rng.getrandbits(32)) for _ in range(count - 1))]
         self._threads, self._rng = ThreadPoolExecutor(count), rng
         self._waiting: deque[Instance] = deque()
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        """After an error or a Ctrl-C, a thread may still be waiting for the borrowed loader too."""
         self._waiting.clear()
-        for loader in self.loaders:
+        closed = self.loaders if error else self.loaders[1:]
+        for loader in closed:
             loader.close()
         self._threads.shutdown()
-        for loader in self.loaders:  # A thread may have started another process meanwhile.
+        for loader in closed:  # A thread may have started another process meanwhile.
             loader.close()
 
     def qualify(self, group: Group, deadline: float) -> None:

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.protocol import Effort
@@ -24,12 +25,14 @@ _FRESH = Effort(
     background_turn_seconds=0.006,
     least_turns=10,
     most_turns=10,
-    pilot_seconds=0.5,
+    pilot_seconds=0,
     least_horizon=0.03,
     spare_seconds=0,
     lump_seconds=0.1,
     checks_pauses=False,
 )
+# Longer pilots see longer warm-ups, but may take a change of load for one, which every round then repeats.
+_PILOTS_SHARE, _MOST_PILOT_SECONDS = 0.04, 1
 
 CALLS_FOR_FRESH_ROUNDS = 20
 """About the calls of a slow instance in its checks, its pilot and the fewest fresh rounds."""
@@ -61,7 +64,7 @@ class Track:
         return Group(subject.instance(name, side or self.side, sizes) for name in dict.fromkeys(names))
 
     def qualifier(self, subject: Subject) -> Qualifier:
-        return Qualifier(self._source, subject.case.facts.footprint or 1, self.rng)
+        return Qualifier(self._source, self.loader, subject.case.facts.footprint or 1, self.rng)
 
     def race(self, group: Group, length: Length) -> None:
         race(group, [(self.loader, group.live)], length, self.rng)
@@ -74,7 +77,9 @@ class Track:
         After `least` rounds, it starts none that would pass the deadline. Before, none past `last_moment`.
         """
         self.close()  # Its threads and its memory would be in the way.
-        runner, seconds = Runner(self._source, _FRESH, list(groups(0)), self.rng.getrandbits(32)), 0.0
+        pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
+        effort = replace(_FRESH, pilot_seconds=pilots)
+        runner, seconds = Runner(self._source, effort, list(groups(0)), self.rng.getrandbits(32)), 0.0
         for played in itertools.count():
             started, playing = time.monotonic(), [each for each in groups(played) if each.live]
             # The first round has the pilots too.

@@ -30,7 +30,7 @@ LEAST_SECONDS_A_CASE = 15
 _CASES_AT_ONCE = 4
 # The share of their time by which the heats, the finals and the probes end, and the seconds that the later
 # stages need to start their processes. To leave those, a stage ends up to that much sooner.
-_STAGE_ENDS, _MOST_SOONER = ((0.6, 15), (0.8, 9), (0.9, 6)), 0.4
+_STAGE_ENDS, _MOST_SOONER = ((0.6, 12), (0.8, 7.5), (0.9, 5)), 0.4
 _HELD_OUT_ROUNDS, _MOST_HELD_OUT_ROUNDS, _HELD_OUT_RIVALS = 3, 8, 3
 
 
