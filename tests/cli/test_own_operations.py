@@ -406,6 +406,22 @@ total.variant(lambda x: x.sum(1, np.float32).astype(x.dtype), name="overflowing"
 
 
 @pytest.mark.variation
+def test_each_run_makes_the_stricter_check_once(tmp_path):
+    (tmp_path / "twice.py").write_text(f"""from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[50])
+def twice(x): return 2 * x
+@twice.variant(arrays="numpy")
+def noting(x):
+    if x.max() < 0: print("negative", file=open({str(tmp_path / "calls")!r}, "a"), flush=True)
+    return x + x
+""")
+    for runs in (1, 2):
+        results(tmp_path)
+        # One call is checked, and the result of another is spoilt.
+        assert len((tmp_path / "calls").read_text().split()) == 2 * runs
+
+
+@pytest.mark.variation
 def test_a_function_may_return_a_view_of_its_input(tmp_path):
     (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
 @own_operation("(m,n)->(n,m)", cases=[(3, 4)])

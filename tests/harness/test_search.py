@@ -206,6 +206,18 @@ def test_long_calls_get_only_the_finalists_and_held_out_shapes_that_fit(tmp_path
     assert (result.chosen, len(result.final), len(result.held_out)) == (BEST, 3, 1)
 
 
+def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkeypatch):
+    play_fresh = Track.play_fresh
+
+    def slowly(track, *arguments):
+        play_fresh(track, *arguments)
+        track.round_seconds = 6000
+
+    monkeypatch.setattr(Track, "play_fresh", slowly)
+    result, _, tuned, _ = search(tmp_path, bowl)
+    assert (result.chosen, result.held_out, len(tuned.too_late)) == (BEST, [], 1)
+
+
 @sample("seed", range(1, 5))
 def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
     shapes = (ROWS, 384, 448, 576)

@@ -54,6 +54,8 @@ class Track:
         self._numbers = itertools.count(1)
         self.loader: Loader = source.loader(self.rng.getrandbits(32))
         self.trials: list[Trial] = []
+        self.round_seconds = 0.0
+        """What the latest fresh round took."""
 
     def close(self) -> None:
         self.loader.close()
@@ -89,7 +91,7 @@ class Track:
             with closing(runner.play_round(playing)) as ended:
                 for group in ended:
                     self._on_step(_label(group))
-            seconds = time.monotonic() - started
+            self.round_seconds = seconds = time.monotonic() - started
 
     def key_of(self, group: Group) -> Key | None:
         """How a tuning file sees the group's shape. None if its first configuration cannot run that."""

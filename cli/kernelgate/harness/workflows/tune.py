@@ -152,7 +152,8 @@ class Search:
         draft.write_text((drafted := self._rulebook.tuning()).text(), encoding="utf-8")
         side = replace(track.side, environment=(*track.side.environment, (tuning.VARIABLE, str(draft))))
         groups: dict[Group, Subject] = {}
-        spare = deadline - time.monotonic()
+        # Their first round builds and checks too, so it takes about two of the final's.
+        spare = deadline - time.monotonic() - 2 * track.round_seconds
         for subject, result in wins.items():
             rivals = list(dict.fromkeys([result.configuration, *result.finalists]))[:_HELD_OUT_RIVALS]
             shapes = neighbours.held_out_sizes(subject.sizes, self._sizes_seen(subject.case.suite), track.rng)
