@@ -206,6 +206,12 @@ def test_long_calls_get_only_the_finalists_and_held_out_shapes_that_fit(tmp_path
     assert (result.chosen, len(result.final), len(result.held_out)) == (BEST, 3, 1)
 
 
+def test_the_leader_plays_a_final_that_has_room_for_only_one(tmp_path):
+    rules = [earlier_rule(range(ROWS, ROWS + 1), NAMES[9])]
+    result, *_ = search(tmp_path, lambda name, rows: 1.6e5 * bowl(name, rows), rules=rules)
+    assert (result.chosen, len(result.final)) == (BEST, 2)
+
+
 def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkeypatch):
     play_fresh = Track.play_fresh
 

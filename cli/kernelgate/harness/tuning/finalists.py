@@ -27,7 +27,7 @@ def finalists(search: CaseSearch, incumbent: str | None, shared: Sequence[str]) 
     bar = min(means[name] for name in (UNTUNED, *best)) / _FINAL_FACTOR
     steadier = [name for name in means if means[name] < bar][:1]
     defending = [incumbent] if incumbent and incumbent not in (UNTUNED, *search.faults) else []
-    return list(dict.fromkeys([*defending, *steadier, *best, *guests]))
+    return list(dict.fromkeys([*best[:1], *defending, *steadier, *best, *guests]))
 
 
 def challengers(search: CaseSearch, speedups: Mapping[str, Ratio], played: Collection[str]) -> list[str]:
