@@ -69,11 +69,12 @@ class NoFiniteValueError(ValueError):
 class OwnWorkload(Workload):
     """Every output is held against the reference, which gets its floats in float64."""
 
-    def __init__(self, case: OwnCase, seed: int, *, is_trial: bool = False) -> None:
+    def __init__(self, case: OwnCase, seed: int, *, is_trial: bool = False, make: Any = None) -> None:
+        """`make` takes the place of the operation's `inputs`."""
         super().__init__()
         self._operation, self._is_trial = case.operation, is_trial
         problem, measuring, signature = case.problem, case.operation.measuring, case.operation.signature
-        self._inputs = _inputs(signature, problem, self._drawing(measuring), np.random.default_rng(seed))
+        self._inputs = _inputs(signature, problem, make or measuring.inputs, np.random.default_rng(seed))
         self._dtype, shape = signature.result.dtype(problem), signature.result.shape(problem)
         wide = [
             each.astype(each.dtype if _is_integer(each.dtype) else np.float64)
@@ -92,9 +93,6 @@ class OwnWorkload(Workload):
         relative = measuring.tolerance.get(case.dtype, _TOLERANCES.get(self._dtype.name, 0))
         sizes = np.abs(np.where(finite, self._expected, 0).astype(np.float64))
         self._tolerance = relative * (sizes + _usual_size(sizes[finite])) + _underflow(self._dtype, relative)
-
-    def _drawing(self, measuring: Any) -> Any:
-        return measuring.inputs
 
     def library_call(self, backend: Backend, variant: str) -> Call:
         arrays = [self.on(backend, name, values) for name, values in self._inputs.items()]
@@ -147,14 +145,12 @@ class OneSignWorkload(OwnWorkload):
     def __init__(self, case: OwnCase, sign: int) -> None:
         self._sign = sign
         with np.errstate(all="ignore"):
-            super().__init__(case, seed=3)
+            super().__init__(case, seed=3, make=self._draw)
         if not _is_integer(self._dtype):
             self._tolerance = _GROSS_FACTOR * self._tolerance + _GROSS_ERROR * np.abs(self._expected)
 
-    def _drawing(self, measuring: Any) -> Any:
-        return lambda problem, rng: [
-            self._sign * np.abs(each) for each in _normal_inputs(self._operation.signature, problem, rng)
-        ]
+    def _draw(self, problem: Any, rng: np.random.Generator) -> list[NDArray[Any]]:
+        return [self._sign * np.abs(each) for each in _normal_inputs(self._operation.signature, problem, rng)]
 
     def verify(self, backend: Backend, call: Call) -> None:
         result = call()

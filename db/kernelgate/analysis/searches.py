@@ -107,14 +107,12 @@ class CaseSearch:
     @cached_property
     def mean_costs(self) -> dict[str, float]:
         """As `costs`, but with each one's stalls. On a busy machine, the machine's are among those."""
-        factors: dict[str, list[float]] = {name: [] for name in self.costs}
+        factors: dict[str, list[float]] = {}
         for name, turns in itertools.chain(*(race.items() for race in self.races)):
             usual = statistics.median(turns)
             factors.setdefault(name, []).extend(each / usual for each in turns)
-        means = {name: cost * statistics.fmean(factors[name]) for name, cost in self.costs.items()}
-        return _lowest_first(
-            {name: mean / statistics.fmean(factors[UNTUNED]) for name, mean in means.items()}
-        )
+        means = {name: statistics.fmean(own) for name, own in factors.items()}
+        return _lowest_first({name: cost * means[name] / means[UNTUNED] for name, cost in self.costs.items()})
 
     @cached_property
     def prospects(self) -> dict[str, float]:

@@ -34,6 +34,5 @@ def challengers(search: CaseSearch, speedups: Mapping[str, Ratio], played: Colle
     """Those that promise more than the final confirmed, as when its finalists stalled or crashed."""
     confirmed = max((each.high for each in speedups.values() if racing.is_win(each)), default=1)
     bar = 1 / confirmed / _CHALLENGE_FACTOR
-    return [name for name, mean in search.mean_costs.items() if mean < bar and name not in played][
-        :_FINALISTS
-    ]
+    promising = [name for name, mean in search.mean_costs.items() if mean < bar and name not in played]
+    return promising[:_FINALISTS]

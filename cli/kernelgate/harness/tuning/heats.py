@@ -14,6 +14,7 @@ from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track
 from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.records import Measurement
 from kernelgate.store.trials import Stage, Trial
 
 _NEWCOMERS_A_PROCESS, _LEAST_NEWCOMERS, _LEADERS = 3, 8, 2
@@ -34,15 +35,10 @@ class Heats:
         """`hints` are tried first, such as the winners of other cases."""
         self._track, self._subject = track, subject
         valid = {UNTUNED, *subject.candidates, *subject.faults}
-        self._trials = [
-            each for each in earlier if each.configuration in valid and _still_holds(each, subject)
-        ]
+        kept = [each for each in earlier if each.configuration in valid and _still_holds(each, subject)]
+        self.found = CaseSearch(*subject.name, kept)
         names = [*subject.candidates, *filter(None, [subject.untuned])]
         self._optimiser = Optimiser(names, subject.choices, [*hints, *subject.starts], track.rng)
-
-    @property
-    def found(self) -> CaseSearch:
-        return CaseSearch(*self._subject.name, list(self._trials))
 
     def run(self, deadline: float) -> None:
         self._record_unplanned()
@@ -60,9 +56,8 @@ class Heats:
 
     def _look_again(self, deadline: float) -> None:
         """Spends time that qualifying left on those that dropped out early, which may be slow to warm up."""
-        found, seconds = self.found, deadline - time.monotonic()
-        near = self._field(_SECOND_LOOK_FACTOR, seconds, _SECOND_LOOK_TURNS)
-        waiting = [name for name in near if found.turns_of(name) < _SECOND_LOOK_TURNS]
+        near = self._field(_SECOND_LOOK_FACTOR, deadline - time.monotonic(), _SECOND_LOOK_TURNS)
+        waiting = [name for name in near if self.found.turns_of(name) < _SECOND_LOOK_TURNS]
         while waiting and (seconds := deadline - time.monotonic()) > 0:
             field, length = waiting[: _FIELDS[0]], Length(_SECOND_LOOK_TURNS, seconds, drops=False)
             self._play([*list(self.found.costs)[:1], *field], partial(self._track.race, length=length))
@@ -98,7 +93,7 @@ class Heats:
         try:
             play(group)
         finally:
-            self._trials += self._track.store(self._subject, Stage.HEAT, group.measurements())
+            self._store(group.measurements())
 
     def _record_unplanned(self) -> None:
         subject, known = self._subject, self.found.faults
@@ -107,7 +102,12 @@ class Heats:
             for name, reason in subject.faults.items()
             if name not in known
         ]
-        self._trials += self._track.store(subject, Stage.HEAT, failures) if failures else []
+        if failures:
+            self._store(failures)
+
+    def _store(self, measurements: Sequence[Measurement]) -> None:
+        trials = self._track.store(self._subject, Stage.HEAT, measurements)
+        self.found = CaseSearch(*self._subject.name, [*self.found.trials, *trials])
 
 
 def _still_holds(earlier: Trial, subject: Subject) -> bool:

@@ -73,10 +73,11 @@ def _take_turns(
         if not playing or (is_over and taken >= _LEAST_TURNS):
             break
         least = {each: min(turns[each], default=_TURN_SECONDS) for each in playing}
+        fastest = min(least.values())
         # It varies, or a stall that comes every n calls could fall on the lead-ins alone.
         lead_in = rng.choice((1, 1, 1, 2)) if taken else 1
         for each in rng.sample(playing, len(playing)):
-            calls = math.ceil(_TURN_SECONDS / max(min(least.values()), least[each] / _CLOSE_FACTOR))
+            calls = math.ceil(_TURN_SECONDS / max(fastest, least[each] / _CLOSE_FACTOR))
             counts = [lead_in, calls] if least[each] < _LONG_CALL_SECONDS else [calls]
             timed = loaded[each].run(counts, None, sum(counts) * least[each]).batches[-1]
             turns[each].append(timed.total / timed.calls)
