@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
@@ -27,6 +27,8 @@ _BACKENDS: Mapping[str, Any] = {
 
 class _OwnSuite(Suite):
     declared: ClassVar[Any]
+    functions: ClassVar[Sequence[str]]
+    """The configurations of its variants that are plain functions."""
     version = "1"
 
     @classmethod
@@ -45,9 +47,8 @@ class _OwnSuite(Suite):
     @classmethod
     def variants(cls) -> list[str]:
         *planned, auto = cls.declared.variants
-        functions = [name for name, each in cls.declared.functions.items() if not each.is_peer]
         has_auto = planned or cls.declared.has_own_auto
-        return [*planned, *functions, *([auto, *listing.untuned(cls.operation)] if has_auto else [])]
+        return [*planned, *cls.functions, *([auto, *listing.untuned(cls.operation)] if has_auto else [])]
 
     @classmethod
     def baseline(cls) -> str:
@@ -63,11 +64,11 @@ class _OwnSuite(Suite):
 
     @classmethod
     def differs_in_launches(cls, variant: str) -> bool:
-        return variant not in cls.declared.functions
+        return not cls.declared.function_of(variant)
 
     @classmethod
     def backend_of(cls, variant: str, *, profiled: bool) -> Backend:
-        function = cls.declared.functions.get(variant)
+        function = cls.declared.function_of(variant)
         backend: Backend = _BACKENDS[function.arrays if function else "opencl"](profiled=profiled)
         return backend
 
@@ -81,7 +82,7 @@ class _OwnSuite(Suite):
         }
 
     def device_seconds(self, case: str, variant: str) -> float:
-        function = self.declared.functions.get(variant)
+        function = self.declared.function_of(variant)
         if function and function.arrays == "opencl":
             raise SkipNotImplemented("it gives no event that covers all of its kernels")
         return super().device_seconds(case, variant)
@@ -104,25 +105,27 @@ def _suite_for(operation: Any) -> type[Suite]:
         "dtypes": tuple(operation.dtypes),
     }
     case: Any = type(name, (OwnCase,), fields)
-    peers = {
-        peer: Peer(("cpu", "gpu"), _BACKENDS[function.arrays], functools.partial(_peer_call, peer))
-        for peer, function in operation.functions.items()
-        if function.is_peer
-    }
     cases = case.load(name) if case_files.own_files() else case.declared()
     if not (cases or case_files.own_files()):
         raise InputError(f"{name} has no cases: list some in cases=, or give a cases file with --cases")
-    if not (operation.variants[:-1] or operation.has_own_auto or operation.functions.keys() - peers.keys()):
-        raise InputError(f"{name} has no variant: put @{name}.variant above a function")
     try:
         for each in cases.values():
             _ = each.flops, each.bytes
+        configured = {text: each for each in operation.functions.values() for text in each.configurations()}
     except Exception as error:
         raise InputError(
             importlib.import_module("kernelgate.planning.plugins").mistake(error, None)
         ) from error
+    peers = {
+        text: Peer(("cpu", "gpu"), _BACKENDS[each.arrays], functools.partial(_peer_call, text))
+        for text, each in configured.items()
+        if each.is_peer
+    }
+    functions = [text for text in configured if text not in peers]
+    if not (operation.variants[:-1] or operation.has_own_auto or functions):
+        raise InputError(f"{name} has no variant: put @{name}.variant above a function")
     attributes = {"declared": operation, "operation": name, "cases": cases, "peers": peers}
-    return type(name, (_OwnSuite,), {**attributes, "__module__": __name__})
+    return type(name, (_OwnSuite,), {**attributes, "functions": functions, "__module__": __name__})
 
 
 # Under other names than their own, which might be those of this module's imports.

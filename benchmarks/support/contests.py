@@ -68,7 +68,9 @@ class Contest:
                 self.workload.verify(backend, call)
         is_told = self.suite.differs_in_launches(variant) and not peer
         self._calls[key] = Checked(call, backend, log.digest() if is_told else None)
-        for old in [each for each in self._calls if "(" in each[0]][:-_CONFIGURATIONS_KEPT]:
+        listed = {*self.suite.variants(), *self.suite.peers}
+        searched = [each for each in self._calls if "(" in each[0] and each[0] not in listed]
+        for old in searched[:-_CONFIGURATIONS_KEPT]:
             del self._calls[old]
         return self._calls[key]
 

@@ -9,6 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelgate import runtime
+from kernelgate.runtime.launcher import launcher_for
+
 from .backends import Backend, Call
 from .cases import Case
 from .guards import Banded
@@ -72,8 +75,8 @@ class OwnWorkload(Workload):
     def __init__(self, case: OwnCase, seed: int, *, is_trial: bool = False, make: Any = None) -> None:
         """`make` takes the place of the operation's `inputs`."""
         super().__init__()
-        self._operation, self._is_trial = case.operation, is_trial
-        problem, measuring, signature = case.problem, case.operation.measuring, case.operation.signature
+        self._operation, self._problem, self._is_trial = case.operation, case.problem, is_trial
+        problem, measuring, signature = self._problem, case.operation.measuring, case.operation.signature
         self._inputs = _inputs(signature, problem, make or measuring.inputs, np.random.default_rng(seed))
         self._dtype, shape = signature.result.dtype(problem), signature.result.shape(problem)
         wide = [
@@ -96,8 +99,9 @@ class OwnWorkload(Workload):
 
     def library_call(self, backend: Backend, variant: str) -> Call:
         arrays = [self.on(backend, name, values) for name, values in self._inputs.items()]
-        if function := self._operation.functions.get(variant):
-            return functools.partial(function.call, *arrays)
+        if function := self._operation.function_of(variant):
+            device = launcher_for(runtime.default_queue()).traits
+            return functools.partial(function.configured(variant, self._problem, device), *arrays)
         return functools.partial(self._operation, *arrays, variant=variant)
 
     def verify(self, backend: Backend, call: Call) -> None:

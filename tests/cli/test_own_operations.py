@@ -110,6 +110,37 @@ twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
     )
 
 
+def test_each_configuration_of_a_function_is_checked_and_ranked(tmp_path):
+    write(
+        tmp_path,
+        """
+@twice.variant(arrays="numpy")
+@tunable(
+    factor=(1, 2, 3),
+    block=(8, 48),
+    where=[lambda factor: factor > 1, lambda problem, block: problem.n % block == 0],
+)
+def scaled(x, factor=2, block=8):
+    return factor * x
+
+@tunable(way=("add", "subtract"))
+@twice.variant(arrays="numpy")
+def outside(x, way):
+    return getattr(np, way)(x, x)
+""",
+    )
+    assert {name: each["status"] for name, each in results(tmp_path, code=1).items()} == {
+        "plain": "ok",
+        "auto": "ok",
+        "scaled(factor=2, block=8)": "ok",
+        "scaled(factor=2, block=48)": "skipped",
+        "scaled(factor=3, block=8)": "failed",
+        "scaled(factor=3, block=48)": "skipped",
+        "outside(way=add)": "ok",
+        "outside(way=subtract)": "failed",
+    }
+
+
 @sample(
     ("more", "message"),
     [
@@ -129,6 +160,14 @@ twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
         ("@own_operation('(n)->(n)', cases=[1])\ndef bare(x): ...", "bare has no variant"),
         ("@own_operation('(n)->(n)')\ndef twice(x): ...", "line 4 and .*line 11 both declare twice"),
         ("twice.measuring = twice.measuring._replace(flops=lambda p: p.m)", "line 11: .*names are dtype, n"),
+        (
+            "twice.variant(tunable(a=range(300))(lambda x, a: x), name='f', arrays='numpy')",
+            "the function f has over 256 configurations",
+        ),
+        (
+            "twice.variant(tunable(a=[1], where=lambda a: a > 1)(lambda x, a: x), name='f', arrays='numpy')",
+            "the function f has no configuration",
+        ),
         ("def f(:", "line 11: SyntaxError"),
     ],
 )

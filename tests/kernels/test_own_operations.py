@@ -135,7 +135,7 @@ def test_a_wrong_declaration_is_explained(signature, keywords, message):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"grop": (1, 2)}, "no parameter 'grop' after the device: it has group"),
+        ({"grop": (1, 2)}, "no parameter 'grop': it has problem, device, group"),
         ({"group": (1, 2)}, "the default of group, 4, is not among"),
         ({"group": 4}, "must be a list"),
         ({"group": (4, "a b")}, "a number, a bool or a word"),

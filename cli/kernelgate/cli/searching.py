@@ -127,8 +127,8 @@ def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: Ch
     if not (autos := [case for case in timed if case.variant == "auto"]):
         others = [name for name in tunable if all(case.about.operation != name for case in listed)]
         raise CommandError(
-            "none of these cases can be tuned: add a variant that gives launches"
-            + (f", or give cases of {', '.join(others)}" if others else "")
+            "none of these cases can be tuned: rank plain functions with run, or add a variant that gives "
+            "launches" + (f", or give cases of {', '.join(others)}" if others else "")
         )
     selection = Selection(
         bench=request.bench, tier=None if request.bench else "quick", device_kind=device.form

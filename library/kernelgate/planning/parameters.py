@@ -91,6 +91,11 @@ class Space:
         """The values that a search tries first."""
         return list(self._starts(self._view(problem, device), device)) if self._starts else [self.defaults]
 
+    def possible(self) -> Iterator[dict[str, Value]]:
+        """By the constraints that need no problem and no device."""
+        general = [each for each, names in self._constraints if set(names).isdisjoint(_GIVEN)]
+        return Space(self.choices, self.defaults, general).admitted(None, None)
+
     def admitted(self, problem: object, device: object) -> Iterator[dict[str, Value]]:
         """Each constraint is asked as soon as its parameters have values, which prunes a large space."""
         order, known = list(self.choices), {"problem": self._view(problem, device), "device": device}
@@ -127,20 +132,19 @@ def tunable(
     starts: Callable[[Any, Any], Iterable[Values]] | None = None,
     **choices: Iterable[Value],
 ) -> Callable[[Planner], Planner]:
-    """Decorator: lists the values that `kernelgate tune` may give to a variant's keyword parameters.
+    """Decorator: lists the values that a variant's keyword parameters may take.
 
     Each function of `where` takes any of `problem`, `device` and the parameters, by name.
     """
     listed = {name: _checked_values(name, values) for name, values in choices.items()}
 
     def declare(planner: Planner) -> Planner:
-        own = list(inspect.signature(planner).parameters.values())[len(_GIVEN) :]
+        own = inspect.signature(planner).parameters.values()
         named = {each.name: each.default for each in own if each.kind is not each.VAR_KEYWORD}
         defaults = {}
         for name, values in listed.items():
             if name not in named and len(named) == len(own):
-                valid = ", ".join(named) or "none"
-                raise TypeError(f"the variant has no parameter {name!r} after the device: it has {valid}")
+                raise TypeError(f"the variant has no parameter {name!r}: it has {', '.join(named) or 'none'}")
             default = named.get(name, inspect.Parameter.empty)
             defaults[name] = values[0] if default is inspect.Parameter.empty else default
             if defaults[name] not in values:

@@ -14,6 +14,7 @@ from pyopencl.array import Array
 
 from kernelgate.kernels.elements import DType, dtype_name
 from kernelgate.kernels.own import launches, sources
+from kernelgate.kernels.own.functions import ARRAY_KINDS, Function
 from kernelgate.kernels.own.launches import Extent, OwnLaunch
 from kernelgate.kernels.own.signatures import DTYPES, Problem, Signature
 from kernelgate.planning import DeviceTraits, UnsupportedError
@@ -28,20 +29,10 @@ from kernelgate.runtime.launcher import Launcher
 Plan = tuple[OwnLaunch, ...]
 Count = Callable[[Problem], int]
 
-ARRAY_KINDS = ("cupy", "numpy", "opencl", "torch")
-
 _MOST_FALLBACKS = 64
 # That of the call which is being planned. Only a built kernel shows whether it fits, and `auto` must learn
 # that while it can still choose another.
 _LAUNCHER: ContextVar[Launcher | None] = ContextVar("launcher", default=None)
-
-
-class Function(NamedTuple):
-    """A variant or a peer that is called as it is, on arrays of its own kind."""
-
-    call: Callable[..., Any]
-    arrays: str
-    is_peer: bool
 
 
 class Measuring(NamedTuple):
@@ -137,8 +128,11 @@ class OwnOperation(Declared):
         derived = {name: checked_size(size(given), name) for name, size in self._derived.items()}
         return Problem(dtype, {**sizes, **derived})
 
+    def function_of(self, configuration: str) -> Function | None:
+        return self.functions.get(configuration.partition("(")[0])
+
     def plan(self, variant: str, problem: Problem, device: DeviceTraits) -> Plan:
-        if isinstance(variant, str) and variant in self.functions:
+        if isinstance(variant, str) and self.function_of(variant):
             raise ValueError(f"{variant} is a plain function, and has no plan: call it directly")
         given: Any = super().plan(variant, problem, device)
         plan = (given,) if isinstance(given, OwnLaunch) else given
@@ -203,11 +197,7 @@ class OwnOperation(Declared):
         if arrays not in ARRAY_KINDS:
             raise ValueError(f"arrays must be one of {', '.join(ARRAY_KINDS)}, not {arrays!r}")
         name = self._free_name(function, name)
-        if space_of(function).choices:
-            raise ValueError(
-                f"only a variant that gives launches is tunable: declare {name} once for each value"
-            )
-        self.functions[name] = Function(function, arrays, is_peer)
+        self.functions[name] = Function(name, function, arrays, is_peer)
         return function
 
 
