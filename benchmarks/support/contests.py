@@ -74,6 +74,17 @@ class Contest:
             del self._calls[old]
         return self._calls[key]
 
+    def check_after_timing(self, variant: str) -> None:
+        """Of what no test has seen. It may keep state from one call to the next."""
+        if "(" not in variant and not self.suite.is_users(variant):
+            return
+        call, backend, _ = self.checked(variant, profiled=False)
+        with self.explaining(variant), guards.poisoned_pool(backend):
+            try:
+                self.workload.verify(backend, call)
+            except WrongResultError as error:
+                raise WrongResultError(f"it was right at first, but after its timed calls {error}") from error
+
     @contextlib.contextmanager
     def explaining(self, variant: str) -> Iterator[None]:
         """Turns what a variant cannot run into a skip, and finds a plug-in's mistake its file and line."""

@@ -128,8 +128,8 @@ class OwnWorkload(Workload):
                 self.verify(backend, call)
             except WrongResultError as error:
                 raise WrongResultError(
-                    "it reads memory that it never wrote, or outside an input: "
-                    f"with bytes of 0x{poison.hex()} there, {error}"
+                    "it reads memory that it never wrote, or outside an input, or is wrong only at times: "
+                    f"with bytes of 0x{poison.hex()} in such memory, {error}"
                 ) from error
         backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
 

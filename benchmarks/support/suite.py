@@ -132,6 +132,10 @@ class Suite(ABC):
         self._call()
         self._backend.finish()
 
+    def check_after_timing(self, case: str, variant: str) -> None:
+        """kernelgate calls it once in a round. A teardown would run between all the samples."""
+        contest_of(type(self), case).check_after_timing(variant)
+
     def device_seconds(self, case: str, variant: str) -> float:
         call, backend = self._profiled_call(case, variant)
         try:
@@ -147,6 +151,7 @@ class Suite(ABC):
             samples.append(self.device_seconds(case, variant))
         return {"samples": samples[1:] or samples, "number": 1}  # The first call warms the caches.
 
+    time_call.closing_check = "check_after_timing"  # type: ignore[attr-defined]
     track_device_time.unit = "seconds"  # type: ignore[attr-defined]
     track_device_time.beside = "time_call"  # type: ignore[attr-defined]
     track_device_time.one_call = "device_seconds"  # type: ignore[attr-defined]

@@ -80,6 +80,8 @@ twice.variant(lambda x: np.empty_like(x), name="idle", arrays="numpy")
 twice.variant(lambda x: np.multiply(x, 2, out=x), name="in_place", arrays="numpy")
 twice.variant(lambda p, d: twice.launch("twice", groups=p.rows), name="typo")
 twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
+calls = iter(range(1 << 60))
+twice.variant(lambda x: x + x if next(calls) < 12 else x, name="tires", arrays="numpy")
 """,
     )
     found = results(tmp_path, "--markdown", "report.md", code=1)
@@ -96,6 +98,7 @@ twice.variant(lambda p, d: twice.launch("twice", group=1), name="keyword")
         "one_wrong": "1 of 128 checked outputs are wrong",
         "scribbles": "it writes to its input x",
         "in_place": "it writes to its input x",
+        "tires": "it was right at first, but after its timed calls 128 of 128",
         "idle": "outputs are wrong",
         "typo": "twice.py, line 18: AttributeError: 'Problem' object has no attribute 'rows'; ",
         "keyword": "line 19: TypeError: OwnOperation.launch() got an unexpected keyword argument 'group'",
@@ -280,6 +283,7 @@ def test_a_damaged_file_stops_a_run_and_no_search_writes_over_it(tmp_path):
     assert "tuning.txt, line 4: plain has no parameter 'rows'" in refusal(
         "run", *RUN, "--tuning", "tuning.txt", cwd=tmp_path
     )
+    assert "tuning.txt, line 4: plain has no" in refusal("tune", *RUN, "--output", "tuning.txt", cwd=tmp_path)
     assert "twice.py, line 1: a tuning file has" in refusal(
         "tune", *RUN, "--output", "twice.py", cwd=tmp_path
     )

@@ -82,7 +82,7 @@ class Source(SimulatedSource):
         return process
 
 
-def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(ROWS,)):
+def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(ROWS,), reported=0):
     source, run, written = (
         Source(cost, seed, slow_share),
         make_run(kind="tune", seed=seed, finished_at=None),
@@ -103,8 +103,8 @@ def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(RO
         found = tune.Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
         with suppress(KeyboardInterrupt):
             found.run([case.with_params(case=str(rows)) for rows in shapes], time.monotonic() + 1e4)
-    result = case_searches(track.trials)[0]
-    return result, written[-1], found.tuned, source
+    result = case_searches(track.trials)[reported]
+    return result, written[-1] if written else None, found.tuned, source
 
 
 def choice_at(found, rows):
@@ -260,17 +260,101 @@ def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):
     assert [choice_at(found, rows) for rows in (479, 700)] == ["untuned", BEST]
 
 
-def test_a_rule_leaves_out_the_sizes_that_its_winner_gets_wrong(tmp_path):
+@pytest.mark.parametrize(
+    ("reason", "fault", "spared"),
+    [("WrongResultError: tail", "wrong", ""), ("crashed", "crashes", "untuned")],
+)
+def test_a_rule_leaves_out_sizes_that_all_get_wrong_or_that_crash(tmp_path, reason, fault, spared):
     def cost(name, rows):
-        return "WrongResultError: its tail" if name != "untuned" and rows % 8 else bowl(name, rows)
+        return reason if name != spared and rows % 8 else bowl(name, rows)
 
     result, found, _, _ = search(tmp_path, cost, seed=3)
     assert {rows % 8 for rows in range(2000) if choice_at(found, rows) != "untuned"} == {0}
     assert choice_at(found, 600) == result.chosen == BEST
     (case,) = search_json(SearchReport(make_run(kind="tune"), [result]))["cases"]
-    assert {(each["fault"], int(each["sizes"]) % 8 > 0) for each in case["nearby_faults"]} == {
-        ("wrong", True)
-    }
+    assert {(each["fault"], int(each["sizes"]) % 8 > 0) for each in case["nearby_faults"]} == {(fault, True)}
+
+
+def wrong_where(is_wrong, reason="WrongResultError: some"):
+    return lambda name, rows: reason if name == BEST and is_wrong(rows) else bowl(name, rows)
+
+
+def configurations(found):
+    return {str(rule.configuration) for rule in found.rules}
+
+
+@pytest.mark.parametrize("remainder", [1, 2, 3])
+def test_a_winner_that_a_probe_finds_wrong_gives_way_to_the_next_best(tmp_path, remainder):
+    result, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == remainder))
+    assert configurations(found) == {result.chosen} != {BEST} == tuned.barred
+    assert bowl(choice_at(found, 600), 600) == 1.06
+    assert result.held_out
+    assert not any(BEST in each.samples for each in result.held_out)
+
+
+@sample("shapes", [(ROWS, 5000), (5000, ROWS), (ROWS, 2000, 3000, 4000, 5000)])
+def test_a_configuration_that_is_wrong_on_one_case_wins_no_other(tmp_path, shapes):
+    _, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows == 5000), shapes=shapes)
+    assert {bowl(choice_at(found, rows), rows) for rows in shapes} == {1.06}
+    assert BEST not in configurations(found)
+
+
+@pytest.mark.parametrize(("version", "is_barred"), [("another-case code", True), ("case edited", False)])
+def test_a_wrong_result_bars_in_later_searches_of_the_same_code(tmp_path, version, is_barred):
+    search(tmp_path, wrong_where(lambda rows: rows != 5000), version="case code", shapes=[5000])
+    _, found, tuned, source = search(tmp_path, bowl, version=version)
+    assert (BEST not in configurations(found), BEST not in source.loaded, BEST in tuned.barred) == (
+        is_barred,
+    ) * 3
+
+
+def test_a_wrong_result_of_auto_on_a_held_out_shape_bars_its_configuration(tmp_path, monkeypatch):
+    process = Source._process
+
+    def wrong_once(source, instance):
+        if instance.case.variant == "auto" and "auto" not in source.loaded:
+            source.loaded.append("auto")
+            raise DropoutError(instance, "failed", "WrongResultError: a race")
+        return process(source, instance)
+
+    monkeypatch.setattr(Source, "_process", wrong_once)
+    result, found, _, _ = search(tmp_path, bowl)
+    assert configurations(found) == {result.chosen} != {BEST}
+
+
+def test_a_ctrl_c_after_a_wrong_probe_leaves_no_rule_for_that_winner(tmp_path):
+    def cost(name, rows):
+        if rows not in (ROWS, 5000) and rows > 2000:
+            raise KeyboardInterrupt
+        return wrong_where(lambda rows: rows % 2)(name, rows)
+
+    result, found, _, _ = search(tmp_path, cost, shapes=(ROWS, 5000))
+    assert (result.chosen, found.rules) == (None, [])
+
+
+def test_no_range_covers_a_case_that_its_configuration_crashes_on(tmp_path):
+    _, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows == 530, "crashed"), shapes=(ROWS, 530))
+    assert choice_at(found, ROWS) == BEST
+    assert BEST not in {choice_at(found, rows) for rows in range(522, 540)}
+
+
+@sample("shapes", [(512, 400), (400, 512), (400, 2000, 3000, 4000, 512)])
+def test_a_range_hides_no_better_one_of_a_nearby_case(tmp_path, shapes):
+    def cost(name, rows):
+        return {NAMES[0]: 1, BEST: 0.3 if rows >= 430 else 2}.get(name, 1.3)
+
+    _, found, _, _ = search(tmp_path, cost, shapes=shapes)
+    assert {choice_at(found, rows) for rows in range(300, 430)} == {NAMES[0]}
+    assert {choice_at(found, rows) for rows in range(453, 700)} == {BEST}
+
+
+def test_regret_counts_the_winner_of_a_nearby_case(tmp_path):
+    def cost(name, rows):
+        return {NAMES[0]: 1, BEST: 5 if rows == 400 else 0.25}.get(name, 1.3)
+
+    result, *_ = search(tmp_path, cost, shapes=(400, 800))
+    regrets = [each.regret.ratio for each in result.held_out if int(each.sizes) < 534]
+    assert regrets == pytest.approx([4] * max(len(regrets), 1), rel=0.05)
 
 
 def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
@@ -332,19 +416,17 @@ def test_the_files_own_configuration_defends_its_shape_in_the_final(tmp_path):
     assert (result.chosen, NAMES[3] in result.final) == (BEST, True)
 
 
-def test_a_rule_goes_if_it_is_wrong_on_a_shape_that_it_covers(tmp_path):
+def test_every_rule_of_a_wrong_configuration_goes_and_one_that_crashes_stays(tmp_path):
     def cost(name, rows):
-        return "WrongResultError: all" if name == NAMES[0] else bowl(name, rows)
+        return {NAMES[0]: "WrongResultError: all", NAMES[1]: "crashed"}.get(name) or bowl(name, rows)
 
-    rules = [earlier_rule(sizes, NAMES[0], "mine") for sizes in (range(500, 2000), range(5000, 6000))]
+    rules = [earlier_rule(range(5000, 6000), NAMES[0], "mine"), earlier_rule(range(7000, 8000), NAMES[1])]
     _, found, tuned, _ = search(tmp_path, cost, rules=rules)
-    assert [choice_at(found, rows) for rows in (1900, 5500)] == ["untuned", NAMES[0]]
-    removed, warning = map("".join, search_notes.of_rules(tuned, rules, found.rules))
-    assert (
-        removed
-        == f"Removed from the file, since it gives wrong results on a shape that it covers: {rules[0]}"
-    )
-    assert warning.endswith(f"failed on op {ROWS} (wrong), and it is still in the file: {rules[1]}")
+    assert [choice_at(found, rows) for rows in (5500, 7500)] == ["untuned", NAMES[1]]
+    removed, barred, warning = map("".join, search_notes.of_rules(tuned, rules, found.rules))
+    assert removed == f"Removed from the file, since its configuration was wrong on {ROWS}: {rules[0]}"
+    assert barred.startswith(f"Barred from every rule, for a wrong result on some shape: {NAMES[0]}.")
+    assert warning.endswith(f"failed on op {ROWS} (crashes), and it is still in the file: {rules[1]}")
 
 
 def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):

@@ -32,7 +32,7 @@ from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.workflows.run import ROUNDS, effort_for, finish, record
 from kernelgate.kernels import OPERATIONS, hopper
 from kernelgate.planning import Operation
-from kernelgate.planning.plugins import PluginError, declared_operations, load_plugins
+from kernelgate.planning.plugins import Plugin, PluginError, declared_operations, load_plugins
 from kernelgate.reports.document import Name, Paragraph
 from kernelgate.runtime import DeviceError, devices
 from kernelgate.runtime.description import describe_device
@@ -114,9 +114,15 @@ def variant_summaries(cases: Iterable[Case]) -> dict[tuple[str, str], str]:
     }
 
 
-def built_in_side(device: ChosenDevice | None, plugins: Sequence[Path], scratch: str | None = None) -> Side:
-    """With no device, the suites can be listed but not measured. `scratch` is a search's own folder."""
-    return _side(device, {**add_plugins(plugins), "scratch": scratch, "vetted": scratch})
+def listing_side(plugins: Sequence[Path]) -> Side:
+    """It has no device, so the suites can be listed but not measured."""
+    return _side(None, add_plugins(plugins))
+
+
+def search_side(device: ChosenDevice, plugins: Sequence[Path], scratch: str) -> tuple[Side, list[Plugin]]:
+    """`scratch` is the search's own folder."""
+    loaded = add_plugins(plugins)
+    return _side(device, {**loaded, "scratch": scratch, "vetted": scratch}), loaded["plugins"]
 
 
 @contextmanager

@@ -39,10 +39,10 @@ def check(paths: Sequence[Path], plugins: Sequence[Path]) -> None:
     """For a command that builds before it lists the suites, and would take a wrong file for a broken side."""
     if not paths:
         return
-    from kernelgate.cli.measuring import built_in_side
+    from kernelgate.cli.measuring import listing_side
     from kernelgate.harness.sources.registry import built_in_source
     from kernelgate.harness.workflows.run import list_cases
 
     # A plug-in of two other folders is not here to say which tables it adds.
     if all(each.is_file() for each in plugins):
-        list_cases(built_in_source(), built_in_side(None, plugins))
+        list_cases(built_in_source(), listing_side(plugins))

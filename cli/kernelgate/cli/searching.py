@@ -1,11 +1,10 @@
 """Runs a search for the command line: its cases, its tuning file, its report and its exit code."""
 
-import fcntl
 import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,10 +16,9 @@ from kernelgate.cli.errors import EXIT_INTERRUPTED, CommandError, interrupt_on_s
 from kernelgate.cli.hosting import Terminal
 from kernelgate.cli.reports import search_notes
 from kernelgate.cli.reports.delivery import ReportFiles
+from kernelgate.cli.search_output import OutputFile, sole_writer
 from kernelgate.cli.terminal import say
-from kernelgate.harness.builds.cache import cache_folder
 from kernelgate.harness.builds.repository import digest_of
-from kernelgate.harness.drafts import write_whole
 from kernelgate.harness.errors import HarnessError
 from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
@@ -28,10 +26,12 @@ from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.sources.registry import built_in_source
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
+from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.harness.workflows.run import finish, list_cases
-from kernelgate.harness.workflows.tune import SECONDS_A_CASE, Search, Tuned
+from kernelgate.harness.workflows.tune import SECONDS_A_CASE, Search
 from kernelgate.history.trials import earlier_trials, search_trials
 from kernelgate.planning import tuning
+from kernelgate.planning.plugins import Plugin
 from kernelgate.reports.searches import SearchReport, search_blocks, search_json
 from kernelgate.store.database import Database
 from kernelgate.store.errors import StoreError
@@ -65,14 +65,15 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
     os.environ.pop(tuning.VARIABLE, None)  # A search starts from the built-in choice.
     device = measuring.choose_device(request.device)
     with (
-        _sole_writer(request.output),
+        sole_writer(request.output),
         tempfile.TemporaryDirectory(prefix="kernelgate-") as scratch,
         closing(built_in_source()) as source,
         reporting(HarnessError, StoreError),
     ):
-        rulebook = Rulebook(device.tuning_name, old_rules := _rules_of(request.output, device))
-        side = measuring.built_in_side(device, request.plugins, scratch)
-        cases = _cases(request, source, side, device)
+        side, plugins = measuring.search_side(device, request.plugins, scratch)
+        output = OutputFile(request.output, device.tuning_name, measuring.all_operations().values())
+        rulebook = Rulebook(device.tuning_name, output.old_rules)
+        cases = list(_versioned(_cases(request, source, side, device), plugins))
         budget = request.budget or SECONDS_A_CASE * len(cases)
         run = measuring.new_run(RunKind.TUNE, device, request.labels, quick=False)
         interrupt_on_signals()
@@ -80,19 +81,13 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
             earlier = earlier_trials(database, list_runs(database), run)
             Writer(database).save(run)
             say(f"Tuning {count(len(cases), 'case')} for at most {budget:g} s on {describe_device(run)}")
-            written: list[tuning.Tuning] = []
-
-            def write(found: tuning.Tuning) -> None:
-                _write(request.output, found)
-                written.append(found)
-
             with Terminal().progress() as advance:
 
                 def on_step(name: str) -> None:
                     advance((time.monotonic() - request.started) / budget, name)
 
                 with closing(Track(source, side, Writer(database), run, on_step)) as track:
-                    search = Search(track, rulebook, earlier, Path(scratch), request.timeout, write)
+                    search = Search(track, rulebook, earlier, Path(scratch), request.timeout, output.write)
                     try:
                         search.run(cases, request.started + budget - min(_CLOSING_SECONDS, budget / 10))
                         run = finish(database, run)
@@ -103,11 +98,12 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
     notes = [
         *search_notes.of_models(cases, found),
         *search_notes.of_cases(search.tuned, left, len(trials) - len(track.trials)),
-        *search_notes.of_rules(search.tuned, old_rules, written[-1].rules if written else old_rules),
+        *search_notes.of_functions(cases, measuring.all_operations()),
+        *search_notes.of_rules(search.tuned, output.old_rules, output.rules),
     ]
     report = SearchReport(run, found, notes)
     files.publish(search_json(report), list(search_blocks(report)))
-    if written:
+    if output.is_written:
         say(f"Wrote {request.output}. To use it, set {tuning.VARIABLE} to its path, or pass --tuning.")
     say(f"The trials are stored in {database}, as run {run.uid[:8]}.")
     if run.finished_at is None:
@@ -115,11 +111,11 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
         return EXIT_INTERRUPTED
     if any(each.status == "failed" for each in search.tuned.dropped_out):
         return _EXIT_FAILED
-    return _EXIT_UNFINISHED if left or not written else 0
+    return _EXIT_UNFINISHED if left or not output.is_written else 0
 
 
 def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: ChosenDevice) -> list[Case]:
-    """Each one's `auto`, under a version that also changes with its plug-ins and the library's kernels."""
+    """Each one's `auto`."""
     operations, listed = measuring.all_operations(), list_cases(source, side)
     tunable = [name for name, each in operations.items() if each.keying]
     timed = [case for case in listed if case.metric == "time" and case.about.operation in tunable]
@@ -133,45 +129,16 @@ def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: Ch
     selection = Selection(
         bench=request.bench, tier=None if request.bench else "quick", device_kind=device.form
     )
+    return selection.choose(autos)
 
+
+def _versioned(cases: Sequence[Case], plugins: Sequence[Plugin]) -> Iterator[Case]:
+    """Each version gains a word that changes with the operation's plug-ins and with the library's kernels."""
     # A commit does not tell of uncommitted edits.
     library = [digest_of(Path(each.__file__ or "").parent)[:8] for each in (kernels, runtime)]
-
-    def versioned(case: Case) -> Case:
-        versions = {each.version for each in timed if each.problem == case.problem}
-        return replace(case, version=" ".join([*sorted(versions), *library]))
-
-    return list(map(versioned, selection.choose(autos)))
-
-
-@contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
-    """Of two searches, the later to write would drop the other's rules."""
-    with (cache_folder(path.resolve()) / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CommandError(f"another search is writing {path}: run this one after it") from None
-        yield
-
-
-def _rules_of(path: Path, device: ChosenDevice) -> Sequence[tuning.Rule]:
-    if not path.is_file() or not path.stat().st_size:
-        return []
-    try:
-        found = tuning.read_tuning(path)
-    except tuning.TuningError as error:
-        raise CommandError(f"{error}; mend that file, or give --output another") from error
-    if found.device != device.tuning_name:
-        raise CommandError(f"{path} was tuned on {found.device}: give this device a file of its own")
-    return found.rules
-
-
-def _write(path: Path, found: tuning.Tuning) -> None:
-    try:
-        write_whole(path.resolve(), found.text())
-    except OSError as error:
-        raise CommandError(f"cannot write {path} ({error.strerror}): run again with another file") from error
+    for case in cases:
+        own = [each.digest for each in plugins if case.suite in (*each.added, *each.declared)]
+        yield replace(case, version=f"{case.version} {'.'.join([*library, *own])}")
 
 
 def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tuned) -> list[str]:

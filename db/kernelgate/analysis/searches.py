@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -44,6 +44,21 @@ def fault_of(trial: Trial) -> Fault | None:
     return next((fault for start, fault in _FAULTS.items() if reason.startswith(start)), Fault.RAISED)
 
 
+def barred_by(trials: Iterable[Trial]) -> dict[tuple[str, str], Trial]:
+    """By suite and configuration, the first trial that bars it from every rule: one with a wrong result.
+
+    No check can tell a fault of one shape from a race, which may strike on any. A shape on which the built-in
+    choice fails too does not count.
+    """
+    failed = [each for each in trials if each.measurement.status == "failed"]
+    excused = {(each.case, each.sizes) for each in failed if each.configuration == UNTUNED}
+    return {
+        (each.case[0], each.configuration): each
+        for each in reversed(failed)
+        if fault_of(each) is Fault.WRONG and (each.case, each.sizes) not in excused
+    }
+
+
 class HeldOutShape(NamedTuple):
     """`auto` with the tuning file, on a shape that played no part in that file."""
 
@@ -73,13 +88,15 @@ class CaseSearch:
     suite: str
     case: str
     trials: Sequence[Trial]
+    barred: Collection[str] = ()
+    """The configurations that gave a wrong result, on any shape."""
 
     def of_stage(self, *stages: Stage) -> list[Trial]:
         return [each for each in self.trials if each.stage in stages]
 
     @cached_property
     def faults(self) -> dict[str, Trial]:
-        """By configuration. A fault at other sizes only narrows a rule."""
+        """By configuration, at the case's own sizes."""
         latest = {each.configuration: each for each in self.of_stage(Stage.HEAT, Stage.FINAL)}
         return {name: each for name, each in latest.items() if fault_of(each)}
 
@@ -102,7 +119,8 @@ class CaseSearch:
     def costs(self) -> dict[str, float]:
         """Each sound configuration's usual time over that of the built-in choice, fastest first."""
         costs = racing.relative_costs(self.races, UNTUNED)
-        return _lowest_first({name: cost for name, cost in costs.items() if name not in self.faults})
+        unsound = {*self.faults, *self.barred}
+        return _lowest_first({name: cost for name, cost in costs.items() if name not in unsound})
 
     @cached_property
     def mean_costs(self) -> dict[str, float]:
@@ -140,7 +158,7 @@ class CaseSearch:
     @property
     def tried(self) -> int:
         """A rule's configuration plays the final as it is written, which may be a second name for one."""
-        return min(len({*self.costs, *self.faults} - {UNTUNED}), self.configurations)
+        return min(len(set(self.faults).union(*self.races) - {UNTUNED}), self.configurations)
 
     @property
     def configurations(self) -> int:
@@ -153,28 +171,37 @@ class CaseSearch:
 
     @cached_property
     def speedups(self) -> dict[str, Ratio]:
-        return racing.final_speedups(_samples(self.final), UNTUNED)
+        speedups = racing.final_speedups(_samples(self.final), UNTUNED)
+        return {name: each for name, each in speedups.items() if name not in self.barred}
 
     @property
     def chosen(self) -> str | None:
-        """None until a final has ended."""
-        return next((name for name, each in self.final.items() if each.is_chosen), None)
+        """None until a final has ended, and if its winner was then barred."""
+        marked = (name for name, each in self.final.items() if each.is_chosen)
+        return next((name for name in marked if name not in self.barred), None)
 
     @property
     def held_out(self) -> list[HeldOutShape]:
+        """Those of the chosen configuration."""
+        since_final = itertools.takewhile(lambda each: each.stage is not Stage.FINAL, reversed(self.trials))
+        trials = [each for each in since_final if each.stage is Stage.HELD_OUT] if self.chosen else []
         shapes = []
-        for group in in_groups(self.of_stage(Stage.HELD_OUT)):
+        for group in in_groups(each for each in reversed(trials) if each.configuration not in self.barred):
             if {"auto", UNTUNED} <= (samples := _samples(group)).keys():
                 is_tuned = samples["auto"] != samples[UNTUNED]
                 shapes.append(HeldOutShape(self.suite, self.case, group["auto"].sizes, samples, is_tuned))
         return shapes
 
 
-def case_searches(trials: Iterable[Trial]) -> list[CaseSearch]:
+def case_searches(trials: Sequence[Trial]) -> list[CaseSearch]:
     by_case: dict[tuple[str, str], list[Trial]] = {}
     for each in trials:
         by_case.setdefault(each.case, []).append(each)
-    return [CaseSearch(*case, own) for case, own in by_case.items()]
+    barred = barred_by(trials)
+    return [
+        CaseSearch(suite, case, own, {name for where, name in barred if where == suite})
+        for (suite, case), own in by_case.items()
+    ]
 
 
 def race_of(group: Mapping[str, Measurement], stage: Stage) -> racing.Race:

@@ -25,7 +25,8 @@ from kernelgate.wording import count
 
 HOW_TO_READ = (
     "Speed-ups are over the built-in choice, from rounds that played no part in finding the candidates. "
-    "Brackets hold 99% intervals. Regret is the tuned time over that of the fastest of the case's finalists."
+    "Brackets hold 99% intervals. Regret is the tuned time over that of the fastest of a few finalists and "
+    "nearby winners."
 )
 
 
@@ -64,7 +65,7 @@ def headline(report: SearchReport) -> Text:
     ended = [case for case in report.cases if case.chosen]
     wins = [case for case in ended if case.chosen != UNTUNED]
     if not ended:
-        return "No case reached the end of its final, so nothing was confirmed."
+        return "No case has a confirmed choice yet."
     if not wins:
         return f"No configuration is surely faster than the built-in choice, on {count(len(ended), 'case')}."
     if len(report.cases) == 1:
@@ -120,8 +121,7 @@ def tables(report: SearchReport) -> list[Table[Any]]:
     def fault_row(item: tuple[CaseSearch, Fault | None, list[Trial]]) -> list[Text]:
         case, fault, (first, *others) = item
         example = [Name(first.configuration), f" at {first.sizes}" if first.sizes else ""]
-        # Where `auto` fails on a held-out shape, the cause is its rule's configuration.
-        total = numbers.integer(max(len({each.configuration for each in (first, *others)} - {"auto"}), 1))
+        total = numbers.integer(len({each.configuration for each in (first, *others)}))
         return [Name(case.suite), Name(case.case), str(fault), total, example, Name(first.measurement.reason)]
 
     choices = columns("suite", "case", "tried", "choice", "time", speedup="speed-up", rival="best rival")

@@ -33,7 +33,8 @@ class Configuration(NamedTuple):
         pairs = [re.fullmatch(rf"\s*(\w+)\s*=\s*({_VALUE})\s*", piece) for piece in pieces]
         values = {pair[1]: pair[2] for pair in pairs if pair}
         if not found or len(values) < len(pairs):
-            raise ValueError(f"{text.strip()!r} is not like tiled(rows=64, columns=32), with each name once")
+            like = "tiled(rows=64, order=down), with no quotes and each name once"
+            raise ValueError(f"{text.strip()!r} is not like {like}")
         return cls(found[1], tuple(values.items()))
 
     def __str__(self) -> str:

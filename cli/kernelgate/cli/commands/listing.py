@@ -26,7 +26,7 @@ def listing(
 
     files = ReportFiles.apart_from(options.DEFAULT_DB, json_file, markdown, html)
     with reporting(HarnessError):
-        found = list_cases(built_in_source(), measuring.built_in_side(None, plugins or ()))
+        found = list_cases(built_in_source(), measuring.listing_side(plugins or ()))
     suites = describe_suites(found, measuring.variant_summaries(found))
     if not (chosen := [each for each in suites if suite in (None, each.name)]):
         raise CommandError(

@@ -1,12 +1,13 @@
 """What a user should know of a search, beyond its trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from kernelgate.analysis.models import model_shares
 from kernelgate.analysis.searches import CaseSearch, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
-from kernelgate.harness.workflows.tune import Tuned
+from kernelgate.harness.tuning.tuned import Tuned
+from kernelgate.kernels.own.operations import OwnOperation
 from kernelgate.planning.tuning import Rule
 from kernelgate.reports.document import Name, Text, few_names
 from kernelgate.reports.models import coverage_summary
@@ -39,23 +40,44 @@ def of_cases(tuned: Tuned, left: Sequence[str], earlier_trials: int) -> Iterator
             *few_names(small),
             f": that needs a size of {LEAST_VARIED} or more.",
         ]
+    if uneven := [" ".join(each.name) for each in tuned.uneven if each not in tuned.too_small]:
+        yield [
+            "No range was written for ",
+            *few_names(uneven),
+            ": on nearby shapes, the winner failed, could not run, or did not gain evenly.",
+        ]
+
+
+def of_functions(cases: Sequence[Case], operations: Mapping[str, object]) -> Iterator[Text]:
+    for name in dict.fromkeys(case.suite for case in cases):
+        functions = own.functions.values() if isinstance(own := operations[name], OwnOperation) else ()
+        if variants := [each.name for each in functions if not each.is_peer]:
+            yield [
+                "Not searched, since auto never calls a plain function: ",
+                *few_names(variants),
+                ". Use run to rank those.",
+            ]
 
 
 def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[Text]:
     for rule in tuned.withdrawn:
-        yield ["Left out of the file, since it did harm on a held-out shape: ", Name(str(rule))]
-    for rule in tuned.harmful:
+        yield ["Left out of the file, since it was slower or failed on a nearby shape: ", Name(str(rule))]
+    for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
-    for rule in tuned.wrong:
+    for rule, cause in tuned.wrong:
+        shape = Name(cause.sizes or cause.case[1])
+        yield ["Removed from the file, since its configuration was wrong on ", shape, ": ", Name(str(rule))]
+    if tuned.barred:
         yield [
-            "Removed from the file, since it gives wrong results on a shape that it covers: ",
-            Name(str(rule)),
+            "Barred from every rule, for a wrong result on some shape: ",
+            *few_names(sorted(tuned.barred)),
+            ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
     for text in map(str, after):
         if trial := tuned.suspect.get(text):
             failure = ["Warning: this rule's configuration failed on ", Name(" ".join(trial.case))]
             yield [*failure, f" ({fault_of(trial)}), and it is still in the file: ", Name(text)]
-    known = (*after, *tuned.withdrawn, *tuned.wrong)
+    known = (*after, *tuned.withdrawn, *(rule for rule, _ in tuned.wrong))
     told = [(each.operation, each.conditions, each.configuration) for each in known]
     for rule in before:
         if (rule.operation, rule.conditions, rule.configuration) not in told:

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from kernelgate.analysis.searches import CaseSearch, fault_of
@@ -29,14 +30,12 @@ _SECOND_LOOK_FACTOR, _SECOND_LOOK_TURNS = 10, 64
 class Heats:
     """The search of one case, which goes on from its earlier trials."""
 
-    def __init__(
-        self, track: Track, subject: Subject, earlier: Sequence[Trial], hints: Sequence[str]
-    ) -> None:
+    def __init__(self, track: Track, subject: Subject, earlier: CaseSearch, hints: Sequence[str]) -> None:
         """`hints` are tried first, such as the winners of other cases."""
         self._track, self._subject = track, subject
         valid = {UNTUNED, *subject.candidates, *subject.faults}
-        kept = [each for each in earlier if each.configuration in valid and _still_holds(each, subject)]
-        self.found = CaseSearch(*subject.name, kept)
+        kept = (each for each in earlier.trials if each.configuration in valid)
+        self.found = replace(earlier, trials=[each for each in kept if _still_holds(each, subject)])
         names = [*subject.candidates, *filter(None, [subject.untuned])]
         self._optimiser = Optimiser(names, subject.choices, [*hints, *subject.starts], track.rng)
 
@@ -83,8 +82,8 @@ class Heats:
             self._play([*leaders, *newcomers], lambda group: qualifier.qualify(group, deadline))
 
     def _propose(self, found: CaseSearch, count: int) -> list[str]:
-        costs, same = found.prospects | dict.fromkeys(found.faults, math.inf), self._subject.untuned
-        if same and UNTUNED in costs:
+        costs = found.prospects | dict.fromkeys([*found.faults, *found.barred], math.inf)
+        if (same := self._subject.untuned) and UNTUNED in costs:
             costs[same] = costs[UNTUNED]
         return self._optimiser.propose(costs, [same] if same else [], count)
 
@@ -107,7 +106,7 @@ class Heats:
 
     def _store(self, measurements: Sequence[Measurement]) -> None:
         trials = self._track.store(self._subject, Stage.HEAT, measurements)
-        self.found = CaseSearch(*self._subject.name, [*self.found.trials, *trials])
+        self.found = replace(self.found, trials=[*self.found.trials, *trials])
 
 
 def _still_holds(earlier: Trial, subject: Subject) -> bool:

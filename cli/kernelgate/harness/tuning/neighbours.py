@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
+from kernelgate.analysis.searches import barred_by
 from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import Track, by_configuration
@@ -23,11 +24,11 @@ Sizes = tuple[int, ...]
 STEPS = (8, 64)
 """Round sizes are multiples of one of these. Vectors and tiles often treat other sizes differently."""
 
-_FARTHEST = 1.5
+FARTHEST = 1.5
 # A smaller size, such as a batch of 1, usually calls for another kernel, so it stays as it is.
 LEAST_VARIED = 16
 _PROBE_LENGTH, _DRAWS = Length(turns=24, seconds=0.15, drops=False), 20
-# Powers of _FARTHEST.
+# Powers of FARTHEST.
 _WALK = (1 / 3, 2 / 3, 1)
 
 
@@ -44,7 +45,8 @@ class _Miss(enum.Enum):
 
     NO_GAIN = enum.auto()
     FAULT = enum.auto()
-    """The winner or the built-in choice is wrong there, or cannot run."""
+    """The winner or the built-in choice fails there."""
+    UNSUPPORTED = enum.auto()
     NOTHING_NEW = enum.auto()
     """It is the case's own shape, or there the winner has the built-in choice's plan."""
 
@@ -55,7 +57,7 @@ class Prober:
     def __init__(self, track: Track, subject: Subject, winner: str, speedup: float, deadline: float) -> None:
         self._track, self._subject, self._winner = track, subject, winner
         self._speedup, self._deadline = speedup, deadline
-        self._varied, self.ran_out_of_time = _varied(subject.sizes), False
+        self._varied, self.ran_out_of_time, self._is_barred = _varied(subject.sizes), False, False
         self._probes: dict[Sizes, _Probe | _Miss] = {tuple(subject.sizes): _Miss.NOTHING_NEW}
 
     def along_leading_size(self) -> list[Key]:
@@ -66,7 +68,7 @@ class Prober:
                 continue
             while above or below:
                 if self._is_even([*above, *below]):
-                    return self._keys_if_round_holds([*above, *below])
+                    return self._keys_if_all_holds([*above, *below])
                 min(filter(None, (above, below)), key=lambda walk: walk[-1].speedup).pop()
         return []
 
@@ -82,7 +84,7 @@ class Prober:
         ]
         for step in _steps(self._subject.sizes, varied, STEPS):
             if self._is_even(probes := self._walk(corners, step, must_end=True) or []):
-                return self._keys_if_round_holds(probes)
+                return self._keys_if_all_holds(probes)
         return []
 
     def _walk(
@@ -105,15 +107,20 @@ class Prober:
         return self._probes[sizes]
 
     def _probe(self, sizes: Sizes) -> _Probe | _Miss:
+        if self._is_barred:
+            return _Miss.FAULT
         if time.monotonic() > self._deadline:
             self.ran_out_of_time = True
             return _Miss.NO_GAIN
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
         track.race(group, _PROBE_LENGTH)
-        track.store(self._subject, Stage.PROBE, group.measurements())
+        trials = track.store(self._subject, Stage.PROBE, group.measurements())
         measured = by_configuration(group)
-        if not all(each.rounds for each in measured.values()):
+        if any(each.status == "failed" for each in measured.values()):
+            self._is_barred = bool(barred_by(trials))
             return _Miss.FAULT
+        if not all(each.rounds for each in measured.values()):
+            return _Miss.UNSUPPORTED
         if measured[self._winner].same_as:
             return _Miss.NOTHING_NEW
         # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
@@ -126,13 +133,29 @@ class Prober:
     def _is_even(self, probes: Sequence[_Probe]) -> bool:
         return racing.holds_nearby([each.speedup for each in probes], self._speedup)
 
-    def _keys_if_round_holds(self, probes: Sequence[_Probe]) -> list[Key]:
-        """The probes have awkward sizes, and between them the built-in choice may have a fast path."""
+    def _keys_if_all_holds(self, probes: Sequence[_Probe]) -> list[Key]:
+        """The probes have awkward sizes. Between them, either side may take another path on rounder ones."""
         by_size = list(zip(self._subject.sizes, *(each.sizes for each in probes), strict=True))
-        for sizes in dict.fromkeys(tuple(_roundest(own, factor) for own in by_size) for factor in (1, 3)):
-            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.FAULT):
+        rounder = [tuple(_roundest(own, factor) for own in by_size) for factor in (1, 3)]
+        for sizes in (*rounder, tuple(map(_twice_odd, by_size))):
+            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.FAULT, _Miss.UNSUPPORTED):
                 return []
+        spans = list(map(span_of, by_size))
+        failed = (sizes for sizes, found in self._probes.items() if found is _Miss.FAULT)
+        if any(all(map(range.__contains__, spans, sizes)) for sizes in failed):
+            return []
         return [each.key for each in probes]
+
+
+def span_of(sizes: Sequence[int]) -> range:
+    """From the least to the greatest, in the coarsest step that has them all."""
+    return range(min(sizes), max(sizes) + 1, math.gcd(STEPS[-1], *sizes))
+
+
+def _twice_odd(sizes: Sequence[int]) -> int:
+    """Between those, twice an odd number of steps. The first is the case's own."""
+    span = span_of(sizes)
+    return next((size for size in span if size // span.step % 4 == 2 and size != sizes[0]), sizes[0])
 
 
 def _roundest(sizes: Sequence[int], factor: int) -> int:
@@ -140,7 +163,7 @@ def _roundest(sizes: Sequence[int], factor: int) -> int:
     for bits in reversed(range(max(sizes).bit_length())):
         step = factor << bits
         for size in range(round_up(min(sizes), step), max(sizes) + 1, step):
-            if size != sizes[0] and not size % math.gcd(STEPS[-1], *sizes):
+            if size != sizes[0] and size in span_of(sizes):
                 return size
     return sizes[0]
 
@@ -150,7 +173,7 @@ def held_out_sizes(sizes: Sequence[int], seen: Collection[Sizes], rng: random.Ra
 
     def drawn(size: int, coarsest: int) -> int:
         step = max(each for each in (1, *STEPS) if each <= coarsest and size >= 3 * each)
-        return step * round(size * float(_FARTHEST ** rng.uniform(-1, 1)) / step)
+        return step * round(size * float(FARTHEST ** rng.uniform(-1, 1)) / step)
 
     varied, found = _varied(sizes), list[Sizes]()
     for places, steps in ((varied[:1], (1, *STEPS)), (varied, STEPS)) if varied else ():
@@ -183,6 +206,6 @@ def _scaled(sizes: Sequence[int], powers: Mapping[int, float], coarsest: int) ->
 
     def scaled(size: int, power: float) -> int:
         step = _step_of(size, coarsest)
-        return (int(size * _FARTHEST**power / step) | 1) * step
+        return (int(size * FARTHEST**power / step) | 1) * step
 
     return tuple(scaled(size, powers[at]) if at in powers else size for at, size in enumerate(sizes))

@@ -1,15 +1,20 @@
 """Builds a tuning file's rules from the results of a search, on top of those that the file had."""
 
+import bisect
 import math
 from collections.abc import Sequence
+from typing import cast
 
-from kernelgate.harness.tuning.neighbours import STEPS
+from kernelgate.harness.tuning.neighbours import FARTHEST, span_of
 from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Key, Rule, Tuning
 from kernelgate.planning.variants import UNTUNED
 
 NEAR = "tuned near "
 """Starts the remark of each range that a search writes. Any other range is the user's, and stays."""
+
+# Within this factor in every size, the ranges of two shapes can meet.
+_NEIGHBOURLY = FARTHEST**2
 
 
 class Rulebook:
@@ -22,10 +27,11 @@ class Rulebook:
         """What a shape was tuned to."""
         self._rules = [each for each in self._rules if not (each.is_exact and _covers(each, operation, key))]
         self._rules.insert(0, _spanning(operation, [key], configuration, remark))
+        self._keep_apart()
 
     def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
         """To all shapes between the keys, if those are of one kind. The user's ranges come first."""
-        if len({tuple(each for each in key.values() if isinstance(each, str)) for key in keys}) > 1:
+        if any(_words(key) != _words(keys[0]) for key in keys):
             return
         rule = _spanning(operation, keys, configuration, remark)
         if any(_is_users_range(each) for each in self._rules if each[:2] == rule[:2]):
@@ -35,6 +41,7 @@ class Rulebook:
             at for at, each in enumerate(self._rules) if each.operation == operation and _is_users_range(each)
         ]
         self._rules.insert(max(users, default=-1) + 1, rule)
+        self._keep_apart()
 
     def retire(self, operation: str, key: Key) -> None:
         """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""
@@ -54,6 +61,15 @@ class Rulebook:
             if (each.operation, str(each.configuration)) == (operation, configuration)
         ]
 
+    def choices_near(self, operation: str, key: Key) -> list[str]:
+        """The configurations of the nearby shapes that have a rule of their own, nearest first."""
+        shapes = [
+            (max(_distances(key, other).values(), default=0), str(rule.configuration))
+            for rule, other in self._exact(operation)
+            if _words(other) == _words(key)
+        ]
+        return [name for distance, name in sorted(shapes) if distance < _NEIGHBOURLY and name != UNTUNED]
+
     def choice_at(self, operation: str, key: Key) -> str | None:
         rule = self.tuning().rule_for(operation, key)
         return str(rule.configuration) if rule else None
@@ -68,6 +84,31 @@ class Rulebook:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
         return Tuning(self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)))
 
+    def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
+        return [
+            (
+                rule,
+                {
+                    name: each[0] if isinstance(each, range) else each
+                    for name, each in rule.conditions.items()
+                },
+            )
+            for rule in self._rules
+            if rule.operation == operation and rule.is_exact
+        ]
+
+    def _keep_apart(self) -> None:
+        """A new range ends halfway to a shape with another choice, so it cannot hide that one's range."""
+        for rule in [each for each in self._rules if is_searched_range(each) and not each.line]:
+            covered = [(each, key) for each, key in self._exact(rule.operation) if rule.covers(key)]
+            homes = [key for each, key in covered if each.configuration == rule.configuration]
+            shorter = rule
+            for _, other in covered:
+                if homes and other not in homes and shorter.covers(other):
+                    shorter = _cut_between(shorter, homes, other)
+            at = self._rules.index(rule)
+            self._rules[at : at + 1] = [] if shorter.is_exact else [shorter]
+
 
 def is_searched_range(rule: Rule) -> bool:
     return not rule.is_exact and rule.remark.startswith(NEAR)
@@ -81,11 +122,30 @@ def _covers(rule: Rule, operation: str, key: Key) -> bool:
     return rule.operation == operation and rule.covers(key)
 
 
+def _words(key: Key) -> dict[str, str | None]:
+    return {name: each if isinstance(each, str) else None for name, each in key.items()}
+
+
+def _distances(key: Key, other: Key) -> dict[str, float]:
+    """For each size, the larger over the smaller."""
+    pairs = {name: (each, int(other[name])) for name, each in key.items() if not isinstance(each, str)}
+    return {name: max(pair) / max(min(pair), 1) for name, pair in pairs.items()}
+
+
+def _cut_between(rule: Rule, homes: Sequence[Key], other: Key) -> Rule:
+    """Along the size in which the other shape differs most from the nearest of the rule's own."""
+    home = min(homes, key=lambda each: max(_distances(each, other).values()))
+    distances = _distances(home, other)
+    name = max(distances, key=distances.__getitem__)
+    sizes, own, foreign = cast(range, rule.conditions[name]), int(home[name]), int(other[name])
+    middle = bisect.bisect(sizes, math.sqrt(own * foreign))
+    kept = sizes[:middle] if own < foreign else sizes[middle:]
+    return rule._replace(conditions={**rule.conditions, name: kept})
+
+
 def _spanning(operation: str, keys: Sequence[Key], configuration: str, remark: str) -> Rule:
     conditions: dict[str, str | range] = {}
     for name, first in keys[0].items():
         sizes = [int(key[name]) for key in keys if not isinstance(first, str)]
-        conditions[name] = (
-            range(min(sizes), max(sizes) + 1, math.gcd(STEPS[-1], *sizes)) if sizes else str(first)
-        )
+        conditions[name] = span_of(sizes) if sizes else str(first)
     return Rule(operation, conditions, Configuration.parse(configuration), remark)

@@ -56,7 +56,8 @@ def answer(comparison: Comparison) -> Iterator[Text]:
         for level in ("geomean", "reached", "suite", "case"):
             found = worst_first([check for check in judgement.gated("regression") if check.level == level])
             if found:
-                others = {1: "", 2: " So is 1 more."}.get(len(found), f" So are {len(found) - 1} more.")
+                more = {1: "", 2: " So is 1 more figure of that kind."}
+                others = more.get(len(found), f" So are {len(found) - 1} more figures of that kind.")
                 yield [
                     "The ",
                     *_subject(found[0]),

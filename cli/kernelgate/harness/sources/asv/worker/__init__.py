@@ -46,6 +46,7 @@ class Requests:
         self._benchmarks: dict[int, Any] = {}
         self._loops: dict[int, Loop] = {}
         self._observed: dict[int, Observed] = {}
+        self._timed: set[int] = set()
         self._folder = ""
 
     @property
@@ -142,6 +143,7 @@ class Requests:
         return {"demands": {"most_calls": 1}}
 
     def run(self, slot: int, counts: list[int], core: int | None, limit: float | None) -> Message:
+        self._timed.add(slot)
         try:
             if slot in self._loops:
                 return self._loops[slot].run(counts, core, limit)
@@ -168,6 +170,10 @@ class Requests:
             return _skipped(str(error))
 
     def unload(self, slot: int) -> Message:
+        benchmark = self._benchmarks[slot]
+        if slot in self._timed and (check := getattr(benchmark, "closing_check", None)):
+            getattr(benchmark.func.__self__, check)(*benchmark._build_params())
+        self._timed.discard(slot)
         self._observed.pop(slot, None)
         self._loops.pop(slot, None)
         self._benchmarks.pop(slot).do_teardown()

@@ -1,0 +1,109 @@
+"""Measures the real `auto` under a drafted tuning file, on shapes that played no part in it."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelgate.analysis.estimates import Finding
+from kernelgate.analysis.samples import samples_of
+from kernelgate.analysis.searches import geomean_ratio
+from kernelgate.harness.measure.group import Group
+from kernelgate.harness.tuning.finals import Result
+from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes
+from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range
+from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
+from kernelgate.harness.tuning.tuned import Tuned
+from kernelgate.planning import tuning
+from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.records import Measurement
+from kernelgate.store.trials import Stage
+
+_LEAST_ROUNDS, _MOST_ROUNDS, _RIVALS = 3, 8, 3
+
+
+class HeldOut:
+    """The last stage for a few cases. It withdraws the ranges that do harm."""
+
+    def __init__(self, track: Track, rulebook: Rulebook, tuned: Tuned, draft: Path) -> None:
+        """`draft` is where it may write the file as that stands."""
+        self._track, self._rulebook, self._tuned = track, rulebook, tuned
+        self._drafted = rulebook.tuning()
+        draft.write_text(self._drafted.text(), encoding="utf-8")
+        self._side = replace(track.side, environment=(*track.side.environment, (tuning.VARIABLE, str(draft))))
+
+    def measure(self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float) -> None:
+        """`subjects` are all the cases so far."""
+        track, groups = self._track, self._groups(wins, subjects, deadline)
+        track.play_fresh(
+            lambda rounds: groups if rounds < _MOST_ROUNDS else (), _LEAST_ROUNDS, deadline, deadline
+        )
+        for group, subject in groups.items():
+            measured = by_configuration(group)
+            does_harm, has_failed = _does_harm(measured), measured["auto"].status == "failed"
+            key = track.key_of(group) if does_harm or has_failed else None
+            cause = self._drafted.rule_for(subject.operation, key) if key else None
+            trials = _blaming(cause, measured)
+            if 0 < group.rounds < _LEAST_ROUNDS and not does_harm:
+                trials = [each for each in trials if each.status == "failed"]
+                self._note_late(subject)
+            track.store(subject, Stage.HELD_OUT, trials)
+            if does_harm:
+                self._withdraw(subject, cause, key or {})
+
+    def _groups(
+        self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float
+    ) -> dict[Group, Subject]:
+        track, groups = self._track, dict[Group, Subject]()
+        # Their first round builds and checks too, so it takes about two of the final's.
+        spare = deadline - time.monotonic() - 2 * track.round_seconds
+        for subject, result in wins.items():
+            nearby = self._rulebook.choices_near(subject.operation, subject.key)
+            rivals = list(dict.fromkeys([result.configuration, *nearby, *result.finalists]))[:_RIVALS]
+            shapes = held_out_sizes(subject.sizes, self._sizes_seen(subject.case.suite, subjects), track.rng)
+            if not shapes:
+                self._tuned.too_small.append(subject)
+            for sizes in shapes:
+                if (seconds := (1 + len(rivals)) * CALLS_FOR_FRESH_ROUNDS * result.call_seconds) < spare:
+                    groups[track.group(subject, (UNTUNED, "auto", *rivals), sizes, self._side)] = subject
+                    spare -= seconds
+                else:
+                    self._note_late(subject)
+        return groups
+
+    def _sizes_seen(self, suite: str, subjects: Sequence[Subject]) -> set[Sizes]:
+        """A shape that another case tuned or probed has had a say in the rules too."""
+        probed = (each.sizes for each in self._track.trials if each.case[0] == suite and each.sizes)
+        tuned = (tuple(each.sizes) for each in subjects if each.case.suite == suite)
+        return {*tuned, *(tuple(map(int, sizes.split("x"))) for sizes in probed)}
+
+    def _note_late(self, subject: Subject) -> None:
+        if subject not in self._tuned.too_late:
+            self._tuned.too_late.append(subject)
+
+    def _withdraw(self, subject: Subject, cause: tuning.Rule | None, harmed: tuning.Key) -> None:
+        """The ranges that cover either shape. The harm may be that of a neighbouring case's rule."""
+        if cause and not is_searched_range(cause):
+            self._tuned.harmful += [cause] if cause not in self._tuned.harmful else []
+            return
+        for rule in filter(is_searched_range, self._drafted.rules):
+            is_own = rule.operation == subject.operation and any(map(rule.covers, (subject.key, harmed)))
+            if is_own and rule not in self._tuned.withdrawn:
+                self._rulebook.withdraw(rule)
+                self._tuned.withdrawn.append(rule)
+
+
+def _does_harm(measured: Mapping[str, Measurement]) -> bool:
+    if len(samples := samples_of({name: measured[name] for name in ("auto", UNTUNED)})) < 2:
+        return measured["auto"].status == "failed" and measured[UNTUNED].status != "failed"
+    return geomean_ratio([(samples["auto"], samples[UNTUNED])]).finding() is Finding.SLOWER
+
+
+def _blaming(rule: tuning.Rule | None, measured: Mapping[str, Measurement]) -> Iterable[Measurement]:
+    """A failure of `auto` is that of the configuration which the rule gave it."""
+    if (auto := measured["auto"]).status != "failed":
+        return measured.values()
+    name = str(rule.configuration) if rule else UNTUNED
+    others = (each for own, each in measured.items() if own not in ("auto", name))
+    return [*others, replace(auto, params={**auto.params, "variant": name})]

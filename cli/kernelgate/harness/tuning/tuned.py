@@ -1,0 +1,32 @@
+"""What a search has to tell, besides its trials and its rules."""
+
+from dataclasses import dataclass, field
+
+from kernelgate.harness.sources.base import DropoutError
+from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.planning.tuning import Rule
+from kernelgate.store.trials import Trial
+
+
+@dataclass
+class Tuned:
+    """The cases and the rules that did not take the usual course."""
+
+    dropped_out: list[DropoutError] = field(default_factory=list)
+    """The cases that the built-in choice fails or skips."""
+    withdrawn: list[Rule] = field(default_factory=list)
+    """The rules that were surely slower on a held-out shape, or failed on a shape that they cover."""
+    harmful: list[Rule] = field(default_factory=list)
+    """As those on a held-out shape, but the user wrote them, so they stay."""
+    barred: set[str] = field(default_factory=set)
+    """The configurations that gave a wrong result, in this search or an earlier one."""
+    wrong: list[tuple[Rule, Trial]] = field(default_factory=list)
+    """The rules that were withdrawn since that trial barred their configuration."""
+    suspect: dict[str, Trial] = field(default_factory=dict)
+    """The other rules whose configuration failed on some case, by their text."""
+    too_small: list[Subject] = field(default_factory=list)
+    """The cases with a winner and no size to vary."""
+    too_late: list[Subject] = field(default_factory=list)
+    """Those whose probes or held-out shapes were cut short."""
+    uneven: list[Subject] = field(default_factory=list)
+    """Those whose probes gave no range."""
