@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import importlib
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # More than race at once. A call may hold a result's memory, and a search tries hundreds.
 _CONFIGURATIONS_KEPT = 40
+_REPEATED_CHECKS_SECONDS = 0.3
 
 
 class Checked(NamedTuple):
@@ -76,14 +78,22 @@ class Contest:
 
     def check_after_timing(self, variant: str) -> None:
         """Of what no test has seen. It may keep state from one call to the next."""
-        if "(" not in variant and not self.suite.is_users(variant):
-            return
+        if "(" in variant or self.suite.is_users(variant):
+            self._check_again(variant, "after its timed calls")
+
+    def check_often(self, variant: str) -> None:
+        """A data race may spoil only one call in hundreds."""
+        deadline = time.monotonic() + _REPEATED_CHECKS_SECONDS
+        while time.monotonic() < deadline:
+            self._check_again(variant, "in a later call")
+
+    def _check_again(self, variant: str, when: str) -> None:
         call, backend, _ = self.checked(variant, profiled=False)
         with self.explaining(variant), guards.poisoned_pool(backend):
             try:
                 self.workload.verify(backend, call)
             except WrongResultError as error:
-                raise WrongResultError(f"it was right at first, but after its timed calls {error}") from error
+                raise WrongResultError(f"it was right at first, but {when} {error}") from error
 
     @contextlib.contextmanager
     def explaining(self, variant: str) -> Iterator[None]:

@@ -118,6 +118,8 @@ class Suite(ABC):
         contest = contest_of(type(self), case)
         if topic == "launches":
             return contest.checked(variant, profiled=False).launches
+        if topic == "soundness":
+            return contest.check_often(variant)
         from . import spaces  # Not at the top: an older library cannot be tuned.
 
         return {"key": spaces.key_of, "space": spaces.search_space}[topic](contest)

@@ -77,7 +77,7 @@ class Source(SimulatedSource):
         )
         space = {"key": key, "sizes": [rows], "choices": CHOICES, "candidates": NAMES}
         space |= {"starts": [], "faults": {}, "untuned": None}
-        process.describe = {"launches": name, "key": key, "space": space}.__getitem__
+        process.describe = {"launches": name, "key": key, "space": space, "soundness": None}.__getitem__
         process.instance = instance
         return process
 
@@ -320,6 +320,39 @@ def test_a_wrong_result_of_auto_on_a_held_out_shape_bars_its_configuration(tmp_p
     monkeypatch.setattr(Source, "_process", wrong_once)
     result, found, _, _ = search(tmp_path, bowl)
     assert configurations(found) == {result.chosen} != {BEST}
+
+
+@pytest.fixture
+def seldom_wrong_best(monkeypatch):
+    process = Source._process
+
+    def seldom_wrong(source, instance):
+        def describe(topic):
+            if (topic, instance.case.variant) == ("soundness", BEST):
+                raise DropoutError(instance, "failed", "WrongResultError: a race")
+            return usual(topic)
+
+        usual = (own := process(source, instance)).describe
+        own.describe = describe
+        return own
+
+    monkeypatch.setattr(Source, "_process", seldom_wrong)
+
+
+@pytest.mark.parametrize(("best", "finals"), [(1, 1), (0.3, 2)])
+def test_a_winner_that_fails_its_repeated_checks_yields_to_the_next(
+    tmp_path, seldom_wrong_best, best, finals
+):
+    result, found, _, _ = search(tmp_path, lambda name, rows: best if name == BEST else bowl(name, rows))
+    assert (bowl(choice_at(found, ROWS), ROWS), list(result.faults)) == (1.06, [BEST])
+    assert len({each.measurement.params["number"] for each in result.of_stage(Stage.FINAL)}) == finals
+
+
+def test_a_case_stays_open_if_the_next_best_get_no_final(tmp_path, seldom_wrong_best, monkeypatch):
+    once = iter([Track.play_fresh])
+    monkeypatch.setattr(Track, "play_fresh", lambda *given: next(once, lambda *_: None)(*given))
+    result, found, _, _ = search(tmp_path, lambda name, rows: 0.3 if name == BEST else bowl(name, rows))
+    assert (result.chosen, found) == (None, None)
 
 
 def test_a_ctrl_c_after_a_wrong_probe_leaves_no_rule_for_that_winner(tmp_path):

@@ -6,6 +6,7 @@ import operator
 import statistics
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from kernelgate.analysis.estimates import MARGIN, Finding, Ratio
 from kernelgate.analysis.ranking import ERROR_RATE
 from kernelgate.analysis.samples import Sample, ratio_of
+
+_Case = TypeVar("_Case")
 
 Turns = Sequence[float]
 """A configuration's time in each turn, until it dropped out."""
@@ -146,10 +149,10 @@ def is_settled(speedups: Mapping[str, Ratio]) -> bool:
     )
 
 
-def fewest_winners(acceptable: Mapping[object, Sequence[str]]) -> dict[object, str]:
+def fewest_winners(acceptable: Mapping[_Case, Sequence[str]]) -> dict[_Case, str]:
     """One for each case that has any, with as few different ones as a greedy choice finds."""
     left = {case: names for case, names in acceptable.items() if names}
-    chosen: dict[object, str] = {}
+    chosen: dict[_Case, str] = {}
     while left:
         name = Counter(each for names in left.values() for each in names).most_common(1)[0][0]
         chosen |= {case: name for case, names in left.items() if name in names}

@@ -47,8 +47,8 @@ def fault_of(trial: Trial) -> Fault | None:
 def barred_by(trials: Iterable[Trial]) -> dict[tuple[str, str], Trial]:
     """By suite and configuration, the first trial that bars it from every rule: one with a wrong result.
 
-    No check can tell a fault of one shape from a race, which may strike on any. A shape on which the built-in
-    choice fails too does not count.
+    No check can tell a fault of one shape from a data race, which may strike on any. A shape on which the
+    built-in choice fails too does not count.
     """
     failed = [each for each in trials if each.measurement.status == "failed"]
     excused = {(each.case, each.sizes) for each in failed if each.configuration == UNTUNED}

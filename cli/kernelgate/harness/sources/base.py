@@ -220,8 +220,11 @@ Subject = Literal["code", "functions", "usage", "launches", "plans", "registers"
 """What can be observed of an instance. `measure.observations` gives each a type."""
 
 
-Topic = Literal["launches", "key", "space"]
-"""What a suite may tell of an instance: a digest of its launches, its tuning key, or its search space."""
+Topic = Literal["launches", "key", "space", "soundness"]
+"""What a suite may tell of an instance: a digest of its launches, its tuning key, or its search space.
+
+For its soundness it tells nothing, but checks many calls, and raises an error if one is wrong.
+"""
 
 
 class Loaded(Protocol):

@@ -33,7 +33,7 @@ class Result(NamedTuple):
     """Of the built-in choice."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Finals:
     """The finals of one case."""
 
@@ -44,6 +44,10 @@ class _Finals:
     played: set[str] = field(default_factory=set)
     deciding: Group | None = None
     """The latest that got enough rounds."""
+    winners: Sequence[str] = ()
+    """Of that final, best first."""
+    sound: set[str] = field(default_factory=set)
+    """Those that stayed right through many checked calls."""
 
     def next_group(self, track: Track, seconds: float) -> Group:
         """Where calls are long, it has only as many finalists as fit in that time."""
@@ -55,12 +59,27 @@ class _Finals:
         self.played |= measured.keys()
         if len(measured[UNTUNED].rounds) < _LEAST_ROUNDS:
             _store(track, self.subject, group, None)
+            if self.deciding and not self.winners and _has_failures(self.deciding):
+                # The next best never got their chance, so nothing speaks for the built-in choice.
+                _store(track, self.subject, self.deciding, None)
+                self.deciding = None
             return
         if self.deciding:
             _store(track, self.subject, self.deciding, None)
-        self.deciding = group
+        self.deciding, self.winners = group, _winners(self.search, group)
+        while self.winners and not self.stays_right(track, self.winners[0]):
+            pass
         if newcomers := challengers(self.search, _speedups(group), self.played):
-            self.waiting = [*_winners(self.search, group)[:1], *newcomers]
+            self.waiting = [*self.winners[:1], *newcomers]
+
+    def stays_right(self, track: Track, winner: str) -> bool:
+        """If not, the final has other winners."""
+        if self.deciding and winner not in self.sound:
+            if track.stays_right(self.deciding, winner):
+                self.sound.add(winner)
+            else:
+                self.winners = _winners(self.search, self.deciding)
+        return winner in self.sound
 
 
 def play_finals(
@@ -84,13 +103,12 @@ def play_finals(
         for each, group in zip(playing, groups, strict=True):
             each.end(track, group)
         playing = [each for each in playing if each.waiting]
-    ended = {each.subject: each.deciding for each in cases if each.deciding}
-    chosen = racing.fewest_winners({each: _winners(searches[each], group) for each, group in ended.items()})
-    results = {}
-    for subject, group in ended.items():
-        name, speedups = chosen.get(subject, UNTUNED), _speedups(group)
-        _store(track, subject, group, name)
-        results[subject] = Result(name, speedups.get(name), list(speedups), searches[subject].call_seconds)
+    chosen, results = _sound_winners(track, cases), {}
+    for each in cases:
+        if final := each.deciding:
+            name, speedups = chosen.get(each, UNTUNED), _speedups(final)
+            _store(track, each.subject, final, name)
+            results[each.subject] = Result(name, speedups.get(name), list(speedups), each.search.call_seconds)
     return results
 
 
@@ -104,6 +122,17 @@ def _play(track: Track, groups: Collection[Group], deadline: float, last: float)
         return has_rivals if rounds < _MOST_ROUNDS else []
 
     track.play_fresh(playing, _LEAST_ROUNDS, deadline, last + _GRACE * (last - deadline))
+
+
+def _sound_winners(track: Track, cases: Sequence[_Finals]) -> dict[_Finals, str]:
+    while True:
+        chosen = racing.fewest_winners({each: each.winners for each in cases})
+        if all(each.stays_right(track, name) for each, name in chosen.items()):
+            return chosen
+
+
+def _has_failures(final: Group) -> bool:
+    return any(each.status == "failed" for each in final.outcomes.values())
 
 
 def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> None:

@@ -103,6 +103,18 @@ class Track:
             self.loader.close()
             return None
 
+    def stays_right(self, group: Group, configuration: str) -> bool:
+        """Through many checked calls. If not, it drops out of the group."""
+        (named,) = (each for each in group.outcomes if each.case.variant == configuration)
+        instance = group.twins.get(named, named)
+        try:
+            with self.loader.load([instance]) as loaded:
+                loaded[instance].describe("soundness")
+        except DropoutError as error:
+            self.loader.close()
+            group.drop(error)
+        return instance in group.live
+
     def store(self, subject: Subject, stage: Stage, measurements: Iterable[Measurement]) -> list[Trial]:
         """Leaves out those that an interruption kept from a first round."""
         number, count = next(self._numbers), len(subject.candidates) + len(subject.faults)
