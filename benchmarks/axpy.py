@@ -56,6 +56,8 @@ class AxpyCase(Case):
 class AxpyWorkload(Workload):
     """Each call adds the same term to y, so y grows in a line and stays far from overflow."""
 
+    written = ("y",)
+
     def __init__(self, case: AxpyCase) -> None:
         super().__init__()
         self.case = case

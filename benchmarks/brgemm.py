@@ -47,6 +47,8 @@ class BrgemmCase(Case):
 
 
 class BrgemmWorkload(Workload):
+    written = ("c",)
+
     def __init__(self, case: BrgemmCase) -> None:
         super().__init__()
         self.case, (blocks, m, n, k) = case, case.shape

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
@@ -63,8 +63,14 @@ class _OwnSuite(Suite):
         return True
 
     @classmethod
-    def differs_in_launches(cls, variant: str) -> bool:
-        return not cls.declared.function_of(variant)
+    def definition_of(cls, variant: str) -> Callable[..., Any] | None:
+        function = cls.declared.function_of(variant)
+        return function.call if function else super().definition_of(variant)
+
+    @classmethod
+    def work_of(cls, variant: str, launches: str | None) -> str | None:
+        function = cls.declared.function_of(variant)
+        return function.full_name(variant) if function else launches
 
     @classmethod
     def backend_of(cls, variant: str, *, profiled: bool) -> Backend:

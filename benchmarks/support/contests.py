@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from kernelgate import planning
 
-from . import backends, guards, launch_log, listing, memory, vetting
+from . import backends, blame, guards, launch_log, listing, memory, vetting
 from .backends import Backend, Call
 from .workloads import Workload, WrongResultError
 
@@ -44,6 +44,8 @@ class Contest:
             original, _, sizes = name.rpartition("@")
             self.case = suite.cases[original].resized(tuple(map(int, sizes.split("x"))))
         self._calls: dict[tuple[str, Backend], Checked] = {}
+        self._writers: dict[str, str] = {}
+        """The input that each has been caught writing to."""
 
     @functools.cached_property
     def workload(self) -> Workload:
@@ -59,17 +61,24 @@ class Contest:
         return self.suite.library_operations().get(self.suite.operation)
 
     def checked(self, variant: str, *, profiled: bool) -> Checked:
+        if variant in self._writers:
+            raise WrongResultError(f"in a later call it writes to its input {self._writers[variant]}")
         backend = self.suite.backend_of(variant, profiled=profiled)
         if (key := (variant, backend)) in self._calls:
             self._calls[key] = self._calls.pop(key)
             return self._calls[key]
         with self.explaining(variant):
-            peer = self.suite.peers.get(variant)
-            call = peer.make_call(self.workload, backend) if peer else self._variant_call(variant, backend)
-            with guards.poisoned_pool(backend), launch_log.logged(backend) as log:
-                self.workload.verify(backend, call)
-        is_told = self.suite.differs_in_launches(variant) and not peer
-        self._calls[key] = Checked(call, backend, log.digest() if is_told else None)
+            if variant not in self.suite.peers:
+                self._admit(variant, backend)
+            call = self._call_of(variant, backend)
+            try:
+                with guards.poisoned_pool(backend), launch_log.logged(backend) as log:
+                    self.workload.verify(backend, call)
+            except WrongResultError:
+                if not self._finds_writer(variant, backend):
+                    raise
+                return self.checked(variant, profiled=profiled)
+        self._calls[key] = Checked(call, backend, self.suite.work_of(variant, log.digest()))
         listed = {*self.suite.variants(), *self.suite.peers}
         searched = [each for each in self._calls if "(" in each[0] and each[0] not in listed]
         for old in searched[:-_CONFIGURATIONS_KEPT]:
@@ -77,8 +86,8 @@ class Contest:
         return self._calls[key]
 
     def check_after_timing(self, variant: str) -> None:
-        """Of what no test has seen. It may keep state from one call to the next."""
-        if "(" in variant or self.suite.is_users(variant):
+        """A user's variant may keep state from one call to the next."""
+        if self._is_untested(variant):
             self._check_again(variant, "after its timed calls")
 
     def check_often(self, variant: str) -> None:
@@ -89,11 +98,30 @@ class Contest:
 
     def _check_again(self, variant: str, when: str) -> None:
         call, backend, _ = self.checked(variant, profiled=False)
-        with self.explaining(variant), guards.poisoned_pool(backend):
+        with self.explaining(variant):
             try:
-                self.workload.verify(backend, call)
+                with guards.poisoned_pool(backend):
+                    self.workload.verify(backend, call)
             except WrongResultError as error:
-                raise WrongResultError(f"it was right at first, but {when} {error}") from error
+                if not self._finds_writer(variant, backend):
+                    raise WrongResultError(f"it was right at first, but {when} {error}") from error
+                self.checked(variant, profiled=False)
+
+    def _finds_writer(self, failed: str, backend: Backend) -> bool:
+        """Whether a write to a shared input explains a wrong result. Its writer fails from now on."""
+        users = [failed, *(name for name, own in reversed(self._calls) if own is backend)]
+        suspects = {
+            name: functools.partial(self._call_of, name, backend) for name in filter(self._is_untested, users)
+        }
+        if not suspects:
+            return False
+        self._calls.clear()
+        if found := blame.find_writer(self.workload, backend, suspects):
+            self._writers.update([found])
+        return bool(found)
+
+    def _is_untested(self, variant: str) -> bool:
+        return "(" in variant or self.suite.is_users(variant)
 
     @contextlib.contextmanager
     def explaining(self, variant: str) -> Iterator[None]:
@@ -106,7 +134,7 @@ class Contest:
             if not self.case.use:
                 raise  # The built-in cases fit, so a change has made this need more.
             raise NotImplementedError("too large for the memory that is free") from error
-        except (NotImplementedError, WrongResultError, vetting.CompileError):
+        except (NotImplementedError, WrongResultError, vetting.CompileError, blame.SharedInputError):
             raise
         except Exception as error:
             if not listing.has_loaded_plugins():
@@ -114,8 +142,7 @@ class Contest:
             raise self.mistake(error, variant) from error
 
     def mistake(self, error: Exception, variant: str) -> Exception:
-        name = variant.partition("(")[0]
-        planner = self.operation.planner(name) if name in self.operation.variants else None
+        planner = self.suite.definition_of(variant.partition("(")[0])
         mistake: Exception = importlib.import_module("kernelgate.planning.plugins").mistake(error, planner)
         return mistake
 
@@ -123,16 +150,19 @@ class Contest:
     def _trials(self) -> list[Workload]:
         return list(self.suite.trials(self.case))
 
-    def _variant_call(self, variant: str, backend: Backend) -> Call:
-        is_configuration = "(" in variant
-        if is_users := self.suite.is_users(variant.partition("(")[0]):
+    def _admit(self, variant: str, backend: Backend) -> None:
+        if self.suite.is_users(variant.partition("(")[0]):
             listing.load_plugins()
-        if not (is_users or is_configuration or self._is_in_library(variant)):
-            raise NotImplementedError(f"this version of the library has no variant {variant!r}")
-        workload = self.workload
-        if is_users or is_configuration:
+        if self._is_untested(variant):
+            _ = self.workload  # It refuses a case that has no room.
             self._vet(variant, backend)
-        return workload.library_call(backend, variant)  # type: ignore[arg-type]
+        elif not self._is_in_library(variant):
+            raise NotImplementedError(f"this version of the library has no variant {variant!r}")
+
+    def _call_of(self, variant: str, backend: Backend) -> Call:
+        if peer := self.suite.peers.get(variant):
+            return peer.make_call(self.workload, backend)
+        return self.workload.library_call(backend, variant)  # type: ignore[arg-type]
 
     def _vet(self, variant: str, backend: Backend) -> None:
         """A run or a search does so only once for all its processes."""

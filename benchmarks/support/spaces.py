@@ -25,7 +25,7 @@ def key_of(contest: Contest) -> dict[str, str | int]:
 
 
 def search_space(contest: Contest) -> dict[str, Any]:
-    """Of the configurations that give one plan, only the first is listed."""
+    """Of the configurations that give one plan, only the first is a candidate."""
     listing.load_plugins()
     operation, (problem, device) = contest.operation, _problem_of(contest)
     names = [name for name in operation.variants if contest.suite.is_users(name)]
@@ -34,7 +34,7 @@ def search_space(contest: Contest) -> dict[str, Any]:
         del spaces["auto"]
     usual = operation.plan(UNTUNED, problem, device)
     by_plan: dict[object, str] = {}
-    faults, starts = {}, []
+    faults, starts, twins = {}, [], {}
     for name, space in spaces.items():
         with contest.explaining(name):
             admitted = list(itertools.islice(space.admitted(problem, device), MOST_CONFIGURATIONS + 1))
@@ -50,7 +50,9 @@ def search_space(contest: Contest) -> dict[str, Any]:
             except Exception as error:
                 faults[text] = f"PluginError: {contest.mistake(error, text)}"
                 continue
-            if at < len(first) and by_plan[plan] == text:
+            if by_plan[plan] != text:
+                twins[text] = by_plan[plan]
+            elif at < len(first):
                 starts.append(text)
     return {
         "key": dict(operation.keying.key(problem)),
@@ -59,6 +61,10 @@ def search_space(contest: Contest) -> dict[str, Any]:
             name: {key: list(map(str, own)) for key, own in each.choices.items()}
             for name, each in spaces.items()
         },
+        "defaults": {
+            name: {key: str(each.defaults[key]) for key in each.choices} for name, each in spaces.items()
+        },
+        "twins": twins,
         "untuned": by_plan.pop(usual, None),
         "candidates": list(by_plan.values()),
         "starts": starts,

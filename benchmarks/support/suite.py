@@ -71,9 +71,15 @@ class Suite(ABC):
         return variant in listing.plugged_in(cls.operation)
 
     @classmethod
-    def differs_in_launches(cls, variant: str) -> bool:
-        """Whether its launches are all that can tell the variant from another."""
-        return not cls.varies_host_work
+    def definition_of(cls, variant: str) -> Callable[..., Any] | None:
+        """The function that a mistake is blamed on, if no line of a plug-in raised it."""
+        operation = cls.library_operations()[cls.operation]
+        return operation.planner(variant) if variant in operation.variants else None
+
+    @classmethod
+    def work_of(cls, variant: str, launches: str | None) -> str | None:
+        """Equal for two variants that do the same work. `launches` is a digest of those that it made."""
+        return None if cls.varies_host_work or variant in cls.peers else launches
 
     @classmethod
     def backend_of(cls, variant: str, *, profiled: bool) -> Backend:

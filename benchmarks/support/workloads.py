@@ -1,7 +1,8 @@
 """A case's inputs and calls, and the checks that a call must pass before it is timed."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ class WrongResultError(Exception):
 class Workload(ABC):
     """One case's inputs and reference. It lives while that case's variants take their turns."""
 
+    written: ClassVar[Collection[str]] = ()
+    """The shared arrays that a call is meant to change."""
+
     def __init__(self) -> None:
         self._copies: dict[tuple[str, Backend], Any] = {}
 
@@ -34,6 +38,13 @@ class Workload(ABC):
     @abstractmethod
     def verify(self, backend: Backend, call: Call) -> None:
         """Makes the call once, and raises WrongResultError unless it is right."""
+
+    def input_digests(self, backend: Backend) -> dict[str, int]:
+        return {
+            name: hash(backend.get(copy).tobytes())
+            for (name, own), copy in self._copies.items()
+            if own is backend and name not in self.written
+        }
 
     def forget(self, backend: Backend) -> None:
         self._copies = {key: copy for key, copy in self._copies.items() if key[1] is not backend}

@@ -132,9 +132,14 @@ def outside(x, way):
     return getattr(np, way)(x, x)
 """,
     )
-    assert {name: each["status"] for name, each in results(tmp_path, code=1).items()} == {
+    found = results(tmp_path, "--markdown", "report.md", code=1)
+    assert found["scaled(factor=2, block=8)"]["same_as"] == "scaled"
+    assert (tmp_path / "report.md").read_text().count("its constraints rule out") == 1
+    assert {name: each["status"] for name, each in found.items()} == {
         "plain": "ok",
         "auto": "ok",
+        "scaled": "ok",
+        "outside": "ok",
         "scaled(factor=2, block=8)": "ok",
         "scaled(factor=2, block=48)": "skipped",
         "scaled(factor=3, block=8)": "failed",
@@ -142,6 +147,50 @@ def outside(x, way):
         "outside(way=add)": "ok",
         "outside(way=subtract)": "failed",
     }
+
+
+@sample(
+    ("when", "failures"),
+    [
+        ("next(calls) % 200 == 40", {"spoils": "in a later call it writes to its input x"}),
+        ("next(calls) % 200 == 40 and not open(NOTE, 'a').tell() and open(NOTE, 'a').write('.')", None),
+    ],
+)
+def test_no_variant_is_called_wrong_for_anothers_write_to_an_input(tmp_path, when, failures):
+    (tmp_path / "twice.py").write_text(f"""import itertools
+from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[50])
+def twice(x): return 2 * x
+calls, NOTE = itertools.count(), {str(tmp_path / "note")!r}
+for number in range(4):
+    twice.variant(lambda x: x + x, name=f"sound{{number}}", arrays="numpy")
+@twice.variant(arrays="numpy")
+def spoils(x):
+    result = 2 * x
+    if {when}: x[3] += 1
+    return result
+""")
+    reasons = {name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["reason"]}
+    if failures:
+        assert reasons == {name: f"WrongResultError: {text}" for name, text in failures.items()}
+    else:
+        (reason,) = reasons.values()
+        assert re.match("SharedInputError: one of .*spoils.* wrote to the input x", reason)
+
+
+@pytest.mark.variation
+def test_the_gate_sees_a_slower_default_of_a_tunable_function(tmp_path):
+    for side, default in (("old", 1), ("new", 30)):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "twice.py").write_text(f"""from kernelgate.kernels import own_operation, tunable
+@own_operation("(n)->(n)", cases=[50])
+def twice(x): return 2 * x
+@twice.variant(arrays="numpy")
+@tunable(times=(1, 30))
+def repeated(x, times={default}): return [x + x for _ in range(times)][0]
+""")
+    done = kernelgate("gate", "old", "new", "--plugin", "twice.py", "--device", "cpu", cwd=tmp_path, code=1)
+    assert "regression" in done.stdout
 
 
 @sample(
@@ -165,11 +214,11 @@ def outside(x, way):
         ("twice.measuring = twice.measuring._replace(flops=lambda p: p.m)", "line 11: .*names are dtype, n"),
         (
             "twice.variant(tunable(a=range(300))(lambda x, a: x), name='f', arrays='numpy')",
-            "the function f has over 256 configurations",
+            "line 11: f has over 256 configurations",
         ),
         (
             "twice.variant(tunable(a=[1], where=lambda a: a > 1)(lambda x, a: x), name='f', arrays='numpy')",
-            "the function f has no configuration",
+            "line 11: f has no configuration",
         ),
         ("def f(:", "line 11: SyntaxError"),
     ],

@@ -32,7 +32,7 @@ from tests.support.simulated_source import Process, SimulatedSource
 
 NAMES = [f"tiled(a={a}, b={b})" for a in range(5) for b in range(4)]
 CHOICES = {"tiled": {"a": list("01234"), "b": list("0123")}}
-BEST = "tiled(a=3, b=1)"
+BEST, TWIN = "tiled(a=3, b=1)", "tiled(a=9, b=1)"
 ROWS = 512
 
 
@@ -77,6 +77,7 @@ class Source(SimulatedSource):
         )
         space = {"key": key, "sizes": [rows], "choices": CHOICES, "candidates": NAMES}
         space |= {"starts": [], "faults": {}, "untuned": None}
+        space |= {"defaults": {"tiled": {"a": "0", "b": "1"}}, "twins": {TWIN: BEST}}
         process.describe = {"launches": name, "key": key, "space": space, "soundness": None}.__getitem__
         process.instance = instance
         return process
@@ -286,7 +287,8 @@ def configurations(found):
 @pytest.mark.parametrize("remainder", [1, 2, 3])
 def test_a_winner_that_a_probe_finds_wrong_gives_way_to_the_next_best(tmp_path, remainder):
     result, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == remainder))
-    assert configurations(found) == {result.chosen} != {BEST} == tuned.barred
+    assert configurations(found) == {result.chosen} != {BEST}
+    assert tuned.barred == {BEST, TWIN}
     assert bowl(choice_at(found, 600), 600) == 1.06
     assert result.held_out
     assert not any(BEST in each.samples for each in result.held_out)
@@ -460,6 +462,41 @@ def test_every_rule_of_a_wrong_configuration_goes_and_one_that_crashes_stays(tmp
     assert removed == f"Removed from the file, since its configuration was wrong on {ROWS}: {rules[0]}"
     assert barred.startswith(f"Barred from every rule, for a wrong result on some shape: {NAMES[0]}.")
     assert warning.endswith(f"failed on op {ROWS} (crashes), and it is still in the file: {rules[1]}")
+
+
+@pytest.mark.parametrize("name", ["tiled(a=3)", "tiled(b=1, a=3)", TWIN, "tiled(a=9)"])
+def test_a_barred_configuration_goes_under_any_of_its_names(tmp_path, name):
+    search(tmp_path, wrong_where(lambda rows: True), shapes=[5000])
+    rules = [earlier_rule(sizes, name, "mine") for sizes in (range(ROWS, ROWS + 1), range(7000, 8000))]
+    _, found, _, source = search(tmp_path, bowl, rules=rules)
+    assert choice_at(found, 7500) == "untuned"
+    assert not {name, BEST, TWIN} & {*configurations(found), *source.loaded}
+
+
+def test_a_rules_configuration_plays_the_final_once_whatever_its_name(tmp_path):
+    result, *_ = search(tmp_path, bowl, rules=[earlier_rule(range(ROWS, ROWS + 1), "tiled(a=9)")])
+    assert set(result.final) <= {"untuned", *NAMES}
+
+
+@sample("seed", range(3))
+def test_each_range_keeps_its_own_shape_and_covers_none_that_chose_otherwise(seed):
+    def key(m, n):
+        return {"dtype": "float32", "m": m, "n": n}
+
+    rng, ranges = random.Random(seed), 0
+    for _ in range(200):
+        cases = [(*rng.choices(range(128, 257, 32), k=2), rng.choice("aab")) for _ in range(5)]
+        rulebook = Rulebook("device", [])
+        for at, (m, n, name) in enumerate(cases):
+            rulebook.settle("op", key(m, n), name, "")
+            for low, high in (((m * 2 // 3, n), (m * 3 // 2, n)), ((m - 48, n - 48), (m + 64, n + 64))):
+                rulebook.extend("op", [key(m, n), key(*low), key(*high)], name, f"tuned near {at}")
+        choices = {(m, n): name for m, n, name in cases}
+        for rule in (each for each in rulebook.tuning().rules if each.remark):
+            ranges += 1
+            assert rule.covers(key(*cases[int(rule.remark[-1])][:2]))
+            assert {choices[each] for each in choices if rule.covers(key(*each))} == {str(rule.configuration)}
+    assert ranges > 1000
 
 
 def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):

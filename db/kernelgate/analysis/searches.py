@@ -51,11 +51,12 @@ def barred_by(trials: Iterable[Trial]) -> dict[tuple[str, str], Trial]:
     built-in choice fails too does not count.
     """
     failed = [each for each in trials if each.measurement.status == "failed"]
-    excused = {(each.case, each.sizes) for each in failed if each.configuration == UNTUNED}
+    excused = {each.group for each in failed if each.configuration == UNTUNED}
     return {
-        (each.case[0], each.configuration): each
+        (each.case[0], name): each
         for each in reversed(failed)
-        if fault_of(each) is Fault.WRONG and (each.case, each.sizes) not in excused
+        if fault_of(each) is Fault.WRONG and each.group not in excused
+        for name in (each.configuration, *each.twins)
     }
 
 
@@ -157,7 +158,7 @@ class CaseSearch:
 
     @property
     def tried(self) -> int:
-        """A rule's configuration plays the final as it is written, which may be a second name for one."""
+        """A rule's configuration plays the final, even if it is of a variant that is not searched."""
         return min(len(set(self.faults).union(*self.races) - {UNTUNED}), self.configurations)
 
     @property

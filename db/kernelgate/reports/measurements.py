@@ -30,13 +30,18 @@ def absences(measurements: Iterable[Measurement]) -> list[Text]:
             key = each.status, str(each.params.get("variant", each.benchmark)), each.reason or ""
             case = ", ".join(str(value) for name, value in each.params.items() if name != "variant")
             groups.setdefault(key, {})[case] = None
+    # A tunable function's constraints may rule out dozens of its configurations alike.
+    alike: dict[tuple[str, str, str, tuple[str, ...]], list[str]] = {}
+    for (status, variant, reason), own in sorted(groups.items(), key=lambda item: item[0][0]):
+        family = variant.partition("(")[0] if status == "skipped" else variant
+        alike.setdefault((status, family, reason, tuple(own)), []).append(variant)
     return [
         [
             f"{status}: ",
-            Name(variant),
-            *([" on ", *few_names(list(cases))] if any(cases) else []),
+            *few_names(variants),
+            *([" on ", *few_names(cases)] if any(cases) else []),
             ": ",
             Name(reason),
         ]
-        for (status, variant, reason), cases in sorted(groups.items(), key=lambda item: item[0][0])
+        for (status, _, reason, cases), variants in alike.items()
     ]

@@ -101,7 +101,7 @@ def tables(report: SearchReport) -> list[Table[Any]]:
         return [
             Name(case.suite),
             Name(case.case),
-            f"{case.tried:,} of {case.configurations:,}",
+            f"{case.tried:,} of {case.configurations:,}" if case.configurations else "nothing to try",
             "built-in" if name == UNTUNED else Name(name) or "not confirmed",
             numbers.amount(case.final[name].measurement.value) if name else "-",
             numbers.fine_ratio(speedups.get(name)),

@@ -1,6 +1,6 @@
 """How a search is stored: a run whose measurements are its trials, with the stage of each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -29,7 +29,9 @@ class Trial(NamedTuple):
     measurement: Measurement
 
     @classmethod
-    def of(cls, measured: Measurement, stage: Stage, number: int, configurations: int) -> "Trial":
+    def of(
+        cls, measured: Measurement, stage: Stage, number: int, configurations: int, twins: Sequence[str] = ()
+    ) -> "Trial":
         """It gets a benchmark and parameters of its own, so that no ranking or history takes it in."""
         case, _, sizes = str(measured.params["case"]).rpartition("@")
         is_resized = stage in (Stage.PROBE, Stage.HELD_OUT)
@@ -40,7 +42,7 @@ class Trial(NamedTuple):
             "stage": stage.value,
             "number": number,
         }
-        facts = CaseFacts(others={"configurations": configurations})
+        facts = CaseFacts(others={"configurations": configurations, "twins": list(twins) or None})
         return cls(replace(measured, benchmark=f"{measured.suite}.search", params=params, facts=facts))
 
     @property
@@ -64,6 +66,16 @@ class Trial(NamedTuple):
     def configurations(self) -> int:
         """How many its case has."""
         return int(self.measurement.facts.others["configurations"])
+
+    @property
+    def twins(self) -> Sequence[str]:
+        """If it failed: the other configurations that give its plan on its case."""
+        return self.measurement.facts.others.get("twins") or ()
+
+    @property
+    def group(self) -> tuple[tuple[str, str], str, int]:
+        """Equal for the trials of one group."""
+        return self.case, self.sizes, int(self.measurement.params["number"])
 
     @property
     def is_chosen(self) -> bool:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from kernelgate.planning.parameters import Configuration, Planner, Values, space_of
+from kernelgate.planning.parameters import Configuration, Planner, space_of
 from kernelgate.planning.traits import DeviceTraits
 from kernelgate.planning.tuning import Key, Rule, Tuning, in_force
 
@@ -127,8 +127,11 @@ class Operation(Generic[Problem, Device, Plan]):
         if variant == UNTUNED and self.keying:
             variant, device = "auto", _nameless(device)
         configuration = Configuration.parse(variant)
-        planner = self.planner(configuration.variant)
-        plan = planner(problem, device, **admitted_values(planner, configuration, problem, device))
+        space = space_of(planner := self.planner(configuration.variant))
+        if not space.admits(values := space.values_of(configuration), problem, device):
+            full = Configuration.of(configuration.variant, values)
+            raise UnsupportedError(f"the constraints of {full} rule out this problem or device")
+        plan = planner(problem, device, **values)
         if not isinstance(plan, self._gives):
             raise TypeError(f"variant {variant!r} gave {plan!r}, which is no plan of {self.name}")
         return cast(Plan, plan)
@@ -164,17 +167,6 @@ class Operation(Generic[Problem, Device, Plan]):
             if taken.casefold() == name.casefold():
                 raise ValueError(f"{self.name} already has a variant named {taken!r}")
         return name
-
-
-def admitted_values(
-    variant: Callable[..., Any], configuration: Configuration, problem: object, device: object
-) -> Values:
-    """One for each of its tunable parameters. Raises UnsupportedError if a constraint rules them out."""
-    space = space_of(variant)
-    if not space.admits(values := space.values_of(configuration), problem, device):
-        full = Configuration.of(configuration.variant, values)
-        raise UnsupportedError(f"the constraints of {full} rule out this problem or device")
-    return values
 
 
 def _nameless(device: Device) -> Device:

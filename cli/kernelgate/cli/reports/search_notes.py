@@ -65,7 +65,7 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
     for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
     for rule, cause in tuned.wrong:
-        shape = Name(cause.sizes or cause.case[1])
+        shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
         yield ["Removed from the file, since its configuration was wrong on ", shape, ": ", Name(str(rule))]
     if tuned.barred:
         yield [

@@ -14,7 +14,7 @@ _FINAL_FACTOR = 1.15
 _CHALLENGE_FACTOR = 1.05
 
 
-def finalists(search: CaseSearch, incumbent: str | None, shared: Sequence[str]) -> list[str]:
+def finalists(search: CaseSearch, incumbent: str, shared: Sequence[str]) -> list[str]:
     """In the order of their claims. `incumbent` is what the tuning file gives the case so far.
 
     `shared` are those that other cases use, with which the file may need fewer configurations.
@@ -26,7 +26,7 @@ def finalists(search: CaseSearch, incumbent: str | None, shared: Sequence[str]) 
     # The races go by the usual turn, and the final by the mean, in which stalls count.
     bar = min(means[name] for name in (UNTUNED, *best)) / _FINAL_FACTOR
     steadier = [name for name in means if means[name] < bar][:1]
-    defending = [incumbent] if incumbent and incumbent not in (UNTUNED, *search.faults) else []
+    defending = [incumbent] if incumbent not in (UNTUNED, *search.faults, *search.barred) else []
     return list(dict.fromkeys([*best[:1], *defending, *steadier, *best, *guests]))
 
 

@@ -90,19 +90,16 @@ def play_finals(
         *rulebook.configurations,
         *(name for each in searches.values() for name in list(each.costs)[:1]),
     ]
-    cases = playing = [
-        _Finals(
-            subject, search, finalists(search, rulebook.choice_at(subject.operation, subject.key), shared)
-        )
-        for subject, search in searches.items()
-        if UNTUNED in search.costs
-    ]
-    while playing:
+    cases = []
+    for subject, search in searches.items():
+        if UNTUNED in search.costs:
+            incumbent = subject.candidate_for(rulebook.choice_at(subject.operation, subject.key))
+            cases.append(_Finals(subject, search, finalists(search, incumbent, shared)))
+    while playing := [each for each in cases if each.waiting or not each.played]:
         groups = [each.next_group(track, (last - time.monotonic()) / len(playing)) for each in playing]
         _play(track, groups, deadline, last)
         for each, group in zip(playing, groups, strict=True):
             each.end(track, group)
-        playing = [each for each in playing if each.waiting]
     chosen, results = _sound_winners(track, cases), {}
     for each in cases:
         if final := each.deciding:

@@ -44,7 +44,7 @@ class HeldOut:
             does_harm, has_failed = _does_harm(measured), measured["auto"].status == "failed"
             key = track.key_of(group) if does_harm or has_failed else None
             cause = self._drafted.rule_for(subject.operation, key) if key else None
-            trials = _blaming(cause, measured)
+            trials = _blaming(subject.full_name(cause.configuration) if cause else UNTUNED, measured)
             if 0 < group.rounds < _LEAST_ROUNDS and not does_harm:
                 trials = [each for each in trials if each.status == "failed"]
                 self._note_late(subject)
@@ -59,7 +59,7 @@ class HeldOut:
         # Their first round builds and checks too, so it takes about two of the final's.
         spare = deadline - time.monotonic() - 2 * track.round_seconds
         for subject, result in wins.items():
-            nearby = self._rulebook.choices_near(subject.operation, subject.key)
+            nearby = map(subject.full_name, self._rulebook.choices_near(subject.operation, subject.key))
             rivals = list(dict.fromkeys([result.configuration, *nearby, *result.finalists]))[:_RIVALS]
             shapes = held_out_sizes(subject.sizes, self._sizes_seen(subject.case.suite, subjects), track.rng)
             if not shapes:
@@ -100,10 +100,9 @@ def _does_harm(measured: Mapping[str, Measurement]) -> bool:
     return geomean_ratio([(samples["auto"], samples[UNTUNED])]).finding() is Finding.SLOWER
 
 
-def _blaming(rule: tuning.Rule | None, measured: Mapping[str, Measurement]) -> Iterable[Measurement]:
-    """A failure of `auto` is that of the configuration which the rule gave it."""
+def _blaming(name: str, measured: Mapping[str, Measurement]) -> Iterable[Measurement]:
+    """A failure of `auto` is that of the configuration which it ran."""
     if (auto := measured["auto"]).status != "failed":
         return measured.values()
-    name = str(rule.configuration) if rule else UNTUNED
     others = (each for own, each in measured.items() if own not in ("auto", name))
     return [*others, replace(auto, params={**auto.params, "variant": name})]

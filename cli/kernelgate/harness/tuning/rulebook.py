@@ -18,10 +18,12 @@ _NEIGHBOURLY = FARTHEST**2
 
 
 class Rulebook:
-    """The rules so far. One for a tuned shape comes before any for a range of shapes."""
+    """The rules so far. One for a tuned shape comes first, then the user's ranges, then a search's."""
 
     def __init__(self, device: str, rules: Sequence[Rule]) -> None:
         self._device, self._rules = device, list(rules)
+        self._homes: dict[tuple[str, str], Key] = {}
+        """The tuned shape of each new range, by its operation and its remark."""
 
     def settle(self, operation: str, key: Key, configuration: str, remark: str) -> None:
         """What a shape was tuned to."""
@@ -30,7 +32,7 @@ class Rulebook:
         self._keep_apart()
 
     def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
-        """To all shapes between the keys, if those are of one kind. The user's ranges come first."""
+        """To all shapes between the keys, if those are of one kind. The first is the tuned shape's."""
         if any(_words(key) != _words(keys[0]) for key in keys):
             return
         rule = _spanning(operation, keys, configuration, remark)
@@ -40,6 +42,7 @@ class Rulebook:
         users = [
             at for at, each in enumerate(self._rules) if each.operation == operation and _is_users_range(each)
         ]
+        self._homes[operation, remark] = keys[0]
         self._rules.insert(max(users, default=-1) + 1, rule)
         self._keep_apart()
 
@@ -54,25 +57,23 @@ class Rulebook:
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)
 
-    def naming(self, operation: str, configuration: str) -> list[Rule]:
-        return [
-            each
-            for each in self._rules
-            if (each.operation, str(each.configuration)) == (operation, configuration)
-        ]
+    def rules_of(self, operation: str) -> list[Rule]:
+        return [each for each in self._rules if each.operation == operation]
 
-    def choices_near(self, operation: str, key: Key) -> list[str]:
+    def choices_near(self, operation: str, key: Key) -> list[Configuration]:
         """The configurations of the nearby shapes that have a rule of their own, nearest first."""
         shapes = [
-            (max(_distances(key, other).values(), default=0), str(rule.configuration))
+            (max(_distances(key, other).values(), default=0), rule.configuration)
             for rule, other in self._exact(operation)
             if _words(other) == _words(key)
         ]
-        return [name for distance, name in sorted(shapes) if distance < _NEIGHBOURLY and name != UNTUNED]
+        return [
+            each for distance, each in sorted(shapes) if distance < _NEIGHBOURLY and each.variant != UNTUNED
+        ]
 
-    def choice_at(self, operation: str, key: Key) -> str | None:
+    def choice_at(self, operation: str, key: Key) -> Configuration:
         rule = self.tuning().rule_for(operation, key)
-        return str(rule.configuration) if rule else None
+        return rule.configuration if rule else Configuration(UNTUNED)
 
     @property
     def configurations(self) -> list[str]:
@@ -100,12 +101,10 @@ class Rulebook:
     def _keep_apart(self) -> None:
         """A new range ends halfway to a shape with another choice, so it cannot hide that one's range."""
         for rule in [each for each in self._rules if is_searched_range(each) and not each.line]:
-            covered = [(each, key) for each, key in self._exact(rule.operation) if rule.covers(key)]
-            homes = [key for each, key in covered if each.configuration == rule.configuration]
-            shorter = rule
-            for _, other in covered:
-                if homes and other not in homes and shorter.covers(other):
-                    shorter = _cut_between(shorter, homes, other)
+            shorter, home = rule, self._homes[rule.operation, rule.remark]
+            for exact, other in self._exact(rule.operation):
+                if exact.configuration != rule.configuration and shorter.covers(other):
+                    shorter = _cut_between(shorter, home, other)
             at = self._rules.index(rule)
             self._rules[at : at + 1] = [] if shorter.is_exact else [shorter]
 
@@ -132,9 +131,10 @@ def _distances(key: Key, other: Key) -> dict[str, float]:
     return {name: max(pair) / max(min(pair), 1) for name, pair in pairs.items()}
 
 
-def _cut_between(rule: Rule, homes: Sequence[Key], other: Key) -> Rule:
-    """Along the size in which the other shape differs most from the nearest of the rule's own."""
-    home = min(homes, key=lambda each: max(_distances(each, other).values()))
+def _cut_between(rule: Rule, home: Key, other: Key) -> Rule:
+    """Along the size in which the other shape differs most from the rule's own."""
+    if home == other:  # A second case has the same shape, and chose otherwise.
+        return _spanning(rule.operation, [home], str(rule.configuration), rule.remark)
     distances = _distances(home, other)
     name = max(distances, key=distances.__getitem__)
     sizes, own, foreign = cast(range, rule.conditions[name]), int(home[name]), int(other[name])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from kernelgate.harness.sources.base import Case, Instance, Loader, Side
 from kernelgate.harness.tuning.optimiser import Choices
+from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
 
@@ -23,6 +24,10 @@ class Subject:
     sizes: Sequence[int]
     """Those in which a call that is much like it may differ."""
     choices: Choices
+    defaults: Mapping[str, Mapping[str, str]]
+    """The value of each parameter that a name leaves out, by variant."""
+    twins: Mapping[str, str]
+    """For each configuration that is left out since an earlier one gives its plan, that earlier one."""
     candidates: Sequence[str]
     """The configurations. No two give the same plan, and none gives the built-in choice's."""
     starts: Sequence[str]
@@ -38,6 +43,19 @@ class Subject:
     @property
     def operation(self) -> str:
         return self.case.about.operation or ""
+
+    def full_name(self, configuration: Configuration) -> str:
+        """With every parameter, in their order."""
+        values = {**self.defaults.get(configuration.variant, {}), **dict(configuration.values)}
+        return str(Configuration.of(configuration.variant, values))
+
+    def candidate_for(self, configuration: Configuration) -> str:
+        """The name under which a search tries its plan."""
+        name = self.twins.get(full := self.full_name(configuration), full)
+        return UNTUNED if name == self.untuned else name
+
+    def twins_of(self, candidate: str) -> list[str]:
+        return [name for name, first in self.twins.items() if first == candidate]
 
     def instance(self, configuration: str, side: Side, sizes: Sequence[int] = ()) -> Instance:
         resized = {"case": f"{self.name[1]}@{'x'.join(map(str, sizes))}"} if sizes else {}

@@ -16,6 +16,7 @@ from kernelgate.harness.tuning.subjects import Subject, describe
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning import tuning
+from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Trial
 from kernelgate.wording import one_line
 
@@ -153,20 +154,21 @@ class Search:
         """Every rule of a barred configuration, and a search's ranges over a case that theirs fails on."""
         rulebook, tuned, before = self._rulebook, self.tuned, self._rulebook.tuning().rules
         for subject in self._subjects:
-            for name, trial in self._barred(subject.case).items():
-                tuned.barred.add(name)
-                for rule in rulebook.naming(subject.operation, name):
+            barred = self._barred(subject.case)
+            faults = CaseSearch(*subject.name, self._trials_of(subject.case)).faults
+            tuned.barred.update(barred)
+            for rule in rulebook.rules_of(subject.operation):
+                trial = faults.get(subject.candidate_for(rule.configuration))
+                if cause := barred.get(subject.full_name(rule.configuration)):
                     rulebook.withdraw(rule)
-                    tuned.wrong.append((rule, trial))
-            for name, trial in CaseSearch(*subject.name, self._trials_of(subject.case)).faults.items():
-                for rule in rulebook.naming(subject.operation, name):
-                    if fault_of(trial) is Fault.UNSUPPORTED:
-                        continue
-                    if is_searched_range(rule) and rule.covers(subject.key):
-                        rulebook.withdraw(rule)
-                        tuned.withdrawn.append(rule)
-                    elif rule.line:
-                        tuned.suspect.setdefault(str(rule), trial)
+                    tuned.wrong.append((rule, cause))
+                elif not trial or trial.configuration == UNTUNED or fault_of(trial) is Fault.UNSUPPORTED:
+                    continue
+                elif is_searched_range(rule) and rule.covers(subject.key):
+                    rulebook.withdraw(rule)
+                    tuned.withdrawn.append(rule)
+                elif rule.line:
+                    tuned.suspect.setdefault(str(rule), trial)
         return rulebook.tuning().rules != before
 
     def _bereft(self) -> list[Case]:

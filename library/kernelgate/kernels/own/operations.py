@@ -197,7 +197,7 @@ class OwnOperation(Declared):
         if arrays not in ARRAY_KINDS:
             raise ValueError(f"arrays must be one of {', '.join(ARRAY_KINDS)}, not {arrays!r}")
         name = self._free_name(function, name)
-        self.functions[name] = Function(name, function, arrays, is_peer)
+        self.functions[name] = Function(name, function, arrays, is_peer, _place_of(function))
         return function
 
 
