@@ -24,7 +24,7 @@ _SHAPES = {"cpu": (256, 256, 256), "gpu": (1024, 1024, 1024)}
 _LOADED = (False, False, False, True, True)
 _WITHIN, _SHARE = 1.03, 1 / 5
 # What a search needs to start and to end, besides its budget.
-_SLACK = 0.97
+_SLACK = 0.95
 _NEEDS = {"tune": ["exhaustive"], "rival": ["exhaustive"], "judge": ["exhaustive", "tune"]}
 
 
