@@ -6,6 +6,7 @@ import random
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -38,8 +39,10 @@ ROWS = 512
 
 @pytest.fixture(autouse=True)
 def _one_process(monkeypatch):
-    """Threads would draw the machine's noise in any order."""
+    """Threads would draw the machine's noise in any order, and the real clock would end a race anywhere."""
     monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 1)
+    monkeypatch.setattr(qualifying, "_LEAST_RACE_SECONDS", math.inf)
+    monkeypatch.setattr(qualifying, "_MOST_RACE_SECONDS", math.inf)
 
 
 def bowl(name, rows):
@@ -526,6 +529,43 @@ def test_the_optimiser_needs_a_small_part_of_a_smooth_space(seed):
                 (math.log2(a) - b) ** 2 for a, b in zip(names[name], (2, 7, 4), strict=True)
             )
     assert min(costs.values()) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_optimiser_finds_a_lone_dip_beside_the_leader(seed):
+    values = list("01234567")
+    points = {
+        f"t(x={x}, y={y}, z={z})": (int(x), int(y), int(z)) for x in values for y in values for z in values
+    }
+    optimiser, costs = (
+        Optimiser(list(points), {"t": dict.fromkeys("xyz", values)}, [], random.Random(seed)),
+        {},
+    )
+    while len(costs) < 108:
+        for name in optimiser.propose(costs, [], 12):
+            costs[name] = 0.8 if points[name] == (5, 2, 0) else 1 + 0.05 * math.dist(points[name], (5, 2, 6))
+    assert min(costs.values()) == 0.8
+
+
+@pytest.mark.parametrize(("build", "left", "processes"), [(0.1, 1000, 4), (1, 1000, 12), (1, 5, 4)])
+def test_more_processes_start_only_where_building_is_slow_and_time_is_left(
+    monkeypatch, build, left, processes
+):
+    clock = [0.0]
+
+    def building(qualifier, loader, group, deadline):
+        clock[0] += build * (loader == "started")
+        return []
+
+    monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 12)
+    monkeypatch.setattr(qualifying, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(qualifying, "os", SimpleNamespace(sched_getaffinity=lambda _: range(16)))
+    monkeypatch.setattr(qualifying, "race", lambda *_: None)
+    monkeypatch.setattr(qualifying.Qualifier, "_build", building)
+    with qualifying.Qualifier(Source(bowl, 1, 0), "started", 1, random.Random(1)) as qualifier:
+        for _ in range(3):
+            qualifier.qualify(SimpleNamespace(live=[]), left)
+        assert len(qualifier.loaders) == processes
 
 
 @pytest.mark.parametrize("multiple", [64, 48])

@@ -74,8 +74,8 @@ class Heats:
 
     def _qualify(self, qualifier: Qualifier, deadline: float) -> None:
         """The leaders take turns with each batch of newcomers, and so link it to all the others."""
-        count = max(_NEWCOMERS_A_PROCESS * len(qualifier.loaders), _LEAST_NEWCOMERS)
         while time.monotonic() < deadline and UNTUNED not in (found := self.found).faults:
+            count = max(_NEWCOMERS_A_PROCESS * len(qualifier.loaders), _LEAST_NEWCOMERS)
             if not (newcomers := self._propose(found, count)):
                 break
             leaders = list(found.prospects)[:_LEADERS] or [UNTUNED]

@@ -24,6 +24,8 @@ _RANDOM_TRIALS = 8
 _WORST_FACTOR = 3
 # The standard deviations of optimism with which a batch's places are filled, in turn.
 _OPTIMISM = (1, 3, 0.3, 10)
+# Half of a batch goes to the neighbours of at most this many of the best.
+_LEADERS = 3
 # Fitting the length scales takes far longer than using them, and the time grows with the cube of the trials.
 _REFIT_GROWTH, _MOST_FITTED, _MOST_USED = 1.3, 120, 400
 
@@ -34,7 +36,7 @@ class Optimiser:
     def __init__(
         self, names: Sequence[str], choices: Choices, starts: Sequence[str], rng: random.Random
     ) -> None:
-        self._names, self._starts, self._rng = list(names), starts, rng
+        self._names, self._choices, self._starts, self._rng = list(names), choices, starts, rng
         self._places = {name: at for at, name in enumerate(names)}
         self._points = _points(names, choices)
         scales = np.ones(self._points.shape[1])
@@ -54,12 +56,27 @@ class Optimiser:
         if len(known) < _RANDOM_TRIALS or min(known.values()) == math.inf or len(batch) == count:
             return batch + self._rng.sample(others, count - len(batch))
         means, spreads = self._predict(known, others)
+        near = self._neighbours(known, others, count // 2)
         for at in range(count - len(batch)):
-            optimism = _OPTIMISM[at % len(_OPTIMISM)]
-            place = int(np.argmin(means - optimism * spreads))
+            hopes = means - _OPTIMISM[at % len(_OPTIMISM)] * spreads
+            is_local = at < count // 2 and near
+            place = min(near, key=hopes.__getitem__) if is_local else int(np.argmin(hopes))
             batch.append(others[place])
             means[place] = math.inf
+            near.discard(place)
         return batch
+
+    def _neighbours(self, known: Mapping[str, float], untried: Sequence[str], wanted: int) -> set[int]:
+        """The places of those that differ from a leader in one parameter, where a lone dip may hide."""
+        places, found = {name: at for at, name in enumerate(untried)}, set[int]()
+        for leader in map(Configuration.parse, sorted(known, key=known.__getitem__)[:_LEADERS]):
+            for parameter, values in self._choices[leader.variant].items() if len(found) < wanted else ():
+                names = (
+                    Configuration.of(leader.variant, {**dict(leader.values), parameter: each})
+                    for each in values
+                )
+                found.update(places[name] for name in map(str, names) if name in places)
+        return found
 
     def _predict(self, known: Mapping[str, float], wanted: Sequence[str]) -> Any:
         refits = self._fitted_on * _REFIT_GROWTH <= len(known) <= _MOST_FITTED or not self._fitted_on

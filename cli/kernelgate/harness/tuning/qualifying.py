@@ -14,10 +14,14 @@ from kernelgate.harness.measure.group import Group
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader
 from kernelgate.harness.tuning.race import Length, race
 
-_MOST_PROCESSES = 12
+# A GPU's driver makes their contexts one after another, at about 0.4 s each.
+_FIRST_PROCESSES, _MOST_PROCESSES = 4, 12
+# More start once a batch takes this long to build, if the time left is this many times the first batch's.
+_SLOW_BUILD_SECONDS, _PAYBACK_FACTOR = 0.8, 4
 # Each process holds the case's arrays several times over, on the host and on the device.
 _MOST_BYTES = 1 << 30
-_LENGTH = Length(turns=16, seconds=0.5)
+# Where building is quick, a long race would halve the configurations that get a try.
+_RACE_TURNS, _RACE_SHARE, _LEAST_RACE_SECONDS, _MOST_RACE_SECONDS = 16, 0.5, 0.15, 0.5
 
 
 class Qualifier:
@@ -27,9 +31,11 @@ class Qualifier:
         self, source: BenchmarkSource, started: Loader, footprint: float, rng: random.Random
     ) -> None:
         """It borrows the `started` loader, whose process has the case's inputs and a warm compiler."""
-        count = max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
-        self.loaders = [started, *(source.loader(rng.getrandbits(32)) for _ in range(count - 1))]
-        self._threads, self._rng = ThreadPoolExecutor(count), rng
+        self._most = max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
+        self._source, self._threads, self._rng = source, ThreadPoolExecutor(self._most), rng
+        self.loaders = [started]
+        self._grow(_FIRST_PROCESSES)
+        self._build_seconds: list[float] = []
         self._waiting: deque[Instance] = deque()
 
     def __enter__(self) -> Self:
@@ -39,8 +45,8 @@ class Qualifier:
         """After an error or a Ctrl-C, a thread may still be waiting for the borrowed loader too."""
         self._waiting.clear()
         closed = self.loaders if error else self.loaders[1:]
-        for loader in closed:
-            loader.close()
+        with ThreadPoolExecutor(len(self.loaders)) as closing:  # A GPU's process takes 0.1 s to end.
+            list(closing.map(lambda loader: loader.close(), closed))
         self._threads.shutdown()
         for loader in closed:  # A thread may have started another process meanwhile.
             loader.close()
@@ -48,9 +54,23 @@ class Qualifier:
     def qualify(self, group: Group, deadline: float) -> None:
         """Gives the group one round. After the deadline, it begins to build no more of them."""
         self._waiting.extend(group.live)
+        started = time.monotonic()
         shares = list(self._threads.map(lambda loader: self._build(loader, group, deadline), self.loaders))
+        self._build_seconds.append(time.monotonic() - started)
         self._waiting.clear()
-        race(group, list(zip(self.loaders, shares, strict=True)), _LENGTH, self._rng)
+        seconds = min(max(_RACE_SHARE * self._build_seconds[-1], _LEAST_RACE_SECONDS), _MOST_RACE_SECONDS)
+        race(group, list(zip(self.loaders, shares, strict=True)), Length(_RACE_TURNS, seconds), self._rng)
+        first, *later = self._build_seconds
+        if (
+            later
+            and later[-1] > _SLOW_BUILD_SECONDS
+            and deadline - time.monotonic() > _PAYBACK_FACTOR * first
+        ):
+            self._grow(_MOST_PROCESSES)
+
+    def _grow(self, count: int) -> None:
+        while len(self.loaders) < min(count, self._most):
+            self.loaders.append(self._source.loader(self._rng.getrandbits(32)))
 
     def _build(self, loader: Loader, group: Group, deadline: float) -> list[Instance]:
         built = []
