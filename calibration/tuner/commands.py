@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 PLUGIN = Path(__file__).with_name("plugin.py")
 
 _CACHES = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
+# A search that confirms nothing still reports, and its user is left with the built-in choice.
+_EXIT_UNFINISHED = 4
 
 
 class Ended(NamedTuple):
@@ -33,7 +35,7 @@ def run_module(module: str, *arguments: object, variables: Mapping[str, str] | N
             text=True,
             check=False,
         )
-        if done.returncode:
+        if done.returncode not in (0, _EXIT_UNFINISHED):
             raise RuntimeError(
                 f"{module} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
             )

@@ -40,7 +40,7 @@ def tuned(shape: Shape, budget: float) -> dict[str, Any]:
         options = "--budget", budget, "--output", Path(folder, "tuning.txt")
         report, seconds = commands.kernelgate("tune", commands.entry("product", shape), *options)
     (case,) = report["cases"]
-    values = space_of(tiled).values_of(Configuration.parse(case["choice"]))
+    values = space_of(tiled).values_of(Configuration.parse(case["choice"] or "untuned"))
     return {"values": values, "seconds": seconds, "tried": case["tried"], "finalists": case["finalists"]}
 
 

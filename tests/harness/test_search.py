@@ -12,6 +12,7 @@ import pytest
 
 from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
+from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import About, Case, DropoutError, Side
 from kernelgate.harness.tuning import qualifying
 from kernelgate.harness.tuning.optimiser import Optimiser
@@ -214,6 +215,30 @@ def test_the_leader_plays_a_final_that_has_room_for_only_one(tmp_path):
     rules = [earlier_rule(range(ROWS, ROWS + 1), NAMES[9])]
     result, *_ = search(tmp_path, lambda name, rows: 1.6e5 * bowl(name, rows), rules=rules)
     assert (result.chosen, len(result.final)) == (BEST, 2)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cost", "outcome"),
+    [
+        (2200, bowl, (BEST, 5, 4)),
+        (3000, bowl, (BEST, 3, 3)),
+        (3000, lambda name, rows: 1, (None, 3, 3)),
+        (4000, bowl, (None, 3, 2)),
+    ],
+)
+def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
+    tmp_path, monkeypatch, seconds, cost, outcome
+):
+    delay, play_round, monotonic = [0], Runner.play_round, time.monotonic
+
+    def slowly(*arguments):
+        delay[0] += seconds
+        return play_round(*arguments)
+
+    monkeypatch.setattr(Runner, "play_round", slowly)
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + delay[0])
+    result, *_ = search(tmp_path, cost)
+    assert (result.chosen, len(result.final), len(result.final["untuned"].measurement.rounds)) == outcome
 
 
 def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkeypatch):

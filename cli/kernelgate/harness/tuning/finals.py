@@ -10,16 +10,22 @@ from kernelgate.analysis.estimates import Ratio
 from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import CaseSearch, race_of
 from kernelgate.harness.measure.group import Group
+from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.finalists import challengers, finalists
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.records import NOT_REACHED
 from kernelgate.store.trials import CHOSEN, Stage
 
 _LEAST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 4, 12, 30
-# A final that lacks a round gives nothing, so it may overrun by this share of the later stages' time.
+# These may confirm a clear winner, but their intervals are too wide to speak for the built-in choice.
+_ROUNDS_FOR_A_WIN = 3
+# A final with fewer gives nothing, so it may overrun by this share of the later stages' time.
 _GRACE = 0.3
+# A busy machine can triple a round's time. A final that is running late keeps only this many.
+_HURRIED_FINALISTS = 2
 
 
 class Result(NamedTuple):
@@ -57,7 +63,9 @@ class _Finals:
     def end(self, track: Track, group: Group) -> None:
         measured, self.waiting = by_configuration(group), []
         self.played |= measured.keys()
-        if len(measured[UNTUNED].rounds) < _LEAST_ROUNDS:
+        rounds = len(measured[UNTUNED].rounds)
+        winners = _winners(self.search, group) if rounds >= _ROUNDS_FOR_A_WIN else []
+        if rounds < _LEAST_ROUNDS and not winners:
             _store(track, self.subject, group, None)
             if self.deciding and not self.winners and _has_failures(self.deciding):
                 # The next best never got their chance, so nothing speaks for the built-in choice.
@@ -66,7 +74,7 @@ class _Finals:
             return
         if self.deciding:
             _store(track, self.subject, self.deciding, None)
-        self.deciding, self.winners = group, _winners(self.search, group)
+        self.deciding, self.winners = group, winners
         while self.winners and not self.stays_right(track, self.winners[0]):
             pass
         if newcomers := challengers(self.search, _speedups(group), self.played):
@@ -115,10 +123,18 @@ def _play(track: Track, groups: Collection[Group], deadline: float, last: float)
     def playing(rounds: int) -> list[Group]:
         if rounds == _USUAL_ROUNDS:
             unsettled[:] = [each for each in unsettled if not racing.is_settled(_speedups(each))]
+        if (
+            0 < rounds < _LEAST_ROUNDS
+            and time.monotonic() + (_LEAST_ROUNDS - rounds) * track.round_seconds > last
+        ):
+            for group in groups:
+                for instance in group.live[1 + _HURRIED_FINALISTS :]:
+                    group.drop(DropoutError(instance, "skipped", NOT_REACHED))
         has_rivals = [each for each in unsettled if len(each.live) > 1 or rounds < _LEAST_ROUNDS]
         return has_rivals if rounds < _MOST_ROUNDS else []
 
-    track.play_fresh(playing, _LEAST_ROUNDS, deadline, last + _GRACE * (last - deadline))
+    later = last - deadline
+    track.play_fresh(playing, deadline, [*[(1 + _GRACE) * later] * _ROUNDS_FOR_A_WIN, later])
 
 
 def _sound_winners(track: Track, cases: Sequence[_Finals]) -> dict[_Finals, str]:

@@ -36,9 +36,7 @@ class HeldOut:
     def measure(self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float) -> None:
         """`subjects` are all the cases so far."""
         track, groups = self._track, self._groups(wins, subjects, deadline)
-        track.play_fresh(
-            lambda rounds: groups if rounds < _MOST_ROUNDS else (), _LEAST_ROUNDS, deadline, deadline
-        )
+        track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
         for group, subject in groups.items():
             measured = by_configuration(group)
             does_harm, has_failed = _does_harm(measured), measured["auto"].status == "failed"

@@ -55,7 +55,7 @@ class Track:
         self.loader: Loader = source.loader(self.rng.getrandbits(32))
         self.trials: list[Trial] = []
         self.round_seconds = 0.0
-        """What the latest fresh round took."""
+        """What another round of the latest fresh ones should take."""
 
     def close(self) -> None:
         self.loader.close()
@@ -72,26 +72,26 @@ class Track:
         race(group, [(self.loader, group.live)], length, self.rng)
 
     def play_fresh(
-        self, groups: Callable[[int], Collection[Group]], least: int, deadline: float, last_moment: float
+        self, groups: Callable[[int], Collection[Group]], deadline: float, leeway: Sequence[float] = ()
     ) -> None:
         """Adds rounds to the groups that the function gives for each count of rounds played.
 
-        After `least` rounds, it starts none that would pass the deadline. Before, none past `last_moment`.
+        It starts none that would pass the deadline. Each of the first may pass it by its `leeway`.
         """
         self.close()  # Its threads and its memory would be in the way.
         pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
         effort = replace(_FRESH, pilot_seconds=pilots)
-        runner, seconds = Runner(self._source, effort, list(groups(0)), self.rng.getrandbits(32)), 0.0
-        for played in itertools.count():
+        runner = Runner(self._source, effort, list(groups(0)), self.rng.getrandbits(32))
+        self.round_seconds = 0
+        for played, grace in enumerate(itertools.chain(leeway, itertools.repeat(0))):
             started, playing = time.monotonic(), [each for each in groups(played) if each.live]
-            # The first round has the pilots too.
-            expected = seconds / 2 if played == 1 else seconds
-            if not playing or started + expected > (last_moment if played < least else deadline):
+            if not playing or started + self.round_seconds > deadline + grace:
                 return
             with closing(runner.play_round(playing)) as ended:
                 for group in ended:
                     self._on_step(_label(group))
-            self.round_seconds = seconds = time.monotonic() - started
+            # The first round has the pilots too.
+            self.round_seconds = (time.monotonic() - started) / (1 if played else 2)
 
     def key_of(self, group: Group) -> Key | None:
         """How a tuning file sees the group's shape. None if its first configuration cannot run that."""
