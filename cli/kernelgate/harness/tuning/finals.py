@@ -62,7 +62,7 @@ class _Finals:
 
     def end(self, track: Track, group: Group) -> None:
         measured, self.waiting = by_configuration(group), []
-        self.played |= measured.keys()
+        self.played |= {UNTUNED, *(name for name, each in measured.items() if each.reason != NOT_REACHED)}
         rounds = len(measured[UNTUNED].rounds)
         winners = _winners(self.search, group) if rounds >= _ROUNDS_FOR_A_WIN else []
         if rounds < _LEAST_ROUNDS and not winners:
@@ -123,10 +123,8 @@ def _play(track: Track, groups: Collection[Group], deadline: float, last: float)
     def playing(rounds: int) -> list[Group]:
         if rounds == _USUAL_ROUNDS:
             unsettled[:] = [each for each in unsettled if not racing.is_settled(_speedups(each))]
-        if (
-            0 < rounds < _LEAST_ROUNDS
-            and time.monotonic() + (_LEAST_ROUNDS - rounds) * track.round_seconds > last
-        ):
+        lacking = _LEAST_ROUNDS - rounds
+        if rounds and lacking > 0 and time.monotonic() + lacking * track.round_seconds > last:
             for group in groups:
                 for instance in group.live[1 + _HURRIED_FINALISTS :]:
                     group.drop(DropoutError(instance, "skipped", NOT_REACHED))

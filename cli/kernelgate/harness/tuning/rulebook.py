@@ -86,17 +86,7 @@ class Rulebook:
         return Tuning(self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)))
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
-        return [
-            (
-                rule,
-                {
-                    name: each[0] if isinstance(each, range) else each
-                    for name, each in rule.conditions.items()
-                },
-            )
-            for rule in self._rules
-            if rule.operation == operation and rule.is_exact
-        ]
+        return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
 
     def _keep_apart(self) -> None:
         """A new range ends halfway to a shape with another choice, so it cannot hide that one's range."""
@@ -119,6 +109,10 @@ def _is_users_range(rule: Rule) -> bool:
 
 def _covers(rule: Rule, operation: str, key: Key) -> bool:
     return rule.operation == operation and rule.covers(key)
+
+
+def _key_of(exact: Rule) -> Key:
+    return {name: each[0] if isinstance(each, range) else each for name, each in exact.conditions.items()}
 
 
 def _words(key: Key) -> dict[str, str | None]:
