@@ -6,15 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 PLUGIN = Path(__file__).with_name("plugin.py")
 
 _CACHES = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME")
-# A search that confirms nothing still reports, and its user is left with the built-in choice.
-_EXIT_UNFINISHED = 4
 
 
 class Ended(NamedTuple):
@@ -24,8 +22,10 @@ class Ended(NamedTuple):
     seconds: float
 
 
-def run_module(module: str, *arguments: object, variables: Mapping[str, str] | None = None) -> Ended:
-    """Its report is the last line of its output."""
+def run_module(
+    module: str, *arguments: object, variables: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
+) -> Ended:
+    """Its report is the last line of its output. Any exit code but `codes` is an error."""
     with tempfile.TemporaryDirectory(prefix="kernelgate-calibration-") as cache:
         started = time.monotonic()
         done = subprocess.run(
@@ -35,17 +35,15 @@ def run_module(module: str, *arguments: object, variables: Mapping[str, str] | N
             text=True,
             check=False,
         )
-        if done.returncode not in (0, _EXIT_UNFINISHED):
+        if done.returncode not in codes:
             raise RuntimeError(
                 f"{module} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
             )
         return Ended(done.stdout.splitlines()[-1], time.monotonic() - started)
 
 
-def kernelgate(
-    command: str, cases: str, *arguments: object, variables: Mapping[str, str] | None = None
-) -> Ended:
-    """`cases` is the text of a cases file."""
+def kernelgate(command: str, cases: str, *arguments: object, **options: Any) -> Ended:
+    """`cases` is the text of a cases file, and `options` are those of `run_module`."""
     with tempfile.TemporaryDirectory(prefix="kernelgate-calibration-") as name:
         (folder := Path(name)).joinpath("cases.toml").write_text(cases, encoding="utf-8")
         files = (
@@ -56,9 +54,7 @@ def kernelgate(
             "--json",
             folder / "report.json",
         )
-        _, seconds = run_module(
-            "kernelgate.cli", command, "--plugin", PLUGIN, *files, *arguments, variables=variables
-        )
+        _, seconds = run_module("kernelgate.cli", command, "--plugin", PLUGIN, *files, *arguments, **options)
         return Ended(json.loads((folder / "report.json").read_text(encoding="utf-8")), seconds)
 
 

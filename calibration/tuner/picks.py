@@ -15,6 +15,8 @@ Shape = tuple[int, int, int]
 Values = Mapping[str, int]
 
 _SHORTLIST, _CAREFUL_ROUNDS, _JUDGING_ROUNDS = 8, 10, 30
+# A search that confirms nothing exits 4. Its user is left with the built-in choice, so that is its pick.
+_TUNE_CODES = (0, 4)
 
 
 def name_of(values: Values) -> str:
@@ -38,7 +40,9 @@ def exhaustive(shape: Shape) -> dict[str, Any]:
 def tuned(shape: Shape, budget: float) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="kernelgate-calibration-") as folder:
         options = "--budget", budget, "--output", Path(folder, "tuning.txt")
-        report, seconds = commands.kernelgate("tune", commands.entry("product", shape), *options)
+        report, seconds = commands.kernelgate(
+            "tune", commands.entry("product", shape), *options, codes=_TUNE_CODES
+        )
     (case,) = report["cases"]
     values = space_of(tiled).values_of(Configuration.parse(case["choice"] or "untuned"))
     return {"values": values, "seconds": seconds, "tried": case["tried"], "finalists": case["finalists"]}

@@ -44,8 +44,8 @@ def fault_of(trial: Trial) -> Fault | None:
     return next((fault for start, fault in _FAULTS.items() if reason.startswith(start)), Fault.RAISED)
 
 
-def barred_by(trials: Iterable[Trial]) -> dict[tuple[str, str], Trial]:
-    """By suite and configuration, the first trial that bars it from every rule: one with a wrong result.
+def barred_by(trials: Iterable[Trial]) -> dict[str, Trial]:
+    """Of one suite's trials, the first that bars each configuration from every rule: one with a wrong result.
 
     No check can tell a fault of one shape from a data race, which may strike on any. A shape on which the
     built-in choice fails too does not count.
@@ -53,7 +53,7 @@ def barred_by(trials: Iterable[Trial]) -> dict[tuple[str, str], Trial]:
     failed = [each for each in trials if each.measurement.status == "failed"]
     excused = {each.group for each in failed if each.configuration == UNTUNED}
     return {
-        (each.case[0], name): each
+        name: each
         for each in reversed(failed)
         if fault_of(each) is Fault.WRONG and each.group not in excused
         for name in (each.configuration, *each.twins)
@@ -198,11 +198,9 @@ def case_searches(trials: Sequence[Trial]) -> list[CaseSearch]:
     by_case: dict[tuple[str, str], list[Trial]] = {}
     for each in trials:
         by_case.setdefault(each.case, []).append(each)
-    barred = barred_by(trials)
-    return [
-        CaseSearch(suite, case, own, {name for where, name in barred if where == suite})
-        for (suite, case), own in by_case.items()
-    ]
+    suites = {suite for suite, _ in by_case}
+    barred = {suite: barred_by(each for each in trials if each.case[0] == suite) for suite in suites}
+    return [CaseSearch(suite, case, own, barred[suite].keys()) for (suite, case), own in by_case.items()]
 
 
 def race_of(group: Mapping[str, Measurement], stage: Stage) -> racing.Race:

@@ -64,8 +64,7 @@ class Search:
             try:
                 self._tune(waiting[:count], left * count / affordable)
             except KeyboardInterrupt:
-                if self._withdraw_faulty():
-                    self._on_change(self._rulebook.tuning())
+                self._publish()
                 raise
             waiting = [*waiting[count:], *self._bereft()]
 
@@ -74,24 +73,26 @@ class Search:
         heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
         end = started + seconds
         searches = dict(self._heats(cases, heats_end))
-        if self._withdraw_faulty():
-            self._on_change(self._rulebook.tuning())
+        self._publish()
         for subject, found in searches.items():  # A later case may have barred more.
             if (barred := self._barred(subject.case).keys()) - {*found.barred, *found.faults}:
                 searches[subject] = replace(found, barred=barred)
         results = play_finals(self._track, searches, self._rulebook, finals_end, end)
         for subject, result in results.items():
             self._settle(subject, result)
-        if self._withdraw_faulty() or results:
-            self._on_change(self._rulebook.tuning())
+        self._publish(has_new_rules=bool(results))
         if not results:
             return
         self._extend(self._wins(results), probes_end)
         self._withdraw_faulty()
         held_out = HeldOut(self._track, self._rulebook, self.tuned, self._scratch / "draft")
         held_out.measure(self._wins(results), self._subjects, end)
-        self._withdraw_faulty()
-        self._on_change(self._rulebook.tuning())
+        self._publish(has_new_rules=True)
+
+    def _publish(self, *, has_new_rules: bool = False) -> None:
+        """No tuning is handed over with a rule that is known to be faulty."""
+        if self._withdraw_faulty() or has_new_rules:
+            self._on_change(self._rulebook.tuning())
 
     def _heats(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Subject, CaseSearch]]:
         hints = self._rulebook.configurations
@@ -186,9 +187,8 @@ class Search:
     def _barred(self, case: Case) -> dict[str, Trial]:
         """By a trial of any case with the same code."""
         code = case.version.rpartition(" ")[2]
-        trials = (*self._earlier, *self._track.trials)
-        alike = (each for each in trials if each.measurement.version.rpartition(" ")[2] == code)
-        return {name: trial for (suite, name), trial in barred_by(alike).items() if suite == case.suite}
+        trials = (each for each in (*self._earlier, *self._track.trials) if each.case[0] == case.suite)
+        return barred_by(each for each in trials if each.measurement.version.rpartition(" ")[2] == code)
 
 
 def _stage_ends(seconds: float) -> Iterator[float]:
