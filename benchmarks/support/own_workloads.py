@@ -64,6 +64,11 @@ class OwnCase(Case):
         arrays = (*signature.inputs.values(), signature.result)
         return sum(math.prod(each.shape(problem)) * each.dtype(problem).itemsize for each in arrays)
 
+    @property
+    def host_bytes(self) -> int:
+        """It has up to four sets of inputs. Each has a reference and tolerances in float64."""
+        return 2 * super().host_bytes + 10 * math.prod(self.operation.signature.result.shape(self.problem))
+
 
 class NoFiniteValueError(ValueError):
     """The inputs lie outside the reference's domain."""

@@ -18,8 +18,9 @@ from kernelgate.harness.tuning.race import Length, race
 _FIRST_PROCESSES, _MOST_PROCESSES = 4, 12
 # More start once a batch takes this long to build, if the time left is this many times the first batch's.
 _SLOW_BUILD_SECONDS, _PAYBACK_FACTOR = 0.8, 4
-# Each process holds the case's arrays several times over, on the host and on the device.
-_MOST_BYTES = 1 << 30
+# Each process holds the case's arrays several times over on the device, and in float32 up to 25 times on the
+# host, with their references. Together the processes may take half of the host's memory.
+_MOST_BYTES = min(1 << 30, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 50)
 # Where building is quick, a long race would halve the configurations that get a try.
 _RACE_TURNS, _RACE_SHARE, _LEAST_RACE_SECONDS, _MOST_RACE_SECONDS = 16, 0.5, 0.15, 0.5
 
