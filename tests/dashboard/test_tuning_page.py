@@ -1,8 +1,9 @@
 import pytest
 
+from kernelgate.store.trials import Stage
 from tests.support.pages import Page, start
 from tests.support.results import contest, store
-from tests.support.searches import WINNER, store_search
+from tests.support.searches import TIMES, WINNER, store_search, trials
 
 
 def test_the_winner_of_each_shape_and_the_held_out_figures(file):
@@ -14,6 +15,12 @@ def test_the_winner_of_each_shape_and_the_held_out_figures(file):
     assert "4 of 5" in page.text
     (chart,) = page.charts
     assert [x for trace in chart["data"] for x in trace["x"] if x] == [pytest.approx(2)]
+
+
+def test_the_answer_counts_a_case_that_had_no_final(file):
+    store_search(file, others=trials("large", Stage.HEAT, 4, TIMES))
+    start(file)
+    assert Page("Tuning").answer.endswith("No choice is confirmed yet on 1 more case.")
 
 
 def test_time_against_each_parameter_is_scaled_to_the_final(file):

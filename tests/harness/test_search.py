@@ -241,6 +241,24 @@ def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
     assert (result.chosen, len(result.final), len(result.final["untuned"].measurement.rounds)) == outcome
 
 
+def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, monkeypatch):
+    rounds, play_round, monotonic = [], Runner.play_round, time.monotonic
+
+    def counted(runner, groups):
+        rounds.append([each.case.variant for each in groups[0].live])
+        return play_round(runner, groups)
+
+    def cost(name, rows):
+        if name in NAMES[:2]:
+            return "crashed (Aborted)" if len(rounds) > 1 else 0.5
+        return 0.55 if name == NAMES[2] else bowl(name, rows)
+
+    monkeypatch.setattr(Runner, "play_round", counted)
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 6000 * bool(rounds))
+    assert search(tmp_path, cost)[0].chosen == NAMES[2]
+    assert [NAMES[2] in each for each in rounds[:2]] == [True, False]
+
+
 def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkeypatch):
     play_fresh = Track.play_fresh
 

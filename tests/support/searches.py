@@ -21,9 +21,10 @@ def trials(case, stage, number, times):
     return [Trial.of(each, stage, number, 5).measurement for each in grouped]
 
 
-def store_search(file, case="small", load=1, **changes):
+def store_search(file, case="small", load=1, others=(), **changes):
     loaded = {name: load * time for name, time in TIMES.items()}
     heat = trials(case, Stage.HEAT, 1, {**loaded, "tiled(rows=16, up=b)": "failed"})
     usual, winner = trials(case, Stage.FINAL, 2, {name: TIMES[name] for name in ("untuned", WINNER)})
     held_out = trials(f"{case}@9x9", Stage.HELD_OUT, 3, {"untuned": 6e-3, "auto": 4e-3, WINNER: 2e-3})
-    return store(file, [*heat, usual, replace(winner, reason=CHOSEN), *held_out], kind="tune", **changes)
+    found = [*heat, usual, replace(winner, reason=CHOSEN), *held_out, *others]
+    return store(file, found, kind="tune", **changes)

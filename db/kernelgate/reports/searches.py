@@ -66,14 +66,17 @@ def headline(report: SearchReport) -> Text:
     wins = [case for case in ended if case.chosen != UNTUNED]
     if not ended:
         return "No case has a confirmed choice yet."
+    left = len(report.cases) - len(ended)
+    end = f". No choice is confirmed yet on {count(left, 'more case')}." if left else "."
     if not wins:
-        return f"No configuration is surely faster than the built-in choice, on {count(len(ended), 'case')}."
+        cases = count(len(ended), "case")
+        return f"No configuration is surely faster than the built-in choice, on {cases}{end}"
     if len(report.cases) == 1:
         name, speedup = Name(wins[0].chosen), numbers.fine_ratio(wins[0].speedups[wins[0].chosen or ""])
         return [name, " is surely faster than the built-in choice: ", speedup, "."]
     configurations = count(len({(case.suite, case.chosen) for case in wins}), "configuration")
     share = f"{len(wins)} of {count(len(ended), 'case')}"
-    return f"The search beat the built-in choice on {share}, with {configurations}."
+    return f"The search beat the built-in choice on {share}, with {configurations}{end}"
 
 
 def held_out_sentence(report: SearchReport) -> Text:
