@@ -60,7 +60,7 @@ def _measured(part: str, kind: str, state: dict[str, Any], options: argparse.Nam
         return unseen.measure(kind, options.unseen_table, options.unseen_budget)
     if part == "judge":
         found = [state["exhaustive"], *state["tune"], *state.get("rival", ())]
-        return picks.judged(shape, (each["values"] for each in found), state["exhaustive"]["values"])
+        return picks.judged(kind, shape, (each["values"] for each in found), state["exhaustive"]["values"])
     searches, search = [], picks.tuned if part == "tune" else picks.rival
     for is_loaded in _LOADED:
         with trials.bursty_load() if is_loaded else nullcontext():

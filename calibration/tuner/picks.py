@@ -14,7 +14,9 @@ from kernelgate.planning.parameters import Configuration, space_of
 Shape = tuple[int, int, int]
 Values = Mapping[str, int]
 
-_SHORTLIST, _CAREFUL_ROUNDS, _JUDGING_ROUNDS = 8, 10, 30
+_SHORTLIST, _CAREFUL_ROUNDS = 8, 10
+# Enough for intervals of about 1% either way, since the picks are held to 3%. A CPU's rounds vary more.
+_JUDGING_ROUNDS = {"cpu": 200, "gpu": 30}
 # A search that confirms nothing exits 4. Its user is left with the built-in choice, so that is its pick.
 _TUNE_CODES = (0, 4)
 
@@ -53,9 +55,9 @@ def rival(shape: Shape, budget: float) -> dict[str, Any]:
     return {**json.loads(line), "seconds": seconds}
 
 
-def judged(shape: Shape, picks: Iterable[Values], reference: Values) -> dict[str, Any]:
+def judged(kind: str, shape: Shape, picks: Iterable[Values], reference: Values) -> dict[str, Any]:
     """Each pick's time, and its speed-up over the reference, from one new interleaved run."""
-    return _ranked(shape, picks, "--rounds", _JUDGING_ROUNDS, "--baseline", name_of(reference))[0]
+    return _ranked(shape, picks, "--rounds", _JUDGING_ROUNDS[kind], "--baseline", name_of(reference))[0]
 
 
 def _ranked(shape: Shape, configurations: Iterable[Values], *options: object) -> tuple[dict[str, Any], float]:
