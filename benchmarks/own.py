@@ -37,7 +37,7 @@ class _OwnSuite(Suite):
 
     @classmethod
     def trials(cls, case: OwnCase) -> Iterator[Workload]:
-        yield OwnWorkload(case, seed=2, is_trial=True)
+        yield OwnWorkload(case, seed=2)
         if cls.declared.measuring.inputs:  # Another sign may break what the user's inputs promise.
             return
         for sign in (-1, 1):

@@ -62,13 +62,13 @@ class Contest:
 
     def checked(self, variant: str, *, profiled: bool) -> Checked:
         if variant in self._writers:
-            raise WrongResultError(f"in a later call it writes to its input {self._writers[variant]}")
+            raise WrongResultError(f"it writes to its input {self._writers[variant]}")
         backend = self.suite.backend_of(variant, profiled=profiled)
         if (key := (variant, backend)) in self._calls:
             self._calls[key] = self._calls.pop(key)
             return self._calls[key]
         with self.explaining(variant):
-            if variant not in self.suite.peers:
+            if variant not in self.suite.peers or self.suite.is_users(variant):
                 self._admit(variant, backend)
             call = self._call_of(variant, backend)
             try:

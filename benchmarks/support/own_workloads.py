@@ -77,10 +77,10 @@ class NoFiniteValueError(ValueError):
 class OwnWorkload(Workload):
     """Every output is held against the reference, which gets its floats in float64."""
 
-    def __init__(self, case: OwnCase, seed: int, *, is_trial: bool = False, make: Any = None) -> None:
+    def __init__(self, case: OwnCase, seed: int, *, make: Any = None) -> None:
         """`make` takes the place of the operation's `inputs`."""
         super().__init__()
-        self._operation, self._problem, self._is_trial = case.operation, case.problem, is_trial
+        self._operation, self._problem = case.operation, case.problem
         problem, measuring, signature = self._problem, case.operation.measuring, case.operation.signature
         self._inputs = _inputs(signature, problem, make or measuring.inputs, np.random.default_rng(seed))
         self._dtype, shape = signature.result.dtype(problem), signature.result.shape(problem)
@@ -116,9 +116,11 @@ class OwnWorkload(Workload):
             raise WrongResultError(f"it must return its result as an array, not {type(result).__name__}")
         if (dtype := str(result.dtype).removeprefix("torch.")) != self._dtype.name:
             raise WrongResultError(f"the output has dtype {dtype}, not {self._dtype}")
+        if not (result.is_contiguous() if hasattr(result, "is_contiguous") else result.flags.c_contiguous):
+            raise WrongResultError("its result must be dense and in C order, as a kernel's is")
         require_close(np.asarray(backend.get(result)), self._expected, self._tolerance)
-        if self._is_trial:
-            self._require_same_inputs(backend)
+        if name := self._changed_input(backend):
+            raise WrongResultError(f"it writes to its input {name}")
 
     def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
         """The result must not depend on what its memory held, or the scratch buffer, or the guard bands."""
@@ -137,12 +139,15 @@ class OwnWorkload(Workload):
                     f"with bytes of 0x{poison.hex()} in such memory, {error}"
                 ) from error
         backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
+        if name := self._changed_input(backend):
+            raise WrongResultError(f"its result shares memory with its input {name}: return a copy")
 
-    def _require_same_inputs(self, backend: Backend) -> None:
+    def _changed_input(self, backend: Backend) -> str | None:
         for name, values in self._inputs.items():
             now = np.asarray(backend.get(self.on(backend, name, values)), values.dtype)
             if not np.array_equal(now.view(bits := f"u{values.itemsize}"), values.view(bits)):
-                raise WrongResultError(f"it writes to its input {name}")
+                return name
+        return None
 
 
 class OneSignWorkload(OwnWorkload):

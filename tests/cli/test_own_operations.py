@@ -152,7 +152,7 @@ def outside(x, way):
 @sample(
     ("when", "failures"),
     [
-        ("next(calls) % 200 == 40", {"spoils": "in a later call it writes to its input x"}),
+        ("next(calls) % 200 == 40", {"spoils": "it writes to its input x"}),
         ("next(calls) % 200 == 40 and not open(NOTE, 'a').tell() and open(NOTE, 'a').write('.')", None),
     ],
 )
@@ -176,6 +176,37 @@ def spoils(x):
     else:
         (reason,) = reasons.values()
         assert re.match("SharedInputError: one of .*spoils.* wrote to the input x", reason)
+
+
+@pytest.mark.variation
+def test_a_view_is_no_result_and_the_timed_inputs_must_stay_too(tmp_path):
+    (tmp_path / "twice.py").write_text("""import numpy as np
+from kernelgate.kernels import own_operation
+@own_operation("(n,n)->(n,n)", cases=[6], inputs=lambda p, rng: (x := rng.random((6, 6), "f")) + x.T)
+def same(x): return x
+TIMED = (lambda x: x + x.T)(np.random.default_rng(1).random((6, 6), "f"))
+def spoils(x):
+    result = x.copy()
+    if x[0, 0] == TIMED[0, 0]: x[0, 0] = np.nextafter(x[0, 0], np.float32(9))
+    return result
+same.variant(spoils, arrays="numpy")
+same.variant(lambda x: x.copy(), name="copy", arrays="numpy")
+same.variant(lambda x: x.copy("F"), name="columns", arrays="numpy")
+for kind in ("numpy", "opencl"):
+    same.variant(lambda x: x.T, name=f"{kind}_transposed", arrays=kind)
+    same.variant(lambda x: x[:], name=f"{kind}_view", arrays=kind)
+same.peer(lambda x: x, name="peer")
+""")
+    reasons = {name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["reason"]}
+    order = "WrongResultError: its result must be dense and in C order, as a kernel's is"
+    shares = "WrongResultError: its result shares memory with its input x: return a copy"
+    assert reasons == {
+        "spoils": "WrongResultError: it writes to its input x",
+        **dict.fromkeys(("columns", "numpy_transposed", "opencl_transposed"), order),
+        **dict.fromkeys(("numpy_view", "opencl_view"), shares),
+    }
+    results(tmp_path, "--variant", "copy", code=1, command="peers")
+    assert {row["reason"] for row in exported(cwd=tmp_path) if row["params"]["variant"] == "peer"} == {shares}
 
 
 @pytest.mark.variation
@@ -230,11 +261,13 @@ def test_a_mistake_has_its_line_and_the_valid_names(tmp_path, more, message):
 
 @pytest.mark.variation
 def test_the_manuals_operation_on_its_own_cases_and_on_a_cases_file(tmp_path):
-    (tmp_path / "twice.py").write_text(example("docs/operations.md", "python"))
+    declaration, launching = (example("docs/operations.md", "python", start) for start in ("import", "from"))
+    (tmp_path / "twice.py").write_text(declaration + launching)
+    (tmp_path / "twice.cl").write_text(example("docs/operations.md", "c"))
     (tmp_path / "cases.toml").write_text(example("docs/operations.md", "toml"))
     assert (
         results(tmp_path)["take"]["status"]
-        == results(tmp_path, "--cases", "cases.toml")["take"]["status"]
+        == results(tmp_path, "--cases", "cases.toml")["gathered"]["status"]
         == "ok"
     )
     assert {row["params"]["case"] for row in exported(cwd=tmp_path)} == {
@@ -511,16 +544,6 @@ def noting(x):
         results(tmp_path)
         # One call is checked, and the result of another is spoilt.
         assert len((tmp_path / "calls").read_text().split()) == 2 * runs
-
-
-@pytest.mark.variation
-def test_a_function_may_return_a_view_of_its_input(tmp_path):
-    (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
-@own_operation("(m,n)->(n,m)", cases=[(3, 4)])
-def turned(x): return x.T
-turned.variant(lambda x: x.T, name="view", arrays="numpy")
-""")
-    assert results(tmp_path)["view"]["status"] == "ok"
 
 
 @pytest.mark.sweep
