@@ -14,7 +14,7 @@ from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import About, Case, DropoutError, Side
-from kernelgate.harness.tuning import qualifying
+from kernelgate.harness.tuning import neighbours, qualifying
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
@@ -334,7 +334,7 @@ def configurations(found):
 def test_a_winner_that_a_probe_finds_wrong_gives_way_to_the_next_best(tmp_path, remainder):
     result, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == remainder))
     assert configurations(found) == {result.chosen} != {BEST}
-    assert tuned.barred == {BEST, TWIN}
+    assert tuned.barred == {("op", BEST), ("op", TWIN)}
     assert bowl(choice_at(found, 600), 600) == 1.06
     assert result.held_out
     assert not any(BEST in each.samples for each in result.held_out)
@@ -351,7 +351,7 @@ def test_a_configuration_that_is_wrong_on_one_case_wins_no_other(tmp_path, shape
 def test_a_wrong_result_bars_in_later_searches_of_the_same_code(tmp_path, version, is_barred):
     search(tmp_path, wrong_where(lambda rows: rows != 5000), version="case code", shapes=[5000])
     _, found, tuned, source = search(tmp_path, bowl, version=version)
-    assert (BEST not in configurations(found), BEST not in source.loaded, BEST in tuned.barred) == (
+    assert (BEST not in configurations(found), BEST not in source.loaded, ("op", BEST) in tuned.barred) == (
         is_barred,
     ) * 3
 
@@ -497,6 +497,77 @@ def test_the_files_own_configuration_defends_its_shape_in_the_final(tmp_path):
     assert (result.chosen, NAMES[3] in result.final) == (BEST, True)
 
 
+def reread(folder, found):
+    (file := folder / "tuning.txt").write_text(found.text())
+    return tuning.read_tuning(file).rules
+
+
+@pytest.mark.parametrize(("in_final", "kept"), [((0.3, 4), True), ((1.4, 1.4), False)])
+def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch, in_final, kept):
+    rounds, play_round = [], Runner.play_round
+
+    def cost(name, rows):
+        return 1.3 if name != BEST else in_final[len(rounds) % 2] if rounds else 1
+
+    monkeypatch.setattr(Runner, "play_round", lambda *given: rounds.append(1) or play_round(*given))
+    rules = [earlier_rule(range(ROWS, ROWS + 1), BEST), earlier_rule(range(400, 600), BEST, "tuned near it")]
+    result, found, _, _ = search(tmp_path, cost, rules=rules)
+    if kept:
+        assert (result.chosen, found) == (None, None)
+    else:
+        assert (result.chosen, configurations(found)) == ("untuned", {"untuned"})
+
+
+@sample("incumbent", NAMES[:2])
+def test_among_equal_winners_the_files_own_stays(tmp_path, incumbent):
+    rules = [earlier_rule(range(ROWS, ROWS + 1), incumbent)]
+    assert (
+        search(tmp_path, lambda name, rows: 1.3 - 0.3 * (name in NAMES[:2]), rules=rules)[0].chosen
+        == incumbent
+    )
+
+
+def test_a_second_search_keeps_the_range_that_stored_probes_gave(tmp_path):
+    def noisy_nearby(name, rows):
+        return bowl(name, rows) if rows == ROWS else 1
+
+    earlier, first, _, _ = search(tmp_path, bowl)
+    result, second, _, _ = search(tmp_path, noisy_nearby, seed=2, rules=reread(tmp_path, first))
+    assert [each[:3] for each in second.rules] == [each[:3] for each in first.rules]
+    assert not result.of_stage(Stage.PROBE)
+    assert not {each.sizes for each in earlier.of_stage(Stage.PROBE)} & {
+        each.sizes for each in result.held_out
+    }
+    edited = search(tmp_path, noisy_nearby, seed=3, rules=reread(tmp_path, first), version="2")[1]
+    assert choice_at(edited, 600) == "untuned"
+
+
+def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):
+    first = search(tmp_path, lambda name, rows: bowl(name, rows) if rows == ROWS else 1)[1]
+    assert (choice_at(first, 600), choice_at(search(tmp_path, bowl, seed=2)[1], 600)) == ("untuned", BEST)
+
+
+@pytest.mark.parametrize("harm", [3, "crashed (Aborted)"])
+def test_a_second_search_writes_no_range_over_a_held_out_shape_that_was_harmed(tmp_path, harm):
+    (tmp_path / "first").mkdir()
+    held_out = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].held_out}
+
+    def cost(name, rows):
+        return harm if name == BEST and rows in held_out else bowl(name, rows)
+
+    for seed in (1, 2):
+        found = search(tmp_path, cost, seed)[1]
+        assert {choice_at(found, rows) for rows in held_out} == {"untuned"}
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_at_some_corner_each_size_is_above_each_other(count):
+    for corners in (found := list(neighbours.corners((256,) * count))):
+        for one, other in itertools.permutations(range(count), 2):
+            assert any(sizes[one] > sizes[other] for sizes in corners)
+    assert len(found) == 2
+
+
 def test_every_rule_of_a_wrong_configuration_goes_and_one_that_crashes_stays(tmp_path):
     def cost(name, rows):
         return {NAMES[0]: "WrongResultError: all", NAMES[1]: "crashed"}.get(name) or bowl(name, rows)
@@ -505,8 +576,8 @@ def test_every_rule_of_a_wrong_configuration_goes_and_one_that_crashes_stays(tmp
     _, found, tuned, _ = search(tmp_path, cost, rules=rules)
     assert [choice_at(found, rows) for rows in (5500, 7500)] == ["untuned", NAMES[1]]
     removed, barred, warning = map("".join, search_notes.of_rules(tuned, rules, found.rules))
-    assert removed == f"Removed from the file, since its configuration was wrong on {ROWS}: {rules[0]}"
-    assert barred.startswith(f"Barred from every rule, for a wrong result on some shape: {NAMES[0]}.")
+    assert removed == f"Left out of the file, since its configuration was wrong on {ROWS}: {rules[0]}"
+    assert barred.startswith(f"Barred from every rule, for a wrong result on some shape: op {NAMES[0]}.")
     assert warning.endswith(f"failed on op {ROWS} (crashes), and it is still in the file: {rules[1]}")
 
 

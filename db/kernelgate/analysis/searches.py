@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kernelgate.analysis import racing
-from kernelgate.analysis.estimates import Ratio, geomean
+from kernelgate.analysis.estimates import Finding, Ratio, geomean
 from kernelgate.analysis.ranking import ERROR_RATE
 from kernelgate.analysis.samples import Pair, Sample, ratio_of, samples_of
 from kernelgate.planning.variants import UNTUNED
@@ -214,6 +214,10 @@ def race_of(group: Mapping[str, Measurement], stage: Stage) -> racing.Race:
 
 def geomean_ratio(pairs: Sequence[Pair]) -> Ratio:
     return ratio_of(pairs, ERROR_RATE)
+
+
+def is_surely_slower(one: Sample, other: Sample) -> bool:
+    return geomean_ratio([(one, other)]).finding() is Finding.SLOWER
 
 
 def geomean_regret(shapes: Sequence[HeldOutShape]) -> Ratio:

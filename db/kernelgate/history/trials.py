@@ -9,7 +9,7 @@ from kernelgate.store.trials import Stage, Trial
 
 
 def earlier_trials(database: Database, runs: Sequence[Run], search: Run) -> list[Trial]:
-    """Oldest first: the heats, finals and failures of the same library, on the same testbed and driver."""
+    """Oldest first: those of the same library, on the same testbed and driver."""
 
     def setting(run: Run) -> object:
         return run.project, run.commit, run.testbed, run.device
@@ -20,7 +20,6 @@ def earlier_trials(database: Database, runs: Sequence[Run], search: Run) -> list
         for run in sorted(earlier, key=lambda run: run.started_at)
         if setting(run) == setting(search)
         for trial in map(Trial, read_measurements(database, run))
-        if trial.stage in (Stage.HEAT, Stage.FINAL) or trial.measurement.status == "failed"
     ]
 
 

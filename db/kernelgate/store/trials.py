@@ -1,6 +1,6 @@
 """How a search is stored: a run whose measurements are its trials, with the stage of each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -30,7 +30,13 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(
-        cls, measured: Measurement, stage: Stage, number: int, configurations: int, twins: Sequence[str] = ()
+        cls,
+        measured: Measurement,
+        stage: Stage,
+        number: int,
+        configurations: int,
+        twins: Sequence[str] = (),
+        key: Mapping[str, int | str] | None = None,
     ) -> "Trial":
         """It gets a benchmark and parameters of its own, so that no ranking or history takes it in."""
         case, _, sizes = str(measured.params["case"]).rpartition("@")
@@ -42,7 +48,7 @@ class Trial(NamedTuple):
             "stage": stage.value,
             "number": number,
         }
-        facts = CaseFacts(others={"configurations": configurations, "twins": list(twins) or None})
+        facts = CaseFacts(others={"configurations": configurations, "twins": list(twins) or None, "key": key})
         return cls(replace(measured, benchmark=f"{measured.suite}.search", params=params, facts=facts))
 
     @property
@@ -71,6 +77,11 @@ class Trial(NamedTuple):
     def twins(self) -> Sequence[str]:
         """If it failed: the other configurations that give its plan on its case."""
         return self.measurement.facts.others.get("twins") or ()
+
+    @property
+    def key(self) -> Mapping[str, int | str] | None:
+        """Of a probe with times: its shape, as a tuning file sees that."""
+        return self.measurement.facts.others.get("key")
 
     @property
     def group(self) -> tuple[tuple[str, str], str, int]:

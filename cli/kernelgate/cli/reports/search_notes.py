@@ -24,7 +24,11 @@ def of_cases(tuned: Tuned, left: Sequence[str], earlier_trials: int) -> Iterator
     if earlier_trials:
         yield f"It went on from {count(earlier_trials, 'stored trial')}. To start afresh, give another --db."
     if left:
-        yield ["Not tuned yet: ", *few_names(left), ". Run again to go on, or give a larger --budget."]
+        yield [
+            "Not tuned yet: ",
+            *few_names(left),
+            ". The budget was too short, or the machine too busy. Run again to go on.",
+        ]
     for error in tuned.dropped_out:
         case = error.instance.case
         yield [Name(f"{case.suite} {case.params['case']}"), f" {error.status}: ", Name(error.reason)]
@@ -32,7 +36,7 @@ def of_cases(tuned: Tuned, left: Sequence[str], earlier_trials: int) -> Iterator
         yield [
             "The time ran out among the shapes near ",
             *few_names(late),
-            ". A larger --budget may give rules for more shapes.",
+            ". Run again to go on, which may give rules for more shapes.",
         ]
     if small := [" ".join(each.name) for each in tuned.too_small]:
         yield [
@@ -66,11 +70,11 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
     for rule, cause in tuned.wrong:
         shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
-        yield ["Removed from the file, since its configuration was wrong on ", shape, ": ", Name(str(rule))]
+        yield ["Left out of the file, since its configuration was wrong on ", shape, ": ", Name(str(rule))]
     if tuned.barred:
         yield [
             "Barred from every rule, for a wrong result on some shape: ",
-            *few_names(sorted(tuned.barred)),
+            *few_names([" ".join(each) for each in sorted(tuned.barred)]),
             ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
     for text in map(str, after):

@@ -1,12 +1,13 @@
 """Confirms each case's best configurations against the built-in choice, on fresh rounds."""
 
+import math
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kernelgate.analysis import racing
-from kernelgate.analysis.estimates import Ratio
+from kernelgate.analysis.estimates import MARGIN, Ratio
 from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import CaseSearch, race_of
 from kernelgate.harness.measure.group import Group
@@ -45,6 +46,8 @@ class _Finals:
 
     subject: Subject
     search: CaseSearch
+    incumbent: str
+    """What the tuning file gives the case so far, until that fails."""
     waiting: Sequence[str]
     """The finalists of its next final, if it needs one."""
     played: set[str] = field(default_factory=set)
@@ -52,6 +55,8 @@ class _Finals:
     """The latest that got enough rounds."""
     winners: Sequence[str] = ()
     """Of that final, best first."""
+    defence: Ratio | None = None
+    """The incumbent's speed-up, from the latest deciding final that it played."""
     sound: set[str] = field(default_factory=set)
     """Those that stayed right through many checked calls."""
 
@@ -63,8 +68,10 @@ class _Finals:
     def end(self, track: Track, group: Group) -> None:
         measured, self.waiting = by_configuration(group), []
         self.played |= {UNTUNED, *(name for name, each in measured.items() if each.reason != NOT_REACHED)}
+        if self.incumbent in measured and measured[self.incumbent].status == "failed":
+            self.incumbent = UNTUNED
         rounds = len(measured[UNTUNED].rounds)
-        winners = _winners(self.search, group) if rounds >= _ROUNDS_FOR_A_WIN else []
+        winners = self._winners_of(group) if rounds >= _ROUNDS_FOR_A_WIN else []
         if rounds < _LEAST_ROUNDS and not winners:
             _store(track, self.subject, group, None)
             if self.deciding and not self.winners and _has_failures(self.deciding):
@@ -75,6 +82,7 @@ class _Finals:
         if self.deciding:
             _store(track, self.subject, self.deciding, None)
         self.deciding, self.winners = group, winners
+        self.defence = _speedups(group).get(self.incumbent, self.defence)
         while self.winners and not self.stays_right(track, self.winners[0]):
             pass
         if newcomers := challengers(self.search, _speedups(group), self.played):
@@ -86,14 +94,31 @@ class _Finals:
             if track.stays_right(self.deciding, winner):
                 self.sound.add(winner)
             else:
-                self.winners = _winners(self.search, self.deciding)
+                self.winners = self._winners_of(self.deciding)
         return winner in self.sound
+
+    def is_inconclusive(self, chosen: str, speedup: Ratio | None) -> bool:
+        """Whether the races put the incumbent ahead of that choice, and the final was too noisy to tell."""
+        costs, defence = self.search.costs, self.defence
+        if self.incumbent == UNTUNED or (defence and racing.is_win(defence)):
+            return False
+        is_ahead = MARGIN * costs.get(self.incumbent, math.inf) < costs.get(chosen, 0)
+        return is_ahead and (not defence or defence.high > MARGIN * (speedup.ratio if speedup else 1))
+
+    def _winners_of(self, final: Group) -> list[str]:
+        """The races have a say in which of the confirmed finalists is best, though none in confirming them.
+
+        Among equals the incumbent comes first, so that its ranges stay.
+        """
+        measured = by_configuration(final)
+        costs = racing.relative_costs([*self.search.races, race_of(measured, Stage.FINAL)], UNTUNED)
+        return sorted(racing.winners(samples_of(measured), UNTUNED, costs), key=self.incumbent.__ne__)
 
 
 def play_finals(
     track: Track, searches: Mapping[Subject, CaseSearch], rulebook: Rulebook, deadline: float, last: float
 ) -> dict[Subject, Result]:
-    """They end by `deadline` if they can, or else near `last`. A case with too few rounds has no result."""
+    """They end by `deadline` if they can, or else near `last`. An inconclusive one gives no result."""
     shared = [
         *rulebook.configurations,
         *(name for each in searches.values() for name in list(each.costs)[:1]),
@@ -102,7 +127,7 @@ def play_finals(
     for subject, search in searches.items():
         if UNTUNED in search.costs:
             incumbent = subject.candidate_for(rulebook.choice_at(subject.operation, subject.key))
-            cases.append(_Finals(subject, search, finalists(search, incumbent, shared)))
+            cases.append(_Finals(subject, search, incumbent, finalists(search, incumbent, shared)))
     while playing := [each for each in cases if each.waiting or not each.played]:
         groups = [each.next_group(track, (last - time.monotonic()) / len(playing)) for each in playing]
         _play(track, groups, deadline, last)
@@ -112,6 +137,9 @@ def play_finals(
     for each in cases:
         if final := each.deciding:
             name, speedups = chosen.get(each, UNTUNED), _speedups(final)
+            if each.is_inconclusive(name, speedups.get(name)):
+                _store(track, each.subject, final, None)
+                continue
             _store(track, each.subject, final, name)
             results[each.subject] = Result(name, speedups.get(name), list(speedups), each.search.call_seconds)
     return results
@@ -150,13 +178,6 @@ def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> 
     measured = by_configuration(final)
     marked = (replace(each, reason=CHOSEN) if name == chosen else each for name, each in measured.items())
     track.store(subject, Stage.FINAL, marked)
-
-
-def _winners(search: CaseSearch, final: Group) -> list[str]:
-    """The races have a say in which of the confirmed finalists is best, though none in confirming them."""
-    measured = by_configuration(final)
-    costs = racing.relative_costs([*search.races, race_of(measured, Stage.FINAL)], UNTUNED)
-    return racing.winners(samples_of(measured), UNTUNED, costs)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelgate.analysis.estimates import Finding
 from kernelgate.analysis.samples import samples_of
-from kernelgate.analysis.searches import geomean_ratio
+from kernelgate.analysis.searches import is_surely_slower
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.finals import Result
-from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes
+from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes, sizes_in
 from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
@@ -18,7 +17,7 @@ from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning import tuning
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.records import Measurement
-from kernelgate.store.trials import Stage
+from kernelgate.store.trials import Stage, Trial
 
 _LEAST_ROUNDS, _MOST_ROUNDS, _RIVALS = 3, 8, 3
 
@@ -26,8 +25,11 @@ _LEAST_ROUNDS, _MOST_ROUNDS, _RIVALS = 3, 8, 3
 class HeldOut:
     """The last stage for a few cases. It withdraws the ranges that do harm."""
 
-    def __init__(self, track: Track, rulebook: Rulebook, tuned: Tuned, draft: Path) -> None:
+    def __init__(
+        self, track: Track, rulebook: Rulebook, tuned: Tuned, earlier: Sequence[Trial], draft: Path
+    ) -> None:
         """`draft` is where it may write the file as that stands."""
+        self._earlier_probes = [each for each in earlier if each.stage is Stage.PROBE]
         self._track, self._rulebook, self._tuned = track, rulebook, tuned
         self._drafted = rulebook.tuning()
         draft.write_text(self._drafted.text(), encoding="utf-8")
@@ -72,9 +74,10 @@ class HeldOut:
 
     def _sizes_seen(self, suite: str, subjects: Sequence[Subject]) -> set[Sizes]:
         """A shape that another case tuned or probed has had a say in the rules too."""
-        probed = (each.sizes for each in self._track.trials if each.case[0] == suite and each.sizes)
+        trials = (*self._earlier_probes, *self._track.trials)
+        probed = (sizes_in(each.sizes) for each in trials if each.case[0] == suite and each.sizes)
         tuned = (tuple(each.sizes) for each in subjects if each.case.suite == suite)
-        return {*tuned, *(tuple(map(int, sizes.split("x"))) for sizes in probed)}
+        return {*tuned, *probed}
 
     def _note_late(self, subject: Subject) -> None:
         if subject not in self._tuned.too_late:
@@ -95,7 +98,7 @@ class HeldOut:
 def _does_harm(measured: Mapping[str, Measurement]) -> bool:
     if len(samples := samples_of({name: measured[name] for name in ("auto", UNTUNED)})) < 2:
         return measured["auto"].status == "failed" and measured[UNTUNED].status != "failed"
-    return geomean_ratio([(samples["auto"], samples[UNTUNED])]).finding() is Finding.SLOWER
+    return is_surely_slower(samples["auto"], samples[UNTUNED])
 
 
 def _blaming(name: str, measured: Mapping[str, Measurement]) -> Iterable[Measurement]:

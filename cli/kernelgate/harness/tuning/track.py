@@ -115,13 +115,15 @@ class Track:
             group.drop(error)
         return instance in group.live
 
-    def store(self, subject: Subject, stage: Stage, measurements: Iterable[Measurement]) -> list[Trial]:
+    def store(
+        self, subject: Subject, stage: Stage, measurements: Iterable[Measurement], key: Key | None = None
+    ) -> list[Trial]:
         """Leaves out those that an interruption kept from a first round."""
         number, count = next(self._numbers), len(subject.candidates) + len(subject.faults)
         trials = []
         for each in measurements:
             twins = subject.twins_of(each.params["variant"]) if each.status == "failed" else ()
-            trials += [Trial.of(each, stage, number, count, twins)] if each.reason != NOT_REACHED else []
+            trials += [Trial.of(each, stage, number, count, twins, key)] if each.reason != NOT_REACHED else []
         self._writer.save(self._run, [each.measurement for each in trials])
         self.trials += trials
         self._on_step(" ".join(subject.name))

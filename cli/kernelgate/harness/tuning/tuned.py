@@ -18,8 +18,8 @@ class Tuned:
     """The rules that were surely slower on a held-out shape, or failed on a shape that they cover."""
     harmful: list[Rule] = field(default_factory=list)
     """As those on a held-out shape, but the user wrote them, so they stay."""
-    barred: set[str] = field(default_factory=set)
-    """The configurations that gave a wrong result, in this search or an earlier one."""
+    barred: set[tuple[str, str]] = field(default_factory=set)
+    """The operation and the name of each configuration that this or an earlier search found wrong."""
     wrong: list[tuple[Rule, Trial]] = field(default_factory=list)
     """The rules that were withdrawn since that trial barred their configuration."""
     suspect: dict[str, Trial] = field(default_factory=dict)

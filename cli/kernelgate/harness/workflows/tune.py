@@ -10,7 +10,7 @@ from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning.finals import Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
 from kernelgate.harness.tuning.held_out import HeldOut
-from kernelgate.harness.tuning.neighbours import Prober
+from kernelgate.harness.tuning.probes import Prober
 from kernelgate.harness.tuning.rulebook import NEAR, Rulebook, is_searched_range
 from kernelgate.harness.tuning.subjects import Subject, describe
 from kernelgate.harness.tuning.track import Track
@@ -85,7 +85,7 @@ class Search:
             return
         self._extend(self._wins(results), probes_end)
         self._withdraw_faulty()
-        held_out = HeldOut(self._track, self._rulebook, self.tuned, self._scratch / "draft")
+        held_out = HeldOut(self._track, self._rulebook, self.tuned, self._earlier, self._scratch / "draft")
         held_out.measure(self._wins(results), self._subjects, end)
         self._publish(has_new_rules=True)
 
@@ -129,7 +129,9 @@ class Search:
     def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Every case gets its first rule before any gets its second."""
         probers = {
-            subject: Prober(self._track, subject, name, speedup.ratio, deadline)
+            subject: Prober(
+                self._track, subject, name, speedup.ratio, self._trials_of(subject.case), deadline
+            )
             for subject, (name, speedup, *_) in wins.items()
             if speedup
         }
@@ -157,7 +159,7 @@ class Search:
         for subject in self._subjects:
             barred = self._barred(subject.case)
             faults = CaseSearch(*subject.name, self._trials_of(subject.case)).faults
-            tuned.barred.update(barred)
+            tuned.barred.update((subject.operation, name) for name in barred)
             for rule in rulebook.rules_of(subject.operation):
                 trial = faults.get(subject.candidate_for(rule.configuration))
                 if cause := barred.get(subject.full_name(rule.configuration)):

@@ -1,0 +1,181 @@
+"""Races a winner against the built-in choice on nearby shapes, to learn how far its rule may reach."""
+
+import enum
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kernelgate.analysis import racing
+from kernelgate.analysis.estimates import MARGIN
+from kernelgate.analysis.samples import samples_of
+from kernelgate.analysis.searches import Fault, barred_by, fault_of, is_surely_slower
+from kernelgate.harness.tuning import neighbours
+from kernelgate.harness.tuning.neighbours import Sizes
+from kernelgate.harness.tuning.race import Length
+from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.harness.tuning.track import Track
+from kernelgate.planning.tuning import Key
+from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.trials import Stage, Trial, in_groups
+
+_LENGTH = Length(turns=24, seconds=0.15, drops=False)
+
+
+class _Probe(NamedTuple):
+    """A shape on which the winner is faster."""
+
+    sizes: Sizes
+    key: Key
+    speedup: float
+
+
+class _Miss(enum.Enum):
+    """Why a shape gives no probe."""
+
+    NO_GAIN = enum.auto()
+    HARM = enum.auto()
+    """The winner or the built-in choice fails there, or as a held-out shape it showed the winner slower."""
+    UNSUPPORTED = enum.auto()
+    NOTHING_NEW = enum.auto()
+    """It is the case's own shape, or there the winner has the built-in choice's plan."""
+
+
+class Prober:
+    """Finds the keys of the shapes near a case on which its winner is right, and evenly faster.
+
+    It goes on from the case's earlier trials, so a busy machine cannot shrink a range that those gave.
+    """
+
+    def __init__(
+        self,
+        track: Track,
+        subject: Subject,
+        winner: str,
+        speedup: float,
+        earlier: Sequence[Trial],
+        deadline: float,
+    ) -> None:
+        self._track, self._subject, self._winner = track, subject, winner
+        self._speedup, self._deadline, self._own = speedup, deadline, tuple(subject.sizes)
+        self.ran_out_of_time, self._is_barred = False, False
+        self._stored = dict(_stored_probes(earlier, winner))
+        self._probes: dict[Sizes, _Probe | _Miss] = dict.fromkeys(_harmed(earlier, winner), _Miss.HARM)
+        self._probes[self._own] = _Miss.NOTHING_NEW
+        self._recalled: list[Sizes] = []
+        """Those that the current range has taken from the stored probes."""
+
+    def along_leading_size(self) -> list[Key]:
+        """Outwards from the case, as far as the winner holds each way. Round sizes are a last resort."""
+        return self._doubting_losses(self._along_leading_size)
+
+    def around(self) -> list[Key]:
+        return self._doubting_losses(self._around)
+
+    def _doubting_losses(self, probing: Callable[[], list[Key]]) -> list[Key]:
+        """If stored losses leave no range, their shapes are probed again, since noise may be their cause."""
+        self._recalled.clear()
+        keys = probing()
+        if keys or not (losses := [each for each in self._recalled if self._probes[each] is _Miss.NO_GAIN]):
+            return keys
+        for sizes in losses:
+            del self._probes[sizes]
+        return probing()
+
+    def _along_leading_size(self) -> list[Key]:
+        for up, down in neighbours.walks(self._own):
+            if (above := self._walk(up)) is None or (below := self._walk(down)) is None:
+                continue
+            while above or below:
+                if self._is_even([*above, *below]):
+                    return self._keys_if_all_holds([*above, *below])
+                min(filter(None, (above, below)), key=lambda walk: walk[-1].speedup).pop()
+        return []
+
+    def _around(self) -> list[Key]:
+        for corners in neighbours.corners(self._own):
+            if self._is_even(probes := self._walk(corners, must_end=True) or []):
+                return self._keys_if_all_holds(probes)
+        return []
+
+    def _walk(self, shapes: Sequence[Sizes], *, must_end: bool = False) -> list[_Probe] | None:
+        """The probes before the first loss. None if such sizes do not suit the winner's kernel."""
+        passed = []
+        for sizes in dict.fromkeys(shapes):
+            if isinstance(found := self._probe_once(sizes), _Probe):
+                passed.append(found)
+            elif found is _Miss.NO_GAIN and not must_end:
+                break
+            elif found is not _Miss.NOTHING_NEW:
+                return None
+        return passed
+
+    def _probe_once(self, sizes: Sizes) -> _Probe | _Miss:
+        if sizes in self._probes:
+            return self._probes[sizes]
+        if sizes in self._stored:
+            self._recalled.append(sizes)
+            return self._probes.setdefault(sizes, self._stored.pop(sizes))
+        return self._probes.setdefault(sizes, self._probe(sizes))
+
+    def _probe(self, sizes: Sizes) -> _Probe | _Miss:
+        if self._is_barred:
+            return _Miss.HARM
+        if time.monotonic() > self._deadline:
+            self.ran_out_of_time = True
+            return _Miss.NO_GAIN
+        track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
+        track.race(group, _LENGTH)
+        measured = group.measurements()
+        key = track.key_of(group) if (has_times := all(each.rounds for each in measured)) else None
+        trials = track.store(self._subject, Stage.PROBE, measured, key)
+        if any(each.status == "failed" for each in measured):
+            self._is_barred = bool(barred_by(trials))
+            return _Miss.HARM
+        return _shown(in_groups(trials)[0], self._winner) if has_times else _Miss.UNSUPPORTED
+
+    def _is_even(self, probes: Sequence[_Probe]) -> bool:
+        return racing.holds_nearby([each.speedup for each in probes], self._speedup)
+
+    def _keys_if_all_holds(self, probes: Sequence[_Probe]) -> list[Key]:
+        """The probes have awkward sizes. Between them, either side may take another path on rounder ones."""
+        shapes = [self._own, *(each.sizes for each in probes)]
+        for sizes in neighbours.rounder_between(shapes):
+            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.HARM, _Miss.UNSUPPORTED):
+                return []
+        harmed = (sizes for sizes, found in self._probes.items() if found is _Miss.HARM)
+        if any(neighbours.lies_between(sizes, shapes) for sizes in harmed):
+            return []
+        return [each.key for each in probes]
+
+
+def _shown(group: Mapping[str, Trial], winner: str) -> _Probe | _Miss:
+    usual, own = group[UNTUNED], group[winner]
+    if own.measurement.same_as:
+        return _Miss.NOTHING_NEW
+    # One burst of noise would decide the mean of so few turns. The held-out shapes go by means.
+    turns = usual.measurement.rounds[0], own.measurement.rounds[0]
+    if (speedup := min(racing.usual_ratio(*turns), racing.best_ratio(*turns))) < MARGIN:
+        return _Miss.NO_GAIN
+    return _Probe(neighbours.sizes_in(own.sizes), own.key, speedup) if own.key else _Miss.HARM
+
+
+def _groups_of(trials: Sequence[Trial], stage: Stage, winner: str) -> list[dict[str, Trial]]:
+    groups = in_groups(each for each in trials if each.stage is stage)
+    return [each for each in groups if {UNTUNED, winner} <= each.keys()]
+
+
+def _stored_probes(trials: Sequence[Trial], winner: str) -> Iterator[tuple[Sizes, _Probe | _Miss]]:
+    for group in _groups_of(trials, Stage.PROBE, winner):
+        if group[winner].key:
+            yield neighbours.sizes_in(group[winner].sizes), _shown(group, winner)
+
+
+def _harmed(trials: Sequence[Trial], winner: str) -> Iterator[Sizes]:
+    """A hang is left out, since a busy machine may have been its cause."""
+    for each in trials:
+        if each.sizes and each.configuration == winner and fault_of(each) in (Fault.CRASHED, Fault.RAISED):
+            yield neighbours.sizes_in(each.sizes)
+    for group in _groups_of(trials, Stage.HELD_OUT, winner):
+        samples = samples_of({name: each.measurement for name, each in group.items()})
+        if is_surely_slower(samples[winner], samples[UNTUNED]):
+            yield neighbours.sizes_in(group[winner].sizes)
