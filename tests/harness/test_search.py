@@ -241,6 +241,15 @@ def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
     assert (result.chosen, len(result.final), len(result.final["untuned"].measurement.rounds)) == outcome
 
 
+@pytest.mark.parametrize(("built_in", "rounds"), [(1.3, 5), (1.06, 12)])
+def test_a_clear_winner_leaves_the_spare_time_to_the_probes(tmp_path, monkeypatch, built_in, rounds):
+    played, play_round, monotonic = [], Runner.play_round, time.monotonic
+    monkeypatch.setattr(Runner, "play_round", lambda *given: played.append(1) or play_round(*given))
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 450 * len(played))
+    result, *_ = search(tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows))
+    assert (result.chosen, len(result.final[BEST].measurement.rounds)) == (BEST, rounds)
+
+
 def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, monkeypatch):
     rounds, play_round, monotonic = [], Runner.play_round, time.monotonic
 
@@ -269,6 +278,19 @@ def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkey
     monkeypatch.setattr(Track, "play_fresh", slowly)
     result, _, tuned, _ = search(tmp_path, bowl)
     assert (result.chosen, result.held_out, len(tuned.too_late)) == (BEST, [], 1)
+
+
+def test_a_held_out_round_ends_with_the_shape_that_overruns_the_budget(tmp_path, monkeypatch):
+    shapes, process, monotonic = set(), Source._process, time.monotonic
+
+    def noting(source, instance):
+        shapes.update([instance.case.params["case"]] if instance.case.variant == "auto" else [])
+        return process(source, instance)
+
+    monkeypatch.setattr(Source, "_process", noting)
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2e4 * bool(shapes))
+    _, _, tuned, _ = search(tmp_path, bowl, shapes=(ROWS, 5000))
+    assert (len(shapes), len(tuned.too_late)) == (1, 2)
 
 
 @sample("seed", range(1, 5))

@@ -27,6 +27,18 @@ _ROUNDS_FOR_A_WIN = 3
 _GRACE = 0.3
 # A busy machine can triple a round's time. A final that is running late keeps only this many.
 _HURRIED_FINALISTS = 2
+# So far above the margin that looking for it after every round adds no false wins.
+_CLEAR_SPEEDUP = 1.1
+
+
+class Deadlines(NamedTuple):
+    """When the finals should end, by the monotonic clock."""
+
+    clear: float
+    """For those with a clear winner, which leave the time that the heats saved to the probes."""
+    usual: float
+    last: float
+    """The later stages' too. Only the fewest rounds may go on until about then."""
 
 
 class Result(NamedTuple):
@@ -116,9 +128,9 @@ class _Finals:
 
 
 def play_finals(
-    track: Track, searches: Mapping[Subject, CaseSearch], rulebook: Rulebook, deadline: float, last: float
+    track: Track, searches: Mapping[Subject, CaseSearch], rulebook: Rulebook, deadlines: Deadlines
 ) -> dict[Subject, Result]:
-    """They end by `deadline` if they can, or else near `last`. An inconclusive one gives no result."""
+    """A case with too few rounds, or an inconclusive final, has no result."""
     shared = [
         *rulebook.configurations,
         *(name for each in searches.values() for name in list(each.costs)[:1]),
@@ -129,8 +141,10 @@ def play_finals(
             incumbent = subject.candidate_for(rulebook.choice_at(subject.operation, subject.key))
             cases.append(_Finals(subject, search, incumbent, finalists(search, incumbent, shared)))
     while playing := [each for each in cases if each.waiting or not each.played]:
-        groups = [each.next_group(track, (last - time.monotonic()) / len(playing)) for each in playing]
-        _play(track, groups, deadline, last)
+        groups = [
+            each.next_group(track, (deadlines.last - time.monotonic()) / len(playing)) for each in playing
+        ]
+        _play(track, groups, deadlines)
         for each, group in zip(playing, groups, strict=True):
             each.end(track, group)
     chosen, results = _sound_winners(track, cases), {}
@@ -145,22 +159,24 @@ def play_finals(
     return results
 
 
-def _play(track: Track, groups: Collection[Group], deadline: float, last: float) -> None:
+def _play(track: Track, groups: Collection[Group], deadlines: Deadlines) -> None:
     unsettled = list(groups)
 
     def playing(rounds: int) -> list[Group]:
         if rounds == _USUAL_ROUNDS:
             unsettled[:] = [each for each in unsettled if not racing.is_settled(_speedups(each))]
+        if rounds >= _LEAST_ROUNDS and time.monotonic() > deadlines.clear:
+            unsettled[:] = [each for each in unsettled if not _has_clear_winner(each)]
         lacking = _LEAST_ROUNDS - rounds
-        if rounds and lacking > 0 and time.monotonic() + lacking * track.round_seconds > last:
+        if rounds and lacking > 0 and time.monotonic() + lacking * track.round_seconds > deadlines.last:
             for group in groups:
                 for instance in group.live[1 + _HURRIED_FINALISTS :]:
                     group.drop(DropoutError(instance, "skipped", NOT_REACHED))
         has_rivals = [each for each in unsettled if len(each.live) > 1 or rounds < _LEAST_ROUNDS]
         return has_rivals if rounds < _MOST_ROUNDS else []
 
-    later = last - deadline
-    track.play_fresh(playing, deadline, [*[(1 + _GRACE) * later] * _ROUNDS_FOR_A_WIN, later])
+    later = deadlines.last - deadlines.usual
+    track.play_fresh(playing, deadlines.usual, [*[(1 + _GRACE) * later] * _ROUNDS_FOR_A_WIN, later])
 
 
 def _sound_winners(track: Track, cases: Sequence[_Finals]) -> dict[_Finals, str]:
@@ -168,6 +184,10 @@ def _sound_winners(track: Track, cases: Sequence[_Finals]) -> dict[_Finals, str]
         chosen = racing.fewest_winners({each: each.winners for each in cases})
         if all(each.stays_right(track, name) for each, name in chosen.items()):
             return chosen
+
+
+def _has_clear_winner(final: Group) -> bool:
+    return any(each.low > _CLEAR_SPEEDUP for each in _speedups(final).values())
 
 
 def _has_failures(final: Group) -> bool:

@@ -45,7 +45,7 @@ class HeldOut:
             key = track.key_of(group) if does_harm or has_failed else None
             cause = self._drafted.rule_for(subject.operation, key) if key else None
             trials = _blaming(subject.full_name(cause.configuration) if cause else UNTUNED, measured)
-            if 0 < group.rounds < _LEAST_ROUNDS and not does_harm:
+            if group.live and group.rounds < _LEAST_ROUNDS and not does_harm:
                 trials = [each for each in trials if each.status == "failed"]
                 self._note_late(subject)
             track.store(subject, Stage.HELD_OUT, trials)

@@ -76,7 +76,8 @@ class Track:
     ) -> None:
         """Adds rounds to the groups that the function gives for each count of rounds played.
 
-        It starts none that would pass the deadline. Each of the first may pass it by its `leeway`.
+        It starts none that should pass the deadline, and cuts short one that does. Each of the first may pass
+        it by its `leeway`, and is played whole.
         """
         self.close()  # Its threads and its memory would be in the way.
         pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
@@ -90,6 +91,8 @@ class Track:
             with closing(runner.play_round(playing)) as ended:
                 for group in ended:
                     self._on_step(_label(group))
+                    if not grace and time.monotonic() > deadline:
+                        return
             # The first round has the pilots too.
             self.round_seconds = (time.monotonic() - started) / (1 if played else 2)
 

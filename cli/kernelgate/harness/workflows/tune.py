@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
 from kernelgate.harness.sources.base import Case, DropoutError
-from kernelgate.harness.tuning.finals import Result, play_finals
+from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
 from kernelgate.harness.tuning.held_out import HeldOut
 from kernelgate.harness.tuning.probes import Prober
@@ -77,7 +77,8 @@ class Search:
         for subject, found in searches.items():  # A later case may have barred more.
             if (barred := self._barred(subject.case).keys()) - {*found.barred, *found.faults}:
                 searches[subject] = replace(found, barred=barred)
-        results = play_finals(self._track, searches, self._rulebook, finals_end, end)
+        deadlines = Deadlines(time.monotonic() + finals_end - heats_end, finals_end, end)
+        results = play_finals(self._track, searches, self._rulebook, deadlines)
         for subject, result in results.items():
             self._settle(subject, result)
         self._publish(has_new_rules=bool(results))
