@@ -117,10 +117,9 @@ class OwnWorkload(Workload):
         if (dtype := str(result.dtype).removeprefix("torch.")) != self._dtype.name:
             raise WrongResultError(f"the output has dtype {dtype}, not {self._dtype}")
         if not (result.is_contiguous() if hasattr(result, "is_contiguous") else result.flags.c_contiguous):
-            raise WrongResultError("its result must be dense and in C order, as a kernel's is")
+            raise WrongResultError("its result is not dense and in C order: make it contiguous")
         require_close(np.asarray(backend.get(result)), self._expected, self._tolerance)
-        if name := self._changed_input(backend):
-            raise WrongResultError(f"it writes to its input {name}")
+        self._require_same_inputs(backend)
 
     def verify_again(self, backend: Backend, call: Call, trusted: str) -> None:
         """The result must not depend on what its memory held, or the scratch buffer, or the guard bands."""
@@ -138,16 +137,23 @@ class OwnWorkload(Workload):
                     "it reads memory that it never wrote, or outside an input, or is wrong only at times: "
                     f"with bytes of 0x{poison.hex()} in such memory, {error}"
                 ) from error
-        backend.spoil(call())  # Or a later call that writes nothing could be handed this memory.
-        if name := self._changed_input(backend):
-            raise WrongResultError(f"its result shares memory with its input {name}: return a copy")
+        self._require_own_memory(backend, result := call())
+        backend.spoil(result)  # Or a later call that writes nothing could be handed this memory.
 
-    def _changed_input(self, backend: Backend) -> str | None:
+    def _require_own_memory(self, backend: Backend, result: Any) -> None:
+        """It spoils the inputs."""
+        backend.finish()
+        before = backend.get(result).tobytes()
+        for name, values in self._inputs.items():
+            backend.spoil(self.on(backend, name, values))
+            if backend.get(result).tobytes() != before:
+                raise WrongResultError(f"its result shares memory with its input {name}: return a copy")
+
+    def _require_same_inputs(self, backend: Backend) -> None:
         for name, values in self._inputs.items():
             now = np.asarray(backend.get(self.on(backend, name, values)), values.dtype)
             if not np.array_equal(now.view(bits := f"u{values.itemsize}"), values.view(bits)):
-                return name
-        return None
+                raise WrongResultError(f"it writes to its input {name}")
 
 
 class OneSignWorkload(OwnWorkload):

@@ -195,15 +195,16 @@ same.variant(lambda x: x.copy("F"), name="columns", arrays="numpy")
 for kind in ("numpy", "opencl"):
     same.variant(lambda x: x.T, name=f"{kind}_transposed", arrays=kind)
     same.variant(lambda x: x[:], name=f"{kind}_view", arrays=kind)
+same.variant(lambda x: np.broadcast_to(x, x.shape), name="read_only", arrays="numpy")
 same.peer(lambda x: x, name="peer")
 """)
     reasons = {name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["reason"]}
-    order = "WrongResultError: its result must be dense and in C order, as a kernel's is"
+    order = "WrongResultError: its result is not dense and in C order: make it contiguous"
     shares = "WrongResultError: its result shares memory with its input x: return a copy"
     assert reasons == {
         "spoils": "WrongResultError: it writes to its input x",
         **dict.fromkeys(("columns", "numpy_transposed", "opencl_transposed"), order),
-        **dict.fromkeys(("numpy_view", "opencl_view"), shares),
+        **dict.fromkeys(("numpy_view", "opencl_view", "read_only"), shares),
     }
     results(tmp_path, "--variant", "copy", code=1, command="peers")
     assert {row["reason"] for row in exported(cwd=tmp_path) if row["params"]["variant"] == "peer"} == {shares}
