@@ -524,7 +524,7 @@ def reread(folder, found):
     return tuning.read_tuning(file).rules
 
 
-@pytest.mark.parametrize(("in_final", "kept"), [((0.3, 4), True), ((1.4, 1.4), False)])
+@pytest.mark.parametrize(("in_final", "kept"), [((0.5, 1.9), True), ((1.4, 1.4), False), ((0.3, 4), False)])
 def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch, in_final, kept):
     rounds, play_round = [], Runner.play_round
 
@@ -562,6 +562,23 @@ def test_a_second_search_keeps_the_range_that_stored_probes_gave(tmp_path):
     }
     edited = search(tmp_path, noisy_nearby, seed=3, rules=reread(tmp_path, first), version="2")[1]
     assert choice_at(edited, 600) == "untuned"
+
+
+@pytest.mark.parametrize(("nearby", "stays"), [(1, True), (2, False), ("timed out after 10 s", False)])
+def test_when_time_runs_out_an_earlier_range_stays_unless_a_probe_opposes_it(
+    tmp_path, monkeypatch, nearby, stays
+):
+    probed, monotonic = [], time.monotonic
+
+    def cost(name, rows):
+        if name != BEST or rows == ROWS:
+            return bowl(name, rows)
+        probed.append(rows)
+        return nearby
+
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2e4 * bool(probed))
+    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 700), BEST, "tuned near it")])
+    assert (choice_at(found, probed[0]) == BEST) is stays
 
 
 def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):

@@ -29,7 +29,7 @@ from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.harness.workflows.run import finish, list_cases
 from kernelgate.harness.workflows.tune import SECONDS_A_CASE, Search
-from kernelgate.history.trials import earlier_trials, search_trials
+from kernelgate.history.trials import earlier_trials, of_same_versions, search_trials
 from kernelgate.planning import tuning
 from kernelgate.planning.plugins import Plugin
 from kernelgate.reports.searches import SearchReport, search_blocks, search_json
@@ -93,11 +93,11 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
                         run = finish(database, run)
                     except KeyboardInterrupt:
                         pass
-            found = case_searches(trials := search_trials(database, list_runs(database), run))
+            found = case_searches(search_trials(database, list_runs(database), run))
     left = _unconfirmed(cases, found, search.tuned)
     notes = [
         *search_notes.of_models(cases, found),
-        *search_notes.of_cases(search.tuned, left, len(trials) - len(track.trials)),
+        *search_notes.of_cases(search.tuned, left, len(of_same_versions(earlier, track.trials))),
         *search_notes.of_functions(cases, measuring.all_operations()),
         *search_notes.of_rules(search.tuned, output.old_rules, output.rules),
     ]

@@ -26,7 +26,10 @@ def earlier_trials(database: Database, runs: Sequence[Run], search: Run) -> list
 def search_trials(database: Database, runs: Sequence[Run], search: Run) -> list[Trial]:
     """The search's own, after the earlier heats and faults on the same versions of its cases."""
     own = list(map(Trial, read_measurements(database, search)))
+    earlier = of_same_versions(earlier_trials(database, runs, search), own)
+    return [*(each for each in earlier if each.stage is Stage.HEAT or not each.measurement.rounds), *own]
+
+
+def of_same_versions(earlier: Sequence[Trial], own: Sequence[Trial]) -> list[Trial]:
     versions = {(each.case, each.measurement.version) for each in own}
-    earlier = earlier_trials(database, runs, search)
-    kept = (each for each in earlier if each.stage is Stage.HEAT or not each.measurement.rounds)
-    return [*(each for each in kept if (each.case, each.measurement.version) in versions), *own]
+    return [each for each in earlier if (each.case, each.measurement.version) in versions]

@@ -112,7 +112,7 @@ class _Finals:
     def is_inconclusive(self, chosen: str, speedup: Ratio | None) -> bool:
         """Whether the races put the incumbent ahead of that choice, and the final was too noisy to tell."""
         costs, defence = self.search.costs, self.defence
-        if self.incumbent == UNTUNED or (defence and racing.is_win(defence)):
+        if self.incumbent == UNTUNED or (defence and (racing.is_win(defence) or defence.ratio < 1)):
             return False
         is_ahead = MARGIN * costs.get(self.incumbent, math.inf) < costs.get(chosen, 0)
         return is_ahead and (not defence or defence.high > MARGIN * (speedup.ratio if speedup else 1))

@@ -36,6 +36,7 @@ class _Miss(enum.Enum):
     HARM = enum.auto()
     """The winner or the built-in choice fails there, or as a held-out shape it showed the winner slower."""
     UNSUPPORTED = enum.auto()
+    LATE = enum.auto()
     NOTHING_NEW = enum.auto()
     """It is the case's own shape, or there the winner has the built-in choice's plan."""
 
@@ -57,12 +58,21 @@ class Prober:
     ) -> None:
         self._track, self._subject, self._winner = track, subject, winner
         self._speedup, self._deadline, self._own = speedup, deadline, tuple(subject.sizes)
-        self.ran_out_of_time, self._is_barred = False, False
+        self._is_barred = False
         self._stored = dict(_stored_probes(earlier, winner))
         self._probes: dict[Sizes, _Probe | _Miss] = dict.fromkeys(_harmed(earlier, winner), _Miss.HARM)
         self._probes[self._own] = _Miss.NOTHING_NEW
         self._recalled: list[Sizes] = []
         """Those that the current range has taken from the stored probes."""
+
+    @property
+    def is_unopposed(self) -> bool:
+        """Whether no shape so far speaks against the winner."""
+        return not any(_forbids_range(each) and each is not _Miss.LATE for each in self._probes.values())
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return _Miss.LATE in self._probes.values()
 
     def along_leading_size(self) -> list[Key]:
         """Outwards from the case, as far as the winner holds each way. Round sizes are a last resort."""
@@ -103,9 +113,9 @@ class Prober:
         for sizes in dict.fromkeys(shapes):
             if isinstance(found := self._probe_once(sizes), _Probe):
                 passed.append(found)
-            elif found is _Miss.NO_GAIN and not must_end:
+            elif found in (_Miss.NO_GAIN, _Miss.LATE) and not must_end:
                 break
-            elif found is not _Miss.NOTHING_NEW:
+            elif _forbids_range(found):
                 return None
         return passed
 
@@ -121,8 +131,7 @@ class Prober:
         if self._is_barred:
             return _Miss.HARM
         if time.monotonic() > self._deadline:
-            self.ran_out_of_time = True
-            return _Miss.NO_GAIN
+            return _Miss.LATE
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
         track.race(group, _LENGTH)
         measured = group.measurements()
@@ -140,12 +149,16 @@ class Prober:
         """The probes have awkward sizes. Between them, either side may take another path on rounder ones."""
         shapes = [self._own, *(each.sizes for each in probes)]
         for sizes in neighbours.rounder_between(shapes):
-            if self._probe_once(sizes) in (_Miss.NO_GAIN, _Miss.HARM, _Miss.UNSUPPORTED):
+            if _forbids_range(self._probe_once(sizes)):
                 return []
         harmed = (sizes for sizes, found in self._probes.items() if found is _Miss.HARM)
         if any(neighbours.lies_between(sizes, shapes) for sizes in harmed):
             return []
         return [each.key for each in probes]
+
+
+def _forbids_range(found: _Probe | _Miss) -> bool:
+    return isinstance(found, _Miss) and found is not _Miss.NOTHING_NEW
 
 
 def _shown(group: Mapping[str, Trial], winner: str) -> _Probe | _Miss:

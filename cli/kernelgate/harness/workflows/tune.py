@@ -150,8 +150,8 @@ class Search:
                 self.tuned.too_late.append(subject)
             elif subject not in dict(ranges):
                 self.tuned.uneven.append(subject)
-        if time.monotonic() < deadline:
-            for subject in probers:
+        for subject, prober in probers.items():
+            if not (prober.ran_out_of_time and prober.is_unopposed):
                 self._rulebook.retire(subject.operation, subject.key)
 
     def _withdraw_faulty(self) -> bool:
