@@ -229,13 +229,13 @@ def test_the_leader_plays_a_final_that_has_room_for_only_one(tmp_path):
 def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
     tmp_path, monkeypatch, seconds, cost, outcome
 ):
-    delay, play_round, monotonic = [0], Runner.play_round, time.monotonic
+    delay, play, monotonic = [0], Runner.play, time.monotonic
 
     def slowly(*arguments):
         delay[0] += seconds
-        return play_round(*arguments)
+        return play(*arguments)
 
-    monkeypatch.setattr(Runner, "play_round", slowly)
+    monkeypatch.setattr(Runner, "play", slowly)
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + delay[0])
     result, *_ = search(tmp_path, cost)
     assert (result.chosen, len(result.final), len(result.final["untuned"].measurement.rounds)) == outcome
@@ -243,26 +243,26 @@ def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
 
 @pytest.mark.parametrize(("built_in", "rounds"), [(1.3, 5), (1.06, 12)])
 def test_a_clear_winner_leaves_the_spare_time_to_the_probes(tmp_path, monkeypatch, built_in, rounds):
-    played, play_round, monotonic = [], Runner.play_round, time.monotonic
-    monkeypatch.setattr(Runner, "play_round", lambda *given: played.append(1) or play_round(*given))
+    played, play, monotonic = [], Runner.play, time.monotonic
+    monkeypatch.setattr(Runner, "play", lambda *given: played.append(1) or play(*given))
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 450 * len(played))
     result, *_ = search(tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows))
     assert (result.chosen, len(result.final[BEST].measurement.rounds)) == (BEST, rounds)
 
 
 def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, monkeypatch):
-    rounds, play_round, monotonic = [], Runner.play_round, time.monotonic
+    rounds, play, monotonic = [], Runner.play, time.monotonic
 
-    def counted(runner, groups):
-        rounds.append([each.case.variant for each in groups[0].live])
-        return play_round(runner, groups)
+    def counted(runner, group, *others):
+        rounds.append([each.case.variant for each in group.live])
+        return play(runner, group, *others)
 
     def cost(name, rows):
         if name in NAMES[:2]:
             return "crashed (Aborted)" if len(rounds) > 1 else 0.5
         return 0.55 if name == NAMES[2] else bowl(name, rows)
 
-    monkeypatch.setattr(Runner, "play_round", counted)
+    monkeypatch.setattr(Runner, "play", counted)
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 6000 * bool(rounds))
     assert search(tmp_path, cost)[0].chosen == NAMES[2]
     assert [NAMES[2] in each for each in rounds[:2]] == [True, False]
@@ -302,7 +302,7 @@ def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "ends"), [(100, (60, 80, 90)), (25, (13, 17.5, 20)), (15, (5.4, 7.5, 10))]
+    ("seconds", "ends"), [(100, (60, 80, 90)), (25, (12, 17.5, 20)), (15, (5.4, 7.5, 10))]
 )
 def test_a_short_budget_leaves_the_held_out_shapes_five_seconds(seconds, ends):
     assert tuple(tune._stage_ends(seconds)) == pytest.approx(ends)
@@ -526,12 +526,12 @@ def reread(folder, found):
 
 @pytest.mark.parametrize(("in_final", "kept"), [((0.5, 1.9), True), ((1.4, 1.4), False), ((0.3, 4), False)])
 def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch, in_final, kept):
-    rounds, play_round = [], Runner.play_round
+    rounds, play = [], Runner.play
 
     def cost(name, rows):
         return 1.3 if name != BEST else in_final[len(rounds) % 2] if rounds else 1
 
-    monkeypatch.setattr(Runner, "play_round", lambda *given: rounds.append(1) or play_round(*given))
+    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
     rules = [earlier_rule(range(ROWS, ROWS + 1), BEST), earlier_rule(range(400, 600), BEST, "tuned near it")]
     result, found, _, _ = search(tmp_path, cost, rules=rules)
     if kept:
@@ -692,7 +692,7 @@ def test_the_optimiser_finds_a_lone_dip_beside_the_leader(seed):
     assert least_found(range(8), cost, seed, tries=108, batch=12) == 0.8
 
 
-@pytest.mark.parametrize(("build", "left", "processes"), [(0.1, 1000, 4), (1, 1000, 12), (1, 5, 4)])
+@pytest.mark.parametrize(("build", "left", "processes"), [(0.1, 1000, 8), (1, 1000, 12), (1, 5, 8)])
 def test_more_processes_start_only_where_building_is_slow_and_time_is_left(
     monkeypatch, build, left, processes
 ):
@@ -711,6 +711,29 @@ def test_more_processes_start_only_where_building_is_slow_and_time_is_left(
         for _ in range(3):
             qualifier.qualify(SimpleNamespace(live=[]), left)
         assert len(qualifier.loaders) == processes
+
+
+@pytest.mark.parametrize(("megabytes", "threads"), [(12, "1"), (250, "4"), (5000, "16")])
+def test_the_processes_share_the_cores_for_their_references(monkeypatch, megabytes, threads):
+    monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 12)
+    monkeypatch.setattr(qualifying, "_MOST_BYTES", 1e9)
+    monkeypatch.setattr(qualifying, "os", SimpleNamespace(sched_getaffinity=lambda _: range(16)))
+    cases = [SimpleNamespace(facts=CaseFacts(footprint=each)) for each in (None, megabytes * 10**6)]
+    assert qualifying.sharing_cores(Side(Path()), cases).environment == (("OPENBLAS_NUM_THREADS", threads),)
+
+
+def test_the_winners_checks_and_probes_need_no_new_process(tmp_path, monkeypatch):
+    events, process = [], Source._process
+
+    def noting(source, instance):
+        events.append("probe" if "@" in instance.case.params["case"] else "own")
+        return process(source, instance)
+
+    monkeypatch.setattr(Source, "_process", noting)
+    monkeypatch.setattr(Source, "close", lambda source: events.append("close"))
+    result, *_ = search(tmp_path, bowl)
+    before = events[: events.index("probe")]
+    assert before[::-1].index("close") > len(result.final)
 
 
 @pytest.mark.parametrize("multiple", [64, 48])

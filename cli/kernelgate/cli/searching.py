@@ -24,6 +24,7 @@ from kernelgate.harness.provenance import ChosenDevice
 from kernelgate.harness.selection import Selection
 from kernelgate.harness.sources.base import BenchmarkSource, Case, Side
 from kernelgate.harness.sources.registry import built_in_source
+from kernelgate.harness.tuning.qualifying import sharing_cores
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
@@ -74,6 +75,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
         output = OutputFile(request.output, device.tuning_name, measuring.all_operations().values())
         rulebook = Rulebook(device.tuning_name, output.old_rules)
         cases = list(_versioned(_cases(request, source, side, device), plugins))
+        side = sharing_cores(side, cases)
         budget = request.budget or SECONDS_A_CASE * len(cases)
         run = measuring.new_run(RunKind.TUNE, device, request.labels, quick=False)
         interrupt_on_signals()

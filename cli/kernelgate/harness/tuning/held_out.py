@@ -51,6 +51,7 @@ class HeldOut:
             track.store(subject, Stage.HELD_OUT, trials)
             if does_harm:
                 self._withdraw(subject, cause, key or {})
+        track.close()  # Its process follows the draft, so no later case can use it.
 
     def _groups(
         self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float

@@ -7,15 +7,17 @@ import os
 import random
 import time
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Self
 
 from kernelgate.harness.measure.group import Group
-from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader
+from kernelgate.harness.sources.base import BenchmarkSource, Case, DropoutError, Instance, Loader, Side
 from kernelgate.harness.tuning.race import Length, race
 
-# A GPU's driver makes their contexts one after another, at about 0.4 s each.
-_FIRST_PROCESSES, _MOST_PROCESSES = 4, 12
+# A GPU's driver makes their contexts one after another, at about 0.3 s each.
+_FIRST_PROCESSES, _MOST_PROCESSES = 8, 12
 # More start once a batch takes this long to build, if the time left is this many times the first batch's.
 _SLOW_BUILD_SECONDS, _PAYBACK_FACTOR = 0.8, 4
 # Each process holds the case's arrays several times over on the device, and in float32 up to 25 times on the
@@ -25,6 +27,17 @@ _MOST_BYTES = min(1 << 30, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZ
 _RACE_TURNS, _RACE_SHARE, _LEAST_RACE_SECONDS, _MOST_RACE_SECONDS = 16, 0.5, 0.15, 0.5
 
 
+def sharing_cores(side: Side, cases: Iterable[Case]) -> Side:
+    """Each process computes the references itself. With all cores each, numpy's threads would hold it up."""
+    footprint = max(each.facts.footprint or 1 for each in cases)
+    threads = len(os.sched_getaffinity(0)) // _most_processes(footprint)
+    return replace(side, environment=(*side.environment, ("OPENBLAS_NUM_THREADS", str(threads))))
+
+
+def _most_processes(footprint: float) -> int:
+    return max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
+
+
 class Qualifier:
     """The processes in which one case's configurations qualify."""
 
@@ -32,7 +45,7 @@ class Qualifier:
         self, source: BenchmarkSource, started: Loader, footprint: float, rng: random.Random
     ) -> None:
         """It borrows the `started` loader, whose process has the case's inputs and a warm compiler."""
-        self._most = max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
+        self._most = _most_processes(footprint)
         self._source, self._threads, self._rng = source, ThreadPoolExecutor(self._most), rng
         self.loaders = [started]
         self._grow(_FIRST_PROCESSES)

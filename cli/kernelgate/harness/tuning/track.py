@@ -4,7 +4,6 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 from kernelgate.harness.measure.group import Group
@@ -39,7 +38,7 @@ CALLS_FOR_FRESH_ROUNDS = 20
 
 
 class Track:
-    """Where a search measures. Heats and probes share one process, and each fresh round has a new one."""
+    """Where a search measures. Each fresh round has a new process, and the other steps use the latest."""
 
     def __init__(
         self,
@@ -79,7 +78,6 @@ class Track:
         It starts none that should pass the deadline, and cuts short one that does. Each of the first may pass
         it by its `leeway`, and is played whole.
         """
-        self.close()  # Its threads and its memory would be in the way.
         pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
         effort = replace(_FRESH, pilot_seconds=pilots)
         runner = Runner(self._source, effort, list(groups(0)), self.rng.getrandbits(32))
@@ -88,11 +86,13 @@ class Track:
             started, playing = time.monotonic(), [each for each in groups(played) if each.live]
             if not playing or started + self.round_seconds > deadline + grace:
                 return
-            with closing(runner.play_round(playing)) as ended:
-                for group in ended:
-                    self._on_step(_label(group))
-                    if not grace and time.monotonic() > deadline:
-                        return
+            self.close()
+            self.loader = self._source.loader(self.rng.getrandbits(32))
+            for group in playing:
+                runner.play(group, None, self.loader)
+                self._on_step(_label(group))
+                if not grace and time.monotonic() > deadline:
+                    return
             # The first round has the pilots too.
             self.round_seconds = (time.monotonic() - started) / (1 if played else 2)
 

@@ -29,7 +29,7 @@ _LEAST_SECONDS_A_CASE = 12
 _CASES_AT_ONCE = 4
 # The share of their time by which the heats, the finals and the probes end, and the seconds that the later
 # stages need to start their processes. To leave those, a stage ends up to that much sooner.
-_STAGE_ENDS, _MOST_SOONER = ((0.6, 12), (0.8, 7.5), (0.9, 5)), 0.4
+_STAGE_ENDS, _MOST_SOONER = ((0.6, 13), (0.8, 7.5), (0.9, 5)), 0.4
 
 
 class Search:
