@@ -9,7 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from kernelgate.analysis import racing
 from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
@@ -302,7 +304,7 @@ def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "ends"), [(100, (60, 80, 90)), (25, (12, 17.5, 20)), (15, (5.4, 7.5, 10))]
+    ("seconds", "ends"), [(100, (60, 80, 90)), (25, (13, 17.5, 20)), (15, (5.4, 7.5, 10))]
 )
 def test_a_short_budget_leaves_the_held_out_shapes_five_seconds(seconds, ends):
     assert tuple(tune._stage_ends(seconds)) == pytest.approx(ends)
@@ -720,6 +722,19 @@ def test_the_processes_share_the_cores_for_their_references(monkeypatch, megabyt
     monkeypatch.setattr(qualifying, "os", SimpleNamespace(sched_getaffinity=lambda _: range(16)))
     cases = [SimpleNamespace(facts=CaseFacts(footprint=each)) for each in (None, megabytes * 10**6)]
     assert qualifying.sharing_cores(Side(Path()), cases).environment == (("OPENBLAS_NUM_THREADS", threads),)
+
+
+def test_a_search_fits_its_rankings_on_one_thread(tmp_path, monkeypatch):
+    threads, fitted = set(), racing._fitted
+
+    def noting(*arguments):
+        threads.update(each["num_threads"] for each in threadpool_info())
+        return fitted(*arguments)
+
+    monkeypatch.setattr(racing, "_fitted", noting)
+    with threadpool_limits(2):
+        search(tmp_path, bowl)
+    assert threads == {1}
 
 
 def test_the_winners_checks_and_probes_need_no_new_process(tmp_path, monkeypatch):

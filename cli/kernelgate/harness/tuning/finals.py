@@ -25,7 +25,7 @@ _LEAST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 4, 12, 30
 _ROUNDS_FOR_A_WIN = 3
 # A final with fewer gives nothing, so it may overrun by this share of the later stages' time.
 _GRACE = 0.2
-# A busy machine can triple a round's time. A final that is running late keeps only this many.
+# A final that is running late keeps only this many.
 _HURRIED_FINALISTS = 2
 # So far above the margin that looking for it after every round adds no false wins.
 _CLEAR_SPEEDUP = 1.1

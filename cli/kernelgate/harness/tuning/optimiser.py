@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
-from threadpoolctl import threadpool_limits
 
 from kernelgate.planning.parameters import Configuration, are_numbers, in_order
 
@@ -86,8 +85,7 @@ class Optimiser:
         model = GaussianProcessRegressor(
             self._kernel, optimizer="fmin_l_bfgs_b" if refits else None, normalize_y=True
         )
-        # The BLAS's threads would go on spinning into the next heat.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(self._points[[self._places[name] for name in names]], logs)
             if refits:
                 self._kernel, self._fitted_on = model.kernel_, len(known)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
 from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
@@ -29,7 +31,7 @@ _LEAST_SECONDS_A_CASE = 12
 _CASES_AT_ONCE = 4
 # The share of their time by which the heats, the finals and the probes end, and the seconds that the later
 # stages need to start their processes. To leave those, a stage ends up to that much sooner.
-_STAGE_ENDS, _MOST_SOONER = ((0.6, 13), (0.8, 7.5), (0.9, 5)), 0.4
+_STAGE_ENDS, _MOST_SOONER = ((0.6, 12), (0.8, 7.5), (0.9, 5)), 0.4
 
 
 class Search:
@@ -62,7 +64,10 @@ class Search:
                 return
             count = min(affordable := max(affordable, 1), _CASES_AT_ONCE)
             try:
-                self._tune(waiting[:count], left * count / affordable)
+                # OpenBLAS would fit a ranking of 100 or more in threads. They spin into the next race,
+                # and on a busy machine they wait for each other for seconds.
+                with threadpool_limits(1):
+                    self._tune(waiting[:count], left * count / affordable)
             except KeyboardInterrupt:
                 self._publish()
                 raise
