@@ -542,6 +542,32 @@ def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch,
         assert (result.chosen, configurations(found)) == ("untuned", {"untuned"})
 
 
+@pytest.mark.parametrize("in_final", [2, "crashed (Aborted)"])
+def test_an_unconfirmed_rival_keeps_no_slower_or_crashing_rule_in_the_file(tmp_path, monkeypatch, in_final):
+    rounds, play = [], Runner.play
+
+    def cost(name, rows):
+        if not rounds:
+            return 1 if name in (BEST, NAMES[0]) else 1.3
+        return {BEST: (0.6, 1.7)[len(rounds) % 2], NAMES[0]: in_final}.get(name, 1.3)
+
+    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
+    found = search(tmp_path, cost, rules=[earlier_rule(range(ROWS, ROWS + 1), NAMES[0])])[1]
+    assert configurations(found) == {"untuned"}
+
+
+@pytest.mark.parametrize(("in_races", "chosen"), [(1, None), (1.25, "untuned")])
+def test_a_noisy_final_leaves_a_case_open_if_the_races_promise_much(tmp_path, monkeypatch, in_races, chosen):
+    rounds, play = [], Runner.play
+
+    def cost(name, rows):
+        return 1.3 if name != BEST else (0.6, 1.7)[len(rounds) % 2] if rounds else in_races
+
+    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
+    result, *_ = search(tmp_path, cost)
+    assert (result.chosen, result.speedups[BEST].ratio > 1.1) == (chosen, True)
+
+
 @sample("incumbent", NAMES[:2])
 def test_among_equal_winners_the_files_own_stays(tmp_path, incumbent):
     rules = [earlier_rule(range(ROWS, ROWS + 1), incumbent)]

@@ -59,10 +59,11 @@ class _Finals:
     subject: Subject
     search: CaseSearch
     incumbent: str
-    """What the tuning file gives the case so far, until that fails."""
+    """What the tuning file gives the case so far."""
     waiting: Sequence[str]
     """The finalists of its next final, if it needs one."""
     played: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
     deciding: Group | None = None
     """The latest that got enough rounds."""
     winners: Sequence[str] = ()
@@ -80,8 +81,7 @@ class _Finals:
     def end(self, track: Track, group: Group) -> None:
         measured, self.waiting = by_configuration(group), []
         self.played |= {UNTUNED, *(name for name, each in measured.items() if each.reason != NOT_REACHED)}
-        if self.incumbent in measured and measured[self.incumbent].status == "failed":
-            self.incumbent = UNTUNED
+        self.failed |= {name for name, each in measured.items() if each.status == "failed"}
         rounds = len(measured[UNTUNED].rounds)
         winners = self._winners_of(group) if rounds >= _ROUNDS_FOR_A_WIN else []
         if rounds < _LEAST_ROUNDS and not winners:
@@ -109,10 +109,17 @@ class _Finals:
                 self.winners = self._winners_of(self.deciding)
         return winner in self.sound
 
-    def is_inconclusive(self, chosen: str, speedup: Ratio | None) -> bool:
-        """Whether the races put the incumbent ahead of that choice, and the final was too noisy to tell."""
+    def is_inconclusive(self, chosen: str, speedups: Mapping[str, Ratio]) -> bool:
+        """Whether noise alone may have kept the incumbent, or a far faster finalist, from being chosen."""
+        if self.incumbent != UNTUNED:
+            return self._may_defend(chosen, speedups.get(chosen))
+        promises = (min(each.ratio, 1 / self.search.costs.get(name, 1)) for name, each in speedups.items())
+        return chosen == UNTUNED and max(promises, default=0) > _CLEAR_SPEEDUP
+
+    def _may_defend(self, chosen: str, speedup: Ratio | None) -> bool:
+        """Whether the races put the incumbent ahead of that choice, and no final has ruled that out."""
         costs, defence = self.search.costs, self.defence
-        if self.incumbent == UNTUNED or (defence and (racing.is_win(defence) or defence.ratio < 1)):
+        if self.incumbent in self.failed or (defence and (racing.is_win(defence) or defence.ratio < 1)):
             return False
         is_ahead = MARGIN * costs.get(self.incumbent, math.inf) < costs.get(chosen, 0)
         return is_ahead and (not defence or defence.high > MARGIN * (speedup.ratio if speedup else 1))
@@ -151,7 +158,7 @@ def play_finals(
     for each in cases:
         if final := each.deciding:
             name, speedups = chosen.get(each, UNTUNED), _speedups(final)
-            if each.is_inconclusive(name, speedups.get(name)):
+            if each.is_inconclusive(name, speedups):
                 _store(track, each.subject, final, None)
                 continue
             _store(track, each.subject, final, name)
