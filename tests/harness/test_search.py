@@ -48,6 +48,19 @@ def _one_process(monkeypatch):
     monkeypatch.setattr(qualifying, "_MOST_RACE_SECONDS", math.inf)
 
 
+@pytest.fixture
+def rounds(monkeypatch):
+    """Who plays each fresh round, so far."""
+    played, play = [], Runner.play
+
+    def noting(runner, group, *others):
+        played.append([each.case.variant for each in group.live])
+        return play(runner, group, *others)
+
+    monkeypatch.setattr(Runner, "play", noting)
+    return played
+
+
 def bowl(name, rows):
     if name == "untuned":
         return 1.3
@@ -243,28 +256,22 @@ def test_a_late_final_sheds_finalists_and_three_rounds_count_only_for_a_win(
     assert (result.chosen, len(result.final), len(result.final["untuned"].measurement.rounds)) == outcome
 
 
-@pytest.mark.parametrize(("built_in", "rounds"), [(1.3, 5), (1.06, 12)])
-def test_a_clear_winner_leaves_the_spare_time_to_the_probes(tmp_path, monkeypatch, built_in, rounds):
-    played, play, monotonic = [], Runner.play, time.monotonic
-    monkeypatch.setattr(Runner, "play", lambda *given: played.append(1) or play(*given))
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 450 * len(played))
+@pytest.mark.parametrize(("built_in", "played"), [(1.3, 5), (1.06, 12)])
+def test_a_clear_winner_leaves_the_spare_time_to_the_probes(tmp_path, monkeypatch, rounds, built_in, played):
+    monotonic = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 450 * len(rounds))
     result, *_ = search(tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows))
-    assert (result.chosen, len(result.final[BEST].measurement.rounds)) == (BEST, rounds)
+    assert (result.chosen, len(result.final[BEST].measurement.rounds)) == (BEST, played)
 
 
-def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, monkeypatch):
-    rounds, play, monotonic = [], Runner.play, time.monotonic
-
-    def counted(runner, group, *others):
-        rounds.append([each.case.variant for each in group.live])
-        return play(runner, group, *others)
+def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, monkeypatch, rounds):
+    monotonic = time.monotonic
 
     def cost(name, rows):
         if name in NAMES[:2]:
             return "crashed (Aborted)" if len(rounds) > 1 else 0.5
         return 0.55 if name == NAMES[2] else bowl(name, rows)
 
-    monkeypatch.setattr(Runner, "play", counted)
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 6000 * bool(rounds))
     assert search(tmp_path, cost)[0].chosen == NAMES[2]
     assert [NAMES[2] in each for each in rounds[:2]] == [True, False]
@@ -527,13 +534,10 @@ def reread(folder, found):
 
 
 @pytest.mark.parametrize(("in_final", "kept"), [((0.5, 1.9), True), ((1.4, 1.4), False), ((0.3, 4), False)])
-def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch, in_final, kept):
-    rounds, play = [], Runner.play
-
+def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, rounds, in_final, kept):
     def cost(name, rows):
         return 1.3 if name != BEST else in_final[len(rounds) % 2] if rounds else 1
 
-    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
     rules = [earlier_rule(range(ROWS, ROWS + 1), BEST), earlier_rule(range(400, 600), BEST, "tuned near it")]
     result, found, _, _ = search(tmp_path, cost, rules=rules)
     if kept:
@@ -543,27 +547,21 @@ def test_a_rule_goes_only_if_the_final_shows_it_no_faster(tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("in_final", [2, "crashed (Aborted)"])
-def test_an_unconfirmed_rival_keeps_no_slower_or_crashing_rule_in_the_file(tmp_path, monkeypatch, in_final):
-    rounds, play = [], Runner.play
-
+def test_an_unconfirmed_rival_keeps_no_slower_or_crashing_rule_in_the_file(tmp_path, rounds, in_final):
     def cost(name, rows):
         if not rounds:
             return 1 if name in (BEST, NAMES[0]) else 1.3
         return {BEST: (0.6, 1.7)[len(rounds) % 2], NAMES[0]: in_final}.get(name, 1.3)
 
-    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
     found = search(tmp_path, cost, rules=[earlier_rule(range(ROWS, ROWS + 1), NAMES[0])])[1]
     assert configurations(found) == {"untuned"}
 
 
 @pytest.mark.parametrize(("in_races", "chosen"), [(1, None), (1.25, "untuned")])
-def test_a_noisy_final_leaves_a_case_open_if_the_races_promise_much(tmp_path, monkeypatch, in_races, chosen):
-    rounds, play = [], Runner.play
-
+def test_a_noisy_final_leaves_a_case_open_if_the_races_promise_much(tmp_path, rounds, in_races, chosen):
     def cost(name, rows):
         return 1.3 if name != BEST else (0.6, 1.7)[len(rounds) % 2] if rounds else in_races
 
-    monkeypatch.setattr(Runner, "play", lambda *given: rounds.append(1) or play(*given))
     result, *_ = search(tmp_path, cost)
     assert (result.chosen, result.speedups[BEST].ratio > 1.1) == (chosen, True)
 
