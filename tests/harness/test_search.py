@@ -371,6 +371,15 @@ def test_a_winner_that_a_probe_finds_wrong_gives_way_to_the_next_best(tmp_path, 
     assert not any(BEST in each.samples for each in result.held_out)
 
 
+def test_a_case_that_a_bar_leaves_without_a_winner_is_reported_with_that_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr(tune, "_LEAST_SECONDS_A_CASE", math.inf)
+    result, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == 1))
+    assert (result.chosen, list(found.rules)) == (None, [])
+    barred, late = map("".join, search_notes.of_unconfirmed([f"op {ROWS}", "op 7"], [result]))
+    assert barred.startswith(f"Not tuned yet: op {ROWS}. The winner was wrong on another shape")
+    assert late.startswith("Not tuned yet: op 7. The budget was too short")
+
+
 @sample("shapes", [(ROWS, 5000), (5000, ROWS), (ROWS, 2000, 3000, 4000, 5000)])
 def test_a_configuration_that_is_wrong_on_one_case_wins_no_other(tmp_path, shapes):
     _, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows == 5000), shapes=shapes)

@@ -99,7 +99,8 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
     left = _unconfirmed(cases, found, search.tuned)
     notes = [
         *search_notes.of_models(cases, found),
-        *search_notes.of_cases(search.tuned, left, len(of_same_versions(earlier, track.trials))),
+        *search_notes.of_unconfirmed(left, found),
+        *search_notes.of_cases(search.tuned, len(of_same_versions(earlier, track.trials))),
         *search_notes.of_functions(cases, measuring.all_operations()),
         *search_notes.of_rules(search.tuned, output.old_rules, output.rules),
     ]

@@ -182,6 +182,10 @@ class CaseSearch:
         return next((name for name in marked if name not in self.barred), None)
 
     @property
+    def is_winner_barred(self) -> bool:
+        return any(each.is_chosen and name in self.barred for name, each in self.final.items())
+
+    @property
     def held_out(self) -> list[HeldOutShape]:
         """Those of the chosen configuration."""
         since_final = itertools.takewhile(lambda each: each.stage is not Stage.FINAL, reversed(self.trials))

@@ -20,15 +20,19 @@ def of_models(cases: Sequence[Case], found: Sequence[CaseSearch]) -> Iterator[Te
         yield [Name(model.name), ": ", *coverage_summary(model)]
 
 
-def of_cases(tuned: Tuned, left: Sequence[str], earlier_trials: int) -> Iterator[Text]:
+def of_unconfirmed(left: Sequence[str], found: Sequence[CaseSearch]) -> Iterator[Text]:
+    barred = {f"{each.suite} {each.case}" for each in found if each.is_winner_barred}
+    for is_barred, cause in (
+        (True, "The winner was wrong on another shape, and too little time was left to find the next best."),
+        (False, "The budget was too short, or the machine too busy."),
+    ):
+        if names := [name for name in left if (name in barred) == is_barred]:
+            yield ["Not tuned yet: ", *few_names(names), f". {cause} Run again to go on."]
+
+
+def of_cases(tuned: Tuned, earlier_trials: int) -> Iterator[Text]:
     if earlier_trials:
         yield f"It went on from {count(earlier_trials, 'stored trial')}. To start afresh, give another --db."
-    if left:
-        yield [
-            "Not tuned yet: ",
-            *few_names(left),
-            ". The budget was too short, or the machine too busy. Run again to go on.",
-        ]
     for error in tuned.dropped_out:
         case = error.instance.case
         yield [Name(f"{case.suite} {case.params['case']}"), f" {error.status}: ", Name(error.reason)]
