@@ -50,7 +50,8 @@ class Host:
         """These calls are done when they return."""
 
     def spoil(self, values: Any) -> None:
-        if isinstance(values, np.ndarray) and values.flags.writeable:
+        if isinstance(values, np.ndarray) and (values.flags.writeable or values.flags.owndata):
+            values.setflags(write=True)
             values.fill(0)
 
     def device_seconds(self, call: Call) -> float:

@@ -90,9 +90,10 @@ def require_close(actual: NDArray[Any], expected: NDArray[Any], tolerance: NDArr
             wrong[start : start + _BLOCK] = _is_far(*(each[start : start + _BLOCK] for each in flat))
         wrong = wrong.reshape(actual.shape)
     if wrong.any():
+        digits = "" if expected.dtype.kind in "iu" else ".8g"
         raise WrongResultError(
             f"{wrong.sum()} of {wrong.size} checked outputs are wrong; "
-            f"the first is {actual[wrong][0]}, not {expected[wrong][0]:.8g}"
+            f"the first is {actual[wrong][0]}, not {expected[wrong][0]:{digits}}"
         )
 
 

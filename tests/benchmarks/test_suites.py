@@ -274,3 +274,8 @@ def test_plain_asv_runs_the_suites(tmp_path):
     assert "reduce.Reduce.track_device_time" in output
     assert output.count("μs") + output.count("ms") >= 2
     assert "failed" not in output
+
+
+def test_a_wrong_integer_is_given_with_all_its_digits():
+    with pytest.raises(workloads.WrongResultError, match=f"the first is {2**60 + 1}, not {2**60}$"):
+        workloads.require_close(np.array([2**60 + 1]), np.array([2**60]), 0)

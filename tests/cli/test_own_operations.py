@@ -196,6 +196,7 @@ for kind in ("numpy", "opencl"):
     same.variant(lambda x: x.T, name=f"{kind}_transposed", arrays=kind)
     same.variant(lambda x: x[:], name=f"{kind}_view", arrays=kind)
 same.variant(lambda x: np.broadcast_to(x, x.shape), name="read_only", arrays="numpy")
+same.variant(lambda x: x.setflags(write=False) or x, name="freezes", arrays="numpy")
 same.peer(lambda x: x, name="peer")
 """)
     reasons = {name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["reason"]}
@@ -204,7 +205,7 @@ same.peer(lambda x: x, name="peer")
     assert reasons == {
         "spoils": "WrongResultError: it writes to its input x",
         **dict.fromkeys(("columns", "numpy_transposed", "opencl_transposed"), order),
-        **dict.fromkeys(("numpy_view", "opencl_view", "read_only"), shares),
+        **dict.fromkeys(("numpy_view", "opencl_view", "read_only", "freezes"), shares),
     }
     results(tmp_path, "--variant", "copy", code=1, command="peers")
     assert {row["reason"] for row in exported(cwd=tmp_path) if row["params"]["variant"] == "peer"} == {shares}

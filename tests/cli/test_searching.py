@@ -22,6 +22,12 @@ def test_an_edit_during_the_search_is_not_written_over(tmp_path, earlier_writes)
     assert path.read_text() == "my edit"
 
 
+def test_a_rewritten_file_keeps_its_permissions(tmp_path):
+    (path := tmp_path / "tuning.txt").touch(0o600)
+    OutputFile(path, "device", []).write(found := Tuning("device", []))
+    assert (path.read_text(), path.stat().st_mode & 0o777) == (found.text(), 0o600)
+
+
 def test_a_version_follows_the_librarys_kernels_and_the_operations_own_plugins(tmp_path, monkeypatch):
     def version(source, own, other):
         (tmp_path / "gemm.cl").write_text(source)

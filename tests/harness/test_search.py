@@ -24,7 +24,7 @@ from kernelgate.harness.workflows import tune
 from kernelgate.history.trials import earlier_trials, search_trials
 from kernelgate.planning import tuning
 from kernelgate.planning.parameters import Configuration
-from kernelgate.reports.searches import SearchReport, search_json
+from kernelgate.reports.searches import SearchReport, search_json, tables
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.queries import list_runs
@@ -38,6 +38,7 @@ NAMES = [f"tiled(a={a}, b={b})" for a in range(5) for b in range(4)]
 CHOICES = {"tiled": {"a": list("01234"), "b": list("0123")}}
 BEST, TWIN = "tiled(a=3, b=1)", "tiled(a=9, b=1)"
 ROWS = 512
+LINES = itertools.count(4)
 
 
 @pytest.fixture(autouse=True)
@@ -375,7 +376,7 @@ def test_a_case_that_a_bar_leaves_without_a_winner_is_reported_with_that_cause(t
     monkeypatch.setattr(tune, "_LEAST_SECONDS_A_CASE", math.inf)
     result, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == 1))
     assert (result.chosen, list(found.rules)) == (None, [])
-    barred, late = map("".join, search_notes.of_unconfirmed([f"op {ROWS}", "op 7"], [result]))
+    barred, late = map("".join, search_notes.of_unconfirmed([f"op {ROWS}", "op 7"], [], [result]))
     assert barred.startswith(f"Not tuned yet: op {ROWS}. The winner was wrong on another shape")
     assert late.startswith("Not tuned yet: op 7. The budget was too short")
 
@@ -505,7 +506,9 @@ def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
 
 
 def earlier_rule(sizes, name, remark=""):
-    return tuning.Rule("op", {"dtype": "float32", "rows": sizes}, Configuration.parse(name), remark, line=4)
+    return tuning.Rule(
+        "op", {"dtype": "float32", "rows": sizes}, Configuration.parse(name), remark, next(LINES)
+    )
 
 
 def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
@@ -573,6 +576,8 @@ def test_a_noisy_final_leaves_a_case_open_if_the_races_promise_much(tmp_path, ro
 
     result, *_ = search(tmp_path, cost)
     assert (result.chosen, result.speedups[BEST].ratio > 1.1) == (chosen, True)
+    choices = tables(SearchReport(make_run(kind="tune"), [result]))[0]
+    assert choices.row(result)[-1][0] == BEST
 
 
 @sample("incumbent", NAMES[:2])
@@ -614,6 +619,72 @@ def test_when_time_runs_out_an_earlier_range_stays_unless_a_probe_opposes_it(
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2e4 * bool(probed))
     _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 700), BEST, "tuned near it")])
     assert (choice_at(found, probed[0]) == BEST) is stays
+
+
+@pytest.mark.parametrize("loser", [NAMES[0], NAMES[12]], ids=["slower", "faster than the built-in"])
+def test_a_new_winner_removes_the_old_ones_range_before_any_probe(tmp_path, loser):
+    def cost(name, rows):
+        if rows != ROWS:
+            raise KeyboardInterrupt
+        return 3 if name == NAMES[0] else bowl(name, rows)
+
+    rules = [
+        earlier_rule(range(ROWS, ROWS + 1), loser, f"{ROWS}: 2.000x"),
+        earlier_rule(range(400, 600), loser, f"tuned near {ROWS}"),
+    ]
+    assert configurations(search(tmp_path, cost, rules=rules)[1]) == {BEST}
+
+
+def neighbours_rules(name):
+    return [
+        earlier_rule(range(400, 401), name, "400: 1.300x"),
+        earlier_rule(range(270, 600), name, "tuned near 400"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "changes"),
+    [
+        (BEST, [range(270, 600)], []),
+        (NAMES[12], [range(270, 453)], ["Shortened"]),
+        (NAMES[0], [], ["Removed from the file"]),
+    ],
+    ids=["the winner", "another that gains", "a slower one"],
+)
+def test_a_neighbours_range_yields_only_as_far_as_it_must(tmp_path, name, sizes, changes):
+    def cost(name, rows):
+        return 3 if name == NAMES[0] else bowl(name, rows)
+
+    _, found, tuned, _ = search(tmp_path, cost, rules=(rules := neighbours_rules(name)))
+    assert [each.conditions["rows"] for each in found.rules if each.remark == "tuned near 400"] == sizes
+    assert [note.partition(",")[0] for note, _ in search_notes.of_rules(tuned, rules, found.rules)] == changes
+    assert [choice_at(found, rows) for rows in (400, ROWS, 700)] == [name, BEST, BEST]
+
+
+@pytest.mark.parametrize("harm", [2, "crashed (Aborted)"])
+@pytest.mark.parametrize("is_one_search", [False, True])
+def test_a_neighbours_range_goes_if_a_probe_within_it_loses(tmp_path, harm, is_one_search):
+    def probed(folder, shape):
+        folder.mkdir()
+        return {int(each.sizes) for each in search(folder, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
+
+    lost = max(rows for rows in probed(tmp_path / "a", ROWS) - probed(tmp_path / "b", 400) if rows < ROWS)
+    given = {"shapes": (400, ROWS)} if is_one_search else {"rules": neighbours_rules(BEST)}
+    _, found, tuned, _ = search(
+        tmp_path, lambda name, rows: harm if (name, rows) == (BEST, lost) else bowl(name, rows), **given
+    )
+    assert [choice_at(found, rows) for rows in (400, lost)] == [BEST, "untuned"]
+    assert "tuned near 400" in [each.remark for each in tuned.withdrawn]
+
+
+def test_a_case_that_is_not_reached_is_tuned_if_the_file_has_its_stored_choice(tmp_path):
+    result, found, _, _ = search(tmp_path, bowl)
+
+    def keeps(rules, version="1"):
+        later = tune.Search(SimpleNamespace(trials=[]), Rulebook("", rules), result.trials, tmp_path, 1, None)
+        return later.keeps_choice(Case(benchmark="", suite="op", params={"case": str(ROWS)}, version=version))
+
+    assert (keeps(found.rules), keeps([]), keeps(found.rules, "2")) == (True, False, False)
 
 
 def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):

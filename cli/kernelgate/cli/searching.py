@@ -96,10 +96,12 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
                     except KeyboardInterrupt:
                         pass
             found = case_searches(search_trials(database, list_runs(database), run))
-    left = _unconfirmed(cases, found, search.tuned)
+    unconfirmed = _unconfirmed(cases, found, search.tuned)
+    kept = [name for name, case in unconfirmed.items() if search.keeps_choice(case)]
+    left = [name for name in unconfirmed if name not in kept]
     notes = [
         *search_notes.of_models(cases, found),
-        *search_notes.of_unconfirmed(left, found),
+        *search_notes.of_unconfirmed(left, kept, found),
         *search_notes.of_cases(search.tuned, len(of_same_versions(earlier, track.trials))),
         *search_notes.of_functions(cases, measuring.all_operations()),
         *search_notes.of_rules(search.tuned, output.old_rules, output.rules),
@@ -114,7 +116,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
         return EXIT_INTERRUPTED
     if any(each.status == "failed" for each in search.tuned.dropped_out):
         return _EXIT_FAILED
-    return _EXIT_UNFINISHED if left or not output.is_written else 0
+    return _EXIT_UNFINISHED if left or len(search.tuned.dropped_out) == len(cases) else 0
 
 
 def _cases(request: TuneRequest, source: BenchmarkSource, side: Side, device: ChosenDevice) -> list[Case]:
@@ -144,8 +146,9 @@ def _versioned(cases: Sequence[Case], plugins: Sequence[Plugin]) -> Iterator[Cas
         yield replace(case, version=f"{case.version} {'.'.join([*library, *own])}")
 
 
-def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tuned) -> list[str]:
-    names = [(case.suite, case.params["case"]) for case in cases]
+def _unconfirmed(cases: Sequence[Case], found: Sequence[CaseSearch], tuned: Tuned) -> dict[str, Case]:
+    """By their names: the cases that this run neither settled nor dropped."""
+    named = {(case.suite, case.params["case"]): case for case in cases}
     done = {(each.suite, each.case) for each in found if each.chosen}
     done |= {(each.instance.case.suite, each.instance.case.params["case"]) for each in tuned.dropped_out}
-    return [" ".join(name) for name in names if name not in done]
+    return {" ".join(name): case for name, case in named.items() if name not in done}

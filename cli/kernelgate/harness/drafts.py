@@ -1,6 +1,7 @@
 """Writes a file through a draft beside it."""
 
 import os
+import shutil
 from pathlib import Path
 
 
@@ -9,6 +10,8 @@ def write_whole(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         draft.write_text(text, encoding="utf-8")
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -100,7 +100,9 @@ def origin(report: SearchReport) -> Text:
 def tables(report: SearchReport) -> list[Table[Any]]:
     def case_row(case: CaseSearch) -> list[Text]:
         speedups, name = case.speedups, case.chosen or ""
-        best = max(speedups, key=lambda each: speedups[each].ratio, default=None) if name == UNTUNED else None
+        best = (
+            None if name in speedups else max(speedups, key=lambda each: speedups[each].ratio, default=None)
+        )
         return [
             Name(case.suite),
             Name(case.case),

@@ -80,7 +80,7 @@ class Trial(NamedTuple):
 
     @property
     def key(self) -> Mapping[str, int | str] | None:
-        """Of a probe with times: its shape, as a tuning file sees that."""
+        """Of a final, or a probe with times: its shape, as a tuning file sees that."""
         return self.measurement.facts.others.get("key")
 
     @property

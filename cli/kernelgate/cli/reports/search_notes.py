@@ -20,14 +20,20 @@ def of_models(cases: Sequence[Case], found: Sequence[CaseSearch]) -> Iterator[Te
         yield [Name(model.name), ": ", *coverage_summary(model)]
 
 
-def of_unconfirmed(left: Sequence[str], found: Sequence[CaseSearch]) -> Iterator[Text]:
+def of_unconfirmed(left: Sequence[str], kept: Sequence[str], found: Sequence[CaseSearch]) -> Iterator[Text]:
     barred = {f"{each.suite} {each.case}" for each in found if each.is_winner_barred}
     for is_barred, cause in (
         (True, "The winner was wrong on another shape, and too little time was left to find the next best."),
-        (False, "The budget was too short, or the machine too busy."),
+        (False, "The budget was too short, or the times too noisy."),
     ):
         if names := [name for name in left if (name in barred) == is_barred]:
             yield ["Not tuned yet: ", *few_names(names), f". {cause} Run again to go on."]
+    if kept:
+        yield [
+            "The time ran out before a new final for ",
+            *few_names(kept),
+            ". An earlier search's choice stays.",
+        ]
 
 
 def of_cases(tuned: Tuned, earlier_trials: int) -> Iterator[Text]:
@@ -69,7 +75,7 @@ def of_functions(cases: Sequence[Case], operations: Mapping[str, object]) -> Ite
 
 def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[Text]:
     for rule in tuned.withdrawn:
-        yield ["Left out of the file, since it was slower or failed on a nearby shape: ", Name(str(rule))]
+        yield ["Left out of the file, since on a nearby shape it failed or was no faster: ", Name(str(rule))]
     for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
     for rule, cause in tuned.wrong:
@@ -89,4 +95,5 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
     told = [(each.operation, each.conditions, each.configuration) for each in known]
     for rule in before:
         if (rule.operation, rule.conditions, rule.configuration) not in told:
-            yield ["Removed from the file, since a shape that it covers was tuned again: ", Name(str(rule))]
+            change = "Shortened" if any(each.line == rule.line for each in after) else "Removed from the file"
+            yield [f"{change}, since a shape that it covers was tuned again: ", Name(str(rule))]

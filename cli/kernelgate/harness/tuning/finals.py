@@ -47,7 +47,8 @@ class Result(NamedTuple):
     configuration: str
     speedup: Ratio | None
     """None where the built-in choice stays."""
-    finalists: Sequence[str]
+    finalists: Mapping[str, Ratio]
+    """With their speed-ups."""
     call_seconds: float
     """Of the built-in choice."""
 
@@ -162,7 +163,7 @@ def play_finals(
                 _store(track, each.subject, final, None)
                 continue
             _store(track, each.subject, final, name)
-            results[each.subject] = Result(name, speedups.get(name), list(speedups), each.search.call_seconds)
+            results[each.subject] = Result(name, speedups.get(name), speedups, each.search.call_seconds)
     return results
 
 
@@ -204,7 +205,7 @@ def _has_failures(final: Group) -> bool:
 def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> None:
     measured = by_configuration(final)
     marked = (replace(each, reason=CHOSEN) if name == chosen else each for name, each in measured.items())
-    track.store(subject, Stage.FINAL, marked)
+    track.store(subject, Stage.FINAL, marked, subject.key)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

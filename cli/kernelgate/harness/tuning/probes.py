@@ -64,6 +64,8 @@ class Prober:
         self._probes[self._own] = _Miss.NOTHING_NEW
         self._recalled: list[Sizes] = []
         """Those that the current range has taken from the stored probes."""
+        self.losses: list[Key] = []
+        """The shapes on which this search saw the winner fail, or gain nothing."""
 
     @property
     def is_unopposed(self) -> bool:
@@ -135,12 +137,18 @@ class Prober:
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
         track.race(group, _LENGTH)
         measured = group.measurements()
-        key = track.key_of(group) if (has_times := all(each.rounds for each in measured)) else None
-        trials = track.store(self._subject, Stage.PROBE, measured, key)
-        if any(each.status == "failed" for each in measured):
-            self._is_barred = bool(barred_by(trials))
-            return _Miss.HARM
-        return _shown(in_groups(trials)[0], self._winner) if has_times else _Miss.UNSUPPORTED
+        has_times = all(each.rounds for each in measured)
+        has_failed = any(each.status == "failed" for each in measured)
+        key = track.key_of(group) if has_times or (has_failed and group.live) else None
+        trials = track.store(self._subject, Stage.PROBE, measured, key if has_times else None)
+        found: _Probe | _Miss
+        if has_failed:
+            self._is_barred, found = bool(barred_by(trials)), _Miss.HARM
+        else:
+            found = _shown(in_groups(trials)[0], self._winner) if has_times else _Miss.UNSUPPORTED
+        if key and _forbids_range(found):
+            self.losses.append(key)
+        return found
 
     def _is_even(self, probes: Sequence[_Probe]) -> bool:
         return racing.holds_nearby([each.speedup for each in probes], self._speedup)

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from kernelgate.harness.tuning.neighbours import FARTHEST, span_of
@@ -46,13 +46,24 @@ class Rulebook:
         self._rules.insert(max(users, default=-1) + 1, rule)
         self._keep_apart()
 
+    def make_way(self, operation: str, key: Key, gains: Callable[[Configuration], bool]) -> None:
+        """Takes the earlier ranges of other configurations off a shape that was just settled.
+
+        That of a neighbouring shape ends halfway, if its configuration `gains` here too. The others go.
+        """
+        choice = self.choice_at(operation, key)
+        for rule in self._earlier_ranges(operation, key):
+            if rule.configuration != choice:
+                home = self._home_of(rule)
+                self._replace(
+                    rule, _cut_between(rule, home, key) if home and gains(rule.configuration) else None
+                )
+
     def retire(self, operation: str, key: Key) -> None:
-        """Drops the ranges that earlier searches wrote around a shape, once this one knows better."""
-        self._rules = [
-            each
-            for each in self._rules
-            if not (each.line and is_searched_range(each) and _covers(each, operation, key))
-        ]
+        """Drops a shape's earlier ranges, once this search knows better. Those of its neighbours stay."""
+        for rule in self._earlier_ranges(operation, key):
+            if self._home_of(rule) in (None, key):
+                self.withdraw(rule)
 
     def withdraw(self, rule: Rule) -> None:
         self._rules.remove(rule)
@@ -88,6 +99,26 @@ class Rulebook:
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
         return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
 
+    def _earlier_ranges(self, operation: str, key: Key) -> list[Rule]:
+        """Those that earlier searches wrote, and that cover the shape."""
+        return [
+            each
+            for each in self.rules_of(operation)
+            if each.line and is_searched_range(each) and each.covers(key)
+        ]
+
+    def _home_of(self, earlier: Rule) -> Key | None:
+        """The tuned shape that a range's remark names, if that shape still has the range's configuration."""
+        for exact, key in self._exact(earlier.operation):
+            is_named = NEAR + exact.remark.rpartition(": ")[0] == earlier.remark
+            if is_named and exact.configuration == earlier.configuration and earlier.covers(key):
+                return key
+        return None
+
+    def _replace(self, rule: Rule, shorter: Rule | None) -> None:
+        at = self._rules.index(rule)
+        self._rules[at : at + 1] = [shorter] if shorter and not shorter.is_exact else []
+
     def _keep_apart(self) -> None:
         """A new range ends halfway to a shape with another choice, so it cannot hide that one's range."""
         for rule in [each for each in self._rules if is_searched_range(each) and not each.line]:
@@ -95,8 +126,7 @@ class Rulebook:
             for exact, other in self._exact(rule.operation):
                 if exact.configuration != rule.configuration and shorter.covers(other):
                     shorter = _cut_between(shorter, home, other)
-            at = self._rules.index(rule)
-            self._rules[at : at + 1] = [] if shorter.is_exact else [shorter]
+            self._replace(rule, shorter)
 
 
 def is_searched_range(rule: Rule) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from kernelgate.analysis import racing
 from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
 from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
@@ -73,6 +74,12 @@ class Search:
                 raise
             waiting = [*waiting[count:], *self._bereft()]
 
+    def keeps_choice(self, case: Case) -> bool:
+        """Whether the case's latest final, even of an earlier search, chose what the rules give it."""
+        found = CaseSearch(case.suite, case.params["case"], self._trials_of(case), self._barred(case).keys())
+        key = found.final[found.chosen].key if found.chosen else None
+        return key is not None and str(self._rulebook.choice_at(case.suite, key)) == found.chosen
+
     def _tune(self, cases: Sequence[Case], seconds: float) -> None:
         started = time.monotonic()
         heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
@@ -122,8 +129,10 @@ class Search:
         remark = one_line(f"{subject.name[1]}{gain}")
         self._rulebook.settle(subject.operation, subject.key, result.configuration, remark)
         self._choices[subject] = result.configuration
-        if not result.speedup:
-            self._rulebook.retire(subject.operation, subject.key)
+        confirmed = {name for name, each in result.finalists.items() if racing.is_win(each)}
+        self._rulebook.make_way(
+            subject.operation, subject.key, lambda each: subject.candidate_for(each) in confirmed
+        )
 
     def _wins(self, results: Mapping[Subject, Result]) -> dict[Subject, Result]:
         return {
@@ -158,6 +167,15 @@ class Search:
         for subject, prober in probers.items():
             if not (prober.ran_out_of_time and prober.is_unopposed):
                 self._rulebook.retire(subject.operation, subject.key)
+        for subject in self._wins(wins):
+            self._withdraw_over(subject, wins[subject].configuration, probers[subject].losses)
+
+    def _withdraw_over(self, subject: Subject, winner: str, losses: Sequence[tuning.Key]) -> None:
+        """A neighbouring case's range of the same configuration may cover a shape on which that lost."""
+        for rule in filter(is_searched_range, self._rulebook.rules_of(subject.operation)):
+            if subject.full_name(rule.configuration) == winner and any(map(rule.covers, losses)):
+                self._rulebook.withdraw(rule)
+                self.tuned.withdrawn.append(rule)
 
     def _withdraw_faulty(self) -> bool:
         """Every rule of a barred configuration, and a search's ranges over a case that theirs fails on."""
