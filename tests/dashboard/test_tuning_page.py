@@ -20,7 +20,7 @@ def test_the_winner_of_each_shape_and_the_held_out_figures(file):
 def test_the_answer_counts_a_case_that_had_no_final(file):
     store_search(file, others=trials("large", Stage.HEAT, 4, TIMES))
     start(file)
-    assert Page("Tuning").answer.endswith("No choice is confirmed yet on 1 more case.")
+    assert Page("Tuning").answer.endswith("This search confirmed no choice on 1 more case.")
 
 
 def test_time_against_each_parameter_is_scaled_to_the_final(file):

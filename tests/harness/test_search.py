@@ -5,6 +5,7 @@ import math
 import random
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,7 @@ from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import About, Case, DropoutError, Side
 from kernelgate.harness.tuning import neighbours, qualifying
+from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
@@ -28,7 +30,8 @@ from kernelgate.reports.searches import SearchReport, search_json, tables
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.queries import list_runs
-from kernelgate.store.trials import Stage
+from kernelgate.store.records import Method
+from kernelgate.store.trials import Stage, Trial
 from kernelgate.store.writing import Writer
 from tests.support.results import make_run
 from tests.support.sampling import sample
@@ -90,7 +93,7 @@ class Source(SimulatedSource):
             )
             name = str(rule.configuration) if rule else "untuned"
         if isinstance(cost := self.cost(name, rows), str):
-            raise DropoutError(instance, "failed", cost)
+            raise DropoutError(instance, "skipped" if cost == "unsupported" else "failed", cost)
         luck, of_call = self.machine.rng.gauss(1, 0.005), cost if callable(cost) else lambda own: cost
         process = Process(
             self.machine, lambda own: of_call(own) * 1e-3 * luck * own.rng.gauss(1, 0.01), False
@@ -647,44 +650,74 @@ def neighbours_rules(name):
     [
         (BEST, [range(270, 600)], []),
         (NAMES[12], [range(270, 453)], ["Shortened"]),
+        ("other", [range(270, 453)], ["Shortened"]),
         (NAMES[0], [], ["Removed from the file"]),
+        (NAMES[1], [], ["Left out of the file"]),
     ],
-    ids=["the winner", "another that gains", "a slower one"],
+    ids=["the winner", "another that gains", "one that cannot run", "a slower one", "one that crashes"],
 )
 def test_a_neighbours_range_yields_only_as_far_as_it_must(tmp_path, name, sizes, changes):
     def cost(name, rows):
-        return 3 if name == NAMES[0] else bowl(name, rows)
+        if name == "other":
+            return "unsupported"
+        return {NAMES[0]: 3, NAMES[1]: "crashed (Aborted)"}.get(name) or bowl(name, rows)
 
     _, found, tuned, _ = search(tmp_path, cost, rules=(rules := neighbours_rules(name)))
     assert [each.conditions["rows"] for each in found.rules if each.remark == "tuned near 400"] == sizes
-    assert [note.partition(",")[0] for note, _ in search_notes.of_rules(tuned, rules, found.rules)] == changes
+    notes = [each[0].partition(",")[0] for each in search_notes.of_rules(tuned, rules, found.rules)]
+    assert [each for each in notes if not each.startswith("Warning")] == changes
     assert [choice_at(found, rows) for rows in (400, ROWS, 700)] == [name, BEST, BEST]
 
 
 @pytest.mark.parametrize("harm", [2, "crashed (Aborted)"])
-@pytest.mark.parametrize("is_one_search", [False, True])
-def test_a_neighbours_range_goes_if_a_probe_within_it_loses(tmp_path, harm, is_one_search):
+@pytest.mark.parametrize(
+    "runs", [[(400, ROWS)], [(400,), (ROWS,)], [(ROWS,), (400,)], [(400, ROWS)] * 2], ids=str
+)
+def test_no_range_covers_a_shape_on_which_a_neighbours_probe_lost(tmp_path, harm, runs):
     def probed(folder, shape):
         folder.mkdir()
         return {int(each.sizes) for each in search(folder, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
 
+    def cost(name, rows):
+        return harm if (name, rows) == (BEST, lost) else bowl(name, rows)
+
     lost = max(rows for rows in probed(tmp_path / "a", ROWS) - probed(tmp_path / "b", 400) if rows < ROWS)
-    given = {"shapes": (400, ROWS)} if is_one_search else {"rules": neighbours_rules(BEST)}
-    _, found, tuned, _ = search(
-        tmp_path, lambda name, rows: harm if (name, rows) == (BEST, lost) else bowl(name, rows), **given
-    )
+    rules = ()
+    for shapes in runs:
+        _, found, tuned, _ = search(tmp_path, cost, rules=rules, shapes=shapes)
+        rules = reread(tmp_path, found)
     assert [choice_at(found, rows) for rows in (400, lost)] == [BEST, "untuned"]
     assert "tuned near 400" in [each.remark for each in tuned.withdrawn]
 
 
-def test_a_case_that_is_not_reached_is_tuned_if_the_file_has_its_stored_choice(tmp_path):
-    result, found, _, _ = search(tmp_path, bowl)
+def test_no_range_covers_a_neighbours_held_out_shape_that_was_harmed(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    lost = min(int(each.sizes) for each in search(first, bowl)[0].held_out)
 
-    def keeps(rules, version="1"):
-        later = tune.Search(SimpleNamespace(trials=[]), Rulebook("", rules), result.trials, tmp_path, 1, None)
-        return later.keeps_choice(Case(benchmark="", suite="op", params={"case": str(ROWS)}, version=version))
+    def cost(name, rows):
+        return 3 if (name, rows) == (BEST, lost) else bowl(name, rows)
 
-    assert (keeps(found.rules), keeps([]), keeps(found.rules, "2")) == (True, False, False)
+    assert search(tmp_path, cost)[2].withdrawn
+    _, found, _, _ = search(tmp_path, cost, shapes=[lost + 10])
+    assert [choice_at(found, rows) for rows in (lost + 10, lost)] == [BEST, "untuned"]
+
+
+@pytest.mark.parametrize("built_in", [0.5, 1.3])
+def test_a_case_with_no_new_final_is_tuned_if_the_file_has_its_stored_choice(tmp_path, built_in):
+    result, found, _, _ = search(
+        tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows)
+    )
+    cut_short = Trial(replace(result.final["untuned"].measurement, reason=None, method=Method("another")))
+
+    def is_tuned(rules, version="1"):
+        case = Case(benchmark="", suite="op", params={"case": str(ROWS)}, version=version)
+        return Evidence(result.trials, [cut_short]).confirms_rule(case, Rulebook("", rules))
+
+    assert (is_tuned(found.rules), is_tuned(found.rules[1:]), is_tuned(found.rules, "2")) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):

@@ -97,7 +97,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
                         pass
             found = case_searches(search_trials(database, list_runs(database), run))
     unconfirmed = _unconfirmed(cases, found, search.tuned)
-    kept = [name for name, case in unconfirmed.items() if search.keeps_choice(case)]
+    kept = [name for name, case in unconfirmed.items() if search.evidence.confirms_rule(case, rulebook)]
     left = [name for name in unconfirmed if name not in kept]
     notes = [
         *search_notes.of_models(cases, found),

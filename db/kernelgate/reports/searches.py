@@ -65,9 +65,9 @@ def headline(report: SearchReport) -> Text:
     ended = [case for case in report.cases if case.chosen]
     wins = [case for case in ended if case.chosen != UNTUNED]
     if not ended:
-        return "No case has a confirmed choice yet."
+        return "This search confirmed no choice."
     left = len(report.cases) - len(ended)
-    end = f". No choice is confirmed yet on {count(left, 'more case')}." if left else "."
+    end = f". This search confirmed no choice on {count(left, 'more case')}." if left else "."
     if not wins:
         cases = count(len(ended), "case")
         return f"No configuration is surely faster than the built-in choice, on {cases}{end}"

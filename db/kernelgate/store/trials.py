@@ -80,7 +80,7 @@ class Trial(NamedTuple):
 
     @property
     def key(self) -> Mapping[str, int | str] | None:
-        """Of a final, or a probe with times: its shape, as a tuning file sees that."""
+        """Its shape as a tuning file sees that: of a final, a probe, or a held-out shape that was harmed."""
         return self.measurement.facts.others.get("key")
 
     @property

@@ -15,7 +15,7 @@ def tune(
             metavar="FILE",
             callback=options.writable,
             help="The tuning file to write. One that is already there keeps its rules, except those "
-            "that a search wrote around the same shapes.",
+            "that the search replaces or finds harmful.",
         ),
     ],
     bench: options.Benches = None,

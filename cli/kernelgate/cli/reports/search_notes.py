@@ -30,7 +30,7 @@ def of_unconfirmed(left: Sequence[str], kept: Sequence[str], found: Sequence[Cas
             yield ["Not tuned yet: ", *few_names(names), f". {cause} Run again to go on."]
     if kept:
         yield [
-            "The time ran out before a new final for ",
+            "This search decided no final for ",
             *few_names(kept),
             ". An earlier search's choice stays.",
         ]
@@ -75,7 +75,7 @@ def of_functions(cases: Sequence[Case], operations: Mapping[str, object]) -> Ite
 
 def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[Text]:
     for rule in tuned.withdrawn:
-        yield ["Left out of the file, since on a nearby shape it failed or was no faster: ", Name(str(rule))]
+        yield ["Left out of the file, since it was slower or failed on a nearby shape: ", Name(str(rule))]
     for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
     for rule, cause in tuned.wrong:

@@ -48,7 +48,7 @@ class HeldOut:
             if group.live and group.rounds < _LEAST_ROUNDS and not does_harm:
                 trials = [each for each in trials if each.status == "failed"]
                 self._note_late(subject)
-            track.store(subject, Stage.HELD_OUT, trials)
+            track.store(subject, Stage.HELD_OUT, trials, key)
             if does_harm:
                 self._withdraw(subject, cause, key or {})
         track.close()  # Its process follows the draft, so no later case can use it.

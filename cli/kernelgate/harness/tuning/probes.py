@@ -13,7 +13,7 @@ from kernelgate.harness.tuning import neighbours
 from kernelgate.harness.tuning.neighbours import Sizes
 from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
-from kernelgate.harness.tuning.track import Track
+from kernelgate.harness.tuning.track import Track, by_configuration
 from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Stage, Trial, in_groups
@@ -62,10 +62,7 @@ class Prober:
         self._stored = dict(_stored_probes(earlier, winner))
         self._probes: dict[Sizes, _Probe | _Miss] = dict.fromkeys(_harmed(earlier, winner), _Miss.HARM)
         self._probes[self._own] = _Miss.NOTHING_NEW
-        self._recalled: list[Sizes] = []
-        """Those that the current range has taken from the stored probes."""
-        self.losses: list[Key] = []
-        """The shapes on which this search saw the winner fail, or gain nothing."""
+        self._trusts_stored_losses = True
 
     @property
     def is_unopposed(self) -> bool:
@@ -85,12 +82,10 @@ class Prober:
 
     def _doubting_losses(self, probing: Callable[[], list[Key]]) -> list[Key]:
         """If stored losses leave no range, their shapes are probed again, since noise may be their cause."""
-        self._recalled.clear()
-        keys = probing()
-        if keys or not (losses := [each for each in self._recalled if self._probes[each] is _Miss.NO_GAIN]):
+        self._trusts_stored_losses = True
+        if keys := probing():
             return keys
-        for sizes in losses:
-            del self._probes[sizes]
+        self._trusts_stored_losses = False
         return probing()
 
     def _along_leading_size(self) -> list[Key]:
@@ -113,7 +108,7 @@ class Prober:
         """The probes before the first loss. None if such sizes do not suit the winner's kernel."""
         passed = []
         for sizes in dict.fromkeys(shapes):
-            if isinstance(found := self._probe_once(sizes), _Probe):
+            if isinstance(found := self._recall_or_probe(sizes), _Probe):
                 passed.append(found)
             elif found in (_Miss.NO_GAIN, _Miss.LATE) and not must_end:
                 break
@@ -121,13 +116,16 @@ class Prober:
                 return None
         return passed
 
+    def _recall_or_probe(self, sizes: Sizes) -> _Probe | _Miss:
+        stored = None if sizes in self._probes else self._stored.get(sizes)
+        if stored and (stored is not _Miss.NO_GAIN or self._trusts_stored_losses):
+            return stored
+        return self._probe_once(sizes)
+
     def _probe_once(self, sizes: Sizes) -> _Probe | _Miss:
-        if sizes in self._probes:
-            return self._probes[sizes]
-        if sizes in self._stored:
-            self._recalled.append(sizes)
-            return self._probes.setdefault(sizes, self._stored.pop(sizes))
-        return self._probes.setdefault(sizes, self._probe(sizes))
+        if sizes not in self._probes:
+            self._probes[sizes] = self._probe(sizes)
+        return self._probes[sizes]
 
     def _probe(self, sizes: Sizes) -> _Probe | _Miss:
         if self._is_barred:
@@ -137,18 +135,13 @@ class Prober:
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
         track.race(group, _LENGTH)
         measured = group.measurements()
-        has_times = all(each.rounds for each in measured)
-        has_failed = any(each.status == "failed" for each in measured)
-        key = track.key_of(group) if has_times or (has_failed and group.live) else None
-        trials = track.store(self._subject, Stage.PROBE, measured, key if has_times else None)
-        found: _Probe | _Miss
-        if has_failed:
-            self._is_barred, found = bool(barred_by(trials)), _Miss.HARM
-        else:
-            found = _shown(in_groups(trials)[0], self._winner) if has_times else _Miss.UNSUPPORTED
-        if key and _forbids_range(found):
-            self.losses.append(key)
-        return found
+        statuses = {name: each.status for name, each in by_configuration(group).items()}
+        has_key = statuses[UNTUNED] != "failed" and "skipped" not in statuses.values()
+        trials = track.store(self._subject, Stage.PROBE, measured, track.key_of(group) if has_key else None)
+        if "failed" in statuses.values():
+            self._is_barred = bool(barred_by(trials))
+            return _Miss.HARM
+        return _shown(in_groups(trials)[0], self._winner) if has_key else _Miss.UNSUPPORTED
 
     def _is_even(self, probes: Sequence[_Probe]) -> bool:
         return racing.holds_nearby([each.speedup for each in probes], self._speedup)
@@ -157,8 +150,12 @@ class Prober:
         """The probes have awkward sizes. Between them, either side may take another path on rounder ones."""
         shapes = [self._own, *(each.sizes for each in probes)]
         for sizes in neighbours.rounder_between(shapes):
-            if _forbids_range(self._probe_once(sizes)):
+            if _forbids_range(self._recall_or_probe(sizes)):
                 return []
+        for sizes, found in self._stored.items():
+            if found is _Miss.NO_GAIN and neighbours.lies_between(sizes, shapes):
+                # Noise may be the cause of a stored loss, which would have the range withdrawn.
+                self._probe_once(sizes)
         harmed = (sizes for sizes, found in self._probes.items() if found is _Miss.HARM)
         if any(neighbours.lies_between(sizes, shapes) for sizes in harmed):
             return []

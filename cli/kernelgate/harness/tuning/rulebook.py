@@ -46,17 +46,17 @@ class Rulebook:
         self._rules.insert(max(users, default=-1) + 1, rule)
         self._keep_apart()
 
-    def make_way(self, operation: str, key: Key, gains: Callable[[Configuration], bool]) -> None:
+    def make_way(self, operation: str, key: Key, is_harmless: Callable[[Configuration], bool]) -> None:
         """Takes the earlier ranges of other configurations off a shape that was just settled.
 
-        That of a neighbouring shape ends halfway, if its configuration `gains` here too. The others go.
+        That of a neighbouring shape ends halfway, if its configuration `is_harmless` here. The others go.
         """
         choice = self.choice_at(operation, key)
         for rule in self._earlier_ranges(operation, key):
             if rule.configuration != choice:
                 home = self._home_of(rule)
                 self._replace(
-                    rule, _cut_between(rule, home, key) if home and gains(rule.configuration) else None
+                    rule, _cut_between(rule, home, key) if home and is_harmless(rule.configuration) else None
                 )
 
     def retire(self, operation: str, key: Key) -> None:

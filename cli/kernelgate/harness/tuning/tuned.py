@@ -15,7 +15,7 @@ class Tuned:
     dropped_out: list[DropoutError] = field(default_factory=list)
     """The cases that the built-in choice fails or skips."""
     withdrawn: list[Rule] = field(default_factory=list)
-    """The rules that were slower on a held-out shape, gained nothing on a probe, or failed on a shape."""
+    """The rules that were slower on a probe or a held-out shape, or failed on a shape that they cover."""
     harmful: list[Rule] = field(default_factory=list)
     """As those on a held-out shape, but the user wrote them, so they stay."""
     barred: set[tuple[str, str]] = field(default_factory=set)

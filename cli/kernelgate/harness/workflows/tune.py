@@ -7,19 +7,19 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from kernelgate.analysis import racing
-from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
+from kernelgate.analysis.searches import CaseSearch
 from kernelgate.harness.sources.base import Case, DropoutError
+from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
 from kernelgate.harness.tuning.held_out import HeldOut
 from kernelgate.harness.tuning.probes import Prober
-from kernelgate.harness.tuning.rulebook import NEAR, Rulebook, is_searched_range
+from kernelgate.harness.tuning.rulebook import NEAR, Rulebook
 from kernelgate.harness.tuning.subjects import Subject, describe
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning import tuning
-from kernelgate.planning.variants import UNTUNED
+from kernelgate.planning.parameters import Configuration
 from kernelgate.store.trials import Trial
 from kernelgate.wording import one_line
 
@@ -36,10 +36,7 @@ _STAGE_ENDS, _MOST_SOONER = ((0.6, 12), (0.8, 7.5), (0.9, 5)), 0.4
 
 
 class Search:
-    """One `kernelgate tune`. It hands over the tuning each time that has changed.
-
-    The last word of a case's version stands for its operation's code.
-    """
+    """One `kernelgate tune`. It hands over the tuning each time that has changed."""
 
     def __init__(
         self,
@@ -51,14 +48,16 @@ class Search:
         on_change: Callable[[tuning.Tuning], None],
     ) -> None:
         self._track, self._rulebook, self._scratch, self._timeout = track, rulebook, scratch, timeout
-        self._earlier, self._on_change = earlier, on_change
+        self.evidence, self._on_change = Evidence(earlier, track.trials), on_change
         self._subjects: list[Subject] = []
         self._choices: dict[Subject, str] = {}
         self.tuned = Tuned()
 
     def run(self, cases: Sequence[Case], deadline: float) -> None:
         """Those with the fewest finals come first, so that a short budget reaches others next time."""
-        waiting = sorted(cases, key=lambda case: sum(each.is_chosen for each in self._trials_of(case)))
+        waiting = sorted(
+            cases, key=lambda case: sum(each.is_chosen for each in self.evidence.trials_of(case))
+        )
         while waiting and (left := deadline - time.monotonic()) > 0:
             affordable = min(int(left / _LEAST_SECONDS_A_CASE), len(waiting))
             if not affordable and (self._subjects or self.tuned.dropped_out):
@@ -74,12 +73,6 @@ class Search:
                 raise
             waiting = [*waiting[count:], *self._bereft()]
 
-    def keeps_choice(self, case: Case) -> bool:
-        """Whether the case's latest final, even of an earlier search, chose what the rules give it."""
-        found = CaseSearch(case.suite, case.params["case"], self._trials_of(case), self._barred(case).keys())
-        key = found.final[found.chosen].key if found.chosen else None
-        return key is not None and str(self._rulebook.choice_at(case.suite, key)) == found.chosen
-
     def _tune(self, cases: Sequence[Case], seconds: float) -> None:
         started = time.monotonic()
         heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
@@ -87,7 +80,7 @@ class Search:
         searches = dict(self._heats(cases, heats_end))
         self._publish()
         for subject, found in searches.items():  # A later case may have barred more.
-            if (barred := self._barred(subject.case).keys()) - {*found.barred, *found.faults}:
+            if (barred := self.evidence.barred(subject.case).keys()) - {*found.barred, *found.faults}:
                 searches[subject] = replace(found, barred=barred)
         deadlines = Deadlines(time.monotonic() + finals_end - heats_end, finals_end, end)
         results = play_finals(self._track, searches, self._rulebook, deadlines)
@@ -98,7 +91,9 @@ class Search:
             return
         self._extend(self._wins(results), probes_end)
         self._withdraw_faulty()
-        held_out = HeldOut(self._track, self._rulebook, self.tuned, self._earlier, self._scratch / "draft")
+        held_out = HeldOut(
+            self._track, self._rulebook, self.tuned, self.evidence.earlier, self._scratch / "draft"
+        )
         held_out.measure(self._wins(results), self._subjects, end)
         self._publish(has_new_rules=True)
 
@@ -118,8 +113,7 @@ class Search:
                 self.tuned.dropped_out.append(error)
                 continue
             self._subjects.append(subject)
-            earlier = CaseSearch(*subject.name, self._trials_of(case), self._barred(case).keys())
-            heats = Heats(self._track, subject, earlier, hints)
+            heats = Heats(self._track, subject, self.evidence.search_of(case), hints)
             heats.run(now + (deadline - now) / (len(cases) - at))
             hints = [*list((found := heats.found).costs)[:2], *hints]
             yield subject, found
@@ -129,23 +123,27 @@ class Search:
         remark = one_line(f"{subject.name[1]}{gain}")
         self._rulebook.settle(subject.operation, subject.key, result.configuration, remark)
         self._choices[subject] = result.configuration
-        confirmed = {name for name, each in result.finalists.items() if racing.is_win(each)}
-        self._rulebook.make_way(
-            subject.operation, subject.key, lambda each: subject.candidate_for(each) in confirmed
-        )
+
+        def is_harmless(configuration: Configuration) -> bool:
+            """It was faster in the final, or `auto` would make the built-in choice instead."""
+            if speedup := result.finalists.get(name := subject.candidate_for(configuration)):
+                return speedup.ratio > 1
+            return name not in {*subject.candidates, *subject.faults}
+
+        self._rulebook.make_way(subject.operation, subject.key, is_harmless)
 
     def _wins(self, results: Mapping[Subject, Result]) -> dict[Subject, Result]:
         return {
             subject: result
             for subject, result in results.items()
-            if result.speedup and result.configuration not in self._barred(subject.case)
+            if result.speedup and result.configuration not in self.evidence.barred(subject.case)
         }
 
     def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Every case gets its first rule before any gets its second."""
         probers = {
             subject: Prober(
-                self._track, subject, name, speedup.ratio, self._trials_of(subject.case), deadline
+                self._track, subject, name, speedup.ratio, self.evidence.trials_of(subject.case), deadline
             )
             for subject, (name, speedup, *_) in wins.items()
             if speedup
@@ -167,54 +165,20 @@ class Search:
         for subject, prober in probers.items():
             if not (prober.ran_out_of_time and prober.is_unopposed):
                 self._rulebook.retire(subject.operation, subject.key)
-        for subject in self._wins(wins):
-            self._withdraw_over(subject, wins[subject].configuration, probers[subject].losses)
-
-    def _withdraw_over(self, subject: Subject, winner: str, losses: Sequence[tuning.Key]) -> None:
-        """A neighbouring case's range of the same configuration may cover a shape on which that lost."""
-        for rule in filter(is_searched_range, self._rulebook.rules_of(subject.operation)):
-            if subject.full_name(rule.configuration) == winner and any(map(rule.covers, losses)):
-                self._rulebook.withdraw(rule)
-                self.tuned.withdrawn.append(rule)
 
     def _withdraw_faulty(self) -> bool:
-        """Every rule of a barred configuration, and a search's ranges over a case that theirs fails on."""
-        rulebook, tuned, before = self._rulebook, self.tuned, self._rulebook.tuning().rules
-        for subject in self._subjects:
-            barred = self._barred(subject.case)
-            faults = CaseSearch(*subject.name, self._trials_of(subject.case)).faults
-            tuned.barred.update((subject.operation, name) for name in barred)
-            for rule in rulebook.rules_of(subject.operation):
-                trial = faults.get(subject.candidate_for(rule.configuration))
-                if cause := barred.get(subject.full_name(rule.configuration)):
-                    rulebook.withdraw(rule)
-                    tuned.wrong.append((rule, cause))
-                elif not trial or trial.configuration == UNTUNED or fault_of(trial) is Fault.UNSUPPORTED:
-                    continue
-                elif is_searched_range(rule) and rule.covers(subject.key):
-                    rulebook.withdraw(rule)
-                    tuned.withdrawn.append(rule)
-                elif rule.line:
-                    tuned.suspect.setdefault(str(rule), trial)
-        return rulebook.tuning().rules != before
+        before = self._rulebook.tuning().rules
+        self.evidence.withdraw_faulty(self._rulebook, self._subjects, self.tuned)
+        return self._rulebook.tuning().rules != before
 
     def _bereft(self) -> list[Case]:
         """The cases whose winner has been barred since. Each needs another."""
-        lost = [subject for subject, name in self._choices.items() if name in self._barred(subject.case)]
+        lost = [
+            subject for subject, name in self._choices.items() if name in self.evidence.barred(subject.case)
+        ]
         for subject in lost:
             del self._choices[subject]
         return [each.case for each in lost]
-
-    def _trials_of(self, case: Case) -> list[Trial]:
-        own = (case.suite, case.params["case"]), case.version
-        trials = (*self._earlier, *self._track.trials)
-        return [each for each in trials if (each.case, each.measurement.version) == own]
-
-    def _barred(self, case: Case) -> dict[str, Trial]:
-        """By a trial of any case with the same code."""
-        code = case.version.rpartition(" ")[2]
-        trials = (each for each in (*self._earlier, *self._track.trials) if each.case[0] == case.suite)
-        return barred_by(each for each in trials if each.measurement.version.rpartition(" ")[2] == code)
 
 
 def _stage_ends(seconds: float) -> Iterator[float]:
