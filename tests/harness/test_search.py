@@ -379,7 +379,8 @@ def test_a_case_that_a_bar_leaves_without_a_winner_is_reported_with_that_cause(t
     monkeypatch.setattr(tune, "_LEAST_SECONDS_A_CASE", math.inf)
     result, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == 1))
     assert (result.chosen, list(found.rules)) == (None, [])
-    barred, late = map("".join, search_notes.of_unconfirmed([f"op {ROWS}", "op 7"], [], [result]))
+    notes = search_notes.of_unconfirmed([f"op {ROWS}", "op 7"], [], [result], is_interrupted=False)
+    barred, late = map("".join, notes)
     assert barred.startswith(f"Not tuned yet: op {ROWS}. The winner was wrong on another shape")
     assert late.startswith("Not tuned yet: op 7. The budget was too short")
 
@@ -517,7 +518,7 @@ def earlier_rule(sizes, name, remark=""):
 def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
     rules = [earlier_rule(sizes, NAMES[0], "tuned near it") for sizes in (range(400, 600), range(2000, 3000))]
     rules.append(earlier_rule(range(500, 9000), NAMES[1]))
-    _, found, tuned, _ = search(tmp_path, lambda name, rows: 2 - (name == "untuned"), rules=rules)
+    _, found, tuned, _ = search(tmp_path, lambda name, rows: 1, rules=rules)
     assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 8000)] == ["untuned", "untuned", *NAMES[:2]]
     ((note, removed),) = search_notes.of_rules(tuned, rules, found.rules)
     assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
@@ -651,7 +652,7 @@ def neighbours_rules(name):
         (BEST, [range(270, 600)], []),
         (NAMES[12], [range(270, 453)], ["Shortened"]),
         ("other", [range(270, 453)], ["Shortened"]),
-        (NAMES[0], [], ["Removed from the file"]),
+        (NAMES[0], [], ["Left out of the file"]),
         (NAMES[1], [], ["Left out of the file"]),
     ],
     ids=["the winner", "another that gains", "one that cannot run", "a slower one", "one that crashes"],
@@ -669,25 +670,93 @@ def test_a_neighbours_range_yields_only_as_far_as_it_must(tmp_path, name, sizes,
     assert [choice_at(found, rows) for rows in (400, ROWS, 700)] == [name, BEST, BEST]
 
 
+def probed_only_near_512(folder):
+    """A shape within the range of the case 400."""
+
+    def probed(shape):
+        (own := folder / str(shape)).mkdir()
+        return {int(each.sizes) for each in search(own, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
+
+    return max(rows for rows in probed(ROWS) - probed(400) if rows < ROWS)
+
+
 @pytest.mark.parametrize("harm", [2, "crashed (Aborted)"])
 @pytest.mark.parametrize(
     "runs", [[(400, ROWS)], [(400,), (ROWS,)], [(ROWS,), (400,)], [(400, ROWS)] * 2], ids=str
 )
 def test_no_range_covers_a_shape_on_which_a_neighbours_probe_lost(tmp_path, harm, runs):
-    def probed(folder, shape):
-        folder.mkdir()
-        return {int(each.sizes) for each in search(folder, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
-
     def cost(name, rows):
         return harm if (name, rows) == (BEST, lost) else bowl(name, rows)
 
-    lost = max(rows for rows in probed(tmp_path / "a", ROWS) - probed(tmp_path / "b", 400) if rows < ROWS)
-    rules = ()
+    lost, rules = probed_only_near_512(tmp_path), ()
     for shapes in runs:
-        _, found, tuned, _ = search(tmp_path, cost, rules=rules, shapes=shapes)
-        rules = reread(tmp_path, found)
+        rules = reread(tmp_path, found := search(tmp_path, cost, rules=rules, shapes=shapes)[1])
     assert [choice_at(found, rows) for rows in (400, lost)] == [BEST, "untuned"]
-    assert "tuned near 400" in [each.remark for each in tuned.withdrawn]
+
+
+def test_a_neighbours_lost_probe_is_tried_again(tmp_path):
+    lost = probed_only_near_512(tmp_path)
+    noisy = search(tmp_path, lambda name, rows: 2 if (name, rows) == (BEST, lost) else bowl(name, rows))[1]
+    found = search(tmp_path, bowl, shapes=[400])[1]
+    assert (choice_at(noisy, lost), choice_at(found, lost)) == ("untuned", BEST)
+
+
+@pytest.mark.parametrize(("harm", "outcome"), [(3, "was slower"), ("crashed (Aborted)", "failed")])
+def test_no_range_covers_another_files_case_on_which_its_configuration_lost(tmp_path, harm, outcome):
+    def cost(name, rows):
+        return harm if (name, rows) == (BEST, 555) else bowl(name, rows)
+
+    search(tmp_path, cost, shapes=[555])
+    _, found, tuned, _ = search(tmp_path, cost)
+    assert [choice_at(found, rows) for rows in (ROWS, 555)] == [BEST, "untuned"]
+    (note,) = map("".join, search_notes.of_rules(tuned, [], found.rules))
+    assert note.startswith(f"Left out of the file, since its configuration {outcome} on 555: op ")
+
+
+def test_no_range_covers_a_held_out_shape_that_lost_under_no_rule(tmp_path):
+    result = search(tmp_path, lambda name, rows: bowl(name, rows) + (name != "untuned" and rows != ROWS))[0]
+    lost = max(int(each.sizes) for each in result.held_out)
+    assert not any(each.is_tuned for each in result.held_out)
+    _, found, tuned, _ = search(tmp_path, bowl, shapes=[lost * 4 // 3])
+    assert choice_at(found, lost) == "untuned"
+    assert [(cause.stage, cause.sizes) for _, cause in tuned.withdrawn] == [(Stage.HELD_OUT, str(lost))]
+
+
+def test_a_held_out_loss_leaves_a_neighbours_range_that_does_not_cover_it(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    rules = [
+        earlier_rule(range(500, 501), BEST, "500: 1.300x"),
+        earlier_rule(range(500, 514), BEST, "tuned near 500"),
+    ]
+    held_out = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].held_out}
+
+    def cost(name, rows):
+        return 3 if name == BEST and rows in held_out else bowl(name, rows)
+
+    found = search(tmp_path, cost, rules=rules)[1]
+    assert [each.remark for each in found.rules if not each.is_exact] == ["tuned near 500"]
+
+
+def test_ctrl_c_among_held_out_shapes_leaves_no_rule_that_a_probe_barred(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tune.HeldOut, "measure", interrupt)
+    found = search(tmp_path, wrong_where(lambda rows: rows > ROWS), rules=neighbours_rules(BEST))[1]
+    assert BEST not in configurations(found)
+
+
+@pytest.mark.parametrize("runs", [(400, 800), (800, 400), (400, 800, 400)], ids=str)
+def test_where_ranges_overlap_the_nearer_case_decides(tmp_path, runs):
+    rulebook = Rulebook("device", [])
+    for rows in runs:
+        name, keys = BEST if rows == 800 else NAMES[0], (rows, rows * 2 // 3 | 1, rows * 3 // 2)
+        keys = [{"dtype": "float32", "rows": each} for each in keys]
+        rulebook.settle("op", keys[0], name, f"{rows}: 2.000x")
+        rulebook.extend("op", keys, name, f"tuned near {rows}")
+        rulebook.retire("op", keys[0])
+        rulebook = Rulebook("device", reread(tmp_path, found := rulebook.tuning()))
+    assert [choice_at(found, rows) for rows in (540, 565, 566, 590)] == [NAMES[0], NAMES[0], BEST, BEST]
 
 
 def test_no_range_covers_a_neighbours_held_out_shape_that_was_harmed(tmp_path):

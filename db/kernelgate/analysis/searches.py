@@ -9,10 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kernelgate.analysis import racing
-from kernelgate.analysis.estimates import MARGIN, Finding, Ratio, geomean
+from kernelgate.analysis.estimates import Finding, Ratio, geomean
 from kernelgate.analysis.ranking import ERROR_RATE
 from kernelgate.analysis.samples import Pair, Sample, ratio_of, samples_of
-from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.records import Measurement
 from kernelgate.store.trials import Stage, Trial, in_groups
@@ -59,26 +58,6 @@ def barred_by(trials: Iterable[Trial]) -> dict[str, Trial]:
         if fault_of(each) is Fault.WRONG and each.group not in excused
         for name in (each.configuration, *each.twins)
     }
-
-
-def losses_of(trials: Iterable[Trial]) -> dict[str, list[Key]]:
-    """Of one suite's trials: the nearby shapes on which each configuration last failed, or was slower."""
-    nearby = [(each, each.key) for each in trials if each.sizes and each.key]
-    groups = in_groups(each for each, _ in nearby)
-    usual = {each.measurement.method.group_uid: each for group in groups if (each := group.get(UNTUNED))}
-    latest = {(each.configuration, frozenset(key.items())): (each, key) for each, key in nearby}
-    losses: dict[str, list[Key]] = {}
-    for each, key in latest.values():
-        other = usual.get(each.measurement.method.group_uid) if each.measurement.rounds else None
-        if each.measurement.status == "failed" or (other and _is_behind(each, other)):
-            losses.setdefault(each.configuration, []).append(key)
-    return losses
-
-
-def _is_behind(trial: Trial, other: Trial) -> bool:
-    if trial.stage is Stage.PROBE:  # It has one round.
-        return racing.usual_ratio(trial.measurement.rounds[0], other.measurement.rounds[0]) > MARGIN
-    return is_surely_slower(*_samples({"own": trial, "other": other}).values())
 
 
 class HeldOutShape(NamedTuple):

@@ -80,7 +80,7 @@ class Trial(NamedTuple):
 
     @property
     def key(self) -> Mapping[str, int | str] | None:
-        """Its shape as a tuning file sees that: of a final, a probe, or a held-out shape that was harmed."""
+        """Its shape as a tuning file sees that. A held-out shape has one only if a configuration lost."""
         return self.measurement.facts.others.get("key")
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from kernelgate.analysis.models import model_shares
-from kernelgate.analysis.searches import CaseSearch, fault_of
+from kernelgate.analysis.searches import CaseSearch, Fault, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
 from kernelgate.harness.tuning.tuned import Tuned
@@ -20,11 +20,18 @@ def of_models(cases: Sequence[Case], found: Sequence[CaseSearch]) -> Iterator[Te
         yield [Name(model.name), ": ", *coverage_summary(model)]
 
 
-def of_unconfirmed(left: Sequence[str], kept: Sequence[str], found: Sequence[CaseSearch]) -> Iterator[Text]:
+def of_unconfirmed(
+    left: Sequence[str], kept: Sequence[str], found: Sequence[CaseSearch], *, is_interrupted: bool
+) -> Iterator[Text]:
     barred = {f"{each.suite} {each.case}" for each in found if each.is_winner_barred}
     for is_barred, cause in (
         (True, "The winner was wrong on another shape, and too little time was left to find the next best."),
-        (False, "The budget was too short, or the times too noisy."),
+        (
+            False,
+            "The search was interrupted."
+            if is_interrupted
+            else "The budget was too short, or the times too noisy.",
+        ),
     ):
         if names := [name for name in left if (name in barred) == is_barred]:
             yield ["Not tuned yet: ", *few_names(names), f". {cause} Run again to go on."]
@@ -74,13 +81,12 @@ def of_functions(cases: Sequence[Case], operations: Mapping[str, object]) -> Ite
 
 
 def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[Text]:
-    for rule in tuned.withdrawn:
-        yield ["Left out of the file, since it was slower or failed on a nearby shape: ", Name(str(rule))]
+    for rule, cause in tuned.withdrawn:
+        outcome = {None: "was slower", Fault.WRONG: "was wrong"}.get(fault_of(cause), "failed")
+        shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
+        yield [f"Left out of the file, since its configuration {outcome} on ", shape, ": ", Name(str(rule))]
     for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
-    for rule, cause in tuned.wrong:
-        shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
-        yield ["Left out of the file, since its configuration was wrong on ", shape, ": ", Name(str(rule))]
     if tuned.barred:
         yield [
             "Barred from every rule, for a wrong result on some shape: ",
@@ -91,9 +97,9 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         if trial := tuned.suspect.get(text):
             failure = ["Warning: this rule's configuration failed on ", Name(" ".join(trial.case))]
             yield [*failure, f" ({fault_of(trial)}), and it is still in the file: ", Name(text)]
-    known = (*after, *tuned.withdrawn, *(rule for rule, _ in tuned.wrong))
+    known = (*after, *(rule for rule, _ in tuned.withdrawn))
     told = [(each.operation, each.conditions, each.configuration) for each in known]
     for rule in before:
         if (rule.operation, rule.conditions, rule.configuration) not in told:
             change = "Shortened" if any(each.line == rule.line for each in after) else "Removed from the file"
-            yield [f"{change}, since a shape that it covers was tuned again: ", Name(str(rule))]
+            yield [f"{change}, since this search tuned a shape that it covers: ", Name(str(rule))]

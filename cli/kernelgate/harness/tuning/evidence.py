@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of, losses_of
+from kernelgate.analysis.losses import Losses, may_be_noise
+from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
 from kernelgate.harness.sources.base import Case
-from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range
+from kernelgate.harness.tuning.neighbours import Sizes, sizes_in
+from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range, words_of
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning.variants import UNTUNED
@@ -40,32 +42,30 @@ class Evidence:
         rule = rulebook.tuning().rule_for(case.suite, last.key)
         return bool(rule and rule.is_exact and str(rule.configuration) == last.configuration)
 
+    def doubtful_losses(self, subject: Subject, configuration: str) -> list[Sizes]:
+        """The shapes of the subject's kind on which the configuration lost only a probe, of any case."""
+        losses = Losses(self._trials_of_code(subject.case))
+        of_kind = losses.of(configuration, lambda key: words_of(key) == words_of(subject.key))
+        shapes = (sizes_in(each.sizes) for each in of_kind if may_be_noise(each))
+        return [each for each in shapes if len(each) == len(subject.sizes)]
+
     def withdraw_faulty(self, rulebook: Rulebook, subjects: Sequence[Subject], tuned: Tuned) -> None:
         """Every rule of a barred configuration, and a search's ranges over a shape that theirs lost on."""
-        for subject in subjects:
-            self._withdraw_failed(rulebook, subject, tuned)
         for subject in {each.operation: each for each in subjects}.values():
-            losses = losses_of(self._trials_of_code(subject.case))
-            for rule in filter(is_searched_range, rulebook.rules_of(subject.operation)):
-                if any(map(rule.covers, losses.get(subject.full_name(rule.configuration), ()))):
+            barred, losses = self.barred(subject.case), Losses(self._trials_of_code(subject.case))
+            tuned.barred.update((subject.operation, name) for name in barred)
+            for rule in rulebook.rules_of(subject.operation):
+                name = subject.full_name(rule.configuration)
+                lost = losses.of(name, rule.covers) if is_searched_range(rule) else []
+                if cause := barred.get(name) or next(iter(lost), None):
                     rulebook.withdraw(rule)
-                    tuned.withdrawn.append(rule)
-
-    def _withdraw_failed(self, rulebook: Rulebook, subject: Subject, tuned: Tuned) -> None:
-        barred, faults = self.barred(subject.case), self.search_of(subject.case).faults
-        tuned.barred.update((subject.operation, name) for name in barred)
-        for rule in rulebook.rules_of(subject.operation):
-            trial = faults.get(subject.candidate_for(rule.configuration))
-            if cause := barred.get(subject.full_name(rule.configuration)):
-                rulebook.withdraw(rule)
-                tuned.wrong.append((rule, cause))
-            elif not trial or trial.configuration == UNTUNED or fault_of(trial) is Fault.UNSUPPORTED:
-                continue
-            elif is_searched_range(rule) and rule.covers(subject.key):
-                rulebook.withdraw(rule)
-                tuned.withdrawn.append(rule)
-            elif rule.line:
-                tuned.suspect.setdefault(str(rule), trial)
+                    tuned.withdrawn.append((rule, cause))
+        for subject in subjects:
+            faults = self.search_of(subject.case).faults
+            for rule in (each for each in rulebook.rules_of(subject.operation) if each.line):
+                trial = faults.get(subject.candidate_for(rule.configuration))
+                if trial and trial.configuration != UNTUNED and fault_of(trial) is not Fault.UNSUPPORTED:
+                    tuned.suspect.setdefault(str(rule), trial)
 
     def _trials_of_code(self, case: Case) -> list[Trial]:
         """Of any case of the same operation, with the same code."""

@@ -41,16 +41,20 @@ class HeldOut:
         track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
         for group, subject in groups.items():
             measured = by_configuration(group)
-            does_harm, has_failed = _does_harm(measured), measured["auto"].status == "failed"
-            key = track.key_of(group) if does_harm or has_failed else None
+            does_harm = _loses("auto", measured)
+            has_loser = any(
+                each.status == "failed" or _loses(name, measured) for name, each in measured.items()
+            )
+            key = track.key_of(group) if has_loser else None
             cause = self._drafted.rule_for(subject.operation, key) if key else None
-            trials = _blaming(subject.full_name(cause.configuration) if cause else UNTUNED, measured)
+            blamed = subject.full_name(cause.configuration) if cause else UNTUNED
+            trials = _blaming(blamed, measured)
             if group.live and group.rounds < _LEAST_ROUNDS and not does_harm:
                 trials = [each for each in trials if each.status == "failed"]
                 self._note_late(subject)
-            track.store(subject, Stage.HELD_OUT, trials, key)
+            stored = {each.configuration: each for each in track.store(subject, Stage.HELD_OUT, trials, key)}
             if does_harm:
-                self._withdraw(subject, cause, key or {})
+                self._withdraw(subject, cause, stored.get("auto") or stored[blamed])
         track.close()  # Its process follows the draft, so no later case can use it.
 
     def _groups(
@@ -84,22 +88,21 @@ class HeldOut:
         if subject not in self._tuned.too_late:
             self._tuned.too_late.append(subject)
 
-    def _withdraw(self, subject: Subject, cause: tuning.Rule | None, harmed: tuning.Key) -> None:
-        """The ranges that cover either shape. The harm may be that of a neighbouring case's rule."""
+    def _withdraw(self, subject: Subject, cause: tuning.Rule | None, loss: Trial) -> None:
+        """The range that did harm, and the other one of its case. That may be a neighbouring case."""
         if cause and not is_searched_range(cause):
             self._tuned.harmful += [cause] if cause not in self._tuned.harmful else []
             return
-        for rule in filter(is_searched_range, self._drafted.rules):
-            is_own = rule.operation == subject.operation and any(map(rule.covers, (subject.key, harmed)))
-            if is_own and rule not in self._tuned.withdrawn:
+        for rule in filter(is_searched_range, self._rulebook.rules_of(subject.operation)):
+            if rule.remark == cause.remark if cause else rule.covers(subject.key):
                 self._rulebook.withdraw(rule)
-                self._tuned.withdrawn.append(rule)
+                self._tuned.withdrawn.append((rule, loss))
 
 
-def _does_harm(measured: Mapping[str, Measurement]) -> bool:
-    if len(samples := samples_of({name: measured[name] for name in ("auto", UNTUNED)})) < 2:
-        return measured["auto"].status == "failed" and measured[UNTUNED].status != "failed"
-    return is_surely_slower(samples["auto"], samples[UNTUNED])
+def _loses(name: str, measured: Mapping[str, Measurement]) -> bool:
+    if len(samples := samples_of({each: measured[each] for each in (name, UNTUNED)})) < 2:
+        return measured[name].status == "failed" and measured[UNTUNED].status != "failed"
+    return is_surely_slower(samples[name], samples[UNTUNED])
 
 
 def _blaming(name: str, measured: Mapping[str, Measurement]) -> Iterable[Measurement]:

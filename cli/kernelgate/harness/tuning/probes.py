@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
-from kernelgate.analysis.samples import samples_of
-from kernelgate.analysis.searches import Fault, barred_by, fault_of, is_surely_slower
+from kernelgate.analysis.searches import barred_by
 from kernelgate.harness.tuning import neighbours
+from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.neighbours import Sizes
 from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
@@ -34,7 +34,7 @@ class _Miss(enum.Enum):
 
     NO_GAIN = enum.auto()
     HARM = enum.auto()
-    """The winner or the built-in choice fails there, or as a held-out shape it showed the winner slower."""
+    """The winner or the built-in choice fails there."""
     UNSUPPORTED = enum.auto()
     LATE = enum.auto()
     NOTHING_NEW = enum.auto()
@@ -53,15 +53,15 @@ class Prober:
         subject: Subject,
         winner: str,
         speedup: float,
-        earlier: Sequence[Trial],
+        evidence: Evidence,
         deadline: float,
     ) -> None:
         self._track, self._subject, self._winner = track, subject, winner
         self._speedup, self._deadline, self._own = speedup, deadline, tuple(subject.sizes)
         self._is_barred = False
-        self._stored = dict(_stored_probes(earlier, winner))
-        self._probes: dict[Sizes, _Probe | _Miss] = dict.fromkeys(_harmed(earlier, winner), _Miss.HARM)
-        self._probes[self._own] = _Miss.NOTHING_NEW
+        self._stored = dict(_stored_probes(evidence.trials_of(subject.case), winner))
+        self._doubted = evidence.doubtful_losses(subject, winner)
+        self._probes: dict[Sizes, _Probe | _Miss] = {self._own: _Miss.NOTHING_NEW}
         self._trusts_stored_losses = True
 
     @property
@@ -152,13 +152,9 @@ class Prober:
         for sizes in neighbours.rounder_between(shapes):
             if _forbids_range(self._recall_or_probe(sizes)):
                 return []
-        for sizes, found in self._stored.items():
-            if found is _Miss.NO_GAIN and neighbours.lies_between(sizes, shapes):
-                # Noise may be the cause of a stored loss, which would have the range withdrawn.
-                self._probe_once(sizes)
-        harmed = (sizes for sizes, found in self._probes.items() if found is _Miss.HARM)
-        if any(neighbours.lies_between(sizes, shapes) for sizes in harmed):
-            return []
+        for sizes in (each for each in self._doubted if neighbours.lies_between(each, shapes)):
+            if _forbids_range(self._probe_once(sizes)):
+                return []
         return [each.key for each in probes]
 
 
@@ -177,23 +173,7 @@ def _shown(group: Mapping[str, Trial], winner: str) -> _Probe | _Miss:
     return _Probe(neighbours.sizes_in(own.sizes), own.key, speedup) if own.key else _Miss.HARM
 
 
-def _groups_of(trials: Sequence[Trial], stage: Stage, winner: str) -> list[dict[str, Trial]]:
-    groups = in_groups(each for each in trials if each.stage is stage)
-    return [each for each in groups if {UNTUNED, winner} <= each.keys()]
-
-
 def _stored_probes(trials: Sequence[Trial], winner: str) -> Iterator[tuple[Sizes, _Probe | _Miss]]:
-    for group in _groups_of(trials, Stage.PROBE, winner):
-        if group[winner].key:
+    for group in in_groups(each for each in trials if each.stage is Stage.PROBE):
+        if {UNTUNED, winner} <= group.keys() and group[winner].key:
             yield neighbours.sizes_in(group[winner].sizes), _shown(group, winner)
-
-
-def _harmed(trials: Sequence[Trial], winner: str) -> Iterator[Sizes]:
-    """A hang is left out, since a busy machine may have been its cause."""
-    for each in trials:
-        if each.sizes and each.configuration == winner and fault_of(each) in (Fault.CRASHED, Fault.RAISED):
-            yield neighbours.sizes_in(each.sizes)
-    for group in _groups_of(trials, Stage.HELD_OUT, winner):
-        samples = samples_of({name: each.measurement for name, each in group.items()})
-        if is_surely_slower(samples[winner], samples[UNTUNED]):
-            yield neighbours.sizes_in(group[winner].sizes)

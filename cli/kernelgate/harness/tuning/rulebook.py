@@ -33,7 +33,7 @@ class Rulebook:
 
     def extend(self, operation: str, keys: Sequence[Key], configuration: str, remark: str) -> None:
         """To all shapes between the keys, if those are of one kind. The first is the tuned shape's."""
-        if any(_words(key) != _words(keys[0]) for key in keys):
+        if any(words_of(key) != words_of(keys[0]) for key in keys):
             return
         rule = _spanning(operation, keys, configuration, remark)
         if any(_is_users_range(each) for each in self._rules if each[:2] == rule[:2]):
@@ -76,7 +76,7 @@ class Rulebook:
         shapes = [
             (max(_distances(key, other).values(), default=0), rule.configuration)
             for rule, other in self._exact(operation)
-            if _words(other) == _words(key)
+            if words_of(other) == words_of(key)
         ]
         return [
             each for distance, each in sorted(shapes) if distance < _NEIGHBOURLY and each.variant != UNTUNED
@@ -124,9 +124,15 @@ class Rulebook:
         for rule in [each for each in self._rules if is_searched_range(each) and not each.line]:
             shorter, home = rule, self._homes[rule.operation, rule.remark]
             for exact, other in self._exact(rule.operation):
-                if exact.configuration != rule.configuration and shorter.covers(other):
+                if exact.configuration != rule.configuration and self._intrudes(shorter, exact, other):
                     shorter = _cut_between(shorter, home, other)
             self._replace(rule, shorter)
+
+    def _intrudes(self, rule: Rule, exact: Rule, key: Key) -> bool:
+        """Whether the rule covers a tuned shape, or overlaps a range that extends that shape's choice."""
+        ranges = filter(is_searched_range, self.rules_of(rule.operation))
+        theirs = (each for each in ranges if each.configuration == exact.configuration and each.covers(key))
+        return rule.covers(key) or any(_overlap(rule, each) for each in theirs)
 
 
 def is_searched_range(rule: Rule) -> bool:
@@ -141,11 +147,21 @@ def _covers(rule: Rule, operation: str, key: Key) -> bool:
     return rule.operation == operation and rule.covers(key)
 
 
+def _overlap(one: Rule, other: Rule) -> bool:
+    def meet(own: str | range, theirs: str | range | None) -> bool:
+        if isinstance(own, range) and isinstance(theirs, range):
+            return own[0] <= theirs[-1] and theirs[0] <= own[-1]
+        return own == theirs
+
+    return all(meet(each, other.conditions.get(name)) for name, each in one.conditions.items())
+
+
 def _key_of(exact: Rule) -> Key:
     return {name: each[0] if isinstance(each, range) else each for name, each in exact.conditions.items()}
 
 
-def _words(key: Key) -> dict[str, str | None]:
+def words_of(key: Key) -> dict[str, str | None]:
+    """Equal for the shapes of one kind, which differ only in their sizes."""
     return {name: each if isinstance(each, str) else None for name, each in key.items()}
 
 

@@ -14,14 +14,12 @@ class Tuned:
 
     dropped_out: list[DropoutError] = field(default_factory=list)
     """The cases that the built-in choice fails or skips."""
-    withdrawn: list[Rule] = field(default_factory=list)
-    """The rules that were slower on a probe or a held-out shape, or failed on a shape that they cover."""
+    withdrawn: list[tuple[Rule, Trial]] = field(default_factory=list)
+    """The rules that were taken out, each with the trial in which its configuration failed or was slower."""
     harmful: list[Rule] = field(default_factory=list)
-    """As those on a held-out shape, but the user wrote them, so they stay."""
+    """The user's rules that did harm on a held-out shape. They stay."""
     barred: set[tuple[str, str]] = field(default_factory=set)
     """The operation and the name of each configuration that this or an earlier search found wrong."""
-    wrong: list[tuple[Rule, Trial]] = field(default_factory=list)
-    """The rules that were withdrawn since that trial barred their configuration."""
     suspect: dict[str, Trial] = field(default_factory=dict)
     """The other rules whose configuration failed on some case, by their text."""
     too_small: list[Subject] = field(default_factory=list)

@@ -51,6 +51,7 @@ class Search:
         self.evidence, self._on_change = Evidence(earlier, track.trials), on_change
         self._subjects: list[Subject] = []
         self._choices: dict[Subject, str] = {}
+        self._published = rulebook.tuning().rules
         self.tuned = Tuned()
 
     def run(self, cases: Sequence[Case], deadline: float) -> None:
@@ -86,21 +87,23 @@ class Search:
         results = play_finals(self._track, searches, self._rulebook, deadlines)
         for subject, result in results.items():
             self._settle(subject, result)
-        self._publish(has_new_rules=bool(results))
+        self._publish()
         if not results:
             return
         self._extend(self._wins(results), probes_end)
-        self._withdraw_faulty()
+        self._publish()
         held_out = HeldOut(
             self._track, self._rulebook, self.tuned, self.evidence.earlier, self._scratch / "draft"
         )
         held_out.measure(self._wins(results), self._subjects, end)
-        self._publish(has_new_rules=True)
+        self._publish()
 
-    def _publish(self, *, has_new_rules: bool = False) -> None:
+    def _publish(self) -> None:
         """No tuning is handed over with a rule that is known to be faulty."""
-        if self._withdraw_faulty() or has_new_rules:
-            self._on_change(self._rulebook.tuning())
+        self.evidence.withdraw_faulty(self._rulebook, self._subjects, self.tuned)
+        if (latest := self._rulebook.tuning()).rules != self._published:
+            self._on_change(latest)
+            self._published = latest.rules
 
     def _heats(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Subject, CaseSearch]]:
         hints = self._rulebook.configurations
@@ -142,9 +145,7 @@ class Search:
     def _extend(self, wins: Mapping[Subject, Result], deadline: float) -> None:
         """Every case gets its first rule before any gets its second."""
         probers = {
-            subject: Prober(
-                self._track, subject, name, speedup.ratio, self.evidence.trials_of(subject.case), deadline
-            )
+            subject: Prober(self._track, subject, name, speedup.ratio, self.evidence, deadline)
             for subject, (name, speedup, *_) in wins.items()
             if speedup
         }
@@ -165,11 +166,6 @@ class Search:
         for subject, prober in probers.items():
             if not (prober.ran_out_of_time and prober.is_unopposed):
                 self._rulebook.retire(subject.operation, subject.key)
-
-    def _withdraw_faulty(self) -> bool:
-        before = self._rulebook.tuning().rules
-        self.evidence.withdraw_faulty(self._rulebook, self._subjects, self.tuned)
-        return self._rulebook.tuning().rules != before
 
     def _bereft(self) -> list[Case]:
         """The cases whose winner has been barred since. Each needs another."""
