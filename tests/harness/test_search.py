@@ -1,11 +1,9 @@
-"""A whole search, on a simulated machine whose true times are known."""
+"""How a search picks its winners, on a simulated machine."""
 
 import itertools
 import math
 import random
 import time
-from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,40 +14,37 @@ from kernelgate.analysis import racing
 from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
-from kernelgate.harness.sources.base import About, Case, DropoutError, Side
-from kernelgate.harness.tuning import neighbours, qualifying
-from kernelgate.harness.tuning.evidence import Evidence
-from kernelgate.harness.tuning.optimiser import Optimiser
-from kernelgate.harness.tuning.rulebook import Rulebook
+from kernelgate.harness.sources.base import Case, DropoutError, Side
+from kernelgate.harness.tuning import qualifying
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
-from kernelgate.history.trials import earlier_trials, search_trials
-from kernelgate.planning import tuning
-from kernelgate.planning.parameters import Configuration
-from kernelgate.reports.searches import SearchReport, search_json, tables
+from kernelgate.history.trials import search_trials
+from kernelgate.reports.searches import SearchReport, tables
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.queries import list_runs
-from kernelgate.store.records import Method
-from kernelgate.store.trials import Stage, Trial
-from kernelgate.store.writing import Writer
+from kernelgate.store.trials import Stage
 from tests.support.results import make_run
 from tests.support.sampling import sample
-from tests.support.simulated_source import Process, SimulatedSource
-
-NAMES = [f"tiled(a={a}, b={b})" for a in range(5) for b in range(4)]
-CHOICES = {"tiled": {"a": list("01234"), "b": list("0123")}}
-BEST, TWIN = "tiled(a=3, b=1)", "tiled(a=9, b=1)"
-ROWS = 512
-LINES = itertools.count(4)
+from tests.support.simulated_search import (
+    BEST,
+    NAMES,
+    ROWS,
+    TWIN,
+    Source,
+    bowl,
+    choice_at,
+    configurations,
+    earlier_rule,
+    race_in_one_process,
+    search,
+    wrong_where,
+)
 
 
 @pytest.fixture(autouse=True)
-def _one_process(monkeypatch):
-    """Threads would draw the machine's noise in any order, and the real clock would end a race anywhere."""
-    monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 1)
-    monkeypatch.setattr(qualifying, "_LEAST_RACE_SECONDS", math.inf)
-    monkeypatch.setattr(qualifying, "_MOST_RACE_SECONDS", math.inf)
+def _seeded(monkeypatch):
+    race_in_one_process(monkeypatch)
 
 
 @pytest.fixture
@@ -63,77 +58,6 @@ def rounds(monkeypatch):
 
     monkeypatch.setattr(Runner, "play", noting)
     return played
-
-
-def bowl(name, rows):
-    if name == "untuned":
-        return 1.3
-    a, b = (int(value) for _, value in Configuration.parse(name).values)
-    return 1 + 0.06 * (abs(a - 3) + abs(b - 1))
-
-
-class Source(SimulatedSource):
-    """`cost` gives a configuration's milliseconds at some rows, a function that draws them, or its fault."""
-
-    def __init__(self, cost, seed, slow_share):
-        super().__init__(slow_share)
-        self.cost, self.machine.rng, self.loaded = cost, random.Random(seed), []
-
-    @contextmanager
-    def load(self, instances):
-        yield {each: self._process(each) for each in instances}
-
-    def _process(self, instance):
-        rows = int(instance.case.params["case"].rpartition("@")[2])
-        name, key = instance.case.variant, {"dtype": "float32", "rows": rows}
-        self.loaded.append(name)
-        if name == "auto":
-            rule = tuning.read_tuning(Path(dict(instance.side.environment)[tuning.VARIABLE])).rule_for(
-                "op", key
-            )
-            name = str(rule.configuration) if rule else "untuned"
-        if isinstance(cost := self.cost(name, rows), str):
-            raise DropoutError(instance, "skipped" if cost == "unsupported" else "failed", cost)
-        luck, of_call = self.machine.rng.gauss(1, 0.005), cost if callable(cost) else lambda own: cost
-        process = Process(
-            self.machine, lambda own: of_call(own) * 1e-3 * luck * own.rng.gauss(1, 0.01), False
-        )
-        space = {"key": key, "sizes": [rows], "choices": CHOICES, "candidates": NAMES}
-        space |= {"starts": [], "faults": {}, "untuned": None}
-        space |= {"defaults": {"tiled": {"a": "0", "b": "1"}}, "twins": {TWIN: BEST}}
-        process.describe = {"launches": name, "key": key, "space": space, "soundness": None}.__getitem__
-        process.instance = instance
-        return process
-
-
-def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(ROWS,), reported=0):
-    source, run, written = (
-        Source(cost, seed, slow_share),
-        make_run(kind="tune", seed=seed, finished_at=None),
-        [],
-    )
-    case = Case(
-        benchmark="op.time",
-        suite="op",
-        params={"variant": "auto"},
-        about=About(operation="op"),
-        version=version,
-        shares_process=True,
-        is_described=True,
-    )
-    with Database(str(folder / "db.sqlite"), writable=True) as database:
-        earlier = earlier_trials(database, list_runs(database), run)
-        track = Track(source, Side(folder), Writer(database), run, lambda name: None)
-        found = tune.Search(track, Rulebook("device", rules), earlier, folder, None, written.append)
-        with suppress(KeyboardInterrupt):
-            found.run([case.with_params(case=str(rows)) for rows in shapes], time.monotonic() + 1e4)
-    result = case_searches(track.trials)[reported]
-    return result, written[-1] if written else None, found.tuned, source
-
-
-def choice_at(found, rows):
-    rule = found.rule_for("op", {"dtype": "float32", "rows": rows})
-    return str(rule.configuration) if rule else "untuned"
 
 
 @sample(("seed", "slow_share"), [(1, 0.3), (2, 0), (3, 0.3), (4, 0.5)])
@@ -335,36 +259,6 @@ def test_faults_are_recorded_and_the_search_goes_on(tmp_path):
     assert (result.tried, bowl(result.chosen, ROWS)) == (len(NAMES), 1.06)
 
 
-def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):
-    _, found, _, _ = search(
-        tmp_path, lambda name, rows: bowl(name, rows) + (name != "untuned" and rows < 480)
-    )
-    assert [choice_at(found, rows) for rows in (479, 700)] == ["untuned", BEST]
-
-
-@pytest.mark.parametrize(
-    ("reason", "fault", "spared"),
-    [("WrongResultError: tail", "wrong", ""), ("crashed", "crashes", "untuned")],
-)
-def test_a_rule_leaves_out_sizes_that_all_get_wrong_or_that_crash(tmp_path, reason, fault, spared):
-    def cost(name, rows):
-        return reason if name != spared and rows % 8 else bowl(name, rows)
-
-    result, found, _, _ = search(tmp_path, cost, seed=3)
-    assert {rows % 8 for rows in range(2000) if choice_at(found, rows) != "untuned"} == {0}
-    assert choice_at(found, 600) == result.chosen == BEST
-    (case,) = search_json(SearchReport(make_run(kind="tune"), [result]))["cases"]
-    assert {(each["fault"], int(each["sizes"]) % 8 > 0) for each in case["nearby_faults"]} == {(fault, True)}
-
-
-def wrong_where(is_wrong, reason="WrongResultError: some"):
-    return lambda name, rows: reason if name == BEST and is_wrong(rows) else bowl(name, rows)
-
-
-def configurations(found):
-    return {str(rule.configuration) for rule in found.rules}
-
-
 @pytest.mark.parametrize("remainder", [1, 2, 3])
 def test_a_winner_that_a_probe_finds_wrong_gives_way_to_the_next_best(tmp_path, remainder):
     result, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: rows % 4 == remainder))
@@ -448,54 +342,6 @@ def test_a_case_stays_open_if_the_next_best_get_no_final(tmp_path, seldom_wrong_
     assert (result.chosen, found) == (None, None)
 
 
-def test_a_ctrl_c_after_a_wrong_probe_leaves_no_rule_for_that_winner(tmp_path):
-    def cost(name, rows):
-        if rows not in (ROWS, 5000) and rows > 2000:
-            raise KeyboardInterrupt
-        return wrong_where(lambda rows: rows % 2)(name, rows)
-
-    result, found, _, _ = search(tmp_path, cost, shapes=(ROWS, 5000))
-    assert (result.chosen, found.rules) == (None, [])
-
-
-def test_no_range_covers_a_case_that_its_configuration_crashes_on(tmp_path):
-    _, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows == 530, "crashed"), shapes=(ROWS, 530))
-    assert choice_at(found, ROWS) == BEST
-    assert BEST not in {choice_at(found, rows) for rows in range(522, 540)}
-
-
-@sample("shapes", [(512, 400), (400, 512), (400, 2000, 3000, 4000, 512)])
-def test_a_range_hides_no_better_one_of_a_nearby_case(tmp_path, shapes):
-    def cost(name, rows):
-        return {NAMES[0]: 1, BEST: 0.3 if rows >= 430 else 2}.get(name, 1.3)
-
-    _, found, _, _ = search(tmp_path, cost, shapes=shapes)
-    assert {choice_at(found, rows) for rows in range(300, 430)} == {NAMES[0]}
-    assert {choice_at(found, rows) for rows in range(453, 700)} == {BEST}
-
-
-def test_regret_counts_the_winner_of_a_nearby_case(tmp_path):
-    def cost(name, rows):
-        return {NAMES[0]: 1, BEST: 5 if rows == 400 else 0.25}.get(name, 1.3)
-
-    result, *_ = search(tmp_path, cost, shapes=(400, 800))
-    regrets = [each.regret.ratio for each in result.held_out if int(each.sizes) < 534]
-    assert regrets == pytest.approx([4] * max(len(regrets), 1), rel=0.05)
-
-
-def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
-    (tmp_path / "first").mkdir()
-    probed = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].of_stage(Stage.PROBE)} | {ROWS}
-
-    def cost(name, rows):
-        return bowl(name, rows) + (name != "untuned" and rows not in probed)
-
-    result, found, tuned, _ = search(tmp_path, cost)
-    assert [rows for rows in range(2000) if choice_at(found, rows) != "untuned"] == [ROWS]
-    assert len(tuned.withdrawn) == 1
-    assert all(usual.cost < auto.cost for usual, auto in (each.gain for each in result.held_out))
-
-
 def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
     worst = max(NAMES, key=lambda name: bowl(name, ROWS))
 
@@ -509,44 +355,9 @@ def test_it_resumes_from_the_trials_of_the_same_version(tmp_path):
     assert worst in search(tmp_path, cost, version="2")[3].loaded
 
 
-def earlier_rule(sizes, name, remark=""):
-    return tuning.Rule(
-        "op", {"dtype": "float32", "rows": sizes}, Configuration.parse(name), remark, next(LINES)
-    )
-
-
-def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
-    rules = [earlier_rule(sizes, NAMES[0], "tuned near it") for sizes in (range(400, 600), range(2000, 3000))]
-    rules.append(earlier_rule(range(500, 9000), NAMES[1]))
-    _, found, tuned, _ = search(tmp_path, lambda name, rows: 1, rules=rules)
-    assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 8000)] == ["untuned", "untuned", *NAMES[:2]]
-    ((note, removed),) = search_notes.of_rules(tuned, rules, found.rules)
-    assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
-
-
-def test_a_range_that_the_user_has_pinned_stays(tmp_path):
-    exact, near = search(tmp_path, bowl)[1].rules
-    rules = [earlier_rule(each.conditions["rows"], NAMES[0], "near my limit") for each in (exact, near)]
-    _, found, tuned, _ = search(tmp_path, bowl, rules=rules, version="2")
-    assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    assert [rule for note, rule in search_notes.of_rules(tuned, rules, found.rules) if "Removed" in note] == [
-        str(rules[0])
-    ]
-
-
-def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
-    _, found, _, _ = search(tmp_path, bowl, rules=[earlier_rule(range(590, 610), "untuned", "mine")])
-    assert [choice_at(found, rows) for rows in (580, 600, 620)] == [BEST, "untuned", BEST]
-
-
 def test_the_files_own_configuration_defends_its_shape_in_the_final(tmp_path):
     result, *_ = search(tmp_path, bowl, rules=[earlier_rule(range(ROWS, ROWS + 1), NAMES[3])])
     assert (result.chosen, NAMES[3] in result.final) == (BEST, True)
-
-
-def reread(folder, found):
-    (file := folder / "tuning.txt").write_text(found.text())
-    return tuning.read_tuning(file).rules
 
 
 @pytest.mark.parametrize(("in_final", "kept"), [((0.5, 1.9), True), ((1.4, 1.4), False), ((0.3, 4), False)])
@@ -593,311 +404,9 @@ def test_among_equal_winners_the_files_own_stays(tmp_path, incumbent):
     )
 
 
-def test_a_second_search_keeps_the_range_that_stored_probes_gave(tmp_path):
-    def noisy_nearby(name, rows):
-        return bowl(name, rows) if rows == ROWS else 1
-
-    earlier, first, _, _ = search(tmp_path, bowl)
-    result, second, _, _ = search(tmp_path, noisy_nearby, seed=2, rules=reread(tmp_path, first))
-    assert [each[:3] for each in second.rules] == [each[:3] for each in first.rules]
-    assert not result.of_stage(Stage.PROBE)
-    assert not {each.sizes for each in earlier.of_stage(Stage.PROBE)} & {
-        each.sizes for each in result.held_out
-    }
-    edited = search(tmp_path, noisy_nearby, seed=3, rules=reread(tmp_path, first), version="2")[1]
-    assert choice_at(edited, 600) == "untuned"
-
-
-@pytest.mark.parametrize(("nearby", "stays"), [(1, True), (2, False), ("timed out after 10 s", False)])
-def test_when_time_runs_out_an_earlier_range_stays_unless_a_probe_opposes_it(
-    tmp_path, monkeypatch, nearby, stays
-):
-    probed, monotonic = [], time.monotonic
-
-    def cost(name, rows):
-        if name != BEST or rows == ROWS:
-            return bowl(name, rows)
-        probed.append(rows)
-        return nearby
-
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2e4 * bool(probed))
-    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 700), BEST, "tuned near it")])
-    assert (choice_at(found, probed[0]) == BEST) is stays
-
-
-@pytest.mark.parametrize("loser", [NAMES[0], NAMES[12]], ids=["slower", "faster than the built-in"])
-def test_a_new_winner_removes_the_old_ones_range_before_any_probe(tmp_path, loser):
-    def cost(name, rows):
-        if rows != ROWS:
-            raise KeyboardInterrupt
-        return 3 if name == NAMES[0] else bowl(name, rows)
-
-    rules = [
-        earlier_rule(range(ROWS, ROWS + 1), loser, f"{ROWS}: 2.000x"),
-        earlier_rule(range(400, 600), loser, f"tuned near {ROWS}"),
-    ]
-    assert configurations(search(tmp_path, cost, rules=rules)[1]) == {BEST}
-
-
-def neighbours_rules(name):
-    return [
-        earlier_rule(range(400, 401), name, "400: 1.300x"),
-        earlier_rule(range(270, 600), name, "tuned near 400"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "sizes", "changes"),
-    [
-        (BEST, [range(270, 600)], []),
-        (NAMES[12], [range(270, 453)], ["Shortened"]),
-        ("other", [range(270, 453)], ["Shortened"]),
-        (NAMES[0], [], ["Left out of the file"]),
-        (NAMES[1], [], ["Left out of the file"]),
-    ],
-    ids=["the winner", "another that gains", "one that cannot run", "a slower one", "one that crashes"],
-)
-def test_a_neighbours_range_yields_only_as_far_as_it_must(tmp_path, name, sizes, changes):
-    def cost(name, rows):
-        if name == "other":
-            return "unsupported"
-        return {NAMES[0]: 3, NAMES[1]: "crashed (Aborted)"}.get(name) or bowl(name, rows)
-
-    _, found, tuned, _ = search(tmp_path, cost, rules=(rules := neighbours_rules(name)))
-    assert [each.conditions["rows"] for each in found.rules if each.remark == "tuned near 400"] == sizes
-    notes = [each[0].partition(",")[0] for each in search_notes.of_rules(tuned, rules, found.rules)]
-    assert [each for each in notes if not each.startswith("Warning")] == changes
-    assert [choice_at(found, rows) for rows in (400, ROWS, 700)] == [name, BEST, BEST]
-
-
-def probed_only_near_512(folder):
-    """A shape within the range of the case 400."""
-
-    def probed(shape):
-        (own := folder / str(shape)).mkdir()
-        return {int(each.sizes) for each in search(own, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
-
-    return max(rows for rows in probed(ROWS) - probed(400) if rows < ROWS)
-
-
-@pytest.mark.parametrize("harm", [2, "crashed (Aborted)"])
-@pytest.mark.parametrize(
-    "runs", [[(400, ROWS)], [(400,), (ROWS,)], [(ROWS,), (400,)], [(400, ROWS)] * 2], ids=str
-)
-def test_no_range_covers_a_shape_on_which_a_neighbours_probe_lost(tmp_path, harm, runs):
-    def cost(name, rows):
-        return harm if (name, rows) == (BEST, lost) else bowl(name, rows)
-
-    lost, rules = probed_only_near_512(tmp_path), ()
-    for shapes in runs:
-        rules = reread(tmp_path, found := search(tmp_path, cost, rules=rules, shapes=shapes)[1])
-    assert [choice_at(found, rows) for rows in (400, lost)] == [BEST, "untuned"]
-
-
-def test_a_neighbours_lost_probe_is_tried_again(tmp_path):
-    lost = probed_only_near_512(tmp_path)
-    noisy = search(tmp_path, lambda name, rows: 2 if (name, rows) == (BEST, lost) else bowl(name, rows))[1]
-    found = search(tmp_path, bowl, shapes=[400])[1]
-    assert (choice_at(noisy, lost), choice_at(found, lost)) == ("untuned", BEST)
-
-
-@pytest.mark.parametrize(("harm", "outcome"), [(3, "was slower"), ("crashed (Aborted)", "failed")])
-def test_no_range_covers_another_files_case_on_which_its_configuration_lost(tmp_path, harm, outcome):
-    def cost(name, rows):
-        return harm if (name, rows) == (BEST, 555) else bowl(name, rows)
-
-    search(tmp_path, cost, shapes=[555])
-    _, found, tuned, _ = search(tmp_path, cost)
-    assert [choice_at(found, rows) for rows in (ROWS, 555)] == [BEST, "untuned"]
-    (note,) = map("".join, search_notes.of_rules(tuned, [], found.rules))
-    assert note.startswith(f"Left out of the file, since its configuration {outcome} on 555: op ")
-
-
-def test_no_range_covers_a_held_out_shape_that_lost_under_no_rule(tmp_path):
-    result = search(tmp_path, lambda name, rows: bowl(name, rows) + (name != "untuned" and rows != ROWS))[0]
-    lost = max(int(each.sizes) for each in result.held_out)
-    assert not any(each.is_tuned for each in result.held_out)
-    _, found, tuned, _ = search(tmp_path, bowl, shapes=[lost * 4 // 3])
-    assert choice_at(found, lost) == "untuned"
-    assert [(cause.stage, cause.sizes) for _, cause in tuned.withdrawn] == [(Stage.HELD_OUT, str(lost))]
-
-
-def test_a_held_out_loss_leaves_a_neighbours_range_that_does_not_cover_it(tmp_path):
-    (first := tmp_path / "first").mkdir()
-    rules = [
-        earlier_rule(range(500, 501), BEST, "500: 1.300x"),
-        earlier_rule(range(500, 514), BEST, "tuned near 500"),
-    ]
-    held_out = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].held_out}
-
-    def cost(name, rows):
-        return 3 if name == BEST and rows in held_out else bowl(name, rows)
-
-    found = search(tmp_path, cost, rules=rules)[1]
-    assert [each.remark for each in found.rules if not each.is_exact] == ["tuned near 500"]
-
-
-def test_ctrl_c_among_held_out_shapes_leaves_no_rule_that_a_probe_barred(tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(tune.HeldOut, "measure", interrupt)
-    found = search(tmp_path, wrong_where(lambda rows: rows > ROWS), rules=neighbours_rules(BEST))[1]
-    assert BEST not in configurations(found)
-
-
-@pytest.mark.parametrize("runs", [(400, 800), (800, 400), (400, 800, 400)], ids=str)
-def test_where_ranges_overlap_the_nearer_case_decides(tmp_path, runs):
-    rulebook = Rulebook("device", [])
-    for rows in runs:
-        name, keys = BEST if rows == 800 else NAMES[0], (rows, rows * 2 // 3 | 1, rows * 3 // 2)
-        keys = [{"dtype": "float32", "rows": each} for each in keys]
-        rulebook.settle("op", keys[0], name, f"{rows}: 2.000x")
-        rulebook.extend("op", keys, name, f"tuned near {rows}")
-        rulebook.retire("op", keys[0])
-        rulebook = Rulebook("device", reread(tmp_path, found := rulebook.tuning()))
-    assert [choice_at(found, rows) for rows in (540, 565, 566, 590)] == [NAMES[0], NAMES[0], BEST, BEST]
-
-
-def test_no_range_covers_a_neighbours_held_out_shape_that_was_harmed(tmp_path):
-    (first := tmp_path / "first").mkdir()
-    lost = min(int(each.sizes) for each in search(first, bowl)[0].held_out)
-
-    def cost(name, rows):
-        return 3 if (name, rows) == (BEST, lost) else bowl(name, rows)
-
-    assert search(tmp_path, cost)[2].withdrawn
-    _, found, _, _ = search(tmp_path, cost, shapes=[lost + 10])
-    assert [choice_at(found, rows) for rows in (lost + 10, lost)] == [BEST, "untuned"]
-
-
-@pytest.mark.parametrize("built_in", [0.5, 1.3])
-def test_a_case_with_no_new_final_is_tuned_if_the_file_has_its_stored_choice(tmp_path, built_in):
-    result, found, _, _ = search(
-        tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows)
-    )
-    cut_short = Trial(replace(result.final["untuned"].measurement, reason=None, method=Method("another")))
-
-    def is_tuned(rules, version="1"):
-        case = Case(benchmark="", suite="op", params={"case": str(ROWS)}, version=version)
-        return Evidence(result.trials, [cut_short]).confirms_rule(case, Rulebook("", rules))
-
-    assert (is_tuned(found.rules), is_tuned(found.rules[1:]), is_tuned(found.rules, "2")) == (
-        True,
-        False,
-        False,
-    )
-
-
-def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):
-    first = search(tmp_path, lambda name, rows: bowl(name, rows) if rows == ROWS else 1)[1]
-    assert (choice_at(first, 600), choice_at(search(tmp_path, bowl, seed=2)[1], 600)) == ("untuned", BEST)
-
-
-@pytest.mark.parametrize("harm", [3, "crashed (Aborted)"])
-def test_a_second_search_writes_no_range_over_a_held_out_shape_that_was_harmed(tmp_path, harm):
-    (tmp_path / "first").mkdir()
-    held_out = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].held_out}
-
-    def cost(name, rows):
-        return harm if name == BEST and rows in held_out else bowl(name, rows)
-
-    for seed in (1, 2):
-        found = search(tmp_path, cost, seed)[1]
-        assert {choice_at(found, rows) for rows in held_out} == {"untuned"}
-
-
-@pytest.mark.parametrize("count", [2, 3, 4, 5])
-def test_at_some_corner_each_size_is_above_each_other(count):
-    for corners in (found := list(neighbours.corners((256,) * count))):
-        for one, other in itertools.permutations(range(count), 2):
-            assert any(sizes[one] > sizes[other] for sizes in corners)
-    assert len(found) == 2
-
-
-def test_every_rule_of_a_wrong_configuration_goes_and_one_that_crashes_stays(tmp_path):
-    def cost(name, rows):
-        return {NAMES[0]: "WrongResultError: all", NAMES[1]: "crashed"}.get(name) or bowl(name, rows)
-
-    rules = [earlier_rule(range(5000, 6000), NAMES[0], "mine"), earlier_rule(range(7000, 8000), NAMES[1])]
-    _, found, tuned, _ = search(tmp_path, cost, rules=rules)
-    assert [choice_at(found, rows) for rows in (5500, 7500)] == ["untuned", NAMES[1]]
-    removed, barred, warning = map("".join, search_notes.of_rules(tuned, rules, found.rules))
-    assert removed == f"Left out of the file, since its configuration was wrong on {ROWS}: {rules[0]}"
-    assert barred.startswith(f"Barred from every rule, for a wrong result on some shape: op {NAMES[0]}.")
-    assert warning.endswith(f"failed on op {ROWS} (crashes), and it is still in the file: {rules[1]}")
-
-
-@pytest.mark.parametrize("name", ["tiled(a=3)", "tiled(b=1, a=3)", TWIN, "tiled(a=9)"])
-def test_a_barred_configuration_goes_under_any_of_its_names(tmp_path, name):
-    search(tmp_path, wrong_where(lambda rows: True), shapes=[5000])
-    rules = [earlier_rule(sizes, name, "mine") for sizes in (range(ROWS, ROWS + 1), range(7000, 8000))]
-    _, found, _, source = search(tmp_path, bowl, rules=rules)
-    assert choice_at(found, 7500) == "untuned"
-    assert not {name, BEST, TWIN} & {*configurations(found), *source.loaded}
-
-
 def test_a_rules_configuration_plays_the_final_once_whatever_its_name(tmp_path):
     result, *_ = search(tmp_path, bowl, rules=[earlier_rule(range(ROWS, ROWS + 1), "tiled(a=9)")])
     assert set(result.final) <= {"untuned", *NAMES}
-
-
-@sample("seed", range(3))
-def test_each_range_keeps_its_own_shape_and_covers_none_that_chose_otherwise(seed):
-    def key(m, n):
-        return {"dtype": "float32", "m": m, "n": n}
-
-    rng, ranges = random.Random(seed), 0
-    for _ in range(200):
-        cases = [(*rng.choices(range(128, 257, 32), k=2), rng.choice("aab")) for _ in range(5)]
-        rulebook = Rulebook("device", [])
-        for at, (m, n, name) in enumerate(cases):
-            rulebook.settle("op", key(m, n), name, "")
-            for low, high in (((m * 2 // 3, n), (m * 3 // 2, n)), ((m - 48, n - 48), (m + 64, n + 64))):
-                rulebook.extend("op", [key(m, n), key(*low), key(*high)], name, f"tuned near {at}")
-        choices = {(m, n): name for m, n, name in cases}
-        for rule in (each for each in rulebook.tuning().rules if each.remark):
-            ranges += 1
-            assert rule.covers(key(*cases[int(rule.remark[-1])][:2]))
-            assert {choices[each] for each in choices if rule.covers(key(*each))} == {str(rule.configuration)}
-    assert ranges > 1000
-
-
-def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):
-    def cost(name, rows):
-        return bowl(name, rows) + (name != "untuned" and rows != ROWS)
-
-    rules = [earlier_rule(range(1, 9000), NAMES[0], "mine")]
-    _, found, tuned, _ = search(tmp_path, cost, rules=rules)
-    assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    ((note, harmful),) = search_notes.of_rules(tuned, rules, found.rules)
-    assert (note.startswith("Warning: your rule did harm"), harmful) == (True, str(rules[0]))
-
-
-def least_found(values, cost, seed, *, tries, batch):
-    """In a space of three parameters that each take those values."""
-    points = {f"t(x={x}, y={y}, z={z})": (x, y, z) for x, y, z in itertools.product(values, repeat=3)}
-    choices = {"t": {key: list(map(str, values)) for key in "xyz"}}
-    optimiser, costs = Optimiser(list(points), choices, [], random.Random(seed)), {}
-    while len(costs) < tries:
-        costs |= {name: cost(points[name]) for name in optimiser.propose(costs, [], batch)}
-    return min(costs.values())
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_optimiser_needs_a_small_part_of_a_smooth_space(seed):
-    def cost(point):
-        return 1 + 0.03 * sum((math.log2(a) - b) ** 2 for a, b in zip(point, (2, 7, 4), strict=True))
-
-    assert least_found([2**power for power in range(10)], cost, seed, tries=60, batch=6) == 1
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_optimiser_finds_a_lone_dip_beside_the_leader(seed):
-    def cost(point):
-        return 0.8 if point == (5, 2, 0) else 1 + 0.05 * math.dist(point, (5, 2, 6))
-
-    assert least_found(range(8), cost, seed, tries=108, batch=12) == 0.8
 
 
 @pytest.mark.parametrize(("build", "left", "processes"), [(0.1, 1000, 8), (1, 1000, 12), (1, 5, 8)])
@@ -955,25 +464,6 @@ def test_the_winners_checks_and_probes_need_no_new_process(tmp_path, monkeypatch
     result, *_ = search(tmp_path, bowl)
     before = events[: events.index("probe")]
     assert before[::-1].index("close") > len(result.final)
-
-
-@pytest.mark.parametrize("multiple", [64, 48])
-def test_no_rule_covers_the_built_in_choices_fast_path(tmp_path, multiple):
-    def cost(name, rows):
-        return 0.5 if name == "untuned" and rows != ROWS and not rows % multiple else bowl(name, rows)
-
-    _, found, _, _ = search(tmp_path, cost)
-    assert [rows for rows in range(0, 2000, 16) if choice_at(found, rows) != "untuned"] == [ROWS]
-
-
-def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
-    def cost(name, rows):
-        if rows != ROWS:
-            raise KeyboardInterrupt
-        return bowl(name, rows)
-
-    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 600), BEST, "tuned near it")])
-    assert choice_at(found, 450) == choice_at(found, ROWS) == BEST
 
 
 @pytest.mark.parametrize(("waited", "is_tried_again"), [(2, True), (9999, False)])
