@@ -115,9 +115,9 @@ def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
 
 def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
     rules = [earlier_rule(sizes, NAMES[0], "tuned near it") for sizes in (range(400, 600), range(2000, 3000))]
-    rules.append(earlier_rule(range(500, 9000), NAMES[1]))
+    rules.append(earlier_rule(range(500, 1500), NAMES[1]))
     _, found, tuned, _ = search(tmp_path, lambda name, rows: 1, rules=rules)
-    assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 8000)] == ["untuned", "untuned", *NAMES[:2]]
+    assert [choice_at(found, rows) for rows in (450, ROWS, 2500, 1000)] == ["untuned", "untuned", *NAMES[:2]]
     ((note, removed),) = search_notes.of_rules(tuned, rules, found.rules)
     assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
 
@@ -470,3 +470,81 @@ def test_after_any_searches_no_rule_covers_a_shape_that_was_seen_to_lose(tmp_pat
         assert [(name, rows) for name, rows in lost if choice_at(file, rows) == name] == []
         ranges += sum(not each.is_exact for each in rules)
     assert ranges
+
+
+def interrupted_after(harm, is_harmed):
+    """The first load after `BEST` comes to harm is interrupted."""
+    states = []
+
+    def cost(name, rows):
+        if states == ["harmed"]:
+            states.append("interrupted")
+            raise KeyboardInterrupt
+        if name == BEST and is_harmed(rows):
+            states.append("harmed")
+            return harm
+        return bowl(name, rows)
+
+    return cost
+
+
+@pytest.mark.parametrize(("harm", "left"), [("WrongResultError: all", []), ("crashed (Aborted)", [ROWS])])
+@pytest.mark.parametrize("stage", [Stage.PROBE, Stage.HELD_OUT])
+def test_a_ctrl_c_keeps_a_failure_on_a_nearby_shape(tmp_path, stage, harm, left):
+    (first := tmp_path / "first").mkdir()
+    rules = [earlier_rule(range(300, 800), BEST, "tuned near it")]
+    shapes = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].of_stage(stage)}
+    result, found, _, _ = search(tmp_path, interrupted_after(harm, shapes.__contains__), rules=rules)
+    assert [rows for rows in range(2000) if choice_at(found, rows) == BEST] == left
+    assert [(each.stage, each.configuration) for each in result.nearby_faults] == [(stage, BEST)]
+
+
+def test_a_ctrl_c_keeps_a_wrong_result_of_the_final(tmp_path, monkeypatch):
+    finals, play_finals = [], tune.play_finals
+    monkeypatch.setattr(tune, "play_finals", lambda *given: finals.append(1) or play_finals(*given))
+    cost = interrupted_after("WrongResultError: a race", lambda _: finals)
+    result, found, _, _ = search(tmp_path, cost, rules=neighbours_rules(BEST))
+    assert (found.rules, result.faults[BEST].stage) == ([], Stage.FINAL)
+
+
+def test_a_loss_on_a_case_counts_for_all_that_share_the_plan_there(tmp_path):
+    search(tmp_path, lambda name, rows: 3 if name == BEST else bowl(name, rows))
+    rules = [earlier_rule(range(400, 600), TWIN, "tuned near 450")]
+    assert choice_at(search(tmp_path, bowl, rules=rules, shapes=[5000])[1], ROWS) == "untuned"
+
+
+def test_a_crash_on_a_nearby_shape_does_not_count_for_those_that_share_only_the_cases_plan(tmp_path):
+    rules = [earlier_rule(range(550, 900), TWIN, "tuned near 700")]
+    result, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows > 550, "crashed"), rules=rules)
+    assert (bool(result.nearby_faults), choice_at(found, 600)) == (True, TWIN)
+
+
+def test_a_held_out_loss_leaves_the_range_of_another_shape_with_the_same_name(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    rules = [earlier_rule(range(4000, 6000), BEST, f"tuned near {ROWS}")]
+    held_out = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].held_out}
+    found = search(
+        tmp_path, lambda name, rows: bowl(name, rows) + (name == BEST and rows in held_out), rules=rules
+    )[1]
+    assert [choice_at(found, rows) for rows in (600, 5000)] == ["untuned", BEST]
+
+
+def test_the_races_speak_for_a_neighbours_range_whose_configuration_plays_no_final(tmp_path):
+    rules = [earlier_rule(range(ROWS, ROWS + 1), "untuned", "mine"), *neighbours_rules(NAMES[1])]
+    result, found, _, _ = search(tmp_path, bowl, rules=rules)
+    assert NAMES[1] not in result.final
+    assert [choice_at(found, rows) for rows in (452, 453)] == [NAMES[1], BEST]
+
+
+def test_the_report_tells_of_a_withdrawn_rule_once_and_only_if_it_is_gone(tmp_path):
+    _, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: True), rules=neighbours_rules(BEST))
+    exact, shortened = (rule for rule, _ in tuned.withdrawn)
+    whole = shortened._replace(conditions={**shortened.conditions, "rows": range(100, 600)})
+    notes = search_notes.of_rules(tuned, [exact, whole], [*found.rules, exact._replace(line=0)])
+    assert [each[-1] for each in notes if not each[0].startswith("Barred")] == [str(shortened)]
+
+
+def test_a_users_range_moves_ahead_of_an_earlier_searchs(tmp_path):
+    rules = [*neighbours_rules(BEST), earlier_rule(range(500, 550), "untuned", "mine")]
+    found = search(tmp_path, bowl, rules=rules, shapes=[5000])[1]
+    assert [choice_at(found, rows) for rows in (450, 520)] == [BEST, "untuned"]

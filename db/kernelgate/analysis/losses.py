@@ -23,7 +23,7 @@ class Losses:
         self._trials = trials
         self._by_configuration: dict[str, list[Trial]] = {}
         for each in trials:
-            for name in (each.configuration, *each.twins):
+            for name in (each.configuration, *(() if each.sizes else each.twins)):
                 self._by_configuration.setdefault(name, []).append(each)
         usual = self._by_configuration.get(UNTUNED, ())
         self._usual = {each.measurement.method.group_uid: each for each in usual if each.measurement.rounds}

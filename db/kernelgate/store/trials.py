@@ -75,7 +75,7 @@ class Trial(NamedTuple):
 
     @property
     def twins(self) -> Sequence[str]:
-        """If it failed: the other configurations that give its plan on its case."""
+        """The other configurations that give its plan at its case's own sizes."""
         return self.measurement.facts.others.get("twins") or ()
 
     @property

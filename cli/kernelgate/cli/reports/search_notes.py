@@ -81,7 +81,8 @@ def of_functions(cases: Sequence[Case], operations: Mapping[str, object]) -> Ite
 
 
 def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[Text]:
-    for rule, cause in tuned.withdrawn:
+    kept = list(map(_meaning, after))
+    for rule, cause in (each for each in tuned.withdrawn if _meaning(each[0]) not in kept):
         outcome = {None: "was slower", Fault.WRONG: "was wrong"}.get(fault_of(cause), "failed")
         shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
         yield [f"Left out of the file, since its configuration {outcome} on ", shape, ": ", Name(str(rule))]
@@ -97,9 +98,13 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         if trial := tuned.suspect.get(text):
             failure = ["Warning: this rule's configuration failed on ", Name(" ".join(trial.case))]
             yield [*failure, f" ({fault_of(trial)}), and it is still in the file: ", Name(text)]
-    known = (*after, *(rule for rule, _ in tuned.withdrawn))
-    told = [(each.operation, each.conditions, each.configuration) for each in known]
+    withdrawn = {rule.line for rule, _ in tuned.withdrawn}
+    rewritten = [_meaning(rule) for rule, _ in tuned.withdrawn]
     for rule in before:
-        if (rule.operation, rule.conditions, rule.configuration) not in told:
+        if rule.line not in withdrawn and _meaning(rule) not in (*kept, *rewritten):
             change = "Shortened" if any(each.line == rule.line for each in after) else "Removed from the file"
             yield [f"{change}, since this search tuned a shape that it covers: ", Name(str(rule))]
+
+
+def _meaning(rule: Rule) -> object:
+    return rule.operation, rule.conditions, rule.configuration

@@ -65,6 +65,7 @@ class _Finals:
     """The finalists of its next final, if it needs one."""
     played: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
+    latest: Group | None = None
     deciding: Group | None = None
     """The latest that got enough rounds."""
     winners: Sequence[str] = ()
@@ -77,7 +78,8 @@ class _Finals:
     def next_group(self, track: Track, seconds: float) -> Group:
         """Where calls are long, it has only as many finalists as fit in that time."""
         affordable = int(seconds / (CALLS_FOR_FRESH_ROUNDS * self.search.call_seconds)) - 1
-        return track.group(self.subject, [UNTUNED, *self.waiting[: max(affordable, 1)]])
+        self.latest = track.group(self.subject, [UNTUNED, *self.waiting[: max(affordable, 1)]])
+        return self.latest
 
     def end(self, track: Track, group: Group) -> None:
         measured, self.waiting = by_configuration(group), []
@@ -148,14 +150,14 @@ def play_finals(
         if UNTUNED in search.costs:
             incumbent = subject.candidate_for(rulebook.choice_at(subject.operation, subject.key))
             cases.append(_Finals(subject, search, incumbent, finalists(search, incumbent, shared)))
-    while playing := [each for each in cases if each.waiting or not each.played]:
-        groups = [
-            each.next_group(track, (deadlines.last - time.monotonic()) / len(playing)) for each in playing
-        ]
-        _play(track, groups, deadlines)
-        for each, group in zip(playing, groups, strict=True):
-            each.end(track, group)
-    chosen, results = _sound_winners(track, cases), {}
+    try:
+        _play_until_decided(track, cases, deadlines)
+        chosen, results = _sound_winners(track, cases), {}
+    except KeyboardInterrupt:
+        for each in cases:
+            for group in filter(None, dict.fromkeys((each.deciding, each.latest))):
+                track.store_failures(each.subject, Stage.FINAL, group)
+        raise
     for each in cases:
         if final := each.deciding:
             name, speedups = chosen.get(each, UNTUNED), _speedups(final)
@@ -165,6 +167,16 @@ def play_finals(
             _store(track, each.subject, final, name)
             results[each.subject] = Result(name, speedups.get(name), speedups, each.search.call_seconds)
     return results
+
+
+def _play_until_decided(track: Track, cases: Sequence[_Finals], deadlines: Deadlines) -> None:
+    while playing := [each for each in cases if each.waiting or not each.played]:
+        groups = [
+            each.next_group(track, (deadlines.last - time.monotonic()) / len(playing)) for each in playing
+        ]
+        _play(track, groups, deadlines)
+        for each, group in zip(playing, groups, strict=True):
+            each.end(track, group)
 
 
 def _play(track: Track, groups: Collection[Group], deadlines: Deadlines) -> None:

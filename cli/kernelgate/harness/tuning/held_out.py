@@ -10,7 +10,7 @@ from kernelgate.analysis.searches import is_surely_slower
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.finals import Result
 from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes, sizes_in
-from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range
+from kernelgate.harness.tuning.rulebook import Rulebook, are_of_one_case, is_searched_range
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.harness.tuning.tuned import Tuned
@@ -38,24 +38,32 @@ class HeldOut:
     def measure(self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float) -> None:
         """`subjects` are all the cases so far."""
         track, groups = self._track, self._groups(wins, subjects, deadline)
-        track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
+        try:
+            track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
+        except KeyboardInterrupt:
+            track.close()  # Its process may be amid a call.
+            for group, subject in groups.items():
+                self._judge(subject, group)
+            raise
         for group, subject in groups.items():
-            measured = by_configuration(group)
-            does_harm = _loses("auto", measured)
-            has_loser = any(
-                each.status == "failed" or _loses(name, measured) for name, each in measured.items()
-            )
-            key = track.key_of(group) if has_loser else None
-            cause = self._drafted.rule_for(subject.operation, key) if key else None
-            blamed = subject.full_name(cause.configuration) if cause else UNTUNED
-            trials = _blaming(blamed, measured)
-            if group.live and group.rounds < _LEAST_ROUNDS and not does_harm:
-                trials = [each for each in trials if each.status == "failed"]
+            if not self._judge(subject, group):
                 self._note_late(subject)
-            stored = {each.configuration: each for each in track.store(subject, Stage.HELD_OUT, trials, key)}
-            if does_harm:
-                self._withdraw(subject, cause, stored.get("auto") or stored[blamed])
         track.close()  # Its process follows the draft, so no later case can use it.
+
+    def _judge(self, subject: Subject, group: Group) -> bool:
+        """Stores the trials, and withdraws a range that did harm. False if there were too few rounds."""
+        track, measured = self._track, by_configuration(group)
+        does_harm = _loses("auto", measured)
+        has_loser = any(each.status == "failed" or _loses(name, measured) for name, each in measured.items())
+        key = track.key_of(group) if has_loser else None
+        cause = self._drafted.rule_for(subject.operation, key) if key else None
+        blamed = subject.full_name(cause.configuration) if cause else UNTUNED
+        is_decided = does_harm or not group.live or group.rounds >= _LEAST_ROUNDS
+        trials = [each for each in _blaming(blamed, measured) if is_decided or each.status == "failed"]
+        stored = {each.configuration: each for each in track.store(subject, Stage.HELD_OUT, trials, key)}
+        if does_harm:
+            self._withdraw(subject, cause, stored.get("auto") or stored[blamed])
+        return is_decided
 
     def _groups(
         self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float
@@ -94,7 +102,7 @@ class HeldOut:
             self._tuned.harmful += [cause] if cause not in self._tuned.harmful else []
             return
         for rule in filter(is_searched_range, self._rulebook.rules_of(subject.operation)):
-            if rule.remark == cause.remark if cause else rule.covers(subject.key):
+            if are_of_one_case(rule, cause) if cause else rule.covers(subject.key):
                 self._rulebook.withdraw(rule)
                 self._tuned.withdrawn.append((rule, loss))
 

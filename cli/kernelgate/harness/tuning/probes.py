@@ -133,7 +133,11 @@ class Prober:
         if time.monotonic() > self._deadline:
             return _Miss.LATE
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
-        track.race(group, _LENGTH)
+        try:
+            track.race(group, _LENGTH)
+        except KeyboardInterrupt:
+            track.store_failures(self._subject, Stage.PROBE, group)
+            raise
         measured = group.measurements()
         statuses = {name: each.status for name, each in by_configuration(group).items()}
         has_key = statuses[UNTUNED] != "failed" and "skipped" not in statuses.values()

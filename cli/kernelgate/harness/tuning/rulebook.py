@@ -38,12 +38,8 @@ class Rulebook:
         rule = _spanning(operation, keys, configuration, remark)
         if any(_is_users_range(each) for each in self._rules if each[:2] == rule[:2]):
             return
-        self._rules = [each for each in self._rules if each[:2] != rule[:2]]
-        users = [
-            at for at, each in enumerate(self._rules) if each.operation == operation and _is_users_range(each)
-        ]
+        self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
         self._homes[operation, remark] = keys[0]
-        self._rules.insert(max(users, default=-1) + 1, rule)
         self._keep_apart()
 
     def make_way(self, operation: str, key: Key, is_harmless: Callable[[Configuration], bool]) -> None:
@@ -94,7 +90,10 @@ class Rulebook:
 
     def tuning(self) -> Tuning:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
-        return Tuning(self._device, sorted(self._rules, key=lambda each: (each.operation, not each.is_exact)))
+        rules = sorted(
+            self._rules, key=lambda each: (each.operation, not each.is_exact, is_searched_range(each))
+        )
+        return Tuning(self._device, rules)
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
         return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
@@ -137,6 +136,11 @@ class Rulebook:
 
 def is_searched_range(rule: Rule) -> bool:
     return not rule.is_exact and rule.remark.startswith(NEAR)
+
+
+def are_of_one_case(one: Rule, other: Rule) -> bool:
+    """Of two searched ranges. Cases of different searches may share a name."""
+    return (one.remark, one.configuration) == (other.remark, other.configuration) and _overlap(one, other)
 
 
 def _is_users_range(rule: Rule) -> bool:

@@ -125,12 +125,18 @@ class Track:
         number, count = next(self._numbers), len(subject.candidates) + len(subject.faults)
         trials = []
         for each in measurements:
-            twins = subject.twins_of(each.params["variant"]) if each.status == "failed" else ()
+            twins = subject.twins_of(each.params["variant"])
             trials += [Trial.of(each, stage, number, count, twins, key)] if each.reason != NOT_REACHED else []
         self._writer.save(self._run, [each.measurement for each in trials])
         self.trials += trials
         self._on_step(" ".join(subject.name))
         return trials
+
+    def store_failures(self, subject: Subject, stage: Stage, group: Group) -> None:
+        """Those of a group that a Ctrl-C cut short."""
+        if failures := [each for each in group.measurements() if each.status == "failed"]:
+            self.close()  # Its process may be amid a call.
+            self.store(subject, stage, failures, subject.key if stage is Stage.FINAL else self.key_of(group))
 
 
 def by_configuration(group: Group) -> Mapping[str, Measurement]:

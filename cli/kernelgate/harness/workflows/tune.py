@@ -20,6 +20,7 @@ from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning import tuning
 from kernelgate.planning.parameters import Configuration
+from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Trial
 from kernelgate.wording import one_line
 
@@ -128,9 +129,11 @@ class Search:
         self._choices[subject] = result.configuration
 
         def is_harmless(configuration: Configuration) -> bool:
-            """It was faster in the final, or `auto` would make the built-in choice instead."""
+            """It was faster in the final or else the races, or `auto` would make the built-in choice."""
             if speedup := result.finalists.get(name := subject.candidate_for(configuration)):
                 return speedup.ratio > 1
+            if name != UNTUNED and (cost := self.evidence.search_of(subject.case).costs.get(name)):
+                return cost < 1
             return name not in {*subject.candidates, *subject.faults}
 
         self._rulebook.make_way(subject.operation, subject.key, is_harmless)
