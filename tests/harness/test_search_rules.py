@@ -2,8 +2,10 @@
 
 import itertools
 import random
+import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,12 @@ from tests.support.simulated_search import (
 @pytest.fixture(autouse=True)
 def _seeded(monkeypatch):
     race_in_one_process(monkeypatch)
+
+
+def shapes_tried(folder, stage, **options):
+    """By the same search where nothing goes wrong, with a store of its own."""
+    result = search(Path(tempfile.mkdtemp(dir=folder)), bowl, **options)[0]
+    return {int(each.sizes) for each in result.of_stage(stage)}
 
 
 def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):
@@ -101,8 +109,7 @@ def test_regret_counts_the_winner_of_a_nearby_case(tmp_path):
 
 
 def test_a_rule_that_harms_a_held_out_shape_is_withdrawn(tmp_path):
-    (tmp_path / "first").mkdir()
-    probed = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].of_stage(Stage.PROBE)} | {ROWS}
+    probed = shapes_tried(tmp_path, Stage.PROBE) | {ROWS}
 
     def cost(name, rows):
         return bowl(name, rows) + (name != "untuned" and rows not in probed)
@@ -216,12 +223,8 @@ def test_a_neighbours_range_yields_only_as_far_as_it_must(tmp_path, name, sizes,
 
 def probed_only_near_512(folder):
     """A shape within the range of the case 400."""
-
-    def probed(shape):
-        (own := folder / str(shape)).mkdir()
-        return {int(each.sizes) for each in search(own, bowl, shapes=[shape])[0].of_stage(Stage.PROBE)}
-
-    return max(rows for rows in probed(ROWS) - probed(400) if rows < ROWS)
+    own, others = (shapes_tried(folder, Stage.PROBE, shapes=[rows]) for rows in (ROWS, 400))
+    return max(rows for rows in own - others if rows < ROWS)
 
 
 @pytest.mark.parametrize("harm", [2, "crashed (Aborted)"])
@@ -267,12 +270,11 @@ def test_no_range_covers_a_held_out_shape_that_lost_under_no_rule(tmp_path):
 
 
 def test_a_held_out_loss_leaves_a_neighbours_range_that_does_not_cover_it(tmp_path):
-    (first := tmp_path / "first").mkdir()
     rules = [
         earlier_rule(range(500, 501), BEST, "500: 1.300x"),
         earlier_rule(range(500, 514), BEST, "tuned near 500"),
     ]
-    held_out = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].held_out}
+    held_out = shapes_tried(tmp_path, Stage.HELD_OUT, rules=rules)
 
     def cost(name, rows):
         return 3 if name == BEST and rows in held_out else bowl(name, rows)
@@ -304,8 +306,7 @@ def test_where_ranges_overlap_the_nearer_case_decides(tmp_path, runs):
 
 
 def test_no_range_covers_a_neighbours_held_out_shape_that_was_harmed(tmp_path):
-    (first := tmp_path / "first").mkdir()
-    lost = min(int(each.sizes) for each in search(first, bowl)[0].held_out)
+    lost = min(shapes_tried(tmp_path, Stage.HELD_OUT))
 
     def cost(name, rows):
         return 3 if (name, rows) == (BEST, lost) else bowl(name, rows)
@@ -340,8 +341,7 @@ def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):
 
 @pytest.mark.parametrize("harm", [3, "crashed (Aborted)"])
 def test_a_second_search_writes_no_range_over_a_held_out_shape_that_was_harmed(tmp_path, harm):
-    (tmp_path / "first").mkdir()
-    held_out = {int(each.sizes) for each in search(tmp_path / "first", bowl)[0].held_out}
+    held_out = shapes_tried(tmp_path, Stage.HELD_OUT)
 
     def cost(name, rows):
         return harm if name == BEST and rows in held_out else bowl(name, rows)
@@ -491,9 +491,8 @@ def interrupted_after(harm, is_harmed):
 @pytest.mark.parametrize(("harm", "left"), [("WrongResultError: all", []), ("crashed (Aborted)", [ROWS])])
 @pytest.mark.parametrize("stage", [Stage.PROBE, Stage.HELD_OUT])
 def test_a_ctrl_c_keeps_a_failure_on_a_nearby_shape(tmp_path, stage, harm, left):
-    (first := tmp_path / "first").mkdir()
     rules = [earlier_rule(range(300, 800), BEST, "tuned near it")]
-    shapes = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].of_stage(stage)}
+    shapes = shapes_tried(tmp_path, stage, rules=rules)
     result, found, _, _ = search(tmp_path, interrupted_after(harm, shapes.__contains__), rules=rules)
     assert [rows for rows in range(2000) if choice_at(found, rows) == BEST] == left
     assert [(each.stage, each.configuration) for each in result.nearby_faults] == [(stage, BEST)]
@@ -520,9 +519,8 @@ def test_a_crash_on_a_nearby_shape_does_not_count_for_those_that_share_only_the_
 
 
 def test_a_held_out_loss_leaves_the_range_of_another_shape_with_the_same_name(tmp_path):
-    (first := tmp_path / "first").mkdir()
     rules = [earlier_rule(range(4000, 6000), BEST, f"tuned near {ROWS}")]
-    held_out = {int(each.sizes) for each in search(first, bowl, rules=rules)[0].held_out}
+    held_out = shapes_tried(tmp_path, Stage.HELD_OUT, rules=rules)
     found = search(
         tmp_path, lambda name, rows: bowl(name, rows) + (name == BEST and rows in held_out), rules=rules
     )[1]
