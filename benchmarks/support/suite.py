@@ -116,8 +116,9 @@ class Suite(ABC):
         }
 
     def setup(self, case: str, variant: str) -> None:
-        # asv runs this before every sample, so all but the first find the work done.
-        self._call, self._backend, _ = contest_of(type(self), case).checked(variant, profiled=False)
+        """With no variant, the case can only be described. That works even where every variant fails."""
+        if variant:  # asv runs this before every sample, so all but the first find the work done.
+            self._call, self._backend, _ = contest_of(type(self), case).checked(variant, profiled=False)
 
     def describe(self, case: str, variant: str, topic: str) -> Any:
         """Answers kernelgate's questions about a case that is set up."""

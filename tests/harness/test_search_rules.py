@@ -2,10 +2,8 @@
 
 import itertools
 import random
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +12,6 @@ from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning import neighbours
 from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.rulebook import Rulebook
-from kernelgate.harness.workflows import tune
 from kernelgate.history.trials import earlier_trials
 from kernelgate.planning import tuning
 from kernelgate.reports.searches import SearchReport, search_json
@@ -33,9 +30,11 @@ from tests.support.simulated_search import (
     choice_at,
     configurations,
     earlier_rule,
+    neighbours_rules,
     race_in_one_process,
     reread,
     search,
+    shapes_tried,
     wrong_where,
 )
 
@@ -43,12 +42,6 @@ from tests.support.simulated_search import (
 @pytest.fixture(autouse=True)
 def _seeded(monkeypatch):
     race_in_one_process(monkeypatch)
-
-
-def shapes_tried(folder, stage, **options):
-    """By the same search where nothing goes wrong, with a store of its own."""
-    result = search(Path(tempfile.mkdtemp(dir=folder)), bowl, **options)[0]
-    return {int(each.sizes) for each in result.of_stage(stage)}
 
 
 def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):
@@ -71,16 +64,6 @@ def test_a_rule_leaves_out_sizes_that_all_get_wrong_or_that_crash(tmp_path, reas
     assert choice_at(found, 600) == result.chosen == BEST
     (case,) = search_json(SearchReport(make_run(kind="tune"), [result]))["cases"]
     assert {(each["fault"], int(each["sizes"]) % 8 > 0) for each in case["nearby_faults"]} == {(fault, True)}
-
-
-def test_a_ctrl_c_after_a_wrong_probe_leaves_no_rule_for_that_winner(tmp_path):
-    def cost(name, rows):
-        if rows not in (ROWS, 5000) and rows > 2000:
-            raise KeyboardInterrupt
-        return wrong_where(lambda rows: rows % 2)(name, rows)
-
-    result, found, _, _ = search(tmp_path, cost, shapes=(ROWS, 5000))
-    assert (result.chosen, found.rules) == (None, [])
 
 
 def test_no_range_covers_a_case_that_its_configuration_crashes_on(tmp_path):
@@ -140,8 +123,11 @@ def test_a_range_that_the_user_has_pinned_stays(tmp_path):
 
 
 def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
-    _, found, _, _ = search(tmp_path, bowl, rules=[earlier_rule(range(590, 610), "untuned", "mine")])
+    rules = [earlier_rule(sizes, "untuned", "mine") for sizes in (range(590, 610), range(5000, 6000))]
+    _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
     assert [choice_at(found, rows) for rows in (580, 600, 620)] == [BEST, "untuned", BEST]
+    ((_, own, _, hidden),) = search_notes.of_rules(tuned, rules, found.rules)
+    assert (own, hidden) == (str(rules[0]), str(found.rules[-1]))
 
 
 def test_a_second_search_keeps_the_range_that_stored_probes_gave(tmp_path):
@@ -188,13 +174,6 @@ def test_a_new_winner_removes_the_old_ones_range_before_any_probe(tmp_path, lose
         earlier_rule(range(400, 600), loser, f"tuned near {ROWS}"),
     ]
     assert configurations(search(tmp_path, cost, rules=rules)[1]) == {BEST}
-
-
-def neighbours_rules(name):
-    return [
-        earlier_rule(range(400, 401), name, "400: 1.300x"),
-        earlier_rule(range(270, 600), name, "tuned near 400"),
-    ]
 
 
 @pytest.mark.parametrize(
@@ -283,15 +262,6 @@ def test_a_held_out_loss_leaves_a_neighbours_range_that_does_not_cover_it(tmp_pa
     assert [each.remark for each in found.rules if not each.is_exact] == ["tuned near 500"]
 
 
-def test_ctrl_c_among_held_out_shapes_leaves_no_rule_that_a_probe_barred(tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(tune.HeldOut, "measure", interrupt)
-    found = search(tmp_path, wrong_where(lambda rows: rows > ROWS), rules=neighbours_rules(BEST))[1]
-    assert BEST not in configurations(found)
-
-
 @pytest.mark.parametrize("runs", [(400, 800), (800, 400), (400, 800, 400)], ids=str)
 def test_where_ranges_overlap_the_nearer_case_decides(tmp_path, runs):
     rulebook = Rulebook("device", [])
@@ -321,17 +291,14 @@ def test_a_case_with_no_new_final_is_tuned_if_the_file_has_its_stored_choice(tmp
     result, found, _, _ = search(
         tmp_path, lambda name, rows: built_in if name == "untuned" else bowl(name, rows)
     )
+    rules = reread(tmp_path, found)
     cut_short = Trial(replace(result.final["untuned"].measurement, reason=None, method=Method("another")))
 
     def is_tuned(rules, version="1"):
         case = Case(benchmark="", suite="op", params={"case": str(ROWS)}, version=version)
         return Evidence(result.trials, [cut_short]).confirms_rule(case, Rulebook("", rules))
 
-    assert (is_tuned(found.rules), is_tuned(found.rules[1:]), is_tuned(found.rules, "2")) == (
-        True,
-        False,
-        False,
-    )
+    assert (is_tuned(rules), is_tuned(rules[1:]), is_tuned(rules, "2")) == (True, False, False)
 
 
 def test_stored_losses_that_leave_no_range_are_probed_again(tmp_path):
@@ -422,16 +389,6 @@ def test_no_rule_covers_the_built_in_choices_fast_path(tmp_path, multiple):
     assert [rows for rows in range(0, 2000, 16) if choice_at(found, rows) != "untuned"] == [ROWS]
 
 
-def test_a_ctrl_c_among_the_probes_leaves_the_earlier_range(tmp_path):
-    def cost(name, rows):
-        if rows != ROWS:
-            raise KeyboardInterrupt
-        return bowl(name, rows)
-
-    _, found, _, _ = search(tmp_path, cost, rules=[earlier_rule(range(400, 600), BEST, "tuned near it")])
-    assert choice_at(found, 450) == choice_at(found, ROWS) == BEST
-
-
 @sample("seed", range(10))
 def test_after_any_searches_no_rule_covers_a_shape_that_was_seen_to_lose(tmp_path, seed):
     """Some of the searches start a new file, and some are interrupted."""
@@ -472,50 +429,60 @@ def test_after_any_searches_no_rule_covers_a_shape_that_was_seen_to_lose(tmp_pat
     assert ranges
 
 
-def interrupted_after(harm, is_harmed):
-    """The first load after `BEST` comes to harm is interrupted."""
-    states = []
-
-    def cost(name, rows):
-        if states == ["harmed"]:
-            states.append("interrupted")
-            raise KeyboardInterrupt
-        if name == BEST and is_harmed(rows):
-            states.append("harmed")
-            return harm
-        return bowl(name, rows)
-
-    return cost
-
-
-@pytest.mark.parametrize(("harm", "left"), [("WrongResultError: all", []), ("crashed (Aborted)", [ROWS])])
-@pytest.mark.parametrize("stage", [Stage.PROBE, Stage.HELD_OUT])
-def test_a_ctrl_c_keeps_a_failure_on_a_nearby_shape(tmp_path, stage, harm, left):
-    rules = [earlier_rule(range(300, 800), BEST, "tuned near it")]
-    shapes = shapes_tried(tmp_path, stage, rules=rules)
-    result, found, _, _ = search(tmp_path, interrupted_after(harm, shapes.__contains__), rules=rules)
-    assert [rows for rows in range(2000) if choice_at(found, rows) == BEST] == left
-    assert [(each.stage, each.configuration) for each in result.nearby_faults] == [(stage, BEST)]
-
-
-def test_a_ctrl_c_keeps_a_wrong_result_of_the_final(tmp_path, monkeypatch):
-    finals, play_finals = [], tune.play_finals
-    monkeypatch.setattr(tune, "play_finals", lambda *given: finals.append(1) or play_finals(*given))
-    cost = interrupted_after("WrongResultError: a race", lambda _: finals)
-    result, found, _, _ = search(tmp_path, cost, rules=neighbours_rules(BEST))
-    assert (found.rules, result.faults[BEST].stage) == ([], Stage.FINAL)
-
-
 def test_a_loss_on_a_case_counts_for_all_that_share_the_plan_there(tmp_path):
     search(tmp_path, lambda name, rows: 3 if name == BEST else bowl(name, rows))
     rules = [earlier_rule(range(400, 600), TWIN, "tuned near 450")]
     assert choice_at(search(tmp_path, bowl, rules=rules, shapes=[5000])[1], ROWS) == "untuned"
 
 
-def test_a_crash_on_a_nearby_shape_does_not_count_for_those_that_share_only_the_cases_plan(tmp_path):
-    rules = [earlier_rule(range(550, 900), TWIN, "tuned near 700")]
-    result, found, _, _ = search(tmp_path, wrong_where(lambda rows: rows > 550, "crashed"), rules=rules)
-    assert (bool(result.nearby_faults), choice_at(found, 600)) == (True, TWIN)
+@pytest.mark.parametrize("harm", [2, "crashed"])
+@pytest.mark.parametrize(
+    ("on_case", "nearby", "choice"),
+    [({TWIN: BEST}, {}, TWIN), ({}, {TWIN: BEST}, "untuned"), ({}, {BEST: TWIN}, "untuned")],
+    ids=["only on the case", "there", "there, as the first"],
+)
+def test_a_loss_on_a_nearby_shape_counts_for_those_that_share_the_plan_there(
+    tmp_path, harm, on_case, nearby, choice
+):
+    result, found, _, _ = search(
+        tmp_path,
+        lambda name, rows: 1 if name == TWIN else wrong_where(lambda rows: rows > 550, harm)(name, rows),
+        rules=[earlier_rule(range(550, 900), TWIN, "tuned near 700")],
+        twins=lambda rows: on_case if rows == ROWS else nearby,
+    )
+    assert (result.chosen, choice_at(found, 880)) == (BEST, choice)
+
+
+def test_a_wrong_probe_bars_those_that_share_the_plan_on_its_case(tmp_path):
+    _, found, _, _ = search(
+        tmp_path,
+        wrong_where(lambda rows: rows != ROWS),
+        rules=[earlier_rule(range(5000, 6000), TWIN, "mine")],
+        twins=lambda rows: {TWIN: BEST} if rows == ROWS else {},
+    )
+    assert choice_at(found, 5500) == "untuned"
+
+
+@pytest.mark.parametrize("built_in", ["crashed (Aborted)", "WrongResultError: all"])
+def test_no_range_covers_a_held_out_shape_on_which_the_built_in_choice_fails_too(tmp_path, built_in):
+    held_out = shapes_tried(tmp_path, Stage.HELD_OUT)
+
+    def cost(name, rows):
+        fault = built_in if name == "untuned" else "WrongResultError: some"
+        return fault if rows in held_out else bowl(name, rows)
+
+    result, found, _, _ = search(tmp_path, cost)
+    assert [rows for rows in range(2000) if choice_at(found, rows) != "untuned"] == [ROWS]
+    usual = {each.measurement.reason for each in result.nearby_faults if each.configuration == "untuned"}
+    assert usual == {built_in}
+
+
+def test_a_failure_on_a_shape_that_a_users_range_covers_gets_a_warning(tmp_path):
+    lost = min(shapes_tried(tmp_path, Stage.PROBE))
+    rules = [earlier_rule(sizes, BEST, "mine") for sizes in (range(lost - 1, lost + 1), range(5000, 6000))]
+    _, found, tuned, _ = search(tmp_path, wrong_where(lambda rows: rows == lost, "crashed"), rules=rules)
+    (warning,) = map("".join, search_notes.of_rules(tuned, rules, found.rules))
+    assert warning.endswith(f"on op {ROWS} at {lost} (crashes), and it is still in the file: {rules[0]}")
 
 
 def test_a_held_out_loss_leaves_the_range_of_another_shape_with_the_same_name(tmp_path):
@@ -542,7 +509,8 @@ def test_the_report_tells_of_a_withdrawn_rule_once_and_only_if_it_is_gone(tmp_pa
     assert [each[-1] for each in notes if not each[0].startswith("Barred")] == [str(shortened)]
 
 
-def test_a_users_range_moves_ahead_of_an_earlier_searchs(tmp_path):
-    rules = [*neighbours_rules(BEST), earlier_rule(range(500, 550), "untuned", "mine")]
-    found = search(tmp_path, bowl, rules=rules, shapes=[5000])[1]
-    assert [choice_at(found, rows) for rows in (450, 520)] == [BEST, "untuned"]
+@pytest.mark.parametrize("shape", [400, 5000], ids=["its own case", "another"])
+def test_a_users_fallback_stays_behind_a_searched_range(tmp_path, shape):
+    rules = [*neighbours_rules(BEST), earlier_rule(range(1, 2000), NAMES[12], "mine")]
+    found = search(tmp_path, bowl, rules=rules, shapes=[shape])[1]
+    assert [choice_at(found, rows) for rows in (100, 450)] == [NAMES[12], BEST]

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,8 +47,9 @@ def bowl(name, rows):
 class Source(SimulatedSource):
     """`cost` gives a configuration's milliseconds at some rows, a function that draws them, or its fault."""
 
-    def __init__(self, cost, seed, slow_share):
+    def __init__(self, cost, seed, slow_share, twins=lambda rows: {}):
         super().__init__(slow_share)
+        self.twins = twins
         self.cost, self.machine.rng, self.loaded = cost, random.Random(seed), []
 
     @contextmanager
@@ -63,7 +65,7 @@ class Source(SimulatedSource):
                 "op", key
             )
             name = str(rule.configuration) if rule else "untuned"
-        if isinstance(cost := self.cost(name, rows), str):
+        if isinstance(cost := self.cost(name, rows) if name else 1, str):
             raise DropoutError(instance, "skipped" if cost == "unsupported" else "failed", cost)
         luck, of_call = self.machine.rng.gauss(1, 0.005), cost if callable(cost) else lambda own: cost
         process = Process(
@@ -71,15 +73,25 @@ class Source(SimulatedSource):
         )
         space = {"key": key, "sizes": [rows], "choices": CHOICES, "candidates": NAMES}
         space |= {"starts": [], "faults": {}, "untuned": None}
-        space |= {"defaults": {"tiled": {"a": "0", "b": "1"}}, "twins": {TWIN: BEST}}
+        space |= {"defaults": {"tiled": {"a": "0", "b": "1"}}, "twins": self.twins(rows)}
         process.describe = {"launches": name, "key": key, "space": space, "soundness": None}.__getitem__
         process.instance = instance
         return process
 
 
-def search(folder, cost, seed=1, slow_share=0, rules=(), version="1", shapes=(ROWS,), reported=0):
+def search(
+    folder,
+    cost,
+    seed=1,
+    slow_share=0,
+    rules=(),
+    version="1",
+    shapes=(ROWS,),
+    reported=0,
+    twins=lambda rows: {TWIN: BEST},
+):
     source, run, written = (
-        Source(cost, seed, slow_share),
+        Source(cost, seed, slow_share, twins),
         make_run(kind="tune", seed=seed, finished_at=None),
         [],
     )
@@ -124,3 +136,16 @@ def earlier_rule(sizes, name, remark=""):
 def reread(folder, found):
     (file := folder / "tuning.txt").write_text(found.text())
     return tuning.read_tuning(file).rules
+
+
+def shapes_tried(folder, stage, **options):
+    """By the same search where nothing goes wrong, with a store of its own."""
+    result = search(Path(tempfile.mkdtemp(dir=folder)), bowl, **options)[0]
+    return {int(each.sizes) for each in result.of_stage(stage)}
+
+
+def neighbours_rules(name):
+    return [
+        earlier_rule(range(400, 401), name, "400: 1.300x"),
+        earlier_rule(range(270, 600), name, "tuned near 400"),
+    ]

@@ -8,6 +8,7 @@ from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import CaseSearch, Fault, fault_of, is_surely_slower
 from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
+from kernelgate.store.records import Measurement
 from kernelgate.store.trials import Stage, Trial
 
 # A race may have only a few turns, so only a wide gap counts.
@@ -23,7 +24,7 @@ class Losses:
         self._trials = trials
         self._by_configuration: dict[str, list[Trial]] = {}
         for each in trials:
-            for name in (each.configuration, *(() if each.sizes else each.twins)):
+            for name in (each.configuration, *each.twins):
                 self._by_configuration.setdefault(name, []).append(each)
         usual = self._by_configuration.get(UNTUNED, ())
         self._usual = {each.measurement.method.group_uid: each for each in usual if each.measurement.rounds}
@@ -57,6 +58,10 @@ class Losses:
         )
 
 
+def loses_probe(own: Measurement, usual: Measurement) -> bool:
+    return racing.usual_ratio(own.rounds[0], usual.rounds[0]) > MARGIN
+
+
 def may_be_noise(loss: Trial) -> bool:
     """A probe has one short round, which a busy machine can slow or hang."""
     return loss.stage is Stage.PROBE and fault_of(loss) in (None, Fault.HUNG)
@@ -71,5 +76,5 @@ def _failure(trials: Sequence[Trial]) -> Trial | None:
 def _is_behind(trial: Trial, usual: Trial) -> bool:
     own, other = trial.measurement, usual.measurement
     if trial.stage is Stage.PROBE:
-        return racing.usual_ratio(own.rounds[0], other.rounds[0]) > MARGIN
+        return loses_probe(own, other)
     return is_surely_slower(*samples_of({"own": own, "usual": other}).values())

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -44,19 +44,20 @@ def fault_of(trial: Trial) -> Fault | None:
     return next((fault for start, fault in _FAULTS.items() if reason.startswith(start)), Fault.RAISED)
 
 
-def barred_by(trials: Iterable[Trial]) -> dict[str, Trial]:
+def barred_by(trials: Sequence[Trial]) -> dict[str, Trial]:
     """Of one suite's trials, the first that bars each configuration from every rule: one with a wrong result.
 
     No check can tell a fault of one shape from a data race, which may strike on any. A shape on which the
-    built-in choice fails too does not count.
+    built-in choice fails too does not count. The bar covers the twins on that shape, and on the case.
     """
     failed = [each for each in trials if each.measurement.status == "failed"]
     excused = {each.group for each in failed if each.configuration == UNTUNED}
+    on_case = {(each.case, each.configuration): each.twins for each in trials if not each.sizes}
     return {
         name: each
         for each in reversed(failed)
         if fault_of(each) is Fault.WRONG and each.group not in excused
-        for name in (each.configuration, *each.twins)
+        for name in (each.configuration, *each.twins, *on_case.get((each.case, each.configuration), ()))
     }
 
 
@@ -203,7 +204,7 @@ def case_searches(trials: Sequence[Trial]) -> list[CaseSearch]:
     for each in trials:
         by_case.setdefault(each.case, []).append(each)
     suites = {suite for suite, _ in by_case}
-    barred = {suite: barred_by(each for each in trials if each.case[0] == suite) for suite in suites}
+    barred = {suite: barred_by([each for each in trials if each.case[0] == suite]) for suite in suites}
     return [CaseSearch(suite, case, own, barred[suite].keys()) for (suite, case), own in by_case.items()]
 
 

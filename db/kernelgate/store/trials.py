@@ -75,7 +75,7 @@ class Trial(NamedTuple):
 
     @property
     def twins(self) -> Sequence[str]:
-        """The other configurations that give its plan at its case's own sizes."""
+        """The other configurations that give its plan. At other sizes, they are known only after a loss."""
         return self.measurement.facts.others.get("twins") or ()
 
     @property

@@ -6,11 +6,13 @@ from kernelgate.analysis.models import model_shares
 from kernelgate.analysis.searches import CaseSearch, Fault, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
+from kernelgate.harness.tuning.rulebook import hiding
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.kernels.own.operations import OwnOperation
 from kernelgate.planning.tuning import Rule
 from kernelgate.reports.document import Name, Text, few_names
 from kernelgate.reports.models import coverage_summary
+from kernelgate.store.trials import Trial
 from kernelgate.wording import count
 
 
@@ -24,15 +26,12 @@ def of_unconfirmed(
     left: Sequence[str], kept: Sequence[str], found: Sequence[CaseSearch], *, is_interrupted: bool
 ) -> Iterator[Text]:
     barred = {f"{each.suite} {each.case}" for each in found if each.is_winner_barred}
-    for is_barred, cause in (
-        (True, "The winner was wrong on another shape, and too little time was left to find the next best."),
-        (
-            False,
-            "The search was interrupted."
-            if is_interrupted
-            else "The budget was too short, or the times too noisy.",
-        ),
-    ):
+    if is_interrupted:
+        lack, usual = "the search was interrupted", "The search was interrupted."
+    else:
+        lack = "too little time was left to find the next best"
+        usual = "The budget was too short, or the times too noisy."
+    for is_barred, cause in ((True, f"The winner was wrong on another shape, and {lack}."), (False, usual)):
         if names := [name for name in left if (name in barred) == is_barred]:
             yield ["Not tuned yet: ", *few_names(names), f". {cause} Run again to go on."]
     if kept:
@@ -84,7 +83,7 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
     kept = list(map(_meaning, after))
     for rule, cause in (each for each in tuned.withdrawn if _meaning(each[0]) not in kept):
         outcome = {None: "was slower", Fault.WRONG: "was wrong"}.get(fault_of(cause), "failed")
-        shape = Name(" at ".join(filter(None, (cause.case[1], cause.sizes))))
+        shape = Name(_shape_of(cause))
         yield [f"Left out of the file, since its configuration {outcome} on ", shape, ": ", Name(str(rule))]
     for rule in (each for each in tuned.harmful if each in after):
         yield ["Warning: your rule did harm on a held-out shape, and is still in the file: ", Name(str(rule))]
@@ -94,9 +93,12 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
             *few_names([" ".join(each) for each in sorted(tuned.barred)]),
             ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
-    for text in map(str, after):
+    for own, new in hiding(after):
+        yield ["Your rule ", Name(str(own)), " comes first, so it decides where it overlaps ", Name(str(new))]
+    for text in (str(each) for each in after if each not in tuned.harmful):
         if trial := tuned.suspect.get(text):
-            failure = ["Warning: this rule's configuration failed on ", Name(" ".join(trial.case))]
+            shape = Name(f"{trial.case[0]} {_shape_of(trial)}")
+            failure = ["Warning: this rule's configuration failed on ", shape]
             yield [*failure, f" ({fault_of(trial)}), and it is still in the file: ", Name(text)]
     withdrawn = {rule.line for rule, _ in tuned.withdrawn}
     rewritten = [_meaning(rule) for rule, _ in tuned.withdrawn]
@@ -104,6 +106,10 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
         if rule.line not in withdrawn and _meaning(rule) not in (*kept, *rewritten):
             change = "Shortened" if any(each.line == rule.line for each in after) else "Removed from the file"
             yield [f"{change}, since this search tuned a shape that it covers: ", Name(str(rule))]
+
+
+def _shape_of(trial: Trial) -> str:
+    return " at ".join(filter(None, (trial.case[1], trial.sizes)))
 
 
 def _meaning(rule: Rule) -> object:

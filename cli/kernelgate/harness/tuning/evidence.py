@@ -56,10 +56,12 @@ class Evidence:
             tuned.barred.update((subject.operation, name) for name in barred)
             for rule in rulebook.rules_of(subject.operation):
                 name = subject.full_name(rule.configuration)
-                lost = losses.of(name, rule.covers) if is_searched_range(rule) else []
-                if cause := barred.get(name) or next(iter(lost), None):
+                lost = [] if rule.is_exact else losses.of(name, rule.covers)
+                if cause := barred.get(name) or (lost[0] if lost and is_searched_range(rule) else None):
                     rulebook.withdraw(rule)
                     tuned.withdrawn.append((rule, cause))
+                elif name != UNTUNED and (failure := next(filter(fault_of, lost), None)):
+                    tuned.suspect.setdefault(str(rule), failure)
         for subject in subjects:
             faults = self.search_of(subject.case).faults
             for rule in (each for each in rulebook.rules_of(subject.operation) if each.line):

@@ -15,7 +15,7 @@ from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.finalists import challengers, finalists
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.subjects import Subject
-from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
+from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration, has_failures
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.records import NOT_REACHED
 from kernelgate.store.trials import CHOSEN, Stage
@@ -89,7 +89,7 @@ class _Finals:
         winners = self._winners_of(group) if rounds >= _ROUNDS_FOR_A_WIN else []
         if rounds < _LEAST_ROUNDS and not winners:
             _store(track, self.subject, group, None)
-            if self.deciding and not self.winners and _has_failures(self.deciding):
+            if self.deciding and not self.winners and has_failures(self.deciding):
                 # The next best never got their chance, so nothing speaks for the built-in choice.
                 _store(track, self.subject, self.deciding, None)
                 self.deciding = None
@@ -210,14 +210,10 @@ def _has_clear_winner(final: Group) -> bool:
     return any(each.low > _CLEAR_SPEEDUP for each in _speedups(final).values())
 
 
-def _has_failures(final: Group) -> bool:
-    return any(each.status == "failed" for each in final.outcomes.values())
-
-
 def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> None:
     measured = by_configuration(final)
     marked = (replace(each, reason=CHOSEN) if name == chosen else each for name, each in measured.items())
-    track.store(subject, Stage.FINAL, marked, subject.key)
+    track.store(subject, Stage.FINAL, marked, subject.shape)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

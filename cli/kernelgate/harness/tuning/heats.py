@@ -105,7 +105,7 @@ class Heats:
             self._store(failures)
 
     def _store(self, measurements: Sequence[Measurement]) -> None:
-        trials = self._track.store(self._subject, Stage.HEAT, measurements, self._subject.key)
+        trials = self._track.store(self._subject, Stage.HEAT, measurements, self._subject.shape)
         self.found = replace(self.found, trials=[*self.found.trials, *trials])
 
 

@@ -11,7 +11,7 @@ from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.finals import Result
 from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes, sizes_in
 from kernelgate.harness.tuning.rulebook import Rulebook, are_of_one_case, is_searched_range
-from kernelgate.harness.tuning.subjects import Subject
+from kernelgate.harness.tuning.subjects import Shape, Subject
 from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning import tuning
@@ -41,8 +41,8 @@ class HeldOut:
         try:
             track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
         except KeyboardInterrupt:
-            track.close()  # Its process may be amid a call.
             for group, subject in groups.items():
+                track.end_cut_short(group)
                 self._judge(subject, group)
             raise
         for group, subject in groups.items():
@@ -55,12 +55,12 @@ class HeldOut:
         track, measured = self._track, by_configuration(group)
         does_harm = _loses("auto", measured)
         has_loser = any(each.status == "failed" or _loses(name, measured) for name, each in measured.items())
-        key = track.key_of(group) if has_loser else None
-        cause = self._drafted.rule_for(subject.operation, key) if key else None
+        shape = track.shape_of(group, with_twins=True) if has_loser else Shape()
+        cause = self._drafted.rule_for(subject.operation, shape.key) if shape.key else None
         blamed = subject.full_name(cause.configuration) if cause else UNTUNED
         is_decided = does_harm or not group.live or group.rounds >= _LEAST_ROUNDS
         trials = [each for each in _blaming(blamed, measured) if is_decided or each.status == "failed"]
-        stored = {each.configuration: each for each in track.store(subject, Stage.HELD_OUT, trials, key)}
+        stored = {each.configuration: each for each in track.store(subject, Stage.HELD_OUT, trials, shape)}
         if does_harm:
             self._withdraw(subject, cause, stored.get("auto") or stored[blamed])
         return is_decided

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
+from kernelgate.analysis.losses import loses_probe
 from kernelgate.analysis.searches import barred_by
 from kernelgate.harness.tuning import neighbours
 from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.neighbours import Sizes
 from kernelgate.harness.tuning.race import Length
 from kernelgate.harness.tuning.subjects import Subject
-from kernelgate.harness.tuning.track import Track, by_configuration
+from kernelgate.harness.tuning.track import Track, by_configuration, has_failures
 from kernelgate.planning.tuning import Key
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.trials import Stage, Trial, in_groups
@@ -138,14 +139,15 @@ class Prober:
         except KeyboardInterrupt:
             track.store_failures(self._subject, Stage.PROBE, group)
             raise
-        measured = group.measurements()
-        statuses = {name: each.status for name, each in by_configuration(group).items()}
-        has_key = statuses[UNTUNED] != "failed" and "skipped" not in statuses.values()
-        trials = track.store(self._subject, Stage.PROBE, measured, track.key_of(group) if has_key else None)
-        if "failed" in statuses.values():
+        measured = by_configuration(group)
+        is_timed = all(each.status == "ok" for each in measured.values())
+        is_lost = is_timed and loses_probe(measured[self._winner], measured[UNTUNED])
+        shape = track.shape_of(group, with_twins=is_lost or has_failures(group))
+        trials = track.store(self._subject, Stage.PROBE, measured.values(), shape)
+        if has_failures(group):
             self._is_barred = bool(barred_by(trials))
             return _Miss.HARM
-        return _shown(in_groups(trials)[0], self._winner) if has_key else _Miss.UNSUPPORTED
+        return _shown(in_groups(trials)[0], self._winner) if is_timed else _Miss.UNSUPPORTED
 
     def _is_even(self, probes: Sequence[_Probe]) -> bool:
         return racing.holds_nearby([each.speedup for each in probes], self._speedup)

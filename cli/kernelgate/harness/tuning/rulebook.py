@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
 from kernelgate.harness.tuning.neighbours import FARTHEST, span_of
@@ -18,10 +18,12 @@ _NEIGHBOURLY = FARTHEST**2
 
 
 class Rulebook:
-    """The rules so far. One for a tuned shape comes first, then the user's ranges, then a search's."""
+    """The rules so far. Those for exact shapes come first, and the file's ranges keep their order."""
 
     def __init__(self, device: str, rules: Sequence[Rule]) -> None:
         self._device, self._rules = device, list(rules)
+        self._read = tuple(rules)
+        self._users_lines = [each.line for each in rules if _is_users_range(each)]
         self._homes: dict[tuple[str, str], Key] = {}
         """The tuned shape of each new range, by its operation and its remark."""
 
@@ -90,10 +92,19 @@ class Rulebook:
 
     def tuning(self) -> Tuning:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
-        rules = sorted(
-            self._rules, key=lambda each: (each.operation, not each.is_exact, is_searched_range(each))
-        )
+        rules = sorted(self._rules, key=lambda each: (each.operation, self._place_of(each)))
         return Tuning(self._device, rules)
+
+    def _place_of(self, rule: Rule) -> tuple[int, bool]:
+        """Among the user's ranges. A new range comes after them, unless one over its case did not."""
+        if rule.is_exact:
+            return -1, False
+        line: float = rule.line
+        if not line:
+            home = self._homes[rule.operation, rule.remark]
+            earlier = (each for each in self._read if _covers(each, rule.operation, home))
+            line = next((each.line for each in earlier if is_searched_range(each)), math.inf)
+        return bisect.bisect_left(self._users_lines, line), _is_users_range(rule)
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
         return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
@@ -141,6 +152,18 @@ def is_searched_range(rule: Rule) -> bool:
 def are_of_one_case(one: Rule, other: Rule) -> bool:
     """Of two searched ranges. Cases of different searches may share a name."""
     return (one.remark, one.configuration) == (other.remark, other.configuration) and _overlap(one, other)
+
+
+def hiding(rules: Sequence[Rule]) -> Iterator[tuple[Rule, Rule]]:
+    """Each range of the user's, with each new range behind it that it overrules on some shape."""
+    for at, new in enumerate(rules):
+        for own in filter(_is_users_range, rules[:at]) if is_searched_range(new) and not new.line else ():
+            if (
+                own.operation == new.operation
+                and own.configuration != new.configuration
+                and _overlap(own, new)
+            ):
+                yield own, new
 
 
 def _is_users_range(rule: Rule) -> bool:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kernelgate.harness.sources.base import Case, Instance, Loader, Side
 from kernelgate.harness.tuning.optimiser import Choices
@@ -12,6 +13,19 @@ from kernelgate.planning.variants import UNTUNED
 
 # A configuration hangs once it takes this many times as long to start as the built-in choice did.
 _PATIENCE, _LEAST_TIMEOUT = 4, 10.0
+
+
+class Shape(NamedTuple):
+    """The shape that a group ran on, as far as its trials need to know it."""
+
+    key: Key | None = None
+    twins: Mapping[str, str] = {}
+    """For each configuration that gives an earlier one's plan there, that earlier one."""
+
+    def twins_of(self, configuration: str) -> list[str]:
+        first = self.twins.get(configuration, configuration)
+        names = (first, *(name for name, own in self.twins.items() if own == first))
+        return [name for name in names if name != configuration]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,10 @@ class Subject:
     def operation(self) -> str:
         return self.case.about.operation or ""
 
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.key, self.twins)
+
     def full_name(self, configuration: Configuration) -> str:
         """With every parameter, in their order."""
         values = {**self.defaults.get(configuration.variant, {}), **dict(configuration.values)}
@@ -53,9 +71,6 @@ class Subject:
         """The name under which a search tries its plan."""
         name = self.twins.get(full := self.full_name(configuration), full)
         return UNTUNED if name == self.untuned else name
-
-    def twins_of(self, candidate: str) -> list[str]:
-        return [name for name, first in self.twins.items() if first == candidate]
 
     def instance(self, configuration: str, side: Side, sizes: Sequence[int] = ()) -> Instance:
         resized = {"case": f"{self.name[1]}@{'x'.join(map(str, sizes))}"} if sizes else {}

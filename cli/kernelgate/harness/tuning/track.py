@@ -9,11 +9,11 @@ from dataclasses import replace
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.measure.protocol import Effort
 from kernelgate.harness.measure.runner import Runner
-from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Loader, Side
+from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader, Side, Topic
 from kernelgate.harness.tuning.qualifying import Qualifier
 from kernelgate.harness.tuning.race import Length, race
-from kernelgate.harness.tuning.subjects import Subject
-from kernelgate.planning.tuning import Key
+from kernelgate.harness.tuning.subjects import Shape, Subject
+from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.records import NOT_REACHED, Measurement, Run
 from kernelgate.store.trials import Stage, Trial
 from kernelgate.store.writing import Writer
@@ -96,37 +96,47 @@ class Track:
             # The first round has the pilots too.
             self.round_seconds = (time.monotonic() - started) / (1 if played else 2)
 
-    def key_of(self, group: Group) -> Key | None:
-        """How a tuning file sees the group's shape. None if its first configuration cannot run that."""
-        instance = next(iter(group.outcomes))
+    def shape_of(self, group: Group, *, with_twins: bool) -> Shape:
+        """To find the twins, it plans every configuration."""
+        instance = Instance(group.case.with_params(variant=""), self.side)
         try:
             with self.loader.load([instance]) as loaded:
-                return dict(loaded[instance].describe("key"))
+                if not with_twins:
+                    return Shape(loaded[instance].describe("key"))
+                space = loaded[instance].describe("space")
+                return Shape(space["key"], space["twins"])
         except DropoutError:
             self.loader.close()
-            return None
+            return self.shape_of(group, with_twins=False) if with_twins else Shape()
 
     def stays_right(self, group: Group, configuration: str) -> bool:
         """Through many checked calls. If not, it drops out of the group."""
+        return self._passes(group, configuration, "soundness")
+
+    def _passes(self, group: Group, configuration: str, *topics: Topic) -> bool:
+        """Its setup checks one call."""
         (named,) = (each for each in group.outcomes if each.case.variant == configuration)
         instance = group.twins.get(named, named)
         try:
             with self.loader.load([instance]) as loaded:
-                loaded[instance].describe("soundness")
+                for topic in topics:
+                    loaded[instance].describe(topic)
         except DropoutError as error:
             self.loader.close()
             group.drop(error)
         return instance in group.live
 
     def store(
-        self, subject: Subject, stage: Stage, measurements: Iterable[Measurement], key: Key | None = None
+        self, subject: Subject, stage: Stage, measurements: Iterable[Measurement], shape: Shape
     ) -> list[Trial]:
         """Leaves out those that an interruption kept from a first round."""
         number, count = next(self._numbers), len(subject.candidates) + len(subject.faults)
         trials = []
         for each in measurements:
-            twins = subject.twins_of(each.params["variant"])
-            trials += [Trial.of(each, stage, number, count, twins, key)] if each.reason != NOT_REACHED else []
+            twins = shape.twins_of(each.params["variant"])
+            trials += (
+                [Trial.of(each, stage, number, count, twins, shape.key)] if each.reason != NOT_REACHED else []
+            )
         self._writer.save(self._run, [each.measurement for each in trials])
         self.trials += trials
         self._on_step(" ".join(subject.name))
@@ -134,9 +144,21 @@ class Track:
 
     def store_failures(self, subject: Subject, stage: Stage, group: Group) -> None:
         """Those of a group that a Ctrl-C cut short."""
-        if failures := [each for each in group.measurements() if each.status == "failed"]:
-            self.close()  # Its process may be amid a call.
-            self.store(subject, stage, failures, subject.key if stage is Stage.FINAL else self.key_of(group))
+        if has_failures(group):
+            self.end_cut_short(group)
+            failures = [each for each in group.measurements() if each.status == "failed"]
+            shape = subject.shape if stage is Stage.FINAL else self.shape_of(group, with_twins=True)
+            self.store(subject, stage, failures, shape)
+
+    def end_cut_short(self, group: Group) -> None:
+        """A wrong result bars nothing where the built-in choice fails too, and that may be unchecked yet."""
+        self.close()  # Its process may be amid a call.
+        if has_failures(group) and by_configuration(group)[UNTUNED].reason == NOT_REACHED:
+            self._passes(group, UNTUNED)
+
+
+def has_failures(group: Group) -> bool:
+    return any(each.status == "failed" for each in group.outcomes.values())
 
 
 def by_configuration(group: Group) -> Mapping[str, Measurement]:

@@ -21,7 +21,7 @@ class Tuned:
     barred: set[tuple[str, str]] = field(default_factory=set)
     """The operation and the name of each configuration that this or an earlier search found wrong."""
     suspect: dict[str, Trial] = field(default_factory=dict)
-    """The other rules whose configuration failed on some case, by their text."""
+    """The other rules whose configuration failed on a case or on a shape that they cover, by their text."""
     too_small: list[Subject] = field(default_factory=list)
     """The cases with a winner and no size to vary."""
     too_late: list[Subject] = field(default_factory=list)
