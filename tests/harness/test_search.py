@@ -15,11 +15,11 @@ from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import Case, DropoutError, Side
-from kernelgate.harness.tuning import qualifying
+from kernelgate.harness.tuning import heats, qualifying
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
 from kernelgate.history.trials import search_trials
-from kernelgate.reports.searches import SearchReport, tables
+from kernelgate.reports.searches import SearchReport, headline, tables
 from kernelgate.store.database import Database
 from kernelgate.store.facts import CaseFacts, ModelCoverage, ModelUse
 from kernelgate.store.queries import list_runs
@@ -243,6 +243,40 @@ def test_no_held_out_shape_is_another_tuned_case(tmp_path, seed):
 )
 def test_a_short_budget_leaves_the_held_out_shapes_five_seconds(seconds, ends):
     assert tuple(tune._stage_ends(seconds)) == pytest.approx(ends)
+
+
+@pytest.fixture
+def slow_batches(monkeypatch):
+    """Each batch of qualifying takes 2,500 s, so two start in its usual 4,800 s, and a third in its grace."""
+    batches, qualify, monotonic = [], qualifying.Qualifier.qualify, time.monotonic
+
+    def slowly(qualifier, group, deadline):
+        qualify(qualifier, group, deadline)
+        batches.append(group)
+
+    monkeypatch.setattr(qualifying.Qualifier, "qualify", slowly)
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2500 * len(batches))
+    monkeypatch.setattr(heats, "_LEAST_NEWCOMERS", 4)
+    return batches
+
+
+@pytest.mark.parametrize(("least", "second", "tried"), [(3, 1, 12), (2, 1, 8), (2, 0.9, 12)])
+def test_qualifying_goes_on_while_it_has_tried_few_or_still_improves(
+    tmp_path, monkeypatch, slow_batches, least, second, tried
+):
+    costs = {"untuned": 1.3}
+    monkeypatch.setattr(heats, "_LEAST_BATCHES", least)
+    result, *_ = search(tmp_path, lambda name, rows: costs.setdefault(name, second if slow_batches else 1))
+    assert (result.tried, result.chosen in NAMES) == (tried, True)
+
+
+@pytest.mark.parametrize(
+    ("batch", "start"), [(4, "The search tried 12 of 20 configurations"), (10, "No configuration is surely")]
+)
+def test_the_headline_speaks_only_for_what_was_tried(tmp_path, monkeypatch, slow_batches, batch, start):
+    monkeypatch.setattr(heats, "_LEAST_NEWCOMERS", batch)
+    result, *_ = search(tmp_path, lambda name, rows: 1 + (name != "untuned"))
+    assert headline(SearchReport(make_run(kind="tune"), [result])).startswith(start)
 
 
 def test_faults_are_recorded_and_the_search_goes_on(tmp_path):

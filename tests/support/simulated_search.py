@@ -59,7 +59,7 @@ class Source(SimulatedSource):
     def _process(self, instance):
         rows = int(instance.case.params["case"].rpartition("@")[2])
         name, key = instance.case.variant, {"dtype": "float32", "rows": rows}
-        self.loaded.append(name)
+        self.loaded += filter(None, [name])
         if name == "auto":
             rule = tuning.read_tuning(Path(dict(instance.side.environment)[tuning.VARIABLE])).rule_for(
                 "op", key

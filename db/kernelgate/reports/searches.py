@@ -70,7 +70,13 @@ def headline(report: SearchReport) -> Text:
     end = f". This search confirmed no choice on {count(left, 'more case')}." if left else "."
     if not wins:
         cases = count(len(ended), "case")
-        return f"No configuration is surely faster than the built-in choice, on {cases}{end}"
+        tried, total = sum(case.tried for case in ended), sum(case.configurations for case in ended)
+        if tried == total:
+            return f"No configuration is surely faster than the built-in choice, on {cases}{end}"
+        return (
+            f"The search tried {tried:,} of {count(total, 'configuration')} on {cases}, and none of those is "
+            f"surely faster than the built-in choice{end} Another run goes on with the rest."
+        )
     if len(report.cases) == 1:
         name, speedup = Name(wins[0].chosen), numbers.fine_ratio(wins[0].speedups[wins[0].chosen or ""])
         return [name, " is surely faster than the built-in choice: ", speedup, "."]

@@ -19,6 +19,8 @@ from kernelgate.store.records import Measurement
 from kernelgate.store.trials import Stage, Trial
 
 _NEWCOMERS_A_PROCESS, _LEAST_NEWCOMERS, _LEADERS = 3, 8, 2
+# The first batch is drawn at random.
+_LEAST_BATCHES, _IMPROVEMENT = 3, 1.05
 # A leader may owe its place to luck, and a rival its own to a burst of noise, so the best meet several times.
 _HEATS_SHARE, _FIELDS, _MOST_TURNS = 0.2, (16, 8, 6), 150
 _FIELD_FACTOR = 1.35
@@ -39,11 +41,13 @@ class Heats:
         names = [*subject.candidates, *filter(None, [subject.untuned])]
         self._optimiser = Optimiser(names, subject.choices, [*hints, *subject.starts], track.rng)
 
-    def run(self, deadline: float) -> None:
+    def run(self, deadline: float, grace: float) -> float:
+        """Returns the seconds of `grace` that qualifying took, by which the heats end later too."""
         self._record_unplanned()
         qualifying_end = deadline - _HEATS_SHARE * (deadline - time.monotonic())
         with self._track.qualifier(self._subject) as qualifier:
-            self._qualify(qualifier, qualifying_end)
+            self._qualify(qualifier, qualifying_end, qualifying_end + grace)
+            deadline += (taken := min(max(time.monotonic() - qualifying_end, 0), grace))
         self._look_again(qualifying_end)
         for at, size in enumerate(_FIELDS):
             seconds = (deadline - time.monotonic()) / (len(_FIELDS) - at)
@@ -52,6 +56,7 @@ class Heats:
             if at and len(field) < 2:
                 break
             self._play([*field, UNTUNED], partial(self._track.race, length=Length(_MOST_TURNS, seconds)))
+        return taken
 
     def _look_again(self, deadline: float) -> None:
         """Spends time that qualifying left on those that dropped out early, which may be slow to warm up."""
@@ -72,14 +77,16 @@ class Heats:
             field.append(name)
         return field
 
-    def _qualify(self, qualifier: Qualifier, deadline: float) -> None:
+    def _qualify(self, qualifier: Qualifier, usual_end: float, last_end: float) -> None:
         """The leaders take turns with each batch of newcomers, and so link it to all the others."""
-        while time.monotonic() < deadline and UNTUNED not in (found := self.found).faults:
+        latest: list[str] = []
+        while UNTUNED not in (found := self.found).faults:
             count = max(_NEWCOMERS_A_PROCESS * len(qualifier.loaders), _LEAST_NEWCOMERS)
-            if not (newcomers := self._propose(found, count)):
+            end = last_end if _is_unsettled(found, latest, count) else usual_end
+            if time.monotonic() >= end or not (newcomers := self._propose(found, count)):
                 break
             leaders = list(found.prospects)[:_LEADERS] or [UNTUNED]
-            self._play([*leaders, *newcomers], lambda group: qualifier.qualify(group, deadline))
+            self._play([*leaders, *(latest := newcomers)], partial(qualifier.qualify, deadline=end))
 
     def _propose(self, found: CaseSearch, count: int) -> list[str]:
         costs = found.prospects | dict.fromkeys([*found.faults, *found.barred], math.inf)
@@ -107,6 +114,14 @@ class Heats:
     def _store(self, measurements: Sequence[Measurement]) -> None:
         trials = self._track.store(self._subject, Stage.HEAT, measurements, self._subject.shape)
         self.found = replace(self.found, trials=[*self.found.trials, *trials])
+
+
+def _is_unsettled(found: CaseSearch, latest: Sequence[str], batch: int) -> bool:
+    """Whether the optimiser has hardly had a say, or its latest batch is well ahead of all before it."""
+    if not found.trials or found.tried < _LEAST_BATCHES * batch:
+        return True
+    before = min((cost for name, cost in found.costs.items() if name not in latest), default=1)
+    return any(_IMPROVEMENT * found.costs.get(name, math.inf) < before for name in latest)
 
 
 def _still_holds(earlier: Trial, subject: Subject) -> bool:

@@ -30,12 +30,17 @@ _RACE_TURNS, _RACE_SHARE, _LEAST_RACE_SECONDS, _MOST_RACE_SECONDS = 16, 0.5, 0.1
 def sharing_cores(side: Side, cases: Iterable[Case]) -> Side:
     """Each process computes the references itself. With all cores each, numpy's threads would hold it up."""
     footprint = max(each.facts.footprint or 1 for each in cases)
-    threads = len(os.sched_getaffinity(0)) // _most_processes(footprint)
+    threads = len(os.sched_getaffinity(0)) // most_processes(footprint)
     return replace(side, environment=(*side.environment, ("OPENBLAS_NUM_THREADS", str(threads))))
 
 
-def _most_processes(footprint: float) -> int:
+def most_processes(footprint: float) -> int:
     return max(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, int(_MOST_BYTES // footprint)), 1)
+
+
+def close_all(loaders: Iterable[Loader]) -> None:
+    with ThreadPoolExecutor(_MOST_PROCESSES) as closing:  # A GPU's process takes 0.1 s to end.
+        list(closing.map(lambda loader: loader.close(), loaders))
 
 
 class Qualifier:
@@ -45,7 +50,7 @@ class Qualifier:
         self, source: BenchmarkSource, started: Loader, footprint: float, rng: random.Random
     ) -> None:
         """It borrows the `started` loader, whose process has the case's inputs and a warm compiler."""
-        self._most = _most_processes(footprint)
+        self._most = most_processes(footprint)
         self._source, self._threads, self._rng = source, ThreadPoolExecutor(self._most), rng
         self.loaders = [started]
         self._grow(_FIRST_PROCESSES)
@@ -58,9 +63,7 @@ class Qualifier:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         """After an error or a Ctrl-C, a thread may still be waiting for the borrowed loader too."""
         self._waiting.clear()
-        closed = self.loaders if error else self.loaders[1:]
-        with ThreadPoolExecutor(len(self.loaders)) as closing:  # A GPU's process takes 0.1 s to end.
-            list(closing.map(lambda loader: loader.close(), closed))
+        close_all(closed := self.loaders if error else self.loaders[1:])
         self._threads.shutdown()
         for loader in closed:  # A thread may have started another process meanwhile.
             loader.close()

@@ -4,6 +4,7 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from kernelgate.harness.measure.group import Group
@@ -12,6 +13,7 @@ from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import BenchmarkSource, DropoutError, Instance, Loader, Side, Topic
 from kernelgate.harness.tuning.qualifying import Qualifier
 from kernelgate.harness.tuning.race import Length, race
+from kernelgate.harness.tuning.spares import Spares
 from kernelgate.harness.tuning.subjects import Shape, Subject
 from kernelgate.planning.variants import UNTUNED
 from kernelgate.store.records import NOT_REACHED, Measurement, Run
@@ -80,25 +82,30 @@ class Track:
         """
         pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
         effort = replace(_FRESH, pilot_seconds=pilots)
-        runner = Runner(self._source, effort, list(groups(0)), self.rng.getrandbits(32))
-        self.round_seconds = 0
-        for played, grace in enumerate(itertools.chain(leeway, itertools.repeat(0))):
-            started, playing = time.monotonic(), [each for each in groups(played) if each.live]
-            if not playing or started + self.round_seconds > deadline + grace:
-                return
-            self.close()
-            self.loader = self._source.loader(self.rng.getrandbits(32))
-            for group in playing:
-                runner.play(group, None, self.loader)
-                self._on_step(_label(group))
-                if not grace and time.monotonic() > deadline:
+        self.round_seconds = playing_seconds = 0.0
+        if not (first := list(groups(0))):
+            return
+        runner = Runner(self._source, effort, first, self.rng.getrandbits(32))
+        footprint = max(each.case.facts.footprint or 1 for each in first)
+        with closing(Spares(self._source, _bare(first[0]), footprint, self.rng)) as spares:
+            for played, grace in enumerate(itertools.chain(leeway, itertools.repeat(0))):
+                playing = [each for each in groups(played) if each.live]
+                if not playing or time.monotonic() + spares.next_seconds + playing_seconds > deadline + grace:
                     return
-            # The first round has the pilots too.
-            self.round_seconds = (time.monotonic() - started) / (1 if played else 2)
+                self.close()
+                self.loader, started = spares.take(), time.monotonic()
+                for group in playing:
+                    runner.play(group, None, self.loader)
+                    self._on_step(_label(group))
+                    if not grace and time.monotonic() > deadline:
+                        return
+                # The first round has the pilots too.
+                playing_seconds = (time.monotonic() - started) / (1 if played else 2)
+                self.round_seconds = playing_seconds + spares.mean_seconds
 
     def shape_of(self, group: Group, *, with_twins: bool) -> Shape:
         """To find the twins, it plans every configuration."""
-        instance = Instance(group.case.with_params(variant=""), self.side)
+        instance = Instance(_bare(group).case, self.side)
         try:
             with self.loader.load([instance]) as loaded:
                 if not with_twins:
@@ -163,6 +170,11 @@ def has_failures(group: Group) -> bool:
 
 def by_configuration(group: Group) -> Mapping[str, Measurement]:
     return {each.params["variant"]: each for each in group.measurements()}
+
+
+def _bare(group: Group) -> Instance:
+    """With no variant, its case can be described even where every configuration fails."""
+    return Instance(group.case.with_params(variant=""), next(iter(group.outcomes)).side)
 
 
 def _label(group: Group) -> str:

@@ -34,6 +34,8 @@ _CASES_AT_ONCE = 4
 # The share of their time by which the heats, the finals and the probes end, and the seconds that the later
 # stages need to start their processes. To leave those, a stage ends up to that much sooner.
 _STAGE_ENDS, _MOST_SOONER = ((0.6, 12), (0.8, 7.5), (0.9, 5)), 0.4
+# A poor winner's range is worth little, so qualifying may take this share of the time after the finals.
+_QUALIFYING_GRACE = 0.5
 
 
 class Search:
@@ -79,7 +81,8 @@ class Search:
         started = time.monotonic()
         heats_end, finals_end, probes_end = (started + each for each in _stage_ends(seconds))
         end = started + seconds
-        searches = dict(self._heats(cases, heats_end))
+        searches, taken = self._heats(cases, heats_end, _QUALIFYING_GRACE * (end - finals_end))
+        heats_end, finals_end, probes_end = heats_end + taken, finals_end + taken, probes_end + taken / 2
         self._publish()
         for subject, found in searches.items():  # A later case may have barred more.
             if (barred := self.evidence.barred(subject.case).keys()) - {*found.barred, *found.faults}:
@@ -106,8 +109,11 @@ class Search:
             self._on_change(latest)
             self._published = latest.rules
 
-    def _heats(self, cases: Sequence[Case], deadline: float) -> Iterator[tuple[Subject, CaseSearch]]:
-        hints = self._rulebook.configurations
+    def _heats(
+        self, cases: Sequence[Case], deadline: float, grace: float
+    ) -> tuple[dict[Subject, CaseSearch], float]:
+        """Also gives the seconds of `grace` that they took."""
+        hints, searches, taken = self._rulebook.configurations, {}, 0.0
         for at, case in enumerate(cases):
             now = time.monotonic()
             try:
@@ -118,9 +124,10 @@ class Search:
                 continue
             self._subjects.append(subject)
             heats = Heats(self._track, subject, self.evidence.search_of(case), hints)
-            heats.run(now + (deadline - now) / (len(cases) - at))
+            taken += heats.run(now + (deadline + taken - now) / (len(cases) - at), grace / len(cases))
             hints = [*list((found := heats.found).costs)[:2], *hints]
-            yield subject, found
+            searches[subject] = found
+        return searches, taken
 
     def _settle(self, subject: Subject, result: Result) -> None:
         gain = f": {result.speedup.ratio:.3f}x" if result.speedup else ""
