@@ -271,12 +271,12 @@ def test_qualifying_goes_on_while_it_has_tried_few_or_still_improves(
 
 
 @pytest.mark.parametrize(
-    ("batch", "start"), [(4, "The search tried 12 of 20 configurations"), (10, "No configuration is surely")]
+    ("batch", "end"), [(4, "The search tried only 12 of 20 on op 512."), (10, "built-in choice, on 1 case.")]
 )
-def test_the_headline_speaks_only_for_what_was_tried(tmp_path, monkeypatch, slow_batches, batch, start):
+def test_the_headline_speaks_only_for_what_was_tried(tmp_path, monkeypatch, slow_batches, batch, end):
     monkeypatch.setattr(heats, "_LEAST_NEWCOMERS", batch)
     result, *_ = search(tmp_path, lambda name, rows: 1 + (name != "untuned"))
-    assert headline(SearchReport(make_run(kind="tune"), [result])).startswith(start)
+    assert "".join(headline(SearchReport(make_run(kind="tune"), [result]))).endswith(end)
 
 
 def test_faults_are_recorded_and_the_search_goes_on(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.sources.base import Case
-from kernelgate.harness.tuning import neighbours
+from kernelgate.harness.tuning import neighbours, track
 from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.history.trials import earlier_trials
@@ -453,6 +453,19 @@ def test_a_loss_on_a_nearby_shape_counts_for_those_that_share_the_plan_there(
     assert (result.chosen, choice_at(found, 880)) == (BEST, choice)
 
 
+@pytest.mark.parametrize(("harm", "choice"), [(2, TWIN), ("crashed", "untuned")])
+def test_where_planning_is_slow_only_a_failure_is_worth_finding_its_twins(
+    tmp_path, monkeypatch, harm, choice
+):
+    monkeypatch.setattr(track, "_QUICK_PLANNING_SECONDS", 0)
+    _, found, _, _ = search(
+        tmp_path,
+        lambda name, rows: 1 if name == TWIN else wrong_where(lambda rows: rows > 550, harm)(name, rows),
+        rules=[earlier_rule(range(550, 900), TWIN, "tuned near 700")],
+    )
+    assert choice_at(found, 880) == choice
+
+
 def test_a_wrong_probe_bars_those_that_share_the_plan_on_its_case(tmp_path):
     _, found, _, _ = search(
         tmp_path,
@@ -514,3 +527,17 @@ def test_a_users_fallback_stays_behind_a_searched_range(tmp_path, shape):
     rules = [*neighbours_rules(BEST), earlier_rule(range(1, 2000), NAMES[12], "mine")]
     found = search(tmp_path, bowl, rules=rules, shapes=[shape])[1]
     assert [choice_at(found, rows) for rows in (100, 450)] == [NAMES[12], BEST]
+
+
+@pytest.mark.parametrize(
+    ("start", "choice", "first"), [(530, "untuned", "mine"), (510, BEST, "tuned near 512")]
+)
+def test_a_longer_range_overrules_a_users_only_if_the_old_one_did(tmp_path, start, choice, first):
+    rules = [
+        earlier_rule(range(500, 520), BEST, "tuned near 512"),
+        earlier_rule(range(start, 560), "untuned", "mine"),
+    ]
+    _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
+    assert [choice_at(found, rows) for rows in (550, 600)] == [choice, BEST]
+    (note,) = (each for each in search_notes.of_rules(tuned, rules, found.rules) if "overlaps" in each[0])
+    assert note[1].endswith(first)

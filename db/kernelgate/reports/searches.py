@@ -70,13 +70,15 @@ def headline(report: SearchReport) -> Text:
     end = f". This search confirmed no choice on {count(left, 'more case')}." if left else "."
     if not wins:
         cases = count(len(ended), "case")
-        tried, total = sum(case.tried for case in ended), sum(case.configurations for case in ended)
-        if tried == total:
+        if not (partial := [case for case in ended if case.tried < case.configurations]):
             return f"No configuration is surely faster than the built-in choice, on {cases}{end}"
-        return (
-            f"The search tried {tried:,} of {count(total, 'configuration')} on {cases}, and none of those is "
-            f"surely faster than the built-in choice{end} Another run goes on with the rest."
-        )
+        least = min(partial, key=lambda case: case.tried / case.configurations)
+        return [
+            f"No configuration that was tried is surely faster than the built-in choice, on {cases}{end} ",
+            f"The search tried only {least.tried:,} of {least.configurations:,} on ",
+            Name(f"{least.suite} {least.case}"),
+            ".",
+        ]
     if len(report.cases) == 1:
         name, speedup = Name(wins[0].chosen), numbers.fine_ratio(wins[0].speedups[wins[0].chosen or ""])
         return [name, " is surely faster than the built-in choice: ", speedup, "."]

@@ -93,8 +93,13 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
             *few_names([" ".join(each) for each in sorted(tuned.barred)]),
             ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
-    for own, new in hiding(after):
-        yield ["Your rule ", Name(str(own)), " comes first, so it decides where it overlaps ", Name(str(new))]
+    for first, later in hiding(after):
+        yield [
+            "A new range overlaps one of yours. There, ",
+            Name(str(first)),
+            " decides over ",
+            Name(str(later)),
+        ]
     for text in (str(each) for each in after if each not in tuned.harmful):
         if trial := tuned.suspect.get(text):
             shape = Name(f"{trial.case[0]} {_shape_of(trial)}")

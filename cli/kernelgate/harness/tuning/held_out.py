@@ -55,7 +55,7 @@ class HeldOut:
         track, measured = self._track, by_configuration(group)
         does_harm = _loses("auto", measured)
         has_loser = any(each.status == "failed" or _loses(name, measured) for name, each in measured.items())
-        shape = track.shape_of(group, with_twins=True) if has_loser else Shape()
+        shape = track.shape_of(subject, group, has_slower=True) if has_loser else Shape()
         cause = self._drafted.rule_for(subject.operation, shape.key) if shape.key else None
         blamed = subject.full_name(cause.configuration) if cause else UNTUNED
         is_decided = does_harm or not group.live or group.rounds >= _LEAST_ROUNDS

@@ -142,7 +142,7 @@ class Prober:
         measured = by_configuration(group)
         is_timed = all(each.status == "ok" for each in measured.values())
         is_lost = is_timed and loses_probe(measured[self._winner], measured[UNTUNED])
-        shape = track.shape_of(group, with_twins=is_lost or has_failures(group))
+        shape = track.shape_of(self._subject, group, has_slower=is_lost)
         trials = track.store(self._subject, Stage.PROBE, measured.values(), shape)
         if has_failures(group):
             self._is_barred = bool(barred_by(trials))

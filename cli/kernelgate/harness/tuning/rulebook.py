@@ -96,15 +96,20 @@ class Rulebook:
         return Tuning(self._device, rules)
 
     def _place_of(self, rule: Rule) -> tuple[int, bool]:
-        """Among the user's ranges. A new range comes after them, unless one over its case did not."""
+        """Among the user's ranges."""
         if rule.is_exact:
             return -1, False
-        line: float = rule.line
-        if not line:
-            home = self._homes[rule.operation, rule.remark]
-            earlier = (each for each in self._read if _covers(each, rule.operation, home))
-            line = next((each.line for each in earlier if is_searched_range(each)), math.inf)
+        line = rule.line or self._line_for(rule)
         return bisect.bisect_left(self._users_lines, line), _is_users_range(rule)
+
+    def _line_for(self, new: Rule) -> float:
+        """It follows the user's ranges, except one that its shape's earlier range overruled too."""
+        read = [each for each in self._read if each.operation == new.operation]
+        home = self._homes[new.operation, new.remark]
+        if not (old := next((each for each in read if is_searched_range(each) and each.covers(home)), None)):
+            return math.inf
+        apart = (each for each in filter(_is_users_range, read) if not _overlap(each, old))
+        return max([old.line, *(each.line + 1 for each in apart if _overlap(each, new))])
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
         return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
@@ -155,15 +160,15 @@ def are_of_one_case(one: Rule, other: Rule) -> bool:
 
 
 def hiding(rules: Sequence[Rule]) -> Iterator[tuple[Rule, Rule]]:
-    """Each range of the user's, with each new range behind it that it overrules on some shape."""
-    for at, new in enumerate(rules):
-        for own in filter(_is_users_range, rules[:at]) if is_searched_range(new) and not new.line else ():
+    """Each new range with each of the user's that it overlaps, in the file's order."""
+    for new in (each for each in rules if is_searched_range(each) and not each.line):
+        for own in filter(_is_users_range, rules):
             if (
                 own.operation == new.operation
                 and own.configuration != new.configuration
                 and _overlap(own, new)
             ):
-                yield own, new
+                yield (own, new) if rules.index(own) < rules.index(new) else (new, own)
 
 
 def _is_users_range(rule: Rule) -> bool:

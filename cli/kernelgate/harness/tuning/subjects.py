@@ -49,6 +49,8 @@ class Subject:
     """The error of each configuration that cannot be planned."""
     untuned: str | None
     """The configuration that gives the built-in choice's plan, if any does."""
+    planning_seconds: float
+    """What it took to plan all the configurations."""
 
     @property
     def name(self) -> tuple[str, str]:
@@ -82,4 +84,5 @@ def describe(case: Case, side: Side, loader: Loader, timeout: float | None) -> S
     started, instance = time.monotonic(), Instance(case.with_params(variant=UNTUNED), side)
     with loader.load([instance]) as loaded:
         timeout = timeout or round(max(_PATIENCE * (time.monotonic() - started), _LEAST_TIMEOUT))
-        return Subject(replace(case, timeout=timeout), **loaded[instance].describe("space"))
+        started, space = time.monotonic(), loaded[instance].describe("space")
+        return Subject(replace(case, timeout=timeout), **space, planning_seconds=time.monotonic() - started)

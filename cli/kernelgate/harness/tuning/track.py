@@ -34,6 +34,8 @@ _FRESH = Effort(
 )
 # Longer pilots see longer warm-ups, but may take a change of load for one, which every round then repeats.
 _PILOTS_SHARE, _MOST_PILOT_SECONDS = 0.04, 1
+# A winner is often slower on some probe, so a long wait for that shape's twins would leave it no range.
+_QUICK_PLANNING_SECONDS = 0.5
 
 CALLS_FOR_FRESH_ROUNDS = 20
 """About the calls of a slow instance in its checks, its pilot and the fewest fresh rounds."""
@@ -103,8 +105,12 @@ class Track:
                 playing_seconds = (time.monotonic() - started) / (1 if played else 2)
                 self.round_seconds = playing_seconds + spares.mean_seconds
 
-    def shape_of(self, group: Group, *, with_twins: bool) -> Shape:
-        """To find the twins, it plans every configuration."""
+    def shape_of(self, subject: Subject, group: Group, *, has_slower: bool = False) -> Shape:
+        """To find the twins it plans every configuration, which only a loss is worth."""
+        is_quick = subject.planning_seconds < _QUICK_PLANNING_SECONDS
+        return self._described(group, with_twins=has_failures(group) or (has_slower and is_quick))
+
+    def _described(self, group: Group, *, with_twins: bool) -> Shape:
         instance = Instance(_bare(group).case, self.side)
         try:
             with self.loader.load([instance]) as loaded:
@@ -114,7 +120,7 @@ class Track:
                 return Shape(space["key"], space["twins"])
         except DropoutError:
             self.loader.close()
-            return self.shape_of(group, with_twins=False) if with_twins else Shape()
+            return self._described(group, with_twins=False) if with_twins else Shape()
 
     def stays_right(self, group: Group, configuration: str) -> bool:
         """Through many checked calls. If not, it drops out of the group."""
@@ -154,7 +160,7 @@ class Track:
         if has_failures(group):
             self.end_cut_short(group)
             failures = [each for each in group.measurements() if each.status == "failed"]
-            shape = subject.shape if stage is Stage.FINAL else self.shape_of(group, with_twins=True)
+            shape = subject.shape if stage is Stage.FINAL else self.shape_of(subject, group)
             self.store(subject, stage, failures, shape)
 
     def end_cut_short(self, group: Group) -> None:
