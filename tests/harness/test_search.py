@@ -36,15 +36,11 @@ from tests.support.simulated_search import (
     choice_at,
     configurations,
     earlier_rule,
-    race_in_one_process,
     search,
     wrong_where,
 )
 
-
-@pytest.fixture(autouse=True)
-def _seeded(monkeypatch):
-    race_in_one_process(monkeypatch)
+pytestmark = pytest.mark.usefixtures("_race_in_one_process")
 
 
 @pytest.fixture

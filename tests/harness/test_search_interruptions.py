@@ -13,16 +13,12 @@ from tests.support.simulated_search import (
     configurations,
     earlier_rule,
     neighbours_rules,
-    race_in_one_process,
     search,
     shapes_tried,
     wrong_where,
 )
 
-
-@pytest.fixture(autouse=True)
-def _seeded(monkeypatch):
-    race_in_one_process(monkeypatch)
+pytestmark = pytest.mark.usefixtures("_race_in_one_process")
 
 
 def test_a_ctrl_c_after_a_wrong_probe_leaves_no_rule_for_that_winner(tmp_path):

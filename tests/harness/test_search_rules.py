@@ -31,17 +31,13 @@ from tests.support.simulated_search import (
     configurations,
     earlier_rule,
     neighbours_rules,
-    race_in_one_process,
     reread,
     search,
     shapes_tried,
     wrong_where,
 )
 
-
-@pytest.fixture(autouse=True)
-def _seeded(monkeypatch):
-    race_in_one_process(monkeypatch)
+pytestmark = pytest.mark.usefixtures("_race_in_one_process")
 
 
 def test_a_rule_stops_short_of_where_its_winner_loses(tmp_path):

@@ -1,7 +1,6 @@
 """Runs a whole search on a simulated machine, whose true times are known."""
 
 import itertools
-import math
 import random
 import tempfile
 import time
@@ -10,7 +9,6 @@ from pathlib import Path
 
 from kernelgate.analysis.searches import case_searches
 from kernelgate.harness.sources.base import About, Case, DropoutError, Side
-from kernelgate.harness.tuning import qualifying
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
@@ -28,13 +26,6 @@ CHOICES = {"tiled": {"a": list("01234"), "b": list("0123")}}
 BEST, TWIN = "tiled(a=3, b=1)", "tiled(a=9, b=1)"
 ROWS = 512
 LINES = itertools.count(4)
-
-
-def race_in_one_process(monkeypatch):
-    """Threads would draw the machine's noise in any order, and the real clock would end a race anywhere."""
-    monkeypatch.setattr(qualifying, "_MOST_PROCESSES", 1)
-    monkeypatch.setattr(qualifying, "_LEAST_RACE_SECONDS", math.inf)
-    monkeypatch.setattr(qualifying, "_MOST_RACE_SECONDS", math.inf)
 
 
 def bowl(name, rows):

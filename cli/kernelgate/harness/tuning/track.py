@@ -89,7 +89,8 @@ class Track:
             return
         runner = Runner(self._source, effort, first, self.rng.getrandbits(32))
         footprint = max(each.case.facts.footprint or 1 for each in first)
-        with closing(Spares(self._source, _bare(first[0]), footprint, self.rng)) as spares:
+        bare = _bare(first[0], next(iter(first[0].outcomes)).side)
+        with closing(Spares(self._source, bare, footprint, self.rng)) as spares:
             for played, grace in enumerate(itertools.chain(leeway, itertools.repeat(0))):
                 playing = [each for each in groups(played) if each.live]
                 if not playing or time.monotonic() + spares.next_seconds + playing_seconds > deadline + grace:
@@ -108,19 +109,18 @@ class Track:
     def shape_of(self, subject: Subject, group: Group, *, has_slower: bool = False) -> Shape:
         """To find the twins it plans every configuration, which only a loss is worth."""
         is_quick = subject.planning_seconds < _QUICK_PLANNING_SECONDS
-        return self._described(group, with_twins=has_failures(group) or (has_slower and is_quick))
-
-    def _described(self, group: Group, *, with_twins: bool) -> Shape:
-        instance = Instance(_bare(group).case, self.side)
-        try:
-            with self.loader.load([instance]) as loaded:
-                if not with_twins:
-                    return Shape(loaded[instance].describe("key"))
-                space = loaded[instance].describe("space")
-                return Shape(space["key"], space["twins"])
-        except DropoutError:
-            self.loader.close()
-            return self._described(group, with_twins=False) if with_twins else Shape()
+        with_twins = has_failures(group) or (has_slower and is_quick)
+        topics: Sequence[Topic] = ("space", "key") if with_twins else ("key",)
+        instance = _bare(group, self.side)
+        for topic in topics:
+            try:
+                with self.loader.load([instance]) as loaded:
+                    found = loaded[instance].describe(topic)
+            except DropoutError:
+                self.loader.close()
+            else:
+                return Shape(found) if topic == "key" else Shape(found["key"], found["twins"])
+        return Shape()
 
     def stays_right(self, group: Group, configuration: str) -> bool:
         """Through many checked calls. If not, it drops out of the group."""
@@ -178,9 +178,9 @@ def by_configuration(group: Group) -> Mapping[str, Measurement]:
     return {each.params["variant"]: each for each in group.measurements()}
 
 
-def _bare(group: Group) -> Instance:
+def _bare(group: Group, side: Side) -> Instance:
     """With no variant, its case can be described even where every configuration fails."""
-    return Instance(group.case.with_params(variant=""), next(iter(group.outcomes)).side)
+    return Instance(group.case.with_params(variant=""), side)
 
 
 def _label(group: Group) -> str:
