@@ -3,6 +3,7 @@
 import pytest
 
 from kernelgate.cli.reports import search_notes
+from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
 from kernelgate.store.trials import Stage
 from tests.support.simulated_search import (
@@ -74,6 +75,21 @@ def test_a_ctrl_c_keeps_a_failure_on_a_nearby_shape(tmp_path, stage, harm, left)
     result, found, _, _ = search(tmp_path, interrupted_after(harm, shapes.__contains__), rules=rules)
     assert [rows for rows in range(2000) if choice_at(found, rows) == BEST] == left
     assert [(each.stage, each.configuration) for each in result.nearby_faults] == [(stage, BEST)]
+
+
+@pytest.mark.parametrize("stage", [Stage.HEAT, Stage.PROBE, Stage.HELD_OUT])
+def test_a_second_ctrl_c_loses_no_wrong_result(tmp_path, monkeypatch, ctrl_c, stage):
+    shapes = [ROWS] if stage is Stage.HEAT else shapes_tried(tmp_path, stage)
+    store = Track.store
+
+    def store_amid_ctrl_c(track, subject, stage, measurements, shape):
+        if any(each.status == "failed" for each in measurements):
+            ctrl_c()
+        return store(track, subject, stage, measurements, shape)
+
+    monkeypatch.setattr(Track, "store", store_amid_ctrl_c)
+    _, _, tuned, _ = search(tmp_path, interrupted_after("WrongResultError: all", shapes.__contains__))
+    assert ("op", BEST) in tuned.barred
 
 
 @pytest.mark.parametrize("stage", [Stage.PROBE, Stage.HELD_OUT])

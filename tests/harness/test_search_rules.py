@@ -108,6 +108,13 @@ def test_only_a_searchs_own_rules_that_cover_a_tuned_shape_go(tmp_path):
     assert (note.startswith("Removed from the file"), removed) == (True, str(rules[0]))
 
 
+def test_a_range_that_a_search_writes_anew_is_not_reported_as_removed(tmp_path):
+    rules = [earlier_rule(range(100, 2000), BEST, f"tuned near {ROWS}")]
+    _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
+    ((note, old),) = search_notes.of_rules(tuned, rules, found.rules)
+    assert (note.partition(",")[0], old) == ("Replaced by a new range", str(rules[0]))
+
+
 def test_a_range_that_the_user_has_pinned_stays(tmp_path):
     exact, near = search(tmp_path, bowl)[1].rules
     rules = [earlier_rule(each.conditions["rows"], NAMES[0], "near my limit") for each in (exact, near)]

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -27,3 +27,14 @@ def interrupts_deferred() -> Iterator[None]:
             signal.signal(each, signal.default_int_handler)
     if received:
         raise KeyboardInterrupt
+
+
+@contextmanager
+def on_interrupt(save: Callable[[], None]) -> Iterator[None]:
+    """After a Ctrl-C within it, `save` runs to its end, even through another Ctrl-C."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        with interrupts_deferred():
+            save()
+        raise

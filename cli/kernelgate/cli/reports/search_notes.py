@@ -6,7 +6,7 @@ from kernelgate.analysis.models import model_shares
 from kernelgate.analysis.searches import CaseSearch, Fault, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
-from kernelgate.harness.tuning.rulebook import hiding
+from kernelgate.harness.tuning.rulebook import are_of_one_case, hiding, is_searched_range
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.kernels.own.operations import OwnOperation
 from kernelgate.planning.tuning import Rule
@@ -52,7 +52,7 @@ def of_cases(tuned: Tuned, earlier_trials: int) -> Iterator[Text]:
         yield [
             "The time ran out among the shapes near ",
             *few_names(late),
-            ". Run again to go on, which may give rules for more shapes.",
+            ". Another run may give rules for more shapes. If this recurs, give a longer --budget.",
         ]
     if small := [" ".join(each.name) for each in tuned.too_small]:
         yield [
@@ -109,8 +109,17 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
     rewritten = [_meaning(rule) for rule, _ in tuned.withdrawn]
     for rule in before:
         if rule.line not in withdrawn and _meaning(rule) not in (*kept, *rewritten):
-            change = "Shortened" if any(each.line == rule.line for each in after) else "Removed from the file"
-            yield [f"{change}, since this search tuned a shape that it covers: ", Name(str(rule))]
+            cause = "since this search tuned a shape that it covers"
+            yield [f"{_change_of(rule, after)}, {cause}: ", Name(str(rule))]
+
+
+def _change_of(gone: Rule, after: Sequence[Rule]) -> str:
+    if any(each.line == gone.line for each in after):
+        return "Shortened"
+    new = (each for each in after if is_searched_range(each) and not each.line)
+    if any(each.operation == gone.operation and are_of_one_case(gone, each) for each in new):
+        return "Replaced by a new range"
+    return "Removed from the file"
 
 
 def _shape_of(trial: Trial) -> str:

@@ -10,6 +10,7 @@ from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN, Ratio
 from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import CaseSearch, race_of
+from kernelgate.harness.interrupts import on_interrupt
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.sources.base import DropoutError
 from kernelgate.harness.tuning.finalists import challengers, finalists
@@ -150,14 +151,9 @@ def play_finals(
         if UNTUNED in search.costs:
             incumbent = subject.candidate_for(rulebook.choice_at(subject.operation, subject.key))
             cases.append(_Finals(subject, search, incumbent, finalists(search, incumbent, shared)))
-    try:
+    with on_interrupt(lambda: _store_failures(track, cases)):
         _play_until_decided(track, cases, deadlines)
         chosen, results = _sound_winners(track, cases), {}
-    except KeyboardInterrupt:
-        for each in cases:
-            for group in filter(None, dict.fromkeys((each.deciding, each.latest))):
-                track.store_failures(each.subject, Stage.FINAL, group)
-        raise
     for each in cases:
         if final := each.deciding:
             name, speedups = chosen.get(each, UNTUNED), _speedups(final)
@@ -214,6 +210,12 @@ def _store(track: Track, subject: Subject, final: Group, chosen: str | None) -> 
     measured = by_configuration(final)
     marked = (replace(each, reason=CHOSEN) if name == chosen else each for name, each in measured.items())
     track.store(subject, Stage.FINAL, marked, subject.shape)
+
+
+def _store_failures(track: Track, cases: Sequence[_Finals]) -> None:
+    for each in cases:
+        for group in filter(None, dict.fromkeys((each.deciding, each.latest))):
+            track.store_failures(each.subject, Stage.FINAL, group)
 
 
 def _speedups(group: Group) -> dict[str, Ratio]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from kernelgate.analysis.searches import CaseSearch, fault_of
+from kernelgate.harness.interrupts import interrupts_deferred
 from kernelgate.harness.measure.group import Group, Outcome
 from kernelgate.harness.tuning.optimiser import Optimiser
 from kernelgate.harness.tuning.qualifying import Qualifier
@@ -99,7 +100,8 @@ class Heats:
         try:
             play(group)
         finally:
-            self._store(group.measurements())
+            with interrupts_deferred():
+                self._store(group.measurements())
 
     def _record_unplanned(self) -> None:
         subject, known = self._subject, self.found.faults

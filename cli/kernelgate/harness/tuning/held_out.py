@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kernelgate.analysis.samples import samples_of
 from kernelgate.analysis.searches import is_surely_slower
+from kernelgate.harness.interrupts import on_interrupt
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.finals import Result
 from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes, sizes_in
@@ -38,17 +39,17 @@ class HeldOut:
     def measure(self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float) -> None:
         """`subjects` are all the cases so far."""
         track, groups = self._track, self._groups(wins, subjects, deadline)
-        try:
+        with on_interrupt(lambda: self._judge_cut_short(groups)):
             track.play_fresh(lambda rounds: groups if rounds < _MOST_ROUNDS else (), deadline)
-        except KeyboardInterrupt:
-            for group, subject in groups.items():
-                track.end_cut_short(group)
-                self._judge(subject, group)
-            raise
         for group, subject in groups.items():
             if not self._judge(subject, group):
                 self._note_late(subject)
         track.close()  # Its process follows the draft, so no later case can use it.
+
+    def _judge_cut_short(self, groups: Mapping[Group, Subject]) -> None:
+        for group, subject in groups.items():
+            self._track.end_cut_short(group)
+            self._judge(subject, group)
 
     def _judge(self, subject: Subject, group: Group) -> bool:
         """Stores the trials, and withdraws a range that did harm. False if there were too few rounds."""

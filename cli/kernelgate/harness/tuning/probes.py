@@ -9,6 +9,7 @@ from kernelgate.analysis import racing
 from kernelgate.analysis.estimates import MARGIN
 from kernelgate.analysis.losses import loses_probe
 from kernelgate.analysis.searches import barred_by
+from kernelgate.harness.interrupts import on_interrupt
 from kernelgate.harness.tuning import neighbours
 from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.neighbours import Sizes
@@ -134,11 +135,8 @@ class Prober:
         if time.monotonic() > self._deadline:
             return _Miss.LATE
         track, group = self._track, self._track.group(self._subject, (UNTUNED, self._winner), sizes)
-        try:
+        with on_interrupt(lambda: track.store_failures(self._subject, Stage.PROBE, group)):
             track.race(group, _LENGTH)
-        except KeyboardInterrupt:
-            track.store_failures(self._subject, Stage.PROBE, group)
-            raise
         measured = by_configuration(group)
         is_timed = all(each.status == "ok" for each in measured.values())
         is_lost = is_timed and loses_probe(measured[self._winner], measured[UNTUNED])

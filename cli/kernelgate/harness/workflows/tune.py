@@ -8,6 +8,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from kernelgate.analysis.searches import CaseSearch
+from kernelgate.harness.interrupts import on_interrupt
 from kernelgate.harness.sources.base import Case, DropoutError
 from kernelgate.harness.tuning.evidence import Evidence
 from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
@@ -67,14 +68,10 @@ class Search:
             if not affordable and (self._subjects or self.tuned.dropped_out):
                 return
             count = min(affordable := max(affordable, 1), _CASES_AT_ONCE)
-            try:
-                # OpenBLAS would fit a ranking of 100 or more in threads. They spin into the next race,
-                # and on a busy machine they wait for each other for seconds.
-                with threadpool_limits(1):
-                    self._tune(waiting[:count], left * count / affordable)
-            except KeyboardInterrupt:
-                self._publish()
-                raise
+            # OpenBLAS would fit a ranking of 100 or more in threads. They spin into the next race,
+            # and on a busy machine they wait for each other for seconds.
+            with on_interrupt(self._publish), threadpool_limits(1):
+                self._tune(waiting[:count], left * count / affordable)
             waiting = [*waiting[count:], *self._bereft()]
 
     def _tune(self, cases: Sequence[Case], seconds: float) -> None:
