@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from kernelgate.runtime.launcher import launcher_for
 
-from .backends import Backend, OpenCl
+from .backends import Backend, Call, OpenCl
 from .workloads import WrongResultError
 
 _POISON = b"\xff"  # A NaN in every float.
 _BAND_BYTES = 1 << 16
+# Random 16-bit words in this range make numbers near 1 in every float, so no sum rounds one of them away.
+_NOISE_WORDS = 0x3F00, 0x4100
 
 
 class Banded(OpenCl):
@@ -23,9 +25,9 @@ class Banded(OpenCl):
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
-        self._poison = _POISON
-        self._bands: list[tuple[cl.Buffer, int]] = []
-        """The buffer of each, and where in that it starts."""
+        self._poison, self._rng, self._has_noise = _POISON, np.random.default_rng(1), False
+        self._bands: dict[tuple[cl.Buffer, int], bytes] = {}
+        """What each must hold, by its buffer and where in that it starts."""
 
     def put(self, values: NDArray[Any]) -> cla.Array:
         buffer = self.allocate(values.nbytes)
@@ -40,22 +42,48 @@ class Banded(OpenCl):
         whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, total)
         cl.enqueue_fill_buffer(self.queue, whole, self._poison, 0, total)
         inner = whole.get_sub_region(_BAND_BYTES, size + _BAND_BYTES)
-        self._bands += [(whole, 0), (inner, size)]
+        for band in ((whole, 0), (inner, size)):
+            self._bands[band] = self._poison * _BAND_BYTES
+            if self._has_noise:
+                self._fill(*band)
         return inner
 
     def change_poison(self, poison: bytes) -> None:
-        """Of its bands, and of all that it allocates from now on."""
+        """Of its bands, which must be intact, and of all that it allocates from now on."""
         self._poison = poison
-        for buffer, start in self._bands:
-            cl.enqueue_fill_buffer(self.queue, buffer, poison, start, _BAND_BYTES)
+        self._refill(has_noise=False)
+
+    def require_in_bounds(self, call: Call) -> None:
+        """Makes the call with other random numbers in each band.
+
+        Among poison alone, a kernel that runs past all its arrays may write the very bytes that it read.
+        """
+        self._refill(has_noise=True)
+        call()
+        self._refill(has_noise=False)
 
     def require_intact(self) -> None:
         band = np.empty(_BAND_BYTES, np.uint8)
-        for buffer, start in self._bands:
+        for (buffer, start), content in self._bands.items():
             cl.enqueue_copy(self.queue, band, buffer, src_offset=start)
-            if band.tobytes() != self._poison * _BAND_BYTES:
+            if band.tobytes() != content:
                 where = "past the end" if start else "before the start"
                 raise WrongResultError(f"it writes {where} of an array")
+
+    def _refill(self, *, has_noise: bool) -> None:
+        self.require_intact()
+        self._has_noise = has_noise
+        for band in self._bands:
+            self._fill(*band)
+
+    def _fill(self, buffer: cl.Buffer, start: int) -> None:
+        if self._has_noise:
+            content = self._rng.integers(*_NOISE_WORDS, _BAND_BYTES // 2, np.uint16).tobytes()
+            cl.enqueue_copy(self.queue, buffer, content, dst_offset=start)
+        else:
+            content = self._poison * _BAND_BYTES
+            cl.enqueue_fill_buffer(self.queue, buffer, self._poison, start, _BAND_BYTES)
+        self._bands[buffer, start] = content
 
 
 class _PoisoningPool:

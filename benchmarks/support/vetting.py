@@ -21,8 +21,10 @@ def vet(workload: Workload, backend: Backend, variant: str, trusted: str) -> Non
         with guards.poisoned_pool(own):
             workload.verify(own, call := workload.library_call(own, variant))  # type: ignore[arg-type]
             if banded:
-                banded.require_intact()
+                banded.require_in_bounds(call)
             workload.verify_again(own, call, trusted)
+            if banded:
+                banded.require_intact()
     except cl.RuntimeError as error:
         if faults := re.findall(r"^.*error: .*", str(error), re.MULTILINE):
             first = re.sub(r" <Spelling=.*?>|^error: ", "", faults[0])

@@ -180,6 +180,19 @@ def test_a_wrong_variant_is_reported_and_gets_no_time(tmp_path):
     assert outcomes == {("auto", "ok", False), *((name, "failed", True) for name in reasons)}
 
 
+@pytest.mark.variation
+def test_an_update_in_place_may_not_run_past_both_vectors(tmp_path):
+    overrun = """
+body = own.UPDATE.replace("i < N", "i <= N")
+OPERATIONS["axpy"].variant(partial(own.update, body=body), name="one_more")
+"""
+    projects.write(
+        tmp_path, {"bert.toml": '[[axpy]]\nname = "one"\nshape = "1x9"', "mine.py": PLUGIN + overrun}
+    )
+    done = kernelgate("run", *FEW, *chosen("auto", "one_more"), cwd=tmp_path, code=1)
+    assert "one_more on one: WrongResultError: it writes past the end of an array" in done.stdout
+
+
 HEURISTIC = (
     "from kernelgate.planning import SPLIT_M\n@SPLIT_M.variant\ndef {}(rows, workers):\n    return None\n"
 )

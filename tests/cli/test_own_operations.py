@@ -488,6 +488,26 @@ largest.variant(lambda x: x.max(1), name="function", arrays="numpy")
     assert all("it reads memory that it never wrote" in row["reason"] for row in failed)
 
 
+def test_a_write_past_the_end_fails_though_its_value_was_read_past_an_end(tmp_path):
+    (tmp_path / "twice.cl").write_text("""
+        kernel void copy(global const float* x, global float* y, global float* kept, long way) {
+            for (int i = 0; i < 3; i++) kept[i] = y[i] = x[i];
+            if (way) y[3] = way == 1 ? x[3] : way == 2 ? kept[3] : y[3] + x[3];
+        }""")
+    (tmp_path / "twice.py").write_text("""from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[3])
+def same(x): return x
+for way, name in enumerate(("right", "input", "scratch", "sum")):
+    given = {"groups": 1, "scalars": [way], "scratch_bytes": 12}
+    same.variant(lambda p, d, given=given: same.launch("copy", **given), name=name)
+""")
+    reasons = {
+        name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["status"] != "ok"
+    }
+    reason = "WrongResultError: it writes past the end of an array"
+    assert reasons == dict.fromkeys(("input", "scratch", "sum"), reason)
+
+
 @pytest.mark.variation
 def test_a_write_before_the_result_fails_only_its_own_variant(tmp_path):
     (tmp_path / "twice.cl").write_text(
