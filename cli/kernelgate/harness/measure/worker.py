@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,8 @@ class Worker:
         self._depth = 0
         self._holds_any = self._is_paused = False
         self._loss = ""
+        self._descriptors = threading.RLock()
+        """Held to read or close them, since one thread may close a worker that another awaits."""
         setup = {
             "requests": their_requests,
             "replies": their_replies,
@@ -114,19 +117,8 @@ class Worker:
 
     def receive(self, timeout: float, grace: float = 0) -> Reply:
         """The timeout starts after `grace` seconds. If the worker crashes or hangs, it is closed."""
-        deadline, received = time.monotonic() + grace + timeout, b""
-        while not self.is_closed and not received.endswith(b"\n"):
-            if os.fstat(self._log.fileno()).st_size > _LOG_LIMIT_BYTES:
-                self._log.truncate(0)
-            wait = min(deadline - time.monotonic(), _POLL_SECONDS)
-            if select.select([self._replies], [], [], max(wait, 0))[0]:
-                received += (more := os.read(self._replies, 1 << 16))
-                if not more:
-                    self._lose(self._cause_of_death())
-            elif self._process.poll() is not None:
-                self._lose(self._cause_of_death())
-            elif wait <= 0:
-                self._lose(f"timed out after {timeout:g} s")
+        with self._descriptors:
+            received = self._read_line(timeout, grace)
         if not self.is_closed:
             try:
                 reply = dict(json.loads(received))
@@ -164,10 +156,28 @@ class Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        with interrupts_deferred():  # Or a descriptor would be closed again, here or within the clean-up.
-            os.close(self._replies)
-            self._log.close()
-            self._folder.cleanup()
+        # After a Ctrl-C in here, a descriptor would be closed again, here or within the clean-up.
+        with interrupts_deferred(), self._descriptors:
+            if not self._log.closed:
+                os.close(self._replies)
+                self._log.close()
+                self._folder.cleanup()
+
+    def _read_line(self, timeout: float, grace: float) -> bytes:
+        deadline, received = time.monotonic() + grace + timeout, b""
+        while not self.is_closed and not received.endswith(b"\n"):
+            if os.fstat(self._log.fileno()).st_size > _LOG_LIMIT_BYTES:
+                self._log.truncate(0)
+            wait = min(deadline - time.monotonic(), _POLL_SECONDS)
+            if select.select([self._replies], [], [], max(wait, 0))[0]:
+                received += (more := os.read(self._replies, 1 << 16))
+                if not more:
+                    self._lose(self._cause_of_death())
+            elif self._process.poll() is not None:
+                self._lose(self._cause_of_death())
+            elif wait <= 0:
+                self._lose(f"timed out after {timeout:g} s")
+        return received
 
     def _resume(self) -> None:
         if self._is_paused:

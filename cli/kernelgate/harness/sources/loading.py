@@ -45,11 +45,12 @@ class WorkerLoader(ABC):
         """What each worker imported in its first fork."""
 
     def close(self) -> None:
-        for worker in self._workers.values():
+        """Another thread may be loading meanwhile, and may even start a worker. A later call closes that."""
+        workers = list(self._workers.values())
+        for worker in workers:
             worker.hang_up()
-        for worker in self._workers.values():
+        for worker in workers:
             worker.close()
-        self._workers.clear()
         self._modules.clear()
 
     @contextmanager

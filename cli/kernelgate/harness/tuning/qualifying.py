@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
+from kernelgate.harness.interrupts import interrupts_deferred
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.sources.base import BenchmarkSource, Case, DropoutError, Instance, Loader, Side
 from kernelgate.harness.tuning.race import Length, race
@@ -39,7 +40,8 @@ def most_processes(footprint: float) -> int:
 
 
 def close_all(loaders: Iterable[Loader]) -> None:
-    with ThreadPoolExecutor(_MOST_PROCESSES) as closing:  # A GPU's process takes 0.1 s to end.
+    """Side by side, since a GPU's process takes 0.1 s to end."""
+    with interrupts_deferred(), ThreadPoolExecutor(_MOST_PROCESSES) as closing:
         list(closing.map(lambda loader: loader.close(), loaders))
 
 
