@@ -273,6 +273,7 @@ def test_the_headline_speaks_only_for_what_was_tried(tmp_path, monkeypatch, slow
     monkeypatch.setattr(heats, "_LEAST_NEWCOMERS", batch)
     result, *_ = search(tmp_path, lambda name, rows: 1 + (name != "untuned"))
     assert "".join(headline(SearchReport(make_run(kind="tune"), [result]))).endswith(end)
+    assert bool(list(search_notes.of_untried([result]))) is ("only" in end)
 
 
 def test_faults_are_recorded_and_the_search_goes_on(tmp_path):

@@ -120,9 +120,8 @@ def test_a_range_that_the_user_has_pinned_stays(tmp_path):
     rules = [earlier_rule(each.conditions["rows"], NAMES[0], "near my limit") for each in (exact, near)]
     _, found, tuned, _ = search(tmp_path, bowl, rules=rules, version="2")
     assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    assert [rule for note, rule in search_notes.of_rules(tuned, rules, found.rules) if "Removed" in note] == [
-        str(rules[0])
-    ]
+    notes = {each[0].split()[0]: each[1] for each in search_notes.of_rules(tuned, rules, found.rules)}
+    assert (notes["Removed"], f"{notes['Your']}  # near my limit") == tuple(map(str, rules))
 
 
 def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
@@ -130,7 +129,7 @@ def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
     _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
     assert [choice_at(found, rows) for rows in (580, 600, 620)] == [BEST, "untuned", BEST]
     ((_, own, _, hidden),) = search_notes.of_rules(tuned, rules, found.rules)
-    assert (own, hidden) == (str(rules[0]), str(found.rules[-1]))
+    assert (f"{own}  # mine", hidden) == (str(rules[0]), str(found.rules[-1]))
 
 
 def test_a_second_search_keeps_the_range_that_stored_probes_gave(tmp_path):
@@ -379,7 +378,7 @@ def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):
     rules = [earlier_rule(range(1, 9000), NAMES[0], "mine")]
     _, found, tuned, _ = search(tmp_path, cost, rules=rules)
     assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    ((note, harmful),) = search_notes.of_rules(tuned, rules, found.rules)
+    note, harmful = next(search_notes.of_rules(tuned, rules, found.rules))
     assert (note.startswith("Warning: your rule did harm"), harmful) == (True, str(rules[0]))
 
 
@@ -532,15 +531,20 @@ def test_a_users_fallback_stays_behind_a_searched_range(tmp_path, shape):
     assert [choice_at(found, rows) for rows in (100, 450)] == [NAMES[12], BEST]
 
 
-@pytest.mark.parametrize(
-    ("start", "choice", "first"), [(530, "untuned", "mine"), (510, BEST, "tuned near 512")]
-)
-def test_a_longer_range_overrules_a_users_only_if_the_old_one_did(tmp_path, start, choice, first):
+@pytest.mark.parametrize("start", [510, 530])
+def test_a_longer_range_takes_no_shape_from_a_users(tmp_path, start):
     rules = [
         earlier_rule(range(500, 520), BEST, "tuned near 512"),
         earlier_rule(range(start, 560), "untuned", "mine"),
     ]
     _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
-    assert [choice_at(found, rows) for rows in (550, 600)] == [choice, BEST]
-    (note,) = (each for each in search_notes.of_rules(tuned, rules, found.rules) if "overlaps" in each[0])
-    assert note[1].endswith(first)
+    assert [choice_at(found, rows) for rows in (515, 550, 600)] == [BEST, "untuned", BEST]
+    (note,) = (each for each in search_notes.of_rules(tuned, rules, found.rules) if "Your range" in each[0])
+    assert f"{note[1]}  # mine" == str(rules[1])
+
+
+def test_the_report_tells_of_a_tuned_shape_that_leaves_a_users_range(tmp_path):
+    rules = [earlier_rule(range(1, 9000), "untuned", "never")]
+    _, found, tuned, _ = search(tmp_path, bowl, rules=rules)
+    (note,) = (each for each in search_notes.of_rules(tuned, rules, found.rules) if "has left" in each[0])
+    assert (f"{note[1]}  # never", note[3]) == (str(rules[0]), str(found.rules[0]))

@@ -102,6 +102,7 @@ def tune_and_report(request: TuneRequest, db: str, files: ReportFiles) -> int:
     notes = [
         *search_notes.of_models(cases, found),
         *search_notes.of_unconfirmed(left, kept, found, is_interrupted=run.finished_at is None),
+        *search_notes.of_untried(found),
         *search_notes.of_cases(search.tuned, len(of_same_versions(earlier, track.trials))),
         *search_notes.of_functions(cases, measuring.all_operations()),
         *search_notes.of_rules(search.tuned, output.old_rules, output.rules),

@@ -6,10 +6,12 @@ from kernelgate.analysis.models import model_shares
 from kernelgate.analysis.searches import CaseSearch, Fault, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
-from kernelgate.harness.tuning.rulebook import are_of_one_case, hiding, is_searched_range
+from kernelgate.harness.tuning.rule_order import hiding, is_new_range, overruled
+from kernelgate.harness.tuning.rulebook import are_of_one_case
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.kernels.own.operations import OwnOperation
 from kernelgate.planning.tuning import Rule
+from kernelgate.planning.variants import UNTUNED
 from kernelgate.reports.document import Name, Text, few_names
 from kernelgate.reports.models import coverage_summary
 from kernelgate.store.trials import Trial
@@ -40,6 +42,12 @@ def of_unconfirmed(
             *few_names(kept),
             ". An earlier search's choice stays.",
         ]
+
+
+def of_untried(found: Sequence[CaseSearch]) -> Iterator[Text]:
+    kept = (each for each in found if each.chosen == UNTUNED and each.tried < each.configurations)
+    if names := [f"{each.suite} {each.case}" for each in kept]:
+        yield ["Run again to try more configurations on ", *few_names(names), "."]
 
 
 def of_cases(tuned: Tuned, earlier_trials: int) -> Iterator[Text]:
@@ -93,13 +101,10 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
             *few_names([" ".join(each) for each in sorted(tuned.barred)]),
             ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
-    for first, later in hiding(after):
-        yield [
-            "A new range overlaps one of yours. There, ",
-            Name(str(first)),
-            " decides over ",
-            Name(str(later)),
-        ]
+    for own, new in hiding(after):
+        yield ["Your range ", _bare(own), " hides some or all of this new one: ", Name(str(new))]
+    for own, new in overruled(before, after):
+        yield ["A tuned shape has left your range ", _bare(own), " for a rule of its own: ", Name(str(new))]
     for text in (str(each) for each in after if each not in tuned.harmful):
         if trial := tuned.suspect.get(text):
             shape = Name(f"{trial.case[0]} {_shape_of(trial)}")
@@ -109,17 +114,22 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
     rewritten = [_meaning(rule) for rule, _ in tuned.withdrawn]
     for rule in before:
         if rule.line not in withdrawn and _meaning(rule) not in (*kept, *rewritten):
-            cause = "since this search tuned a shape that it covers"
-            yield [f"{_change_of(rule, after)}, {cause}: ", Name(str(rule))]
+            change = _change_of(rule, after)
+            yield [f"{change}, since this search tuned a shape that it covers: ", Name(str(rule))]
 
 
 def _change_of(gone: Rule, after: Sequence[Rule]) -> str:
     if any(each.line == gone.line for each in after):
         return "Shortened"
-    new = (each for each in after if is_searched_range(each) and not each.line)
+    new = filter(is_new_range, after)
     if any(each.operation == gone.operation and are_of_one_case(gone, each) for each in new):
         return "Replaced by a new range"
     return "Removed from the file"
+
+
+def _bare(rule: Rule) -> Name:
+    """Within a sentence, its comment would have no clear end."""
+    return Name(str(rule._replace(remark="")))
 
 
 def _shape_of(trial: Trial) -> str:

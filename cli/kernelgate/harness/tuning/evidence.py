@@ -6,7 +6,8 @@ from kernelgate.analysis.losses import Losses, may_be_noise
 from kernelgate.analysis.searches import CaseSearch, Fault, barred_by, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import Sizes, sizes_in
-from kernelgate.harness.tuning.rulebook import Rulebook, is_searched_range, words_of
+from kernelgate.harness.tuning.rule_order import is_searched_range
+from kernelgate.harness.tuning.rulebook import Rulebook, words_of
 from kernelgate.harness.tuning.subjects import Subject
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.planning.variants import UNTUNED

@@ -11,7 +11,8 @@ from kernelgate.harness.interrupts import on_interrupt
 from kernelgate.harness.measure.group import Group
 from kernelgate.harness.tuning.finals import Result
 from kernelgate.harness.tuning.neighbours import Sizes, held_out_sizes, sizes_in
-from kernelgate.harness.tuning.rulebook import Rulebook, are_of_one_case, is_searched_range
+from kernelgate.harness.tuning.rule_order import is_searched_range
+from kernelgate.harness.tuning.rulebook import Rulebook, are_of_one_case
 from kernelgate.harness.tuning.subjects import Shape, Subject
 from kernelgate.harness.tuning.track import CALLS_FOR_FRESH_ROUNDS, Track, by_configuration
 from kernelgate.harness.tuning.tuned import Tuned

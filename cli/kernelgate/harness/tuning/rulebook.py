@@ -2,28 +2,32 @@
 
 import bisect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from kernelgate.harness.tuning.neighbours import FARTHEST, span_of
+from kernelgate.harness.tuning.rule_order import (
+    NEAR,
+    is_new_range,
+    is_searched_range,
+    is_users_range,
+    key_of,
+    ordered,
+)
 from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Key, Rule, Tuning
 from kernelgate.planning.variants import UNTUNED
-
-NEAR = "tuned near "
-"""Starts the remark of each range that a search writes. Any other range is the user's, and stays."""
 
 # Within this factor in every size, the ranges of two shapes can meet.
 _NEIGHBOURLY = FARTHEST**2
 
 
 class Rulebook:
-    """The rules so far. Those for exact shapes come first, and the file's ranges keep their order."""
+    """The rules so far."""
 
     def __init__(self, device: str, rules: Sequence[Rule]) -> None:
         self._device, self._rules = device, list(rules)
         self._read = tuple(rules)
-        self._users_lines = [each.line for each in rules if _is_users_range(each)]
         self._homes: dict[tuple[str, str], Key] = {}
         """The tuned shape of each new range, by its operation and its remark."""
 
@@ -38,9 +42,7 @@ class Rulebook:
         if any(words_of(key) != words_of(keys[0]) for key in keys):
             return
         rule = _spanning(operation, keys, configuration, remark)
-        if any(_is_users_range(each) for each in self._rules if each[:2] == rule[:2]):
-            return
-        self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2])]
+        self._rules = [rule, *(each for each in self._rules if each[:2] != rule[:2] or is_users_range(each))]
         self._homes[operation, remark] = keys[0]
         self._keep_apart()
 
@@ -92,27 +94,10 @@ class Rulebook:
 
     def tuning(self) -> Tuning:
         """A shape that keeps the built-in choice has a rule too, so that no range ever claims it."""
-        rules = sorted(self._rules, key=lambda each: (each.operation, self._place_of(each)))
-        return Tuning(self._device, rules)
-
-    def _place_of(self, rule: Rule) -> tuple[int, bool]:
-        """Among the user's ranges."""
-        if rule.is_exact:
-            return -1, False
-        line = rule.line or self._line_for(rule)
-        return bisect.bisect_left(self._users_lines, line), _is_users_range(rule)
-
-    def _line_for(self, new: Rule) -> float:
-        """It follows the user's ranges, except one that its shape's earlier range overruled too."""
-        read = [each for each in self._read if each.operation == new.operation]
-        home = self._homes[new.operation, new.remark]
-        if not (old := next((each for each in read if is_searched_range(each) and each.covers(home)), None)):
-            return math.inf
-        apart = (each for each in filter(_is_users_range, read) if not _overlap(each, old))
-        return max([old.line, *(each.line + 1 for each in apart if _overlap(each, new))])
+        return Tuning(self._device, ordered(self._rules, self._read))
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
-        return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
+        return [(each, key_of(each)) for each in self.rules_of(operation) if each.is_exact]
 
     def _earlier_ranges(self, operation: str, key: Key) -> list[Rule]:
         """Those that earlier searches wrote, and that cover the shape."""
@@ -136,7 +121,7 @@ class Rulebook:
 
     def _keep_apart(self) -> None:
         """A new range ends halfway to a shape with another choice, so it cannot hide that one's range."""
-        for rule in [each for each in self._rules if is_searched_range(each) and not each.line]:
+        for rule in list(filter(is_new_range, self._rules)):
             shorter, home = rule, self._homes[rule.operation, rule.remark]
             for exact, other in self._exact(rule.operation):
                 if exact.configuration != rule.configuration and self._intrudes(shorter, exact, other):
@@ -150,29 +135,9 @@ class Rulebook:
         return rule.covers(key) or any(_overlap(rule, each) for each in theirs)
 
 
-def is_searched_range(rule: Rule) -> bool:
-    return not rule.is_exact and rule.remark.startswith(NEAR)
-
-
 def are_of_one_case(one: Rule, other: Rule) -> bool:
     """Of two searched ranges. Cases of different searches may share a name."""
     return (one.remark, one.configuration) == (other.remark, other.configuration) and _overlap(one, other)
-
-
-def hiding(rules: Sequence[Rule]) -> Iterator[tuple[Rule, Rule]]:
-    """Each new range with each of the user's that it overlaps, in the file's order."""
-    for new in (each for each in rules if is_searched_range(each) and not each.line):
-        for own in filter(_is_users_range, rules):
-            if (
-                own.operation == new.operation
-                and own.configuration != new.configuration
-                and _overlap(own, new)
-            ):
-                yield (own, new) if rules.index(own) < rules.index(new) else (new, own)
-
-
-def _is_users_range(rule: Rule) -> bool:
-    return not (rule.is_exact or is_searched_range(rule))
 
 
 def _covers(rule: Rule, operation: str, key: Key) -> bool:
@@ -186,10 +151,6 @@ def _overlap(one: Rule, other: Rule) -> bool:
         return own == theirs
 
     return all(meet(each, other.conditions.get(name)) for name, each in one.conditions.items())
-
-
-def _key_of(exact: Rule) -> Key:
-    return {name: each[0] if isinstance(each, range) else each for name, each in exact.conditions.items()}
 
 
 def words_of(key: Key) -> dict[str, str | None]:

@@ -15,7 +15,8 @@ from kernelgate.harness.tuning.finals import Deadlines, Result, play_finals
 from kernelgate.harness.tuning.heats import Heats
 from kernelgate.harness.tuning.held_out import HeldOut
 from kernelgate.harness.tuning.probes import Prober
-from kernelgate.harness.tuning.rulebook import NEAR, Rulebook
+from kernelgate.harness.tuning.rule_order import NEAR
+from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.harness.tuning.subjects import Subject, describe
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.tuning.tuned import Tuned
