@@ -1,7 +1,9 @@
 """Memory that shows what a call failed to write, and what it wrote out of bounds."""
 
 import contextlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,11 @@ _POISON = b"\xff"  # A NaN in every float.
 _BAND_BYTES = 1 << 16
 # Random 16-bit words in this range make numbers near 1 in every float, so no sum rounds one of them away.
 _NOISE_WORDS = 0x3F00, 0x4100
+# An array is held for as long as its bands are watched, and a function may make any number of them.
+_MOST_TEMPORARIES = 8
+
+_Band = tuple[cl.Buffer, int]
+"""Its buffer, and where in that it starts."""
 
 
 class Banded(OpenCl):
@@ -25,13 +32,18 @@ class Banded(OpenCl):
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         super().__init__(queue)
-        self._poison, self._rng, self._has_noise = _POISON, np.random.default_rng(1), False
-        self._bands: dict[tuple[cl.Buffer, int], bytes] = {}
-        """What each must hold, by its buffer and where in that it starts."""
+        self._poison, self._rng = _POISON, np.random.default_rng(1)
+        self._filling: Callable[[], bytes] = self._poisonous
+        self._bands: dict[_Band, bytes] = {}
+        """What each must hold."""
+        self._temporaries: deque[list[_Band]] = deque()
+        self._floats: dict[np.dtype[Any], None] = {}
 
     def put(self, values: NDArray[Any]) -> cla.Array:
+        if (real := values.real.dtype).kind not in "iub":
+            self._floats[real] = None
         buffer = self.allocate(values.nbytes)
-        array = cla.Array(self.queue, values.shape, values.dtype, data=buffer)
+        array = cla.Array(self.queue, values.shape, values.dtype, data=buffer, allocator=self._temporary)
         array.set(np.ascontiguousarray(values))
         return array
 
@@ -42,25 +54,24 @@ class Banded(OpenCl):
         whole = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, total)
         cl.enqueue_fill_buffer(self.queue, whole, self._poison, 0, total)
         inner = whole.get_sub_region(_BAND_BYTES, size + _BAND_BYTES)
-        for band in ((whole, 0), (inner, size)):
-            self._bands[band] = self._poison * _BAND_BYTES
-            if self._has_noise:
-                self._fill(*band)
+        self._fill([(whole, 0), (inner, size)])
         return inner
 
     def change_poison(self, poison: bytes) -> None:
         """Of its bands, which must be intact, and of all that it allocates from now on."""
         self._poison = poison
-        self._refill(has_noise=False)
+        self._refill(self._poisonous)
 
     def require_in_bounds(self, call: Call) -> None:
-        """Makes the call with other random numbers in each band.
+        """A kernel that runs past its arrays may write the very poison that it read, so this uses others.
 
-        Among poison alone, a kernel that runs past all its arrays may write the very bytes that it read.
+        Random numbers show a copy from one band to another. Signalling NaNs show even an added 0.
         """
-        self._refill(has_noise=True)
-        call()
-        self._refill(has_noise=False)
+        nans: list[Callable[[], bytes]] = [partial(_signalling_nans, each) for each in self._floats]
+        for filling in (self._noisy, *nans):
+            self._refill(filling)
+            call()
+        self._refill(self._poisonous)
 
     def require_intact(self) -> None:
         band = np.empty(_BAND_BYTES, np.uint8)
@@ -70,20 +81,36 @@ class Banded(OpenCl):
                 where = "past the end" if start else "before the start"
                 raise WrongResultError(f"it writes {where} of an array")
 
-    def _refill(self, *, has_noise: bool) -> None:
-        self.require_intact()
-        self._has_noise = has_noise
-        for band in self._bands:
-            self._fill(*band)
+    def _temporary(self, size: int) -> cl.Buffer:
+        """For an array that a function derives from an input, as by `empty_like` or arithmetic."""
+        if len(self._temporaries) == _MOST_TEMPORARIES:
+            self.require_intact()
+            for band in self._temporaries.popleft():
+                del self._bands[band]
+        buffer = self.allocate(size)
+        self._temporaries.append(list(self._bands)[-2:])
+        return buffer
 
-    def _fill(self, buffer: cl.Buffer, start: int) -> None:
-        if self._has_noise:
-            content = self._rng.integers(*_NOISE_WORDS, _BAND_BYTES // 2, np.uint16).tobytes()
+    def _refill(self, filling: Callable[[], bytes]) -> None:
+        self.require_intact()
+        self._filling = filling
+        self._fill(list(self._bands))
+
+    def _fill(self, bands: Iterable[_Band]) -> None:
+        for buffer, start in bands:
+            self._bands[buffer, start] = content = self._filling()
             cl.enqueue_copy(self.queue, buffer, content, dst_offset=start)
-        else:
-            content = self._poison * _BAND_BYTES
-            cl.enqueue_fill_buffer(self.queue, buffer, self._poison, start, _BAND_BYTES)
-        self._bands[buffer, start] = content
+
+    def _poisonous(self) -> bytes:
+        return self._poison * _BAND_BYTES
+
+    def _noisy(self) -> bytes:
+        return self._rng.integers(*_NOISE_WORDS, _BAND_BYTES // 2, np.uint16).tobytes()
+
+
+def _signalling_nans(dtype: np.dtype[Any]) -> bytes:
+    infinities = np.full(_BAND_BYTES // dtype.itemsize, np.inf, dtype)
+    return bytes(infinities.view(f"u{dtype.itemsize}") + 1)
 
 
 class _PoisoningPool:

@@ -185,12 +185,15 @@ def test_an_update_in_place_may_not_run_past_both_vectors(tmp_path):
     overrun = """
 body = own.UPDATE.replace("i < N", "i <= N")
 OPERATIONS["axpy"].variant(partial(own.update, body=body), name="one_more")
+masked = body.replace("X(vector, i)", "(i < N ? X(vector, i) : 0)")
+OPERATIONS["axpy"].variant(partial(own.update, body=masked), name="adds_zero")
 """
     projects.write(
         tmp_path, {"bert.toml": '[[axpy]]\nname = "one"\nshape = "1x9"', "mine.py": PLUGIN + overrun}
     )
-    done = kernelgate("run", *FEW, *chosen("auto", "one_more"), cwd=tmp_path, code=1)
-    assert "one_more on one: WrongResultError: it writes past the end of an array" in done.stdout
+    done = kernelgate("run", *FEW, *chosen("auto", "one_more", "adds_zero"), cwd=tmp_path, code=1)
+    for name in ("one_more", "adds_zero"):
+        assert f"{name} on one: WrongResultError: it writes past the end of an array" in done.stdout
 
 
 HEURISTIC = (

@@ -509,6 +509,26 @@ for way, name in enumerate(("right", "input", "scratch", "sum")):
 
 
 @pytest.mark.variation
+def test_the_arrays_that_a_function_derives_have_guard_bands(tmp_path):
+    (tmp_path / "twice.py").write_text("""import functools, pyopencl as cl, pyopencl.array as cla
+from kernelgate.kernels import own_operation
+@own_operation("(n)->(n)", cases=[3])
+def same(x): return x
+SOURCE = "kernel void copy(global float* x, global float* y) { y[get_global_id(0)] = x[get_global_id(0)]; }"
+built = functools.cache(lambda context: cl.Program(context, SOURCE).build().copy)
+def copied(x, extra, steps):
+    built(x.context)(x.queue, (x.size + extra,), None, x.data, (y := cla.empty_like(x)).data)
+    for _ in range(steps): y = -y
+    return y
+for name, given in {"right": (0, 12), "result": (1, 0), "temporary": (1, 12)}.items():
+    same.variant(lambda x, given=given: copied(x, *given), name=name, arrays="opencl")
+""")
+    reasons = {name: each["reason"] for name, each in results(tmp_path, code=1).items() if each["reason"]}
+    reason = "WrongResultError: it writes past the end of an array"
+    assert reasons == dict.fromkeys(("result", "temporary"), reason)
+
+
+@pytest.mark.variation
 def test_a_write_before_the_result_fails_only_its_own_variant(tmp_path):
     (tmp_path / "twice.cl").write_text(
         "kernel void copy(global const float* x, global float* y, long at) { y[0] = y[at] = x[0]; }"

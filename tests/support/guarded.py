@@ -1,28 +1,28 @@
 """Device arrays between guard zones, which show stray reads and writes."""
 
-import zlib
+import itertools
 
 import numpy as np
 import pyopencl.array as cla
 
 GUARD = 37  # Odd, so the array starts off every vector boundary.
+_MARKS = itertools.cycle(range(7))
 
 
-def _poison(host):
-    """For floats a signalling NaN, which arithmetic changes. Its payload tells one array's from another's."""
-    if host.dtype.kind in "iub":
-        return np.array([np.iinfo(host.dtype).max if host.dtype.kind != "b" else True], host.dtype)
-    parts = 2 if host.dtype.kind == "c" else 1
-    infinity = np.array([complex(np.inf, np.inf) if parts == 2 else np.inf], host.dtype)
-    payload = 1 + zlib.crc32(host.flat[:64].tobytes()) % 63
-    return (infinity.view(f"u{host.itemsize // parts}") + payload).view(host.dtype)
+def _poison(dtype):
+    """Arrays that are made in a row get different ones, so a copy from one's guards to another's shows."""
+    mark = next(_MARKS)
+    if dtype.kind in "iub":
+        return np.array([True if dtype.kind == "b" else np.iinfo(dtype).max - mark], dtype)
+    infinity = np.array([complex(np.inf, np.inf) if dtype.kind == "c" else np.inf], dtype)
+    return (infinity.view(f"u{infinity.real.itemsize}") + 1 + mark).view(dtype)
 
 
 class Guarded:
-    """A copy of `host` on the device. Its guards hold NaN, or the integer type's largest value."""
+    """A copy of `host` on the device. Its guards hold a huge integer, or a NaN that arithmetic changes."""
 
     def __init__(self, queue, host, guard=GUARD):
-        self._before = np.repeat(_poison(host), host.size + 2 * guard)
+        self._before = np.repeat(_poison(host.dtype), host.size + 2 * guard)
         self._inside = slice(guard, guard + host.size)
         self._before[self._inside] = host.ravel()
         self._whole = cla.to_device(queue, self._before)
