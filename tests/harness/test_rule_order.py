@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from kernelgate.harness.tuning.rule_order import hiding, is_users_range
+from kernelgate.harness.tuning.rule_order import is_users_range, overlaps
 from kernelgate.harness.tuning.rulebook import Rulebook
 from kernelgate.planning.parameters import Configuration
 from kernelgate.planning.tuning import Rule, Tuning
@@ -16,6 +16,9 @@ GRID = [{"m": m, "n": n} for m, n in itertools.product(range(1, 17), repeat=2)]
 def random_file(rng):
     def rule(line):
         step = rng.choice((1, 1, 2, 3, 4))
+        if rng.random() < 0.2:
+            exact = {name: range(size, size + 1) for name, size in rng.choice(GRID).items()}
+            return Rule("op", exact, Configuration("winner"), "another: 2x", line)
         if rng.random() < 0.5:
             near = {
                 name: range(8 - step * rng.randrange(2), rng.randrange(9 + step, 17), step) for name in HOME
@@ -43,7 +46,7 @@ def random_corners(rng):
 
 @sample("seed", range(3))
 def test_a_users_range_keeps_its_shapes_and_gains_only_those_that_the_search_gave_up(seed):
-    rng, hidden = random.Random(seed), 0
+    rng, overlapping = random.Random(seed), 0
     for _ in range(60):
         before, corners = Tuning("device", random_file(rng)), random_corners(rng)
         after, alone = (tuned_again(rules, corners) for rules in (before.rules, []))
@@ -53,10 +56,10 @@ def test_a_users_range_keeps_its_shapes_and_gains_only_those_that_the_search_gav
                 assert new == old
             elif alone.rule_for("op", key):
                 assert str(new.configuration) == "winner"
-        for own, searched in hiding(after.rules):
-            hidden += 1
+        for own, searched in overlaps(after.rules):
+            overlapping += 1
             assert any(own.covers(key) and searched.covers(key) for key in GRID)
-    assert hidden > 30
+    assert overlapping > 30
 
 
 def test_the_same_search_again_leaves_the_file_as_it_is():

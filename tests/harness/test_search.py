@@ -276,6 +276,15 @@ def test_the_headline_speaks_only_for_what_was_tried(tmp_path, monkeypatch, slow
     assert bool(list(search_notes.of_untried([result]))) is ("only" in end)
 
 
+def test_the_report_asks_for_no_run_that_has_only_barred_configurations_left(tmp_path):
+    def cost(name, rows):
+        return "WrongResultError: some" if name == BEST else 1 + (name != "untuned")
+
+    result, *_ = search(tmp_path, cost, shapes=(512, 5000), reported=1)
+    assert (result.chosen, result.configurations - result.tried) == ("untuned", 1)
+    assert not list(search_notes.of_untried([result]))
+
+
 def test_faults_are_recorded_and_the_search_goes_on(tmp_path):
     reasons = [
         "WrongResultError: 1 of 2",

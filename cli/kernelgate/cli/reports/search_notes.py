@@ -6,7 +6,7 @@ from kernelgate.analysis.models import model_shares
 from kernelgate.analysis.searches import CaseSearch, Fault, fault_of
 from kernelgate.harness.sources.base import Case
 from kernelgate.harness.tuning.neighbours import LEAST_VARIED
-from kernelgate.harness.tuning.rule_order import hiding, is_new_range, overruled
+from kernelgate.harness.tuning.rule_order import is_new_range, overlaps, overruled
 from kernelgate.harness.tuning.rulebook import are_of_one_case
 from kernelgate.harness.tuning.tuned import Tuned
 from kernelgate.kernels.own.operations import OwnOperation
@@ -45,8 +45,10 @@ def of_unconfirmed(
 
 
 def of_untried(found: Sequence[CaseSearch]) -> Iterator[Text]:
-    kept = (each for each in found if each.chosen == UNTUNED and each.tried < each.configurations)
-    if names := [f"{each.suite} {each.case}" for each in kept]:
+    def has_more(case: CaseSearch) -> bool:
+        return case.tried + len({*case.barred} - {*case.faults}) < case.configurations
+
+    if names := [f"{each.suite} {each.case}" for each in found if each.chosen == UNTUNED and has_more(each)]:
         yield ["Run again to try more configurations on ", *few_names(names), "."]
 
 
@@ -101,8 +103,8 @@ def of_rules(tuned: Tuned, before: Sequence[Rule], after: Sequence[Rule]) -> Ite
             *few_names([" ".join(each) for each in sorted(tuned.barred)]),
             ". If a configuration is not meant for some shapes, say so in its where=.",
         ]
-    for own, new in hiding(after):
-        yield ["Your range ", _bare(own), " hides some or all of this new one: ", Name(str(new))]
+    for own, new in overlaps(after):
+        yield ["Your range ", _bare(own), " stands above, and overlaps, the search's ", Name(str(new))]
     for own, new in overruled(before, after):
         yield ["A tuned shape has left your range ", _bare(own), " for a rule of its own: ", Name(str(new))]
     for text in (str(each) for each in after if each not in tuned.harmful):

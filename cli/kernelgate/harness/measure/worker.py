@@ -156,7 +156,7 @@ class Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        # After a Ctrl-C in here, a descriptor would be closed again, here or within the clean-up.
+        # A Ctrl-C must wait, or a later call would close a descriptor twice.
         with interrupts_deferred(), self._descriptors:
             if not self._log.closed:
                 os.close(self._replies)

@@ -29,15 +29,19 @@ def key_of(exact: Rule) -> Key:
 
 
 def ordered(rules: Sequence[Rule], read: Sequence[Rule]) -> list[Rule]:
-    """Exact shapes come first, and the ranges that were `read` keep their order.
+    """So that no shape leaves a user's range, unless this search tuned it.
 
-    A new range comes after all of the user's, so it takes no shape from them. But where it replaces a range
-    that stood before one of the user's, its part within that range also takes that place.
+    Exact shapes come first, except those that the user has overruled. The ranges that were `read` keep their
+    order, and new ones come last. A new range may replace one that stood above a user's fallback. It then has
+    a second line there, for the shapes that the old one had too.
     """
-    users_lines = [each.line for each in read if is_users_range(each)]
+    users = list(filter(is_users_range, read))
+    lines = [each.line for each in users]
 
     def placed(rule: Rule, line: float) -> _Placed:
-        return _Placed(-1 if rule.is_exact else bisect.bisect_left(users_lines, line), rule)
+        before = bisect.bisect_left(lines, line)
+        is_first = rule.is_exact and not any(_lies_within(rule, each) for each in users[:before])
+        return _Placed(-1 if is_first else before, rule)
 
     new = [placed(part, old.line) for old, part in _inherited(rules, read)]
     new += [placed(each, math.inf) for each in rules if is_new_range(each)]
@@ -48,8 +52,8 @@ def ordered(rules: Sequence[Rule], read: Sequence[Rule]) -> list[Rule]:
     return [each.rule for each in sorted(kept, key=_Placed.position)]
 
 
-def hiding(rules: Sequence[Rule]) -> Iterator[tuple[Rule, Rule]]:
-    """Each of the user's ranges, with each new range whose shapes it gives another configuration."""
+def overlaps(rules: Sequence[Rule]) -> Iterator[tuple[Rule, Rule]]:
+    """The pairs of a user's range and a later, new range that overlap and differ in their configuration."""
     for at, own in enumerate(rules):
         for new in filter(is_new_range, rules[at:] if is_users_range(own) else ()):
             shared = _common(new, own) if own.configuration != new.configuration else None
@@ -69,7 +73,7 @@ class _Placed(NamedTuple):
     """A rule with its place in the file."""
 
     users_before: int
-    """How many of the user's ranges stand before it. -1 for an exact shape."""
+    """How many of the user's ranges stand before it. -1 for an exact shape that comes first."""
     rule: Rule
 
     def position(self) -> tuple[str, int, bool, bool]:
