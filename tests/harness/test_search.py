@@ -15,7 +15,7 @@ from kernelgate.analysis.searches import Fault, case_searches, fault_of
 from kernelgate.cli.reports import search_notes
 from kernelgate.harness.measure.runner import Runner
 from kernelgate.harness.sources.base import Case, DropoutError, Side
-from kernelgate.harness.tuning import heats, qualifying
+from kernelgate.harness.tuning import heats, qualifying, spares
 from kernelgate.harness.tuning.track import Track
 from kernelgate.harness.workflows import tune
 from kernelgate.history.trials import search_trials
@@ -202,15 +202,13 @@ def test_a_finalist_that_was_shed_gets_a_final_when_the_others_crash(tmp_path, m
 
 
 def test_no_held_out_round_starts_that_would_overrun_the_budget(tmp_path, monkeypatch):
-    play_fresh = Track.play_fresh
-
-    def slowly(track, *arguments):
-        play_fresh(track, *arguments)
-        track.round_seconds = 6000
-
-    monkeypatch.setattr(Track, "play_fresh", slowly)
+    """Four processes start in 6,000 s of the 10,000, so there is no time for a second start."""
+    starts, monotonic = [], time.monotonic
+    monkeypatch.setattr(spares, "most_processes", lambda footprint: 4)
+    monkeypatch.setattr(spares.Spares, "_start", lambda *_: starts.append(1))
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 1500 * len(starts))
     result, _, tuned, _ = search(tmp_path, bowl)
-    assert (result.chosen, result.held_out, len(tuned.too_late)) == (BEST, [], 1)
+    assert (result.chosen, result.held_out, len(tuned.too_late), len(starts)) == (BEST, [], 1, 4)
 
 
 def test_a_held_out_round_ends_with_the_shape_that_overruns_the_budget(tmp_path, monkeypatch):

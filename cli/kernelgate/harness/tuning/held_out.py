@@ -71,8 +71,7 @@ class HeldOut:
         self, wins: Mapping[Subject, Result], subjects: Sequence[Subject], deadline: float
     ) -> dict[Group, Subject]:
         track, groups = self._track, dict[Group, Subject]()
-        # Their first round builds and checks too, so it takes about two of the final's.
-        spare = deadline - time.monotonic() - 2 * track.round_seconds
+        spare = deadline - time.monotonic() - track.first_round_seconds
         for subject, result in wins.items():
             nearby = map(subject.full_name, self._rulebook.choices_near(subject.operation, subject.key))
             rivals = list(dict.fromkeys([result.configuration, *nearby, *result.finalists]))[:_RIVALS]

@@ -59,6 +59,8 @@ class Track:
         self.trials: list[Trial] = []
         self.round_seconds = 0.0
         """What another round of the latest fresh ones should take."""
+        self.first_round_seconds = 0.0
+        """What the first of those took, with the start of its processes, its builds and its pilots."""
 
     def close(self) -> None:
         self.loader.close()
@@ -82,7 +84,8 @@ class Track:
         It starts none that should pass the deadline, and cuts short one that does. Each of the first may pass
         it by its `leeway`, and is played whole.
         """
-        pilots = min(_PILOTS_SHARE * (deadline - time.monotonic()), _MOST_PILOT_SECONDS)
+        opened = time.monotonic()
+        pilots = min(_PILOTS_SHARE * (deadline - opened), _MOST_PILOT_SECONDS)
         effort = replace(_FRESH, pilot_seconds=pilots)
         self.round_seconds = playing_seconds = 0.0
         if not (first := list(groups(0))):
@@ -100,6 +103,8 @@ class Track:
                 for group in playing:
                     runner.play(group, None, self.loader)
                     self._on_step(_label(group))
+                    if not played:
+                        self.first_round_seconds = time.monotonic() - opened
                     if not grace and time.monotonic() > deadline:
                         return
                 # The first round has the pilots too.
