@@ -25,6 +25,7 @@ def test_the_room_that_a_case_asks_for_holds_all_its_references(signature, size,
     plugins.DECLARED.remove(declared)
     kind = type("operation", (OwnCase,), {"operation": declared, "sizes": ("n",)})
     case = kind(name="own", shape=(size,))
+    OwnWorkload(case, 0)  # So that the modules which numpy imports on first use are not counted.
     tracemalloc.start()
     _ = OwnWorkload(case, 1), OwnWorkload(case, 2), OneSignWorkload(case, 1), OneSignWorkload(case, -1)
     peak = tracemalloc.get_traced_memory()[1]
