@@ -120,8 +120,9 @@ def test_a_range_that_the_user_has_pinned_stays(tmp_path):
     rules = [earlier_rule(each.conditions["rows"], NAMES[0], "near my limit") for each in (exact, near)]
     _, found, tuned, _ = search(tmp_path, bowl, rules=rules, version="2")
     assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    notes = {each[0].split()[0]: each[1] for each in search_notes.of_rules(tuned, rules, found.rules)}
-    assert (notes["Removed"], f"{notes['Your']}  # near my limit") == tuple(map(str, rules))
+    notes = list(search_notes.of_rules(tuned, rules, found.rules))
+    assert [each[1] for each in notes if "Removed" in each[0]] == [str(rules[0])]
+    assert [f"{each[1]}  # near my limit" for each in notes if "Your range" in each[0]] == [str(rules[1])]
 
 
 def test_a_users_range_comes_before_a_searched_one_that_overlaps_it(tmp_path):
@@ -378,7 +379,8 @@ def test_a_users_rule_that_does_harm_stays_with_a_warning(tmp_path):
     rules = [earlier_rule(range(1, 9000), NAMES[0], "mine")]
     _, found, tuned, _ = search(tmp_path, cost, rules=rules)
     assert [choice_at(found, rows) for rows in (ROWS, 600)] == [BEST, NAMES[0]]
-    note, harmful = next(search_notes.of_rules(tuned, rules, found.rules))
+    (note, harmful), *others = search_notes.of_rules(tuned, rules, found.rules)
+    assert [each[0] for each in others] == ["A tuned shape has left your range "]
     assert (note.startswith("Warning: your rule did harm"), harmful) == (True, str(rules[0]))
 
 

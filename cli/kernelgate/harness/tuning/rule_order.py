@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
-from kernelgate.planning.tuning import Key, Rule
+from kernelgate.planning.tuning import Rule
 
 NEAR = "tuned near "
 """Starts the remark of each range that a search writes. Any other range is the user's, and stays."""
@@ -22,10 +22,6 @@ def is_new_range(rule: Rule) -> bool:
 
 def is_users_range(rule: Rule) -> bool:
     return not (rule.is_exact or is_searched_range(rule))
-
-
-def key_of(exact: Rule) -> Key:
-    return {name: each[0] if isinstance(each, range) else each for name, each in exact.conditions.items()}
 
 
 def ordered(rules: Sequence[Rule], read: Sequence[Rule]) -> list[Rule]:

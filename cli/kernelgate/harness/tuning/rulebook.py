@@ -11,7 +11,6 @@ from kernelgate.harness.tuning.rule_order import (
     is_new_range,
     is_searched_range,
     is_users_range,
-    key_of,
     ordered,
 )
 from kernelgate.planning.parameters import Configuration
@@ -97,7 +96,7 @@ class Rulebook:
         return Tuning(self._device, ordered(self._rules, self._read))
 
     def _exact(self, operation: str) -> list[tuple[Rule, Key]]:
-        return [(each, key_of(each)) for each in self.rules_of(operation) if each.is_exact]
+        return [(each, _key_of(each)) for each in self.rules_of(operation) if each.is_exact]
 
     def _earlier_ranges(self, operation: str, key: Key) -> list[Rule]:
         """Those that earlier searches wrote, and that cover the shape."""
@@ -151,6 +150,10 @@ def _overlap(one: Rule, other: Rule) -> bool:
         return own == theirs
 
     return all(meet(each, other.conditions.get(name)) for name, each in one.conditions.items())
+
+
+def _key_of(exact: Rule) -> Key:
+    return {name: each[0] if isinstance(each, range) else each for name, each in exact.conditions.items()}
 
 
 def words_of(key: Key) -> dict[str, str | None]:
